@@ -1,0 +1,108 @@
+"""The user cache: folders that are filled once, whole or not at all, and are safe to delete."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.base import files, locks, terminal
+
+_MARKER = ".complete.json"
+_CONTENTS = ".contents.json"
+# An entry that was used this lately may be in use by another run.
+_IN_USE_SECONDS = 6 * 3600
+_used: set[Path] = set()
+
+
+def root() -> Path:
+    if override := os.environ.get("WHEELYARD_CACHE"):
+        return Path(override).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_cache_path("wheelyard", appauthor=False).resolve()
+
+
+def place(name: str, key: object) -> Path:
+    return root() / "store" / f"{name}-{files.digest(key)[:12]}"
+
+
+def is_complete(folder: Path) -> bool:
+    return "size" in files.read_state(folder / _MARKER)
+
+
+def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
+    """The folder for `key`, filled first if need be. It is filled in place, as prefixes cannot move."""
+    folder = place(name, key)
+    if not is_complete(folder):
+        with locks.locked(_lock_file(folder)):
+            if not is_complete(folder):
+                _fill(folder, fill)
+    with contextlib.suppress(OSError):
+        (folder / _MARKER).touch()
+    _used.add(folder)
+    return folder
+
+
+def _lock_file(folder: Path) -> Path:
+    return root() / "locks" / f"{folder.name}.lock"
+
+
+def _fill(folder: Path, fill: Callable[[Path], object]) -> None:
+    try:
+        fill(files.empty_folder(folder))
+        contents = files.sizes(folder)
+        files.write_json(folder / _CONTENTS, {n: s for n, s in contents.items() if not n.endswith(".pyc")})
+        files.write_json(folder / _MARKER, {"size": sum(contents.values())})
+    except BaseException:
+        files.remove(folder)
+        raise
+
+
+def discard_damaged() -> list[str]:
+    """Drop the entries of this run that lost a file or changed size. Too slow to do before a failure."""
+    damaged = []
+    for folder in sorted(_used):
+        expected = files.read_state(folder / _CONTENTS)
+        if not (folder / _CONTENTS).exists() or not expected.items() <= files.sizes(folder).items():
+            files.remove(folder / _MARKER)
+            _used.discard(folder)
+            damaged.append(folder.name)
+    return damaged
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    size: int
+    used: float
+
+
+def entries() -> list[Entry]:
+    """Every complete entry, least lately used first."""
+    found = []
+    for marker in root().glob(f"store/*/{_MARKER}"):
+        with contextlib.suppress(OSError, KeyError):
+            found.append(Entry(marker.parent, files.read_state(marker)["size"], marker.stat().st_mtime))
+    return sorted(found, key=lambda item: item.used)
+
+
+def evict(folder: Path) -> None:
+    with locks.locked(_lock_file(folder)):
+        files.remove(folder / _MARKER)
+        files.remove(folder)
+
+
+def trim(limit: float) -> None:
+    """Drop the least lately used entries until the rest fit in `limit` bytes."""
+    stored = entries()
+    total = sum(item.size for item in stored)
+    for item in stored:
+        if total <= limit or time.time() - item.used < _IN_USE_SECONDS:
+            return
+        terminal.say(f"the cache is over its limit: removing {item.folder.name}")
+        evict(item.folder)
+        total -= item.size

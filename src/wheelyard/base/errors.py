@@ -1,0 +1,66 @@
+"""The errors that users see: a message, a remedy, and no traceback."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Iterable
+
+
+class WheelyardError(Exception):
+    """Something the user can put right. `excerpt` holds the relevant lines of a tool's output."""
+
+    def __init__(self, message: str, remedy: str = "", *, excerpt: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.remedy = remedy
+        self.excerpt = excerpt
+
+    def __str__(self) -> str:
+        lines = [self.message, *(f"  | {line}" for line in self.excerpt.splitlines())]
+        return "\n".join([*lines, f"  {self.remedy}"] if self.remedy else lines)
+
+
+class ConfigError(WheelyardError):
+    """A file that the user wrote, or an option, is wrong."""
+
+
+class CommandError(WheelyardError):
+    """A program ended with a failure."""
+
+
+class Unavailable(WheelyardError):
+    """This host cannot do the work. It is reported as a skip, which is never a pass."""
+
+
+# What a step catches so that one failure does not stop the others.
+EXPECTED = (WheelyardError, OSError)
+
+
+def explain(error: WheelyardError | OSError) -> WheelyardError:
+    """Give an operating-system error a remedy."""
+    if isinstance(error, WheelyardError):
+        return error
+    message = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return WheelyardError(message, "Free some space (`nox -s clean` shows ours) and run again.")
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return WheelyardError(
+            message, "Check its permissions. `--wheelhouse DIR` and WHEELYARD_CACHE move what wheelyard writes."
+        )
+    return WheelyardError(message)
+
+
+def suggest(given: str, valid: Iterable[str]) -> str:
+    """A remedy that names the nearest valid value, and lists them all when they are few."""
+    import difflib
+
+    choices = list(dict.fromkeys(valid))
+    if not choices:
+        return "None is declared."
+    listing = "Valid: " + ", ".join(choices) + "."
+    folded = {choice.lower().replace("_", "-"): choice for choice in choices}
+    close = difflib.get_close_matches(given.lower().replace("_", "-"), folded, n=1, cutoff=0.55)
+    if not close:
+        return listing
+    nearest = f'Did you mean "{folded[close[0]]}"?'
+    return f"{nearest} {listing}" if len(choices) <= 10 else nearest

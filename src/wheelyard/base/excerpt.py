@@ -1,0 +1,41 @@
+"""Pick the lines of a failed program's output that say what went wrong."""
+
+from __future__ import annotations
+
+import re
+
+# In order of preference: the first kind that occurs is the cause, and the later ones its echoes.
+_CAUSES = [
+    re.compile(pattern)
+    for pattern in (
+        r"^wheelyard: ",
+        r"No space left on device",
+        r":\d+(:\d+)?: (fatal )?error:|\(\d+(,\d+)?\) ?: (fatal )?error\b",
+        r"undefined reference to|ld(\.\w+)?: (cannot|error)|error LNK\d+|error: undefined symbol",
+        r"^CMake Error|^ninja: error",
+        r"^=+ short test summary info|^The following tests FAILED",
+        r"^(auditwheel: )?error: |^ERROR\b|^[\w.]*(Error|Exception): ",
+    )
+]
+_CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in function|^\s+from ")
+_NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
+_LINES = 14
+_WIDTH = 300
+
+
+def relevant(lines: list[str]) -> str:
+    for cause in _CAUSES:
+        found = next((number for number, line in enumerate(lines) if cause.search(line)), None)
+        if found is None:
+            continue
+        start, end = found, found + 1
+        while start > max(found - 3, 0) and _CONTEXT.search(lines[start - 1]):
+            start -= 1
+        while end < min(found + _LINES, len(lines)) and not _NOISE.match(lines[end]):
+            end += 1
+        return tail(lines[start:end], _LINES + 3)
+    return tail(lines)
+
+
+def tail(lines: list[str], count: int = _LINES) -> str:
+    return "\n".join([line[:_WIDTH] for line in lines if line.strip()][-count:])

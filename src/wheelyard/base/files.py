@@ -1,0 +1,117 @@
+"""Hashing, reading and atomic writing of files."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import stat
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from wheelyard.base.errors import ConfigError
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(*values: object) -> str:
+    """A SHA-256 of JSON-like values that does not depend on the order of keys."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def read_user_text(path: Path) -> str:
+    """Read a file that a person wrote: UTF-8 or marked UTF-16, with its line endings kept."""
+    data = path.read_bytes()
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line} is not UTF-8", "Save the file as UTF-8.") from None
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, *, executable: bool = False) -> None:
+    """Write atomically. A file that already says the same keeps its time."""
+    data = text.encode(errors="surrogateescape")
+    with contextlib.suppress(OSError):
+        if path.read_bytes() == data:
+            return
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+        if executable:
+            partial.chmod(0o755)
+
+
+def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
+    write_text(path, json.dumps(value, indent=indent) + "\n")
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    """Read a note that wheelyard left for itself. One that is missing or damaged is empty."""
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def copy(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        shutil.copyfile(source, partial)
+
+
+def remove(path: Path) -> None:
+    """Delete a file, link or folder, read-only ones too, if it is there."""
+    if path.is_symlink() or not path.is_dir():
+        with contextlib.suppress(NotADirectoryError):
+            path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for folder, folders, names in os.walk(path):
+            for name in folders + names:
+                if not (child := Path(folder, name)).is_symlink():
+                    child.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def empty_folder(path: Path) -> Path:
+    remove(path)
+    path.mkdir(parents=True)
+    return path
+
+
+def sizes(root: Path) -> dict[str, int]:
+    """The size of every file and link under a folder, by relative POSIX path."""
+    found: dict[str, int] = {}
+    pending = [(str(root), "")]
+    while pending:
+        folder, prefix = pending.pop()
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append((entry.path, f"{prefix}{entry.name}/"))
+                else:
+                    found[prefix + entry.name] = entry.stat(follow_symlinks=False).st_size
+    return found

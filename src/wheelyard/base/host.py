@@ -1,0 +1,55 @@
+"""The machine that wheelyard runs on."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from typing import Literal
+
+OS = Literal["linux", "macos", "windows"]
+SYSTEMS: tuple[OS, ...] = ("linux", "macos", "windows")
+# What CMake calls each system.
+CMAKE_SYSTEM: dict[OS, str] = {"linux": "Linux", "macos": "Darwin", "windows": "Windows"}
+WINDOWS = sys.platform == "win32"
+EXE = ".exe" if WINDOWS else ""
+SCRIPTS = "Scripts" if WINDOWS else "bin"
+
+
+def system() -> OS:
+    names: dict[str, OS] = {"darwin": "macos", "win32": "windows"}
+    return names.get(sys.platform, "linux")
+
+
+def arch() -> str:
+    """`x86_64` or `aarch64`, whatever the operating system calls them."""
+    # platform.machine() starts a process on Windows.
+    if sys.platform == "win32":
+        name = sysconfig.get_platform().removeprefix("win-")
+    else:
+        name = os.uname().machine
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(name, name)
+
+
+def glibc() -> tuple[int, int] | None:
+    if sys.platform != "linux":
+        return None
+    else:  # noqa: RET505 (lets mypy skip the branch on other systems)
+        try:
+            major, minor = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[1].split(".")[:2]
+            return int(major), int(minor)
+        except (ValueError, OSError, IndexError):
+            return None
+
+
+def cpus() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def owner() -> tuple[int, int] | None:
+    """The user and group ids, where the system has them."""
+    if sys.platform == "win32":
+        return None
+    else:  # noqa: RET505
+        return os.getuid(), os.getgid()

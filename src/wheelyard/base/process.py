@@ -1,0 +1,246 @@
+"""The one place that starts programs: quiet while all is well, the relevant output on failure."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import contextvars
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from wheelyard.base import excerpt, host, reaper, secrets, shell, terminal
+from wheelyard.base.errors import CommandError, WheelyardError
+
+T = TypeVar("T")
+R = TypeVar("R")
+Argv = Sequence[str | Path]
+
+_ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_KEPT_LINES = 4000
+_lock = threading.Lock()
+_numbers = itertools.count()
+_running: set[int] = set()
+_stopping = threading.Event()
+_reaper: subprocess.Popen[bytes] | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    code: int
+    output: str
+    """The end of what it printed, with secrets hidden."""
+    stdout: bytes
+    """Standard output, whole and apart from `output`, if it was captured."""
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.stdout).strip()
+
+
+def run(
+    command: Argv | str,
+    *,
+    what: str = "",
+    remedy: str = "",
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    capture: bool = False,
+    check: bool = True,
+    timeout: float | None = None,
+) -> Result:
+    """Run a program, or a string through the shell, and write its output to the current activity's log."""
+    shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
+    what = what or f"`{shown}`"
+    activity = terminal.current()
+    activity.log(f"$ {shown}")
+    lines: collections.deque[str] = collections.deque(maxlen=_KEPT_LINES)
+    captured: list[bytes] = []
+
+    def read(stream: IO[bytes]) -> None:
+        with stream:
+            while raw := stream.readline(1 << 20):
+                line = secrets.redact(_ANSI.sub("", raw.decode(errors="replace")).rstrip("\r\n"))
+                lines.append(line)
+                activity.output(line)
+
+    def collect(stream: IO[bytes]) -> None:
+        with stream:
+            captured.append(stream.read())
+
+    def feed(stream: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), stream:
+            stream.write(stdin)
+
+    with _started(command, cwd, env, capture, bool(stdin)) as child:
+        pipes = [(collect if capture else read, child.stdout), (read, child.stderr), (feed, child.stdin)]
+        threads = [threading.Thread(target=work, args=(pipe,), daemon=True) for work, pipe in pipes if pipe]
+        for thread in threads:
+            thread.start()
+        try:
+            code = child.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise CommandError(
+                f"{what} ran past its time limit of {timeout:g} s", remedy, excerpt=excerpt.tail(list(lines))
+            ) from None
+        for thread in threads:
+            thread.join(2)
+            if thread.is_alive():  # something that it left behind holds the pipe
+                reaper.kill_tree(child.pid)
+                thread.join(10)
+    if _stopping.is_set():
+        raise KeyboardInterrupt
+    if check and code:
+        if any("No space left on device" in line for line in lines):
+            remedy = "The disk is full. Free some space (`nox -s clean` shows ours) and run again."
+        ending = f"was killed by signal {-code}" if code < 0 else f"failed with exit code {code}"
+        raise CommandError(f"{what} {ending}", remedy, excerpt=excerpt.relevant(list(lines)))
+    return Result(code, "\n".join(lines), b"".join(captured))
+
+
+def probe(command: Argv, *, cwd: Path | None = None, timeout: float = 30) -> str | None:
+    """A program's standard output, or None if it is missing, fails or hangs."""
+    try:
+        return run(command, cwd=cwd, capture=True, timeout=timeout).text
+    except WheelyardError:
+        return None
+
+
+@contextlib.contextmanager
+def _started(
+    command: Argv | str, cwd: Path | None, env: Mapping[str, str] | None, capture: bool, fed: bool
+) -> Iterator[subprocess.Popen[bytes]]:
+    argv: str | list[str] = command if isinstance(command, str) else [str(word) for word in command]
+    if host.WINDOWS and isinstance(argv, list):  # Windows would search the parent's PATH
+        argv[0] = shutil.which(argv[0], path=(env or os.environ).get("PATH")) or argv[0]
+    with _lock:
+        if _stopping.is_set():
+            raise KeyboardInterrupt
+        try:
+            child = subprocess.Popen(
+                argv,
+                shell=isinstance(argv, str),
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.PIPE if fed else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE if capture else subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CommandError(
+                f"cannot start {error.filename or argv[0]}: {error.strerror}",
+                "`nox -s doctor` shows what is missing.",
+            ) from None
+        _running.add(child.pid)
+    try:
+        with _if_killed(pid=child.pid):
+            try:
+                yield child
+            except BaseException:
+                reaper.kill_tree(child.pid)
+                child.wait()
+                raise
+    finally:
+        _running.discard(child.pid)
+
+
+@contextlib.contextmanager
+def _if_killed(**item: Any) -> Iterator[None]:
+    number = next(_numbers)
+    _tell_reaper(number, item)
+    try:
+        yield
+    finally:
+        _tell_reaper(number, None)
+
+
+def _tell_reaper(number: int, item: dict[str, Any] | None) -> None:
+    with _lock, contextlib.suppress(OSError):
+        if _reaper and _reaper.stdin:
+            _reaper.stdin.write(json.dumps([number, item]).encode() + b"\n")
+            _reaper.stdin.flush()
+
+
+@contextlib.contextmanager
+def afterwards(**item: Any) -> Iterator[None]:
+    """Clean up when the block ends, even if wheelyard is killed. `reaper.undo` lists the keywords."""
+    with _if_killed(**item):
+        try:
+            yield
+        finally:
+            reaper.undo(item)
+
+
+@contextlib.contextmanager
+def scratch() -> Iterator[Path]:
+    """A private temporary folder."""
+    folder = tempfile.mkdtemp(prefix="wheelyard-")
+    with afterwards(folder=folder):
+        yield Path(folder).resolve()
+
+
+@contextlib.contextmanager
+def supervised() -> Iterator[None]:
+    """Within this, SIGTERM acts as Ctrl-C does, and no child outlives the process."""
+    global _reaper
+
+    def interrupt(number: int, frame: object) -> None:
+        raise KeyboardInterrupt
+
+    secrets.refresh()
+    _stopping.clear()
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+    # A signal that is ignored, as under nohup, stays ignored.
+    before = {n: signal.signal(n, interrupt) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    _reaper = subprocess.Popen(
+        [sys.executable, "-I", "-S", reaper.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    try:
+        yield
+    finally:
+        with _lock:
+            watcher, _reaper = _reaper, None
+        watcher.communicate()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def pause(seconds: float) -> None:
+    """Sleep, but not through an interruption."""
+    if _stopping.wait(seconds):
+        raise KeyboardInterrupt
+
+
+def each(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
+    """Map in threads, starting in order. An interruption stops their programs at once."""
+    with ThreadPoolExecutor(max(workers, 1)) as pool:
+        try:
+            futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
+            return [future.result() for future in futures]
+        except KeyboardInterrupt:
+            with _lock:
+                _stopping.set()
+                running = list(_running)
+            pool.shutdown(wait=False, cancel_futures=True)
+            for pid in running:
+                reaper.kill_tree(pid)
+            raise

@@ -1,0 +1,215 @@
+"""What people see: live progress on a terminal, plain lines in a pipe. It all goes to standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from wheelyard.base import secrets
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+# Ninja's "[3/40]", Make's "[ 45%]", and the same from our own helpers.
+_PROGRESS = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\] ")
+_COLOURS = {"passed": "green", "built": "green", "failed": "bold red", "skipped": "yellow", "waived": "yellow"}
+_COLOURS |= dict.fromkeys(("missing", "stale", "unreadable", "error"), "bold red")
+_lock = threading.RLock()
+_console: Console | None = None
+_progress: Progress | None = None
+
+
+def _rich() -> Console | None:
+    global _console
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return None
+    if _console is None:
+        from rich.console import Console
+
+        _console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+    return _console
+
+
+def write(stream: TextIO, text: str) -> None:
+    """Write a line in whatever encoding the stream has."""
+    encoding = stream.encoding or "utf-8"
+    with _lock:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        stream.flush()
+
+
+def say(text: str, style: str = "") -> None:
+    text = secrets.redact(text)
+    if console := _rich():
+        console.print(text, style=style or None, soft_wrap=True)
+    else:
+        write(sys.stderr, text)
+
+
+def warn(text: str) -> None:
+    say(f"warning: {text}", "yellow")
+
+
+def error(text: str) -> None:
+    say(f"error: {text}", "red")
+
+
+def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    rows = [[secrets.redact(cell) for cell in row] for row in rows]
+    used = [column for column in range(len(head)) if any(row[column] for row in rows)]
+    lines = [[row[column] for column in used] for row in (head, *rows)]
+    if console := _rich():
+        from rich import box
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        # A terminal that is too narrow folds the long columns, and leaves the short ones whole.
+        columns = [
+            Column(cells[0], overflow="fold", no_wrap=max(map(len, cells)) <= 26)
+            for cells in zip(*lines, strict=True)
+        ]
+        grid = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for line in lines[1:]:
+            grid.add_row(*(Text(cell, _COLOURS.get(cell.partition(" ")[0], "")) for cell in line))
+        console.print(grid)
+        return
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    write(sys.stderr, "\n" + "\n".join(padded) + "\n")
+
+
+def size(count: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count / 1e3:.0f} kB"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else "{} min {:02} s".format(*divmod(round(seconds), 60))
+
+
+def short(path: Path) -> str:
+    """A path as the user would type it."""
+    with contextlib.suppress(ValueError):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
+
+
+class Activity:
+    """One piece of work, with a progress line and perhaps a log. Neither appears before its first step."""
+
+    def __init__(self, name: str, log_path: Path | None = None, parent: Activity | None = None) -> None:
+        self.name = name
+        self.log_path = log_path
+        self._parent = parent
+        self._file: TextIO | None = None
+        self._task: TaskID | None = None
+        self._unwritten: list[str] = []
+
+    def step(self, text: str) -> None:
+        """Say what is happening now."""
+        global _progress
+        if self.log_path and not self._file:
+            self.log_path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.log_path.open("w", encoding="utf-8", errors="replace", buffering=1)
+            self._file.writelines(self._unwritten)
+        self.log(f"--- {text}")
+        console = _rich()
+        if not console:
+            say(f"{self.name}: {text}")
+            return
+        with _lock:
+            if _progress is None:
+                _progress = _start_progress(console)
+            if self._task is not None:
+                _progress.remove_task(self._task)
+            self._task = _progress.add_task(f"{self.name}: {text}", total=None)
+
+    def log(self, line: str) -> None:
+        if self._file:
+            with contextlib.suppress(OSError, ValueError):  # a full disk fails the step, not its log
+                self._file.write(secrets.redact(line) + "\n")
+        elif self.log_path:
+            self._unwritten.append(secrets.redact(line) + "\n")
+        elif self._parent:
+            self._parent.log(line)
+
+    def output(self, line: str) -> None:
+        """Take a line of a program's output."""
+        self.log(line)
+        if match := _PROGRESS.match(line):
+            self.advance(int(match[1]), int(match[2] or 100))
+
+    def advance(self, done: int, total: int) -> None:
+        with _lock:
+            if _progress and self._task is not None:
+                _progress.update(self._task, completed=done, total=total + (done >= total) * 1e-6)
+
+    def close(self) -> None:
+        global _progress
+        if self._file:
+            with contextlib.suppress(OSError):
+                self._file.close()
+        with _lock:
+            if _progress and self._task is not None:
+                _progress.remove_task(self._task)
+                self._task = None
+                if not _progress.tasks:
+                    _progress.stop()
+                    _progress = None
+
+
+def _start_progress(console: Console) -> Progress:
+    from rich import progress
+
+    display = progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=24),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=5,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    display.start()
+    return display
+
+
+_current: contextvars.ContextVar[Activity | None] = contextvars.ContextVar("activity", default=None)
+
+
+def current() -> Activity:
+    return _current.get() or _Unwatched("wheelyard")
+
+
+class _Unwatched(Activity):
+    def step(self, text: str) -> None:
+        say(text)
+
+
+def step(text: str) -> None:
+    current().step(text)
+
+
+@contextlib.contextmanager
+def activity(name: str, log_path: Path | None = None) -> Iterator[Activity]:
+    """Start a piece of work. One with no log of its own writes to the enclosing one's."""
+    started = Activity(name, log_path, _current.get())
+    token = _current.set(started)
+    try:
+        yield started
+    finally:
+        _current.reset(token)
+        started.close()

@@ -1,0 +1,1 @@
+"""`[tool.wheelyard]`: one model, from which the reader, the schema and the reference all follow."""

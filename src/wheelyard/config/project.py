@@ -1,0 +1,125 @@
+"""Read a project: its wheelyard table, and what its packaging files say without being run."""
+
+from __future__ import annotations
+
+import ast
+import configparser
+import contextlib
+import functools
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wheelyard.base import files, terminal
+from wheelyard.base.errors import ConfigError, suggest
+from wheelyard.config import reader
+from wheelyard.config.model import Config
+
+_LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    config: Config
+    pyproject: dict[str, Any]
+
+    def where(self, key: str) -> str:
+        """How a message names one of the config's keys."""
+        return f"{terminal.short(self.root / 'pyproject.toml')}: tool.wheelyard.{key}".rstrip(".")
+
+    def table(self, *path: str) -> dict[str, Any]:
+        """A table of `pyproject.toml`, empty if it is not there."""
+        found: Any = self.pyproject
+        for name in path:
+            found = found.get(name) if isinstance(found, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    @functools.cached_property
+    def name(self) -> str:
+        return self._metadata("name", "name") or self.root.name
+
+    @property
+    def static_version(self) -> str | None:
+        version = self.table("project").get("version")
+        return str(version) if version else None
+
+    @functools.cached_property
+    def requires_python(self) -> str:
+        return self._metadata("requires-python", "python_requires")
+
+    @property
+    def build_system(self) -> dict[str, Any]:
+        return _LEGACY_BUILD | self.table("build-system")
+
+    @property
+    def source_root(self) -> Path:
+        return (self.root / self.config.source.root).resolve()
+
+    @functools.cached_property
+    def packaging_text(self) -> str:
+        """Everything that configures the Python build, for hints that have no standard key."""
+        tools = {name: table for name, table in self.table("tool").items() if name != "wheelyard"}
+        scripts = [path for name in ("setup.py", "setup.cfg") if (path := self.root / name).is_file()]
+        texts = [path.read_text("utf-8", "replace") for path in scripts]
+        return "\n".join([repr(self.build_system), repr(tools), *texts])
+
+    def _metadata(self, standard: str, legacy: str) -> str:
+        if value := self.table("project").get(standard):
+            return str(value)
+        with contextlib.suppress(OSError, SyntaxError, ValueError):
+            value = setup_keywords((self.root / "setup.py").read_bytes()).get(legacy)
+            if isinstance(value, ast.Constant):
+                return str(value.value)
+        parser = configparser.ConfigParser(interpolation=None)
+        with contextlib.suppress(configparser.Error, UnicodeError):
+            parser.read(self.root / "setup.cfg", "utf-8-sig")
+        return parser.get("metadata" if legacy == "name" else "options", legacy, fallback="")
+
+
+def setup_call(source: bytes) -> ast.Call | None:
+    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    return next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"), None)
+
+
+def setup_keywords(source: bytes) -> dict[str | None, ast.expr]:
+    call = setup_call(source)
+    return {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = files.read_user_text(path)
+    try:
+        return tomllib.loads(text if "\n" in text else text.replace("\r", "\n"), parse_float=reader.WrittenFloat)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
+
+
+def load(root: Path) -> Project:
+    path = root / "pyproject.toml"
+    if not path.is_file() and not (root / "setup.py").is_file():
+        raise ConfigError(
+            f"{root} has neither pyproject.toml nor setup.py",
+            "Give wheelyard.register() the project's folder, relative to the noxfile.",
+        )
+    bare = Project(root, Config(), read_toml(path) if path.is_file() else {})
+    _refuse_misspelt_table(bare)
+    config = reader.read(Config, bare.table("tool").get("wheelyard", {}), bare.where(""))
+    project = Project(root, config, bare.pyproject)
+    if not root.is_relative_to(project.source_root):
+        raise ConfigError(f"{project.where('source.root')}: it must hold the project", 'Use a parent, as in "..".')
+    requires = project.build_system["requires"]
+    if not isinstance(requires, list) or not all(isinstance(item, str) for item in requires):
+        raise ConfigError(f"{terminal.short(path)}: build-system.requires: expected list of string")
+    return project
+
+
+def _refuse_misspelt_table(project: Project) -> None:
+    import difflib
+
+    tables = [f"tool.{name}" for name in project.table("tool") if name != "wheelyard"]
+    tables += [f"{top}.wheelyard" for top in project.pyproject if top != "tool" and project.table(top, "wheelyard")]
+    for name in difflib.get_close_matches("tool.wheelyard", tables, n=1, cutoff=0.88):
+        shown = terminal.short(project.root / "pyproject.toml")
+        raise ConfigError(f"{shown}: unknown table [{name}]", suggest(name, ["tool.wheelyard"]))

@@ -1,0 +1,130 @@
+"""Turn TOML values into the model, or say exactly which key is wrong."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import types
+import typing
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
+
+from wheelyard.base.errors import ConfigError, suggest
+
+T = TypeVar("T")
+_PRIMITIVES: dict[Any, str] = {str: "string", bool: "boolean", int: "integer"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Key:
+    name: str
+    hint: Any
+    field: dataclasses.Field[Any]
+
+    @property
+    def required(self) -> bool:
+        return self.field.default is self.field.default_factory is dataclasses.MISSING
+
+
+@functools.cache
+def keys(model: type[Any]) -> dict[str, Key]:
+    hints = typing.get_type_hints(model, include_extras=True)
+    found = [Key(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)]
+    return {item.name: item for item in found}
+
+
+def alternatives(hint: Any) -> list[Any]:
+    """The members of a union. None stands for an absent key, so it is not one."""
+    if get_origin(hint) in (typing.Union, types.UnionType):
+        return [member for member in get_args(hint) if member is not type(None)]
+    return [hint]
+
+
+def toml_type(hint: Any) -> type:
+    origin = get_origin(hint)
+    if origin in (Annotated, Literal):
+        return str
+    return list if origin is tuple else hint if hint in _PRIMITIVES else dict
+
+
+def describe(hint: Any) -> str:
+    if len(members := alternatives(hint)) > 1:
+        return " or ".join(map(describe, members))
+    origin, arguments = get_origin(members[0]), get_args(members[0])
+    if origin is Annotated:
+        return str(arguments[1].label)
+    if origin is Literal:
+        return " or ".join(json.dumps(choice) for choice in arguments)
+    if origin is tuple:
+        return f"list of {describe(arguments[0])}"
+    return f"table of {describe(arguments[1])}" if origin is dict else _PRIMITIVES.get(members[0], "table")
+
+
+class WrittenFloat(float):
+    """A float that remembers its spelling, since 3.10 is 3.1."""
+
+    text: str
+
+    def __new__(cls, text: str) -> WrittenFloat:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def read(model: type[T], table: object, where: str) -> T:
+    """`where` is the file and dotted key that messages start with."""
+    return cast(T, _convert(model, table, where))
+
+
+def _convert(hint: Any, value: Any, where: str) -> Any:
+    chosen = next((member for member in alternatives(hint) if type(value) is toml_type(member)), None)
+    if chosen is None:
+        raise _wrong_type(hint, value, where)
+    origin, arguments = get_origin(chosen), get_args(chosen)
+    if origin is tuple:
+        return tuple(_convert(arguments[0], item, where) for item in value)
+    if origin is dict:
+        return {
+            _convert(arguments[0], name, where): _convert(arguments[1], item, f"{where}.{name}")
+            for name, item in value.items()
+        }
+    if origin is Literal and value not in arguments:
+        raise ConfigError(f'{where}: unknown value "{value}"', suggest(value, arguments))
+    if origin is Annotated:
+        _located(where, arguments[1].apply, value)
+    return _table(chosen, value, where) if isinstance(value, dict) else value
+
+
+def _table(model: type[Any], table: dict[str, Any], where: str) -> Any:
+    known = keys(model)
+    for name in table.keys() - known.keys():
+        raise ConfigError(f'{where}: unknown key "{name}"', suggest(name, known))
+    for item in known.values():
+        if item.required and item.name not in table:
+            raise ConfigError(f'{where}: "{item.name}" is missing', item.field.metadata["doc"])
+    values = {known[n].field.name: _convert(known[n].hint, v, f"{where}.{n}") for n, v in table.items()}
+    return _located(where, model, **values)
+
+
+def _located(where: str, call: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    try:
+        return call(*arguments, **keywords)
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error.message}", error.remedy) from None
+
+
+def _wrong_type(hint: Any, value: Any, where: str) -> ConfigError:
+    wanted = [toml_type(member) for member in alternatives(hint)]
+    shown = value.text if isinstance(value, WrittenFloat) else json.dumps(value, default=str)[:60]
+    if isinstance(value, WrittenFloat) and str in wanted:
+        lossy = f", which TOML reads as {float(value)}" if str(float(value)) != shown else ""
+        return ConfigError(f"{where}: {shown} is a float{lossy}", f'Put it in quotes: "{shown}".')
+    remedy = ""
+    if str in wanted and isinstance(value, int):
+        remedy = f'Put it in quotes: "{shown}".'
+    elif list in wanted and isinstance(value, str | float):
+        remedy = f"Write a list: [{shown if isinstance(value, str) else json.dumps(shown)}]."
+    elif dict in wanted and where.split(".")[-2] in ("linux", "macos", "windows"):
+        system = where.split(".")[-2]
+        remedy = f"A backend needs a name, as in [tool.wheelyard.{system}.cpu]."
+    return ConfigError(f"{where}: expected {describe(hint)}, not {shown}", remedy)

@@ -1,0 +1,47 @@
+"""The tables that say how a release is named, described, kept and uploaded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from wheelyard.config.values import Distribution, Inside, Name, Url, Variable, key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Nightly:
+    """What `--nightly` does to names and versions."""
+
+    suffix: Name = key("Added to each distribution's name, after a hyphen.", "nightly")
+    names: dict[Distribution, Distribution] = key("Nightly names that do not follow that rule.", table=dict)
+    run_number: bool = key("Put the CI run's number, as five digits, after the date.", False)
+    version_files: tuple[Inside, ...] = key("More files in which the version is replaced.", ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """The build's description, and the `CI_BUILD_*` variables."""
+
+    product_type: Name = key("The kind of product, which also names its folder in the store.", "wheels")
+    main_branches: tuple[str, ...] = key("Branches whose build numbers name no branch.", ("main", "master"))
+    release_branches: tuple[str, ...] = key(
+        "Patterns of branches that have no dev tag.", ("release/*", "releases/*")
+    )
+    rebuild_on_number: bool = key("Rebuild wheels when `CI_BUILD_NUMBER` changes, as they embed it.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Store:
+    """The shared folder that `store` copies builds to."""
+
+    root: str = key("The folder. `--store DIR` and `WHEELYARD_STORE` override it.", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repository:
+    """A package index. `pypi` and `testpypi` are built in."""
+
+    upload_url: Url | None = key("Where twine uploads. By default, from this name's `.pypirc` section.", None)
+    index_url: Url | None = key("Its simple index, to see what it holds and to install from.", None)
+    index_username: str = key("A user name for reading the index.", "")
+    index_password_variable: Variable | None = key("The variable with that user's password.", None)
+    delay: int = key("How many seconds an upload may take to show in the index.", 600)

@@ -1,0 +1,1 @@
+"""What to build and test. Pure: no process, no network, and the same on every host."""

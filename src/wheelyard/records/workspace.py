@@ -1,0 +1,59 @@
+"""The two folders that wheelyard writes in a project."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from wheelyard.base import archives, cache, files, locks
+from wheelyard.records.record import Artifact, Records, safe_name
+
+
+class Workspace:
+    def __init__(self, root: Path, wheelhouse: Path | None = None) -> None:
+        self.root = root
+        self.wheelhouse = wheelhouse or root / "wheelhouse"
+        self.records = Records(self.wheelhouse / "records")
+
+    @functools.cached_property
+    def work(self) -> Path:
+        """Work trees and build trees. A project that cannot be written to gets them in the user cache."""
+        inside = self.root / ".wheelyard"
+        if os.access(inside if inside.exists() else self.root, os.W_OK):
+            return inside
+        return cache.root() / "work" / f"{safe_name(self.root.name)}-{files.digest(self.root)[:8]}"
+
+    def log(self, name: str) -> Path:
+        return self.wheelhouse / "logs" / f"{safe_name(name)}.log"
+
+    def relative(self, path: Path | None) -> str:
+        return path.relative_to(self.wheelhouse).as_posix() if path and path.exists() else ""
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Be the only run in this project, and sweep up after one that was killed."""
+        with locks.locked(self.work / "lock", "another wheelyard run in this project"):
+            files.write_text(self.work / ".gitignore", "*\n")
+            if not self.wheelhouse.exists():
+                files.write_text(self.wheelhouse / ".gitignore", "*\n")
+            for partial in self.wheelhouse.rglob(".*.partial"):
+                partial.unlink()
+            yield
+
+    def deliver(self, path: Path, name: str = "") -> Artifact:
+        """Put a finished file in the wheelhouse, whole or not at all."""
+        artifact = Artifact.of(path, name)
+        files.copy(path, self.wheelhouse / artifact.name)
+        return artifact
+
+    def problem_with(self, artifact: Artifact) -> str:
+        """Why the wheelhouse does not hold these exact bytes, or nothing if it does."""
+        path = self.wheelhouse / artifact.name
+        if archives.escapes(artifact.name) or not path.is_file():
+            return f"{artifact.name} is not in {self.wheelhouse.name}/"
+        if files.sha256(path) != artifact.sha256:
+            return f"{artifact.name} changed after it was built (its SHA-256 differs from the record's)"
+        return ""

@@ -1,0 +1,1 @@
+"""Pinned programs, installed into the user cache on first use."""

@@ -1,0 +1,103 @@
+"""Solve or install conda packages. It runs in py-rattler's own environment, with a request on standard input.
+
+py-rattler can abort while the interpreter exits, so it is kept out of wheelyard's process.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import rattler
+from rattler.networking import AuthenticationMiddleware, RetryMiddleware
+
+_SYSTEMS = {
+    "linux": {"__unix": "0", "__linux": "4.18"},
+    "osx": {"__unix": "0", "__osx": "11.0"},
+    "win": {"__win": "10"},
+}
+
+
+def _client() -> Any:
+    return rattler.Client([RetryMiddleware(), AuthenticationMiddleware()])
+
+
+async def solve(request: dict[str, Any]) -> None:
+    subdir = request["subdir"]
+    virtual = _SYSTEMS[subdir.partition("-")[0]] | ({"__glibc": request["glibc"]} if "linux" in subdir else {})
+    records = await rattler.solve(
+        [request["channel"]],
+        request["specs"],
+        gateway=rattler.Gateway(cache_dir=Path(request["cache"]) / "repodata", client=_client()),
+        platforms=[subdir, "noarch"],
+        virtual_packages=[
+            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+            for name, version in virtual.items()
+        ],
+    )
+    print(json.dumps(sorted(f"{r.subdir}/{r.file_name} {r.sha256.hex()} {r.size}" for r in records)))
+
+
+class _Reporter:
+    """Prints bytes as Ninja prints steps. py-rattler calls many more methods, which need do nothing."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._shown = total, -1
+        self._progress: list[int] = []
+
+    def on_download_start(self, entry: int) -> int:
+        self._progress.append(0)
+        return len(self._progress) - 1
+
+    def on_download_progress(self, download: int, progress: int, total: int | None) -> None:
+        self._progress[download] = progress
+        if (percent := 100 * sum(self._progress) // self._total) != self._shown:
+            self._shown = percent
+            print(f"[{percent}%] downloaded", flush=True)
+
+    def __getattr__(self, name: str) -> Any:
+        return lambda *arguments: 0
+
+
+async def install(request: dict[str, Any]) -> None:
+    channel = str(rattler.Channel(request["channel"]).base_url).rstrip("/")
+    records = []
+    for path, sha256, size in (line.split() for line in request["packages"]):
+        subdir, file_name = path.split("/")
+        name, version, build = file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+        package = rattler.PackageRecord(
+            name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256), size=int(size)
+        )
+        records.append(rattler.RepoDataRecord(package, file_name, f"{channel}/{path}", channel))
+    await rattler.install(
+        records,
+        request["prefix"],
+        cache_dir=Path(request["cache"]),
+        platform=rattler.Subdir(request["subdir"]),
+        execute_link_scripts=False,
+        show_progress=False,
+        client=_client(),
+        reporter=_Reporter(sum(record.size for record in records)),
+        alternative_target_prefix=request.get("final-prefix"),
+    )
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    code = 0
+    try:
+        asyncio.run((solve if "specs" in request else install)(request))
+    except Exception as error:
+        print(f"wheelyard: {error}", file=sys.stderr)
+        code = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    main()
