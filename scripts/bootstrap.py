@@ -18,16 +18,24 @@ def main() -> None:
     folder, requirements = ROOT / ".venv", ROOT / "requirements-dev.txt"
     scripts = folder / ("Scripts" if sys.platform == "win32" else "bin")
     stamp = folder / requirements.name
-    if shutil.which("nox", path=scripts) and stamp.exists() and stamp.read_bytes() == requirements.read_bytes():
+    if (
+        shutil.which("nox", path=scripts)
+        and stamp.exists()
+        and stamp.read_bytes() == requirements.read_bytes()
+    ):
         return
     print("Setting up .venv", flush=True)
     uv = next(line for line in requirements.read_text().splitlines() if line.startswith("uv=="))
     python = str(scripts / "python")
     try:
         venv.create(folder, clear=True, with_pip=True, symlinks=sys.platform != "win32")
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", uv], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", uv], check=True
+        )
         install = ["pip", "install", "--quiet", "--compile-bytecode", "--python", python]
-        subprocess.run([python, "-m", "uv", *install, "-r", requirements.name, "-e", "."], check=True, cwd=ROOT)
+        subprocess.run(
+            [python, "-m", "uv", *install, "-r", requirements.name, "-e", "."], check=True, cwd=ROOT
+        )
     except subprocess.CalledProcessError:
         sys.exit("Could not set up .venv. It needs Python's venv module and a package index.")
     compileall.compile_dir(ROOT / "src", quiet=2)

@@ -16,7 +16,9 @@ UNIVERSAL = ("--universal", "--python-version=3.11", "--no-header", "--no-annota
 
 def lock_pypi() -> None:
     for name, requirements in pypi.TOOLS.items():
-        text = uv.run("pip", "compile", "-", *UNIVERSAL, "--generate-hashes", what=name, requirements=requirements)
+        text = uv.run(
+            "pip", "compile", "-", *UNIVERSAL, "--generate-hashes", what=name, requirements=requirements
+        )
         files.write_text(pypi.LOCKS / f"{name}.txt", text + "\n")
     project = ROOT / "pyproject.toml"
     text = uv.run("pip", "compile", project, f"--group={project}:dev", *UNIVERSAL, what="development tools")
@@ -32,7 +34,7 @@ def conda_prefixes() -> list[conda.Packages]:
             wanted += [conda.compilers(Platform("linux", arch, glibc), on=on) for arch in {own, "aarch64"}]
             wanted.append(conda.compilers(Platform("linux", own, glibc), conda.GCC_FOR_OLD_CUDA, on))
         wanted.append(conda.programs("make", "pkg-config", on=on))
-    return [*wanted, conda.emulator("linux-64"), conda.programs("cctools_osx-64", "sigtool", on="linux-64")]
+    return [*wanted, conda.emulator(Platform.default("linux", "aarch64"), "linux-64"), conda.programs("cctools_osx-64", "sigtool", on="linux-64")]
 
 
 def lock_conda() -> None:

@@ -47,12 +47,16 @@ def unpack(archive: Path, folder: Path, label: str = "") -> None:
             is_zip = file.read(2) == b"PK"
         for name in (_unzip if is_zip else _untar)(archive, folder):
             if escapes(name):
-                raise WheelyardError(f"{label} holds a path that leaves it: {name}", "Do not use this archive.")
+                raise WheelyardError(
+                    f"{label} holds a path that leaves it: {name}", "Do not use this archive."
+                )
     except tarfile.FilterError as error:
         raise WheelyardError(f"{label} is unsafe to unpack: {error}", "Do not use this archive.") from None
     except DAMAGED as error:
         reason = str(error).splitlines()[0].rstrip(":")
-        raise WheelyardError(f"{label} is not a whole zip or tar archive: {reason}", "Fetch it again.") from None
+        raise WheelyardError(
+            f"{label} is not a whole zip or tar archive: {reason}", "Fetch it again."
+        ) from None
 
 
 def _unzip(archive: Path, folder: Path) -> Iterator[str]:

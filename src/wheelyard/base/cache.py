@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,3 +106,13 @@ def trim(limit: float) -> None:
         terminal.say(f"the cache is over its limit: removing {item.folder.name}")
         evict(item.folder)
         total -= item.size
+
+
+def scripts(name: str, texts: Mapping[str, str]) -> Path:
+    """A folder of small programs."""
+
+    def fill(folder: Path) -> None:
+        for file, text in texts.items():
+            files.write_text(folder / file, text, executable=True)
+
+    return entry(name, texts, fill)

@@ -45,7 +45,8 @@ def explain(error: WheelyardError | OSError) -> WheelyardError:
         return WheelyardError(message, "Free some space (`nox -s clean` shows ours) and run again.")
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return WheelyardError(
-            message, "Check its permissions. `--wheelhouse DIR` and WHEELYARD_CACHE move what wheelyard writes."
+            message,
+            "Check its permissions. `--wheelhouse DIR` and WHEELYARD_CACHE move what wheelyard writes.",
         )
     return WheelyardError(message)
 

@@ -43,12 +43,16 @@ class Once:
         self._results: dict[Hashable, Any] = {}
 
     def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
+        results = self._results
         with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._results:
+            if key not in results:
                 try:
-                    self._results[key] = make()
+                    results[key] = make()
                 except EXPECTED as error:
-                    self._results[key] = error
-        if isinstance(self._results[key], Exception):
-            raise self._results[key]
-        return cast(T, self._results[key])
+                    results[key] = error
+        if isinstance(results[key], Exception):
+            raise results[key]
+        return cast(T, results[key])
+
+    def forget(self) -> None:
+        self._results = {}

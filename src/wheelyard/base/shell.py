@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from wheelyard.base import host
 
-_TOKEN = re.compile(r"""\{[a-z_-]+\}|\\.|["']""", re.DOTALL)
-_WINDOWS_TOKEN = re.compile(r'\{[a-z_-]+\}|"')
+_TOKEN = re.compile(r"""\{[\w-]+\}|\\.|["']""", re.DOTALL)
+_WINDOWS_TOKEN = re.compile(r'\{[\w-]+\}|"')
 
 
 def expand(command: str, values: Mapping[str, object], *, windows: bool = host.WINDOWS) -> str:
@@ -33,7 +33,7 @@ def expand(command: str, values: Mapping[str, object], *, windows: bool = host.W
 
 def fill(text: str, values: Mapping[str, object]) -> str:
     """Fill in `{name}` in a value that no shell reads."""
-    return re.sub(r"(?<!\$)\{([a-z_-]+)\}", lambda match: str(values.get(match[1], match[0])), text)
+    return re.sub(r"(?<!\$)\{([\w-]+)\}", lambda match: str(values.get(match[1], match[0])), text)
 
 
 def script(*lines: str) -> str:

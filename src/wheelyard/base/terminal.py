@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 # Ninja's "[3/40]", Make's "[ 45%]", and the same from our own helpers.
 _PROGRESS = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\] ")
-_COLOURS = {"passed": "green", "built": "green", "failed": "bold red", "skipped": "yellow", "waived": "yellow"}
+_COLOURS = {
+    "passed": "green",
+    "built": "green",
+    "failed": "bold red",
+    "skipped": "yellow",
+    "waived": "yellow",
+}
 _COLOURS |= dict.fromkeys(("missing", "stale", "unreadable", "error"), "bold red")
 _lock = threading.RLock()
 _console: Console | None = None

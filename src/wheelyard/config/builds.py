@@ -23,7 +23,9 @@ from wheelyard.config.values import (
     key,
 )
 
-_PLACEHOLDERS = "Values may use `{project}`, `{python}`, `{core-build}`, `{core-install}` and `{dependencies}`."
+_PLACEHOLDERS = (
+    "Values may use `{project}`, `{python}`, `{core-build}`, `{core-install}` and `{dependency-NAME}`."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +36,18 @@ class Shared:
         "The Pythons to build for. By default, those of 3.10 to 3.14 that `requires-python` admits.", ()
     )
     defines: Defines = key(f"CMake cache variables. {_PLACEHOLDERS}", table=dict)
-    environment: Environment = key("Variables for the build, taken literally but for those placeholders.", table=dict)
+    environment: Environment = key(
+        "Variables for the build, taken literally but for those placeholders.", table=dict
+    )
     environment_pass: tuple[Variable, ...] = key("Variables that the build takes from the caller.", ())
     config_settings: dict[str, str | tuple[str, ...]] = key("Settings for the PEP 517 backend.", table=dict)
     build_requires: tuple[Requirement, ...] = key("Requirements added to `build-system.requires`.", ())
     exclude_libraries: tuple[str, ...] = key(
         "Patterns of shared libraries that are left out of the wheel on purpose, such as `libtbb.so.*`.", ()
     )
-    after_repair: str = key("A command run on the host between repair and audit, to sign `{wheel}` in place.", "")
+    after_repair: str = key(
+        "A command run on the host between repair and audit, to sign `{wheel}` in place.", ""
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,10 +79,14 @@ class Backend(Shared):
         "backend is named `arm64`, `aarch64` or `universal2`.",
         None,
     )
-    preset: str = key("A CMake configure preset, whose variables, environment and toolchain the wheels use.", "")
+    preset: str = key(
+        "A CMake configure preset, whose variables, environment and toolchain the wheels use.", ""
+    )
     distribution: Distribution | None = key("Another distribution name for this backend's wheels.", None)
     requires: tuple[Requirement, ...] = key("Run-time requirements that only this backend's wheels have.", ())
-    dependencies: tuple[Name, ...] | None = key("The native dependencies that it uses. By default, all.", None)
+    dependencies: tuple[Name, ...] | None = key(
+        "The native dependencies that it uses. By default, all.", None
+    )
     image: str = key("The container image for the cibuildwheel route.", "")
     dockerfile: Dockerfile | None = key("Build the image from a Dockerfile.", None)
     cmake_wheel: CMakeWheel | None = key("Take the wheel from a CMake target.", None)
@@ -130,11 +140,15 @@ class Dependency:
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.source, self.archive, self.conda, self.nuget))) != 1:
-            raise ConfigError("its kind is not clear", "Give one of `source`, `archive`, `conda` and `nuget`.")
+            raise ConfigError(
+                "its kind is not clear", "Give one of `source`, `archive`, `conda` and `nuget`."
+            )
         if (self.source or self.archive) and not self.sha256:
             raise ConfigError("`sha256` is missing", "Add the archive's hash, as `sha256sum` prints it.")
         if self.nuget and not (self.version and self.feed):
-            raise ConfigError("`nuget` needs `version` and `feed`", 'For the newest, say version = "nightly".')
+            raise ConfigError(
+                "`nuget` needs `version` and `feed`", 'For the newest, say version = "nightly".'
+            )
         kinds = {"subdirectory": "source", "defines": "source", "programs": "source", "version": "nuget"}
         kinds |= {"feed": "nuget", "folders": "archive nuget", "sha256": "source archive nuget"}
         for name, allowed in kinds.items():
@@ -149,12 +163,13 @@ class NativeTest:
     dotnet: str = key("A .NET test project, for `dotnet test`.", "")
     properties: dict[Variable, str] = key(
         "MSBuild properties, beside `NativeBuildDir` and `NativeInstallDir`. Values may use `{project}`, "
-        "`{build}`, `{install}` and `{dependencies}`.",
+        "`{build}`, `{install}` and `{dependency-NAME}`.",
         table=dict,
     )
     command: str = key("Any command, with the same placeholders, and `{junit}` for a JUnit XML report.", "")
     passed_pattern: str = key(
-        "A regular expression whose group is the number of tests that passed, if `command` writes no report.", ""
+        "A regular expression whose group is the number of tests that passed, if `command` writes no report.",
+        "",
     )
     environment: Environment = key("Variables for the tests.", table=dict)
 

@@ -5,7 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelyard.config.values import Distribution, Environment, Name, PythonName, Requirement, Size, Variable, key
+from wheelyard.config.values import (
+    Distribution,
+    Environment,
+    Name,
+    PythonName,
+    Requirement,
+    Size,
+    Variable,
+    key,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

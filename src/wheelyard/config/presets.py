@@ -58,12 +58,18 @@ class Presets:
     def names(self, kind: str = "configure") -> list[str]:
         return [n for (k, n), entry in self._entries.items() if k == kind and not entry.values.get("hidden")]
 
+    def texts(self) -> list[str]:
+        """Every preset as it is written."""
+        return [json.dumps(entry.values) for entry in self._entries.values()]
+
     def follower(self, kind: str, configure: str, system: host.OS) -> str | None:
         """The build or test preset for a configure preset, by preference the one of the same name."""
         for name in sorted(self.names(kind), key=lambda name: name != configure):
             values = self._merged(kind, name, ())
             if values.get("configurePreset") == configure:
-                macros = _Macros(self, name, values, self._entries[kind, name], system, self.root.as_posix(), os.environ)
+                macros = _Macros(
+                    self, name, values, self._entries[kind, name], system, self.root.as_posix(), os.environ
+                )
                 if macros.holds(values.get("condition")):
                     return name
         return None
@@ -75,7 +81,9 @@ class Presets:
         if name not in self.names():
             hidden = ("configure", name) in self._entries
             problem = f'preset "{name}" is hidden' if hidden else f'there is no configure preset "{name}"'
-            raise ConfigError(f"{terminal.short(self.root / FILES[0])}: {problem}", suggest(name, self.names()))
+            raise ConfigError(
+                f"{terminal.short(self.root / FILES[0])}: {problem}", suggest(name, self.names())
+            )
         entry, values = self._entries["configure", name], self._merged("configure", name, ())
         macros = _Macros(self, name, values, entry, system, source or self.root.as_posix(), parent)
         try:
@@ -126,7 +134,9 @@ class Presets:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    text = _COMMENT.sub(lambda m: m[0] if m[0][0] == '"' else "\n" * m[0].count("\n"), files.read_user_text(path))
+    text = _COMMENT.sub(
+        lambda m: m[0] if m[0][0] == '"' else "\n" * m[0].count("\n"), files.read_user_text(path)
+    )
     try:
         data = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
@@ -173,7 +183,15 @@ class _Macros:
             value = variables.pop(name)
             toolchain = toolchain or self._absolute(value)
         enabled = self.holds(self.values.get("condition")) and not self.vendor_specific
-        return Preset(self.name, enabled, self.values.get("generator", ""), binary_dir, toolchain, variables, environment)
+        return Preset(
+            self.name,
+            enabled,
+            self.values.get("generator", ""),
+            binary_dir,
+            toolchain,
+            variables,
+            environment,
+        )
 
     def _path(self, key: str) -> str:
         return self._absolute(self.expand(self.values.get(key, "")))
@@ -208,7 +226,9 @@ class _Macros:
             "presetName": self.name,
             "generator": self.values.get("generator", ""),
             "hostSystemName": host.CMAKE_SYSTEM[self.system],
-            "fileDir": str(source / folder.relative_to(self.presets.root).as_posix()) if inside else folder.as_posix(),
+            "fileDir": str(source / folder.relative_to(self.presets.root).as_posix())
+            if inside
+            else folder.as_posix(),
             "dollar": "$",
             "pathListSep": ";" if self.system == "windows" else ":",
         }

@@ -91,7 +91,9 @@ def setup_keywords(source: bytes) -> dict[str | None, ast.expr]:
 def read_toml(path: Path) -> dict[str, Any]:
     text = files.read_user_text(path)
     try:
-        return tomllib.loads(text if "\n" in text else text.replace("\r", "\n"), parse_float=reader.WrittenFloat)
+        return tomllib.loads(
+            text if "\n" in text else text.replace("\r", "\n"), parse_float=reader.WrittenFloat
+        )
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
 
@@ -108,7 +110,9 @@ def load(root: Path) -> Project:
     config = reader.read(Config, bare.table("tool").get("wheelyard", {}), bare.where(""))
     project = Project(root, config, bare.pyproject)
     if not root.is_relative_to(project.source_root):
-        raise ConfigError(f"{project.where('source.root')}: it must hold the project", 'Use a parent, as in "..".')
+        raise ConfigError(
+            f"{project.where('source.root')}: it must hold the project", 'Use a parent, as in "..".'
+        )
     requires = project.build_system["requires"]
     if not isinstance(requires, list) or not all(isinstance(item, str) for item in requires):
         raise ConfigError(f"{terminal.short(path)}: build-system.requires: expected list of string")
@@ -119,7 +123,9 @@ def _refuse_misspelt_table(project: Project) -> None:
     import difflib
 
     tables = [f"tool.{name}" for name in project.table("tool") if name != "wheelyard"]
-    tables += [f"{top}.wheelyard" for top in project.pyproject if top != "tool" and project.table(top, "wheelyard")]
+    tables += [
+        f"{top}.wheelyard" for top in project.pyproject if top != "tool" and project.table(top, "wheelyard")
+    ]
     for name in difflib.get_close_matches("tool.wheelyard", tables, n=1, cutoff=0.88):
         shown = terminal.short(project.root / "pyproject.toml")
         raise ConfigError(f"{shown}: unknown table [{name}]", suggest(name, ["tool.wheelyard"]))

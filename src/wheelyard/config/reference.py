@@ -16,7 +16,12 @@ from wheelyard.config.reader import Key, alternatives, describe, keys
 def schema() -> dict[str, Any]:
     tables: dict[str, Any] = {}
     top = _table_schema(Config, tables)
-    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "[tool.wheelyard]", **top, "definitions": tables}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "[tool.wheelyard]",
+        **top,
+        "definitions": tables,
+    }
 
 
 def _table_schema(model: type[Any], tables: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +31,8 @@ def _table_schema(model: type[Any], tables: dict[str, Any]) -> dict[str, Any]:
         "additionalProperties": False,
         "required": [item.name for item in known if item.required],
         "properties": {
-            item.name: {"description": item.field.metadata["doc"], **_schema(item.hint, tables)} for item in known
+            item.name: {"description": item.field.metadata["doc"], **_schema(item.hint, tables)}
+            for item in known
         },
     }
 

@@ -29,7 +29,11 @@ class Rule:
 
 def key(doc: str, default: Any = MISSING, *, table: Callable[[], Any] | None = None) -> Any:
     """Declare a key. With neither `default` nor `table` it is required."""
-    return field(default_factory=table, metadata={"doc": doc}) if table else field(default=default, metadata={"doc": doc})
+    return (
+        field(default_factory=table, metadata={"doc": doc})
+        if table
+        else field(default=default, metadata={"doc": doc})
+    )
 
 
 def _check_requirement(text: str) -> None:
@@ -58,7 +62,9 @@ Release = Annotated[str, Rule('version, such as "11.8"', r"\d+(\.\d+)*")]
 Sha256 = Annotated[str, Rule("SHA-256 (64 hexadecimal digits)", r"[0-9a-fA-F]{64}")]
 Size = Annotated[str, Rule('size, such as "100 MB"', r"\d+(\.\d+)? ?([kKMG]i?)?B")]
 Url = Annotated[str, Rule("http or https address", r"https?://\S+")]
-GpuArchitecture = Annotated[str, Rule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")]
+GpuArchitecture = Annotated[
+    str, Rule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
+]
 Inside = Annotated[str, Rule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")]
 Scalar = str | bool | int
 Defines = dict[CMakeName, Scalar]

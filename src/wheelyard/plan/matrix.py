@@ -82,7 +82,9 @@ class Scenario:
 
     def applies(self, backend: Backend, python: Python) -> bool:
         backends, pythons = self.settings.backends, self.settings.pythons
-        return (not pythons or str(python) in pythons) and (not backends or any(map(backend.matches, backends)))
+        return (not pythons or str(python) in pythons) and (
+            not backends or any(map(backend.matches, backends))
+        )
 
 
 class Plan:
@@ -138,10 +140,14 @@ class Plan:
         for item in dataclasses.fields(builds.Shared):
             top, own = getattr(config, item.name), getattr(table, item.name)
             replaced = item.name in ("pythons", "after_repair")
-            merged[item.name] = (own or top) if replaced else top | own if isinstance(top, dict) else top + own
+            merged[item.name] = (
+                (own or top) if replaced else top | own if isinstance(top, dict) else top + own
+            )
         used = config.dependencies if table.dependencies is None else table.dependencies
         for unknown in set(used) - set(config.dependencies):
-            raise ConfigError(f'{where}.dependencies: unknown "{unknown}"', suggest(unknown, config.dependencies))
+            raise ConfigError(
+                f'{where}.dependencies: unknown "{unknown}"', suggest(unknown, config.dependencies)
+            )
         for preset in filter(None, (table.preset, table.cmake_wheel and table.cmake_wheel.core_preset)):
             self._check_preset(preset, where)
         dependencies = {key: value for key, value in config.dependencies.items() if key in used}
@@ -150,7 +156,9 @@ class Plan:
 
     def _check_preset(self, name: str, where: str) -> None:
         if name not in self.presets.names():
-            raise ConfigError(f'{where}: there is no configure preset "{name}"', suggest(name, self.presets.names()))
+            raise ConfigError(
+                f'{where}: there is no configure preset "{name}"', suggest(name, self.presets.names())
+            )
 
     def _pythons(self, backend: Backend) -> list[Python]:
         admitted = [name for name in PYTHONS if self.admits(Python.parse(name))]
@@ -185,7 +193,10 @@ class Plan:
         try:
             names = [*declared, *(name for name in self.presets.names() if name not in declared)]
             tables = {name: declared.get(name, builds.Native()) for name in names}
-            return [NativeBuild(n, self._native_backend(n, table), table, n in declared) for n, table in tables.items()]
+            return [
+                NativeBuild(n, self._native_backend(n, table), table, n in declared)
+                for n, table in tables.items()
+            ]
         except ConfigError:
             if declared:
                 raise
@@ -206,9 +217,13 @@ class Plan:
         owners: dict[tuple[str, Python, Platform], Backend] = {}
         for cell in self.cells:
             backend = cell.backend
-            other = owners.setdefault((canonicalize_name(backend.distribution), cell.python, backend.platform), backend)
+            other = owners.setdefault(
+                (canonicalize_name(backend.distribution), cell.python, backend.platform), backend
+            )
             if other is not backend:
-                name = f"{re.sub(r'[-.]', '_', backend.distribution)}-*-{cell.python.abi}-{backend.platform}.whl"
+                name = (
+                    f"{re.sub(r'[-.]', '_', backend.distribution)}-*-{cell.python.abi}-{backend.platform}.whl"
+                )
                 raise ConfigError(
                     f"{self.project.where(backend.id)}: it and {other.id} would both make {name}",
                     f'Give one another name, as in distribution = "{backend.distribution}-{backend.name}".',
@@ -222,5 +237,9 @@ class Plan:
             lists = {"revalidate": component.revalidate, "build": component.build}
             users |= {f"components.{name}.{key}": value for key, value in lists.items() if value != "all"}
         for key, names in users.items():
-            for name in set(names) - set(config.components) - ({"all"} if key.startswith("components.") else set()):
-                raise ConfigError(f'{self.project.where(key)}: unknown component "{name}"', suggest(name, config.components))
+            for name in (
+                set(names) - set(config.components) - ({"all"} if key.startswith("components.") else set())
+            ):
+                raise ConfigError(
+                    f'{self.project.where(key)}: unknown component "{name}"', suggest(name, config.components)
+                )

@@ -64,7 +64,11 @@ OPTIONS = (
     ("--repository", "NAME", "publish: the index. By default, pypi."),
     ("--partial", "", "publish: release only the selected cells."),
     ("--yes", "", "publish: really upload."),
-    ("--check", "", "publish: only install and test what was released. ci: fail if the workflows are out of date."),
+    (
+        "--check",
+        "",
+        "publish: only install and test what was released. ci: fail if the workflows are out of date.",
+    ),
     ("--push", "", "images: push them too."),
     ("--store", "DIR", "store: the shared folder."),
     ("--docs-version", "NAME", "docs: the version folder."),
@@ -86,8 +90,13 @@ def _parser() -> _Parser:
         default = getattr(Options(), flag[2:].replace("-", "_"))
         details: dict[str, Any] = {"action": "store_true"}
         if value:
-            details = {"metavar": value, **({"action": "append"} if default == [] else {"type": type(default)})}
-        parser.add_argument(*(["-h"] if flag == "--help" else []), flag, default=default, help=text, **details)
+            details = {
+                "metavar": value,
+                **({"action": "append"} if default == [] else {"type": type(default)}),
+            }
+        parser.add_argument(
+            *(["-h"] if flag == "--help" else []), flag, default=default, help=text, **details
+        )
     parser.add_argument("-D", dest="cmake_arg", action="append", type="-D{}".format, help=argparse.SUPPRESS)
     return parser
 

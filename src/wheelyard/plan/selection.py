@@ -25,7 +25,9 @@ class Selection:
 
 
 def select(plan: Plan, options: Options) -> Selection:
-    named = frozenset(backend for name in options.backend for backend in plan.find_backends(name, "--backend"))
+    named = frozenset(
+        backend for name in options.backend for backend in plan.find_backends(name, "--backend")
+    )
     waived = frozenset(backend for name in options.waive for backend in plan.find_backends(name, "--waive"))
     cells = [cell for cell in plan.cells if not named or cell.backend in named]
     available = [str(python) for python in sorted({cell.python for cell in cells})]

@@ -123,7 +123,9 @@ class Records:
         try:
             data = json.loads(path.read_bytes())
             if data["format"] > FORMAT:
-                raise Unreadable(f"{path.name} is in format {data['format']}", "Upgrade wheelyard to read it.")
+                raise Unreadable(
+                    f"{path.name} is in format {data['format']}", "Upgrade wheelyard to read it."
+                )
             if data["checksum"] != _checksum(data):
                 raise ValueError("checksum")
             values = {item.name: data[item.name] for item in dataclasses.fields(Record)}

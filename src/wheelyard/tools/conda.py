@@ -54,9 +54,10 @@ def compilers(platform: Platform, gcc: str = GCC, on: str = "") -> Packages:
     return Packages(f"gcc-{gcc}-{platform}", on or host_subdir(), specs, platform.release)
 
 
-def emulator(on: str = "") -> Packages:
+def emulator(platform: Platform, on: str = "") -> Packages:
     """qemu, and a system for it that is new enough for today's wheels."""
-    return Packages("qemu", on or host_subdir(), ("qemu-execve-aarch64", "sysroot_linux-aarch64 2.28.*"), "2.28")
+    glibc = "{}.{}".format(*max(platform.version, (2, 28)))
+    return Packages("qemu", on or host_subdir(), ("qemu-execve-aarch64", f"sysroot_linux-aarch64 {glibc}.*"), "2.28")
 
 
 def programs(*names: str, on: str = "") -> Packages:
@@ -85,7 +86,9 @@ class Conda:
     def solve(self, packages: Packages) -> list[str]:
         request = {"subdir": packages.subdir, "specs": packages.specs, "glibc": packages.glibc}
         with process.scratch() as scratch:
-            return list(json.loads(self.call(f"resolving {packages.key}", cache=str(scratch), **request).text))
+            return list(
+                json.loads(self.call(f"resolving {packages.key}", cache=str(scratch), **request).text)
+            )
 
     def contents(self, packages: Packages) -> list[str]:
         """Each package's file, hash and size."""
@@ -108,10 +111,17 @@ class Conda:
         # Downloads sit beside the prefix and go when it is done: files are linked, so nothing is copied.
         downloads = folder.with_name(f"{folder.name}.downloads")
         with process.afterwards(folder=str(downloads)):
-            request = {"packages": contents, "subdir": on, "prefix": str(folder), "final-prefix": final_prefix}
+            request = {
+                "packages": contents,
+                "subdir": on,
+                "prefix": str(folder),
+                "final-prefix": final_prefix,
+            }
             self.call("installing from conda-forge", cache=str(downloads), **request)
 
-    def install(self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = "") -> Path:
+    def install(
+        self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""
+    ) -> Path:
         """The installed prefix. `adjust` edits it once, and `revision` must change when `adjust` does."""
         contents = self.contents(packages)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import cache, files, host, terminal
+from wheelyard.config.platforms import Platform, Python
 from wheelyard.tools import uv
 
 LOCKS = Path(__file__).with_name("locks")
@@ -64,24 +65,41 @@ def _overrides(name: str, pins: Mapping[str, str]) -> dict[str, str]:
 def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
     """The versions of a set's own tools, without installing them."""
     locked = uv.versions(_lock(name).splitlines())
-    return {package: locked[package] for package in map(requirement_name, TOOLS[name])} | _overrides(name, pins)
+    return {package: locked[package] for package in map(requirement_name, TOOLS[name])} | _overrides(
+        name, pins
+    )
+
+
+def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
+    overridden = _overrides(name, pins)
+    wanted = [f"{package}=={version}" for package, version in versions(name, pins).items()]
+    with terminal.activity(name) as activity:
+        activity.step("installing " + " ".join(wanted))
+        uv.run(
+            *("pip", "install", *options, "--link-mode=copy", "-r", "-"),
+            what=f"installing {name}",
+            remedy="Check `pins` in [tool.wheelyard]." if overridden else "Check the network and the index.",
+            requirements=wanted if overridden else [_lock(name)],
+            env={"UV_CONSTRAINT": "", "UV_EXCLUDE_NEWER": "false"},
+        )
 
 
 def install(name: str, pins: Mapping[str, str]) -> Tool:
-    overridden = _overrides(name, pins)
+    def fill(folder: Path) -> None:
+        uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
+        _install(name, pins, "--python", folder, "--compile-bytecode")
+
+    return Tool(cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill))
+
+
+def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
+    """The folders with the real CMake and Ninja, for this host or for a container. They need no Python."""
+    overridden = _overrides("cmake", pins)
+    foreign = platform and (platform.os, platform.arch) != (host.system(), host.arch())
+    target = uv.target(Python(12), platform) if platform and foreign else ["--python", uv.base_python()]
 
     def fill(folder: Path) -> None:
-        wanted = [f"{package}=={version}" for package, version in versions(name, pins).items()]
-        with terminal.activity(name) as activity:
-            activity.step("installing " + " ".join(wanted))
-            what = f"installing {name}"
-            uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=what)
-            uv.run(
-                *("pip", "install", "--python", folder, "--compile-bytecode", "--link-mode=copy", "-r", "-"),
-                what=what,
-                remedy="Check `pins` in [tool.wheelyard]." if overridden else "Check the network and the index.",
-                requirements=wanted if overridden else [_lock(name)],
-                env={"UV_CONSTRAINT": "", "UV_EXCLUDE_NEWER": "false"},
-            )
+        _install("cmake", pins, "--target", folder, *target)
 
-    return Tool(cache.entry(name, [files.digest(_lock(name)), overridden, uv.base_python()], fill))
+    folder = cache.entry("cmake", [files.digest(_lock("cmake")), overridden, foreign and target[-1]], fill)
+    return [folder / "cmake/data/bin", next(path.parent for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))]

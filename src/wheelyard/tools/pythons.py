@@ -27,10 +27,13 @@ _PLAIN_BUILD = {
 
 def build_settings_file(prefix: Path) -> Path:
     """The `_sysconfigdata` module of a Python for Linux or macOS."""
-    return min(prefix.glob("lib/python3*/_sysconfigdata_*.py"), key=lambda path: ("conda" in path.name, "apple" in path.name))
+    return min(
+        prefix.glob("lib/python3*/_sysconfigdata_*.py"),
+        key=lambda path: ("conda" in path.name, "apple" in path.name),
+    )
 
 
-def _use_plain_flags(prefix: Path) -> None:
+def use_plain_flags(prefix: Path) -> None:
     path = build_settings_file(prefix)
     files.write_text(path, f"{path.read_text('utf-8')}\nbuild_time_vars.update({_PLAIN_BUILD!r})\n")
     for compiled in path.parent.glob("__pycache__/_sysconfigdata*"):
@@ -42,7 +45,7 @@ def install(client: conda.Conda, python: Python, on: str = "") -> Path:
     packages = conda.python(python, on)
     if packages.subdir.startswith("win"):
         return client.install(packages)
-    return client.install(packages, _use_plain_flags, _PLAIN_BUILD)
+    return client.install(packages, use_plain_flags, _PLAIN_BUILD)
 
 
 def executable(prefix: Path) -> Path:
@@ -51,5 +54,9 @@ def executable(prefix: Path) -> Path:
 
 
 def headers(prefix: Path) -> Path:
-    found = (path.parent for pattern in ("include/Python.h", "include/python3*/Python.h") for path in prefix.glob(pattern))
+    found = (
+        path.parent
+        for pattern in ("include/Python.h", "include/python3*/Python.h")
+        for path in prefix.glob(pattern)
+    )
     return next(found)

@@ -28,14 +28,18 @@ def _client() -> Any:
 
 async def solve(request: dict[str, Any]) -> None:
     subdir = request["subdir"]
-    virtual = _SYSTEMS[subdir.partition("-")[0]] | ({"__glibc": request["glibc"]} if "linux" in subdir else {})
+    virtual = _SYSTEMS[subdir.partition("-")[0]] | (
+        {"__glibc": request["glibc"]} if "linux" in subdir else {}
+    )
     records = await rattler.solve(
         [request["channel"]],
         request["specs"],
         gateway=rattler.Gateway(cache_dir=Path(request["cache"]) / "repodata", client=_client()),
         platforms=[subdir, "noarch"],
         virtual_packages=[
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
             for name, version in virtual.items()
         ],
     )

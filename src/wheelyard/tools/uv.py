@@ -16,8 +16,12 @@ from wheelyard.config.platforms import Platform, Python
 
 _FROM_PIP = {"INDEX_URL": "UV_DEFAULT_INDEX", "EXTRA_INDEX_URL": "UV_INDEX", "CERT": "SSL_CERT_FILE"}
 # Settings for the user's own environments, which must not steer ours.
-_IGNORED = re.compile(r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)|UV_(PYTHON|SYSTEM_PYTHON|RESOLUTION|PRERELEASE|OVERRIDE|NO_CACHE)")
-_UNREACHABLE = re.compile(r"dns error|error sending request|Request failed after|Connection refused|timed out")
+_IGNORED = re.compile(
+    r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)|UV_(PYTHON|SYSTEM_PYTHON|RESOLUTION|PRERELEASE|OVERRIDE|NO_CACHE)"
+)
+_UNREACHABLE = re.compile(
+    r"dns error|error sending request|Request failed after|Connection refused|timed out"
+)
 _offline = False
 
 
@@ -40,7 +44,12 @@ def python_of(environment: Path) -> Path:
 def _pip_index() -> str:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     home = Path.home()
-    names = ["/etc/pip.conf", home / ".pip/pip.conf", home / ".config/pip/pip.conf", home / "AppData/Roaming/pip/pip.ini"]
+    names = [
+        "/etc/pip.conf",
+        home / ".pip/pip.conf",
+        home / ".config/pip/pip.conf",
+        home / "AppData/Roaming/pip/pip.ini",
+    ]
     try:
         parser.read([*map(str, names), os.environ.get("PIP_CONFIG_FILE", "")], "utf-8-sig")
     except (configparser.Error, UnicodeError):
@@ -50,7 +59,11 @@ def _pip_index() -> str:
 
 def settings(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The index settings among some variables, with pip's put in uv's terms."""
-    found = {name: value for name, value in variables.items() if name.startswith("UV_") and not _IGNORED.fullmatch(name)}
+    found = {
+        name: value
+        for name, value in variables.items()
+        if name.startswith("UV_") and not _IGNORED.fullmatch(name)
+    }
     for pip_name, name in _FROM_PIP.items():
         if (value := variables.get(f"PIP_{pip_name}")) and not {name, f"UV_{pip_name}"} & variables.keys():
             found[name] = value
@@ -82,7 +95,9 @@ def run(
             return process.run(
                 [executable(), *arguments],
                 what=what,
-                remedy="No package index can be reached, and the cache lacks this." if was_offline else remedy,
+                remedy="No package index can be reached, and the cache lacks this."
+                if was_offline
+                else remedy,
                 cwd=cache.root(),
                 env={**inherited, **defaults(), **(env or {})},
                 stdin="".join(f"{line}\n" for line in requirements).encode(),
@@ -97,7 +112,13 @@ def run(
 def target(python: Python, platform: Platform) -> list[str]:
     """Options that make uv choose packages for a machine other than this one."""
     if platform.os == "linux":
-        glibc = min(platform.version[1], 40) if platform.version >= (2, 31) else 28 if platform.version >= (2, 28) else 17
+        glibc = (
+            min(platform.version[1], 40)
+            if platform.version >= (2, 31)
+            else 28
+            if platform.version >= (2, 28)
+            else 17
+        )
         triple = f"{platform.arch}-manylinux_2_{glibc}"
     else:
         triple = f"{platform.arch}-{'apple-darwin' if platform.os == 'macos' else 'pc-windows-msvc'}"
@@ -105,13 +126,19 @@ def target(python: Python, platform: Platform) -> list[str]:
 
 
 def resolve(
-    requirements: Sequence[str], *options: str | Path, what: str, remedy: str = "", env: Mapping[str, str] | None = None
+    requirements: Sequence[str],
+    *options: str | Path,
+    what: str,
+    remedy: str = "",
+    env: Mapping[str, str] | None = None,
 ) -> list[str]:
     """Every package that the requirements need, pinned, one to a line."""
     if not requirements:
         return []
     quiet = ("--no-header", "--no-annotate", "--no-sources", "--quiet")
-    text = run("pip", "compile", "-", *quiet, *options, what=what, remedy=remedy, requirements=requirements, env=env)
+    text = run(
+        "pip", "compile", "-", *quiet, *options, what=what, remedy=remedy, requirements=requirements, env=env
+    )
     return text.splitlines()
 
 

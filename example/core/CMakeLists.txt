@@ -1,0 +1,18 @@
+add_library(tinyinfer SHARED src/api.cpp src/model.cpp)
+target_include_directories(tinyinfer PUBLIC include)
+set_target_properties(tinyinfer PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+if(TINYINFER_CUDA)
+  enable_language(CUDA)
+  target_sources(tinyinfer PRIVATE src/dense.cu)
+  target_compile_definitions(tinyinfer PRIVATE TINYINFER_CUDA)
+  set_target_properties(tinyinfer PROPERTIES CUDA_STANDARD 17)
+endif()
+
+if(TINYINFER_TENSORRT)
+  find_package(CUDAToolkit REQUIRED)
+  find_package(TensorRT REQUIRED)
+  target_link_libraries(tinyinfer PRIVATE TensorRT::nvinfer)
+  target_include_directories(tinyinfer PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(tinyinfer PRIVATE TINYINFER_TENSORRT)
+endif()

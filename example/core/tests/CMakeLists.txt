@@ -1,0 +1,5 @@
+add_executable(test_api test_api.cpp)
+target_link_libraries(test_api PRIVATE tinyinfer)
+foreach(name runs refuses)
+  add_test(NAME ${name} COMMAND test_api ${name})
+endforeach()

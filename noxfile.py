@@ -1,0 +1,57 @@
+"""wheelyard's sessions for the example, and those for working on wheelyard itself."""
+
+from __future__ import annotations
+
+import sys
+
+import nox
+
+import wheelyard
+
+wheelyard.register("example")
+
+task = nox.session(venv_backend="none", default=False)
+
+
+def _python(session: nox.Session, *arguments: str) -> None:
+    session.run(sys.executable, *arguments, external=True)
+
+
+@task
+def tests(session: nox.Session) -> None:
+    """Run the tests. Arguments go to pytest: `-- tests/unit` takes seconds."""
+    _python(session, "-m", "pytest", *(session.posargs or ["--numprocesses=2", "--dist=loadfile"]))
+
+
+@task
+def lint(session: nox.Session) -> None:
+    """Run ruff, mypy for each system, and import-linter."""
+    _python(session, "-m", "ruff", "check")
+    _python(session, "-m", "ruff", "format", "--check")
+    for system in ("linux", "darwin", "win32"):
+        _python(session, "-m", "mypy", f"--platform={system}", f"--cache-dir=.mypy_cache/{system}")
+    _python(session, "-c", "from importlinter.cli import lint_imports_command as run; run()")
+
+
+@task
+def generate(session: nox.Session) -> None:
+    """Write the reference pages and the JSON Schema."""
+    _python(session, "scripts/generate_reference.py")
+
+
+@task
+def locks(session: nox.Session) -> None:
+    """Resolve the pinned tools afresh."""
+    _python(session, "scripts/refresh_locks.py")
+
+
+@task
+def bench(session: nox.Session) -> None:
+    """Time wheelyard beside cibuildwheel. `-- --help` lists the benchmarks."""
+    _python(session, "-m", "benchmarks", *session.posargs)
+
+
+@task
+def projects(session: nox.Session) -> None:
+    """Take real projects from the package index through init, build, audit and verify."""
+    _python(session, "-m", "benchmarks.real_projects", *session.posargs)

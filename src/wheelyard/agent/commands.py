@@ -1,0 +1,34 @@
+"""Running commands, with their output passed straight on."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Mapping, Sequence
+
+
+def call(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None, stdout: str = "") -> None:
+    print("+", shlex.join(argv), flush=True)
+    program = shutil.which(argv[0], path=env.get("PATH")) or argv[0]
+    with Path(stdout).open("wb") if stdout else contextlib.nullcontext() as output:
+        subprocess.run([program, *argv[1:]], env=env, cwd=cwd, stdout=output, check=True)
+
+
+def assign(assignments: str, env: Mapping[str, str], cwd: str) -> dict[str, str]:
+    """The environment after a shell has run some assignments."""
+    dump = [sys.executable, "-I", "-S", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
+    script = f"set -a\n{' '.join(assignments.splitlines())}\nexec {shlex.join(dump)}"
+    done = subprocess.run(["sh"], input=script.encode(), env=env, cwd=cwd, stdout=subprocess.PIPE, check=True)
+    return dict(json.loads(done.stdout))
+
+
+def write(path: Path, text: str) -> None:
+    """Write a file, unless that would change only its time, which makes CMake start over."""
+    if not path.is_file() or path.read_text("utf-8", "replace") != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")

@@ -1,0 +1,37 @@
+"""What a wheel is judged by."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from wheelyard.config.checks import Audit
+
+# Only the copy that matches the user's kernel driver works.
+DRIVER_LIBRARIES = ("libcuda.so*", "libnvidia-*", "libnvcuvid.so*", "libnvoptix.so*", "nvcuda.dll", "nvml.dll")
+# NVIDIA publishes these as packages of their own. Each pattern has the folders that those install.
+NVIDIA_LIBRARIES = {
+    "libcudart.so*": "nvidia/cuda_runtime/lib",
+    "libcublas*.so*": "nvidia/cublas/lib",
+    "libcudnn*.so*": "nvidia/cudnn/lib",
+    "libcufft*.so*": "nvidia/cufft/lib",
+    "libcurand.so*": "nvidia/curand/lib",
+    "libcusolver*.so*": "nvidia/cusolver/lib",
+    "libcusparse.so*": "nvidia/cusparse/lib",
+    "libcupti.so*": "nvidia/cuda_cupti/lib",
+    "libnvrtc*.so*": "nvidia/cuda_nvrtc/lib",
+    "libnvJitLink.so*": "nvidia/nvjitlink/lib",
+    "libnvToolsExt.so*": "nvidia/nvtx/lib",
+    "libnccl.so*": "nvidia/nccl/lib",
+    "libnvinfer*.so*": "tensorrt_libs",
+    "libnvonnxparser.so*": "tensorrt_libs",
+    "libnvparsers.so*": "tensorrt_libs",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    settings: Audit = field(default_factory=Audit)
+    pins: dict[str, str] = field(default_factory=dict)
+    excluded: tuple[str, ...] = ()
+    own_build: bool = False
+    gpu_architectures: tuple[str, ...] = ()

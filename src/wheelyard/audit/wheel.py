@@ -1,0 +1,24 @@
+"""The whole audit of one wheel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from wheelyard.audit import contents, findings, metadata, modules, portability
+from wheelyard.audit.findings import Finding
+from wheelyard.audit.rules import Rules
+from wheelyard.base import terminal
+from wheelyard.config.values import size_in_bytes
+
+
+def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[Finding]:
+    """Every finding, errors first. `from_build` are those that only the build tree shows."""
+    settings = rules.settings
+    read = contents.read(path, size_in_bytes(settings.max_unpacked_size))
+    found = [*from_build, *read.findings]
+    if (size := path.stat().st_size) > size_in_bytes(settings.max_size):
+        found.append(Finding("too-large", path.name, f"it is {terminal.size(size)}; the limit is {settings.max_size}"))
+    for part in (portability, modules, metadata):
+        found += part.check(read, rules)
+    return findings.settle(found, settings.accept)

@@ -1,0 +1,63 @@
+"""Settings that let every Python, and every checkout, share compiled objects."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from wheelyard.agent.job import Job
+from wheelyard.base import archives, cache, files, host
+from wheelyard.base.errors import CommandError
+from wheelyard.build import environment
+from wheelyard.build.site import Site
+from wheelyard.build.worktree import WorkTree
+from wheelyard.config.values import size_in_bytes
+from wheelyard.run.context import Context
+from wheelyard.tools import conda
+
+_STATISTICS = "ccache.log"
+
+
+def _program(context: Context, site: Site, name: str) -> Path | None:
+    def install() -> Path | None:
+        try:
+            prefix = context.conda.install(conda.programs(name, on=conda.subdir(site.builder.os, site.builder.arch)))
+        except CommandError as error:
+            context.warn(f"building without {name}: {error.message}")
+            return None
+        return next(path for folder in ("bin", "Library/bin") for path in prefix.glob(f"{folder}/{name}{host.EXE if site.builder.os == 'windows' else ''}"))
+
+    return context.once((name, site.builder.os, site.builder.arch), install)
+
+
+def equip(context: Context, site: Site, job: Job, tree: WorkTree, source_files: Mapping[str, str]) -> None:
+    kind, root = context.config.compiler_cache, cache.root()
+    if kind != "none" and (ccache := _program(context, site, "ccache")):
+        job.ccache = site.inside(ccache, tree)
+        (tree.folder / _STATISTICS).unlink(missing_ok=True)
+        job.defaults |= {
+            "CCACHE_DIR": site.inside(root / "ccache", tree),
+            "CCACHE_CONFIGPATH": site.inside(root / "ccache/none.conf", tree),
+            "CCACHE_MAXSIZE": f"{size_in_bytes(context.config.cache_size) // 1000}k",
+            "CCACHE_BASEDIR": job.folder,
+            "CCACHE_NOHASHDIR": "1",
+            "CCACHE_COMPILERCHECK": "content",
+            "CCACHE_NAMESPACE": files.digest(site.tools, archives.epoch())[:16],
+            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,pch_defines,time_macros",
+            "CCACHE_STATSLOG": site.inside(tree.folder / _STATISTICS, tree),
+            # Direct mode cannot see a new header that hides an old one. It does hash this variable,
+            # which only Objective-C reads, so a changed list of files sends it back to the preprocessor.
+            "OBJC_INCLUDE_PATH": f"/{files.digest(list(source_files))[:16]}",
+        }
+    if kind == "sccache" and (sccache := _program(context, site, "sccache")):
+        job.sccache = site.inside(sccache, tree)
+        job.sccache_settings = {"SCCACHE_DIR": site.inside(root / "sccache", tree), **environment.sccache()}
+
+
+def statistics(tree: WorkTree) -> tuple[int, int]:
+    """Hits and compilations in the last job, less CMake's own trials."""
+    path = tree.folder / _STATISTICS
+    entries = f"\n{path.read_text('utf-8', 'replace')}".split("\n# ") if path.exists() else []
+    real = [entry for entry in entries if not any(word in entry for word in ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI"))]
+    hits = sum("_cache_hit" in entry for entry in real)
+    return hits, hits + sum("\ncache_miss" in entry for entry in real)

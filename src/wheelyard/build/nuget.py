@@ -1,0 +1,104 @@
+"""Finding a package in a NuGet feed: a v3 service, which Azure Artifacts offers too, or a folder."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from wheelyard.base import archives, secrets, web
+from wheelyard.base.errors import WheelyardError
+
+_VERSION = re.compile(r"(\d+(?:\.\d+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
+# Best first: only the newest kind lists SemVer 2 versions, as nightlies often are.
+_REGISTRATIONS = tuple(f"RegistrationsBaseUrl{kind}" for kind in ("/3.6.0", "/Versioned", "/3.4.0", "", "/3.0.0-beta", "/3.0.0-rc"))
+_AZURE_REST = re.compile(r"(?i)(https?://)(.*?)/_apis/packaging/feeds/([^/?]+).*")
+Order = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
+
+
+def order(version: str) -> Order:
+    """NuGet's order: four numbers, a release above its prereleases, numeric labels below text, case ignored."""
+    match = _VERSION.fullmatch(version)
+    if not match:
+        raise WheelyardError(f'"{version}" is not a NuGet version', 'Write it like "1.20.0", or say "nightly".')
+    numbers = (*map(int, match[1].split(".")), 0, 0, 0)[:4]
+    labels = match[2].upper().split(".") if match[2] else []
+    return numbers, not labels, tuple((False, int(label), "") if label.isdigit() else (True, 0, label) for label in labels)
+
+
+def service_index(feed: str) -> str:
+    """Azure Artifacts has a REST address for each feed, and beside it a v3 one that matches ids exactly."""
+    if match := _AZURE_REST.fullmatch(feed):
+        place = re.sub(r"(^|\.)feeds\.", r"\1pkgs.", match[2], count=1)
+        return f"{match[1]}{place}/_packaging/{match[3]}/nuget/v3/index.json"
+    return feed
+
+
+def credentials(url: str, token: str) -> web.Credentials:
+    if not token:
+        return {}
+    encoded = base64.b64encode(f"wheelyard:{token}".encode()).decode()
+    secrets.declare(token)
+    secrets.declare(encoded)
+    return {web.origin(service_index(url)): f"Basic {encoded}"}
+
+
+def identity(package: Path) -> tuple[str, str]:
+    """The id and version that a package gives itself."""
+    try:
+        with zipfile.ZipFile(package) as archive:
+            name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.nuspec", name))
+            root = ElementTree.fromstring(archive.read(name))
+    except (*archives.DAMAGED, StopIteration, ElementTree.ParseError):
+        raise WheelyardError(f"{package.name} is not a whole NuGet package", "Fetch it again.") from None
+    return root.findtext("{*}metadata/{*}id", "").strip(), root.findtext("{*}metadata/{*}version", "").strip()
+
+
+def find(feed: str, package: str, version: str, access: web.Credentials) -> tuple[str, str]:
+    """A version as the feed spells it, and the address or path of its file."""
+    shown = secrets.without_credentials(feed)
+    try:
+        offered = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))
+    except (ValueError, KeyError, TypeError, AttributeError, StopIteration, *archives.DAMAGED):
+        raise WheelyardError(f"{shown} did not answer as a NuGet v3 feed does", "Check `feed`, and the token.") from None
+    newest = version == "nightly"
+    fitting = [item for item in offered if (item[2] if newest else order(item[0]) == order(version))]
+    if not fitting:
+        latest = f"Its newest is {max(offered, key=lambda item: order(item[0]))[0]}." if offered else "Check the id and the feed."
+        raise WheelyardError(f"{shown} has no {package}" + ("" if newest else f" {version}"), latest)
+    return max(fitting, key=lambda item: order(item[0]))[:2]
+
+
+def _in_folder(folder: Path, package: str) -> Iterator[tuple[str, str, bool]]:
+    for path in sorted(folder.rglob("*.nupkg")):
+        if path.name.lower().startswith(f"{package.lower()}.") and not path.name.endswith(".symbols.nupkg"):
+            name, version = identity(path)
+            if name.lower() == package.lower():
+                yield version, str(path), True
+
+
+def _served(feed: str, package: str, access: web.Credentials) -> list[tuple[str, str, bool]]:
+    def fetch(url: str) -> Any:
+        body = web.get(url, access)
+        return json.loads(gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
+
+    resources = fetch(service_index(feed))["resources"]
+    base = next(item["@id"] for kind in _REGISTRATIONS for item in resources if item["@type"] == kind)
+    try:
+        pages = fetch(f"{base.rstrip('/')}/{package.lower()}/index.json")["items"]
+    except web.HttpError as error:
+        if error.status != 404:
+            raise
+        return []
+    leaves = [leaf for page in pages for leaf in (page["items"] if "items" in page else fetch(page["@id"])["items"])]
+    return [
+        (entry["version"], leaf["packageContent"], entry.get("listed", True))
+        for leaf in leaves
+        if (entry := leaf["catalogEntry"])["id"].lower() == package.lower()
+    ]

@@ -1,0 +1,61 @@
+"""Print a project's cibuildwheel settings as cibuildwheel itself resolves them. It runs in its environment."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from cibuildwheel import options
+from cibuildwheel.selector import selector_matches
+
+
+def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
+    def get(name: str, option_format: Any = None, **keywords: Any) -> str:
+        return str(reader.get(name, option_format=option_format, **keywords))
+
+    commands, words = options.ListFormat(sep=" && "), options.ListFormat(sep=" ", quote=shlex.quote)
+    table = options.ShlexTableFormat(sep="; ", pair_sep=":", allow_merge=False)
+    config_settings: dict[str, list[str]] = {}
+    for pair in shlex.split(get("config-settings", options.ShlexTableFormat(sep=" ", pair_sep="="))):
+        config_settings.setdefault(pair.partition("=")[0], []).append(pair.partition("=")[2])
+    repair, frontend = get("repair-wheel-command", commands), get("build-frontend", table, env_plat=False)
+    image = get(f"manylinux-{arch}-image") if "linux" in identifier else ""
+    return {
+        "before_all": get("before-all", commands),
+        "before_build": get("before-build", commands),
+        "environment": get("environment", options.EnvironmentFormat()),
+        "environment_pass": shlex.split(get("environment-pass", words)),
+        "config_settings": config_settings,
+        "repair_command": None if repair == reader.default_platform_options["repair-wheel-command"] else repair,
+        "isolated": "--no-isolation" not in frontend and "--no-build-isolation" not in frontend,
+        "engine": get("container-engine", table),
+        "image": "" if image == reader.default_options.get(f"manylinux-{arch}-image") else image,
+        "before_test": get("before-test", commands),
+        "test_command": get("test-command", commands),
+        "test_environment": get("test-environment", options.EnvironmentFormat()),
+        "test_requires": shlex.split(get("test-requires", words)),
+        "test_extras": get("test-extras", options.ListFormat(sep=",")).replace(",", " ").split(),
+        "test_groups": shlex.split(get("test-groups", words)),
+        "test_sources": shlex.split(get("test-sources", words)),
+        "test_skipped": selector_matches(get("test-skip", options.ListFormat(sep=" "), env_plat=False), identifier),
+    }
+
+
+def main() -> None:
+    request, found = json.load(sys.stdin), {}
+    try:
+        for identifier, system, arch in request["cells"]:
+            reader = options.OptionsReader(request["file"] and Path(request["file"]), platform=system, env=os.environ)
+            with reader.identifier(identifier):
+                found[identifier] = settings(reader, identifier, arch)
+    except Exception as error:
+        sys.exit(f"wheelyard: {error}")
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main()

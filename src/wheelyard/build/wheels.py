@@ -1,0 +1,119 @@
+"""Building many cells: which are up to date, which share a wheel, and in what order the rest run."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import threading
+from collections.abc import Sequence
+
+from wheelyard.audit import findings
+from wheelyard.base import files, process
+from wheelyard.base.errors import EXPECTED
+from wheelyard.build import requirements, wheelfile
+from wheelyard.build.cell import CellBuild
+from wheelyard.plan.matrix import Cell
+from wheelyard.records.record import Record
+from wheelyard.run import steps
+from wheelyard.run.context import Context
+
+_MAY_SERVE_SEVERAL = re.compile(r"abi3|py[-_]api|limited[-_]api", re.IGNORECASE)
+
+
+def build(context: Context, cells: Sequence[Cell]) -> dict[Cell, Record]:
+    findings.check_accepted(context.config.audit.accept, context.project.where("audit.accept"))
+    batch = _Batch(context, cells)
+    # Each backend's first cell goes ahead, so a cell only ever waits for one that has started.
+    order = sorted(cells, key=lambda cell: cell in batch.waits_for)
+    before = _delivered(context)
+    try:
+        records = dict(zip(order, process.each(batch.cell, order, batch.threads), strict=True))
+    finally:
+        if batch.changed:
+            for name in before - _delivered(context):
+                files.remove(context.workspace.wheelhouse / name)
+    return {cell: records[cell] for cell in cells}
+
+
+def _delivered(context: Context) -> set[str]:
+    records = (context.records.usable("wheel", cell.id) for cell in context.plan.cells)
+    return {artifact.name for record in records if record for artifact in record.artifacts if "/" not in artifact.name}
+
+
+class _Batch:
+    def __init__(self, context: Context, cells: Sequence[Cell]) -> None:
+        self._context, self.changed = context, False
+        self._done = {cell: threading.Event() for cell in cells}
+        self._results: dict[Cell, Record] = {}
+        # Configuring, linking and repairing use one processor, so a few builds at once keep the rest busy.
+        at_once = min(context.jobs, max(2, context.jobs // 4))
+        self._slots, self.threads = threading.Semaphore(at_once), at_once + 4
+        self._siblings = {backend: list[Cell]() for backend in context.plan.backends}
+        for cell in context.plan.cells:
+            self._siblings[cell.backend].append(cell)
+        self.waits_for: dict[Cell, Cell] = {}
+        """The first cell fills the compiler cache. Where one wheel may serve the next Python, each waits its turn."""
+        latest: dict[object, Cell] = {}
+        for cell in cells:
+            if cell.backend in latest:
+                self.waits_for[cell] = latest[cell.backend]
+            if cell.backend not in latest or _MAY_SERVE_SEVERAL.search(context.project.packaging_text + repr(cell.backend.settings)):
+                latest[cell.backend] = cell
+
+    def cell(self, cell: Cell) -> Record:
+        try:
+            self._results[cell] = steps.attempt(self._context, "wheel", cell.id, lambda draft: self._work(cell, draft))
+            return self._results[cell]
+        finally:
+            self._done[cell].set()
+
+    def _up_to_date(self, build: CellBuild) -> Record | None:
+        record = self._context.records.usable("wheel", build.cell.id)
+        if not record or not record.passed or record.details["built_by"] != build.cell.id:
+            return None
+        return steps.still_holds(self._context, record, build.cache_key(record.details["asked"]))
+
+    def _work(self, cell: Cell, draft: steps.Draft) -> Record | None:
+        context = self._context
+        build = CellBuild(context, cell)
+        draft.inputs = context.inputs(cell.backend)
+        if record := self._up_to_date(build):
+            return record
+        old = context.records.usable("wheel", cell.id)
+        if not old or not old.passed or old.details["built_by"] == cell.id:
+            with self._slots:
+                build.sites[0].prefetch(cell.python)
+        if cell in self.waits_for:
+            self._done[self.waits_for[cell]].wait()
+        if shared := self._shared(cell):
+            if old and old.passed and (old.artifacts, old.details) == (shared.artifacts, shared.details):
+                return old
+            self.changed = True
+            return context.made(dataclasses.replace(shared, subject=cell.id, inputs=draft.inputs, duration=0))
+
+        def attempt(asked: list[str]) -> None:
+            draft.cache_key = build.cache_key(asked)
+            build.build(asked, draft)
+
+        with self._slots:
+            self.changed = True
+            draft.restart_clock()
+            build.name_what_is_not_honoured()
+            context.records.delete("wheel", cell.id)
+            requirements.with_asked(context, cell.backend.id, attempt)
+        return None
+
+    def _shared(self, cell: Cell) -> Record | None:
+        """Another cell's current wheel that this Python can install."""
+        for other in self._siblings[cell.backend]:
+            settled = other in self._results or other not in self._done or other.python > cell.python
+            record = self._results.get(other) or self._context.records.usable("wheel", other.id)
+            if other == cell or not settled or not record or not record.passed or record.details["built_by"] != other.id:
+                continue
+            if wheelfile.serves(record.artifacts[0].name, cell.python):
+                try:
+                    if other in self._results or self._up_to_date(CellBuild(self._context, other)):
+                        return record
+                except EXPECTED:
+                    continue
+        return None
