@@ -32,7 +32,7 @@ private_apt() {
 private_apt update
 (cd "$work" && private_apt download nvidia-cuda-toolkit && dpkg -x nvidia-cuda-toolkit_*.deb deb)
 "${PYTHON:-python3}" -m pip install --quiet --no-deps --target "$work/packages" \
-    nvidia-cuda-nvcc-cu11==11.8.89 nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-cccl-cu11==11.8.89
+    nvidia-cuda-nvcc-cu11==11.8.89 nvidia-cuda-runtime-cu11==11.8.89 'nvidia-cuda-cccl-cu11>=11.8,<11.9'
 
 cd "$work/toolkit"
 private=$work/deb/usr/lib/nvidia-cuda-toolkit

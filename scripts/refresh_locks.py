@@ -34,7 +34,11 @@ def conda_prefixes() -> list[conda.Packages]:
             wanted += [conda.compilers(Platform("linux", arch, glibc), on=on) for arch in {own, "aarch64"}]
             wanted.append(conda.compilers(Platform("linux", own, glibc), conda.GCC_FOR_OLD_CUDA, on))
         wanted.append(conda.programs("make", "pkg-config", on=on))
-    return [*wanted, conda.emulator(Platform.default("linux", "aarch64"), "linux-64"), conda.programs("cctools_osx-64", "sigtool", on="linux-64")]
+    return [
+        *wanted,
+        conda.emulator(Platform.default("linux", "aarch64"), "linux-64"),
+        conda.programs("cctools_osx-64", "sigtool", on="linux-64"),
+    ]
 
 
 def lock_conda() -> None:

@@ -46,7 +46,13 @@ def fill(root: Path) -> None:
         pythons.use_plain_flags(prefix)
         site = prefix / f"lib/python{python.version}/site-packages"
         tools = ["auditwheel", "patchelf"] if python == Python(12) else []
-        options: list[str | Path] = ["--python", prefix / "bin/python", "--target", site, "--compile-bytecode"]
+        options: list[str | Path] = [
+            "--python",
+            prefix / "bin/python",
+            "--target",
+            site,
+            "--compile-bytecode",
+        ]
         uv.run("pip", "install", *options, "pip", "build", *tools, what=f"installing into Python {python}")
         add_program(prefix / "bin/pip", f"{place}/bin/python", "-m", "pip")
         if tools:
@@ -63,7 +69,11 @@ def main() -> None:
     found = engine.find("podman")
     if found.image_id(IMAGE) and "--force" not in sys.argv:
         return
-    variables = {"AUDITWHEEL_PLAT": str(PLATFORM), "SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt", "LC_ALL": "C.UTF-8"}
+    variables = {
+        "AUDITWHEEL_PLAT": str(PLATFORM),
+        "SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt",
+        "LC_ALL": "C.UTF-8",
+    }
     variables["PATH"] = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
     with process.scratch() as scratch:
         fill(scratch / "root")

@@ -2,7 +2,6 @@ import os
 
 import numpy as np
 import pytest
-
 import tinyinfer
 
 random = np.random.default_rng(0)

@@ -20,4 +20,4 @@ def register(project: str | os.PathLike[str] = ".", *, prefix: str = "") -> None
 
     noxfile = sys._getframe(1).f_globals.get("__file__")
     folder = Path(noxfile).resolve().parent if noxfile else Path.cwd()
-    register_sessions((folder / project).resolve(), prefix)
+    register_sessions((folder / project).resolve(), folder, prefix)

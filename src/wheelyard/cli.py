@@ -21,16 +21,23 @@ from wheelyard.config.checks import Audit
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="wheelyard", description="Everything else is a Nox session: see `nox -l`.")
+    parser = argparse.ArgumentParser(
+        prog="wheelyard", description="Everything else is a Nox session: see `nox -l`."
+    )
     parser.add_argument("--version", action="version", version=wheelyard.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     init = commands.add_parser("init", help="add a noxfile and a [tool.wheelyard] table to a project")
     init.add_argument("project", nargs="?", default=".", type=Path, help="its folder")
+    init.add_argument(
+        "--requirement", default="", help="how the noxfile installs wheelyard; by default, as it was here"
+    )
     init.set_defaults(run=_init)
     check = commands.add_parser("audit", help="check wheels for any system, without running them")
     check.add_argument("wheels", nargs="+", metavar="WHEEL", type=Path)
     check.add_argument("--json", action="store_true", help="print one line of JSON")
-    check.add_argument("--accept", action="append", default=[], metavar="ID", help="accept a finding; repeatable")
+    check.add_argument(
+        "--accept", action="append", default=[], metavar="ID", help="accept a finding; repeatable"
+    )
     check.add_argument("--allow-library", action="append", default=[], metavar="PATTERN", help="repeatable")
     check.add_argument("--max-size", metavar="SIZE", help='such as "200 MB"')
     check.set_defaults(run=_audit)
@@ -40,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
 def _init(arguments: argparse.Namespace) -> int:
     from wheelyard.adopt import init
 
-    init.initialise(arguments.project.resolve())
+    init.initialise(arguments.project.resolve(), arguments.requirement)
     return 0
 
 
@@ -58,7 +65,9 @@ def _rules(arguments: argparse.Namespace) -> Rules:
     size = reader.read(Audit, {"max-size": arguments.max_size or own.max_size}, "options").max_size
     accept, allowed = (*own.accept, *arguments.accept), (*own.allow_libraries, *arguments.allow_library)
     findings.check_accepted(accept, "accept")
-    return dataclasses.replace(rules, settings=dataclasses.replace(own, accept=accept, allow_libraries=allowed, max_size=size))
+    return dataclasses.replace(
+        rules, settings=dataclasses.replace(own, accept=accept, allow_libraries=allowed, max_size=size)
+    )
 
 
 def _audit(arguments: argparse.Namespace) -> int:
@@ -72,9 +81,19 @@ def _audit(arguments: argparse.Namespace) -> int:
             refusal = explain(error).message
             terminal.error(str(explain(error)))
         passed = not refusal and all(item.severity != "error" for item in found)
-        results.append({"wheel": path.name, "passed": passed, "refusal": refusal, "findings": [item.as_json() for item in found]})
+        results.append(
+            {
+                "wheel": path.name,
+                "passed": passed,
+                "refusal": refusal,
+                "findings": [item.as_json() for item in found],
+            }
+        )
         if not arguments.json and not refusal:
-            terminal.write(sys.stdout, "\n  ".join([f"{path.name}: {'passed' if passed else 'failed'}", *findings.lines(found)]))
+            terminal.write(
+                sys.stdout,
+                "\n  ".join([f"{path.name}: {'passed' if passed else 'failed'}", *findings.lines(found)]),
+            )
     passed = all(result["passed"] for result in results)
     if arguments.json:
         terminal.write(sys.stdout, json.dumps({"passed": passed, "wheels": results}))

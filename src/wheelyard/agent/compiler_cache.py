@@ -61,7 +61,9 @@ def _sccache(job: Job, env: dict[str, str], report: dict[str, Any]) -> Iterator[
             return
         yield job.sccache
         with contextlib.suppress(subprocess.SubprocessError, ValueError, KeyError):
-            shown = subprocess.check_output([job.sccache, "--show-stats", "--stats-format=json"], env=env, timeout=30)
+            shown = subprocess.check_output(
+                [job.sccache, "--show-stats", "--stats-format=json"], env=env, timeout=30
+            )
             report["shared_hits"] = sum(json.loads(shown)["stats"]["cache_hits"]["counts"].values())
         with contextlib.suppress(subprocess.SubprocessError):  # it finishes its uploads first
             subprocess.run([job.sccache, "--stop-server"], env=env, timeout=60, check=False)

@@ -29,7 +29,9 @@ def nvcc_version(root: Path) -> str:
 def tensorrt_version(root: Path) -> str:
     for header in [root / "include/NvInferVersion.h", *root.glob("include/*-linux-gnu/NvInferVersion.h")]:
         with contextlib.suppress(OSError, KeyError):
-            macros = dict(re.findall(r"(?m)^\s*#\s*define\s+(\w+)\s+(\w+)", header.read_text("utf-8", "replace")))
+            macros = dict(
+                re.findall(r"(?m)^\s*#\s*define\s+(\w+)\s+(\w+)", header.read_text("utf-8", "replace"))
+            )
             # From 10.11 on, each part is defined through another macro.
             parts = [macros[f"NV_TENSORRT_{part}"] for part in ("MAJOR", "MINOR", "PATCH")]
             return ".".join(macros.get(part, part) for part in parts)
@@ -60,9 +62,14 @@ def _search(
     raise Absent(f"{name} {wanted} was not found{places}" + (f" ({others[0]})" if others else ""))
 
 
-def find_cuda(wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()) -> tuple[Path, str]:
+def find_cuda(
+    wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()
+) -> tuple[Path, str]:
     usual = [Path(env[name]) for name in _CUDA_VARIABLES if env.get(name)]
-    programs = [env.get("CUDACXX", ""), *(f"{folder}/nvcc" for folder in env.get("PATH", "").split(os.pathsep))]
+    programs = [
+        env.get("CUDACXX", ""),
+        *(f"{folder}/nvcc" for folder in env.get("PATH", "").split(os.pathsep)),
+    ]
     usual += [Path(program).resolve().parent.parent for program in programs if Path(program).is_file()]
     usual += [Path(f"/usr/local/cuda-{wanted}"), Path("/usr/local/cuda"), *more]
     return _search("CUDA", wanted, configured, [root.resolve() for root in usual], nvcc_version)
@@ -70,7 +77,11 @@ def find_cuda(wanted: str, configured: str, env: Mapping[str, str], more: Iterab
 
 def find_tensorrt(wanted: str, configured: str, env: Mapping[str, str], cuda: Path) -> tuple[Path, str]:
     usual = [Path(env[name]) for name in _TENSORRT_VARIABLES if env.get(name)]
-    usual += [Path(folder).parent for folder in env.get("PATH", "").split(os.pathsep) if Path(folder, "trtexec").is_file()]
+    usual += [
+        Path(folder).parent
+        for folder in env.get("PATH", "").split(os.pathsep)
+        if Path(folder, "trtexec").is_file()
+    ]
     usual += [cuda, Path("/usr"), *sorted(Path("/usr/local").glob("[Tt]ensor[Rr][Tt]*"))]
     return _search("TensorRT", wanted, configured, usual, tensorrt_version)
 

@@ -56,7 +56,9 @@ def _work(job: Job, output: str, report: dict[str, Any]) -> str:
         if job.before:
             commands.call(["sh", "-c", job.before], {**env, **job.installer_settings}, job.source)
         for step in job.steps:
-            argv = [word for item in step["argv"] for word in (arguments if item == CMAKE_ARGUMENTS else [item])]
+            argv = [
+                word for item in step["argv"] for word in (arguments if item == CMAKE_ARGUMENTS else [item])
+            ]
             commands.call(argv, {**env, **step.get("env", {})}, job.source, step.get("stdout", ""))
         if job.hook and python:
             return _call_backend(job, python, env, output, report)
@@ -64,7 +66,9 @@ def _work(job: Job, output: str, report: dict[str, Any]) -> str:
 
 
 def _call_backend(job: Job, python: Path, env: dict[str, str], output: str, report: dict[str, Any]) -> str:
-    def runner(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
+    def runner(
+        cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+    ) -> None:
         commands.call(cmd, {**env, **(extra_environ or {})}, cwd)
 
     system = job.build_system

@@ -36,7 +36,9 @@ def prepare(job: Job, env: dict[str, str]) -> Path:
     uv = job.uv or shutil.which("uv", path=env.get("PATH"))
     shared = ["--system-site-packages"] * job.system_packages
     if uv:
-        commands.call([uv, "venv", "--quiet", "--no-project", *shared, "--python", base, str(folder)], env, job.folder)
+        commands.call(
+            [uv, "venv", "--quiet", "--no-project", *shared, "--python", base, str(folder)], env, job.folder
+        )
         install = [uv, "pip", "install", "--python", str(python)]
     else:
         commands.call([base, "-m", "venv", *shared, str(folder)], env)

@@ -13,7 +13,12 @@ from wheelyard.base.host import OS
 
 _MACHO = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 _ELF_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_386": "i686", "EM_ARM": "armv7l"}
-_ELF_MACHINES |= {"EM_PPC64": "ppc64le", "EM_S390": "s390x", "EM_RISCV": "riscv64", "EM_LOONGARCH": "loongarch64"}
+_ELF_MACHINES |= {
+    "EM_PPC64": "ppc64le",
+    "EM_S390": "s390x",
+    "EM_RISCV": "riscv64",
+    "EM_LOONGARCH": "loongarch64",
+}
 _ELF_ACCELERATORS = ("EM_CUDA", "EM_AMDGPU", "EM_BPF")
 _MACHO_MACHINES = {0x1000007: "x86_64", 0x100000C: "aarch64", 7: "i686"}
 _PE_MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64", 0x14C: "i686"}
@@ -63,14 +68,20 @@ def _elf(path: Path) -> list[Binary]:
         binary = Binary("linux", arch, program="PT_INTERP" in kinds or elf["e_type"] == "ET_EXEC")
         # On x86, no word on the stack means an executable one.
         stack = kinds.get("PT_GNU_STACK")
-        binary.executable_stack = bool(stack["p_flags"] & 1) if stack else arch in ("x86_64", "i686") and "PT_DYNAMIC" in kinds
+        binary.executable_stack = (
+            bool(stack["p_flags"] & 1) if stack else arch in ("x86_64", "i686") and "PT_DYNAMIC" in kinds
+        )
         loads = [segment for segment in segments if segment["p_type"] == "PT_LOAD"]
-        binary.misaligned = any((load["p_vaddr"] - load["p_offset"]) % max(load["p_align"], 4096) for load in loads)
+        binary.misaligned = any(
+            (load["p_vaddr"] - load["p_offset"]) % max(load["p_align"], 4096) for load in loads
+        )
         if "PT_DYNAMIC" in kinds:
             _elf_dynamic(elf, kinds["PT_DYNAMIC"], binary)
         for name in (".nv_fatbin", "__nv_relfatbin"):
             if section := elf.get_section_by_name(name):
-                binary.gpu_code |= _fatbin(file, section["sh_offset"], section["sh_offset"] + section["sh_size"])
+                binary.gpu_code |= _fatbin(
+                    file, section["sh_offset"], section["sh_offset"] + section["sh_size"]
+                )
         return [binary]
 
 
@@ -132,7 +143,11 @@ def _pe(path: Path) -> list[Binary]:
         directories = pe.OPTIONAL_HEADER.DATA_DIRECTORY
         if len(directories) > 14 and directories[14].VirtualAddress:  # a .NET assembly, for any machine
             return []
-        pe.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]], import_dllnames_only=True)
+        pe.parse_data_directories(
+            [pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]], import_dllnames_only=True
+        )
         machine = pe.FILE_HEADER.Machine
         needed = [entry.dll.decode(errors="replace") for entry in getattr(pe, "DIRECTORY_ENTRY_IMPORT", [])]
-        return [Binary("windows", _PE_MACHINES.get(machine, hex(machine)), program=not pe.is_dll(), needed=needed)]
+        return [
+            Binary("windows", _PE_MACHINES.get(machine, hex(machine)), program=not pe.is_dll(), needed=needed)
+        ]

@@ -61,7 +61,9 @@ def read(path: Path, unpacked_limit: int | None = None) -> Contents:
     try:
         tags = parse_wheel_filename(path.name)[3]
     except InvalidWheelFilename:
-        raise _refusal(path, "that is not a wheel's name", "Give it the name that it was built with.") from None
+        raise _refusal(
+            path, "that is not a wheel's name", "Give it the name that it was built with."
+        ) from None
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -101,17 +103,27 @@ def _read_members(contents: Contents, archive: zipfile.ZipFile, limit: int) -> N
             name, row = member.filename, listed.pop(member.filename, None)
             algorithm = row[0].partition("=")[0] if row else ""
             algorithm = algorithm if algorithm in ("sha384", "sha512") else "sha256"
-            found = record_hash(_read_member(contents, archive, member, algorithm, scratch / "member"), algorithm)
+            found = record_hash(
+                _read_member(contents, archive, member, algorithm, scratch / "member"), algorithm
+            )
             if re.fullmatch(rf"{re.escape(contents.info)}/RECORD(\.jws|\.p7s)?", name):
                 continue
             if not row:
-                contents.findings.append(Finding("record-mismatch", name, "RECORD does not list it, or it is there twice"))
+                contents.findings.append(
+                    Finding("record-mismatch", name, "RECORD does not list it, or it is there twice")
+                )
             elif row[0].rstrip("=") != found or row[1] not in ("", str(member.file_size)):
-                contents.findings.append(Finding("record-mismatch", name, "its hash or size differs from RECORD's"))
-    contents.findings += [Finding("record-mismatch", name, "RECORD lists it, but it is absent") for name in listed]
+                contents.findings.append(
+                    Finding("record-mismatch", name, "its hash or size differs from RECORD's")
+                )
+    contents.findings += [
+        Finding("record-mismatch", name, "RECORD lists it, but it is absent") for name in listed
+    ]
 
 
-def _read_member(contents: Contents, archive: zipfile.ZipFile, member: zipfile.ZipInfo, algorithm: str, spare: Path) -> bytes:
+def _read_member(
+    contents: Contents, archive: zipfile.ZipFile, member: zipfile.ZipInfo, algorithm: str, spare: Path
+) -> bytes:
     name, digest = member.filename, hashlib.new(algorithm)
     with archive.open(member) as stream:
         block = stream.read(_BLOCK)

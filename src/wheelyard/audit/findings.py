@@ -13,19 +13,31 @@ Severity = Literal["error", "warning", "accepted"]
 
 # Each id, what it means, and its remedy.
 KINDS = {
-    "tag-mismatch": ("The file name and the wheel's metadata disagree.", "Build it again; do not rename a wheel."),
+    "tag-mismatch": (
+        "The file name and the wheel's metadata disagree.",
+        "Build it again; do not rename a wheel.",
+    ),
     "symbol-too-new": (
         "A binary needs a newer glibc, libstdc++ or libgcc than the tag allows.",
         "Build against the tag's sysroot, or declare a newer `platform`.",
     ),
-    "wrong-architecture": ("A binary is for another machine.", "Build it for the wheel's platform, or leave it out."),
-    "missing-slice": ("A binary of a universal2 wheel lacks an architecture.", "Build it for x86_64 and arm64."),
+    "wrong-architecture": (
+        "A binary is for another machine.",
+        "Build it for the wheel's platform, or leave it out.",
+    ),
+    "missing-slice": (
+        "A binary of a universal2 wheel lacks an architecture.",
+        "Build it for x86_64 and arm64.",
+    ),
     "macos-too-new": (
         "A binary needs a newer macOS than the tag says. Within the tag's major version, it is a warning.",
         "Set its deployment target, or declare a newer `platform`.",
     ),
     "foreign-module": ("A module is for another Python.", "Keep old build output out of the package."),
-    "abi3-module": ("An abi3 wheel has a module for one Python only.", "Build it for the stable ABI, or drop abi3."),
+    "abi3-module": (
+        "An abi3 wheel has a module for one Python only.",
+        "Build it for the stable ABI, or drop abi3.",
+    ),
     "abi3-symbol": (
         "An abi3 module uses a symbol outside the stable ABI of the tag's Python.",
         "Define Py_LIMITED_API for that version, or raise the tag.",
@@ -34,7 +46,10 @@ KINDS = {
         "A needed library is not bundled, allowed or excluded.",
         "Link it statically, put it where the repair finds it, or list it in `exclude-libraries`.",
     ),
-    "driver-library": ("A GPU driver's library is bundled.", "It must come from the user's driver: exclude it."),
+    "driver-library": (
+        "A GPU driver's library is bundled.",
+        "It must come from the user's driver: exclude it.",
+    ),
     "executable-stack": (
         "A binary asks for an executable stack, which glibc 2.41 refuses to load.",
         "Link with -Wl,-z,noexecstack.",
@@ -44,13 +59,19 @@ KINDS = {
         "Strip it before patchelf edits it, not after.",
     ),
     "unreadable-binary": ("A binary is damaged.", "Build it again."),
-    "record-mismatch": ("RECORD does not match the files.", "Edit wheels only with `wheel unpack` and `wheel pack`."),
+    "record-mismatch": (
+        "RECORD does not match the files.",
+        "Edit wheels only with `wheel unpack` and `wheel pack`.",
+    ),
     "too-large": ("The wheel is over the size limit.", "Strip or split it, or raise `audit.max-size`."),
     "protobuf-floor": (
         "Generated protobuf code is newer than the oldest protobuf that the wheel admits.",
         "Raise the floor, or generate the code with an older protoc.",
     ),
-    "bad-metadata": ("The metadata is invalid, or `twine check` refuses it.", "Correct it in pyproject.toml."),
+    "bad-metadata": (
+        "The metadata is invalid, or `twine check` refuses it.",
+        "Correct it in pyproject.toml.",
+    ),
     "gpu-architecture": (
         "The wheel lacks code for one of `cuda-architectures`.",
         "Let CMAKE_CUDA_ARCHITECTURES through to every CUDA target.",
@@ -63,7 +84,10 @@ KINDS = {
         "A binary searches a folder of the build machine. It is a warning in a wheel that wheelyard did not build.",
         "Use $ORIGIN or @loader_path in INSTALL_RPATH.",
     ),
-    "no-lower-bound": ("A dependency has no lower bound. It is a warning.", "`nox -s floors` finds the one to declare."),
+    "no-lower-bound": (
+        "A dependency has no lower bound. It is a warning.",
+        "`nox -s floors` finds the one to declare.",
+    ),
 }
 
 
@@ -96,7 +120,9 @@ def settle(findings: Iterable[Finding], accepted: Sequence[str]) -> list[Finding
     rules = [item.partition(":") for item in accepted]
 
     def judge(found: Finding) -> Finding:
-        excused = any(kind == found.id and fnmatch.fnmatchcase(found.file, pattern or "*") for kind, _, pattern in rules)
+        excused = any(
+            kind == found.id and fnmatch.fnmatchcase(found.file, pattern or "*") for kind, _, pattern in rules
+        )
         return replace(found, severity="accepted") if excused else found
 
     order = ("error", "warning", "accepted")
@@ -105,7 +131,7 @@ def settle(findings: Iterable[Finding], accepted: Sequence[str]) -> list[Finding
 
 def lines(findings: Sequence[Finding]) -> list[str]:
     """The findings for a terminal, with each kind's remedy once."""
-    shown = []
+    shown: list[str] = []
     for kind in dict.fromkeys(found.id for found in findings):
         alike = [found for found in findings if found.id == kind]
         shown += map(str, alike)

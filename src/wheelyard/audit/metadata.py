@@ -52,7 +52,9 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
 
 def _names(contents: Contents) -> Iterator[Finding]:
     try:
-        tags = {tag for line in contents.headers("WHEEL").get_all("Tag", []) for tag in parse_tag(line.strip())}
+        tags = {
+            tag for line in contents.headers("WHEEL").get_all("Tag", []) for tag in parse_tag(line.strip())
+        }
     except ValueError:
         tags = set()
     if tags != contents.tags:
@@ -62,7 +64,9 @@ def _names(contents: Contents) -> Iterator[Finding]:
     headers = contents.headers("METADATA")
     given = headers.get("Name", ""), headers.get("Version", "")
     if (canonicalize_name(given[0]), canonicalize_version(given[1])) != (name, canonicalize_version(version)):
-        yield Finding("tag-mismatch", f"{contents.info}/METADATA", f"it says {' '.join(given)}, unlike the file name")
+        yield Finding(
+            "tag-mismatch", f"{contents.info}/METADATA", f"it says {' '.join(given)}, unlike the file name"
+        )
 
 
 def _protobuf(contents: Contents, declared: list[Requirement]) -> Iterator[Finding]:
@@ -83,7 +87,11 @@ def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> s
     result = process.run(command, check=False)
     if result.code and not re.search(r"(?m)^(ERROR|Checking) ", result.output):
         raise CommandError("`twine check` could not run", excerpt=excerpt.tail(result.output.splitlines()))
-    return " ".join(re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output).split())[:600] if result.code else ""
+    return (
+        " ".join(re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output).split())[:600]
+        if result.code
+        else ""
+    )
 
 
 def _twine_check(contents: Contents, rules: Rules) -> str:

@@ -21,19 +21,27 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     abis = {tag.abi.rstrip("dm") for tag in contents.tags}
     built_for = [(name, match[1]) for name in contents.names if (match := _SUFFIX.search(name))]
     for name, binary in contents.binaries:
-        built_for += [(name, match[1]) for library in binary.needed if (match := _PYTHON_DLL.fullmatch(library))]
+        built_for += [
+            (name, match[1]) for library in binary.needed if (match := _PYTHON_DLL.fullmatch(library))
+        ]
     pythons = abis | {tag.interpreter for tag in contents.tags if tag.abi == "none"}
     for name, version in built_for:
         if "abi3" in abis:
             yield Finding("abi3-module", name, f"it is for cp{version} only")
         elif f"cp{version}" not in pythons:
-            yield Finding("foreign-module", name, f"it is for cp{version}, but the wheel's ABI is {min(abis)}")
+            yield Finding(
+                "foreign-module", name, f"it is for cp{version}, but the wheel's ABI is {min(abis)}"
+            )
     if "abi3" in abis and not built_for and contents.binaries:
         yield from _stable_abi(contents, rules)
 
 
 def _stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
-    command = [*pypi.install("abi3audit", rules.pins).module("abi3audit"), "--report", contents.path.resolve()]
+    command = [
+        *pypi.install("abi3audit", rules.pins).module("abi3audit"),
+        "--report",
+        contents.path.resolve(),
+    ]
     result = process.run(command, capture=True, check=False)
     try:
         (report,) = json.loads(result.text)["specs"].values()
@@ -41,7 +49,12 @@ def _stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
         raise CommandError("abi3audit gave no report", excerpt=result.output[-1000:]) from None
     for module in report["wheel"]:
         outcome = module["result"]
-        symbols = [*outcome["non_abi3_symbols"], *(f"{s} (from {v})" for s, v in outcome["future_abi3_objects"].items())]
+        symbols = [
+            *outcome["non_abi3_symbols"],
+            *(f"{s} (from {v})" for s, v in outcome["future_abi3_objects"].items()),
+        ]
         if symbols:
-            name = next((name for name in contents.names if f"/{name}".endswith(f"/{module['name']}")), module["name"])
+            name = next(
+                (name for name in contents.names if f"/{name}".endswith(f"/{module['name']}")), module["name"]
+            )
             yield Finding("abi3-symbol", name, f"it uses {', '.join(sorted(symbols)[:6])}")

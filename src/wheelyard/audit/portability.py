@@ -18,7 +18,11 @@ from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import DRIVER_LIBRARIES, Rules
 from wheelyard.tools import pypi
 
-_OLD_MANYLINUX = {"manylinux1": "manylinux_2_5", "manylinux2010": "manylinux_2_12", "manylinux2014": "manylinux_2_17"}
+_OLD_MANYLINUX = {
+    "manylinux1": "manylinux_2_5",
+    "manylinux2010": "manylinux_2_12",
+    "manylinux2014": "manylinux_2_17",
+}
 _ARCHES = {"amd64": "x86_64", "arm64": "aarch64", "32": "i686", "ppc64": "ppc64le"}
 _LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d|(ld-musl|libc\.musl)-.*")
 _HASHED = re.compile(r"-[0-9a-f]{8,}(?=[.-])")
@@ -40,7 +44,9 @@ class _Promise:
         match = re.fullmatch(r"([a-z]+)(?:_(\d+)_(\d+))?_(.+)", modern)
         if not match:
             return cls(tag, "", (), (0, 0))
-        system = {"macosx": "macos", "win": "windows"}.get(match[1], "linux" if "linux" in match[1] else match[1])
+        system = {"macosx": "macos", "win": "windows"}.get(
+            match[1], "linux" if "linux" in match[1] else match[1]
+        )
         arches = ("x86_64", "aarch64") if match[4] == "universal2" else (_ARCHES.get(match[4], match[4]),)
         return cls(tag, system, arches, (int(match[2] or 0), int(match[3] or 0)))
 
@@ -68,7 +74,10 @@ def _matches(name: str, patterns: tuple[str, ...]) -> bool:
 
 def _loadable(name: str, slices: list[Binary], rules: Rules) -> Iterator[Finding]:
     for binary in slices:
-        if any(_matches(_HASHED.sub("", n), DRIVER_LIBRARIES) for n in (posixpath.basename(name), binary.own_name)):
+        if any(
+            _matches(_HASHED.sub("", n), DRIVER_LIBRARIES)
+            for n in (posixpath.basename(name), binary.own_name)
+        ):
             yield Finding("driver-library", name, "it is part of the GPU driver")
         if binary.executable_stack:
             yield Finding("executable-stack", name, "it asks for an executable stack")
@@ -76,7 +85,9 @@ def _loadable(name: str, slices: list[Binary], rules: Rules) -> Iterator[Finding
             yield Finding("misaligned-segment", name, "a load segment is not aligned to a page")
         for path in binary.search_paths:
             if path.startswith("/") and path != "/usr/lib/swift":
-                yield Finding("absolute-rpath", name, f"it searches {path}", "error" if rules.own_build else "warning")
+                yield Finding(
+                    "absolute-rpath", name, f"it searches {path}", "error" if rules.own_build else "warning"
+                )
 
 
 def _architecture(name: str, slices: list[Binary], promise: _Promise) -> Iterator[Finding]:
@@ -100,10 +111,14 @@ def _policies(site: Path) -> list[dict[str, Any]]:
 
 def _policy(promise: _Promise, rules: Rules) -> dict[str, Any]:
     """auditwheel's policy for the tag. Between two policies, the later one's libraries apply."""
-    policies = [item for item in _policies(pypi.install("auditwheel", rules.pins).site) if item["name"] != "linux"]
+    policies = [
+        item for item in _policies(pypi.install("auditwheel", rules.pins).site) if item["name"] != "linux"
+    ]
     policies.sort(key=lambda item: _Promise.parse(f"{item['name']}_any").version)
     wanted = promise.version if promise.tag.startswith("many") else (99, 0)
-    return next((item for item in policies if _Promise.parse(f"{item['name']}_any").version >= wanted), policies[-1])
+    return next(
+        (item for item in policies if _Promise.parse(f"{item['name']}_any").version >= wanted), policies[-1]
+    )
 
 
 def _versions(name: str, binary: Binary, promise: _Promise, rules: Rules) -> Iterator[Finding]:
@@ -125,7 +140,9 @@ def _versions(name: str, binary: Binary, promise: _Promise, rules: Rules) -> Ite
             past_tag = family == "GLIBC" and tuple(map(int, re.findall(r"\d+", number)[:2])) > promise.version
             too_new += [version] * (past_tag or number not in allowed[family])
     if too_new:
-        yield Finding("symbol-too-new", name, f"it needs {', '.join(sorted(set(too_new)))}, which {promise.tag} lacks")
+        yield Finding(
+            "symbol-too-new", name, f"it needs {', '.join(sorted(set(too_new)))}, which {promise.tag} lacks"
+        )
 
 
 @functools.cache
@@ -137,14 +154,22 @@ def _windows_libraries(site: Path, arch: str) -> frozenset[str]:
     return frozenset(re.findall(r"'([^']+)'", block[1] if block else text))
 
 
-def _libraries(contents: Contents, fitting: list[tuple[str, Binary]], promise: _Promise, rules: Rules) -> Iterator[Finding]:
+def _libraries(
+    contents: Contents, fitting: list[tuple[str, Binary]], promise: _Promise, rules: Rules
+) -> Iterator[Finding]:
     paths = {installed_path(name).lower() for name in contents.names}
-    bundled = {posixpath.basename(path) for path in paths} | {binary.own_name.lower() for _, binary in fitting}
+    bundled = {posixpath.basename(path) for path in paths} | {
+        binary.own_name.lower() for _, binary in fitting
+    }
     outside = (*rules.excluded, *rules.settings.allow_libraries, *DRIVER_LIBRARIES)
 
     def provided(name: str, library: str) -> bool:
         if promise.os == "linux":
-            return library in _policy(promise, rules)["lib_whitelist"] or bool(_LOADER.fullmatch(library)) or library.lower() in bundled
+            return (
+                library in _policy(promise, rules)["lib_whitelist"]
+                or bool(_LOADER.fullmatch(library))
+                or library.lower() in bundled
+            )
         if promise.os == "windows":
             system = _windows_libraries(pypi.install("delvewheel", rules.pins).site, promise.arches[0])
             return library.lower() in system | bundled or bool(_WITH_PYTHON.fullmatch(library.lower()))

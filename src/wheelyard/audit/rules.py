@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from wheelyard.config.checks import Audit
 
 # Only the copy that matches the user's kernel driver works.
-DRIVER_LIBRARIES = ("libcuda.so*", "libnvidia-*", "libnvcuvid.so*", "libnvoptix.so*", "nvcuda.dll", "nvml.dll")
+DRIVER_LIBRARIES = (
+    "libcuda.so*",
+    "libnvidia-*",
+    "libnvcuvid.so*",
+    "libnvoptix.so*",
+    "nvcuda.dll",
+    "nvml.dll",
+)
 # NVIDIA publishes these as packages of their own. Each pattern has the folders that those install.
 NVIDIA_LIBRARIES = {
     "libcudart.so*": "nvidia/cuda_runtime/lib",

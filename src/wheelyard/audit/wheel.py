@@ -18,7 +18,9 @@ def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[
     read = contents.read(path, size_in_bytes(settings.max_unpacked_size))
     found = [*from_build, *read.findings]
     if (size := path.stat().st_size) > size_in_bytes(settings.max_size):
-        found.append(Finding("too-large", path.name, f"it is {terminal.size(size)}; the limit is {settings.max_size}"))
+        found.append(
+            Finding("too-large", path.name, f"it is {terminal.size(size)}; the limit is {settings.max_size}")
+        )
     for part in (portability, modules, metadata):
         found += part.check(read, rules)
     return findings.settle(found, settings.accept)

@@ -35,7 +35,9 @@ _OURS = re.compile(r"CIBW_(BUILD|SKIP|PLATFORM|OUTPUT_DIR|ARCHS.*|TEST_COMMAND.*
 
 
 def tool(context: Context, cell: Cell) -> pypi.Tool:
-    return pypi.install("cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel", context.config.pins)
+    return pypi.install(
+        "cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel", context.config.pins
+    )
 
 
 def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str]) -> dict[str, str]:
@@ -48,15 +50,29 @@ def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str
     command = " ".join(words) + (' -w "{dest_dir}" "{wheel}"')
     if own.repair_command is not None:
         extra = "".join(f" {word}" for word in words if "--exclude=" in word or "--add-path=" in word)
-        command = re.sub(r"auditwheel repair|delocate-wheel|delvewheel repair", lambda m: m[0] + extra, own.repair_command)
+        command = re.sub(
+            r"auditwheel repair|delocate-wheel|delvewheel repair", lambda m: m[0] + extra, own.repair_command
+        )
     if command and libraries and not windows:
         variable = "DYLD_LIBRARY_PATH" if platform.os == "macos" else "LD_LIBRARY_PATH"
-        command = f'export {variable}={shell.words(":".join(libraries))}"${{{variable}:+:${variable}}}"; {command}'
-    commands = {"BEFORE_ALL": own.before_all, "BEFORE_BUILD": own.before_build, "REPAIR_WHEEL_COMMAND": command}
-    values = {name: text.replace("{package}", "{project}" + f"/{package}" * (package != ".")) for name, text in commands.items()}
+        command = (
+            f'export {variable}={shell.words(":".join(libraries))}"${{{variable}:+:${variable}}}"; {command}'
+        )
+    commands = {
+        "BEFORE_ALL": own.before_all,
+        "BEFORE_BUILD": own.before_build,
+        "REPAIR_WHEEL_COMMAND": command,
+    }
+    values = {
+        name: text.replace("{package}", "{project}" + f"/{package}" * (package != "."))
+        for name, text in commands.items()
+    }
     values |= {"TEST_COMMAND": "", "CONFIG_SETTINGS": "", "AUDIT_COMMAND": ""}
     found = {f"CIBW_{name}_{platform.os.upper()}": value for name, value in values.items()}
-    found |= {"CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check", "CIBW_INHERIT": ""}
+    found |= {
+        "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
+        "CIBW_INHERIT": "",
+    }
     found |= {"CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH", str(cache.root() / "cibuildwheel"))}
     found |= {"SOURCE_DATE_EPOCH": str(archives.epoch())}
     return found | ({"MACOSX_DEPLOYMENT_TARGET": platform.release} if platform.os == "macos" else {})
@@ -70,7 +86,14 @@ def write_frontend(folder: Path, agent: str, job: str) -> None:
 def command(context: Context, cell: Cell, tree: WorkTree) -> list[str | Path]:
     config = tree.folder / "cibuildwheel/pyproject.toml"
     files.write_text(config, project_settings.config_text(context.project))
-    options = ["--only", cell.identifier, "--config-file", config, "--output-dir", tree.built]
+    options: list[str | Path] = [
+        "--only",
+        cell.identifier,
+        "--config-file",
+        config,
+        "--output-dir",
+        tree.built,
+    ]
     return [*tool(context, cell).module("cibuildwheel"), FRONTEND, *options]
 
 

@@ -21,11 +21,17 @@ _STATISTICS = "ccache.log"
 def _program(context: Context, site: Site, name: str) -> Path | None:
     def install() -> Path | None:
         try:
-            prefix = context.conda.install(conda.programs(name, on=conda.subdir(site.builder.os, site.builder.arch)))
+            prefix = context.conda.install(
+                conda.programs(name, on=conda.subdir(site.builder.os, site.builder.arch))
+            )
         except CommandError as error:
             context.warn(f"building without {name}: {error.message}")
             return None
-        return next(path for folder in ("bin", "Library/bin") for path in prefix.glob(f"{folder}/{name}{host.EXE if site.builder.os == 'windows' else ''}"))
+        return next(
+            path
+            for folder in ("bin", "Library/bin")
+            for path in prefix.glob(f"{folder}/{name}{host.EXE if site.builder.os == 'windows' else ''}")
+        )
 
     return context.once((name, site.builder.os, site.builder.arch), install)
 
@@ -58,6 +64,10 @@ def statistics(tree: WorkTree) -> tuple[int, int]:
     """Hits and compilations in the last job, less CMake's own trials."""
     path = tree.folder / _STATISTICS
     entries = f"\n{path.read_text('utf-8', 'replace')}".split("\n# ") if path.exists() else []
-    real = [entry for entry in entries if not any(word in entry for word in ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI"))]
+    real = [
+        entry
+        for entry in entries
+        if not any(word in entry for word in ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI"))
+    ]
     hits = sum("_cache_hit" in entry for entry in real)
     return hits, hits + sum("\ncache_miss" in entry for entry in real)

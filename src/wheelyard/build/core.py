@@ -9,14 +9,22 @@ from wheelyard.build.worktree import WorkTree
 
 def build(recipe: Recipe, preset: str, settings: str) -> WorkTree:
     context, site = recipe.context, recipe.site
-    tree = WorkTree(context.workspace.work / "cores" / f"{recipe.backend.id}-{site.platform.arch}", recipe.source.project)
+    tree = WorkTree(
+        context.workspace.work / "cores" / f"{recipe.backend.id}-{site.platform.arch}", recipe.source.project
+    )
     done, key = tree.folder / "done.json", files.digest(recipe.source.content, settings)
 
     def work() -> WorkTree:
-        if not context.options.force and files.read_state(done) == {"key": key, "sizes": files.sizes(tree.install)}:
+        if not context.options.force and files.read_state(done) == {
+            "key": key,
+            "sizes": files.sizes(tree.install),
+        }:
             return tree
         files.remove(done)
-        with terminal.activity(preset) as activity, tree.updated(recipe.source, settings, force=context.options.force):
+        with (
+            terminal.activity(preset) as activity,
+            tree.updated(recipe.source, settings, force=context.options.force),
+        ):
             activity.step("building the core")
             job = recipe.job(tree)
             job.defines = {name: value for name, value in job.defines.items() if "{core-" not in value}

@@ -33,8 +33,14 @@ def describe(context: Context, backend: Backend) -> dict[str, dict[str, str]]:
     found = {}
     for name, dependency in backend.dependencies.items():
         if dependency.conda:
-            listed = [line for part in backend.platform.slices for line in context.conda.contents(_conda_packages(name, dependency, part))]
-            stems = dict.fromkeys("=".join(line.split()[0].partition("/")[2].rsplit("-", 2)[:2]) for line in listed)
+            listed = [
+                line
+                for part in backend.platform.slices
+                for line in context.conda.contents(_conda_packages(name, dependency, part))
+            ]
+            stems = dict.fromkeys(
+                "=".join(line.split()[0].partition("/")[2].rsplit("-", 2)[:2]) for line in listed
+            )
             found[name] = {"kind": "conda", "packages": " ".join(stems), "sha256": files.digest(listed)}
         else:
             found[name] = {"kind": dependency.kind, **downloads.pin(context, name)}
@@ -49,7 +55,9 @@ def prepare(context: Context, backend: Backend, site: Site) -> dict[str, Path]:
 
 
 def libraries(prefixes: Sequence[Path]) -> list[Path]:
-    return [path for prefix in prefixes for name in ("lib", "lib64", "bin") if (path := prefix / name).is_dir()]
+    return [
+        path for prefix in prefixes for name in ("lib", "lib64", "bin") if (path := prefix / name).is_dir()
+    ]
 
 
 @dataclass(frozen=True)
@@ -68,20 +76,30 @@ class _Preparation:
 
             def install(folder: Path) -> None:
                 terminal.step(f"installing {self.name}")
-                self.context.conda.unpack(contents, packages.subdir, folder, self.site.inside(folder, WorkTree(folder)))
+                self.context.conda.unpack(
+                    contents, packages.subdir, folder, self.site.inside(folder, WorkTree(folder))
+                )
 
-            folder = cache.entry(self.name, [contents, self.site.route], install)
+            folder = cache.entry(f"dependency-{self.name}", [contents, self.site.route], install)
             return folder / "Library" if platform.os == "windows" else folder
         sha256 = downloads.pin(self.context, self.name)["sha256"]
         if not dependency.source:
-            return cache.entry(self.name, [sha256, dependency.folders, platform], self._unpack)
+            return cache.entry(
+                f"dependency-{self.name}", [sha256, dependency.folders, platform], self._unpack
+            )
         settings = [dependency.subdirectory, dependency.defines, dependency.programs, self._build_type]
-        return cache.entry(self.name, [sha256, settings, self.site.key, self.earlier], self._compile)
+        return cache.entry(
+            f"dependency-{self.name}", [sha256, settings, self.site.key, self.earlier], self._compile
+        )
 
     @property
     def _build_type(self) -> str:
         """Only MSVC cannot link a release library into a debug build."""
-        return "Debug" if self.site.platform.os == "windows" and self.context.options.build_type == "Debug" else "Release"
+        return (
+            "Debug"
+            if self.site.platform.os == "windows" and self.context.options.build_type == "Debug"
+            else "Release"
+        )
 
     def _unpack(self, prefix: Path) -> None:
         platform, dependency = self.site.platform, self.dependency
@@ -89,15 +107,24 @@ class _Preparation:
         processor = {"x86_64": "-x64", "aarch64": "-arm64"}.get(platform.arch, "")
         values = {"arch": platform.machine, "runtime": system + processor}
         with process.scratch() as scratch:
-            archives.unpack(downloads.archive(self.context, self.name), scratch, f"the dependency {self.name}")
+            archives.unpack(
+                downloads.archive(self.context, self.name), scratch, f"the dependency {self.name}"
+            )
             tops = [scratch, archives.sole_folder(scratch)]
-            folders = dependency.folders or (_NUGET_FOLDERS if dependency.nuget else {".": tops[1].relative_to(scratch).as_posix()})
+            folders = dependency.folders or (
+                _NUGET_FOLDERS if dependency.nuget else {".": tops[1].relative_to(scratch).as_posix()}
+            )
             for target, pattern in folders.items():
                 inner = shell.fill(pattern, values)
                 found = next((top / inner for top in tops if (top / inner).is_dir()), None)
                 if not found:
-                    near = sorted({Path(name).parent.as_posix() for name in files.sizes(scratch)} - {"."})[:12]
-                    raise WheelyardError(f"the dependency {self.name} has no folder {inner}", f"Set `folders`. It has: {', '.join(near)}.")
+                    near = sorted({Path(name).parent.as_posix() for name in files.sizes(scratch)} - {"."})[
+                        :12
+                    ]
+                    raise WheelyardError(
+                        f"the dependency {self.name} has no folder {inner}",
+                        f"Set `folders`. It has: {', '.join(near)}.",
+                    )
                 shutil.copytree(found, prefix / target, symlinks=True, dirs_exist_ok=True)
 
     def _compile(self, prefix: Path) -> None:
@@ -110,11 +137,20 @@ class _Preparation:
             activity.step(f"building for {site.platform}")
             job = jobs.bare(context, site, tree, [*self.earlier.values(), prefix])
             compiler_cache.equip(context, site, job, tree, {})
-            job.defines = {"CMAKE_BUILD_TYPE": self._build_type, "CMAKE_INSTALL_PREFIX": site.inside(prefix, tree)}
+            job.defines = {
+                "CMAKE_BUILD_TYPE": self._build_type,
+                "CMAKE_INSTALL_PREFIX": site.inside(prefix, tree),
+            }
             job.defines |= {"CMAKE_INSTALL_LIBDIR": "lib", "CMAKE_POSITION_INDEPENDENT_CODE": "ON"}
-            job.defines |= {"BUILD_SHARED_LIBS": "OFF", "BUILD_TESTING": "OFF", **jobs.cmake_values(dependency.defines)}
+            job.defines |= {
+                "BUILD_SHARED_LIBS": "OFF",
+                "BUILD_TESTING": "OFF",
+                **jobs.cmake_values(dependency.defines),
+            }
             build = site.inside(tree.build, tree)
-            job.step("cmake", "-S", dependency.subdirectory or ".", "-B", build, "-G", "Ninja", CMAKE_ARGUMENTS)
+            job.step(
+                "cmake", "-S", dependency.subdirectory or ".", "-B", build, "-G", "Ninja", CMAKE_ARGUMENTS
+            )
             job.step("cmake", "--build", build)
             job.step("cmake", "--install", build)
             site.run(job, tree)
@@ -133,7 +169,11 @@ class _Preparation:
         for program in self.dependency.programs:
             built = own / "bin" / f"{program}{host.EXE if site.platform.os == 'windows' else ''}"
             if not built.is_file():
-                raise WheelyardError(f"the dependency {self.name} installs no bin/{program}", "Check `programs` and `defines`.")
-            for target in {prefix / "bin" / built.name, *prefix.glob(f"bin/{program}.exe")} if own != prefix else ():
+                raise WheelyardError(
+                    f"the dependency {self.name} installs no bin/{program}", "Check `programs` and `defines`."
+                )
+            for target in (
+                {prefix / "bin" / built.name, *prefix.glob(f"bin/{program}.exe")} if own != prefix else ()
+            ):
                 target.parent.mkdir(exist_ok=True)
                 shutil.copy(built, target)

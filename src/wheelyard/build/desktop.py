@@ -22,7 +22,9 @@ from wheelyard.tools import pypi, pythons, uv
 def visual_studio(platform: Platform) -> dict[str, str]:
     """The variables of a developer prompt for the target."""
     vswhere = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio/Installer/vswhere.exe")
-    component = f"Microsoft.VisualStudio.Component.VC.Tools.{'ARM64' if platform.arch == 'aarch64' else 'x86.x64'}"
+    component = (
+        f"Microsoft.VisualStudio.Component.VC.Tools.{'ARM64' if platform.arch == 'aarch64' else 'x86.x64'}"
+    )
     query = ["-latest", "-utf8", "-products", "*", "-requires", component, "-property", "installationPath"]
     root = process.probe([vswhere, *query])
     if not root:
@@ -41,14 +43,26 @@ def target_settings(job: Job, platform: Platform, own_arch: str) -> None:
     job.defaults["CMAKE_GENERATOR"] = "Ninja"  # the IDEs' generators ignore compiler launchers
     if platform.os == "macos":
         machines = [part.machine for part in platform.slices]
-        job.defaults |= {"MACOSX_DEPLOYMENT_TARGET": platform.release, "ARCHFLAGS": " ".join(f"-arch {m}" for m in machines)}
-        defines = {"CMAKE_OSX_ARCHITECTURES": ";".join(machines), "CMAKE_OSX_DEPLOYMENT_TARGET": platform.release}
+        job.defaults |= {
+            "MACOSX_DEPLOYMENT_TARGET": platform.release,
+            "ARCHFLAGS": " ".join(f"-arch {m}" for m in machines),
+        }
+        defines = {
+            "CMAKE_OSX_ARCHITECTURES": ";".join(machines),
+            "CMAKE_OSX_DEPLOYMENT_TARGET": platform.release,
+        }
     else:
         job.defaults |= {"CC": "cl", "CXX": "cl", "DISTUTILS_USE_SDK": "1"}
         # A compiler cache cannot store what goes into a shared .pdb file.
-        defines = {"CMAKE_POLICY_DEFAULT_CMP0141": "NEW", "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT": "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>"}
+        defines = {
+            "CMAKE_POLICY_DEFAULT_CMP0141": "NEW",
+            "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT": "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>",
+        }
         if platform.arch != own_arch:
-            job.toolchain_lines += ["set(CMAKE_SYSTEM_NAME Windows)", f"set(CMAKE_SYSTEM_PROCESSOR {platform.machine.upper()})"]
+            job.toolchain_lines += [
+                "set(CMAKE_SYSTEM_NAME Windows)",
+                f"set(CMAKE_SYSTEM_PROCESSOR {platform.machine.upper()})",
+            ]
             # FindPython starts the host's Python through this.
             job.toolchain_lines.append('set(CMAKE_CROSSCOMPILING_EMULATOR "${CMAKE_COMMAND};-E;env")')
     job.defines = defines | job.defines
@@ -61,10 +75,17 @@ class DesktopSite:
         if platform.os != host.system():
             machine = "a Mac" if platform.os == "macos" else "Windows"
             raise Unavailable(f"cibuildwheel builds {platform} only on {machine}", f"Run it on {machine}.")
-        self._context, self.platform, self.builder = context, platform, Platform.default(platform.os, host.arch())
+        self._context, self.platform, self.builder = (
+            context,
+            platform,
+            Platform.default(platform.os, host.arch()),
+        )
         if platform.os == "windows":
             self._env = context.once(("Visual Studio", platform.arch), lambda: visual_studio(platform))
-            compiler = {"msvc": self._env.get("VCTOOLSVERSION", ""), "sdk": self._env.get("WINDOWSSDKVERSION", "").strip("\\")}
+            compiler = {
+                "msvc": self._env.get("VCTOOLSVERSION", ""),
+                "sdk": self._env.get("WINDOWSSDKVERSION", "").strip("\\"),
+            }
         else:
             self._env = environment.filtered()
             clang = context.once("clang", lambda: process.probe(["xcrun", "clang", "--version"]))
@@ -92,14 +113,18 @@ class DesktopSite:
 
     def run(self, job: Job, tree: WorkTree, python: Python | None = None) -> site.Report:
         self._equip(job)
-        interpreter = pythons.executable(pythons.install(self._context.conda, python)) if python else sys.executable
+        interpreter = (
+            pythons.executable(pythons.install(self._context.conda, python)) if python else sys.executable
+        )
         return site.run_here(job, interpreter, self._env)
 
     def wheel(self, job: Job, tree: WorkTree, cell: Cell, libraries: Sequence[Path]) -> site.Report:
         self._equip(job)
         report, passed = site.Report(), project_settings.read(self._context, cell).environment_pass
         env = self._env | environment.passed(passed)
-        env |= cibuildwheel.settings(self._context, cell, tree.project_folder, [str(folder) for folder in libraries])
+        env |= cibuildwheel.settings(
+            self._context, cell, tree.project_folder, [str(folder) for folder in libraries]
+        )
         with site.handed_over(job, report) as file:
             cibuildwheel.write_frontend(tree.source, str(site.agent_folder()), str(file))
             report.output = cibuildwheel.run(self._context, cell, tree, tree.source, env)

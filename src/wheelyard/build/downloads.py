@@ -36,7 +36,9 @@ def archive(context: Context, name: str) -> Path:
     def fill(folder: Path) -> None:
         origin = dependency.source or dependency.archive
         access = _access(dependency, origin or dependency.feed)
-        origin = origin or nuget.find(_feed(context, dependency), dependency.nuget, pinned["version"], access)[1]
+        origin = (
+            origin or nuget.find(_feed(context, dependency), dependency.nuget, pinned["version"], access)[1]
+        )
         _fetch(context, name, origin, access, folder / "archive")
         if (found := files.sha256(folder / "archive")) != pinned["sha256"]:
             raise WheelyardError(
@@ -74,10 +76,15 @@ def _pin_nuget(context: Context, name: str, dependency: Dependency) -> dict[str,
         _fetch(context, name, origin, access, package)
         own_id, own_version = nuget.identity(package)
         if own_id.lower() != dependency.nuget.lower() or nuget.order(own_version) != nuget.order(version):
-            raise WheelyardError(f"the feed sent {own_id} {own_version} for {dependency.nuget} {version}", "Check the feed.")
+            raise WheelyardError(
+                f"the feed sent {own_id} {own_version} for {dependency.nuget} {version}", "Check the feed."
+            )
         found = files.sha256(package)
         if dependency.sha256 and name not in given and found != dependency.sha256.lower():
-            raise WheelyardError(f"{dependency.nuget} {version} has the SHA-256 {found}, not {dependency.sha256}", "Check `sha256`.")
+            raise WheelyardError(
+                f"{dependency.nuget} {version} has the SHA-256 {found}, not {dependency.sha256}",
+                "Check `sha256`.",
+            )
         cache.entry("download", found, lambda folder: files.copy(package, folder / "archive"))
     details = {"version": version, "sha256": found}
     context.made(Record(step="dependency", subject=name, outcome="passed", inputs=inputs, details=details))

@@ -22,6 +22,17 @@ class Engine:
         found = process.probe([self.name, "image", "inspect", "--format={{.Id}} {{.Architecture}}", image])
         return (found or "").removeprefix("sha256:")
 
+    def log_in(self, image: str) -> None:
+        """CI gives a registry's credentials in two variables."""
+        user, password = (os.environ.get(f"WHEELYARD_REGISTRY_{name}") for name in ("USERNAME", "PASSWORD"))
+        if user and password:
+            first = image.partition("/")[0]
+            registry = [first] if "/" in image and re.search("[.:]", first) else []
+            command = [self.name, "login", "--username", user, "--password-stdin", *registry]
+            process.run(
+                command, what=f"`{self.name} login`", remedy="Check the credentials.", stdin=password.encode()
+            )
+
     def obtain(self, image: str, arch: str, *, insist: bool) -> str:
         """The id of an image, pulled if need be. Unless `insist`, a pull that just failed is not tried again."""
         name = {"x86_64": "amd64", "aarch64": "arm64"}[arch]
@@ -37,9 +48,16 @@ class Engine:
                     files.write_text(failed, str(time.time()))
             identity, _, found = self.image_id(image).partition(" ")
         if found != name:
-            raise Unavailable(f"{self.name} cannot get {image} for {arch}", "Check its name, or use --route local.")
-        if arch != host.arch() and process.probe([self.name, "run", "--rm", f"--platform=linux/{name}", image, "true"]) is None:
-            raise Unavailable(f"{self.name} cannot emulate {arch}", "Register qemu with binfmt, or use --route local.")
+            raise Unavailable(
+                f"{self.name} cannot get {image} for {arch}", "Check its name, or use --route local."
+            )
+        if (
+            arch != host.arch()
+            and process.probe([self.name, "run", "--rm", f"--platform=linux/{name}", image, "true"]) is None
+        ):
+            raise Unavailable(
+                f"{self.name} cannot emulate {arch}", "Register qemu with binfmt, or use --route local."
+            )
         return identity
 
     def writes_as_root(self) -> bool:
@@ -48,7 +66,9 @@ class Engine:
         if not owner or owner[0] == 0 or host.system() != "linux":
             return False
         question = "{{.Host.Security.Rootless}}" if self.name == "podman" else "{{.SecurityOptions}}"
-        return not re.search("true|rootless", process.probe([self.name, "info", f"--format={question}"]) or "")
+        return not re.search(
+            "true|rootless", process.probe([self.name, "info", f"--format={question}"]) or ""
+        )
 
 
 def find(preferred: str = "docker") -> Engine:
@@ -57,6 +77,9 @@ def find(preferred: str = "docker") -> Engine:
     for name in [named] if named else sorted(("docker", "podman"), key=lambda name: name != preferred):
         # `version` is much quicker than `info`, and fails too when no daemon answers.
         question = "{{.Server.Os}}" if name == "docker" else "{{.Client.Version}}"
-        if shutil.which(name) and process.probe([name, "version", f"--format={question}"]) not in (None, "windows"):
+        if shutil.which(name) and process.probe([name, "version", f"--format={question}"]) not in (
+            None,
+            "windows",
+        ):
             return Engine(name)
     raise Unavailable("no container engine answers", "Start Docker or Podman, or use --route local.")

@@ -28,7 +28,11 @@ def minimal() -> dict[str, str]:
 
 def filtered() -> dict[str, str]:
     """For macOS and Windows, whose compilers need much of the environment."""
-    kept = {name: value for name, value in secrets.public_environment().items() if not _STEERS_A_BUILD.fullmatch(name)}
+    kept = {
+        name: value
+        for name, value in secrets.public_environment().items()
+        if not _STEERS_A_BUILD.fullmatch(name)
+    }
     return kept | {"PYTHONUTF8": "1"}
 
 

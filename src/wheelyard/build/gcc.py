@@ -14,9 +14,25 @@ from wheelyard.tools import conda, emulation
 # with a static one, an exception that crosses from one library to another aborts.
 _SPECS = "\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a\n\n"
 COMPILERS = ("gcc", "g++", "cc", "c++")
-PROGRAMS = ("ar", "as", "cpp", "gcc-ar", "gcc-nm", "gcc-ranlib", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
+PROGRAMS = (
+    "ar",
+    "as",
+    "cpp",
+    "gcc-ar",
+    "gcc-nm",
+    "gcc-ranlib",
+    "ld",
+    "nm",
+    "objcopy",
+    "objdump",
+    "ranlib",
+    "readelf",
+    "strip",
+)
 # Paths in `__FILE__` and in debug information, which would differ from one checkout to the next.
-PREFIX_MAPS = '"-ffile-prefix-map=${WHEELYARD_TREE:-/.}=." "-ffile-prefix-map=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
+PREFIX_MAPS = (
+    '"-ffile-prefix-map=${WHEELYARD_TREE:-/.}=." "-ffile-prefix-map=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
+)
 
 
 def as_manylinux(prefix: Path) -> None:
@@ -33,7 +49,10 @@ class Gcc:
         self._packages = conda.compilers(platform, version)
         self._triple = f"{platform.arch}-conda-linux-gnu"
         target = conda.subdir("linux", platform.arch)
-        self.tools = {"gcc": client.version(self._packages, f"gcc_impl_{target}"), "sysroot": platform.release}
+        self.tools = {
+            "gcc": client.version(self._packages, f"gcc_impl_{target}"),
+            "sysroot": platform.release,
+        }
         self.key = files.digest(client.contents(self._packages))
 
     def install(self) -> Path:
@@ -50,7 +69,9 @@ class Gcc:
         prefix = self.install()
         # They name the compiler by a relative path, so their hash is the same in every cache.
         real = f'"${{0%/*}}/../{prefix.name}/bin/{self._triple}-{{}}"'
-        scripts = {name: shell.script(f'exec {real.replace("{}", name)} {PREFIX_MAPS} "$@"') for name in COMPILERS}
+        scripts = {
+            name: shell.script(f'exec {real.replace("{}", name)} {PREFIX_MAPS} "$@"') for name in COMPILERS
+        }
         scripts |= {name: shell.script(f'exec {real.replace("{}", name)} "$@"') for name in PROGRAMS}
         # Toolchain files call cross compilers by Debian's names.
         scripts |= {f"{self._platform.arch}-linux-gnu-{name}": text for name, text in scripts.items()}

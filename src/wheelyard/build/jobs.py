@@ -19,23 +19,32 @@ from wheelyard.run.context import Context
 
 # The build backend chooses these.
 _NOT_FROM_A_PRESET = re.compile(r"CMAKE_(INSTALL_PREFIX|MAKE_PROGRAM|CONFIGURATION_TYPES)\b")
-_FROM_THE_CALLER = re.compile(r'\$p?env\{(\w+)\}')
+_FROM_THE_CALLER = re.compile(r"\$p?env\{(\w+)\}")
 
 
 def cmake_values(defines: Mapping[str, object]) -> dict[str, str]:
-    return {name: ("ON" if value else "OFF") if isinstance(value, bool) else str(value) for name, value in defines.items()}
+    return {
+        name: ("ON" if value else "OFF") if isinstance(value, bool) else str(value)
+        for name, value in defines.items()
+    }
 
 
 def override(defines: dict[str, str], more: Mapping[str, str]) -> dict[str, str]:
     """Merge variables whose names may carry a type."""
     names = {name.partition(":")[0] for name in more}
-    return {name: value for name, value in defines.items() if name.partition(":")[0] not in names} | dict(more)
+    return {name: value for name, value in defines.items() if name.partition(":")[0] not in names} | dict(
+        more
+    )
 
 
 def bare(context: Context, site: Site, tree: WorkTree, prefixes: Sequence[Path]) -> Job:
     job = Job(site.inside(tree.folder, tree), site.inside(tree.project, tree))
     job.prefixes = [site.inside(prefix, tree) for prefix in prefixes]
-    job.path = [f"{prefix}/bin" for prefix, outer in zip(job.prefixes, prefixes, strict=True) if _runs_here(site, outer)]
+    job.path = [
+        f"{prefix}/bin"
+        for prefix, outer in zip(job.prefixes, prefixes, strict=True)
+        if _runs_here(site, outer)
+    ]
     job.toolchain_lines = ["set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)"]
     job.defaults = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
@@ -86,25 +95,38 @@ class Recipe:
         compiler_cache.equip(context, site, job, tree, self.source.files)
         values = self.placeholders(tree) | placeholders
         job.variables = context.build_variables(self.source.version) | passed(context, self.backend, self.own)
-        job.variables |= {name: shell.fill(str(value), values) for name, value in settings.environment.items()}
+        job.variables |= {
+            name: shell.fill(str(value), values) for name, value in settings.environment.items()
+        }
         if settings.cuda:
             job.gpu = {"cuda": settings.cuda, "tensorrt": settings.tensorrt or ""}
             job.gpu |= {"cuda_root": settings.cuda_root, "tensorrt_root": settings.tensorrt_root}
         if settings.cuda_architectures:
-            job.defines["CMAKE_CUDA_ARCHITECTURES"] = job.variables["CUDAARCHS"] = ";".join(settings.cuda_architectures)
-        job.defines |= {name: shell.fill(value, values) for name, value in cmake_values(settings.defines).items()}
+            job.defines["CMAKE_CUDA_ARCHITECTURES"] = job.variables["CUDAARCHS"] = ";".join(
+                settings.cuda_architectures
+            )
+        job.defines |= {
+            name: shell.fill(value, values) for name, value in cmake_values(settings.defines).items()
+        }
         self.apply_options(job)
         return job
 
     def placeholders(self, tree: WorkTree) -> dict[str, str]:
-        values = {f"dependency-{name}": self.site.inside(prefix, tree) for name, prefix in self.prefixes.items()}
+        values = {
+            f"dependency-{name}": self.site.inside(prefix, tree) for name, prefix in self.prefixes.items()
+        }
         python = "env/Scripts/python.exe" if self.site.builder.os == "windows" else "env/bin/python"
-        return values | {"project": self.site.inside(tree.project, tree), "python": self.site.inside(tree.folder / python, tree)}
+        return values | {
+            "project": self.site.inside(tree.project, tree),
+            "python": self.site.inside(tree.folder / python, tree),
+        }
 
     def apply_options(self, job: Job) -> None:
         options = self.context.options
         given = dict(word[2:].split("=", 1) for word in options.cmake_arg if re.match(r"-D[^=]+=", word))
-        job.defines = override(job.defines, given | ({"CMAKE_BUILD_TYPE": options.build_type} if options.build_type else {}))
+        job.defines = override(
+            job.defines, given | ({"CMAKE_BUILD_TYPE": options.build_type} if options.build_type else {})
+        )
         job.cmake_arguments = [word for word in options.cmake_arg if not re.match(r"-D[^=]+=", word)]
 
     def apply_preset(self, job: Job, tree: WorkTree, name: str) -> None:
@@ -113,14 +135,26 @@ class Recipe:
         if not preset.enabled:
             system = host.CMAKE_SYSTEM[self.backend.platform.os]
             where = self.context.project.where(self.backend.id)
-            raise ConfigError(f'{where}: the condition of preset "{name}" is false on {system}', "Name another preset.")
-        variables = {key: value for key, value in preset.variables.items() if not _NOT_FROM_A_PRESET.match(key)}
-        if self.site.route == "local" and self.site.platform.os != "linux":  # zig stands in for the compiler that it names
-            variables = {key: value for key, value in variables.items() if not re.match(r"CMAKE_(\w+_COMPILER|OSX_ARCHITECTURES)\b", key)}
+            raise ConfigError(
+                f'{where}: the condition of preset "{name}" is false on {system}', "Name another preset."
+            )
+        variables = {
+            key: value for key, value in preset.variables.items() if not _NOT_FROM_A_PRESET.match(key)
+        }
+        if (
+            self.site.route == "local" and self.site.platform.os != "linux"
+        ):  # zig stands in for the compiler that it names
+            variables = {
+                key: value
+                for key, value in variables.items()
+                if not re.match(r"CMAKE_(\w+_COMPILER|OSX_ARCHITECTURES)\b", key)
+            }
         job.defines, job.toolchain_file = override(variables, job.defines), preset.toolchain_file
         settings = dict(preset.environment)
         separator = ";" if self.backend.platform.os == "windows" else ":"
-        job.path[:0] = [part for part in settings.pop("PATH", "").split(separator) if part not in ("", "${PATH}")]
+        job.path[:0] = [
+            part for part in settings.pop("PATH", "").split(separator) if part not in ("", "${PATH}")
+        ]
         job.variables = settings | job.variables
 
     def cmake_steps(self, job: Job, tree: WorkTree, target: str = "") -> None:
@@ -136,12 +170,17 @@ class Recipe:
             job.assignments, job.before = self.own.environment, self.hook(self.own.before_all, tree)
 
     def hook(self, command: str, tree: WorkTree) -> str:
-        folders = {"project": self.site.inside(tree.source, tree), "package": self.site.inside(tree.project, tree)}
+        folders = {
+            "project": self.site.inside(tree.source, tree),
+            "package": self.site.inside(tree.project, tree),
+        }
         return shell.expand(command, folders, windows=False)
 
 
 def passed(context: Context, backend: Backend, own: project_settings.Settings) -> dict[str, str]:
-    return preset_inputs(context, backend) | environment.passed([*backend.settings.environment_pass, *own.environment_pass])
+    return preset_inputs(context, backend) | environment.passed(
+        [*backend.settings.environment_pass, *own.environment_pass]
+    )
 
 
 def key(context: Context, backend: Backend, own: project_settings.Settings) -> str:

@@ -30,14 +30,22 @@ class LocalSite:
         if not glibc:
             raise Unavailable("the local route needs Linux with glibc", "Use --route cibuildwheel.")
         if platform.os == "linux" and platform.arch == "x86_64" != host.arch():
-            raise Unavailable("this host has no compiler for x86_64", "Build it on x86_64, or in a container.")
+            raise Unavailable(
+                "this host has no compiler for x86_64", "Build it on x86_64, or in a container."
+            )
         self._context, self._backend, pins = context, backend, context.config.pins
         self.platform, self.builder = platform, Platform("linux", host.arch(), glibc)
         self._toolkit = cuda.locate(context, backend) if backend and backend.settings.cuda else None
         too_new = self._toolkit and self._toolkit.newest_gcc < int(conda.GCC.partition(".")[0])
         gcc = pins.get("gcc") or (conda.GCC_FOR_OLD_CUDA if too_new else conda.GCC)
-        self._compiler = Gcc(context.conda, platform, gcc) if platform.os == "linux" else Zig(context.conda, platform, pins)
-        self.tools = self._compiler.tools | pypi.versions("cmake", pins) | pypi.versions(_REPAIRERS[platform.os], pins)
+        self._compiler = (
+            Gcc(context.conda, platform, gcc)
+            if platform.os == "linux"
+            else Zig(context.conda, platform, pins)
+        )
+        self.tools = (
+            self._compiler.tools | pypi.versions("cmake", pins) | pypi.versions(_REPAIRERS[platform.os], pins)
+        )
         self.tools |= self._toolkit.versions if self._toolkit else {}
         self.key = files.digest(self.tools, self._compiler.key, self._toolkit, site.recipe())
 
@@ -92,7 +100,12 @@ class LocalSite:
         }
         abi, name = names[platform.os]
         suffix = f".{abi}.{'pyd' if platform.os == 'windows' else 'so'}"
-        job.target_python = {"EXT_SUFFIX": suffix, "SOABI": abi, "INCLUDEPY": headers, "CONFINCLUDEPY": headers}
+        job.target_python = {
+            "EXT_SUFFIX": suffix,
+            "SOABI": abi,
+            "INCLUDEPY": headers,
+            "CONFINCLUDEPY": headers,
+        }
         job.defaults |= {"_PYTHON_HOST_PLATFORM": name, "SETUPTOOLS_EXT_SUFFIX": suffix}
         found = {"INCLUDE_DIR": headers}
         if isinstance(self._compiler, Zig) and platform.os == "windows":

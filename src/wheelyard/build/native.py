@@ -27,9 +27,13 @@ def build(context: Context, native: NativeBuild) -> Record:
 def _work(context: Context, native: NativeBuild, draft: steps.Draft) -> Record | None:
     backend, platform = native.backend, native.backend.platform
     if platform.os != host.system() and platform.os != "linux":
-        raise Unavailable(f"its backend is {backend.id}, and this host runs {host.system()}", "Run it on such a host.")
+        raise Unavailable(
+            f"its backend is {backend.id}, and this host runs {host.system()}", "Run it on such a host."
+        )
     if not context.plan.presets.resolve(native.preset, platform.os).enabled:
-        raise Unavailable(f"its condition is false on {host.CMAKE_SYSTEM[platform.os]}", "Run it on a host that it admits.")
+        raise Unavailable(
+            f"its condition is false on {host.CMAKE_SYSTEM[platform.os]}", "Run it on a host that it admits."
+        )
     cell = max((cell for cell in context.plan.cells if cell.backend is backend), key=lambda cell: cell.python)
     (site,) = routes.choose(context, cell)
     if native.settings.ctest and platform.os != "linux" and platform.arch == "aarch64" != host.arch():
@@ -37,7 +41,13 @@ def _work(context: Context, native: NativeBuild, draft: steps.Draft) -> Record |
     source, own = sdist.plain_source(context), project_settings.read(context, cell)
     draft.inputs = context.inputs(backend, native)
     described = dependencies.describe(context, backend)
-    settings = [draft.inputs["settings"], context.options.build_type, site.key, jobs.key(context, backend, own), described]
+    settings = [
+        draft.inputs["settings"],
+        context.options.build_type,
+        site.key,
+        jobs.key(context, backend, own),
+        described,
+    ]
     number = context.build_variables(source.version) if context.config.manifest.rebuild_on_number else None
     draft.cache_key = files.digest(source.content, settings, number)
     if record := steps.still_holds(context, context.records.usable("native", native.preset), draft.cache_key):
@@ -73,15 +83,23 @@ class _Run:
             if native.settings.ctest:
                 draft.details["tests"]["ctest"] = passed = junit.passed(tree.built / "ctest.xml")
                 if not passed:
-                    raise WheelyardError("CTest passed no test", "Add tests, or set `ctest = false` for this preset.")
+                    raise WheelyardError(
+                        "CTest passed no test", "Add tests, or set `ctest = false` for this preset."
+                    )
             places = {"project": tree.project, "build": self._build, "install": tree.install}
             places |= {f"dependency-{name}": prefix for name, prefix in recipe.prefixes.items()}
             libraries = [*dependencies.libraries([tree.install]), self._build, *self._libraries]
             for name, test in native.settings.tests.items():
                 terminal.step(f"testing ({name})")
-                draft.details["tests"][name] = other_languages.run(recipe.context, name, test, places, libraries)
+                draft.details["tests"][name] = other_languages.run(
+                    recipe.context, name, test, places, libraries
+                )
         except EXPECTED:
-            listing = [f"{size:>12} {name}" for name, size in sorted(files.sizes(self._build).items()) if "CMakeFiles/" not in name]
+            listing = [
+                f"{size:>12} {name}"
+                for name, size in sorted(files.sizes(self._build).items())
+                if "CMakeFiles/" not in name
+            ]
             terminal.current().log("\n".join(["--- the build's files", *listing]))
             raise
         terminal.step("packing")
@@ -97,24 +115,45 @@ class _Run:
     def _job(self) -> Job:
         recipe, tree, preset, settings = self._recipe, self._tree, self._preset, self._native.settings
         job, build, values = recipe.job(tree), self._inside(self._build), recipe.placeholders(tree)
-        job.defines = {name: value for name, value in job.defines.items() if "{core-" not in value and "/env/" not in value}
-        job.defines = jobs.override(job.defines, {n: shell.fill(v, values) for n, v in jobs.cmake_values(settings.defines).items()})
+        job.defines = {
+            name: value
+            for name, value in job.defines.items()
+            if "{core-" not in value and "/env/" not in value
+        }
+        job.defines = jobs.override(
+            job.defines, {n: shell.fill(v, values) for n, v in jobs.cmake_values(settings.defines).items()}
+        )
         job.defines |= {"CMAKE_INSTALL_PREFIX": self._inside(tree.install), "CMAKE_INSTALL_LIBDIR": "lib"}
         recipe.apply_options(job)
         recipe.run_before_all(job, tree)
-        declared = {name.partition(":")[0]: value for name, value in {**preset.variables, **job.defines}.items()}
+        declared = {
+            name.partition(":")[0]: value for name, value in {**preset.variables, **job.defines}.items()
+        }
         build_type = job.defines["CMAKE_BUILD_TYPE"] = declared.get("CMAKE_BUILD_TYPE", "Release")
         if "CMAKE_INSTALL_LIBDIR" in {name.partition(":")[0] for name in preset.variables}:
             del job.defines["CMAKE_INSTALL_LIBDIR"]
         job.toolchain_file = preset.toolchain_file
-        job.step("cmake", "--preset", preset.name, "-B", build, *([] if preset.generator else ["-G", "Ninja"]), CMAKE_ARGUMENTS)
+        job.step(
+            "cmake",
+            "--preset",
+            preset.name,
+            "-B",
+            build,
+            *([] if preset.generator else ["-G", "Ninja"]),
+            CMAKE_ARGUMENTS,
+        )
         job.step("cmake", "--build", *(self._follower("build") or [build]), "--config", build_type)
         ctest = ["ctest", *(self._follower("test") or ["--test-dir", build]), "-C", build_type]
         if settings.ctest:
             variable = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH"}.get(recipe.site.platform.os)
             folders = [self._inside(folder) for folder in self._libraries]
             job.path += [] if variable else folders
-            options = ["--output-on-failure", "--no-tests=error", "--output-junit", self._inside(tree.built / "ctest.xml")]
+            options = [
+                "--output-on-failure",
+                "--no-tests=error",
+                "--output-junit",
+                self._inside(tree.built / "ctest.xml"),
+            ]
             job.step(*ctest, *options, env={variable: ":".join(folders)} if variable and folders else {})
         if settings.keep_tests:
             job.step(*ctest, "--show-only=json-v1", stdout=self._inside(tree.built / "tests.json"))
@@ -123,9 +162,15 @@ class _Run:
 
     def _test_files(self) -> list[str]:
         text = (self._tree.built / "tests.json").read_text("utf-8")
-        words = {word for test in json.loads(text[text.index("{") :])["tests"] for word in test.get("command", [])}
+        words = {
+            word for test in json.loads(text[text.index("{") :])["tests"] for word in test.get("command", [])
+        }
         build = self._inside(self._build)
-        return [name for name in files.sizes(self._build) if f"{build}/{name}" in words or _SHARED_LIBRARY.search(name)]
+        return [
+            name
+            for name in files.sizes(self._build)
+            if f"{build}/{name}" in words or _SHARED_LIBRARY.search(name)
+        ]
 
     def _pack(self, folder: Path, suffix: str, names: list[str] | None = None) -> Artifact:
         context = self._recipe.context

@@ -17,7 +17,10 @@ from wheelyard.base.errors import WheelyardError
 
 _VERSION = re.compile(r"(\d+(?:\.\d+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
 # Best first: only the newest kind lists SemVer 2 versions, as nightlies often are.
-_REGISTRATIONS = tuple(f"RegistrationsBaseUrl{kind}" for kind in ("/3.6.0", "/Versioned", "/3.4.0", "", "/3.0.0-beta", "/3.0.0-rc"))
+_REGISTRATIONS = tuple(
+    f"RegistrationsBaseUrl{kind}"
+    for kind in ("/3.6.0", "/Versioned", "/3.4.0", "", "/3.0.0-beta", "/3.0.0-rc")
+)
 _AZURE_REST = re.compile(r"(?i)(https?://)(.*?)/_apis/packaging/feeds/([^/?]+).*")
 Order = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
 
@@ -26,10 +29,16 @@ def order(version: str) -> Order:
     """NuGet's order: four numbers, a release above its prereleases, numeric labels below text, case ignored."""
     match = _VERSION.fullmatch(version)
     if not match:
-        raise WheelyardError(f'"{version}" is not a NuGet version', 'Write it like "1.20.0", or say "nightly".')
+        raise WheelyardError(
+            f'"{version}" is not a NuGet version', 'Write it like "1.20.0", or say "nightly".'
+        )
     numbers = (*map(int, match[1].split(".")), 0, 0, 0)[:4]
     labels = match[2].upper().split(".") if match[2] else []
-    return numbers, not labels, tuple((False, int(label), "") if label.isdigit() else (True, 0, label) for label in labels)
+    return (
+        numbers,
+        not labels,
+        tuple((False, int(label), "") if label.isdigit() else (True, 0, label) for label in labels),
+    )
 
 
 def service_index(feed: str) -> str:
@@ -66,11 +75,17 @@ def find(feed: str, package: str, version: str, access: web.Credentials) -> tupl
     try:
         offered = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))
     except (ValueError, KeyError, TypeError, AttributeError, StopIteration, *archives.DAMAGED):
-        raise WheelyardError(f"{shown} did not answer as a NuGet v3 feed does", "Check `feed`, and the token.") from None
+        raise WheelyardError(
+            f"{shown} did not answer as a NuGet v3 feed does", "Check `feed`, and the token."
+        ) from None
     newest = version == "nightly"
     fitting = [item for item in offered if (item[2] if newest else order(item[0]) == order(version))]
     if not fitting:
-        latest = f"Its newest is {max(offered, key=lambda item: order(item[0]))[0]}." if offered else "Check the id and the feed."
+        latest = (
+            f"Its newest is {max(offered, key=lambda item: order(item[0]))[0]}."
+            if offered
+            else "Check the id and the feed."
+        )
         raise WheelyardError(f"{shown} has no {package}" + ("" if newest else f" {version}"), latest)
     return max(fitting, key=lambda item: order(item[0]))[:2]
 
@@ -96,7 +111,9 @@ def _served(feed: str, package: str, access: web.Credentials) -> list[tuple[str,
         if error.status != 404:
             raise
         return []
-    leaves = [leaf for page in pages for leaf in (page["items"] if "items" in page else fetch(page["@id"])["items"])]
+    leaves = [
+        leaf for page in pages for leaf in (page["items"] if "items" in page else fetch(page["@id"])["items"])
+    ]
     return [
         (entry["version"], leaf["packageContent"], entry.get("listed", True))
         for leaf in leaves

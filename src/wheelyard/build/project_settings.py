@@ -68,7 +68,9 @@ def config_text(project: Project) -> str:
 
 
 def read(context: Context, cell: Cell) -> Settings:
-    return Settings(**context.once("cibuildwheel settings", lambda: _resolve(context)).get(cell.identifier, {}))
+    return Settings(
+        **context.once("cibuildwheel settings", lambda: _resolve(context)).get(cell.identifier, {})
+    )
 
 
 def _resolve(context: Context) -> dict[str, Any]:
@@ -77,7 +79,9 @@ def _resolve(context: Context) -> dict[str, Any]:
     if not text and not from_environment:
         return {}
     every = [Cell(Python.parse(name), backend) for backend in context.plan.backends for name in PYTHONS]
-    cells = sorted({(cell.identifier, cell.backend.platform.os, cell.backend.platform.arch) for cell in every})
+    cells = sorted(
+        {(cell.identifier, cell.backend.platform.os, cell.backend.platform.arch) for cell in every}
+    )
     memory = context.workspace.work / "cibuildwheel.json"
     key = files.digest(text, cells, pypi.versions("cibuildwheel", context.config.pins), files.sha256(_HELPER))
     if not from_environment and (known := files.read_state(memory).get(key)):

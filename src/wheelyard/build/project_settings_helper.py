@@ -30,7 +30,9 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
         "environment": get("environment", options.EnvironmentFormat()),
         "environment_pass": shlex.split(get("environment-pass", words)),
         "config_settings": config_settings,
-        "repair_command": None if repair == reader.default_platform_options["repair-wheel-command"] else repair,
+        "repair_command": None
+        if repair == reader.default_platform_options["repair-wheel-command"]
+        else repair,
         "isolated": "--no-isolation" not in frontend and "--no-build-isolation" not in frontend,
         "engine": get("container-engine", table),
         "image": "" if image == reader.default_options.get(f"manylinux-{arch}-image") else image,
@@ -41,7 +43,9 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
         "test_extras": get("test-extras", options.ListFormat(sep=",")).replace(",", " ").split(),
         "test_groups": shlex.split(get("test-groups", words)),
         "test_sources": shlex.split(get("test-sources", words)),
-        "test_skipped": selector_matches(get("test-skip", options.ListFormat(sep=" "), env_plat=False), identifier),
+        "test_skipped": selector_matches(
+            get("test-skip", options.ListFormat(sep=" "), env_plat=False), identifier
+        ),
     }
 
 
@@ -49,7 +53,9 @@ def main() -> None:
     request, found = json.load(sys.stdin), {}
     try:
         for identifier, system, arch in request["cells"]:
-            reader = options.OptionsReader(request["file"] and Path(request["file"]), platform=system, env=os.environ)
+            reader = options.OptionsReader(
+                request["file"] and Path(request["file"]), platform=system, env=os.environ
+            )
             with reader.identifier(identifier):
                 found[identifier] = settings(reader, identifier, arch)
     except Exception as error:

@@ -46,7 +46,13 @@ def arguments(platform: Platform, excluded: Sequence[str], libraries: Sequence[s
         lenient = ["--ignore-missing-dependencies"] if parts else []  # the audit names any that was not meant
         return ["delocate-wheel", *required, *lenient, *(f"--exclude={part}" for part in parts)]
     paths = [f"--add-path={folder}" for folder in libraries]
-    return ["delvewheel", "repair", "--ignore-existing", *paths, *(f"--exclude={pattern}" for pattern in excluded)]
+    return [
+        "delvewheel",
+        "repair",
+        "--ignore-existing",
+        *paths,
+        *(f"--exclude={pattern}" for pattern in excluded),
+    ]
 
 
 def _environment(context: Context, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
@@ -55,7 +61,9 @@ def _environment(context: Context, platform: Platform, tool: pypi.Tool) -> dict[
     return environment.minimal() | {"PATH": path, "SOURCE_DATE_EPOCH": str(archives.epoch())}
 
 
-def locally(context: Context, cell: Cell, platform: Platform, tree: WorkTree, libraries: Sequence[Path]) -> None:
+def locally(
+    context: Context, cell: Cell, platform: Platform, tree: WorkTree, libraries: Sequence[Path]
+) -> None:
     folders = [str(folder) for folder in libraries]
     program, *options = arguments(platform, exclusions(context, cell), folders)
     tool = pypi.install(program.removesuffix("-wheel"), context.config.pins)
@@ -76,7 +84,7 @@ def locally(context: Context, cell: Cell, platform: Platform, tree: WorkTree, li
 def merge(context: Context, platform: Platform, slices: Sequence[Path], folder: Path) -> Path:
     """One universal2 wheel from its halves."""
     tool = pypi.install("delocate", context.config.pins)
-    command = [tool.bin / "delocate-merge", *slices, "-w", files.empty_folder(folder)]
+    command: list[str | Path] = [tool.bin / "delocate-merge", *slices, "-w", files.empty_folder(folder)]
     process.run(command, what="delocate-merge", env=_environment(context, platform, tool))
     return sole_wheel(folder)
 
@@ -90,12 +98,18 @@ def find_nvidia_packages(context: Context, backend: Backend, wheel: Path) -> Non
             with (folder / name).open("rb") as file:
                 read = binaries.reader_for(file.read(4096))
             for binary in read(folder / name) if read else ():
-                homes = [home for pattern, home in NVIDIA_LIBRARIES.items() if fnmatch.filter(binary.needed, pattern)]
+                homes = [
+                    home
+                    for pattern, home in NVIDIA_LIBRARIES.items()
+                    if fnmatch.filter(binary.needed, pattern)
+                ]
                 homes += [f"nvidia/cu{major}/lib"] if homes and major >= 13 else []
                 up = "../" * contents.installed_path(name).count("/")
                 if paths := [f"$ORIGIN/{up}{home}" for home in homes]:
                     joined = ":".join(dict.fromkeys([*binary.search_paths, *paths]))
-                    process.run([patchelf, "--force-rpath", "--set-rpath", joined, folder / name], what="patchelf")
+                    process.run(
+                        [patchelf, "--force-rpath", "--set-rpath", joined, folder / name], what="patchelf"
+                    )
 
 
 def is_plain(command: str) -> bool:

@@ -16,7 +16,10 @@ T = TypeVar("T")
 
 def resolve(context: Context, wanted: Sequence[str], python: Python, builder: Platform) -> list[str]:
     def ask() -> list[str]:
-        what, remedy = f"resolving the build requirements for Python {python}", "Check `build-system.requires`."
+        what, remedy = (
+            f"resolving the build requirements for Python {python}",
+            "Check `build-system.requires`.",
+        )
         return uv.resolve(wanted, *uv.target(python, builder), what=what, remedy=remedy)
 
     return context.once(("requirements", frozenset(wanted), python.version, builder), ask)

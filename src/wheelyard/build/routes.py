@@ -27,7 +27,9 @@ def choose(context: Context, cell: Cell) -> list[Site]:
             if route != "auto" or host.system() != "linux":
                 raise
             reason = error.message
-    sites: list[Site] = context.once(backend, lambda: [LocalSite(context, part, backend) for part in platform.slices])
+    sites: list[Site] = context.once(
+        backend, lambda: [LocalSite(context, part, backend) for part in platform.slices]
+    )
     if reason:
         context.once(("route", reason), lambda: terminal.say(f"taking the local route: {reason}"))
     return sites
@@ -35,7 +37,10 @@ def choose(context: Context, cell: Cell) -> list[Site]:
 
 def for_host(context: Context, site: Site) -> Site:
     """Where to build programs that a cross build must run."""
-    if (site.platform.os, site.platform.arch) in ((site.builder.os, site.builder.arch), ("macos", "universal2")):
+    if (site.platform.os, site.platform.arch) in (
+        (site.builder.os, site.builder.arch),
+        ("macos", "universal2"),
+    ):
         return site
     if site.route == "local":
         return LocalSite(context, Platform("linux", host.arch(), (2, 17)))

@@ -71,36 +71,51 @@ def _obtain(context: Context) -> Sdist:
 
 def _read(folder: Path, described: dict[str, str]) -> Sdist:
     if "PKG-INFO" not in described:
-        raise WheelyardError("the sdist has no PKG-INFO", "Set `source.sdist = false` if the project has no sdist.")
+        raise WheelyardError(
+            "the sdist has no PKG-INFO", "Set `source.sdist = false` if the project has no sdist."
+        )
     headers = email.parser.HeaderParser().parsestr((folder / "PKG-INFO").read_text("utf-8", "replace"))
-    return Sdist(Source(folder, described, files.digest(described), version=headers["Version"]), headers["Name"])
+    return Sdist(
+        Source(folder, described, files.digest(described), version=headers["Version"]), headers["Name"]
+    )
 
 
-def _unpack(archive: Path, folder: Path, key: str) -> Sdist:
+def unpack(archive: Path, folder: Path, key: str) -> Sdist:
     files.remove(folder / "sdist.json")
     archives.unpack(archive, files.empty_folder(folder / "unpacked"))
     top = archives.sole_folder(folder / "unpacked")
     described = tree.describe_folder(top)
-    files.write_json(folder / "sdist.json", {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)})
+    files.write_json(
+        folder / "sdist.json", {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)}
+    )
     return _read(top, described)
 
 
 def _remembered(folder: Path, key: str) -> Sdist | None:
     state = files.read_state(folder / "sdist.json")
     top = folder / "unpacked" / state.get("top", "")
-    return _read(top, state["files"]) if state.get("key") == key and state["sizes"] == files.sizes(top) else None
+    return (
+        _read(top, state["files"]) if state.get("key") == key and state["sizes"] == files.sizes(top) else None
+    )
 
 
 def _from_wheelhouse(context: Context) -> Sdist | None:
     """The sdist that another machine made from this source, so that every job builds from the same files."""
     work, record = context.workspace.work, context.records.usable("sdist", "source")
-    if not record or not record.artifacts or record.inputs != context.source_inputs() or any(work.glob("sdist*/sdist.json")):
+    if (
+        not record
+        or not record.artifacts
+        or record.inputs != context.source_inputs()
+        or any(work.glob("sdist*/sdist.json"))
+    ):
         return None
     (artifact,) = record.artifacts
     if context.options.force or context.workspace.problem_with(artifact):
         return None
     folder = work / "handed-on"
-    return _remembered(folder, artifact.sha256) or _unpack(context.workspace.wheelhouse / artifact.name, folder, artifact.sha256)
+    return _remembered(folder, artifact.sha256) or unpack(
+        context.workspace.wheelhouse / artifact.name, folder, artifact.sha256
+    )
 
 
 class _Maker:
@@ -108,11 +123,19 @@ class _Maker:
         self._context, self._old_version = context, stamped_from
         self._folder = context.workspace.work / name
         # With this setting, scikit-build-core configures the project even for its sdist.
-        self._configures = bool(context.project.table("tool", "scikit-build", "sdist").get("cmake")) and bool(host.glibc())
+        self._configures = bool(context.project.table("tool", "scikit-build", "sdist").get("cmake")) and bool(
+            host.glibc()
+        )
         own = Python(sys.version_info.minor)
         self._own_python = context.plan.admits(own) and not self._configures
-        declared = [cell.python for cell in context.selection.cells or context.plan.cells if str(cell.python) in DEFAULT_PYTHONS]
-        self._python = own if self._own_python else min(declared or [cell.python for cell in context.plan.cells])
+        declared = [
+            cell.python
+            for cell in context.selection.cells or context.plan.cells
+            if str(cell.python) in DEFAULT_PYTHONS
+        ]
+        self._python = (
+            own if self._own_python else min(declared or [cell.python for cell in context.plan.cells])
+        )
 
     def make(self) -> Sdist:
         return requirements.with_asked(self._context, "sdist", self._make)
@@ -131,15 +154,21 @@ class _Maker:
         copy = staged / context.project.root.relative_to(context.project.source_root)
         job = Job(str(self._folder), str(copy), requirements=pins, hook="sdist", asked=asked)
         job.build_system = context.project.build_system
-        job.defaults = {"SOURCE_DATE_EPOCH": str(archives.epoch()), "GIT_CEILING_DIRECTORIES": str(self._folder)}
+        job.defaults = {
+            "SOURCE_DATE_EPOCH": str(archives.epoch()),
+            "GIT_CEILING_DIRECTORIES": str(self._folder),
+        }
         job.defaults |= {"CMAKE_POLICY_VERSION_MINIMUM": "3.5", "PYTHONDONTWRITEBYTECODE": "1"}
         job.variables = {name: str(value) for name, value in context.config.environment.items()}
         job.variables |= environment.passed(context.config.environment_pass)
         version = stamp.nightly_version(self._old_version, nightly[1]) if nightly else ""
         if nightly:
             job.variables |= stamp.apply(context.project, copy, nightly[0], self._old_version, version)
-        made = _unpack(self._run(job), self._folder, key)
-        if nightly and (canonicalize_name(made.name), made.source.version) != (canonicalize_name(nightly[0]), version):
+        made = unpack(self._run(job), self._folder, key)
+        if nightly and (canonicalize_name(made.name), made.source.version) != (
+            canonicalize_name(nightly[0]),
+            version,
+        ):
             files.remove(self._folder / "sdist.json")
             raise WheelyardError(
                 f"the nightly came out as {made.name} {made.source.version}, not {nightly[0]} {version}",
@@ -158,12 +187,18 @@ class _Maker:
             else:
                 job.path = [str(folder) for folder in pypi.cmake_folders(context.config.pins)]
                 job.uv, job.installer_settings = uv.executable(), environment.installer()
-                python = sys.executable if self._own_python else pythons.executable(pythons.install(context.conda, self._python))
+                python = (
+                    sys.executable
+                    if self._own_python
+                    else pythons.executable(pythons.install(context.conda, self._python))
+                )
                 site.run_here(job, python, environment.minimal() if host.glibc() else environment.filtered())
         except CommandError as error:
             files.remove(self._folder / "env")
             remedy = "If git ignores a file that it needs, add that to `source.include`. If it has no sdist, set `source.sdist = false`."
-            raise CommandError("building the sdist failed", error.remedy or remedy, excerpt=error.excerpt) from None
+            raise CommandError(
+                "building the sdist failed", error.remedy or remedy, excerpt=error.excerpt
+            ) from None
         return next(output.iterdir())
 
 
@@ -175,5 +210,9 @@ def left_out(context: Context, source: Source, text: str) -> list[str]:
         prefix = "" if context.project.root == context.tree.root else plain_source(context).project + "/"
         names = [name.removeprefix(prefix) for name in context.tree.files if name.startswith(prefix)]
         quoted = set(re.findall(r"""["'/]([\w.+-]+)["']""", text)) - held
-        return [n for n in names if n not in source.files and (n.rpartition("/")[2] in words or quoted & set(n.split("/")[:-1]))]
+        return [
+            n
+            for n in names
+            if n not in source.files and (n.rpartition("/")[2] in words or quoted & set(n.split("/")[:-1]))
+        ]
     return []

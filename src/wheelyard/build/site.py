@@ -82,7 +82,9 @@ def agent_folder() -> Path:
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(Path(file).parent, folder / name, ignore=ignore, copy_function=shutil.copyfile)
             (folder / name).chmod(0o755)
-        files.write_text(folder / "__main__.py", "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n")
+        files.write_text(
+            folder / "__main__.py", "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n"
+        )
 
     return cache.entry("agent", [recipe(), pyproject_hooks.__version__], fill)
 
@@ -107,7 +109,9 @@ def handed_over(job: Job, report: Report) -> Iterator[Path]:
 def run_here(job: Job, python: Path | str, env: dict[str, str], what: str = "the build") -> Report:
     report = Report()
     with handed_over(job, report) as file:
-        report.output = process.run([python, "-I", agent_folder(), file], what=what, env=env, cwd=Path(job.folder)).output
+        report.output = process.run(
+            [python, "-I", agent_folder(), file], what=what, env=env, cwd=Path(job.folder)
+        ).output
     return report
 
 
@@ -116,5 +120,7 @@ def sole_wheel(folder: Path) -> Path:
     if len(found) != 1:
         raise WheelyardError(f"the step ended well, but left {len(found)} wheels in {folder}", "See the log.")
     if found[0].name.endswith("-any.whl"):
-        raise WheelyardError(f"{found[0].name} is a pure-Python wheel", "Make sure that the build compiles something.")
+        raise WheelyardError(
+            f"{found[0].name} is a pure-Python wheel", "Make sure that the build compiles something."
+        )
     return found[0]

@@ -23,7 +23,9 @@ def serves(name: str, python: Python) -> bool:
     """Whether a Python can install the wheel of this name, the platform aside."""
 
     def fits(tag: Tag) -> bool:
-        stable = tag.abi == "abi3" and not python.free_threaded and int(tag.interpreter[3:] or 0) <= python.minor
+        stable = (
+            tag.abi == "abi3" and not python.free_threaded and int(tag.interpreter[3:] or 0) <= python.minor
+        )
         plain = tag.abi == "none" and tag.interpreter in ("py3", f"py3{python.minor}", f"cp3{python.minor}")
         return stable or plain or tag.abi == python.abi
 
@@ -40,7 +42,10 @@ def unpacked(wheel: Path, target: Path | None = None) -> Iterator[Path]:
     record = f"{info}/RECORD"
     sizes = {name: size for name, size in files.sizes(folder).items() if name != record}
     names = sorted(sizes, key=lambda name: (name.startswith(info), name))
-    rows = [(name, contents.record_hash(bytes.fromhex(files.sha256(folder / name))), sizes[name]) for name in names]
+    rows = [
+        (name, contents.record_hash(bytes.fromhex(files.sha256(folder / name))), sizes[name])
+        for name in names
+    ]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([*rows, (record, "", "")])
     wheel.unlink()
@@ -51,7 +56,9 @@ def unpacked(wheel: Path, target: Path | None = None) -> Iterator[Path]:
     files.remove(folder)
 
 
-def conform(wheel: Path, platform: Platform, name: str = "", nightly: str = "", requires: Sequence[str] = ()) -> Path:
+def conform(
+    wheel: Path, platform: Platform, name: str = "", nightly: str = "", requires: Sequence[str] = ()
+) -> Path:
     """Give a wheel its declared name and platform. The audit then checks that the binaries keep that promise."""
     old_stem, old_version, *middle, _ = wheel.name.split("-")
     stem = canonicalize_name(name or old_stem).replace("-", "_")
@@ -72,7 +79,10 @@ def conform(wheel: Path, platform: Platform, name: str = "", nightly: str = "", 
             path.rename(folder / f"{stem}-{version}{path.suffix}")
         info = folder / f"{stem}-{version}.dist-info"
         head, _, body = (info / "METADATA").read_text("utf-8").partition("\n\n")
-        lines = [*map(metadata, head.rstrip("\n").split("\n")), *(f"Requires-Dist: {item}" for item in requires)]
+        lines = [
+            *map(metadata, head.rstrip("\n").split("\n")),
+            *(f"Requires-Dist: {item}" for item in requires),
+        ]
         files.write_text(info / "METADATA", "\n".join(lines) + "\n\n" + body)
         kept = re.sub(r"(?m)^Tag:.*\n?", "", (info / "WHEEL").read_text("utf-8")).strip()
         tags = sorted(f"Tag: {tag}\n" for tag in parse_wheel_filename(target.name)[3])
@@ -82,4 +92,6 @@ def conform(wheel: Path, platform: Platform, name: str = "", nightly: str = "", 
 
 def _has_fixed_times(wheel: Path) -> bool:
     with zipfile.ZipFile(wheel) as archive:
-        return all(member.date_time[:5] == archives.zip_member("").date_time[:5] for member in archive.infolist())
+        return all(
+            member.date_time[:5] == archives.zip_member("").date_time[:5] for member in archive.infolist()
+        )

@@ -37,7 +37,13 @@ def build(context: Context, cells: Sequence[Cell]) -> dict[Cell, Record]:
 
 def _delivered(context: Context) -> set[str]:
     records = (context.records.usable("wheel", cell.id) for cell in context.plan.cells)
-    return {artifact.name for record in records if record for artifact in record.artifacts if "/" not in artifact.name}
+    return {
+        artifact.name
+        for record in records
+        if record
+        for artifact in record.artifacts
+        if "/" not in artifact.name
+    }
 
 
 class _Batch:
@@ -57,12 +63,16 @@ class _Batch:
         for cell in cells:
             if cell.backend in latest:
                 self.waits_for[cell] = latest[cell.backend]
-            if cell.backend not in latest or _MAY_SERVE_SEVERAL.search(context.project.packaging_text + repr(cell.backend.settings)):
+            if cell.backend not in latest or _MAY_SERVE_SEVERAL.search(
+                context.project.packaging_text + repr(cell.backend.settings)
+            ):
                 latest[cell.backend] = cell
 
     def cell(self, cell: Cell) -> Record:
         try:
-            self._results[cell] = steps.attempt(self._context, "wheel", cell.id, lambda draft: self._work(cell, draft))
+            self._results[cell] = steps.attempt(
+                self._context, "wheel", cell.id, lambda draft: self._work(cell, draft)
+            )
             return self._results[cell]
         finally:
             self._done[cell].set()
@@ -108,7 +118,13 @@ class _Batch:
         for other in self._siblings[cell.backend]:
             settled = other in self._results or other not in self._done or other.python > cell.python
             record = self._results.get(other) or self._context.records.usable("wheel", other.id)
-            if other == cell or not settled or not record or not record.passed or record.details["built_by"] != other.id:
+            if (
+                other == cell
+                or not settled
+                or not record
+                or not record.passed
+                or record.details["built_by"] != other.id
+            ):
                 continue
             if wheelfile.serves(record.artifacts[0].name, cell.python):
                 try:

@@ -14,7 +14,9 @@ from wheelyard.config.project import read_toml
 from wheelyard.source import copies
 
 # CMake never forgets a cached value, or deletes what an old rule made.
-_CONFIGURES = re.compile(r"(^|/)(CMakeLists\.txt|CMake\w*Presets\.json|setup\.(py|cfg)|VERSION[\w.]*)$|\.cmake(\.in)?$")
+_CONFIGURES = re.compile(
+    r"(^|/)(CMakeLists\.txt|CMake\w*Presets\.json|setup\.(py|cfg)|VERSION[\w.]*)$|\.cmake(\.in)?$"
+)
 _NATIVE_FLAG = re.compile(r"(?<!\S)(-m(?:arch|cpu)=native|-xHost)(?!\S)")
 _COMPILE_LINE = re.compile(r"(?m)^(?:\s*\w*FLAGS =|\S*(?:gcc|g\+\+|cc|c\+\+|clang\S*) .*-c ).*")
 
@@ -35,7 +37,9 @@ class Source:
         path = self.folder / self.project / "pyproject.toml"
         packaging = read_toml(path) if path.is_file() else {}
         packaging.get("tool", {}).pop("wheelyard", None)
-        return files.digest([(name, _CONFIGURES.search(name) and hashed) for name, hashed in self.files.items()], packaging)
+        return files.digest(
+            [(name, _CONFIGURES.search(name) and hashed) for name, hashed in self.files.items()], packaging
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,10 @@ class WorkTree:
     @contextlib.contextmanager
     def updated(self, source: Source, settings: object, *, force: bool = False) -> Iterator[bool]:
         """Bring it up to date for one build. Gives whether it starts from nothing."""
-        state, wanted = self.folder / "state.json", {"shape": files.digest(source.shape(), settings, self.folder)}
+        state, wanted = (
+            self.folder / "state.json",
+            {"shape": files.digest(source.shape(), settings, self.folder)},
+        )
         fresh = force or files.read_state(state) != wanted
         files.remove(state)  # a build that is killed leaves none
         if fresh:
@@ -100,7 +107,17 @@ class WorkTree:
 
     def native_flag(self, output: str) -> str:
         """A flag that tied the code to this processor, from the build files or the build's output."""
-        rules = [path for tree in self.build_trees() for name in ("build.ninja", "**/flags.make") for path in tree.glob(name)]
+        rules = [
+            path
+            for tree in self.build_trees()
+            for name in ("build.ninja", "**/flags.make")
+            for path in tree.glob(name)
+        ]
         texts = [output, *(path.read_text("utf-8", "replace") for path in rules)]
-        lines = (line for text in texts if "native" in text or "-xHost" in text for line in _COMPILE_LINE.findall(text))
+        lines = (
+            line
+            for text in texts
+            if "native" in text or "-xHost" in text
+            for line in _COMPILE_LINE.findall(text)
+        )
         return next((match[1] for line in lines if (match := _NATIVE_FLAG.search(line))), "")

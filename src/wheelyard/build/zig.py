@@ -32,11 +32,16 @@ done"""
 def apple_tools(client: conda.Conda) -> Path:
     """otool, install_name_tool, lipo and codesign, for Linux."""
     programs = client.install(conda.programs("cctools_osx-64", "sigtool")) / "bin"
-    names = {name: next(programs.glob(f"*-apple-darwin*-{name}")) for name in ("otool", "install_name_tool", "lipo")}
+    names = {
+        name: next(programs.glob(f"*-apple-darwin*-{name}"))
+        for name in ("otool", "install_name_tool", "lipo")
+    }
     names["codesign"] = programs / "codesign"
     allocate = shell.words(next(programs.glob("*-apple-darwin*-codesign_allocate")))
     setup = f'export CODESIGN_ALLOCATE={allocate} PATH="$PATH":{shell.words(programs)}'
-    return cache.scripts("apple-tools", {n: shell.script(setup, f'exec {shell.words(p)} "$@"') for n, p in names.items()})
+    return cache.scripts(
+        "apple-tools", {n: shell.script(setup, f'exec {shell.words(p)} "$@"') for n, p in names.items()}
+    )
 
 
 class Zig:
@@ -54,15 +59,24 @@ class Zig:
     def equip(self, job: Job) -> None:
         platform, zig = self._platform, shell.words(self.install())
         mac = platform.os == "macos"
-        target = f"{platform.arch}-macos.{platform.release}" if mac else f"{platform.arch}-windows-gnu -DMS_WIN64"
+        target = (
+            f"{platform.arch}-macos.{platform.release}" if mac else f"{platform.arch}-windows-gnu -DMS_WIN64"
+        )
         flags = f"-target {target} -g0 -fno-sanitize=undefined {PREFIX_MAPS}"
         compilers = {"clang": "cc", "clang++": "c++"}
-        scripts = {name: shell.script(_TRANSLATE, f'exec {zig} {mode} {flags} "$@"') for name, mode in compilers.items()}
-        scripts |= {name: shell.script(f'exec {zig} {name} "$@"') for name in ("ar", "ranlib", "rc", "dlltool")}
+        scripts = {
+            name: shell.script(_TRANSLATE, f'exec {zig} {mode} {flags} "$@"')
+            for name, mode in compilers.items()
+        }
+        scripts |= {
+            name: shell.script(f'exec {zig} {name} "$@"') for name in ("ar", "ranlib", "rc", "dlltool")
+        }
         scripts |= {"strip": shell.script(), "run": shell.script('exec "$@"')}
         folder = cache.scripts("compilers", scripts)
         job.path += [str(folder), *([str(apple_tools(self._client))] if mac else [])]
-        job.defaults |= dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.root() / "zig"))
+        job.defaults |= dict.fromkeys(
+            ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.root() / "zig")
+        )
         job.defaults |= {"CC": "clang", "CXX": "clang++"}
         job.find_roots.append(str(folder))
         lines = {
@@ -73,7 +87,9 @@ class Zig:
             "CMAKE_LINK_DEPENDS_USE_LINKER": "OFF",
             "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",
         }
-        job.defines = {f"CMAKE_{name.upper()}": str(folder / name) for name in ("ar", "ranlib", "strip")} | job.defines
+        job.defines = {
+            f"CMAKE_{name.upper()}": str(folder / name) for name in ("ar", "ranlib", "strip")
+        } | job.defines
         if mac:
             job.defaults["MACOSX_DEPLOYMENT_TARGET"] = platform.release
             # Editing a binary afterwards would break arm64's signature.
@@ -93,9 +109,16 @@ class Zig:
         def fill(folder: Path) -> None:
             for stem in stems.values():
                 with contextlib.closing(pefile.PE(str(prefix / f"{stem}.dll"))) as dll:
-                    names = [symbol.name.decode() for symbol in dll.DIRECTORY_ENTRY_EXPORT.symbols if symbol.name]
-                files.write_text(folder / f"{stem}.def", "\n".join([f"LIBRARY {stem}.dll", "EXPORTS", *names, ""]))
-                process.run([self.install(), "dlltool", "-m", machine, "-d", f"{stem}.def", "-l", f"{stem}.lib"], cwd=folder)
+                    names = [
+                        symbol.name.decode() for symbol in dll.DIRECTORY_ENTRY_EXPORT.symbols if symbol.name
+                    ]
+                files.write_text(
+                    folder / f"{stem}.def", "\n".join([f"LIBRARY {stem}.dll", "EXPORTS", *names, ""])
+                )
+                process.run(
+                    [self.install(), "dlltool", "-m", machine, "-d", f"{stem}.def", "-l", f"{stem}.lib"],
+                    cwd=folder,
+                )
 
         folder = cache.entry("import-libraries", [prefix.name, machine, self.key], fill)
         return {key: folder / f"{stem}.lib" for key, stem in stems.items()}

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelyard.config.automation import Affected, Component
+from wheelyard.config.automation import Affected, Ci, Component
 from wheelyard.config.builds import Backend, Dependency, Native, Shared
 from wheelyard.config.checks import Audit, Verify
+from wheelyard.config.documentation import Docs
 from wheelyard.config.releases import Manifest, Nightly, Repository, Store
 from wheelyard.config.values import Distribution, Name, Size, key
 
@@ -50,3 +51,5 @@ class Config(Shared):
     repositories: dict[Name, Repository] = key("Package indexes.", table=dict)
     components: dict[str, Component] = key("The repository's parts.", table=dict)
     affected: Affected = key("What a change touches.", table=Affected)
+    ci: Ci = key("The CI workflows.", table=Ci)
+    docs: Docs = key("The documentation site.", table=Docs)

@@ -7,7 +7,7 @@ import configparser
 import contextlib
 import functools
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ class Project:
     root: Path
     config: Config
     pyproject: dict[str, Any]
+    docs_root: Path
+    """What the paths in `docs` start from."""
 
     def where(self, key: str) -> str:
         """How a message names one of the config's keys."""
@@ -98,17 +100,20 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
 
 
-def load(root: Path) -> Project:
+def load(root: Path, home: Path | None = None) -> Project:
+    """`home` is the noxfile's folder. A pyproject.toml there may hold the repository's `ci` and `docs`."""
     path = root / "pyproject.toml"
     if not path.is_file() and not (root / "setup.py").is_file():
         raise ConfigError(
             f"{root} has neither pyproject.toml nor setup.py",
             "Give wheelyard.register() the project's folder, relative to the noxfile.",
         )
-    bare = Project(root, Config(), read_toml(path) if path.is_file() else {})
+    bare = Project(root, Config(), read_toml(path) if path.is_file() else {}, root)
     _refuse_misspelt_table(bare)
     config = reader.read(Config, bare.table("tool").get("wheelyard", {}), bare.where(""))
-    project = Project(root, config, bare.pyproject)
+    project = Project(root, config, bare.pyproject, root)
+    if home and home != root and (home / "pyproject.toml").is_file():
+        project = _with_repository_tables(project, home)
     if not root.is_relative_to(project.source_root):
         raise ConfigError(
             f"{project.where('source.root')}: it must hold the project", 'Use a parent, as in "..".'
@@ -117,6 +122,14 @@ def load(root: Path) -> Project:
     if not isinstance(requires, list) or not all(isinstance(item, str) for item in requires):
         raise ConfigError(f"{terminal.short(path)}: build-system.requires: expected list of string")
     return project
+
+
+def _with_repository_tables(project: Project, home: Path) -> Project:
+    outer = Project(home, Config(), read_toml(home / "pyproject.toml"), home)
+    tables = {name: table for name in ("ci", "docs") if (table := outer.table("tool", "wheelyard", name))}
+    read = reader.read(Config, tables, outer.where(""))
+    config = replace(project.config, **{name: getattr(read, name) for name in tables})
+    return replace(project, config=config, docs_root=home if "docs" in tables else project.root)
 
 
 def _refuse_misspelt_table(project: Project) -> None:

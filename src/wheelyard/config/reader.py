@@ -27,7 +27,7 @@ class Key:
 
 
 @functools.cache
-def keys(model: type[Any]) -> dict[str, Key]:
+def keys(model: Any) -> dict[str, Key]:
     hints = typing.get_type_hints(model, include_extras=True)
     found = [Key(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)]
     return {item.name: item for item in found}
@@ -95,7 +95,7 @@ def _convert(hint: Any, value: Any, where: str) -> Any:
     return _table(chosen, value, where) if isinstance(value, dict) else value
 
 
-def _table(model: type[Any], table: dict[str, Any], where: str) -> Any:
+def _table(model: Any, table: dict[str, Any], where: str) -> Any:
     known = keys(model)
     for name in table.keys() - known.keys():
         raise ConfigError(f'{where}: unknown key "{name}"', suggest(name, known))

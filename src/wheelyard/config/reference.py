@@ -24,7 +24,7 @@ def schema() -> dict[str, Any]:
     }
 
 
-def _table_schema(model: type[Any], tables: dict[str, Any]) -> dict[str, Any]:
+def _table_schema(model: Any, tables: dict[str, Any]) -> dict[str, Any]:
     known = keys(model).values()
     return {
         "type": "object",
@@ -72,7 +72,7 @@ def page() -> str:
     return "\n".join([*head, *_section(Config, "tool.wheelyard", set())]) + "\n"
 
 
-def _section(model: type[Any], path: str, seen: set[type[Any]]) -> Iterator[str]:
+def _section(model: Any, path: str, seen: set[type[Any]]) -> Iterator[str]:
     yield from ("", f"## `[{path}]`", "", " ".join((inspect.getdoc(model) or "").split()), "")
     inherited = keys(Shared) if model is Backend else {}
     if inherited:
@@ -95,4 +95,5 @@ def _section(model: type[Any], path: str, seen: set[type[Any]]) -> Iterator[str]
 def _child(item: Key) -> tuple[type[Any], str] | None:
     hint = alternatives(item.hint)[0]
     model, suffix = (get_args(hint)[-1], ".NAME") if get_origin(hint) is dict else (hint, "")
+    model = get_args(model)[0] if get_origin(model) is tuple else model
     return (model, suffix) if isinstance(model, type) and dataclasses.is_dataclass(model) else None

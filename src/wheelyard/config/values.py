@@ -66,6 +66,7 @@ GpuArchitecture = Annotated[
     str, Rule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
 ]
 Inside = Annotated[str, Rule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")]
+Cron = Annotated[str, Rule("cron line", r"[\w*/,-]+( [\w*/,-]+){4}")]
 Scalar = str | bool | int
 Defines = dict[CMakeName, Scalar]
 Environment = dict[Variable, str | int]

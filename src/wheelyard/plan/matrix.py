@@ -148,7 +148,9 @@ class Plan:
             raise ConfigError(
                 f'{where}.dependencies: unknown "{unknown}"', suggest(unknown, config.dependencies)
             )
-        for preset in filter(None, (table.preset, table.cmake_wheel and table.cmake_wheel.core_preset)):
+        for preset in filter(
+            None, (table.preset, table.cmake_wheel.core_preset if table.cmake_wheel else "")
+        ):
             self._check_preset(preset, where)
         dependencies = {key: value for key, value in config.dependencies.items() if key in used}
         settings = dataclasses.replace(table, **merged)
@@ -233,6 +235,7 @@ class Plan:
         config = self.project.config
         users = {f"{backend.id}.components": backend.settings.components for backend in self.backends}
         users |= {f"native.{name}.components": table.components for name, table in config.native.items()}
+        users["docs.components"] = config.docs.components
         for name, component in config.components.items():
             lists = {"revalidate": component.revalidate, "build": component.build}
             users |= {f"components.{name}.{key}": value for key, value in lists.items() if value != "all"}

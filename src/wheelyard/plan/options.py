@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, get_args
@@ -18,6 +19,7 @@ _CHOICES = {"route": ("auto", "cibuildwheel", "local"), "build_type": get_args(B
 class Options:
     python: list[str] = field(default_factory=list)
     backend: list[str] = field(default_factory=list)
+    architecture: list[str] = field(default_factory=list)
     preset: list[str] = field(default_factory=list)
     affected: bool = False
     base: str = ""
@@ -30,6 +32,7 @@ class Options:
     image: str = ""
     pin: list[str] = field(default_factory=list)
     dependency: list[str] = field(default_factory=list)
+    check_later: bool = False
     waive: list[str] = field(default_factory=list)
     repository: str = "pypi"
     partial: bool = False
@@ -48,6 +51,7 @@ class Options:
 OPTIONS = (
     ("--python", "VERSION", "Only this Python. Repeatable."),
     ("--backend", "NAME", "Only this backend: linux.cpu, or cpu on every system. Repeatable."),
+    ("--architecture", "NAME", "Only backends for x86_64, aarch64 or universal2. Repeatable."),
     ("--preset", "NAME", "native, status: only this preset. Repeatable."),
     ("--affected", "", "Leave out what the change does not affect."),
     ("--base", "REV", "The revision that a change is compared with."),
@@ -60,6 +64,7 @@ OPTIONS = (
     ("--image", "IMAGE", "The container image, in place of the backends' own. WHEELYARD_IMAGE sets it too."),
     ("--pin", "NAME=VERSION", "The version of a NuGet dependency. Repeatable."),
     ("--dependency", "NAME", "floors: only this dependency. Repeatable."),
+    ("--check-later", "", "sdist, publish: leave the closing test to another job."),
     ("--waive", "BACKEND", "status, publish: accept that no suitable hardware ran its wheels. Repeatable."),
     ("--repository", "NAME", "publish: the index. By default, pypi."),
     ("--partial", "", "publish: release only the selected cells."),
@@ -106,7 +111,11 @@ def usage() -> str:
 
 
 def parse(arguments: Sequence[str]) -> Options:
-    namespace, unknown = _parser().parse_known_args(arguments)
+    try:
+        standing = shlex.split(os.environ.get("WHEELYARD_OPTIONS", ""))
+    except ValueError as error:
+        raise ConfigError(f"WHEELYARD_OPTIONS: {error}", "Quote it as for a POSIX shell.") from None
+    namespace, unknown = _parser().parse_known_args([*standing, *arguments])
     if unknown:
         given = unknown[0].partition("=")[0]
         raise ConfigError(f'unknown option "{given}"', suggest(given, [flag for flag, _, _ in OPTIONS]))
@@ -119,4 +128,8 @@ def parse(arguments: Sequence[str]) -> Options:
             raise ConfigError(f'--{flag}: unknown value "{values[name]}"', suggest(values[name], choices))
     if values["jobs"] < 0:
         raise ConfigError(f"--jobs: {values['jobs']} is negative", "Give 1 or more.")
+    if values["yes"] and "--yes" not in arguments:
+        raise ConfigError(
+            "WHEELYARD_OPTIONS has --yes", "Give it on the command line, so that no upload is an accident."
+        )
     return Options(**values)

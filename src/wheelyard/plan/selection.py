@@ -30,6 +30,10 @@ def select(plan: Plan, options: Options) -> Selection:
     )
     waived = frozenset(backend for name in options.waive for backend in plan.find_backends(name, "--waive"))
     cells = [cell for cell in plan.cells if not named or cell.backend in named]
+    arches = list(dict.fromkeys(cell.backend.platform.arch for cell in cells))
+    for name in set(options.architecture) - set(arches):
+        raise ConfigError(f'--architecture: no selected backend is for "{name}"', suggest(name, arches))
+    cells = [cell for cell in cells if cell.backend.platform.arch in (options.architecture or arches)]
     available = [str(python) for python in sorted({cell.python for cell in cells})]
     for name in set(options.python) - set(available):
         raise ConfigError(f'--python: no selected cell has Python "{name}"', suggest(name, available))
@@ -43,4 +47,7 @@ def select(plan: Plan, options: Options) -> Selection:
         cells = cells if named or pythons else []
     else:
         natives = [] if named or pythons else [native for native in plan.natives if native.declared]
+    natives = [
+        n for n in natives if not options.architecture or n.backend.platform.arch in options.architecture
+    ]
     return Selection(cells, natives, pythons, named, waived)

@@ -129,6 +129,7 @@ class Records:
             if data["checksum"] != _checksum(data):
                 raise ValueError("checksum")
             values = {item.name: data[item.name] for item in dataclasses.fields(Record)}
-            return Record(**values | {"artifacts": [Artifact(**item) for item in data["artifacts"]]})
+            values["artifacts"] = [Artifact(**item) for item in data["artifacts"]]
+            return Record(**values)
         except (OSError, ValueError, KeyError, TypeError):
             raise Unreadable(f"the record {path.name} is damaged", "Run its step again.") from None

@@ -23,6 +23,7 @@ class Workspace:
         """Work trees and build trees. A project that cannot be written to gets them in the user cache."""
         inside = self.root / ".wheelyard"
         if os.access(inside if inside.exists() else self.root, os.W_OK):
+            files.write_text(inside / ".gitignore", "*\n")
             return inside
         return cache.root() / "work" / f"{safe_name(self.root.name)}-{files.digest(self.root)[:8]}"
 
@@ -36,7 +37,6 @@ class Workspace:
     def claimed(self) -> Iterator[None]:
         """Be the only run in this project, and sweep up after one that was killed."""
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
-            files.write_text(self.work / ".gitignore", "*\n")
             if not self.wheelhouse.exists():
                 files.write_text(self.wheelhouse / ".gitignore", "*\n")
             for partial in self.wheelhouse.rglob(".*.partial"):

@@ -24,12 +24,18 @@ class Context:
         self.project, self.config = plan.project, plan.project.config
         self.selection = select(plan, options)
         self.unaffected: list[Cell | NativeBuild] = []
-        self.workspace = Workspace(self.project.root, Path(options.wheelhouse).resolve() if options.wheelhouse else None)
+        self.untested: set[Backend] = set()
+        """Backends that a change calls for building, but not for testing."""
+        self.workspace = Workspace(
+            self.project.root, Path(options.wheelhouse).resolve() if options.wheelhouse else None
+        )
         self.records = self.workspace.records
         self.conda = conda.Conda(self.config)
         self.event = revision.event()
         self.jobs = options.jobs or host.cpus()
         self.once = locks.Once()
+        self.signs = True
+        """Whether `after-repair` runs. It may need credentials that a mere check does not have."""
         self._finished: set[str] = set()
 
     @property
@@ -61,7 +67,9 @@ class Context:
         if not self.options.nightly:
             return ""
         if not self.revision:
-            raise WheelyardError("a nightly is dated by its commit, and there is none", "Commit the project to git.")
+            raise WheelyardError(
+                "a nightly is dated by its commit, and there is none", "Commit the project to git."
+            )
         number = f"{self.event.run_number % 100_000:05}" if self.config.nightly.run_number else ""
         return f"dev{self.revision.time:%Y%m%d}{number}"
 
@@ -85,8 +93,12 @@ class Context:
     def inputs(self, backend: Backend, native: NativeBuild | None = None) -> dict[str, str]:
         def settings() -> str:
             wheel = backend.settings.cmake_wheel
-            names = [native.preset] if native else [backend.settings.preset, wheel.core_preset if wheel else ""]
-            presets = [self.plan.presets.resolve(name, backend.platform.os, "/", {}) for name in names if name]
+            names = (
+                [native.preset] if native else [backend.settings.preset, wheel.core_preset if wheel else ""]
+            )
+            presets = [
+                self.plan.presets.resolve(name, backend.platform.os, "/", {}) for name in names if name
+            ]
             # These keys say where and whether a wheel is wanted, not what is in it.
             table = dataclasses.replace(backend.settings, pythons=(), components=(), release_routes=())
             declared = [table, native.settings if native else None, *backend.dependencies.values(), *presets]
@@ -104,7 +116,9 @@ class Context:
     def test_inputs(self, scenario: Scenario) -> dict[str, str]:
         shared = dataclasses.replace(self.config.verify, scenarios={}, latest_each=())
         own = dataclasses.replace(scenario.settings, advisory=False)
-        settings = self.once(scenario, lambda: files.digest(_given([dataclasses.asdict(shared), dataclasses.asdict(own)])))
+        settings = self.once(
+            scenario, lambda: files.digest(_given([dataclasses.asdict(shared), dataclasses.asdict(own)]))
+        )
         return {"source": self.tree.identity, "settings": settings}
 
 

@@ -30,9 +30,19 @@ def fold(title: str, log: Path) -> None:
     with contextlib.suppress(OSError):
         text, token = log.read_text("utf-8", "replace").rstrip(), uuid.uuid4().hex
         if github:
-            lines = [f"::group::{_escape(title, '%25')}", f"::stop-commands::{token}", text, f"::{token}::", "::endgroup::"]
+            lines = [
+                f"::group::{_escape(title, '%25')}",
+                f"::stop-commands::{token}",
+                text,
+                f"::{token}::",
+                "::endgroup::",
+            ]
         else:
-            lines = [f"##[group]{_escape(title, '%AZP25')}", text.replace("##vso[", "## vso[").replace("##[", "## ["), "##[endgroup]"]
+            lines = [
+                f"##[group]{_escape(title, '%AZP25')}",
+                text.replace("##vso[", "## vso[").replace("##[", "## ["),
+                "##[endgroup]",
+            ]
         terminal.write(sys.stderr, "\n".join(lines))
 
 
@@ -46,7 +56,9 @@ def set_output(name: str, value: str) -> None:
     """`value` is one line."""
     _append("GITHUB_OUTPUT", f"{name}={value}")
     if os.environ.get("TF_BUILD"):
-        terminal.write(sys.stderr, f"##vso[task.setvariable variable={name};isOutput=true]{_escape(value, '%AZP25')}")
+        terminal.write(
+            sys.stderr, f"##vso[task.setvariable variable={name};isOutput=true]{_escape(value, '%AZP25')}"
+        )
 
 
 def summarise(markdown: str) -> None:

@@ -42,7 +42,11 @@ def attempt(context: Context, step: str, subject: str, work: Work, label: str = 
             try:
                 if earlier := work(draft):
                     same = earlier.inputs == draft.inputs
-                    return earlier if same else context.records.write(dataclasses.replace(earlier, inputs=draft.inputs))
+                    return (
+                        earlier
+                        if same
+                        else context.records.write(dataclasses.replace(earlier, inputs=draft.inputs))
+                    )
                 error = None
                 break
             except EXPECTED as caught:

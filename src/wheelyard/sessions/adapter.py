@@ -25,7 +25,10 @@ from wheelyard.run.context import Context
 from wheelyard.sessions.outcome import PASSED, Outcome, Request, report_error
 
 # Each session's module. The function has the session's name.
-_MODULES: dict[str, tuple[str, ...]] = {"building": ("wheels", "native", "images", "sdist"), "checking": ("verify", "floors", "status")}
+_MODULES: dict[str, tuple[str, ...]] = {
+    "building": ("wheels", "native", "images", "sdist"),
+    "checking": ("verify", "floors", "status"),
+}
 _MODULES |= {"releasing": ("manifest", "store", "publish"), "automation": ("affected", "ci", "docs")}
 _MODULES |= {"inspecting": ("plan", "doctor", "clean")}
 _pending: dict[str, Outcome] = {}
@@ -35,7 +38,9 @@ def _part(runner: Any) -> str:
     return str(getattr(runner.func, "call_spec", {}).get("item", ""))
 
 
-def call(session: nox.Session, plan: Plan, name: str, items: Mapping[str, object], item: str) -> None:
+def call(
+    session: nox.Session, plan: Plan, prefix: str, name: str, items: Mapping[str, object], item: str
+) -> None:
     runner = session._runner
     queue: list[Any] = runner.manifest._queue
     following = list(itertools.takewhile(lambda other: other.name == runner.name, queue))
@@ -48,7 +53,7 @@ def call(session: nox.Session, plan: Plan, name: str, items: Mapping[str, object
         parts = {part: items[part] for part in [item, *map(_part, following)] if part}
         typed = [text.replace(" ", "") for text in runner.global_config.sessions or ()]
         named = frozenset(part for part in parts if f"{runner.name}({part})" in typed)
-        outcome = _run(plan, name, session.posargs, parts, named)
+        outcome = _run(plan, prefix, name, session.posargs, parts, named)
         # Parts that the options left out are not even shown as skipped.
         for other in [other for other in following if _part(other) not in outcome.verdicts]:
             queue.remove(other)
@@ -63,19 +68,30 @@ def call(session: nox.Session, plan: Plan, name: str, items: Mapping[str, object
         (session.error if verdict == "failed" else session.skip)(reason.partition("\n")[0])
 
 
-def _run(plan: Plan, name: str, arguments: list[str], parts: Mapping[str, object], named: frozenset[str]) -> Outcome:
+def _run(
+    plan: Plan,
+    prefix: str,
+    name: str,
+    arguments: list[str],
+    parts: Mapping[str, object],
+    named: frozenset[str],
+) -> Outcome:
     function = name.partition("-")[0]
     module = next(module for module, names in _MODULES.items() if function in names)
     try:
         with process.supervised():
             context = Context(plan, options.parse(arguments))
-            with contextlib.nullcontext() if function in ("plan", "doctor", "ci", "affected") else context.workspace.claimed():
+            with (
+                contextlib.nullcontext()
+                if function in ("plan", "doctor", "ci", "affected")
+                else context.workspace.claimed()
+            ):
                 if context.options.affected:
                     from wheelyard.adopt import affected
 
                     affected.narrow(context)
                 handler = getattr(importlib.import_module(f"wheelyard.sessions.{module}"), function)
-                outcome: Outcome = handler(Request(context, parts, named), *name.split("-")[1:])
+                outcome: Outcome = handler(Request(context, parts, named, prefix), *name.split("-")[1:])
                 cache.trim(size_in_bytes(plan.project.config.cache_size))
     except EXPECTED as caught:
         error = explain(caught)

@@ -13,7 +13,11 @@ from wheelyard.run import service
 from wheelyard.run.context import Context
 from wheelyard.sessions.outcome import Outcome, Request, explain_all, judge, state
 
-_EXAMPLES = {"linux": ("cpu", "manylinux_2_28_x86_64"), "macos": ("universal2", "macosx_10_15_universal2"), "windows": ("cpu", "win_amd64")}
+_EXAMPLES = {
+    "linux": ("cpu", "manylinux_2_28_x86_64"),
+    "macos": ("universal2", "macosx_10_15_universal2"),
+    "windows": ("cpu", "win_amd64"),
+}
 
 
 def _wheel_row(context: Context, record: Record) -> list[str]:
@@ -25,7 +29,14 @@ def _wheel_row(context: Context, record: Record) -> list[str]:
         return [record.subject, "shared", wheel.name, terminal.size(wheel.size), "", ""]
     hits = f"{details['cache_hits'] + details['shared_cache_hits']}/{details['compilations']}" if new else ""
     took = terminal.duration(record.duration) if new else ""
-    return [record.subject, state(context, record, "built"), wheel.name, terminal.size(wheel.size), took, hits]
+    return [
+        record.subject,
+        state(context, record, "built"),
+        wheel.name,
+        terminal.size(wheel.size),
+        took,
+        hits,
+    ]
 
 
 def _data(context: Context, records: dict[str, Record]) -> list[dict[str, object]]:
@@ -42,7 +53,9 @@ def wheels(request: Request, system: str) -> Outcome:
     if not cells:
         if set(context.unaffected) & set(request.items.values()):
             return Outcome({"cells": []}, {"": ("skipped", "not affected")})
-        raise ConfigError(f"the options select none of these {system} cells", "`nox -s plan` lists the cells.")
+        raise ConfigError(
+            f"the options select none of these {system} cells", "`nox -s plan` lists the cells."
+        )
     records = {cell.label: record for cell, record in wheel_builder.build(context, cells).items()}
     demanded = request.named | {cell.label for cell in cells if cell.backend in context.selection.named}
 
@@ -69,7 +82,9 @@ def native(request: Request) -> Outcome:
     ]
     chosen = [item for item in wanted if item not in context.unaffected]
     if not chosen:
-        return Outcome({"presets": []}, {"": ("skipped", "not affected" if wanted else "no preset is selected")})
+        return Outcome(
+            {"presets": []}, {"": ("skipped", "not affected" if wanted else "no preset is selected")}
+        )
     records = {item.preset: native_builder.build(context, item) for item in chosen}
 
     def close() -> None:
@@ -96,7 +111,11 @@ def images(request: Request) -> Outcome:
         return Outcome({"images": []}, {"": ("skipped", "no selected backend has a `dockerfile`")})
     records = {backend.id: image_builder.build(context, backend) for backend in backends}
     rows = [
-        [name, ("built" if r.details["built"] else "up to date") if r.passed else r.outcome, r.details.get("image", "")]
+        [
+            name,
+            ("built" if r.details["built"] else "up to date") if r.passed else r.outcome,
+            r.details.get("image", ""),
+        ]
         for name, r in records.items()
     ]
     terminal.table(("backend", "result", "image"), rows)
@@ -111,7 +130,10 @@ def sdist(request: Request) -> Outcome:
 
     context = request.context
     records = source_distribution.make(context)
-    rows = [[name, state(context, r, "built"), ", ".join(a.name for a in r.artifacts) or r.message] for name, r in records.items()]
+    rows = [
+        [name, state(context, r, "built"), ", ".join(a.name for a in r.artifacts) or r.message]
+        for name, r in records.items()
+    ]
     terminal.table(("step", "result", "file"), rows)
     explain_all(context, list(records.items()))
     failed = [record.message for record in records.values() if record.outcome == "failed"]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import wheelyard
+from wheelyard.adopt import pipeline
 from wheelyard.base import cache, files, host, process, terminal
 from wheelyard.base.errors import EXPECTED, ConfigError, Unavailable, explain, suggest
 from wheelyard.build import cuda, engine, routes
@@ -31,23 +32,39 @@ def plan(request: Request) -> Outcome:
     cells: dict[Backend, list[Cell]] = {}
     for cell in context.selection.cells:
         cells.setdefault(cell.backend, []).append(cell)
-    here = {backend: _route(context, own[-1]) for backend, own in cells.items()}
+    # In CI the cells are for other machines, so this one pulls no image to see what it could do.
+    elsewhere = {"route": "", "reason": "", "remedy": ""} if context.event.service else None
+    here = {backend: elsewhere or _route(context, own[-1]) for backend, own in cells.items()}
     rows = [
-        [backend.id, str(backend.platform), context.name(backend.distribution), " ".join(str(cell.python) for cell in own)]
-        + [here[backend]["route"] or f"skipped ({here[backend]['reason']})"]
+        [
+            backend.id,
+            str(backend.platform),
+            context.name(backend.distribution),
+            " ".join(str(cell.python) for cell in own),
+            here[backend]["route"] or "skipped" * bool(here[backend]["reason"]),
+        ]
         for backend, own in cells.items()
     ]
     if rows:
         terminal.table(("backend", "platform", "distribution", "Pythons", "route here"), rows)
-    scenarios, presets = [s.name for s in context.plan.scenarios], [native.preset for native in context.selection.natives]
-    terminal.say(f"{len(context.selection.cells)} cells. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}.")
-    for remedy in dict.fromkeys(f"{found['reason']}. {found['remedy']}" for found in here.values() if found["reason"]):
+    scenarios, presets = (
+        [s.name for s in context.plan.scenarios],
+        [native.preset for native in context.selection.natives],
+    )
+    terminal.say(
+        f"{len(context.selection.cells)} cells. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}."
+    )
+    for remedy in dict.fromkeys(
+        f"{found['reason']}. {found['remedy']}" for found in here.values() if found["reason"]
+    ):
         terminal.say(remedy, "yellow")
     listed = [
         {"cell": c.id, "python": str(c.python), "backend": c.backend.id, "platform": str(c.backend.platform)}
         | {"distribution": context.name(c.backend.distribution), **here[c.backend]}
         for c in context.selection.cells
     ]
+    if context.event.service:
+        pipeline.set_outputs(context, request.prefix)
     return Outcome({"cells": listed, "scenarios": scenarios, "presets": presets})
 
 
@@ -68,16 +85,25 @@ def doctor(request: Request) -> Outcome:
         "system": lambda: f"{platform.platform()}, {host.cpus()} processors",
         "wheelyard": lambda: f"{wheelyard.__version__} on Python {sys.version.split()[0]}",
         "cache": lambda: f"{root} ({terminal.size(shutil.disk_usage(existing).free)} free)",
-        "git": _version("git", "--version", remedy="Without it, nothing is ignored and there are no nightlies."),
+        "git": _version(
+            "git", "--version", remedy="Without it, nothing is ignored and there are no nightlies."
+        ),
         "uv": _version(uv.executable(), "--version", remedy="Install wheelyard again."),
         "container engine": lambda: engine.find().name,
-        "pinned tools": lambda: ", ".join(
-            f"{n} {v}" for tool in ("cmake", "cibuildwheel", "auditwheel") for n, v in pypi.versions(tool, context.config.pins).items()
-        ) + (f", gcc {context.config.pins.get('gcc', conda.GCC)}" if glibc else ""),
+        "pinned tools": lambda: (
+            ", ".join(
+                f"{n} {v}"
+                for tool in ("cmake", "cibuildwheel", "auditwheel")
+                for n, v in pypi.versions(tool, context.config.pins).items()
+            )
+            + (f", gcc {context.config.pins.get('gcc', conda.GCC)}" if glibc else "")
+        ),
     }
     for backend in context.selection.backends:
         if backend.settings.cuda:
-            checks[backend.id] = lambda b=backend: ", ".join(map(" ".join, cuda.locate(context, b).versions.items()))  # type: ignore[misc]
+            checks[backend.id] = lambda b=backend: ", ".join(
+                map(" ".join, cuda.locate(context, b).versions.items())
+            )  # type: ignore[misc]
             checks["GPU"] = executors.require_gpu
         if backend.platform.os == "windows" and glibc:
             checks["Wine"] = _version("wine", "--version", remedy="Install it to test win_amd64 wheels here.")
@@ -88,8 +114,18 @@ def doctor(request: Request) -> Outcome:
         try:
             found.append({"name": name, "found": True, "detail": check(), "remedy": ""})
         except EXPECTED as error:
-            found.append({"name": name, "found": False, "detail": explain(error).message, "remedy": explain(error).remedy})
-    rows = [[str(i["name"]), "" if i["found"] else "missing", f"{i['detail']}. {i['remedy']}".rstrip(". ")] for i in found]
+            found.append(
+                {
+                    "name": name,
+                    "found": False,
+                    "detail": explain(error).message,
+                    "remedy": explain(error).remedy,
+                }
+            )
+    rows = [
+        [str(i["name"]), "" if i["found"] else "missing", f"{i['detail']}. {i['remedy']}".rstrip(". ")]
+        for i in found
+    ]
     terminal.table(("check", "", "detail"), rows)
     return Outcome({"checks": found})
 
@@ -97,7 +133,9 @@ def doctor(request: Request) -> Outcome:
 def clean(request: Request) -> Outcome:
     context, root = request.context, cache.root()
     work = context.workspace.work
-    others = [path for path in root.glob("*") if path.name not in ("ccache", "sccache", "zig", "locks", "work")]
+    others = [
+        path for path in root.glob("*") if path.name not in ("ccache", "sccache", "zig", "locks", "work")
+    ]
     groups: dict[str, list[Path]] = {
         "work": [path for path in work.iterdir() if path.name not in ("lock", ".gitignore")],
         "objects": [root / "ccache", root / "sccache", root / "zig"],
@@ -111,7 +149,10 @@ def clean(request: Request) -> Outcome:
         cache.evict(entry.folder)
     for path in (path for name in freed for path in groups[name]):
         files.remove(path)
-    rows = [[name, terminal.size(size), "freed" * (name in freed), str(work if name == "work" else root)] for name, size in sizes.items()]
+    rows = [
+        [name, terminal.size(size), "freed" * (name in freed), str(work if name == "work" else root)]
+        for name, size in sizes.items()
+    ]
     terminal.table(("what", "size", "", "where"), rows)
     if not freed:
         terminal.say("`nox -s clean -- --free work` deletes one; so do objects, tools and all.")

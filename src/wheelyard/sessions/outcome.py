@@ -32,13 +32,17 @@ class Request:
     """The cells, presets or scenarios that Nox selected."""
     named: frozenset[str]
     """Those that the user named one by one."""
+    prefix: str
 
 
 def judge(records: Mapping[str, Record], demanded: frozenset[str]) -> dict[str, Verdict]:
     """A skip is an error if the user asked for that very thing, or if nothing at all could be done."""
     nothing = all(record.outcome == "skipped" for record in records.values())
     return {
-        name: ("failed" if record.outcome == "skipped" and (nothing or name in demanded) else record.outcome, record.message)
+        name: (
+            "failed" if record.outcome == "skipped" and (nothing or name in demanded) else record.outcome,
+            record.message,
+        )
         for name, record in records.items()
     }
 
@@ -55,10 +59,16 @@ def explain_all(context: Context, records: Sequence[tuple[str, Record]]) -> None
             service.fold(label, context.workspace.wheelhouse / record.log)
         if not record.passed:
             cause = next(iter(record.output.splitlines()), "").replace(label, "")
-            alike.setdefault((record.outcome, record.message, record.remedy, cause), []).append((label, record))
+            alike.setdefault((record.outcome, record.message, record.remedy, cause), []).append(
+                (label, record)
+            )
     for group in alike.values():
         first = group[0][1]
-        labels = ", ".join(label for label, _ in group) if len(group) < 4 else f"{group[0][0]} and {len(group) - 1} more"
+        labels = (
+            ", ".join(label for label, _ in group)
+            if len(group) < 4
+            else f"{group[0][0]} and {len(group) - 1} more"
+        )
         if first.outcome == "skipped":
             terminal.say(f"skipped {labels}: {first.error}", "yellow")
             continue

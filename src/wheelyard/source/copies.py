@@ -30,7 +30,9 @@ def sync(origin: Path, wanted: Mapping[str, str], target: Path, *, keep_builds: 
                     prune(f"{name}/")
                 elif name in wanted or not (keep_builds and _keep_build_trees(Path(entry.path))):
                     files.remove(Path(entry.path))
-            elif name in wanted and known.get(name) == _signature(wanted[name], entry.stat(follow_symlinks=False)):
+            elif name in wanted and known.get(name) == _signature(
+                wanted[name], entry.stat(follow_symlinks=False)
+            ):
                 intact[name] = known[name]
             else:
                 files.remove(Path(entry.path))
@@ -98,14 +100,20 @@ def lend_history(tree: Tree, top: Path) -> None:
     files.write_text(private / "objects/info/alternates", f"{paths['objects'].resolve().as_posix()}\n")
     if paths["shallow"].exists():
         files.copy(paths["shallow"], private / "shallow")
-    files.write_text(private / "packed-refs", git.run(real, "show-ref", "--tags", "--heads", check=False).stdout.decode())
+    files.write_text(
+        private / "packed-refs", git.run(real, "show-ref", "--tags", "--heads", check=False).stdout.decode()
+    )
     branch = git.ask(real, "symbolic-ref", "--quiet", "HEAD")
-    files.write_text(private / "HEAD", f"ref: {branch}\n" if branch else git.ask(real, "rev-parse", "HEAD") + "\n")
+    files.write_text(
+        private / "HEAD", f"ref: {branch}\n" if branch else git.ask(real, "rev-parse", "HEAD") + "\n"
+    )
     for setting in ("core.autocrlf", "core.filemode"):
         if value := git.ask(real, "config", setting):
             git.run(top, "config", setting, value)
     entries = git.listing(real, "ls-files", "-z", "--stage")
-    git.run(top, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(f"{line}\0" for line in entries)))
+    git.run(
+        top, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(f"{line}\0" for line in entries))
+    )
     # What was left out of the copy was not deleted, and must not make the version dirty.
     prefix = "" if tree.root == real else f"{tree.root.relative_to(real).as_posix()}/"
     copied = {prefix + name for name in tree.tracked}

@@ -56,7 +56,8 @@ def event() -> Event:
             _AZURE_EVENTS.get(env.get("BUILD_REASON", ""), "push"),
             _number(env.get("BUILD_BUILDID", "")),
             _full_name(env.get("SYSTEM_PULLREQUEST_TARGETBRANCH") or env.get("BUILD_SOURCEBRANCH", "")),
-            env.get("SYSTEM_PULLREQUEST_PULLREQUESTNUMBER") or env.get("SYSTEM_PULLREQUEST_PULLREQUESTID", ""),
+            env.get("SYSTEM_PULLREQUEST_PULLREQUESTNUMBER")
+            or env.get("SYSTEM_PULLREQUEST_PULLREQUESTID", ""),
             env.get("SYSTEM_PULLREQUEST_SOURCECOMMITID", ""),
         )
     return Event()
@@ -93,7 +94,11 @@ def read(folder: Path, ref: str = "") -> Revision | None:
     if not answer:
         return None
     sha, seconds = answer.split()
-    name = ref or git.ask(folder, "symbolic-ref", "--quiet", "HEAD") or git.ask(folder, "describe", "--tags", "--exact-match")
+    name = (
+        ref
+        or git.ask(folder, "symbolic-ref", "--quiet", "HEAD")
+        or git.ask(folder, "describe", "--tags", "--exact-match")
+    )
     time = datetime.datetime.fromtimestamp(int(seconds), datetime.UTC)
     return Revision(sha, time, re.sub("^refs/(heads|tags)/", "", name) or "detached")
 

@@ -24,12 +24,18 @@ def nightly_version(version: str, tag: str) -> str:
 def follow_rename(requirement: str, old: str, new: str) -> str:
     """An extra that asks for the project's other extras must ask for them by the new name."""
     name = re.split(r"[^\w.-]", requirement.strip())[0]
-    return requirement.replace(name, new, 1) if canonicalize_name(name) == canonicalize_name(old) else requirement
+    return (
+        requirement.replace(name, new, 1)
+        if canonicalize_name(name) == canonicalize_name(old)
+        else requirement
+    )
 
 
 def apply(project: Project, copy: Path, name: str, old_version: str, version: str) -> dict[str, str]:
     """Edit the copy of the project. Gives the variables that its sdist must be built with."""
-    from_git = bool(re.search(r"setuptools[-_]scm|hatch[-_]vcs|vcs[-_]versioning|use_scm_version", project.packaging_text))
+    from_git = bool(
+        re.search(r"setuptools[-_]scm|hatch[-_]vcs|vcs[-_]versioning|use_scm_version", project.packaging_text)
+    )
     from_git = from_git and not project.static_version
     values = {"name": name} if from_git else {"name": name, "version": version}
     if project.table("project"):
@@ -39,7 +45,9 @@ def apply(project: Project, copy: Path, name: str, old_version: str, version: st
     for listed in project.config.nightly.version_files:
         if not _replace_version(copy / listed, old_version, version):
             where = project.where("nightly.version-files")
-            raise ConfigError(f"{where}: {listed} does not hold the version {old_version}", "Remove it from the list.")
+            raise ConfigError(
+                f"{where}: {listed} does not hold the version {old_version}", "Remove it from the list."
+            )
     for found in _version_files(project):
         _replace_version(copy / found, old_version, version)
     (copy / "PKG-INFO").unlink(missing_ok=True)
@@ -63,11 +71,15 @@ def _edit_pyproject(project: Project, path: Path, values: dict[str, str]) -> Non
             providers.remove(provider)
     # scikit-build-core finds the package by the project's name.
     package = re.sub(r"[-.]", "_", project.name)
-    folders = [f"{top}{package}" for top in ("src/", "python/", "") if (project.root / top / package).is_dir()]
+    folders = [
+        f"{top}{package}" for top in ("src/", "python/", "") if (project.root / top / package).is_dir()
+    ]
     by_name = "packages" not in project.table("tool", "scikit-build", "wheel")
     if folders and by_name and "scikit_build_core.build" in project.build_system["build-backend"]:
         data = document.unwrap()
-        data.setdefault("tool", {}).setdefault("scikit-build", {}).setdefault("wheel", {})["packages"] = folders[:1]
+        data.setdefault("tool", {}).setdefault("scikit-build", {}).setdefault("wheel", {})["packages"] = (
+            folders[:1]
+        )
         document = data
     files.write_text(path, tomlkit.dumps(document))
 
@@ -92,8 +104,13 @@ def _edit_setup(path: Path, old_name: str, values: dict[str, str], *, add: bool)
 
 def _version_files(project: Project) -> Iterator[str]:
     """Python files that the version is read from, so that `__version__` agrees with the metadata."""
-    providers = [project.table("tool", "scikit-build", "metadata", "version"), project.table("tool", "hatch", "version")]
-    providers += [item for item in project.table("tool").get("dynamic-metadata", []) if item.get("field") == "version"]
+    providers = [
+        project.table("tool", "scikit-build", "metadata", "version"),
+        project.table("tool", "hatch", "version"),
+    ]
+    providers += [
+        item for item in project.table("tool").get("dynamic-metadata", []) if item.get("field") == "version"
+    ]
     named = [provider.get("input") or provider.get("path") or "" for provider in providers]
     yield from (name for name in named if name.endswith(".py"))
     dynamic = project.table("tool", "setuptools", "dynamic", "version")

@@ -19,8 +19,20 @@ from wheelyard.config.project import Project
 from wheelyard.records.workspace import Workspace
 from wheelyard.source import git
 
-_VERSION_FROM_GIT = re.compile(r"setuptools[-_](scm|git)|hatch[-_]vcs|vcs[-_]versioning|versioneer|versioningit|use_scm_version")
-_NEVER_SOURCE = {".git", ".hg", ".wheelyard", ".nox", ".tox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_VERSION_FROM_GIT = re.compile(
+    r"setuptools[-_](scm|git)|hatch[-_]vcs|vcs[-_]versioning|versioneer|versioningit|use_scm_version"
+)
+_NEVER_SOURCE = {
+    ".git",
+    ".hg",
+    ".wheelyard",
+    ".nox",
+    ".tox",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+}
 _USER_PRESETS = "CMakeUserPresets.json"
 _LARGEST_TEXT = 16 << 20
 # A file this young could change again without its times changing.
@@ -62,7 +74,7 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
 
 
-def scan(project: Project, workspace: Workspace) -> Tree:
+def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> Tree:
     root, settings = project.source_root, project.config.source
     tree = Tree(root, checkout=_checkout(root))
     index = dict(_from_git(tree, "")) if tree.checkout else dict.fromkeys(_walk(root), "")
@@ -75,12 +87,14 @@ def scan(project: Project, workspace: Workspace) -> Tree:
     index = {
         name: entry
         for name, entry in index.items()
-        if not name.startswith(ours) and not excluded(name) and (entry or _NEVER_SOURCE.isdisjoint(name.split("/")))
+        if not name.startswith(ours)
+        and not excluded(name)
+        and (entry or _NEVER_SOURCE.isdisjoint(name.split("/")))
     }
     tree.tracked = {name for name, entry in index.items() if entry}
     # One person's presets reach the build, but they are no part of what others check out.
     personal = {(project.root / _USER_PRESETS).relative_to(root).as_posix()} - index.keys()
-    hashes = _Hashes(root, workspace.work / "hashes.json")
+    hashes = _Hashes(root, memory or workspace.work / "hashes.json")
     identities = {}
     for name in sorted(index.keys() | personal):
         if described := hashes.describe(name, index.get(name, "")):
@@ -147,10 +161,14 @@ class _Hashes:
         if not link and not stat.S_ISREG(status.st_mode):
             return None
         mode, stored = entry.split()[:2] if entry else ("", "")
-        signature = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}:{len(stored)} "
+        signature = (
+            f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}:{len(stored)} "
+        )
         line = str(self._known.get(name))
         if not line.startswith(signature) or line.count(" ") != 2 or link:
-            line = signature + " ".join(self._hash(Path(path), link, "sha256" if len(stored) == 64 else "sha1"))
+            line = signature + " ".join(
+                self._hash(Path(path), link, "sha256" if len(stored) == 64 else "sha1")
+            )
         if max(status.st_mtime_ns, status.st_ctime_ns) < self._settled:
             self._kept[name] = line
         _, raw, with_line_feeds = line.split(" ")
@@ -159,7 +177,9 @@ class _Hashes:
         # Windows checks a link out as a file that holds its target.
         stored_kind = "l" if mode == "120000" and raw == stored else kind
         outside = self._outside_content(Path(path)) if link else ""
-        return kind + raw + outside, stored_kind + (stored if stored and with_line_feeds == stored else raw) + outside
+        return kind + raw + outside, stored_kind + (
+            stored if stored and with_line_feeds == stored else raw
+        ) + outside
 
     def _outside_content(self, link: Path) -> str:
         """A link that leaves the source is copied as what it points at, so that counts too."""
@@ -167,12 +187,16 @@ class _Hashes:
         if target.is_relative_to(self._root) or not target.exists():
             return ""
         names = sorted(_walk(target)) if target.is_dir() else [""]
-        return ">" + files.digest({name: files.sha256(target / name) for name in names if (target / name).is_file()})
+        return ">" + files.digest(
+            {name: files.sha256(target / name) for name in names if (target / name).is_file()}
+        )
 
     @staticmethod
     def _hash(path: Path, link: bool, algorithm: str) -> tuple[str, str]:
         def blob(data: bytes) -> str:
-            return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+            return hashlib.new(
+                algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False
+            ).hexdigest()
 
         if not link and path.stat().st_size > _LARGEST_TEXT:
             return files.sha256(path), ""

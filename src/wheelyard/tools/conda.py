@@ -57,7 +57,9 @@ def compilers(platform: Platform, gcc: str = GCC, on: str = "") -> Packages:
 def emulator(platform: Platform, on: str = "") -> Packages:
     """qemu, and a system for it that is new enough for today's wheels."""
     glibc = "{}.{}".format(*max(platform.version, (2, 28)))
-    return Packages("qemu", on or host_subdir(), ("qemu-execve-aarch64", f"sysroot_linux-aarch64 {glibc}.*"), "2.28")
+    return Packages(
+        "qemu", on or host_subdir(), ("qemu-execve-aarch64", f"sysroot_linux-aarch64 {glibc}.*"), "2.28"
+    )
 
 
 def programs(*names: str, on: str = "") -> Packages:
@@ -108,6 +110,8 @@ class Conda:
         return next((version for package, version, _ in parts if package == name), "")
 
     def unpack(self, contents: Sequence[str], on: str, folder: Path, final_prefix: str | None = None) -> None:
+        if on.startswith("osx") and host.system() != "macos":
+            on = host_subdir()  # or py-rattler would call codesign, for programs that never run here
         # Downloads sit beside the prefix and go when it is done: files are linked, so nothing is copied.
         downloads = folder.with_name(f"{folder.name}.downloads")
         with process.afterwards(folder=str(downloads)):

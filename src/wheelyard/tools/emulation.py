@@ -12,7 +12,9 @@ from wheelyard.tools import conda
 
 def command(client: conda.Conda, platform: Platform, sysroot: Path | None = None) -> str:
     prefix = client.install(conda.emulator(platform))
-    return shell.words(prefix / "bin/qemu-execve-aarch64", "-L", sysroot or prefix / "aarch64-conda-linux-gnu/sysroot")
+    return shell.words(
+        prefix / "bin/qemu-execve-aarch64", "-L", sysroot or prefix / "aarch64-conda-linux-gnu/sysroot"
+    )
 
 
 def runner(client: conda.Conda, platform: Platform, sysroot: Path, libraries: Sequence[Path]) -> Path:

@@ -89,7 +89,9 @@ def install(name: str, pins: Mapping[str, str]) -> Tool:
         uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
         _install(name, pins, "--python", folder, "--compile-bytecode")
 
-    return Tool(cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill))
+    return Tool(
+        cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill)
+    )
 
 
 def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
@@ -102,4 +104,7 @@ def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> 
         _install("cmake", pins, "--target", folder, *target)
 
     folder = cache.entry("cmake", [files.digest(_lock("cmake")), overridden, foreign and target[-1]], fill)
-    return [folder / "cmake/data/bin", next(path.parent for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))]
+    return [
+        folder / "cmake/data/bin",
+        next(path.parent for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts")),
+    ]

@@ -1,0 +1,1 @@
+"""Fitting wheelyard into a repository: its first files, what a change affects, and its CI."""

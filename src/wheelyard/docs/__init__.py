@@ -1,0 +1,1 @@
+"""One documentation site from several projects."""

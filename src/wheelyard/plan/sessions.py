@@ -1,0 +1,22 @@
+"""The sessions' names, in the order in which a release runs them."""
+
+SESSIONS = {
+    "plan": "Show the matrix, and what this host can build.",
+    "doctor": "Show the system, the tools, and the remedy for each missing one.",
+    "affected": "Show what a change touches.",
+    "images": "Build the container images that backends declare.",
+    "native": "Configure, build, test, install and pack a CMake preset.",
+    "wheels-linux": "Build, repair and audit a wheel.",
+    "wheels-macos": "Build, repair and audit a wheel.",
+    "wheels-windows": "Build, repair and audit a wheel.",
+    "sdist": "Build the source distribution, and prove it by a wheel.",
+    "verify": "Test the built wheels against a set of dependencies.",
+    "floors": "Find the oldest dependency versions that really work.",
+    "status": "Say whether everything selected passed, and write the reports.",
+    "manifest": "Describe the build.",
+    "store": "Copy the build to the shared folder.",
+    "publish": "Upload what passed, then install it from the index and test it.",
+    "ci": "Write the CI workflows, or check them.",
+    "docs": "Build and merge the documentation.",
+    "clean": "Show the space that wheelyard uses, and free it.",
+}

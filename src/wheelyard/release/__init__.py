@@ -1,0 +1,1 @@
+"""Describing, keeping and uploading what passed."""

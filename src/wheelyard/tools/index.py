@@ -1,0 +1,64 @@
+"""Reading a package index."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from wheelyard.base import process, secrets
+from wheelyard.base.errors import WheelyardError
+from wheelyard.tools import uv
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage, PyPISimple
+
+_ATTEMPTS = 4
+
+
+def default_url() -> str:
+    """The index that installers here use."""
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    settings = uv.settings()
+    return settings.get("UV_DEFAULT_INDEX") or settings.get("UV_INDEX_URL") or PYPI_SIMPLE_ENDPOINT
+
+
+@contextlib.contextmanager
+def client(url: str, auth: tuple[str, str] | None = None) -> Iterator[PyPISimple]:
+    import pypi_simple
+
+    try:
+        with pypi_simple.PyPISimple(url, auth) as opened:
+            yield opened
+    except (
+        OSError,
+        ValueError,
+        pypi_simple.UnsupportedContentTypeError,
+        pypi_simple.DigestMismatchError,
+    ) as error:
+        reason = secrets.redact(str(error))[:200]
+        raise WheelyardError(
+            f"cannot read {secrets.without_credentials(url)}: {reason}",
+            "Check the address and the credentials.",
+        ) from None
+
+
+def packages(url: str, project: str, auth: tuple[str, str] | None = None) -> list[DistributionPackage]:
+    """Every file of a project. One that the index does not know has none."""
+    from pypi_simple import NoSuchProjectError
+
+    with client(url, auth) as opened:
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                return opened.get_project_page(
+                    project, timeout=60, headers={"Cache-Control": "no-cache"}
+                ).packages
+            except NoSuchProjectError:
+                break
+            except OSError as error:
+                status = getattr(getattr(error, "response", None), "status_code", 500)
+                if attempt == _ATTEMPTS or (status < 500 and status != 429):
+                    raise
+                process.pause(0.25 * 2**attempt)
+    return []

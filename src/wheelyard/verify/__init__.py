@@ -1,0 +1,1 @@
+"""Testing built wheels against sets of dependencies. Nothing here builds a wheel."""
