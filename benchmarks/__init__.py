@@ -1,0 +1,1 @@
+"""Runs on third-party projects, which are downloaded when needed. None of this is part of CI."""

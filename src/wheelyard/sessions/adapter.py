@@ -58,6 +58,11 @@ def call(
         for other in [other for other in following if _part(other) not in outcome.verdicts]:
             queue.remove(other)
             following.remove(other)
+        if (
+            following and item not in outcome.verdicts
+        ):  # this call stands for the first part that was selected
+            runner.signatures, item = following[0].signatures, _part(following[0])
+            queue.remove(following.pop(0))
     whole = outcome.verdicts.get("")
     verdict, reason = outcome.verdicts.get(item) or whole or (("skipped", "not selected") if item else PASSED)
     if following and not (verdict == "failed" and runner.global_config.stop_on_first_error):

@@ -46,7 +46,7 @@ def verify(request: Request) -> Outcome:
         versions = ", ".join(map(" ".join, details.get("versions", {}).items()))
         took = (
             ""
-            if record.outcome == "skipped"
+            if not record.details
             else terminal.duration(record.duration)
             if context.is_new(record)
             else "earlier"

@@ -39,7 +39,7 @@ def _add(plan: Plan, prefix: str, name: str, text: str, items: Mapping[str, obje
         adapter.call(session, plan, prefix, name, items, item)
 
     session.__doc__ = text
-    function = (
+    function: Any = (
         nox.parametrize("item", [nox.param(key, id=key) for key in items])(session) if items else session
     )
     # They have no tags: Nox lets a tag override every other choice, and `publish` must never run by accident.

@@ -118,15 +118,16 @@ class Executor:
 
 
 def _start_wine() -> dict[str, str]:
+    # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
     variables = {
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "mscoree,mshtml=",
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winedbg.exe=",
         "WINEPREFIX": str(cache.root() / "wine"),
     }
     if not (cache.root() / "wine/system.reg").exists():
         # Wine's services would hold our pipe open.
         process.run(
-            "wine wineboot --init </dev/null >/dev/null 2>&1",
+            "(wine wineboot --init && wine winecfg -v win10) </dev/null >/dev/null 2>&1",
             what="setting up Wine",
             env=os.environ | variables,
             timeout=600,

@@ -1,0 +1,81 @@
+"""Third-party sources, and running Nox in them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.version import Version
+
+from wheelyard.base import archives, cache, files, process, web
+from wheelyard.base.errors import WheelyardError
+from wheelyard.tools import index
+
+IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
+WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
+_PROTOBUF_SHA256 = "930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53"
+
+
+def checkout(name: str, version: str, folder: Path) -> Path:
+    """Unpack a release's sdist as `folder`. With no version, the newest."""
+    listed = [
+        p for p in index.packages(index.default_url(), name) if p.package_type == "sdist" and not p.is_yanked
+    ]
+    finals = [
+        p
+        for p in listed
+        if p.version == version or (not version and not Version(p.version or "0").is_prerelease)
+    ]
+    package = max(finals, key=lambda p: Version(p.version or "0"))
+    archive = cache.entry(
+        "download", package.filename, lambda place: web.download(package.url, place / "archive")
+    )
+    unpacked = files.empty_folder(folder.with_name(f"{folder.name}.unpacked"))
+    archives.unpack(archive / "archive", unpacked)
+    files.remove(folder)
+    archives.sole_folder(unpacked).rename(folder)
+    files.remove(unpacked)
+    return folder
+
+
+def protobuf_table() -> str:
+    """protobuf 3.21.12 as a dependency. Debian's source package has the upstream archive."""
+    mirror = process.probe(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm"])
+    address = os.environ.get("PROTOBUF_ARCHIVE") or (
+        mirror and f"{mirror.split()[0]}pool/main/p/protobuf/protobuf_3.21.12.orig.tar.gz"
+    )
+    if not address:
+        raise WheelyardError(
+            "there is no source for protobuf 3.21.12", "Set PROTOBUF_ARCHIVE to its address."
+        )
+    return (
+        f'[tool.wheelyard.dependencies.protobuf]\nsource = "{address}"\nsha256 = "{_PROTOBUF_SHA256}"\n'
+        'defines = { protobuf_BUILD_TESTS = false }\nprograms = ["protoc"]\n'
+    )
+
+
+def append(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(f"\n{text}\n")
+
+
+def nox(
+    folder: Path, *arguments: str, env: Mapping[str, str] | None = None
+) -> tuple[float, list[dict[str, Any]]]:
+    """The seconds that a run took, and each session's JSON."""
+    command = [sys.executable, "-m", "nox", "--script-mode=none", *arguments, "--json"]
+    started = time.monotonic()
+    result = process.run(command, cwd=folder, env={**os.environ, **(env or {})}, capture=True, check=False)
+    took = time.monotonic() - started
+    files.write_text(folder.with_name(f"{folder.name}.log"), result.output)
+    return took, [json.loads(line) for line in result.text.splitlines()]
+
+
+def config_lines(text: str) -> int:
+    return len(re.findall(r"(?m)^\s*[^#\s]", text))
