@@ -57,7 +57,7 @@ def _rules(arguments: argparse.Namespace) -> Rules:
     from wheelyard.plan.matrix import Plan
 
     rules = Rules()
-    if Path("pyproject.toml").is_file():
+    if Path("pyproject.toml").is_file() and project.load(Path.cwd()).table("tool", "wheelyard"):
         plan = Plan(project.load(Path.cwd()))
         excluded = tuple(pattern for backend in plan.backends for pattern in excluded_libraries(backend))
         rules = Rules(plan.project.config.audit, plan.project.config.pins, excluded)

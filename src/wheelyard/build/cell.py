@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -140,9 +141,10 @@ class CellBuild:
             }
             libraries += dependencies.libraries([built.install])
         terminal.step(f"building ({site.route})")
+        # A CMake target seldom knows every file that it packs, so its tree is never reused.
+        settings = [self._settings_key(), pins, self._python_key(), uuid.uuid4() if wheel else None]
         try:
-            with tree.updated(
-                source, [self._settings_key(), pins, self._python_key()], force=context.options.force
+            with tree.updated(source, settings, force=context.options.force
             ) as fresh:
                 job = recipe.job(tree, **values)
                 job.requirements, job.asked = pins, asked if fresh else None

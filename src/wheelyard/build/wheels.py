@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 
 from wheelyard.audit import findings
-from wheelyard.base import files, process
+from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED
 from wheelyard.build import requirements, wheelfile
 from wheelyard.build.cell import CellBuild
@@ -18,6 +18,7 @@ from wheelyard.run import steps
 from wheelyard.run.context import Context
 
 _MAY_SERVE_SEVERAL = re.compile(r"abi3|py[-_]api|limited[-_]api", re.IGNORECASE)
+_LONG_BUILD, _LAST_STEPS = 20, 2
 
 
 def build(context: Context, cells: Sequence[Cell]) -> dict[Cell, Record]:
@@ -63,10 +64,21 @@ class _Batch:
         for cell in cells:
             if cell.backend in latest:
                 self.waits_for[cell] = latest[cell.backend]
-            if cell.backend not in latest or _MAY_SERVE_SEVERAL.search(
-                context.project.packaging_text + repr(cell.backend.settings)
-            ):
+            if cell.backend not in latest or self._may_share(cell):
                 latest[cell.backend] = cell
+
+    def _may_share(self, cell: Cell) -> bool:
+        return bool(_MAY_SERVE_SEVERAL.search(self._context.project.packaging_text + repr(cell.backend.settings)))
+
+    def _release_early(self, cell: Cell) -> None:
+        """Let the next cells start once this one has only its last steps left, which leave processors idle."""
+
+        def watch(done: int, total: int) -> None:
+            if total >= _LONG_BUILD and total - done <= _LAST_STEPS:
+                self._done[cell].set()
+
+        if not self._may_share(cell) and not cell.backend.settings.cmake_wheel:
+            terminal.current().on_advance = watch
 
     def cell(self, cell: Cell) -> Record:
         try:
@@ -108,6 +120,7 @@ class _Batch:
         with self._slots:
             self.changed = True
             draft.restart_clock()
+            self._release_early(cell)
             build.name_what_is_not_honoured()
             context.records.delete("wheel", cell.id)
             requirements.with_asked(context, cell.backend.id, attempt)

@@ -111,13 +111,13 @@ class Executor:
                 site / "sitecustomize.py", "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
             )
             command = f'exec wine {shell.words(real)} "$@"'
-            variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **context.once("wine", _start_wine)}
+            variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **context.once("wine", start_wine)}
         for name in ("python", "python3"):
             files.write_text(wrapper.with_name(name), shell.script(command), executable=True)
         return Environment(folder, site, [*self.choosing(context, python), "--target", site], True, variables)
 
 
-def _start_wine() -> dict[str, str]:
+def start_wine() -> dict[str, str]:
     # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
     variables = {
         "WINEDEBUG": "-all",

@@ -1,0 +1,2 @@
+project = "tinyinfer"
+extensions = ["sphinx.ext.autodoc"]

@@ -1,0 +1,19 @@
+site_name: wheelyard
+use_directory_urls: false
+theme: readthedocs
+nav:
+  - index.md
+  - tutorial.md
+  - building.md
+  - native.md
+  - checking.md
+  - releasing.md
+  - ci.md
+  - documentation.md
+  - recipes.md
+  - sessions.md
+  - configuration.md
+  - findings.md
+  - support.md
+  - benchmarks.md
+  - architecture.md

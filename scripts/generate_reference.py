@@ -1,0 +1,60 @@
+"""Write the pages of the manual that come from the code: `scripts/nox -s generate`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from wheelyard.audit.findings import KINDS
+from wheelyard.base import files
+from wheelyard.config import reference
+from wheelyard.plan.options import OPTIONS
+from wheelyard.plan.sessions import SESSIONS
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+_NOTE = "<!-- Written by `nox -s generate`. -->"
+_SESSIONS = """\
+# Sessions and options
+
+{note}
+
+Options come after `--`. Every session takes them all, so sessions chain:
+`nox -s wheels-linux verify status -- --backend cpu --python 3.12`.
+
+| Session | Does |
+|---|---|
+{sessions}
+
+`wheels-*`, `native` and `verify` have parts that can be named: `wheels-linux(cp312-cpu)`, `native(PRESET)`,
+`verify(min)`. With `--json`, each session prints one line on standard output, and all else goes to standard error.
+
+| Option | Does |
+|---|---|
+{options}
+
+| Variable | Does |
+|---|---|
+| `WHEELYARD_OPTIONS` | Options for every run, before those on the command line. It cannot hold `--yes`. |
+| `WHEELYARD_CACHE` | The user cache. |
+| `WHEELYARD_ENGINE` | `docker` or `podman`, as the only engine to try. |
+| `WHEELYARD_CONDA_MIRROR` | A mirror of conda-forge. |
+| `WHEELYARD_REGISTRY_USERNAME`, `WHEELYARD_REGISTRY_PASSWORD` | The login for a `dockerfile`'s registry. |
+"""
+
+
+def pages() -> dict[str, str]:
+    sessions = "\n".join(f"| `{name}` | {text} |" for name, text in SESSIONS.items())
+    options = "\n".join(f"| `{f'{flag} {value}'.strip()}` | {text} |" for flag, value, text in OPTIONS)
+    findings = [f"| `{kind}` | {meaning} | {remedy} |" for kind, (meaning, remedy) in KINDS.items()]
+    head = ["# Audit findings", "", _NOTE, "", "Each is an error unless it says otherwise.", "", "| Id | Means | Remedy |"]
+    return {
+        "configuration.md": reference.page(),
+        "schema.json": json.dumps(reference.schema(), indent=1) + "\n",
+        "sessions.md": _SESSIONS.format(note=_NOTE, sessions=sessions, options=options),
+        "findings.md": "\n".join([*head, "|---|---|---|", *findings, ""]),
+    }
+
+
+if __name__ == "__main__":
+    for name, text in pages().items():
+        files.write_text(DOCS / name, text)

@@ -1,0 +1,63 @@
+"""Real nvcc 11.8, on a machine that need have no GPU. TensorRT is a stand-in with one function."""
+
+import pytest
+
+from support.projects import CPU, ROOT, Project, need
+from wheelyard.agent import gpu
+from wheelyard.base import cache
+
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.fixture
+def example(tmp_path):
+    need(gpu.nvcc_version(cache.root() / "cuda-11.8"), "CUDA 11.8")
+    made = Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse")
+    made.env |= NO_GPU
+    return made.replace("pyproject.toml", 'latest-each = ["numpy", "protobuf"]', "")
+
+
+@pytest.fixture
+def sdk(tmp_path, compile_c):
+    def make(major, minor, number):
+        parts = {"MAJOR": major, "MINOR": minor, "PATCH": 1}
+        library = compile_c(f"int getInferLibVersion(void) {{ return {number}; }}", f"-Wl,-soname,libnvinfer.so.{major}")
+        contents = {
+            "include/NvInferVersion.h": "".join(f"#define NV_TENSORRT_{name} {value}\n" for name, value in parts.items()),
+            "include/NvInferRuntime.h": '#include <cuda_runtime_api.h>\n#include <cstdint>\nextern "C" int32_t getInferLibVersion() noexcept;\n',
+            "lib/libnvinfer.so": library,
+            f"lib/libnvinfer.so.{major}": library,
+        }
+        return Project(tmp_path / f"sdk{major}").write(contents).root
+
+    return make
+
+
+def test_the_wheel_holds_its_architectures_imports_and_needs_a_gpu_or_a_waiver(example, sdk):
+    root, options = sdk(8, 6, 8601), "--backend cuda118-trt86 --python 3.12"
+    example.append("tests/test_model.py", "assert tinyinfer.providers() == ['cpu', 'cuda', 'tensorrt-8.6']")
+    run = example.nox("wheels-linux verify", options, env={"TENSORRT_ROOT": root, "LD_LIBRARY_PATH": root / "lib"})
+    tools = run.cells["cp312-linux-cuda118-trt86"]["tools"]
+    assert (tools["cuda"], tools["tensorrt"], tools["gcc"]) == ("11.8.89", "8.6.1", "11.4.0")
+    assert example.wheels[0].name == "tinyinfer_gpu-0.1.0-cp312-cp312-manylinux_2_28_x86_64.whl"
+    assert not [name for name in example.members() if "cudart" in name or "nvinfer" in name]
+    assert "no GPU ran the tests" in example.nox("status", options, fails=True).stderr
+    example.nox("status", f"{options} --waive linux.cuda118-trt86")
+    assert "with waivers for linux.cuda118-trt86" in example.read("wheelhouse/report.html")
+    example.replace("core/CMakeLists.txt", "CUDA_STANDARD 17", "CUDA_STANDARD 17 CUDA_ARCHITECTURES 70-real")
+    assert "no 80-real code; it has 70-real" in example.build(options, env={"TENSORRT_ROOT": root}, fails=True).stderr
+
+
+def test_an_sdk_of_another_version_is_refused(example, sdk):
+    example.replace("pyproject.toml", 'tensorrt = "8.6"', f'tensorrt = "8.6"\ntensorrt-root = "{sdk(10, 3, 100301)}"')
+    cell = example.build("--backend cuda118-trt86 --python 3.12", fails=True).cells["cp312-linux-cuda118-trt86"]
+    assert cell["outcome"] == "failed" and "has 10.3.1" in cell["message"]
+
+
+def test_a_missing_sdk_is_a_skip_unless_it_was_asked_for(tiny):
+    made = tiny(CPU + '[tool.wheelyard.linux.gpu]\ncuda = "11.8"\ntensorrt = "7.1"\n')
+    cell = made.build().cells["cp312-linux-gpu"]
+    assert cell["outcome"] == "skipped" and "_ROOT" in cell["remedy"].replace("_HOME", "_ROOT")
+    made.build("--backend gpu --backend cpu", fails=True)
+    made.nox("wheels-linux(cp312-cpu) wheels-linux(cp312-gpu)", fails=True)
+    assert made.nox("status", "--waive gpu", fails=True).states["cp312-linux-gpu", "build"] == "skipped"

@@ -1,0 +1,28 @@
+"""wheelyard itself, on a Windows Python under Wine."""
+
+import os
+import subprocess
+
+from support.projects import ROOT, program
+from wheelyard.base import cache
+from wheelyard.config.model import Config
+from wheelyard.config.platforms import Platform, Python
+from wheelyard.tools import conda, pythons, uv
+from wheelyard.verify import executors
+
+
+def test_the_unit_tests_pass_on_windows_python():
+    program("wine")
+    python, pins = Python(12), ROOT / "requirements-dev.txt"
+
+    def fill(folder):
+        target = uv.target(python, Platform.parse("win_amd64"))
+        uv.run("pip", "install", *target, "--target", folder, "-c", pins, "-r", ROOT / "pyproject.toml", "pytest", "hypothesis", "jsonschema", what="uv")
+
+    packages = cache.entry("for-tests-on-windows", pins.read_text(), fill)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYT")} | executors.start_wine()
+    env |= {"PYTHONPATH": f"Z:{ROOT / 'src'};Z:{packages}"}
+    windows = pythons.executable(pythons.install(conda.Conda(Config()), python, "win-64"))
+    command = ["wine", windows, "-m", "pytest", "tests/unit", "-q", "-p", "no:cacheprovider"]
+    done = subprocess.run(command, cwd=ROOT, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert done.returncode == 0 and b" passed" in done.stdout, done.stdout.decode(errors="replace")[-6000:]

@@ -1,0 +1,123 @@
+import os
+import sys
+import tarfile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support import servers, wheels
+from wheelyard.base import archives, cache, excerpt, files, junit, process, secrets, shell, web
+from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.records.record import Record, Records, Unreadable, safe_name
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+
+
+@posix
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(st.text(" '\"$`\\;&é*{}a\n", max_size=8), st.sampled_from(["{x}", '"{x}"', "'{x}'"]))
+def test_a_value_stays_text_in_a_command(value, form):
+    assert process.run(shell.expand(f"printf %s. {form}", {"x": value}), capture=True).stdout.decode() == f"{value}."
+
+
+def test_a_path_with_spaces_survives_this_systems_shell(tmp_path):
+    script = tmp_path / "a b & c.py"
+    script.write_text("print('ran')")
+    assert process.run(shell.expand("{python} {script}", {"python": sys.executable, "script": script}), capture=True).text == "ran"
+
+
+def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", "hunter2hunter2")
+    lines = ["noise"] * 50 + ["a.c:1:2: error: hunter2hunter2", "ninja: build stopped"] + ["more"] * 50
+    with process.supervised(), pytest.raises(CommandError) as caught:
+        process.run([sys.executable, "-c", "import sys; print(sys.stdin.read()); sys.exit(3)"], stdin="\n".join(lines).encode())
+    assert caught.value.excerpt == "a.c:1:2: error: ***"
+    assert excerpt.relevant(["one", "two"]) == "one\ntwo"
+
+
+def test_a_time_limit_stops_the_program():
+    with pytest.raises(CommandError, match="time limit"):
+        process.run([sys.executable, "-c", "import time; time.sleep(60)"], timeout=0.3)
+
+
+def test_addresses_lose_their_credentials():
+    assert secrets.redact("see https://me:pw@host/x?sig=abc") == "see https://***@host/x?sig=***"
+    assert secrets.without_credentials("https://me:p@w@host/x.git") == "https://host/x.git"
+
+
+@pytest.mark.parametrize("pack", [wheels.zipped, wheels.tarred])
+@pytest.mark.parametrize("name", ["../evil", "/evil", "a/../../evil", "C:/evil"])
+def test_a_path_that_escapes_is_refused(tmp_path, pack, name):
+    (tmp_path / "archive").write_bytes(pack({name: "x"}))
+    with pytest.raises(WheelyardError, match="leaves it"):
+        archives.unpack(tmp_path / "archive", tmp_path / "in/out")
+    assert not list(tmp_path.rglob("evil"))
+
+
+@pytest.mark.parametrize("suffix", [".tar.gz", ".zip"])
+def test_packing_is_reproducible_and_whole(tmp_path, suffix):
+    data = os.urandom(1 << 20) * 3
+    for number in (1, 2):
+        (tmp_path / f"{number}/sub").mkdir(parents=True)
+        (tmp_path / f"{number}/sub/file").write_bytes(data)
+        os.utime(tmp_path / f"{number}/sub/file", (number * 1e9,) * 2)
+        archives.pack(tmp_path / str(number), tmp_path / f"{number}{suffix}", "top")
+    assert files.sha256(tmp_path / f"1{suffix}") == files.sha256(tmp_path / f"2{suffix}")
+    assert tarfile.is_tarfile(tmp_path / f"1{suffix}") == (suffix == ".tar.gz")
+    archives.unpack(tmp_path / f"1{suffix}", tmp_path / "out")
+    assert (tmp_path / "out/top/sub/file").read_bytes() == data
+
+
+def test_a_cache_entry_is_whole_or_absent_and_the_oldest_goes_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
+    with pytest.raises(ZeroDivisionError):
+        cache.entry("broken", 1, lambda folder: (folder / "half").touch() or 1 / 0)
+    assert not list(tmp_path.glob("store/*"))
+    made = [cache.entry(name, 1, lambda folder: (folder / "file").write_bytes(bytes(100))) for name in "abc"]
+    for age, folder in enumerate(made[:2]):
+        os.utime(folder / ".complete.json", (1000 + age,) * 2)
+    cache.trim(250)
+    assert [folder.exists() for folder in made] == [False, True, True]
+    cache.trim(1)
+    assert made[2].exists(), "another run may be using it"
+
+
+def test_requests_retry_and_keep_a_token_on_its_own_host(monkeypatch):
+    monkeypatch.setattr(process, "pause", lambda seconds: None)
+    seen = []
+
+    def elsewhere(request):
+        seen.append(request.headers["Authorization"])
+        return 200, b"body"
+
+    with servers.serving(elsewhere) as second:
+        replies = [(429, b""), (503, b""), (200, b"cut", {"Content-Length": 9}), (302, b"", {"Location": second})]
+
+        def first(request):
+            seen.append(request.headers["Authorization"])
+            return replies.pop(0)
+
+        with servers.serving(first) as url:
+            assert web.get(url, {url: "Basic x"}) == b"body"
+    assert seen == ["Basic x"] * 4 + [None]
+
+
+def test_records_round_trip_and_refuse_damage_and_later_formats(tmp_path):
+    records = Records(tmp_path)
+    written = records.write(Record(step="wheel", subject="a/b", outcome="passed", details={"x": 1}))
+    records.write(Record(step="wheel", subject="a/b", outcome="skipped"))
+    assert records.read("wheel", "a/b") == written, "a skip must not replace another machine's result"
+    (path,) = tmp_path.glob("wheel-*")
+    text = path.read_text()
+    for old, new, message in (('"x": 1', '"x": 2', "damaged"), ('"format": 1', '"format": 2', "Upgrade"), (text, "", "damaged")):
+        path.write_text(text.replace(old, new))
+        with pytest.raises(Unreadable, match=message):
+            records.read("wheel", "a/b")
+    assert len({safe_name(name) for name in ("a/b", "a_b", "a:b", "..")}) == 4
+
+
+def test_only_tests_that_ran_are_counted(tmp_path):
+    cases = '<testcase/><testcase><skipped/></testcase><testcase status="disabled"/><testcase><failure/></testcase>'
+    (tmp_path / "r.xml").write_text(f"<testsuite>{cases}</testsuite>")
+    assert (junit.passed(tmp_path / "r.xml"), junit.passed(tmp_path / "none.xml")) == (1, 0)

@@ -1,0 +1,50 @@
+import pytest
+
+from support import feeds, servers, wheels
+from wheelyard.base.errors import WheelyardError
+from wheelyard.build import downloads, nuget
+
+VERSIONS = ["1.0.0-aaa", "1.0.1-alpha10", "1.0.1-alpha2", "1.0.1-Beta", "1.0.1-rc.2", "1.0.1-rc.10", "1.0.1-rc.a", "1.0.1", "1.0.1.1", "1.10"]
+
+
+def test_versions_are_ordered_as_nuget_does():
+    assert sorted(reversed(VERSIONS), key=nuget.order) == VERSIONS
+    assert nuget.order("1.00") == nuget.order("1.0.0.0+build")
+
+
+def test_the_newest_listed_version_is_found_across_pages():
+    feed = feeds.nuget_feed("A.Core", dict.fromkeys(["1.9.0", "1.10.0-dev.10", "1.10.0-dev.9", "2.0.0"]), unlisted=["2.0.0"])
+    with servers.serving(feed) as url:
+        assert nuget.find(f"{url}/v3/index.json", "a.core", "nightly", {})[0] == "1.10.0-dev.10"
+        assert nuget.find(f"{url}/org/_apis/packaging/Feeds/f/packages?x=1", "A.Core", "2.0", {})[0] == "2.0.0"
+        for name, version in (("A", "nightly"), ("A.Core", "3.0")):
+            with pytest.raises(WheelyardError, match=f"has no {name}"):
+                nuget.find(f"{url}/v3/index.json", name, version, {})
+
+
+def test_azures_rest_address_leads_to_its_v3_one():
+    rest = "https://feeds.example.invalid/org/project/_apis/packaging/Feeds/Nightly/packages?api-version=6"
+    assert nuget.service_index(rest) == "https://pkgs.example.invalid/org/project/_packaging/Nightly/nuget/v3/index.json"
+
+
+@pytest.mark.parametrize("body", [b"", b"<html>sign in</html>", b"[]", b'{"resources": []}', b"\x1f\x8bcut"])
+def test_a_broken_reply_is_a_clear_error(body):
+    with servers.serving(lambda request: (200, body)) as url, pytest.raises(WheelyardError, match="NuGet v3"):
+        nuget.find(url, "A", "nightly", {})
+
+
+def test_a_release_keeps_its_nightly_until_forced_or_pinned(tiny, context_of, tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
+    made = tiny(top='dependencies.a = { nuget = "A", version = "nightly", feed = "../feed" }')
+
+    def release(name, version):
+        made.write({f"../feed/{name}.{version}.nupkg": wheels.nupkg(name, version)})
+
+    release("A", "1.0.0-dev.1")
+    release("A.Gpu", "9.0.0")
+    first = downloads.pin(context_of(made), "a")
+    assert first == {"version": "1.0.0-dev.1", "sha256": wheels.sha256(wheels.nupkg("A", "1.0.0-dev.1"))}
+    release("A", "1.0.0-dev.2")
+    assert downloads.pin(context_of(made), "a") == first
+    assert downloads.pin(context_of(made, "--force"), "a")["version"] == "1.0.0-dev.2"
+    assert downloads.pin(context_of(made, "--pin", "a=1.0.0-dev.1"), "a") == first

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+from support.projects import CPU, ROOT
+
+
+def test_listing_starts_no_process_and_imports_none_of_the_work():
+    code = (
+        "import sys, nox\n"
+        "sys.addaudithook(lambda event, args: event == 'subprocess.Popen' and sys.exit(f'started {args}'))\n"
+        "try: nox.main()\n"
+        "finally: print([name for name in sys.modules if name.startswith(('wheelyard.build', 'rich'))])"
+    )
+    text = subprocess.check_output([sys.executable, "-c", code, "-l"], cwd=ROOT / "example", text=True)
+    assert "wheels-linux(cp312-cuda118-trt86)" in text and "verify(latest-numpy)" in text
+    assert text.splitlines()[-1] == "[]"
+
+
+def test_help_is_printed_once_and_nothing_runs(tiny):
+    made = tiny(pythons=("3.12", "3.13"))
+    assert made.nox("wheels-linux verify", "--help").stdout.count("usage:") == 1
+    assert not made.wheelhouse.exists()
+
+
+def test_a_system_with_no_cells_fails_and_says_how_to_add_one(tiny):
+    run = tiny().nox("wheels-windows", fails=True)
+    assert "[tool.wheelyard.windows.cpu]" in run.stderr and run.report["passed"] is False
+
+
+def test_bad_config_ends_without_a_traceback(tiny):
+    run = tiny(top="rout = 'local'").nox("plan", fails=True)
+    assert 'Did you mean "route"' in run.stderr and "Traceback" not in run.stderr
+
+
+def test_a_prefix_keeps_other_sessions_and_their_default(tiny):
+    noxfile = "import nox, wheelyard\n@nox.session(python=False)\ndef status(s): print('theirs')\nwheelyard.register(prefix='wy-')\n"
+    made = tiny(CPU, files={"noxfile.py": noxfile})
+    assert made.nox("--no-color").stdout.split() == ["theirs"]
+    assert made.nox("wy-status", fails=True).states == {("cp312-linux-cpu", "build"): "missing"}
+
+
+def test_errors_become_annotations(tiny):
+    run = tiny().nox("wheels-macos", env={"GITHUB_ACTIONS": "true"}, fails=True)
+    assert [line for line in run.stderr.splitlines() if line.startswith("::error") and "%0A" in line]
