@@ -46,7 +46,15 @@ def pages() -> dict[str, str]:
     sessions = "\n".join(f"| `{name}` | {text} |" for name, text in SESSIONS.items())
     options = "\n".join(f"| `{f'{flag} {value}'.strip()}` | {text} |" for flag, value, text in OPTIONS)
     findings = [f"| `{kind}` | {meaning} | {remedy} |" for kind, (meaning, remedy) in KINDS.items()]
-    head = ["# Audit findings", "", _NOTE, "", "Each is an error unless it says otherwise.", "", "| Id | Means | Remedy |"]
+    head = [
+        "# Audit findings",
+        "",
+        _NOTE,
+        "",
+        "Each is an error unless it says otherwise.",
+        "",
+        "| Id | Means | Remedy |",
+    ]
     return {
         "configuration.md": reference.page(),
         "schema.json": json.dumps(reference.schema(), indent=1) + "\n",

@@ -11,7 +11,10 @@ from wheelyard.run.context import Context
 
 # The tests say for themselves when they are in a CI service, and what options they want.
 for name in list(os.environ):
-    if re.fullmatch(r"GITHUB_\w+|TF_BUILD|CIBW_\w+|TWINE_\w+|SCCACHE_\w+|SOURCE_DATE_EPOCH|WHEELYARD_(OPTIONS|ROUTE|IMAGE|STORE)", name):
+    if re.fullmatch(
+        r"GITHUB_\w+|TF_BUILD|CIBW_\w+|TWINE_\w+|SCCACHE_\w+|SOURCE_DATE_EPOCH|WHEELYARD_(OPTIONS|ROUTE|IMAGE|STORE)",
+        name,
+    ):
         del os.environ[name]
 
 

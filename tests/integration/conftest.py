@@ -13,14 +13,21 @@ from wheelyard.tools import conda
 @pytest.fixture(scope="session")
 def image():
     name = "localhost/wheelyard-test"
-    need(shutil.which("podman") and subprocess.run(["podman", "image", "exists", name]).returncode == 0, "podman with the test image")
+    need(
+        shutil.which("podman") and subprocess.run(["podman", "image", "exists", name]).returncode == 0,
+        "podman with the test image",
+    )
     return name
 
 
 @pytest.fixture(params=["local", "cibuildwheel"])
 def route(request):
     """The options for each route."""
-    return "--route local" if request.param == "local" else f"--route cibuildwheel --image {request.getfixturevalue('image')}"
+    return (
+        "--route local"
+        if request.param == "local"
+        else f"--route cibuildwheel --image {request.getfixturevalue('image')}"
+    )
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +35,13 @@ def compile_c(tmp_path_factory):
     """Compile a shared library with the local route's compiler, and give its bytes."""
     folder = tmp_path_factory.mktemp("compiled")
 
-    def run(text="int f(void) { return 1; }", *flags, platform="manylinux2014_x86_64", name="a.so", language="c"):
+    def run(
+        text="int f(void) { return 1; }", *flags, platform="manylinux2014_x86_64", name="a.so", language="c"
+    ):
         target = Platform.parse(platform)
-        compiler = Gcc(conda.Conda(Config()), target, conda.GCC).install() / f"bin/{target.arch}-conda-linux-gnu-gcc"
+        compiler = (
+            Gcc(conda.Conda(Config()), target, conda.GCC).install() / f"bin/{target.arch}-conda-linux-gnu-gcc"
+        )
         command = [compiler, "-shared", "-fPIC", f"-x{language}", "-", "-o", name, "-L.", *flags]
         subprocess.run(command, input=text.encode(), cwd=folder, check=True)
         return (folder / name).read_bytes()

@@ -22,7 +22,10 @@ LINUX = "cp312-cp312-manylinux2014_x86_64"
 @pytest.fixture
 def ids(tmp_path):
     def run(files, tag=LINUX, rules=None, **more):
-        return {(f.id if f.severity == "error" else f"{f.id} {f.severity}") for f in audit(wheel(tmp_path, files, tag, **more), rules or Rules())}
+        return {
+            (f.id if f.severity == "error" else f"{f.id} {f.severity}")
+            for f in audit(wheel(tmp_path, files, tag, **more), rules or Rules())
+        }
 
     return run
 
@@ -32,22 +35,46 @@ def zig(tmp_path):
     def run(target, *flags, text="int f(void) { return 1; }", name="a.dylib"):
         (tmp_path / "a.c").write_text(text)
         program = pypi.install("zig", {}).site / "ziglang/zig"
-        subprocess.run([program, "build-lib", "-dynamic", "-fno-compiler-rt", "-OReleaseSmall", "-fentry=f" if "windows" in target else "-fstrip", "-target", target, "a.c", f"-femit-bin={name}", *flags], cwd=tmp_path, check=True)
+        subprocess.run(
+            [
+                program,
+                "build-lib",
+                "-dynamic",
+                "-fno-compiler-rt",
+                "-OReleaseSmall",
+                "-fentry=f" if "windows" in target else "-fstrip",
+                "-target",
+                target,
+                "a.c",
+                f"-femit-bin={name}",
+                *flags,
+            ],
+            cwd=tmp_path,
+            check=True,
+        )
         return (tmp_path / name).read_bytes()
 
     return run
 
 
 def test_a_sound_wheel_has_no_findings(ids, compile_c):
-    assert ids({"demo/a.cpython-312-x86_64-linux-gnu.so": compile_c()}, metadata="Requires-Dist: a>=1\n") == set()
+    assert (
+        ids({"demo/a.cpython-312-x86_64-linux-gnu.so": compile_c()}, metadata="Requires-Dist: a>=1\n")
+        == set()
+    )
 
 
 def test_symbols_newer_than_the_tag(ids, compile_c, tmp_path):
-    glibc = compile_c("#include <sys/random.h>\nint f(char *b) { return getrandom(b, 1, 0); }", platform="manylinux_2_28_x86_64")
+    glibc = compile_c(
+        "#include <sys/random.h>\nint f(char *b) { return getrandom(b, 1, 0); }",
+        platform="manylinux_2_28_x86_64",
+    )
     assert ids({"a.so": glibc}) == {"symbol-too-new"}
     assert ids({"a.so": glibc}, "cp312-cp312-manylinux_2_28_x86_64") == set()
     (tmp_path / "map").write_text("GLIBCXX_3.4.29 { global: g; };")
-    compile_c("void g(void) {}", f"-Wl,--version-script={tmp_path}/map,-soname,libstdc++.so.6", name="libnewer.so")
+    compile_c(
+        "void g(void) {}", f"-Wl,--version-script={tmp_path}/map,-soname,libstdc++.so.6", name="libnewer.so"
+    )
     assert ids({"a.so": compile_c("void g(void); void f(void) { g(); }", "-lnewer")}) == {"symbol-too-new"}
 
 
@@ -64,7 +91,10 @@ def test_linux_faults(ids, compile_c):
     struct.pack_into("<Q", shifted, 64 + 56 + 8, struct.unpack_from("<Q", sound, 64 + 56 + 8)[0] + 16)
     assert ids({"a.so": bytes(shifted)}) == {"misaligned-segment"}
     searching = {"a.so": compile_c("int f;", "-Wl,-rpath,/build")}
-    assert (ids(searching), ids(searching, rules=Rules(own_build=True))) == ({"absolute-rpath warning"}, {"absolute-rpath"})
+    assert (ids(searching), ids(searching, rules=Rules(own_build=True))) == (
+        {"absolute-rpath warning"},
+        {"absolute-rpath"},
+    )
     assert ids({"a.so": sound}, rules=Rules(gpu_architectures=("80",))) == {"gpu-architecture"}
 
 
@@ -72,7 +102,9 @@ def test_a_needed_library_is_bundled_allowed_or_excluded(ids, compile_c):
     library = compile_c("void g(void) {}", "-Wl,-soname,libother.so", name="libother.so")
     needing = {"a.so": compile_c("void g(void); void f(void) { g(); }", "-lother")}
     assert ids(needing) == {"missing-library"}
-    assert ids(needing | {"libother.so": library}) == ids(needing, rules=Rules(excluded=("libother*",))) == set()
+    assert (
+        ids(needing | {"libother.so": library}) == ids(needing, rules=Rules(excluded=("libother*",))) == set()
+    )
     assert ids(needing, rules=Rules(Audit(accept=("missing-library:a.so",)))) == {"missing-library accepted"}
 
 
@@ -90,15 +122,30 @@ def test_macos_faults(ids, zig):
     assert ids({"a.so": new}, "cp312-cp312-macosx_10_15_x86_64") == {"macos-too-new"}
     assert ids({"a.so": old}, "cp312-cp312-macosx_10_15_universal2") == {"missing-slice"}
     assert ids({"a.so": old}, "cp312-cp312-macosx_11_0_arm64") == {"wrong-architecture"}
-    assert ids({"a.so": zig("x86_64-macos.12.3")}, "cp312-cp312-macosx_12_0_x86_64") == {"macos-too-new warning"}
-    zig("x86_64-macos.10.15", "-install_name", "/opt/lib/libg.dylib", text="void g(void) {}", name="libg.dylib")
+    assert ids({"a.so": zig("x86_64-macos.12.3")}, "cp312-cp312-macosx_12_0_x86_64") == {
+        "macos-too-new warning"
+    }
+    zig(
+        "x86_64-macos.10.15",
+        "-install_name",
+        "/opt/lib/libg.dylib",
+        text="void g(void) {}",
+        name="libg.dylib",
+    )
     needing = zig("x86_64-macos.10.15", "libg.dylib", text="void g(void); void f(void) { g(); }")
     assert "missing-library" in ids({"a.so": needing}, "cp312-cp312-macosx_10_15_x86_64")
 
 
 def test_windows_faults(ids, zig):
-    plain = zig("x86_64-windows", "-femit-implib=other.lib", text="__declspec(dllexport) int g(void) { return 1; } int f(void) { return 1; }", name="other.dll")
-    needing = zig("x86_64-windows", "other.lib", text="int g(void); int f(void) { return g(); }", name="a.dll")
+    plain = zig(
+        "x86_64-windows",
+        "-femit-implib=other.lib",
+        text="__declspec(dllexport) int g(void) { return 1; } int f(void) { return 1; }",
+        name="other.dll",
+    )
+    needing = zig(
+        "x86_64-windows", "other.lib", text="int g(void); int f(void) { return g(); }", name="a.dll"
+    )
     assert ids({"a.pyd": needing, "other.dll": plain}, "cp312-cp312-win_amd64") == set()
     assert ids({"a.pyd": needing}, "cp312-cp312-win_amd64") == {"missing-library"}
     assert ids({"a.pyd": plain}, "cp312-cp312-win_arm64") == {"wrong-architecture"}
@@ -133,7 +180,10 @@ def test_damaged_and_hostile_archives_are_refused(tmp_path):
 
 def test_memory_does_not_grow_with_a_2_gb_wheel(tmp_path, compile_c):
     path = wheel(tmp_path, tag=LINUX)
-    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("big.so", "w", force_zip64=True) as member:
+    with (
+        zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("big.so", "w", force_zip64=True) as member,
+    ):
         member.write(compile_c())
         for _ in range(2000):
             member.write(bytes(1 << 20))
@@ -144,9 +194,18 @@ def test_memory_does_not_grow_with_a_2_gb_wheel(tmp_path, compile_c):
 
 def test_the_command_exits_1_for_errors_only(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    warned, broken = wheel(tmp_path, metadata="Requires-Dist: a\n"), wheel(tmp_path, name="bad", tamper={"x": b""})
-    assert cli.main(["audit", str(warned)]) == cli.main(["audit", str(broken), "--accept", "record-mismatch"]) == 0
+    warned, broken = (
+        wheel(tmp_path, metadata="Requires-Dist: a\n"),
+        wheel(tmp_path, name="bad", tamper={"x": b""}),
+    )
+    assert (
+        cli.main(["audit", str(warned)])
+        == cli.main(["audit", str(broken), "--accept", "record-mismatch"])
+        == 0
+    )
     capsys.readouterr()
     assert cli.main(["audit", str(broken), "missing-1-py3-none-any.whl", "--json"]) == 1
     first, second = json.loads(capsys.readouterr().out)["wheels"]
-    assert first["findings"][0].keys() == {"id", "file", "message", "severity", "remedy"} and second["refusal"]
+    assert (
+        first["findings"][0].keys() == {"id", "file", "message", "severity", "remedy"} and second["refusal"]
+    )

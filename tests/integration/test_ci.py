@@ -43,14 +43,24 @@ def test_workflows_pass_the_linters_and_drift_is_caught(tiny):
     made.nox("ci", "--check --backend cpu")
     workflows.lint(made.root)
     jobs = yaml.safe_load(made.read(".github/workflows/wheelyard.yml"))["jobs"]
-    assert [name for name, job in jobs.items() if "id-token" in job["permissions"]] == ["publish_release", "publish_nightly"]
-    assert set(jobs["status"]["needs"]) == {name for name in jobs if not re.match("status|publish|check", name)}
+    assert [name for name, job in jobs.items() if "id-token" in job["permissions"]] == [
+        "publish_release",
+        "publish_nightly",
+    ]
+    assert set(jobs["status"]["needs"]) == {
+        name for name in jobs if not re.match("status|publish|check", name)
+    }
     assert not [step for job in jobs.values() for step in job["steps"] if "${{" in step.get("run", "")]
     preview = yaml.safe_load(made.read(".github/workflows/wheelyard-docs.yml"))["jobs"]
-    assert "secrets.DOCS_KEY" in json.dumps(preview["docs"]) and "secrets." not in json.dumps(preview["docs_from_fork"])
+    assert "secrets.DOCS_KEY" in json.dumps(preview["docs"]) and "secrets." not in json.dumps(
+        preview["docs_from_fork"]
+    )
     assert "action == 'labeled'" in preview["docs_from_fork"]["if"]
     made.write({"azure-pipelines.yml": "theirs"})
-    assert "not written by wheelyard" in made.nox("ci", fails=True).stderr and made.read("azure-pipelines.yml") == "theirs"
+    assert (
+        "not written by wheelyard" in made.nox("ci", fails=True).stderr
+        and made.read("azure-pipelines.yml") == "theirs"
+    )
 
 
 def test_our_own_workflows_are_current_and_linted():
@@ -61,17 +71,37 @@ def test_our_own_workflows_are_current_and_linted():
 
 def test_the_github_workflow_plays_job_by_job(tiny, tmp_path):
     tables = '[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\npythons = ["3.12"]\n[tool.wheelyard.native.release]\n'
-    tables += f'[tool.wheelyard.store]\nroot = "{tmp_path}/store"\n[tool.wheelyard.ci]\ninstall = ["wheelyard"]\n'
+    tables += (
+        f'[tool.wheelyard.store]\nroot = "{tmp_path}/store"\n[tool.wheelyard.ci]\ninstall = ["wheelyard"]\n'
+    )
     tables += '[tool.wheelyard.ci.jobs]\n"linux.cpu".shards = 2\n"linux.arm64".verify-runner = ["other"]\n'
-    made = tiny(CPU + UNITTEST + tables, pythons=("3.12", "3.13"), files={"CMakePresets.json": presets(), "../store/.keep": ""})
+    made = tiny(
+        CPU + UNITTEST + tables,
+        pythons=("3.12", "3.13"),
+        files={"CMakePresets.json": presets(), "../store/.keep": ""},
+    )
     made.commit().nox("ci")
     player = workflows.Player(made.commit(), tmp_path / "jobs", made.env)
-    assert list(player.jobs) == ["plan", "sdist", "native_release", "linux_cpu", "linux_arm64", "verify_linux_arm64", "manifest", "store", "status"]
+    assert list(player.jobs) == [
+        "plan",
+        "sdist",
+        "native_release",
+        "linux_cpu",
+        "linux_arm64",
+        "verify_linux_arm64",
+        "manifest",
+        "store",
+        "status",
+    ]
     for name in player.jobs:
         assert player.play(name), player.log
     assert (tmp_path / "store/main/latest_wheels.json").exists()
     whole = dict(player.artifacts)
-    for withheld in ("wheelhouse-linux_cpu-2", "wheelhouse-verify_linux_arm64-1", "wheelhouse-native_release-1"):
+    for withheld in (
+        "wheelhouse-linux_cpu-2",
+        "wheelhouse-verify_linux_arm64-1",
+        "wheelhouse-native_release-1",
+    ):
         player.artifacts = {name: path for name, path in whole.items() if name != withheld}
         assert player.play("status") is False and "missing" in player.log
 
@@ -94,4 +124,8 @@ def test_it_works_when_installed_from_its_own_wheel(tiny, tmp_path):
     uv.run("pip", "install", "--python", tmp_path / "env", wheel, what="uv")
     subprocess.run([tmp_path / "env/bin/wheelyard", "init"], cwd=made.root, check=True)
     assert f"wheelyard @ {wheel.as_uri()}" in made.read("noxfile.py")
-    subprocess.run([tmp_path / "env/bin/nox", "-s", "wheels-linux", "verify", "status", "--", "--route=local"], cwd=made.root, check=True)
+    subprocess.run(
+        [tmp_path / "env/bin/nox", "-s", "wheels-linux", "verify", "status", "--", "--route=local"],
+        cwd=made.root,
+        check=True,
+    )

@@ -15,7 +15,6 @@ from support import servers, wheels
 from support.projects import CMAKE, CPU, UNITTEST, Project, need, presets
 
 
-
 def wait_for(condition):
     deadline = time.monotonic() + 180
     while not condition():
@@ -29,8 +28,14 @@ def stalled():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_nothing_running(tiny, route, number):
-    made = tiny(files={"CMakeLists.txt": CMAKE + "if(STALL)\n  add_custom_target(stall ALL COMMAND sleep 987)\nendif()\n"})
-    child = made.start("wheels-linux", f"{route} -DSTALL=1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    made = tiny(
+        files={
+            "CMakeLists.txt": CMAKE + "if(STALL)\n  add_custom_target(stall ALL COMMAND sleep 987)\nendif()\n"
+        }
+    )
+    child = made.start(
+        "wheels-linux", f"{route} -DSTALL=1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     wait_for(lambda: stalled() or child.poll() is not None)
     child.send_signal(number)
     assert "Traceback" not in child.communicate()[1] and child.returncode
@@ -40,8 +45,17 @@ def test_a_signal_leaves_nothing_running(tiny, route, number):
 
 def test_a_kill_in_any_phase_is_recovered_from(tiny):
     made = tiny()
-    for phase in ("sdist: building", "building (local)", "repairing", "auditing", "sdist: packing", ": testing"):
-        child = made.start("wheels-linux sdist verify", "--force" if phase in ("repairing", "auditing") else "")
+    for phase in (
+        "sdist: building",
+        "building (local)",
+        "repairing",
+        "auditing",
+        "sdist: packing",
+        ": testing",
+    ):
+        child = made.start(
+            "wheels-linux sdist verify", "--force" if phase in ("repairing", "auditing") else ""
+        )
         assert any(phase in line for line in child.stderr), phase
         time.sleep(0.01 if phase in ("auditing", "sdist: packing") else 0.2)
         child.kill()
@@ -52,7 +66,10 @@ def test_a_kill_in_any_phase_is_recovered_from(tiny):
 
 def test_a_full_disk_is_named(tiny, tmp_path):
     (small := tmp_path / "small").mkdir()
-    need(subprocess.run(["mount", "-t", "tmpfs", "-o", "size=150k", "tmpfs", small]).returncode == 0, "the right to mount")
+    need(
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=150k", "tmpfs", small]).returncode == 0,
+        "the right to mount",
+    )
     try:
         made = Project.tiny(small / "tiny")
         assert "Free some space" in made.build(fails=True).stderr and not made.wheels
@@ -94,13 +111,24 @@ def test_an_ordinary_user_with_a_read_only_tree_a_new_cache_damage_and_no_networ
             home.chmod(0o755)
             os.chown(home / "own", 65534, 65534)
             reading = "+dac_read_search"
-            made.launcher = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", f"--inh-caps={reading}", f"--ambient-caps={reading}"]
+            made.launcher = [
+                "setpriv",
+                "--reuid=65534",
+                "--regid=65534",
+                "--clear-groups",
+                f"--inh-caps={reading}",
+                f"--ambient-caps={reading}",
+            ]
         assert "--wheelhouse DIR" in made.build(fails=True).stderr
         made.nox("wheels-linux verify status", options)
         next(cache.glob("store/gcc-*/libexec/gcc/*/*/cc1")).write_bytes(b"")
         assert "was damaged" in made.build([*options, "--force", "-DCMAKE_C_FLAGS=-O1"]).stderr
         closed = f"http://127.0.0.1:{servers.free_port()}"
-        offline = dict.fromkeys(("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), closed) | {"NO_PROXY": "", "no_proxy": "", "UV_HTTP_RETRIES": "0"}
+        offline = dict.fromkeys(("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), closed) | {
+            "NO_PROXY": "",
+            "no_proxy": "",
+            "UV_HTTP_RETRIES": "0",
+        }
         made.nox("wheels-linux verify status", [*options, "--force"], env=offline)
         sizes = made.nox("clean", [*options, "--free", "objects", "--free", "tools"]).report["sizes"]
         assert sizes["tools"] > 1e8 and not list(cache.glob("store/*"))
@@ -133,7 +161,12 @@ def changes(made, chance):
 
     def define():
         text = made.read("pyproject.toml")
-        made.write({"pyproject.toml": text.partition("defines.")[0] + ("" if "defines." in text else "defines.EXTRA = 7\n")})
+        made.write(
+            {
+                "pyproject.toml": text.partition("defines.")[0]
+                + ("" if "defines." in text else "defines.EXTRA = 7\n")
+            }
+        )
 
     def dependency():
         archive = wheels.zipped({"include/more.h": f"#define MORE {chance.randrange(9)}", "README": ""})
@@ -153,7 +186,13 @@ def changes(made, chance):
         "add or delete Python": toggle("tiny/extra.py", ""),
         "rename": rename,
         "define": define,
-        "preset": lambda: made.write({"CMakePresets.json": presets(**chance.choice([{}, {"EXTRA": "3"}, {"CMAKE_BUILD_TYPE": "MinSizeRel"}]))}),
+        "preset": lambda: made.write(
+            {
+                "CMakePresets.json": presets(
+                    **chance.choice([{}, {"EXTRA": "3"}, {"CMAKE_BUILD_TYPE": "MinSizeRel"}])
+                )
+            }
+        ),
         "branch": branch,
     }
 
@@ -163,7 +202,10 @@ def test_after_any_changes_the_wheel_equals_a_clean_builds(tiny, tmp_path, seed)
     table = f'[tool.wheelyard.dependencies.more]\narchive = "../more.zip"\nsha256 = "{"0" * 64}"\n{CPU}preset = "release"\n'
     cmake = CMAKE + "find_path(MORE more.h REQUIRED)\ntarget_include_directories(core PRIVATE ${MORE})\n"
     core = "#include <more.h>\n#include <value.h>\nint answer(void) { return VALUE + EXTRA + MORE; }\n"
-    made, chance = tiny(table, files={"CMakeLists.txt": cmake, "core/core.c": core, "CMakePresets.json": presets()}), random.Random(seed)
+    made, chance = (
+        tiny(table, files={"CMakeLists.txt": cmake, "core/core.c": core, "CMakePresets.json": presets()}),
+        random.Random(seed),
+    )
     kinds = changes(made, chance)
     kinds["dependency"]()
     made.commit().build()
@@ -172,5 +214,7 @@ def test_after_any_changes_the_wheel_equals_a_clean_builds(tiny, tmp_path, seed)
         kinds[kind]()
         made.build()
         clean = made.copy(tmp_path / f"clean{number}", "wheelhouse")
-        clean.replace("pyproject.toml", "[tool.wheelyard]\n", '[tool.wheelyard]\nenvironment.CCACHE_DISABLE = "1"\n').build()
+        clean.replace(
+            "pyproject.toml", "[tool.wheelyard]\n", '[tool.wheelyard]\nenvironment.CCACHE_DISABLE = "1"\n'
+        ).build()
         assert made.wheels[0].read_bytes() == clean.wheels[0].read_bytes(), order[: number + 1]

@@ -21,9 +21,13 @@ def example(tmp_path):
 def sdk(tmp_path, compile_c):
     def make(major, minor, number):
         parts = {"MAJOR": major, "MINOR": minor, "PATCH": 1}
-        library = compile_c(f"int getInferLibVersion(void) {{ return {number}; }}", f"-Wl,-soname,libnvinfer.so.{major}")
+        library = compile_c(
+            f"int getInferLibVersion(void) {{ return {number}; }}", f"-Wl,-soname,libnvinfer.so.{major}"
+        )
         contents = {
-            "include/NvInferVersion.h": "".join(f"#define NV_TENSORRT_{name} {value}\n" for name, value in parts.items()),
+            "include/NvInferVersion.h": "".join(
+                f"#define NV_TENSORRT_{name} {value}\n" for name, value in parts.items()
+            ),
             "include/NvInferRuntime.h": '#include <cuda_runtime_api.h>\n#include <cstdint>\nextern "C" int32_t getInferLibVersion() noexcept;\n',
             "lib/libnvinfer.so": library,
             f"lib/libnvinfer.so.{major}": library,
@@ -36,7 +40,9 @@ def sdk(tmp_path, compile_c):
 def test_the_wheel_holds_its_architectures_imports_and_needs_a_gpu_or_a_waiver(example, sdk):
     root, options = sdk(8, 6, 8601), "--backend cuda118-trt86 --python 3.12"
     example.append("tests/test_model.py", "assert tinyinfer.providers() == ['cpu', 'cuda', 'tensorrt-8.6']")
-    run = example.nox("wheels-linux verify", options, env={"TENSORRT_ROOT": root, "LD_LIBRARY_PATH": root / "lib"})
+    run = example.nox(
+        "wheels-linux verify", options, env={"TENSORRT_ROOT": root, "LD_LIBRARY_PATH": root / "lib"}
+    )
     tools = run.cells["cp312-linux-cuda118-trt86"]["tools"]
     assert (tools["cuda"], tools["tensorrt"], tools["gcc"]) == ("11.8.89", "8.6.1", "11.4.0")
     assert example.wheels[0].name == "tinyinfer_gpu-0.1.0-cp312-cp312-manylinux_2_28_x86_64.whl"
@@ -45,12 +51,19 @@ def test_the_wheel_holds_its_architectures_imports_and_needs_a_gpu_or_a_waiver(e
     example.nox("status", f"{options} --waive linux.cuda118-trt86")
     assert "with waivers for linux.cuda118-trt86" in example.read("wheelhouse/report.html")
     example.replace("core/CMakeLists.txt", "CUDA_STANDARD 17", "CUDA_STANDARD 17 CUDA_ARCHITECTURES 70-real")
-    assert "no 80-real code; it has 70-real" in example.build(options, env={"TENSORRT_ROOT": root}, fails=True).stderr
+    assert (
+        "no 80-real code; it has 70-real"
+        in example.build(options, env={"TENSORRT_ROOT": root}, fails=True).stderr
+    )
 
 
 def test_an_sdk_of_another_version_is_refused(example, sdk):
-    example.replace("pyproject.toml", 'tensorrt = "8.6"', f'tensorrt = "8.6"\ntensorrt-root = "{sdk(10, 3, 100301)}"')
-    cell = example.build("--backend cuda118-trt86 --python 3.12", fails=True).cells["cp312-linux-cuda118-trt86"]
+    example.replace(
+        "pyproject.toml", 'tensorrt = "8.6"', f'tensorrt = "8.6"\ntensorrt-root = "{sdk(10, 3, 100301)}"'
+    )
+    cell = example.build("--backend cuda118-trt86 --python 3.12", fails=True).cells[
+        "cp312-linux-cuda118-trt86"
+    ]
     assert cell["outcome"] == "failed" and "has 10.3.1" in cell["message"]
 
 

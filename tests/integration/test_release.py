@@ -28,21 +28,54 @@ UPLOAD = "--repository staging --yes"
 def pypiserver(folder):
     port = servers.free_port()
     (folder / "packages").mkdir()
-    (folder / "passwords").write_text("user:{SHA}" + base64.b64encode(hashlib.sha1(PASSWORD.encode()).digest()).decode())
+    (folder / "passwords").write_text(
+        "user:{SHA}" + base64.b64encode(hashlib.sha1(PASSWORD.encode()).digest()).decode()
+    )
     program = servers.from_pypi("pypiserver[passlib]") / "pypi-server"
-    with servers.running([program, "run", "-i127.0.0.1", f"-p{port}", "--disable-fallback", f"-P{folder}/passwords", folder / "packages"], port) as url:
+    with servers.running(
+        [
+            program,
+            "run",
+            "-i127.0.0.1",
+            f"-p{port}",
+            "--disable-fallback",
+            f"-P{folder}/passwords",
+            folder / "packages",
+        ],
+        port,
+    ) as url:
         yield f"{url}/", f"{url}/simple/"
 
 
 @contextlib.contextmanager
 def devpi(folder):
     programs, port = servers.from_pypi("devpi-server"), servers.free_port()
-    subprocess.run([programs / "devpi-init", "--no-root-pypi", f"--serverdir={folder}/devpi"], check=True, capture_output=True)
-    with servers.running([programs / "devpi-server", "--offline-mode", "--host=127.0.0.1", f"--port={port}", f"--serverdir={folder}/devpi"], port) as url:
+    subprocess.run(
+        [programs / "devpi-init", "--no-root-pypi", f"--serverdir={folder}/devpi"],
+        check=True,
+        capture_output=True,
+    )
+    with servers.running(
+        [
+            programs / "devpi-server",
+            "--offline-mode",
+            "--host=127.0.0.1",
+            f"--port={port}",
+            f"--serverdir={folder}/devpi",
+        ],
+        port,
+    ) as url:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
         login = {"Authorization": "Basic " + base64.b64encode(f"user:{PASSWORD}".encode()).decode()}
-        for path, body, more in (("user", {"password": PASSWORD}, {}), ("user/dev", {"bases": [], "volatile": False}, login)):
-            urllib.request.urlopen(urllib.request.Request(f"{url}/{path}", json.dumps(body).encode(), headers | more, method="PUT")).close()
+        for path, body, more in (
+            ("user", {"password": PASSWORD}, {}),
+            ("user/dev", {"bases": [], "volatile": False}, login),
+        ):
+            urllib.request.urlopen(
+                urllib.request.Request(
+                    f"{url}/{path}", json.dumps(body).encode(), headers | more, method="PUT"
+                )
+            ).close()
         yield f"{url}/user/dev/", f"{url}/user/dev/+simple/"
 
 
@@ -61,15 +94,34 @@ def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tm
         options = f"--nightly --backend linux.cpu --partial {UPLOAD}"
         report = made.nox("wheels-linux sdist verify publish", options, env=LOGIN).report
         assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
-        assert report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz" and made.git("status", "--porcelain") == ""
+        assert (
+            report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
+            and made.git("status", "--porcelain") == ""
+        )
         python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
         subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
         pip = [tmp_path / "env/bin/pip", "install", "--quiet", "--no-cache-dir"]
         subprocess.run([*pip, "scikit-build-core", "cmake", "ninja"], check=True)
         for kind in ("--only-binary", "--no-binary"):
-            subprocess.run([*pip, "--force-reinstall", "--no-build-isolation", "--pre", "-i", listing, kind, ":all:", "tiny-nightly"], check=True)
+            subprocess.run(
+                [
+                    *pip,
+                    "--force-reinstall",
+                    "--no-build-isolation",
+                    "--pre",
+                    "-i",
+                    listing,
+                    kind,
+                    ":all:",
+                    "tiny-nightly",
+                ],
+                check=True,
+            )
             code = "import tiny, importlib.metadata as m; print(tiny.answer(), m.version('tiny-nightly'))"
-            assert subprocess.check_output([tmp_path / "env/bin/python", "-I", "-c", code], text=True) == "42 1.0.dev20260305\n"
+            assert (
+                subprocess.check_output([tmp_path / "env/bin/python", "-I", "-c", code], text=True)
+                == "42 1.0.dev20260305\n"
+            )
         assert made.nox("publish", options, env=LOGIN).report["uploaded"] == []
 
 
@@ -83,23 +135,37 @@ class Gateway:
         fault = self.faults.pop(0) if request.command == "POST" and self.faults else None
         if request.command == "POST":
             self.uploads.append("sdist" if b'.tar.gz"' in request.body else "wheel")
-            commands = b"".join(path.read_bytes() for path in Path("/proc").glob("[0-9]*/cmdline") if path.exists())
+            commands = b"".join(
+                path.read_bytes() for path in Path("/proc").glob("[0-9]*/cmdline") if path.exists()
+            )
             self.uploads += ["password on a command line"] * (PASSWORD.encode() in commands)
         if fault in ("drop", 503) or callable(fault):
             return (503, b"") if fault == 503 else fault() if callable(fault) else None
-        headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if request.headers[name]}
+        headers = {
+            name: request.headers[name] for name in ("Authorization", "Content-Type") if request.headers[name]
+        }
         try:
-            reply = urllib.request.urlopen(urllib.request.Request(self.target + request.path[1:], request.body or None, headers))
+            reply = urllib.request.urlopen(
+                urllib.request.Request(self.target + request.path[1:], request.body or None, headers)
+            )
         except urllib.error.HTTPError as error:
             reply = error
         with reply:
-            return None if fault == "lose the reply" else (reply.status, reply.read(), {"Content-Type": reply.headers["Content-Type"]})
+            return (
+                None
+                if fault == "lose the reply"
+                else (reply.status, reply.read(), {"Content-Type": reply.headers["Content-Type"]})
+            )
 
 
 @pytest.fixture(scope="module")
 def ready(tmp_path_factory):
     with servers.serving(gateway := Gateway()) as url:
-        made = Project.tiny(tmp_path_factory.mktemp("ready") / "tiny", CPU + UNITTEST + staging(f"{url}/", f"{url}/simple/"), ("3.12", "3.13"))
+        made = Project.tiny(
+            tmp_path_factory.mktemp("ready") / "tiny",
+            CPU + UNITTEST + staging(f"{url}/", f"{url}/simple/"),
+            ("3.12", "3.13"),
+        )
         made.commit().nox("wheels-linux sdist verify")
         yield made, gateway
 
@@ -127,20 +193,31 @@ def test_nothing_is_uploaded_past_a_closed_gate(ready, gateway, tmp_path):
         "the sdist is stale": remove("*.tar.gz"),
         "SHA-256 differs": lambda made: made.wheels[1].write_bytes(made.wheels[1].read_bytes() + b"\0"),
         "source has changed": lambda made: made.append("module.c", ""),
-        "the tests failed": lambda made: made.nox("verify(min)", "--force --python 3.12", env={"TINY_FAILS": "1"}, fails=True),
+        "the tests failed": lambda made: made.nox(
+            "verify(min)", "--force --python 3.12", env={"TINY_FAILS": "1"}, fails=True
+        ),
     }
     for number, (reason, change) in enumerate(changes.items()):
         change(made := ready[0].copy(tmp_path / str(number)))
         for choice in ("-s publish", "-k publish", "--no-dependencies -s status publish"):
             assert reason in made.nox(choice, UPLOAD, env=LOGIN, fails=True).stderr
-    assert "pass --partial" in ready[0].nox("publish", f"{UPLOAD} --python 3.12", env=LOGIN, fails=True).stderr
+    assert (
+        "pass --partial" in ready[0].nox("publish", f"{UPLOAD} --python 3.12", env=LOGIN, fails=True).stderr
+    )
     assert "publish" not in ready[0].start("-t cpu", UPLOAD, env=LOGIN).communicate()[0]
     assert "Add --yes" in ready[0].nox("publish", "--repository staging", env=LOGIN).stderr
     assert gateway.uploads == []
 
 
 def test_a_debug_build_is_refused(made, gateway):
-    assert "is a Debug build" in made.nox("wheels-linux verify publish", f"{UPLOAD} --python 3.12 --partial -DCMAKE_BUILD_TYPE=Debug", fails=True).stderr
+    assert (
+        "is a Debug build"
+        in made.nox(
+            "wheels-linux verify publish",
+            f"{UPLOAD} --python 3.12 --partial -DCMAKE_BUILD_TYPE=Debug",
+            fails=True,
+        ).stderr
+    )
 
 
 def test_passing_faults_are_retried_and_no_stray_wheel_or_password_gets_out(made, gateway):
@@ -149,13 +226,17 @@ def test_passing_faults_are_retried_and_no_stray_wheel_or_password_gets_out(made
     run = made.nox("manifest publish", UPLOAD, env=LOGIN)
     assert gateway.held() == sorted(run.report["files"]) and len(run.report["files"]) == 3
     assert gateway.uploads == ["wheel"] * 4 + ["sdist"]
-    texts = [run.stdout.encode(), run.stderr.encode(), *(path.read_bytes() for path in made.root.rglob("*") if path.is_file())]
+    texts = [
+        run.stdout.encode(),
+        run.stderr.encode(),
+        *(path.read_bytes() for path in made.root.rglob("*") if path.is_file()),
+    ]
     assert not [text for text in texts if PASSWORD.encode() in text]
 
 
 def test_a_rerun_finishes_after_a_kill_and_the_check_needs_no_credentials(made, gateway):
     reached = threading.Event()
-    gateway.faults = [None, lambda: reached.set() or child.wait() and None]
+    gateway.faults = [None, lambda: reached.set() or (child.wait() and None)]
     child = made.start("publish", UPLOAD, env=LOGIN)
     assert reached.wait(120)
     child.kill()
@@ -167,7 +248,10 @@ def test_a_rerun_finishes_after_a_kill_and_the_check_needs_no_credentials(made, 
 
 
 def test_a_wrong_password_and_other_bytes_stop_it(made, gateway, tmp_path):
-    assert "refused the credentials" in made.nox("publish", UPLOAD, env=LOGIN | {"TWINE_PASSWORD": "not-the-one"}, fails=True).stderr
+    assert (
+        "refused the credentials"
+        in made.nox("publish", UPLOAD, env=LOGIN | {"TWINE_PASSWORD": "not-the-one"}, fails=True).stderr
+    )
     (tmp_path / "packages/tiny-1.0.tar.gz").write_bytes(b"other")
     assert "has other bytes" in made.nox("publish", UPLOAD, env=LOGIN, fails=True).stderr
     assert gateway.uploads == ["wheel"]
@@ -176,14 +260,18 @@ def test_a_wrong_password_and_other_bytes_stop_it(made, gateway, tmp_path):
 def test_the_sdist_is_reproducible_and_another_job_builds_from_it(made, tmp_path):
     fresh = made.copy(tmp_path / "fresh", "wheelhouse")
     fresh.nox("sdist", "--check-later", umask=0o077)
-    assert (fresh.wheelhouse / "tiny-1.0.tar.gz").read_bytes() == (made.wheelhouse / "tiny-1.0.tar.gz").read_bytes()
+    assert (fresh.wheelhouse / "tiny-1.0.tar.gz").read_bytes() == (
+        made.wheelhouse / "tiny-1.0.tar.gz"
+    ).read_bytes()
     assert "sdist: building" not in fresh.copy(tmp_path / "next").build("--python 3.12").stderr
     made.replace("pyproject.toml", 'readme = { text = "Tiny.", content-type = "text/markdown" }', "")
     assert "twine check --strict" in made.nox("sdist", fails=True).stderr
 
 
 def test_a_version_from_git_and_its_nightly(tiny):
-    head = PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]').replace('-core"]', '-core", "setuptools-scm"]')
+    head = PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]').replace(
+        '-core"]', '-core", "setuptools-scm"]'
+    )
     tools = '[tool.setuptools_scm]\n[tool.scikit-build]\nmetadata.version.provider = "scikit_build_core.metadata.setuptools_scm"\n'
     made = tiny().replace("pyproject.toml", PYPROJECT, head + tools).commit()
     made.git("tag", "v2.0")
@@ -195,12 +283,23 @@ def test_a_version_from_git_and_its_nightly(tiny):
 
 def test_the_manifest_and_a_new_run_number(made):
     made.git("remote", "add", "origin", f"https://user:{PASSWORD}@example.invalid/tiny.git")
-    sha, env = made.git("rev-parse", "HEAD"), {"GITHUB_ACTIONS": "true", "GITHUB_RUN_NUMBER": "12", "GITHUB_REF": "refs/heads/topic"}
+    sha, env = (
+        made.git("rev-parse", "HEAD"),
+        {"GITHUB_ACTIONS": "true", "GITHUB_RUN_NUMBER": "12", "GITHUB_REF": "refs/heads/topic"},
+    )
     assert made.nox("wheels-linux manifest", env=env).built == []
     described = yaml.safe_load(made.read("wheelhouse/manifest.yml"))
-    assert described["variables"] == {"CI_BUILD_NUMBER": f"1.0.0-12-{sha[:11]}-topic", "CI_BUILD_DEV_TAG": "dev20260305"}
-    assert (described["repositories"][0]["url"], described["passed"]) == ("https://example.invalid/tiny.git", True)
-    assert {a["name"]: a["sha256"] for a in described["artifacts"]} == {p.name: wheels.sha256(p.read_bytes()) for p in made.wheelhouse.glob("tiny-*")}
+    assert described["variables"] == {
+        "CI_BUILD_NUMBER": f"1.0.0-12-{sha[:11]}-topic",
+        "CI_BUILD_DEV_TAG": "dev20260305",
+    }
+    assert (described["repositories"][0]["url"], described["passed"]) == (
+        "https://example.invalid/tiny.git",
+        True,
+    )
+    assert {a["name"]: a["sha256"] for a in described["artifacts"]} == {
+        p.name: wheels.sha256(p.read_bytes()) for p in made.wheelhouse.glob("tiny-*")
+    }
 
 
 def test_the_store_loses_nothing_and_stays_in_its_root(made, tmp_path):
@@ -208,9 +307,15 @@ def test_the_store_loses_nothing_and_stays_in_its_root(made, tmp_path):
     sha, copies = made.git("rev-parse", "HEAD"), [made.copy(tmp_path / name) for name in "ab"]
     for child in [copy.start("store", ["--store", root]) for copy in (made, *copies)]:
         assert child.communicate() and child.returncode == 0
-    assert sorted(path.parent.name for path in root.glob(f"main/commit/{sha}/*/complete.json")) == ["wheels", "wheels_1", "wheels_2"]
+    assert sorted(path.parent.name for path in root.glob(f"main/commit/{sha}/*/complete.json")) == [
+        "wheels",
+        "wheels_1",
+        "wheels_2",
+    ]
     assert json.loads((root / "main/latest_wheels.json").read_text())["path"] == f"main/commit/{sha}/wheels"
-    odd = made.nox("store", ["--store", root], env={"GITHUB_ACTIONS": "true", "GITHUB_REF": "refs/heads/../../x"}).report
+    odd = made.nox(
+        "store", ["--store", root], env={"GITHUB_ACTIONS": "true", "GITHUB_REF": "refs/heads/../../x"}
+    ).report
     assert Path(odd["path"]).resolve().is_relative_to(root)
     remove("records/verify-*")(made)
     assert made.nox("store", ["--store", root]).report["latest"] is False

@@ -12,12 +12,21 @@ TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 
 
 def test_the_core_compiles_once_and_only_changes_rebuild(tmp_path, route):
-    made = Project.tiny(tmp_path / "prójet with spaces", pythons=("3.12", "3.13"), files={"tiny/old.py": "", "CMakePresets.json": presets(EXTRA="100")})
+    made = Project.tiny(
+        tmp_path / "prójet with spaces",
+        pythons=("3.12", "3.13"),
+        files={"tiny/old.py": "", "CMakePresets.json": presets(EXTRA="100")},
+    )
     made.replace("pyproject.toml", CPU, f'{CPU}preset = "release"\n').commit()
-    epoch = {"SOURCE_DATE_EPOCH": 1700000000 + int.from_bytes(os.urandom(3))}  # so that the compiler cache is empty
+    epoch = {
+        "SOURCE_DATE_EPOCH": 1700000000 + int.from_bytes(os.urandom(3))
+    }  # so that the compiler cache is empty
     cells = made.build(route, env=epoch).cells
     assert [wheel.name for wheel in made.wheels] == [f"tiny-1.0-cp3{n}-cp3{n}-{TAG}.whl" for n in (12, 13)]
-    assert [(cell["details"]["cache_hits"], cell["details"]["compilations"]) for cell in cells.values()] == [(0, 2), (1, 2)]
+    assert [(cell["details"]["cache_hits"], cell["details"]["compilations"]) for cell in cells.values()] == [
+        (0, 2),
+        (1, 2),
+    ]
     assert {cell["details"]["route"] for cell in cells.values()} == {route.split()[1]}
     assert made.evaluate() == "142" and made.git("status", "--porcelain") == ""
     assert made.build(route, env=epoch).built == []
@@ -58,11 +67,24 @@ def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):
 
 
 def test_the_host_does_not_leak_in(tiny, tmp_path):
-    probe = 'find_path(G leak.h)\nfind_library(Z z)\nif(G OR Z)\n  message(FATAL_ERROR "${G} ${Z}")\nendif()\n'
+    probe = (
+        'find_path(G leak.h)\nfind_library(Z z)\nif(G OR Z)\n  message(FATAL_ERROR "${G} ${Z}")\nendif()\n'
+    )
     made = tiny(files={"CMakeLists.txt": CMAKE + probe, "../conda/include/leak.h": ""})
-    made.append("core/core.c", "#if defined(LEAK) || __has_include(<leak.h>) || __has_include(<zlib.h>)\n#error leak\n#endif")
+    made.append(
+        "core/core.c",
+        "#if defined(LEAK) || __has_include(<leak.h>) || __has_include(<zlib.h>)\n#error leak\n#endif",
+    )
     prefix = tmp_path / "conda"
-    made.build(env={"CFLAGS": "-DLEAK", "CC": "false", "CPATH": prefix / "include", "CONDA_PREFIX": prefix, "CMAKE_PREFIX_PATH": prefix})
+    made.build(
+        env={
+            "CFLAGS": "-DLEAK",
+            "CC": "false",
+            "CPATH": prefix / "include",
+            "CONDA_PREFIX": prefix,
+            "CMAKE_PREFIX_PATH": prefix,
+        }
+    )
     assert made.evaluate() == "42"
 
 
@@ -74,7 +96,11 @@ def test_the_oldest_and_a_free_threaded_python(tiny):
 
 def test_python_38_takes_the_older_cibuildwheel(tiny, image):
     made = tiny(pythons=("3.8",))
-    assert made.build(f"--route auto --image {image}").cells["cp38-linux-cpu"]["tools"]["cibuildwheel"].startswith("3.")
+    assert (
+        made.build(f"--route auto --image {image}")
+        .cells["cp38-linux-cpu"]["tools"]["cibuildwheel"]
+        .startswith("3.")
+    )
 
 
 def test_auto_says_why_it_takes_the_local_route(tiny):
@@ -83,9 +109,13 @@ def test_auto_says_why_it_takes_the_local_route(tiny):
 
 
 def test_an_abi3_wheel_is_built_once_and_verified_on_all_that_it_claims(tiny):
-    made = tiny(f'{CPU}{UNITTEST}[tool.scikit-build]\nwheel.py-api = "cp312"\n', pythons=("3.11", "3.12", "3.13"))
+    made = tiny(
+        f'{CPU}{UNITTEST}[tool.scikit-build]\nwheel.py-api = "cp312"\n', pythons=("3.11", "3.12", "3.13")
+    )
     run = made.nox("wheels-linux verify status")
-    assert [cell["details"]["built_by"] for cell in run.cells.values()] == [f"cp3{n}-linux-cpu" for n in (11, 12, 12)]
+    assert [cell["details"]["built_by"] for cell in run.cells.values()] == [
+        f"cp3{n}-linux-cpu" for n in (11, 12, 12)
+    ]
     assert len(made.wheels) == 2 and run.states["cp314-linux-cpu", "min"] == "passed"
     assert made.build().built == made.build("--python 3.13").built == []
 
@@ -107,19 +137,34 @@ setup(name="tiny", version=open("VERSION").read(), packages=["tiny"], ext_module
 SCIKIT_BUILD = 'from skbuild import setup\nsetup(name="tiny", version="1.0", packages=["tiny"])\n'
 
 
-@pytest.mark.parametrize(("script", "requires"), [(SETUPTOOLS, "setuptools"), (SCIKIT_BUILD, "scikit-build")], ids=["setuptools", "scikit-build"])
+@pytest.mark.parametrize(
+    ("script", "requires"),
+    [(SETUPTOOLS, "setuptools"), (SCIKIT_BUILD, "scikit-build")],
+    ids=["setuptools", "scikit-build"],
+)
 def test_other_backends_get_the_defines_and_a_nightly_name(tmp_path, script, requires):
     config = f'[build-system]\nrequires = ["{requires}"]\nbuild-backend = "setuptools.build_meta"\n[tool.wheelyard]\npythons = ["3.12"]\ndefines.EXTRA = 3\n{CPU}'
     manifest = "include CMakeLists.txt *.c VERSION\ngraft core\n"
-    made = Project(tmp_path / "tiny").write(FILES | {"pyproject.toml": config, "setup.py": script, "MANIFEST.in": manifest, "VERSION": "1.0"})
+    made = Project(tmp_path / "tiny").write(
+        FILES | {"pyproject.toml": config, "setup.py": script, "MANIFEST.in": manifest, "VERSION": "1.0"}
+    )
     made.commit().build("--nightly")
-    assert made.wheels[0].name == f"tiny_nightly-1.0.dev20260305-cp312-cp312-{TAG}.whl" and made.evaluate() == "45"
+    assert (
+        made.wheels[0].name == f"tiny_nightly-1.0.dev20260305-cp312-cp312-{TAG}.whl"
+        and made.evaluate() == "45"
+    )
 
 
 def test_one_failure_is_shown_and_costs_no_other_cell(tiny):
-    made = tiny(pythons=("3.12", "3.13"), files={"module.c": MODULE + "#if PY_MINOR_VERSION == 12\nint x = undeclared;\n#endif\n"})
+    made = tiny(
+        pythons=("3.12", "3.13"),
+        files={"module.c": MODULE + "#if PY_MINOR_VERSION == 12\nint x = undeclared;\n#endif\n"},
+    )
     run = made.build(fails=True)
-    assert re.search(r"module.c:\d+:\d+: error: .undeclared", run.stderr) and "logs/wheel-cp312-linux-cpu.log" in run.stderr
+    assert (
+        re.search(r"module.c:\d+:\d+: error: .undeclared", run.stderr)
+        and "logs/wheel-cp312-linux-cpu.log" in run.stderr
+    )
     assert [wheel.name.split("-")[2] for wheel in made.wheels] == ["cp313"] and "\x1b" not in run.stderr
 
 
@@ -133,7 +178,9 @@ def test_the_audit_rejects_our_own_faults_unless_accepted(tiny):
     made = tiny(files={"CMakeLists.txt": CMAKE + faults})
     findings = made.build(fails=True).cells["cp312-linux-cpu"]["details"]["findings"]
     assert {finding["id"] for finding in findings} == {"march-native", "absolute-rpath"} and not made.wheels
-    made.append("pyproject.toml", '[tool.wheelyard.audit]\naccept = ["march-native", "absolute-rpath:tiny/*"]').build()
+    made.append(
+        "pyproject.toml", '[tool.wheelyard.audit]\naccept = ["march-native", "absolute-rpath:tiny/*"]'
+    ).build()
     assert made.wheels
 
 
@@ -161,7 +208,9 @@ def test_the_example_passes_and_is_the_same_from_two_folders(tmp_path):
     second = first.copy(tmp_path / "deeper/and longer")
     options = "--backend linux.cpu --python 3.12"
     assert list(first.nox("wheels-linux verify status", options).states.values()) == ["passed"] * 5
-    second.replace("pyproject.toml", 'pythons = ["3.10"', 'environment.CCACHE_RECACHE = "1"\npythons = ["3.10"')
+    second.replace(
+        "pyproject.toml", 'pythons = ["3.10"', 'environment.CCACHE_RECACHE = "1"\npythons = ["3.10"'
+    )
     run = second.build(options, env={"TZ": "Asia/Tokyo"}, umask=0o077)
     assert run.cells["cp312-linux-cpu"]["details"]["cache_hits"] == 0, "it must really compile again"
     assert first.wheels[0].read_bytes() == second.wheels[0].read_bytes()

@@ -17,12 +17,30 @@ def test_the_unit_tests_pass_on_windows_python():
 
     def fill(folder):
         target = uv.target(python, Platform.parse("win_amd64"))
-        uv.run("pip", "install", *target, "--target", folder, "-c", pins, "-r", ROOT / "pyproject.toml", "pytest", "hypothesis", "jsonschema", what="uv")
+        uv.run(
+            "pip",
+            "install",
+            *target,
+            "--target",
+            folder,
+            "-c",
+            pins,
+            "-r",
+            ROOT / "pyproject.toml",
+            "pytest",
+            "hypothesis",
+            "jsonschema",
+            what="uv",
+        )
 
     packages = cache.entry("for-tests-on-windows", pins.read_text(), fill)
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PYT")} | executors.start_wine()
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith("PYT")
+    } | executors.start_wine()
     env |= {"PYTHONPATH": f"Z:{ROOT / 'src'};Z:{packages}"}
     windows = pythons.executable(pythons.install(conda.Conda(Config()), python, "win-64"))
     command = ["wine", windows, "-m", "pytest", "tests/unit", "-q", "-p", "no:cacheprovider"]
-    done = subprocess.run(command, cwd=ROOT, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    done = subprocess.run(
+        command, cwd=ROOT, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
     assert done.returncode == 0 and b" passed" in done.stdout, done.stdout.decode(errors="replace")[-6000:]

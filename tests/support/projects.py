@@ -154,9 +154,18 @@ class Project:
         return self.write({name: self.read(name).replace(old, new)})
 
     def git(self, *arguments, date="2026-03-04T23:30:00-05:00"):
-        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "protocol.file.allow=always"]
+        who = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "protocol.file.allow=always",
+        ]
         env = os.environ | {"GIT_COMMITTER_DATE": date, "GIT_AUTHOR_DATE": date}
-        return subprocess.check_output(["git", *who, *map(str, arguments)], cwd=self.root, env=env, text=True).strip()
+        return subprocess.check_output(
+            ["git", *who, *map(str, arguments)], cwd=self.root, env=env, text=True
+        ).strip()
 
     def commit(self, **when):
         if not (self.root / ".git").exists():
@@ -172,9 +181,24 @@ class Project:
     def start(self, sessions, options="", env=None, **popen):
         words = sessions.split() if sessions.startswith("-") else ["-s", *sessions.split()]
         options = options.split() if isinstance(options, str) else list(map(str, options))
-        command = [*self.launcher, sys.executable, "-m", "nox", "--script-mode=none", *words, "--", *options, "--json"]
+        command = [
+            *self.launcher,
+            sys.executable,
+            "-m",
+            "nox",
+            "--script-mode=none",
+            *words,
+            "--",
+            *options,
+            "--json",
+        ]
         variables = os.environ | self.env | {name: str(value) for name, value in (env or {}).items()}
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
+        pipes = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "encoding": "utf-8",
+            "errors": "replace",
+        }
         return subprocess.Popen(command, cwd=self.root, env=variables, **pipes, **popen)
 
     def nox(self, sessions, options="", env=None, fails=False, **popen):
@@ -210,4 +234,6 @@ class Project:
         shutil.rmtree(folder, ignore_errors=True)
         shutil.unpack_archive(wheel or self.wheels[0], folder, "zip")
         python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
-        return subprocess.check_output([python, "-c", f"import tiny; print({expression})"], cwd=folder, text=True).strip()
+        return subprocess.check_output(
+            [python, "-c", f"import tiny; print({expression})"], cwd=folder, text=True
+        ).strip()

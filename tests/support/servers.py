@@ -37,7 +37,9 @@ def free_port():
 
 @contextlib.contextmanager
 def running(command, port):
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as server:
         try:
             for _ in range(600):
                 assert server.poll() is None, f"{command[0]} ended"

@@ -59,7 +59,11 @@ cmake-wheel = { core-preset = "core", target = "wheel", component = "python_whee
 def cmake_only(root, table, presets):
     """A project with no PEP 517 build. `presets` says for each whether it builds the bindings."""
     listed = [{"name": name, "cacheVariables": {"ENABLE_PYTHON": python}} for name, python in presets.items()]
-    files = {"CMakeLists.txt": _CMAKE, "pack.py": _PACK, "CMakePresets.json": json.dumps({"version": 6, "configurePresets": listed})}
+    files = {
+        "CMakeLists.txt": _CMAKE,
+        "pack.py": _PACK,
+        "CMakePresets.json": json.dumps({"version": 6, "configurePresets": listed}),
+    }
     return Project.tiny(root, files=files).write({"pyproject.toml": table})
 
 
@@ -74,4 +78,6 @@ def for_recipe(root, table):
     if "cmake-wheel" in table:
         return cmake_only(root, table, {name: name != "core" for name in names})
     listed = json.dumps({"version": 6, "configurePresets": [{"name": name} for name in names]})
-    return Project.tiny(root, files={"CMakePresets.json": listed}).write({"pyproject.toml": f"{PYPROJECT}\n{table}"})
+    return Project.tiny(root, files={"CMakePresets.json": listed}).write(
+        {"pyproject.toml": f"{PYPROJECT}\n{table}"}
+    )

@@ -7,17 +7,33 @@ import tarfile
 import zipfile
 
 
-def wheel(folder, files=None, tag="py3-none-any", name="demo", version="1.0", metadata="", inner_tag=None, tamper=None):
+def wheel(
+    folder,
+    files=None,
+    tag="py3-none-any",
+    name="demo",
+    version="1.0",
+    metadata="",
+    inner_tag=None,
+    tamper=None,
+):
     info = f"{name}-{version}.dist-info"
     files = {key: value.encode() if isinstance(value, str) else value for key, value in (files or {}).items()}
-    files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}".encode()
+    files[f"{info}/METADATA"] = (
+        f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}".encode()
+    )
     files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {inner_tag or tag}\n".encode()
-    hashes = {key: base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode() for key, data in files.items()}
+    hashes = {
+        key: base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+        for key, data in files.items()
+    }
     rows = [f"{key},sha256={hashes[key]},{len(data)}" for key, data in files.items()]
     files[f"{info}/RECORD"] = "\n".join([*rows, f"{info}/RECORD,,"]).encode()
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{name}-{version}-{tag}.whl"
-    path.write_bytes(zipped({key: data for key, data in (files | (tamper or {})).items() if data is not None}))
+    path.write_bytes(
+        zipped({key: data for key, data in (files | (tamper or {})).items() if data is not None})
+    )
     return path
 
 

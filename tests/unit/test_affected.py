@@ -32,15 +32,24 @@ def scopes(context):
 
 
 def pull_request(monkeypatch, tmp_path, *labels):
-    (tmp_path / "event").write_text(json.dumps({"pull_request": {"number": 1, "labels": [{"name": name} for name in labels]}}))
-    for name, value in {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_PATH": tmp_path / "event", "GITHUB_BASE_REF": "main"}.items():
+    (tmp_path / "event").write_text(
+        json.dumps({"pull_request": {"number": 1, "labels": [{"name": name} for name in labels]}})
+    )
+    for name, value in {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_EVENT_PATH": tmp_path / "event",
+        "GITHUB_BASE_REF": "main",
+    }.items():
         monkeypatch.setenv(name, str(value))
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("core/new.c", ({"core", "python", "csharp"}, {"core", "python"})),  # not `tests`: lists are not followed
+        (
+            "core/new.c",
+            ({"core", "python", "csharp"}, {"core", "python"}),
+        ),  # not `tests`: lists are not followed
         ("tests/new.py", (ALL, {"tests"})),
         ("core/notes.md", None),
         ("stray.txt", (ALL, ALL)),
@@ -70,7 +79,12 @@ def test_doubt_affects_everything_and_says_why(made, context_of, tmp_path, monke
 
 @pytest.mark.parametrize(
     ("labels", "expected"),
-    [(["docs"], None), (["category: CSharp", "docs"], ({"csharp"},) * 2), (["category: new"], (ALL, ALL)), ([], (ALL, ALL))],
+    [
+        (["docs"], None),
+        (["category: CSharp", "docs"], ({"csharp"},) * 2),
+        (["category: new"], (ALL, ALL)),
+        ([], (ALL, ALL)),
+    ],
 )
 def test_labels(made, context_of, monkeypatch, tmp_path, labels, expected):
     made.replace("pyproject.toml", "affected = {", 'affected = { by = "labels",')
@@ -79,7 +93,11 @@ def test_labels(made, context_of, monkeypatch, tmp_path, labels, expected):
 
 
 def test_a_pull_request_may_need_a_label(tiny, context_of, monkeypatch, tmp_path):
-    made = tiny(top='ci = { pull-request-label = "run", pull-request-branches = ["rel-*"] }').commit().write({"x": ""})
+    made = (
+        tiny(top='ci = { pull-request-label = "run", pull-request-branches = ["rel-*"] }')
+        .commit()
+        .write({"x": ""})
+    )
     pull_request(monkeypatch, tmp_path)
     assert affected.decide(context_of(made)).skip
     pull_request(monkeypatch, tmp_path, "run")

@@ -18,20 +18,31 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell"
 @settings(derandomize=True, max_examples=25, deadline=None, database=None)
 @given(st.text(" '\"$`\\;&é*{}a\n", max_size=8), st.sampled_from(["{x}", '"{x}"', "'{x}'"]))
 def test_a_value_stays_text_in_a_command(value, form):
-    assert process.run(shell.expand(f"printf %s. {form}", {"x": value}), capture=True).stdout.decode() == f"{value}."
+    assert (
+        process.run(shell.expand(f"printf %s. {form}", {"x": value}), capture=True).stdout.decode()
+        == f"{value}."
+    )
 
 
 def test_a_path_with_spaces_survives_this_systems_shell(tmp_path):
     script = tmp_path / "a b & c.py"
     script.write_text("print('ran')")
-    assert process.run(shell.expand("{python} {script}", {"python": sys.executable, "script": script}), capture=True).text == "ran"
+    assert (
+        process.run(
+            shell.expand("{python} {script}", {"python": sys.executable, "script": script}), capture=True
+        ).text
+        == "ran"
+    )
 
 
 def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
     monkeypatch.setenv("SOME_TOKEN", "hunter2hunter2")
     lines = ["noise"] * 50 + ["a.c:1:2: error: hunter2hunter2", "ninja: build stopped"] + ["more"] * 50
     with process.supervised(), pytest.raises(CommandError) as caught:
-        process.run([sys.executable, "-c", "import sys; print(sys.stdin.read()); sys.exit(3)"], stdin="\n".join(lines).encode())
+        process.run(
+            [sys.executable, "-c", "import sys; print(sys.stdin.read()); sys.exit(3)"],
+            stdin="\n".join(lines).encode(),
+        )
     assert caught.value.excerpt == "a.c:1:2: error: ***"
     assert excerpt.relevant(["one", "two"]) == "one\ntwo"
 
@@ -92,7 +103,12 @@ def test_requests_retry_and_keep_a_token_on_its_own_host(monkeypatch):
         return 200, b"body"
 
     with servers.serving(elsewhere) as second:
-        replies = [(429, b""), (503, b""), (200, b"cut", {"Content-Length": 9}), (302, b"", {"Location": second})]
+        replies = [
+            (429, b""),
+            (503, b""),
+            (200, b"cut", {"Content-Length": 9}),
+            (302, b"", {"Location": second}),
+        ]
 
         def first(request):
             seen.append(request.headers["Authorization"])
@@ -110,7 +126,11 @@ def test_records_round_trip_and_refuse_damage_and_later_formats(tmp_path):
     assert records.read("wheel", "a/b") == written, "a skip must not replace another machine's result"
     (path,) = tmp_path.glob("wheel-*")
     text = path.read_text()
-    for old, new, message in (('"x": 1', '"x": 2', "damaged"), ('"format": 1', '"format": 2', "Upgrade"), (text, "", "damaged")):
+    for old, new, message in (
+        ('"x": 1', '"x": 2', "damaged"),
+        ('"format": 1', '"format": 2', "Upgrade"),
+        (text, "", "damaged"),
+    ):
         path.write_text(text.replace(old, new))
         with pytest.raises(Unreadable, match=message):
             records.read("wheel", "a/b")

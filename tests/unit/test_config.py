@@ -46,9 +46,18 @@ def test_bad_config_names_the_file_the_key_and_the_remedy(tmp_path, table, words
     assert all(word in str(caught.value) for word in ["pyproject.toml", *words]), str(caught.value)
 
 
-@pytest.mark.parametrize("encode", [lambda t: t.replace("\n", "\r\n").encode(), lambda t: t.encode("utf-8-sig"), lambda t: t.encode("utf-16")])
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda t: t.replace("\n", "\r\n").encode(),
+        lambda t: t.encode("utf-8-sig"),
+        lambda t: t.encode("utf-16"),
+    ],
+)
 def test_line_endings_and_marks_are_read(tmp_path, encode):
-    Project(tmp_path).write({"pyproject.toml": encode(f'{PYPROJECT}[tool.wheelyard]\npythons = ["3.10"]\n{CPU}')})
+    Project(tmp_path).write(
+        {"pyproject.toml": encode(f'{PYPROJECT}[tool.wheelyard]\npythons = ["3.10"]\n{CPU}')}
+    )
     assert [cell.id for cell in Plan(project.load(tmp_path)).cells] == ["cp310-linux-cpu"]
 
 
@@ -66,7 +75,12 @@ def test_example_has_every_python_on_every_linux_backend():
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [("--backend cpuu", 'Did you mean "cpu"'), ("--python 3.9", "no selected cell"), ("--pyhton 3.12", '"--python"'), ("--build-type debug", '"Debug"')],
+    [
+        ("--backend cpuu", 'Did you mean "cpu"'),
+        ("--python 3.9", "no selected cell"),
+        ("--pyhton 3.12", '"--python"'),
+        ("--build-type debug", '"Debug"'),
+    ],
 )
 def test_a_filter_that_matches_nothing_is_refused(tmp_path, words, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
@@ -75,8 +89,13 @@ def test_a_filter_that_matches_nothing_is_refused(tmp_path, words, message):
 
 def test_a_bare_backend_name_means_every_system(tmp_path):
     plan = plan_of(tmp_path, 'pythons = ["3.12"]\nlinux.cpu = {}\nlinux.arm64 = {}\nwindows.cpu = {}')
-    assert [cell.id for cell in select(plan, options.parse(["--backend", "cpu"])).cells] == ["cp312-linux-cpu", "cp312-windows-cpu"]
-    assert [cell.id for cell in select(plan, options.parse(["--architecture", "aarch64"])).cells] == ["cp312-linux-arm64"]
+    assert [cell.id for cell in select(plan, options.parse(["--backend", "cpu"])).cells] == [
+        "cp312-linux-cpu",
+        "cp312-windows-cpu",
+    ]
+    assert [cell.id for cell in select(plan, options.parse(["--architecture", "aarch64"])).cells] == [
+        "cp312-linux-arm64"
+    ]
 
 
 def test_standing_options_cannot_confirm_an_upload(monkeypatch):
@@ -98,7 +117,7 @@ def documented_tables():
             yield pytest.param(block, id=page.stem)
 
 
-@pytest.mark.parametrize("block", documented_tables())
+@pytest.mark.parametrize("block", list(documented_tables()))
 def test_every_table_in_the_docs_is_valid(block):
     table = tomllib.loads(block)["tool"]["wheelyard"]
     jsonschema.validate(table, reference.schema())

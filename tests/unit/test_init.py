@@ -10,7 +10,9 @@ from wheelyard.adopt import origin
 
 @pytest.fixture
 def made(tmp_path):
-    return Project(tmp_path).write({name: text for name, text in FILES.items() if name != "noxfile.py"} | {"pyproject.toml": PYPROJECT})
+    return Project(tmp_path).write(
+        {name: text for name, text in FILES.items() if name != "noxfile.py"} | {"pyproject.toml": PYPROJECT}
+    )
 
 
 def init(made):
@@ -32,7 +34,14 @@ def test_it_keeps_the_file_as_written_and_is_safe_to_run_twice(made, capsys, con
     assert capsys.readouterr().out.count("verify status") == 2
 
 
-@pytest.mark.parametrize("head", ["", '# /// script\n# dependencies = ["nox"]\n# ///\n', '# /// script\n# dependencies = [\n#   "nox",\n# ]\n# ///\n'])
+@pytest.mark.parametrize(
+    "head",
+    [
+        "",
+        '# /// script\n# dependencies = ["nox"]\n# ///\n',
+        '# /// script\n# dependencies = [\n#   "nox",\n# ]\n# ///\n',
+    ],
+)
 def test_it_adds_to_a_noxfile_without_taking_a_name(made, head):
     body = "import nox\n\n\n@nox.session(python=False)\ndef docs(session):\n    print('theirs')\n"
     init(made.write({"noxfile.py": f'{head}{body}\n\nif __name__ == "__main__":\n    nox.main()\n'}))
@@ -44,7 +53,9 @@ def test_it_adds_to_a_noxfile_without_taking_a_name(made, head):
 
 
 def test_a_project_with_only_setup_py_gets_a_table(tmp_path):
-    made = Project(tmp_path).write({"setup.py": "from setuptools import setup\nsetup(name='a', python_requires='>=3.13')"})
+    made = Project(tmp_path).write(
+        {"setup.py": "from setuptools import setup\nsetup(name='a', python_requires='>=3.13')"}
+    )
     init(made)
     assert tomllib.loads(made.read("pyproject.toml"))["tool"]["wheelyard"]["pythons"] == ["3.13", "3.14"]
 

@@ -4,19 +4,34 @@ from support import feeds, servers, wheels
 from wheelyard.base.errors import WheelyardError
 from wheelyard.build import downloads, nuget
 
-VERSIONS = ["1.0.0-aaa", "1.0.1-alpha10", "1.0.1-alpha2", "1.0.1-Beta", "1.0.1-rc.2", "1.0.1-rc.10", "1.0.1-rc.a", "1.0.1", "1.0.1.1", "1.10"]
+VERSIONS = [
+    "1.0.0-aaa",
+    "1.0.1-alpha10",
+    "1.0.1-alpha2",
+    "1.0.1-Beta",
+    "1.0.1-rc.2",
+    "1.0.1-rc.10",
+    "1.0.1-rc.a",
+    "1.0.1",
+    "1.0.1.1",
+    "1.10",
+]
 
 
 def test_versions_are_ordered_as_nuget_does():
-    assert sorted(reversed(VERSIONS), key=nuget.order) == VERSIONS
+    assert sorted(VERSIONS[::-1], key=nuget.order) == VERSIONS
     assert nuget.order("1.00") == nuget.order("1.0.0.0+build")
 
 
 def test_the_newest_listed_version_is_found_across_pages():
-    feed = feeds.nuget_feed("A.Core", dict.fromkeys(["1.9.0", "1.10.0-dev.10", "1.10.0-dev.9", "2.0.0"]), unlisted=["2.0.0"])
+    feed = feeds.nuget_feed(
+        "A.Core", dict.fromkeys(["1.9.0", "1.10.0-dev.10", "1.10.0-dev.9", "2.0.0"]), unlisted=["2.0.0"]
+    )
     with servers.serving(feed) as url:
         assert nuget.find(f"{url}/v3/index.json", "a.core", "nightly", {})[0] == "1.10.0-dev.10"
-        assert nuget.find(f"{url}/org/_apis/packaging/Feeds/f/packages?x=1", "A.Core", "2.0", {})[0] == "2.0.0"
+        assert (
+            nuget.find(f"{url}/org/_apis/packaging/Feeds/f/packages?x=1", "A.Core", "2.0", {})[0] == "2.0.0"
+        )
         for name, version in (("A", "nightly"), ("A.Core", "3.0")):
             with pytest.raises(WheelyardError, match=f"has no {name}"):
                 nuget.find(f"{url}/v3/index.json", name, version, {})
@@ -24,7 +39,10 @@ def test_the_newest_listed_version_is_found_across_pages():
 
 def test_azures_rest_address_leads_to_its_v3_one():
     rest = "https://feeds.example.invalid/org/project/_apis/packaging/Feeds/Nightly/packages?api-version=6"
-    assert nuget.service_index(rest) == "https://pkgs.example.invalid/org/project/_packaging/Nightly/nuget/v3/index.json"
+    assert (
+        nuget.service_index(rest)
+        == "https://pkgs.example.invalid/org/project/_packaging/Nightly/nuget/v3/index.json"
+    )
 
 
 @pytest.mark.parametrize("body", [b"", b"<html>sign in</html>", b"[]", b'{"resources": []}', b"\x1f\x8bcut"])

@@ -18,14 +18,21 @@ def test_identity_follows_content_not_the_checkout(tiny, tmp_path, context_of):
     made.git("-c", "core.autocrlf=true", "clone", "--quiet", ".", tmp_path / "crlf")
     crlf = context_of(Project(tmp_path / "crlf")).tree
     assert (crlf.identity, crlf.content == first.content) == (first.identity, False)
-    made.write({"x.log": "", "wheelhouse/a.whl": "", "CMakeUserPresets.json": ""}).append(".git/info/exclude", "CMakeUser*")
+    made.write({"x.log": "", "wheelhouse/a.whl": "", "CMakeUserPresets.json": ""}).append(
+        ".git/info/exclude", "CMakeUser*"
+    )
     (made.root / "CMakeUserPresets.json").write_text('{"version": 6}')
     assert context_of(made).tree.identity == first.identity
     made.git("update-index", "--assume-unchanged", "module.c")
     seen = {first.identity}
-    for change in (lambda: made.write({"new.c": ""}), lambda: made.append("module.c", ""), (made.root / "check.c").unlink):
+    for change in (
+        lambda: made.write({"new.c": ""}),
+        lambda: made.append("module.c", ""),
+        (made.root / "check.c").unlink,
+    ):
         change()
-        assert (identity := context_of(made).tree.identity) not in seen
+        identity = context_of(made).tree.identity
+        assert identity not in seen
         seen.add(identity)
 
 
@@ -55,27 +62,55 @@ def test_sync_touches_only_what_changed_and_keeps_only_build_trees(tiny, tmp_pat
     made.write({"core/value.h": "#define VALUE 43\n"})
     os.utime(made.root / "core/value.h", (1e9, 1e9))
     copies.sync(made.root, context_of(made).tree.files, copy.root, keep_builds=True)
-    assert (copy.root / "module.c").stat().st_mtime_ns == kept <= (copy.root / "core/value.h").stat().st_mtime_ns
+    assert (
+        (copy.root / "module.c").stat().st_mtime_ns == kept <= (copy.root / "core/value.h").stat().st_mtime_ns
+    )
     assert copy.read("core/core.c") == made.read("core/core.c")
-    assert [(copy.root / name).exists() for name in ("check.c", "out/lib", "out/cmake")] == [False, False, True]
+    assert [(copy.root / name).exists() for name in ("check.c", "out/lib", "out/cmake")] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_the_build_number_and_the_dev_tag(tiny, context_of, monkeypatch, tmp_path):
     made = tiny().commit()
     sha = made.git("rev-parse", "HEAD")[:11]
-    assert context_of(made).build_variables("1.2rc1") == {"CI_BUILD_NUMBER": f"1.2.0-0-{sha}", "CI_BUILD_DEV_TAG": "dev20260305"}
+    assert context_of(made).build_variables("1.2rc1") == {
+        "CI_BUILD_NUMBER": f"1.2.0-0-{sha}",
+        "CI_BUILD_DEV_TAG": "dev20260305",
+    }
     made.git("checkout", "--quiet", "--detach")
     assert context_of(made).revision.branch == "detached"
-    for name, value in {"TF_BUILD": "True", "BUILD_BUILDID": "77", "BUILD_SOURCEBRANCH": "refs/heads/releases/1"}.items():
+    for name, value in {
+        "TF_BUILD": "True",
+        "BUILD_BUILDID": "77",
+        "BUILD_SOURCEBRANCH": "refs/heads/releases/1",
+    }.items():
         monkeypatch.setenv(name, value)
-    assert context_of(made).build_variables("1.2.3") == {"CI_BUILD_NUMBER": f"1.2.3-77-{sha}-releases/1", "CI_BUILD_DEV_TAG": ""}
-    (tmp_path / "event").write_text(json.dumps({"pull_request": {"number": 5, "labels": [{"name": "a"}], "head": {"sha": "f"}}}))
-    for name, value in {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_PATH": tmp_path / "event", "GITHUB_BASE_REF": "main"}.items():
+    assert context_of(made).build_variables("1.2.3") == {
+        "CI_BUILD_NUMBER": f"1.2.3-77-{sha}-releases/1",
+        "CI_BUILD_DEV_TAG": "",
+    }
+    (tmp_path / "event").write_text(
+        json.dumps({"pull_request": {"number": 5, "labels": [{"name": "a"}], "head": {"sha": "f"}}})
+    )
+    for name, value in {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_EVENT_PATH": tmp_path / "event",
+        "GITHUB_BASE_REF": "main",
+    }.items():
         monkeypatch.setenv(name, str(value))
-    assert (revision.event().pull_request, revision.event().labels, revision.event().ref) == ("5", ("a",), "refs/heads/main")
+    assert (revision.event().pull_request, revision.event().labels, revision.event().ref) == (
+        "5",
+        ("a",),
+        "refs/heads/main",
+    )
 
 
-@pytest.mark.parametrize("url", ["https://me:secret@example.invalid/a.git", "https://secret@example.invalid/a.git?token=secret"])
+@pytest.mark.parametrize(
+    "url", ["https://me:secret@example.invalid/a.git", "https://secret@example.invalid/a.git?token=secret"]
+)
 def test_a_remote_loses_its_credentials(tiny, url):
     made = tiny().commit()
     made.git("remote", "add", "origin", url)
@@ -89,7 +124,11 @@ def test_stamping_renames_and_follows_self_references(tmp_path, context_of):
     made = Project(tmp_path).write({"pyproject.toml": text, "tiny/v.py": '__version__ = "1.0"  # not 11.0'})
     stamp.apply(context_of(made).project, tmp_path, "tiny-weekly", "1.0", "1.0.dev5")
     after = tomllib.loads(made.read("pyproject.toml"))
-    assert (after["project"]["name"], after["project"]["version"], after["project"]["dynamic"]) == ("tiny-weekly", "1.0.dev5", [])
+    assert (after["project"]["name"], after["project"]["version"], after["project"]["dynamic"]) == (
+        "tiny-weekly",
+        "1.0.dev5",
+        [],
+    )
     assert after["project"]["optional-dependencies"]["all"] == ["tiny-weekly[a]", "tiny-other"]
     assert after["tool"]["scikit-build"]["wheel"]["packages"] == ["tiny"]
     assert made.read("tiny/v.py") == '__version__ = "1.0.dev5"  # not 11.0'

@@ -38,6 +38,7 @@ class CellBuild:
         self.context, self.cell, self.backend = context, cell, cell.backend
         self.sites = routes.choose(context, cell)
         self.own = project_settings.read(context, cell)
+        self.jobs = context.jobs
         self._local = self.sites[0].route == "local"
         self._before = (
             self.own.before_build
@@ -144,9 +145,9 @@ class CellBuild:
         # A CMake target seldom knows every file that it packs, so its tree is never reused.
         settings = [self._settings_key(), pins, self._python_key(), uuid.uuid4() if wheel else None]
         try:
-            with tree.updated(source, settings, force=context.options.force
-            ) as fresh:
+            with tree.updated(source, settings, force=context.options.force) as fresh:
                 job = recipe.job(tree, **values)
+                jobs.set_parallelism(job, site, self.jobs)
                 job.requirements, job.asked = pins, asked if fresh else None
                 self._instruct(job, recipe, tree, values)
                 report = site.wheel(job, tree, self.cell, libraries)

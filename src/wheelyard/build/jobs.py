@@ -48,15 +48,18 @@ def bare(context: Context, site: Site, tree: WorkTree, prefixes: Sequence[Path])
     job.toolchain_lines = ["set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)"]
     job.defaults = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
-        "CMAKE_BUILD_PARALLEL_LEVEL": str(context.jobs),
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         "GIT_CEILING_DIRECTORIES": job.folder,
-        "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
     }
-    if site.platform.os != "windows":
-        job.defaults["MAKEFLAGS"] = f"-j{context.jobs}"
+    set_parallelism(job, site, context.jobs)
     return job
+
+
+def set_parallelism(job: Job, site: Site, count: int) -> None:
+    job.defaults["CMAKE_BUILD_PARALLEL_LEVEL"] = str(count)
+    if site.builder.os != "windows":
+        job.defaults["MAKEFLAGS"] = f"-j{count}"
 
 
 def _runs_here(site: Site, prefix: Path) -> bool:
@@ -187,5 +190,7 @@ def key(context: Context, backend: Backend, own: project_settings.Settings) -> s
     """Everything but the source and the toolchain that a backend's results depend on."""
     settings = [context.config.compiler_cache != "none", archives.epoch(), own.for_build]
     # A token gives access to things. It is no input, and may be new on every run.
-    given = {name: value for name, value in passed(context, backend, own).items() if not secrets.is_secret(name)}
+    given = {
+        name: value for name, value in passed(context, backend, own).items() if not secrets.is_secret(name)
+    }
     return files.digest(settings, given)

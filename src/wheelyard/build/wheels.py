@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 import threading
@@ -53,8 +54,11 @@ class _Batch:
         self._done = {cell: threading.Event() for cell in cells}
         self._results: dict[Cell, Record] = {}
         # Configuring, linking and repairing use one processor, so a few builds at once keep the rest busy.
-        at_once = min(context.jobs, max(2, context.jobs // 4))
+        at_once = min(4, len(cells)) if context.jobs > 1 else 1
         self._slots, self.threads = threading.Semaphore(at_once), at_once + 4
+        # Together they run at most twice as many compilers as there are processors.
+        self._share = max(1, min(context.jobs, 2 * context.jobs // max(at_once, 1)))
+        self._leaders = threading.Semaphore(min(2, context.jobs))
         self._siblings = {backend: list[Cell]() for backend in context.plan.backends}
         for cell in context.plan.cells:
             self._siblings[cell.backend].append(cell)
@@ -68,7 +72,9 @@ class _Batch:
                 latest[cell.backend] = cell
 
     def _may_share(self, cell: Cell) -> bool:
-        return bool(_MAY_SERVE_SEVERAL.search(self._context.project.packaging_text + repr(cell.backend.settings)))
+        return bool(
+            _MAY_SERVE_SEVERAL.search(self._context.project.packaging_text + repr(cell.backend.settings))
+        )
 
     def _release_early(self, cell: Cell) -> None:
         """Let the next cells start once this one has only its last steps left, which leave processors idle."""
@@ -117,7 +123,9 @@ class _Batch:
             draft.cache_key = build.cache_key(asked)
             build.build(asked, draft)
 
-        with self._slots:
+        alone = cell not in self.waits_for or self._may_share(cell)
+        build.jobs = context.jobs if alone else self._share
+        with self._leaders if alone else contextlib.nullcontext(), self._slots:
             self.changed = True
             draft.restart_clock()
             self._release_early(cell)

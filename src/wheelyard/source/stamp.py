@@ -57,7 +57,7 @@ def apply(project: Project, copy: Path, name: str, old_version: str, version: st
 def _edit_pyproject(project: Project, path: Path, values: dict[str, str]) -> None:
     import tomlkit
 
-    document: Any = tomlkit.parse(files.read_user_text(path))
+    document: Any = tomlkit.parse(files.read_user_text(path)).unwrap()
     table, tools = document["project"], document.get("tool", {})
     table.update(values)
     for extra in table.get("optional-dependencies", {}).values():
@@ -76,11 +76,9 @@ def _edit_pyproject(project: Project, path: Path, values: dict[str, str]) -> Non
     ]
     by_name = "packages" not in project.table("tool", "scikit-build", "wheel")
     if folders and by_name and "scikit_build_core.build" in project.build_system["build-backend"]:
-        data = document.unwrap()
-        data.setdefault("tool", {}).setdefault("scikit-build", {}).setdefault("wheel", {})["packages"] = (
+        document.setdefault("tool", {}).setdefault("scikit-build", {}).setdefault("wheel", {})["packages"] = (
             folders[:1]
         )
-        document = data
     files.write_text(path, tomlkit.dumps(document))
 
 
