@@ -30,7 +30,7 @@ jobs:
   - job: plan
     pool:
       vmImage: ubuntu-24.04
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -39,8 +39,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -66,7 +66,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.sdist'], ''))
     pool:
       vmImage: ubuntu-24.04
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -75,8 +75,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -110,7 +110,7 @@ jobs:
         vmImage: ubuntu-24.04
       ${{ else }}:
         name: ${{ parameters.pool }}
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -119,8 +119,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -170,7 +170,7 @@ jobs:
         vmImage: ubuntu-24.04
       ${{ else }}:
         name: ${{ parameters.pool }}
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -179,8 +179,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -236,7 +236,7 @@ jobs:
         vmImage: ubuntu-24.04
       ${{ else }}:
         name: ${{ parameters.pool }}
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -245,8 +245,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -302,7 +302,7 @@ jobs:
         vmImage: ubuntu-24.04
       ${{ else }}:
         name: ${{ parameters.pool }}
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -311,8 +311,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -368,7 +368,7 @@ jobs:
         vmImage: ubuntu-24.04
       ${{ else }}:
         name: ${{ parameters.pool }}
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -377,8 +377,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -431,7 +431,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.macos_x86_64'], ''))
     pool:
       vmImage: macOS-15
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -440,8 +440,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -494,7 +494,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.macos_universal2'], ''))
     pool:
       vmImage: macOS-15
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -503,8 +503,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -557,7 +557,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.windows_x64'], ''))
     pool:
       vmImage: windows-2025
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -566,8 +566,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -620,7 +620,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.windows_arm64'], ''))
     pool:
       vmImage: windows-2025
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -629,8 +629,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -682,7 +682,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.tests_linux'], ''))
     pool:
       vmImage: ubuntu-24.04
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -691,8 +691,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -719,7 +719,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.tests_macos'], ''))
     pool:
       vmImage: macOS-15
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -728,8 +728,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -750,7 +750,7 @@ jobs:
     condition: and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.tests_windows'], ''))
     pool:
       vmImage: windows-2025
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -759,8 +759,8 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:
@@ -794,7 +794,7 @@ jobs:
     condition: always()
     pool:
       vmImage: ubuntu-24.04
-    timeoutInMinutes: 120
+    timeoutInMinutes: '120'
     workspace:
       clean: all
     variables:
@@ -804,8 +804,8 @@ jobs:
       results: $[ or(false, in(dependencies.plan.result, 'Failed', 'Canceled'), in(dependencies.sdist.result, 'Failed', 'Canceled'), in(dependencies.native_linux_x64_cpu_release.result, 'Failed', 'Canceled'), in(dependencies.linux_cpu.result, 'Failed', 'Canceled'), in(dependencies.linux_arm64.result, 'Failed', 'Canceled'), in(dependencies.linux_cuda118.result, 'Failed', 'Canceled'), in(dependencies.linux_cuda118_trt86.result, 'Failed', 'Canceled'), in(dependencies.macos_x86_64.result, 'Failed', 'Canceled'), in(dependencies.macos_universal2.result, 'Failed', 'Canceled'), in(dependencies.windows_x64.result, 'Failed', 'Canceled'), in(dependencies.windows_arm64.result, 'Failed', 'Canceled'), in(dependencies.tests_linux.result, 'Failed', 'Canceled'), in(dependencies.tests_macos.result, 'Failed', 'Canceled'), in(dependencies.tests_windows.result, 'Failed', 'Canceled')) ]
     steps:
       - checkout: self
-        clean: true
-        fetchDepth: 0
+        clean: 'true'
+        fetchDepth: '0'
         submodules: recursive
       - task: UsePythonVersion@0
         inputs:

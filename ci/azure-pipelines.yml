@@ -7,7 +7,7 @@ trigger:
     include:
       - v*
 pr:
-  autoCancel: true
+  autoCancel: 'true'
   branches:
     include:
       - '*'

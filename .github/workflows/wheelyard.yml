@@ -111,8 +111,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -120,6 +119,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-native_linux_x64_cpu_release-1-${{ github.sha }}
           restore-keys: wheelyard-native_linux_x64_cpu_release-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -155,8 +155,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -164,6 +163,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-linux_cpu-1-${{ github.sha }}
           restore-keys: wheelyard-linux_cpu-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -203,8 +203,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -212,6 +211,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-linux_arm64-1-${{ github.sha }}
           restore-keys: wheelyard-linux_arm64-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -253,8 +253,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -262,6 +261,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-linux_cuda118-1-${{ github.sha }}
           restore-keys: wheelyard-linux_cuda118-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -303,8 +303,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -312,6 +311,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-linux_cuda118_trt86-1-${{ github.sha }}
           restore-keys: wheelyard-linux_cuda118_trt86-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -351,8 +351,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -360,6 +359,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-macos_x86_64-1-${{ github.sha }}
           restore-keys: wheelyard-macos_x86_64-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -399,8 +399,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -408,6 +407,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-macos_universal2-1-${{ github.sha }}
           restore-keys: wheelyard-macos_universal2-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -447,8 +447,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -456,6 +455,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-windows_x64-1-${{ github.sha }}
           restore-keys: wheelyard-windows_x64-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*
@@ -495,8 +495,7 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - if: ${{ !startsWith(github.ref, 'refs/tags/') }}
-        uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
         with:
           path: |-
             ${{ runner.temp }}/wheelyard/ccache
@@ -504,6 +503,7 @@ jobs:
             ${{ runner.temp }}/wheelyard/store/dependency-*
           key: wheelyard-windows_arm64-1-${{ github.sha }}
           restore-keys: wheelyard-windows_arm64-
+          lookup-only: ${{ startsWith(github.ref, 'refs/tags/') }}
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: wheelhouse-sdist-*

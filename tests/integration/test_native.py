@@ -131,7 +131,11 @@ def test_a_cmake_target_makes_three_wheels_from_one_core(tmp_path, route):
 def test_a_source_dependency_is_built_once_and_its_program_runs_in_a_cross_build(tiny, route):
     archive = wheels.tarred(LIBRARY | {"dep-1/unique": os.urandom(8)})
     runs = "execute_process(COMMAND generate OUTPUT_VARIABLE EXTRA COMMAND_ERROR_IS_FATAL ANY)\nfile(GLOB"
-    arm = '[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\n' if "local" in route else ""
+    arm = (
+        '[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\n'
+        if route.endswith("local")
+        else ""
+    )
     table = f'[tool.wheelyard.dependencies.dep]\nsource = "../dep.tar"\nsha256 = "{wheels.sha256(archive)}"\nprograms = ["generate"]\n'
     files = {
         "../dep.tar": archive,

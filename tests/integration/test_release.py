@@ -51,7 +51,7 @@ def pypiserver(folder):
 def devpi(folder):
     programs, port = servers.from_pypi("devpi-server"), servers.free_port()
     subprocess.run(
-        [programs / "devpi-init", "--no-root-pypi", f"--serverdir={folder}/devpi"],
+        [programs / "devpi-init", "--no-root-pypi", "--root-passwd=root", f"--serverdir={folder}/devpi"],
         check=True,
         capture_output=True,
     )
@@ -66,15 +66,10 @@ def devpi(folder):
         port,
     ) as url:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
-        login = {"Authorization": "Basic " + base64.b64encode(f"user:{PASSWORD}".encode()).decode()}
-        for path, body, more in (
-            ("user", {"password": PASSWORD}, {}),
-            ("user/dev", {"bases": [], "volatile": False}, login),
-        ):
+        headers["X-Devpi-Auth"] = base64.b64encode(b"root:root").decode()
+        for path, body in (("user", {"password": PASSWORD}), ("user/dev", {"bases": [], "volatile": False})):
             urllib.request.urlopen(
-                urllib.request.Request(
-                    f"{url}/{path}", json.dumps(body).encode(), headers | more, method="PUT"
-                )
+                urllib.request.Request(f"{url}/{path}", json.dumps(body).encode(), headers, method="PUT")
             ).close()
         yield f"{url}/user/dev/", f"{url}/user/dev/+simple/"
 

@@ -49,7 +49,7 @@ config-settings = { "cmake.define.EXTRA" = "8" }
     made = tiny(CPU + table)
     run = made.build(route, env={"GIVEN": "3"})
     assert made.evaluate("tiny.answer(), tiny.hook") == "50 1-2 3"
-    assert ("does not run cibuildwheel's before-all: yum install" in run.stderr) == ("local" in route)
+    assert ("does not run cibuildwheel's before-all: yum install" in run.stderr) == route.endswith("local")
 
 
 def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):

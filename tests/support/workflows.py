@@ -38,7 +38,7 @@ def lint(root):
         commands.append(
             [servers.from_conda("actionlint") / "bin/actionlint", "-ignore", 'label ".*" is unknown', *github]
         )
-        commands.append([tools / "zizmor", "--offline", *github])
+        commands.append([tools / "zizmor", "--offline", "--color=never", *github])
         commands.append([tools / "check-jsonschema", "--builtin-schema=vendor.github-workflows", *github])
     for command in commands:
         done = subprocess.run(command, cwd=root, capture_output=True, text=True)

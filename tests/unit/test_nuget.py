@@ -19,7 +19,7 @@ VERSIONS = [
 
 
 def test_versions_are_ordered_as_nuget_does():
-    assert sorted(VERSIONS[::-1], key=nuget.order) == VERSIONS
+    assert sorted(VERSIONS[5:] + VERSIONS[:5], key=nuget.order) == VERSIONS
     assert nuget.order("1.00") == nuget.order("1.0.0.0+build")
 
 

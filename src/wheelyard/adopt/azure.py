@@ -51,7 +51,7 @@ def entry(pipeline: Pipeline, template_name: str) -> dict[str, Any]:
         "trigger": {"branches": branches, "tags": {"include": ci.tags} if ci.tags else None}
         if branches or ci.tags
         else "none",
-        "pr": {"autoCancel": ci.cancel_superseded, "branches": {"include": ["*"]}},
+        "pr": {"autoCancel": str(ci.cancel_superseded).lower(), "branches": {"include": ["*"]}},
         "schedules": [
             {
                 "cron": ci.nightly,
@@ -99,7 +99,7 @@ def _job(pipeline: Pipeline, job: Job) -> dict[str, Any]:
         "dependsOn": job.needs or None,
         "condition": _condition(job),
         "pool": pool,
-        "timeoutInMinutes": settings.timeout,
+        "timeoutInMinutes": str(settings.timeout),
         "workspace": {"clean": "all"},
         "container": {"image": settings.container, "volumes": settings.mounts or None}
         if settings.container
@@ -134,8 +134,8 @@ def _steps(pipeline: Pipeline, job: Job) -> list[dict[str, Any] | None]:
     steps: list[dict[str, Any] | None] = [
         {
             "checkout": "self",
-            "clean": True,
-            "fetchDepth": 0,
+            "clean": "true",
+            "fetchDepth": "0",
             "submodules": "recursive" if pipeline.ci.submodules else None,
         },
         None if settings.container else {"task": "UsePythonVersion@0", "inputs": {"versionSpec": "3.13"}},

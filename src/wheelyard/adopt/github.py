@@ -167,6 +167,8 @@ def _steps(pipeline: Pipeline, job: Job) -> list[dict[str, Any] | None]:
         "path": "\n".join(f"{_CACHE}/{name}" for name in ("ccache", "zig", "store/dependency-*")),
         "key": f"wheelyard-{job.id}-{shard}-${{{{ github.sha }}}}",
         "restore-keys": f"wheelyard-{job.id}-",
+        # A release compiles afresh: what another run left in a cache must not reach users.
+        "lookup-only": "${{ startsWith(github.ref, 'refs/tags/') }}",
     }
     pattern = "wheelhouse-*" if job.takes == "*" else f"wheelhouse-{job.takes}-*"
     env = {name: _plain(value) for name, value in settings.environment.items()}
@@ -197,8 +199,7 @@ def _steps(pipeline: Pipeline, job: Job) -> list[dict[str, Any] | None]:
     return [
         _use("checkout", checkout),
         None if settings.container else _use("setup-python", {"python-version": "3.13"}),
-        # A release compiles afresh: what another run left in a cache must not reach users.
-        _use("cache", cache, "${{ !startsWith(github.ref, 'refs/tags/') }}") if job.compiles else None,
+        _use("cache", cache) if job.compiles else None,
         _use("download-artifact", {"pattern": pattern, "merge-multiple": True, "path": pipeline.wheelhouse})
         if job.takes
         else None,

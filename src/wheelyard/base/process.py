@@ -61,6 +61,7 @@ def run(
     capture: bool = False,
     check: bool = True,
     timeout: float | None = None,
+    umask: int = -1,
 ) -> Result:
     """Run a program, or a string through the shell, and write its output to the current activity's log."""
     shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
@@ -85,7 +86,7 @@ def run(
         with contextlib.suppress(OSError), stream:
             stream.write(stdin)
 
-    with _started(command, cwd, env, capture, bool(stdin)) as child:
+    with _started(command, cwd, env, capture, bool(stdin), umask) as child:
         pipes = [(collect if capture else read, child.stdout), (read, child.stderr), (feed, child.stdin)]
         threads = [threading.Thread(target=work, args=(pipe,), daemon=True) for work, pipe in pipes if pipe]
         for thread in threads:
@@ -121,7 +122,7 @@ def probe(command: Argv, *, cwd: Path | None = None, timeout: float = 30) -> str
 
 @contextlib.contextmanager
 def _started(
-    command: Argv | str, cwd: Path | None, env: Mapping[str, str] | None, capture: bool, fed: bool
+    command: Argv | str, cwd: Path | None, env: Mapping[str, str] | None, capture: bool, fed: bool, umask: int
 ) -> Iterator[subprocess.Popen[bytes]]:
     argv: str | list[str] = command if isinstance(command, str) else [str(word) for word in command]
     if host.WINDOWS and isinstance(argv, list):  # Windows would search the parent's PATH
@@ -139,6 +140,7 @@ def _started(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if capture else subprocess.STDOUT,
                 start_new_session=True,
+                umask=umask,
             )
         except OSError as error:
             raise CommandError(

@@ -208,7 +208,7 @@ class CellBuild:
         draft.details["cache_hits"] += hits
         draft.details["compilations"] += compilations
         draft.details |= {
-            "shared_cache_hits": report.shared_hits,
+            "shared_cache_hits": min(report.shared_hits, compilations - hits),
             "build_type": tree.build_type() or self.context.options.build_type,
         }
 

@@ -100,4 +100,4 @@ def command(context: Context, cell: Cell, tree: WorkTree) -> list[str | Path]:
 def run(context: Context, cell: Cell, tree: WorkTree, cwd: Path, env: Mapping[str, str]) -> str:
     # Under a CI service's name it would write its own summary, once for each cell.
     env = {n: v for n, v in env.items() if n != "GITHUB_STEP_SUMMARY" and (not _OURS.fullmatch(n) or not v)}
-    return process.run(command(context, cell, tree), what="the build", cwd=cwd, env=env).output
+    return process.run(command(context, cell, tree), what="the build", cwd=cwd, env=env, umask=0o022).output

@@ -107,9 +107,7 @@ class _Preparation:
         processor = {"x86_64": "-x64", "aarch64": "-arm64"}.get(platform.arch, "")
         values = {"arch": platform.machine, "runtime": system + processor}
         with process.scratch() as scratch:
-            archives.unpack(
-                downloads.archive(self.context, self.name), scratch, f"the dependency {self.name}"
-            )
+            downloads.unpack(self.context, self.name, scratch)
             tops = [scratch, archives.sole_folder(scratch)]
             folders = dependency.folders or (
                 _NUGET_FOLDERS if dependency.nuget else {".": tops[1].relative_to(scratch).as_posix()}
@@ -129,10 +127,9 @@ class _Preparation:
 
     def _compile(self, prefix: Path) -> None:
         context, site, dependency = self.context, self.site, self.dependency
-        archive = downloads.archive(context, self.name)
         tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
         with process.afterwards(folder=str(tree.folder)), terminal.activity(self.name) as activity:
-            archives.unpack(archive, tree.folder / "unpacked", f"the dependency {self.name}")
+            downloads.unpack(context, self.name, tree.folder / "unpacked")
             archives.sole_folder(tree.folder / "unpacked").rename(tree.source)
             activity.step(f"building for {site.platform}")
             job = jobs.bare(context, site, tree, [*self.earlier.values(), prefix])

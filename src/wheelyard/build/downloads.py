@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from wheelyard.base import cache, files, process, secrets, terminal, web
+from wheelyard.base import archives, cache, files, process, secrets, terminal, web
 from wheelyard.base.errors import ConfigError, WheelyardError, suggest
 from wheelyard.build import nuget
 from wheelyard.config.builds import Dependency
@@ -30,7 +30,16 @@ def _feed(context: Context, dependency: Dependency) -> str:
     return dependency.feed if "://" in dependency.feed else str(context.project.root / dependency.feed)
 
 
-def archive(context: Context, name: str) -> Path:
+def unpack(context: Context, name: str, folder: Path) -> None:
+    archive = _archive(context, name)
+    try:
+        archives.unpack(archive, folder, f"the dependency {name}")
+    except WheelyardError:
+        cache.evict(archive.parent)
+        raise
+
+
+def _archive(context: Context, name: str) -> Path:
     dependency, pinned = context.config.dependencies[name], pin(context, name)
 
     def fill(folder: Path) -> None:

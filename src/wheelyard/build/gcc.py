@@ -82,6 +82,11 @@ class Gcc:
         job.path.append(str(wrappers))
         job.defaults |= {"CC": "gcc", "CXX": "g++", "CUDAHOSTCXX": str(wrappers / "g++")}
         job.find_roots.append(str(sysroot))
+        if job.prefixes:  # a prebuilt C++ library needs the shared libstdc++ when a program is linked
+            job.toolchain_lines += [
+                f"add_link_options({cmake.quote(f'LINKER:-rpath-link,{folder}')})"
+                for folder in self.libraries()[2:]
+            ]
         if self._platform.arch != host.arch():
             runner = emulation.runner(self._client, self._platform, sysroot, self.libraries())
             job.toolchain_lines += [

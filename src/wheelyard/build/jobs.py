@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from wheelyard.agent import cmake
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Job
 from wheelyard.base import archives, files, host, secrets, shell
 from wheelyard.base.errors import ConfigError
@@ -19,6 +20,15 @@ from wheelyard.run.context import Context
 
 # The build backend chooses these.
 _NOT_FROM_A_PRESET = re.compile(r"CMAKE_(INSTALL_PREFIX|MAKE_PROGRAM|CONFIGURATION_TYPES)\b")
+_DETERMINISTIC_ARCHIVES = [
+    f'set(CMAKE_{language}_ARCHIVE_{step} "{command}")'
+    for language in ("C", "CXX", "CUDA")
+    for step, command in (
+        ("CREATE", "<CMAKE_AR> qcD <TARGET> <LINK_FLAGS> <OBJECTS>"),
+        ("APPEND", "<CMAKE_AR> qD <TARGET> <LINK_FLAGS> <OBJECTS>"),
+        ("FINISH", "<CMAKE_RANLIB> -D <TARGET>"),
+    )
+]
 _FROM_THE_CALLER = re.compile(r"\$p?env\{(\w+)\}")
 
 
@@ -46,6 +56,11 @@ def bare(context: Context, site: Site, tree: WorkTree, prefixes: Sequence[Path])
         if _runs_here(site, outer)
     ]
     job.toolchain_lines = ["set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)"]
+    if site.platform.os == "linux":
+        job.toolchain_lines += _DETERMINISTIC_ARCHIVES
+        # A linker with a sysroot ignores a library's own RUNPATH when it looks for what that library needs.
+        options = [cmake.quote(f"LINKER:-rpath-link,{prefix}/lib") for prefix in job.prefixes]
+        job.toolchain_lines += [f"add_link_options({option})" for option in options]
     job.defaults = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",

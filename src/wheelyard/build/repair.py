@@ -76,7 +76,13 @@ def locally(
         wheel = wheelfile.conform(wheel, platform)
         env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.release}
     repaired = files.empty_folder(tree.folder / "repaired")
-    process.run([tool.bin / program, *options, "-w", repaired, wheel], what=program, remedy=_REMEDY, env=env)
+    process.run(
+        [tool.bin / program, *options, "-w", repaired, wheel],
+        what=program,
+        remedy=_REMEDY,
+        env=env,
+        umask=0o022,
+    )
     files.remove(tree.built)
     repaired.rename(tree.built)
 
@@ -85,7 +91,7 @@ def merge(context: Context, platform: Platform, slices: Sequence[Path], folder: 
     """One universal2 wheel from its halves."""
     tool = pypi.install("delocate", context.config.pins)
     command: list[str | Path] = [tool.bin / "delocate-merge", *slices, "-w", files.empty_folder(folder)]
-    process.run(command, what="delocate-merge", env=_environment(context, platform, tool))
+    process.run(command, what="delocate-merge", env=_environment(context, platform, tool), umask=0o022)
     return sole_wheel(folder)
 
 

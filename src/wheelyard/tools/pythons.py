@@ -38,6 +38,9 @@ def use_plain_flags(prefix: Path) -> None:
     files.write_text(path, f"{path.read_text('utf-8')}\nbuild_time_vars.update({_PLAIN_BUILD!r})\n")
     for compiled in path.parent.glob("__pycache__/_sysconfigdata*"):
         compiled.unlink()
+    # Python 3.8's Python.h would include crypt.h, which it does not need and the sysroot lacks.
+    for header in prefix.glob("include/python3.8/pyconfig.h"):
+        files.write_text(header, header.read_text("utf-8").replace("#define HAVE_CRYPT_H 1\n", ""))
 
 
 def install(client: conda.Conda, python: Python, on: str = "") -> Path:
