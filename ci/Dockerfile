@@ -21,7 +21,6 @@ RUN dnf install -y \
 # PyPA's image brings what cibuildwheel needs: /opt/python, auditwheel and uv.
 FROM ${MANYLINUX_IMAGE}
 # nvcc 11.8 takes no GCC after 11.
-# hadolint ignore=DL3041
 RUN dnf install -y gcc-toolset-11-gcc-c++ && dnf clean all
 COPY --from=nvidia /usr/local/cuda-11.8 /usr/local/cuda-11.8
 ENV CUDA_HOME=/usr/local/cuda-11.8 \

@@ -90,9 +90,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-sdist-1-$(System.JobAttempt)
         condition: always()
@@ -150,9 +150,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-native_linux_x64_cpu_release-1-$(System.JobAttempt)
         condition: always()
@@ -216,9 +216,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-linux_cpu-1-$(System.JobAttempt)
         condition: always()
@@ -282,9 +282,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-linux_arm64-1-$(System.JobAttempt)
         condition: always()
@@ -348,9 +348,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-linux_cuda118-1-$(System.JobAttempt)
         condition: always()
@@ -414,9 +414,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-linux_cuda118_trt86-1-$(System.JobAttempt)
         condition: always()
@@ -477,9 +477,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-macos_x86_64-1-$(System.JobAttempt)
         condition: always()
@@ -540,9 +540,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-macos_universal2-1-$(System.JobAttempt)
         condition: always()
@@ -603,9 +603,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-windows_x64-1-$(System.JobAttempt)
         condition: always()
@@ -666,9 +666,9 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: '**'
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          SourceFolder: example/wheelhouse
+          Contents: '**'
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: wheelhouse-windows_arm64-1-$(System.JobAttempt)
         condition: always()
@@ -828,11 +828,11 @@ jobs:
       - task: CopyFiles@2
         condition: always()
         inputs:
-          sourceFolder: example/wheelhouse
-          contents: |-
+          SourceFolder: example/wheelhouse
+          Contents: |-
             report.html
             junit.xml
-          targetFolder: $(Build.ArtifactStagingDirectory)
+          TargetFolder: $(Build.ArtifactStagingDirectory)
       - publish: $(Build.ArtifactStagingDirectory)
         artifact: report-$(System.JobAttempt)
         condition: always()

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from support.projects import need
+from support.projects import Project, need
 from wheelyard.build.gcc import Gcc
 from wheelyard.config.model import Config
 from wheelyard.config.platforms import Platform
@@ -47,3 +47,25 @@ def compile_c(tmp_path_factory):
         return (folder / name).read_bytes()
 
     return run
+
+
+@pytest.fixture
+def sdk(tmp_path, compile_c):
+    """A stand-in for TensorRT."""
+
+    def make(major, minor, number):
+        parts = {"MAJOR": major, "MINOR": minor, "PATCH": 1}
+        library = compile_c(
+            f"int getInferLibVersion(void) {{ return {number}; }}", f"-Wl,-soname,libnvinfer.so.{major}"
+        )
+        contents = {
+            "include/NvInferVersion.h": "".join(
+                f"#define NV_TENSORRT_{name} {value}\n" for name, value in parts.items()
+            ),
+            "include/NvInferRuntime.h": '#include <cuda_runtime_api.h>\n#include <cstdint>\nextern "C" int32_t getInferLibVersion() noexcept;\n',
+            "lib/libnvinfer.so": library,
+            f"lib/libnvinfer.so.{major}": library,
+        }
+        return Project(tmp_path / f"sdk{major}").write(contents).root
+
+    return make

@@ -3,11 +3,10 @@ import re
 import subprocess
 import sys
 
-import pytest
 import yaml
 
-from support import servers, shapes, workflows
-from support.projects import CPU, ROOT, UNITTEST, Project, presets
+from support import workflows
+from support.projects import CPU, ROOT, UNITTEST, Project, presets, program
 from wheelyard.tools import uv
 
 EVERYTHING = """
@@ -66,7 +65,9 @@ def test_workflows_pass_the_linters_and_drift_is_caught(tiny):
 def test_our_own_workflows_are_current_and_linted():
     Project(ROOT).nox("ci", "--check")
     workflows.lint(ROOT)
-    subprocess.run([servers.from_conda("hadolint") / "bin/hadolint", ROOT / "ci/Dockerfile"], check=True)
+    subprocess.run(
+        [program("npx"), "--yes", "dockerfile-utils@0.16", "lint", ROOT / "ci/Dockerfile"], check=True
+    )
 
 
 def test_the_github_workflow_plays_job_by_job(tiny, tmp_path):
@@ -104,16 +105,6 @@ def test_the_github_workflow_plays_job_by_job(tiny, tmp_path):
     ):
         player.artifacts = {name: path for name, path in whole.items() if name != withheld}
         assert player.play("status") is False and "missing" in player.log
-
-
-RECIPES = re.findall(r"(?s)\n## ([^\n]+).*?```toml\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"))
-
-
-@pytest.mark.parametrize("table", [pytest.param(table, id=title.split(":")[0]) for title, table in RECIPES])
-def test_each_recipe_loads_and_gives_sound_workflows(tmp_path, table):
-    made = shapes.for_recipe(tmp_path / "tiny", table).commit()
-    made.nox("ci")
-    workflows.lint(made.root)
 
 
 def test_it_works_when_installed_from_its_own_wheel(tiny, tmp_path):

@@ -17,26 +17,6 @@ def example(tmp_path):
     return made.replace("pyproject.toml", 'latest-each = ["numpy", "protobuf"]', "")
 
 
-@pytest.fixture
-def sdk(tmp_path, compile_c):
-    def make(major, minor, number):
-        parts = {"MAJOR": major, "MINOR": minor, "PATCH": 1}
-        library = compile_c(
-            f"int getInferLibVersion(void) {{ return {number}; }}", f"-Wl,-soname,libnvinfer.so.{major}"
-        )
-        contents = {
-            "include/NvInferVersion.h": "".join(
-                f"#define NV_TENSORRT_{name} {value}\n" for name, value in parts.items()
-            ),
-            "include/NvInferRuntime.h": '#include <cuda_runtime_api.h>\n#include <cstdint>\nextern "C" int32_t getInferLibVersion() noexcept;\n',
-            "lib/libnvinfer.so": library,
-            f"lib/libnvinfer.so.{major}": library,
-        }
-        return Project(tmp_path / f"sdk{major}").write(contents).root
-
-    return make
-
-
 def test_the_wheel_holds_its_architectures_imports_and_needs_a_gpu_or_a_waiver(example, sdk):
     root, options = sdk(8, 6, 8601), "--backend cuda118-trt86 --python 3.12"
     example.append("tests/test_model.py", "assert tinyinfer.providers() == ['cpu', 'cuda', 'tensorrt-8.6']")

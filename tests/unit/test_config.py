@@ -1,8 +1,9 @@
+import importlib
 import re
 import runpy
+import sys
 import tomllib
 
-import jsonschema
 import pytest
 
 from support.projects import CPU, PYPROJECT, ROOT, Project
@@ -12,6 +13,14 @@ from wheelyard.config.model import Config
 from wheelyard.plan import options
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.selection import select
+
+
+@pytest.fixture
+def jsonschema():
+    """Its Rust module does not load under Wine 8."""
+    if sys.platform == "win32":
+        return pytest.importorskip("jsonschema", exc_type=ImportError)
+    return importlib.import_module("jsonschema")
 
 
 def plan_of(folder, table, head=PYPROJECT):
@@ -118,12 +127,12 @@ def documented_tables():
 
 
 @pytest.mark.parametrize("block", list(documented_tables()))
-def test_every_table_in_the_docs_is_valid(block):
+def test_every_table_in_the_docs_is_valid(block, jsonschema):
     table = tomllib.loads(block)["tool"]["wheelyard"]
     jsonschema.validate(table, reference.schema())
     assert reader.read(Config, table, "docs") != Config()
 
 
-def test_the_schema_refuses_what_the_reader_does():
+def test_the_schema_refuses_what_the_reader_does(jsonschema):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"linux": {"cpu": {"platfrom": "x"}}}, reference.schema())

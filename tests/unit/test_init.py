@@ -61,5 +61,5 @@ def test_a_project_with_only_setup_py_gets_a_table(tmp_path):
 
 
 def test_nothing_is_written_when_a_part_cannot_be(made, capsys):
-    assert cli.main(["init", str(made.write({"noxfile.py": "def ("}).root)]) == 1
+    assert cli.main(["init", str(made.write({"noxfile.py": "def ("}).root), "--requirement=wheelyard"]) == 1
     assert made.read("pyproject.toml") == PYPROJECT and "not valid Python" in capsys.readouterr().err

@@ -171,7 +171,7 @@ def _steps(pipeline: Pipeline, job: Job) -> list[dict[str, Any] | None]:
     if job.ends_with_tests:
         steps[-1] = {**(steps[-1] or {}), "condition": "succeededOrFailed()"}
     if job.keeps:
-        copy = {"sourceFolder": pipeline.wheelhouse, "contents": kept, "targetFolder": outgoing}
+        copy = {"SourceFolder": pipeline.wheelhouse, "Contents": kept, "TargetFolder": outgoing}
         steps.append({"task": "CopyFiles@2", "condition": "always()", "inputs": copy})
         steps.append(
             {"publish": outgoing, "artifact": f"{name}-$(System.JobAttempt)", "condition": "always()"}

@@ -44,6 +44,9 @@ def _text(pipeline: Pipeline, document: dict[str, Any]) -> str:
     text = yaml.dump(_pruned(document), Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True)
     for action, (sha, version) in github.ACTIONS.items():
         text = text.replace(f"uses: actions/{action}@{sha}\n", f"uses: actions/{action}@{sha} # {version}\n")
+    if any("release" in branch for branch in pipeline.ci.branches):
+        # zizmor takes a push to such a branch for a release, but only a tag or the schedule uploads.
+        text = re.sub(r"(?m)^ +lookup-only: .*", r"\g<0> # zizmor: ignore[cache-poisoning]", text)
     text = re.sub(r"(?m)^(?=jobs:|  - job: |  \w+:\n    (needs|if|runs-on):)", "\n", text).replace(
         "jobs:\n\n", "jobs:\n"
     )

@@ -107,11 +107,12 @@ class LocalSite:
             "CONFINCLUDEPY": headers,
         }
         job.defaults |= {"_PYTHON_HOST_PLATFORM": name, "SETUPTOOLS_EXT_SUFFIX": suffix}
-        found = {"INCLUDE_DIR": headers}
+        found = {"INCLUDE_DIR": headers, "SOABI": abi, "SOSABI": "" if platform.os == "windows" else "abi3"}
         if isinstance(self._compiler, Zig) and platform.os == "windows":
             found |= {key: str(path) for key, path in self._compiler.import_libraries(prefix, python).items()}
         hints = {f"{module}_{key}": value for module in ("Python", "Python3") for key, value in found.items()}
-        job.defines = hints | job.defines
+        # Without this policy, FindPython asks no interpreter in a cross build, and modules lose their ABI suffix.
+        job.defines = hints | {"CMAKE_POLICY_DEFAULT_CMP0190": "NEW"} | job.defines
 
     def wheel(self, job: Job, tree: WorkTree, cell: Cell, libraries: Sequence[Path]) -> site.Report:
         report = self.run(job, tree, cell.python)

@@ -119,9 +119,10 @@ class Executor:
 
 def start_wine() -> dict[str, str]:
     # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
+    # Wine's WMI crashes `platform.system()`, which does well without it.
     variables = {
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winedbg.exe=",
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,mscoree,mshtml,winedbg.exe=",
         "WINEPREFIX": str(cache.root() / "wine"),
     }
     if not (cache.root() / "wine/system.reg").exists():
