@@ -106,6 +106,8 @@ class LocalSite:
             "INCLUDEPY": headers,
             "CONFINCLUDEPY": headers,
         }
+        if platform.os != "linux":
+            job.target_python |= dict.fromkeys(("LIBS", "SYSLIBS", "LINKFORSHARED"), "")
         job.defaults |= {"_PYTHON_HOST_PLATFORM": name, "SETUPTOOLS_EXT_SUFFIX": suffix}
         found = {"INCLUDE_DIR": headers, "SOABI": abi, "SOSABI": "" if platform.os == "windows" else "abi3"}
         if isinstance(self._compiler, Zig) and platform.os == "windows":
