@@ -697,17 +697,17 @@ jobs:
       - task: UsePythonVersion@0
         inputs:
           versionSpec: '3.13'
-      - bash: sudo -E env PATH="$PATH" .ci/install
-        displayName: Install what the tests need
       - bash: python -m pip install -r requirements-dev.txt -e .
         displayName: Install wheelyard
       - bash: nox -s lint
         displayName: nox -s lint
         env:
+          CI: ''
           WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
       - bash: nox -s tests
         displayName: nox -s tests
         env:
+          CI: ''
           WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
       - bash: git clean -ffdx
         displayName: Clean the workspace

@@ -542,12 +542,14 @@ jobs:
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with:
           python-version: '3.13'
-      - name: Install what the tests need
-        run: sudo -E env PATH="$PATH" .ci/install
       - name: Install wheelyard
         run: python -m pip install -r requirements-dev.txt -e .
       - run: nox -s lint
+        env:
+          CI: ''
       - run: nox -s tests
+        env:
+          CI: ''
 
   tests_macos:
     needs:

@@ -204,3 +204,12 @@ def test_wheels_of_one_distribution_must_agree(tiny):
     other = '[tool.wheelyard.linux.new]\nplatform = "manylinux_2_28_x86_64"\nrequires = ["extra>=1"]\n'
     run = tiny(CPU + other).nox("wheels-linux status", fails=True)
     assert run.states["tiny (dependencies)", "build"] == "failed"
+
+
+def test_floors_names_the_numpy_that_a_project_really_needs(tiny):
+    made = tiny().replace("pyproject.toml", "= []", '= ["numpy>=1.26"]')
+    made.append("tiny/__init__.py", "from numpy import unstack").nox(
+        "wheels-linux verify(latest)"
+    )  # new in 2.1
+    made.nox("verify(min)", fails=True)
+    assert made.nox("floors").report["requirements"] == ["numpy>=2.1.0"]

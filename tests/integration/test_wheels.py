@@ -214,3 +214,16 @@ def test_the_example_passes_and_is_the_same_from_two_folders(tmp_path):
     run = second.build(options, env={"TZ": "Asia/Tokyo"}, umask=0o077)
     assert run.cells["cp312-linux-cpu"]["details"]["cache_hits"] == 0, "it must really compile again"
     assert first.wheels[0].read_bytes() == second.wheels[0].read_bytes()
+
+
+def test_plan_and_doctor_say_what_this_host_lacks(tiny):
+    made = tiny(CPU + '[tool.wheelyard.linux.gpu]\ncuda = "10.1"\n')
+    planned, examined = made.nox("plan doctor", env={"WHEELYARD_ENGINE": "no-such-engine"}).reports
+    assert [(cell["route"], "10.1" in cell["reason"]) for cell in planned["cells"]] == [
+        ("local", False),
+        ("", True),
+    ]
+    assert {"container engine", "linux.gpu"} <= {
+        check["name"] for check in examined["checks"] if check["remedy"]
+    }
+    assert not made.wheelhouse.exists()

@@ -1,8 +1,8 @@
-import json
 import shutil
 
 import pytest
 
+from support.events import pull_request
 from support.projects import Project
 from wheelyard.adopt import affected
 
@@ -29,18 +29,6 @@ def made(tiny):
 def scopes(context):
     verdict = affected.decide(context)
     return None if verdict.skip else (set(verdict.build), set(verdict.test))
-
-
-def pull_request(monkeypatch, tmp_path, *labels):
-    (tmp_path / "event").write_text(
-        json.dumps({"pull_request": {"number": 1, "labels": [{"name": name} for name in labels]}})
-    )
-    for name, value in {
-        "GITHUB_ACTIONS": "true",
-        "GITHUB_EVENT_PATH": tmp_path / "event",
-        "GITHUB_BASE_REF": "main",
-    }.items():
-        monkeypatch.setenv(name, str(value))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
-import json
 import os
 import shutil
 import tomllib
 
 import pytest
 
+from support.events import pull_request
 from support.projects import PYPROJECT, Project
 from wheelyard.base.errors import WheelyardError
 from wheelyard.source import copies, revision, stamp
@@ -92,15 +92,7 @@ def test_the_build_number_and_the_dev_tag(tiny, context_of, monkeypatch, tmp_pat
         "CI_BUILD_NUMBER": f"1.2.3-77-{sha}-releases/1",
         "CI_BUILD_DEV_TAG": "",
     }
-    (tmp_path / "event").write_text(
-        json.dumps({"pull_request": {"number": 5, "labels": [{"name": "a"}], "head": {"sha": "f"}}})
-    )
-    for name, value in {
-        "GITHUB_ACTIONS": "true",
-        "GITHUB_EVENT_PATH": tmp_path / "event",
-        "GITHUB_BASE_REF": "main",
-    }.items():
-        monkeypatch.setenv(name, str(value))
+    pull_request(monkeypatch, tmp_path, "a")
     assert (revision.event().pull_request, revision.event().labels, revision.event().ref) == (
         "5",
         ("a",),

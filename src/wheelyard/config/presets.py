@@ -141,7 +141,7 @@ def _parse(path: Path) -> dict[str, Any]:
         data = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
         raise _invalid(path, f"invalid JSON at line {error.lineno}: {error.msg}") from None
-    if not isinstance(data, dict) or not isinstance(data.get("version"), int):
+    if not isinstance(data, dict) or not isinstance(data.get("version"), int | float):
         raise _invalid(path, '"version" must be a number')
     for key in ("include", *(f"{kind}Presets" for kind in _KINDS)):
         if not isinstance(data.get(key, []), list):

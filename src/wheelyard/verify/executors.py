@@ -125,14 +125,13 @@ def start_wine() -> dict[str, str]:
         "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,mscoree,mshtml,winedbg.exe=",
         "WINEPREFIX": str(cache.root() / "wine"),
     }
-    if not (cache.root() / "wine/system.reg").exists():
-        # Wine's services would hold our pipe open.
-        process.run(
-            "(wine wineboot --init && wine winecfg -v win10) </dev/null >/dev/null 2>&1",
-            what="setting up Wine",
-            env=os.environ | variables,
-            timeout=600,
-        )
+    new = not (cache.root() / "wine/system.reg").exists()
+    (cache.root() / "wine").mkdir(parents=True, exist_ok=True)
+    # Wine's services start here and linger, or they would hold a test's pipe open.
+    command = (
+        f"(wineserver -p20; wine {'winecfg -v win10' if new else 'cmd /c exit'}) </dev/null >/dev/null 2>&1"
+    )
+    process.run(command, what="starting Wine", env=os.environ | variables, timeout=600)
     return variables
 
 
