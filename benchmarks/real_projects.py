@@ -34,7 +34,8 @@ PROJECTS = (
     Project(
         "onnx",
         "1.16.2",
-        f'verify.command = "pytest --pyargs {_ONNX_TESTS}"\nverify.requires = ["pytest", "parameterized"]',
+        f'verify.command = "pytest --pyargs {_ONNX_TESTS}"\nverify.requires = ["pytest", "parameterized"]\n'
+        'verify.latest-each = ["numpy", "protobuf"]',
         protobuf=True,
     ),
     Project("onnx", ""),

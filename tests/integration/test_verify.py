@@ -200,6 +200,14 @@ def test_a_flat_layout_tests_the_installed_wheel_with_cibuildwheels_keys(made):
     }
 
 
+def test_tests_inside_the_wheel_do_not_see_the_projects_pytest_settings(made):
+    made.write(
+        {"tiny/test_inside.py": "def test(): pass", "pytest.ini": "[pytest]\naddopts = --no-such-option"}
+    )
+    made.replace("pyproject.toml", "find-links", 'requires = ["pytest"]\nfind-links')
+    scenario(made, "latest", 'command = "pytest --pyargs tiny"').nox("wheels-linux verify(latest)")
+
+
 def test_wheels_of_one_distribution_must_agree(tiny):
     other = '[tool.wheelyard.linux.new]\nplatform = "manylinux_2_28_x86_64"\nrequires = ["extra>=1"]\n'
     run = tiny(CPU + other).nox("wheels-linux status", fails=True)

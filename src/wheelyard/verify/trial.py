@@ -73,6 +73,11 @@ class Trial:
         )
 
     def run(self, resolution: Resolution, draft: Draft) -> None:
+        # Outside the project, or pytest would look upwards and find the user's own settings and conftest.py.
+        with process.scratch() as outside:
+            self._run(resolution, draft, outside / "tests")
+
+    def _run(self, resolution: Resolution, draft: Draft, folder: Path) -> None:
         context, started = self._context, time.monotonic()
         made = self._executor.create(context, self._target.python, self._folder / "env")
         self._install(made, [*resolution.under_test, self._wheel.resolve().as_uri()])
@@ -81,7 +86,7 @@ class Trial:
         draft.details["preparation"] = round(time.monotonic() - started, 2)
         packages, native = modules(self._wheel)
         cwd, env = (
-            suites.working_folder(context, self.suite, self._folder / "cwd"),
+            suites.working_folder(context, self.suite, folder),
             self._variables(made, packages),
         )
         self._import(made, env, [name for name in packages if name not in ("test", "tests")] + native)
