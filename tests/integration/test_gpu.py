@@ -54,3 +54,14 @@ def test_a_missing_sdk_is_a_skip_unless_it_was_asked_for(tiny):
     made.build("--backend gpu --backend cpu", fails=True)
     made.nox("wheels-linux(cp312-cpu) wheels-linux(cp312-gpu)", fails=True)
     assert made.nox("status", "--waive gpu", fails=True).states["cp312-linux-gpu", "build"] == "skipped"
+
+
+def test_cuda_12_comes_from_conda_forge(tiny):
+    made = tiny('[tool.wheelyard.linux.gpu]\ncuda = "12.9"\ncuda-architectures = ["90"]\n')
+    made.write({"kernel.cu": "__global__ void kernel(int *x) { *x = 1; }"})
+    made.replace("CMakeLists.txt", "project(tiny C)", "project(tiny C CUDA)").replace(
+        "CMakeLists.txt", "module.c", "module.c kernel.cu"
+    )
+    assert (
+        made.build().cells["cp312-linux-gpu"]["tools"]["cuda"].startswith("12.9") and made.evaluate() == "42"
+    )

@@ -13,8 +13,10 @@ from support import feeds, servers, wheels
 from support.projects import CMAKE, CPU, ROOT, UNITTEST, Project, presets
 from support.shapes import openvino_shaped
 from wheelyard.base import cache
+from wheelyard.base.errors import CommandError
+from wheelyard.config.model import Config
 from wheelyard.config.presets import Presets
-from wheelyard.tools import pypi
+from wheelyard.tools import conda, pypi
 
 LIBRARY = {
     "dep-1/CMakeLists.txt": "cmake_minimum_required(VERSION 3.1)\nproject(dep C)\nadd_library(dep dep.c)\nadd_executable(generate generate.c)\ninstall(TARGETS dep generate)\n",
@@ -279,3 +281,12 @@ def test_sccache_serves_another_machine_and_an_outage_fails_nothing(tiny, tmp_pa
     assert not [
         path for path in made.root.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()
     ]
+
+
+def test_a_conda_mirror_is_asked_for_the_locked_files(tmp_path):
+    asked = []
+    with servers.serving(lambda request: asked.append(request.path) or (404, b"")) as url:
+        client, packages = conda.Conda(Config(conda_mirror=f"{url}/mirror")), conda.programs("ccache")
+        with pytest.raises(CommandError, match="conda-mirror"):
+            client.unpack(client.contents(packages), packages.subdir, tmp_path / "prefix")
+    assert asked and set(asked) <= {f"/mirror/{line.split()[0]}" for line in client.contents(packages)}

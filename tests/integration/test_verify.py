@@ -193,10 +193,11 @@ def test_tests_that_prove_nothing_fail(made, test, command, message):
 def test_a_flat_layout_tests_the_installed_wheel_with_cibuildwheels_keys(made):
     table = '[tool.cibuildwheel]\ntest-command = "cd {project} && python -m pytest"\ntest-requires = "pytest"\ntest-environment.X = "1"'
     made.replace("pyproject.toml", "command =", "# command =").append("pyproject.toml", table)
+    made.append("tests/test_tiny.py", "    def test_parts(self):\n        with self.subTest(1): pass")
     check = "import os\nassert 'site-packages' in tiny.__file__ and os.environ['X'] == '1' and 'A_TOKEN' not in os.environ"
     made.write({"tests/__init__.py": ""}).append("tests/test_tiny.py", check)
     assert results(made.nox("verify(latest)", env={"A_TOKEN": "x"}))["latest"]["details"]["tests"] == {
-        "passed": 1
+        "passed": 2
     }
 
 

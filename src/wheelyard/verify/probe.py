@@ -51,8 +51,13 @@ def pytest_sessionstart() -> None:
 
 
 def pytest_runtest_logreport(report: Any) -> None:
+    subtest = hasattr(report, "context")
     # pytest-xdist's main process hears of every test too.
-    if "PYTEST_XDIST_WORKER" not in os.environ and (report.when == "call" or not report.passed):
+    if (
+        "PYTEST_XDIST_WORKER" not in os.environ
+        and not subtest
+        and (report.when == "call" or not report.passed)
+    ):
         _count(report.outcome)
 
 
