@@ -131,6 +131,10 @@ jobs:
           key: wheelyard | native_linux_x64_cpu_release | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | native_linux_x64_cpu_release
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -191,6 +195,10 @@ jobs:
           key: wheelyard | linux_cpu | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | linux_cpu
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -257,6 +265,10 @@ jobs:
           key: wheelyard | linux_arm64 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | linux_arm64
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -323,6 +335,10 @@ jobs:
           key: wheelyard | linux_cuda118 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | linux_cuda118
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -389,6 +405,10 @@ jobs:
           key: wheelyard | linux_cuda118_trt86 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | linux_cuda118_trt86
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -452,6 +472,10 @@ jobs:
           key: wheelyard | macos_x86_64 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | macos_x86_64
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -515,6 +539,10 @@ jobs:
           key: wheelyard | macos_universal2 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | macos_universal2
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -578,6 +606,10 @@ jobs:
           key: wheelyard | windows_x64 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | windows_x64
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**
@@ -641,6 +673,10 @@ jobs:
           key: wheelyard | windows_arm64 | "1" | "$(Build.SourceVersion)"
           restoreKeys: wheelyard | windows_arm64
           path: $(Pipeline.Workspace)/wheelyard/ccache
+      - bash: mkdir -p "$FOLDER"
+        displayName: Make the cache's folder
+        env:
+          FOLDER: $(Pipeline.Workspace)/wheelyard/ccache
       - task: DownloadPipelineArtifact@2
         inputs:
           itemPattern: wheelhouse-sdist-*/**

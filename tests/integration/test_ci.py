@@ -120,3 +120,8 @@ def test_it_works_when_installed_from_its_own_wheel(tiny, tmp_path):
         cwd=made.root,
         check=True,
     )
+
+
+def test_the_required_check_can_never_be_skipped(tiny):
+    made = tiny(top='ci = { owner = "a", jobs.default.runner = ["self-hosted"] }').commit()
+    assert "hosted `runner`" in made.nox("ci", fails=True).stderr

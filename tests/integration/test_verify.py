@@ -174,6 +174,12 @@ def test_test_requirements_neither_move_a_version_nor_hide_a_dependency(made):
         ("", "true", "never imported tiny"),
         ("", "sleep 60", "time limit"),
         (
+            "import tiny\ndef test_a(): pass\ndef test_b(): assert 0",
+            "pytest {project}/tests | cat",
+            "the tests failed",
+        ),
+        ("", "rm $VIRTUAL_ENV/lib/*/*/tiny-*/direct_url.json; python -c 'import tiny'", "was replaced"),
+        (
             "import sys, types\nsys.modules['tiny'] = m = types.ModuleType('tiny')\nm.__file__ = __file__",
             "python {project}/tests/test_tiny.py",
             "not the installed wheel",

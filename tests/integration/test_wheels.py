@@ -58,7 +58,9 @@ def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):
     env = {"UV_FIND_LINKS": tmp_path / "links", "UV_CONSTRAINT": tmp_path / "pins.txt"}
     (tmp_path / "pins.txt").write_text("helper>=1,<1.2")
     assert made.build(env=env).built and not made.build(env=env).built
-    assert made.build(env=(env := env | {"CFLAGS": "-O1"})).built
+    env["CFLAGS"] = "-O1"
+    run = made.build(env=env)
+    assert run.built and "sdist: building" in run.stderr
     wheels.wheel(tmp_path / "links", name="helper", version="1.1")
     assert made.build(env=env).cells["cp312-linux-cpu"]["tools"]["helper"] == "1.1"
     made.replace("pyproject.toml", "manylinux2014", "manylinux_2_28")
@@ -227,3 +229,16 @@ def test_plan_and_doctor_say_what_this_host_lacks(tiny):
         check["name"] for check in examined["checks"] if check["remedy"]
     }
     assert not made.wheelhouse.exists()
+
+
+def test_an_external_project_sees_an_edit(tiny):
+    outer = (
+        "include(ExternalProject)\nExternalProject_Add(x SOURCE_DIR ${CMAKE_SOURCE_DIR}/x BINARY_DIR x INSTALL_COMMAND true BUILD_BYPRODUCTS x/libx.a)\n"
+        "add_dependencies(core x)\ntarget_link_libraries(core PUBLIC ${CMAKE_BINARY_DIR}/x/libx.a)\n"
+    )
+    inner = "cmake_minimum_required(VERSION 3.21)\nproject(x C)\nadd_library(x x.c)\n"
+    core = "int x(void);\nint answer(void) { return x(); }\n"
+    made = tiny(files={"CMakeLists.txt": CMAKE + outer, "x/CMakeLists.txt": inner, "core/core.c": core})
+    for number in "12":
+        made.write({"x/x.c": f"int x(void) {{ return {number}; }}"}).build()
+        assert made.evaluate() == number

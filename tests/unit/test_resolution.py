@@ -3,13 +3,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
+from support import wheels
 from support.projects import Project
 from wheelyard.agent import gpu
 from wheelyard.base.errors import ConfigError
 from wheelyard.build import wheelfile
 from wheelyard.config.platforms import Platform, Python
-from wheelyard.verify import floors, resolution
-from wheelyard.verify.requirement_files import RequirementsFile
+from wheelyard.verify import floors, resolution, trial
+from wheelyard.verify.requirement_files import RequirementsFile, group
 
 
 def test_markers_and_extras_are_for_the_target():
@@ -93,3 +94,18 @@ def test_tensorrt_versions_are_read_through_macros(tmp_path, major, expected):
         {"include/x86_64-linux-gnu/NvInferVersion.h": "".join(f"#define {line}\n" for line in defines)}
     )
     assert gpu.tensorrt_version(tmp_path) == expected
+
+
+@pytest.mark.parametrize("value", ['"pytest"', '[{ include = "a" }]'])
+def test_a_malformed_dependency_group_is_refused(tiny, context_of, value):
+    project = context_of(
+        tiny(f"[dependency-groups]\na = ['b']\ngood = [{{ include-group = 'a' }}]\nbad = {value}")
+    ).project
+    assert group(project, "good") == ["b"]
+    with pytest.raises(ConfigError, match="malformed"):
+        group(project, "bad")
+
+
+def test_a_plain_top_level_module_counts_as_a_package(tmp_path):
+    path = wheels.wheel(tmp_path, dict.fromkeys(["a.so", "libb.so", "c/d.abi3.so", "c/libe.so"], ""))
+    assert trial.modules(path) == (["a", "c"], ["c.d"])

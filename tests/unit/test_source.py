@@ -125,3 +125,15 @@ def test_stamping_renames_and_follows_self_references(tmp_path, context_of):
     assert after["tool"]["scikit-build"]["wheel"]["packages"] == ["tiny"]
     assert made.read("tiny/v.py") == '__version__ = "1.0.dev5"  # not 11.0'
     assert stamp.nightly_version("1.2.1.dev3+gabc", "dev9") == "1.2.1.dev9"
+
+
+def test_a_file_that_changes_after_the_scan_is_not_copied_under_its_old_hash(tiny, tmp_path, context_of):
+    made = tiny()
+    scanned = context_of(made).tree.files
+    with pytest.raises(WheelyardError, match="changed during the run"):
+        copies.sync(made.append("module.c", "").root, scanned, tmp_path / "copy")
+
+
+def test_a_bad_pattern_is_a_clear_error(tiny, context_of):
+    with pytest.raises(WheelyardError, match="forward slashes"):
+        _ = context_of(tiny(top="source.exclude = ['third\\']")).tree

@@ -74,7 +74,7 @@ def _condition(job: Job) -> str | None:
     if job.when == "planned":
         return f"and(not(failed()), not(canceled()), ne(dependencies.plan.outputs['plan.{job.id}'], ''))"
     if job.when in ("release", "nightly"):
-        return f"and(eq(dependencies.{job.needs[0]}.result, 'Succeeded'), {_WHEN[job.when]})"
+        return f"and(not(canceled()), eq(dependencies.{job.needs[0]}.result, 'Succeeded'), {_WHEN[job.when]})"
     return _WHEN[job.when]
 
 
@@ -143,6 +143,14 @@ def _steps(pipeline: Pipeline, job: Job) -> list[dict[str, Any] | None]:
         if job.compiles
         else None,
     ]
+    if job.compiles:  # the cache task fails the job if its folder was never made
+        steps.append(
+            {
+                "bash": 'mkdir -p "$FOLDER"',
+                "displayName": "Make the cache's folder",
+                "env": {"FOLDER": cache["path"]},
+            }
+        )
     if job.takes:
         steps.append(
             {"task": "DownloadPipelineArtifact@2", "inputs": {"itemPattern": pattern, "targetPath": incoming}}

@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any, get_args
 
 from wheelyard.adopt.pipeline import Job, Pipeline
+from wheelyard.base.errors import ConfigError
 from wheelyard.config.values import BuildType
 
 ACTIONS = {
@@ -114,6 +115,11 @@ def _shared(pipeline: Pipeline) -> dict[str, Any]:
 def _condition(pipeline: Pipeline, job: Job) -> str | None:
     trusted = None
     if pipeline.ci.owner and "self-hosted" in job.settings.runner:
+        if job.when == "always":  # GitHub counts a required check that was skipped as passed
+            where = pipeline.context.project.where("ci.jobs.status")
+            raise ConfigError(
+                f"{where}: it must run for forks' pull requests too", "Give it a hosted `runner`."
+            )
         label = pipeline.ci.pull_request_label
         allowed = f" || contains(github.event.pull_request.labels.*.name, {_literal(label)})" if label else ""
         trusted = f"(github.event_name != 'pull_request' || {_FROM_FORK.replace('!=', '==')}{allowed})"

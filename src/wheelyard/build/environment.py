@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from wheelyard.base import secrets
 from wheelyard.tools import uv
@@ -48,3 +48,8 @@ def sccache() -> dict[str, str]:
 
 def passed(names: Iterable[str]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def inputs(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those that results depend on. A token only gives access to things, and may be new on every run."""
+    return {name: value for name, value in variables.items() if not secrets.is_secret(name)}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelyard.agent import cmake
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Job
-from wheelyard.base import archives, files, host, secrets, shell
+from wheelyard.base import archives, files, host, shell
 from wheelyard.base.errors import ConfigError
 from wheelyard.build import compiler_cache, environment, project_settings
 from wheelyard.build.site import Site
@@ -204,8 +204,4 @@ def passed(context: Context, backend: Backend, own: project_settings.Settings) -
 def key(context: Context, backend: Backend, own: project_settings.Settings) -> str:
     """Everything but the source and the toolchain that a backend's results depend on."""
     settings = [context.config.compiler_cache != "none", archives.epoch(), own.for_build]
-    # A token gives access to things. It is no input, and may be new on every run.
-    given = {
-        name: value for name, value in passed(context, backend, own).items() if not secrets.is_secret(name)
-    }
-    return files.digest(settings, given)
+    return files.digest(settings, environment.inputs(passed(context, backend, own)))

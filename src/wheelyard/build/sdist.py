@@ -146,7 +146,8 @@ class _Maker:
         wanted = [*context.project.build_system["requires"], *context.config.build_requires, *asked]
         pins = requirements.resolve(context, wanted, self._python, builder)
         nightly = (context.name(context.project.name), context.nightly_tag) if self._old_version else None
-        key = files.digest(context.tree.content, pins, nightly, site.recipe(), archives.epoch())
+        passed = environment.inputs(environment.passed(context.config.environment_pass))
+        key = files.digest(context.tree.content, pins, passed, nightly, site.recipe(), archives.epoch())
         if not context.options.force and (known := _remembered(self._folder, key)):
             return known
         terminal.step("building")

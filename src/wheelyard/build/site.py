@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from packaging.utils import parse_wheel_filename
+
 import wheelyard.agent
 from wheelyard.agent.job import Job
 from wheelyard.base import cache, files, process
@@ -119,6 +121,12 @@ def sole_wheel(folder: Path) -> Path:
     found = list(folder.glob("*.whl"))
     if len(found) != 1:
         raise WheelyardError(f"the step ended well, but left {len(found)} wheels in {folder}", "See the log.")
+    try:
+        parse_wheel_filename(found[0].name)
+    except ValueError:
+        raise WheelyardError(
+            f"{found[0].name} is not a wheel's name", "Name it NAME-VERSION-PYTHON-ABI-PLATFORM.whl."
+        ) from None
     if found[0].name.endswith("-any.whl"):
         raise WheelyardError(
             f"{found[0].name} is a pure-Python wheel", "Make sure that the build compiles something."

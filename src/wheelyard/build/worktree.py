@@ -76,7 +76,11 @@ class WorkTree:
             self.folder / "state.json",
             {"shape": files.digest(source.shape(), settings, self.folder)},
         )
-        fresh = force or files.read_state(state) != wanted
+        found = files.read_state(state)
+        # ExternalProject trusts its stamps, and never notices that its sources have changed.
+        blind = found.pop("content", None) != source.content and self._has_external_projects()
+        fresh = force or blind or found != wanted
+        wanted["content"] = source.content
         files.remove(state)  # a build that is killed leaves none
         if fresh:
             files.remove(self.build)
@@ -95,6 +99,10 @@ class WorkTree:
                 files.remove(self.folder / "env/wheelyard.json")
             raise
         files.write_json(state, wanted)
+
+    def _has_external_projects(self) -> bool:
+        marks = (mark for tree in self.build_trees() for mark in tree.rglob("CMakeFiles/*-complete"))
+        return any(not mark.name.endswith("-populate-complete") for mark in marks)  # those are FetchContent's
 
     def build_trees(self) -> list[Path]:
         caches = [*self.build.rglob("CMakeCache.txt"), *self.source.rglob("CMakeCache.txt")]

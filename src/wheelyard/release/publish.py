@@ -69,6 +69,15 @@ def assemble(context: Context) -> Release:
             record.details["sdist"] == source.record.details["content"] for record in status.wheels.values()
         ):
             raise _refuse("no tested wheel was built from this sdist", "Run `nox -s sdist verify`.")
+        own = [
+            r.artifacts[0].name
+            for c, r in status.wheels.items()
+            if source_distribution.stands_for(context, c.backend)
+        ]
+        if Version(own[0].split("-")[1]) != Version(source.record.details["version"]):
+            raise _refuse(
+                f"{own[0]} and the sdist have different versions", "Build both with the same variables."
+            )
         found += source.record.artifacts
     return Release(status, found)
 

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wheelyard.base import files
+from wheelyard.base.errors import WheelyardError
 from wheelyard.source import git
-from wheelyard.source.tree import Tree
+from wheelyard.source.tree import Tree, holds
 
 
 def sync(origin: Path, wanted: Mapping[str, str], target: Path, *, keep_builds: bool = False) -> None:
@@ -74,6 +75,10 @@ def _copy(origin: Path, name: str, target: Path, described: str) -> None:
         shutil.copytree(source, target, copy_function=shutil.copy, ignore=shutil.ignore_patterns(".git"))
     else:
         shutil.copyfile(source, target)
+        if described[0] != "l" and not holds(target, described):
+            raise WheelyardError(
+                f"{source} changed during the run", "Run again, with --force if this comes back."
+            )
         target.chmod(0o755 if described[0] == "x" else 0o644)
 
 

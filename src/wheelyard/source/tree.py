@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelyard.base import files, host
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.records.workspace import Workspace
 from wheelyard.source import git
@@ -71,7 +71,12 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         return lambda name: False
     import pathspec
 
-    return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
+    try:
+        return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
+    except ValueError as error:
+        raise ConfigError(
+            f"pyproject.toml: {error}", "Write paths as .gitignore does, with forward slashes."
+        ) from None
 
 
 def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> Tree:
@@ -167,7 +172,7 @@ class _Hashes:
         line = str(self._known.get(name))
         if not line.startswith(signature) or line.count(" ") != 2 or link:
             line = signature + " ".join(
-                self._hash(Path(path), link, "sha256" if len(stored) == 64 else "sha1")
+                self.hash(Path(path), link, "sha256" if len(stored) == 64 else "sha1")
             )
         if max(status.st_mtime_ns, status.st_ctime_ns) < self._settled:
             self._kept[name] = line
@@ -192,7 +197,7 @@ class _Hashes:
         )
 
     @staticmethod
-    def _hash(path: Path, link: bool, algorithm: str) -> tuple[str, str]:
+    def hash(path: Path, link: bool, algorithm: str) -> tuple[str, str]:
         def blob(data: bytes) -> str:
             return hashlib.new(
                 algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False
@@ -206,6 +211,11 @@ class _Hashes:
     def save(self) -> None:
         if self._kept != self._known:
             files.write_json(self._memory, self._kept)
+
+
+def holds(path: Path, described: str) -> bool:
+    """Whether a file has the bytes that an entry of `Tree.files` stands for."""
+    return _Hashes.hash(path, False, "sha1" if len(described) == 41 else "sha256")[0] == described[1:]
 
 
 def describe_folder(folder: Path) -> dict[str, str]:

@@ -67,6 +67,14 @@ def group(project: Project, name: str, chain: tuple[str, ...] = ()) -> list[str]
         raise ConfigError(
             f'the dependency group "{name}" is unknown, or includes itself', suggest(name, groups)
         )
+    listed = groups[key] if isinstance(groups[key], list) else [None]
+    if not all(
+        isinstance(item.get("include-group") if isinstance(item, dict) else item, str) for item in listed
+    ):
+        raise ConfigError(
+            f'the dependency group "{name}" is malformed',
+            "List requirements and {include-group = NAME} tables.",
+        )
     return [
         line
         for item in groups[key]

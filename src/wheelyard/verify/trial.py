@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -39,10 +40,18 @@ def modules(wheel: Path) -> tuple[list[str], list[str]]:
         m[1].replace("/", ".") for name in names if (m := _MODULE.fullmatch(name)) and (m[2] or m[3] == "pyd")
     ]
     tops = {name.partition("/")[0].removesuffix(".py") for name in names if name.endswith(".py")}
+    tops |= {name[:-3] for name in names if re.fullmatch(r"(?!lib)\w+\.so", name)}
     tops |= {name.partition(".")[0] for name in native}
     return sorted(filter(str.isidentifier, tops)), sorted(
         name for name in native if all(map(str.isidentifier, name.split(".")))
     )
+
+
+def _strictly(command: str) -> process.Argv | str:
+    """A failure on an earlier line, or before a pipe, must not be lost."""
+    if host.WINDOWS:
+        return " && ".join(filter(str.strip, command.splitlines()))
+    return ["bash", "-e", "-o", "pipefail", "-c", command] if shutil.which("bash") else ["sh", "-ec", command]
 
 
 class Trial:
@@ -59,6 +68,7 @@ class Trial:
         self.suite = suites.of(context, target.cell, scenario)
         choosing = executor.choosing(context, target.python)
         self.resolver = Resolver(context, scenario, self._wheel, target.python, target.platform, choosing)
+        self._as_installed: list[str] = []
         self.declared = self.resolver.dependencies(self.suite.extras)
         self._folder = (
             context.workspace.work
@@ -81,10 +91,15 @@ class Trial:
         context, started = self._context, time.monotonic()
         made = self._executor.create(context, self._target.python, self._folder / "env")
         self._install(made, [*resolution.under_test, self._wheel.resolve().as_uri()])
+        self._as_installed = self._own_files(made)
         files.copy(Path(__file__).with_name("probe.py"), made.site / "wheelyard_probe.py")
         files.write_text(made.site / "wheelyard_probe.pth", "import wheelyard_probe\n")
         draft.details["preparation"] = round(time.monotonic() - started, 2)
         packages, native = modules(self._wheel)
+        if not packages and context.config.verify.imports is None:
+            raise WheelyardError(
+                "the wheel has nothing to import", "If it holds only programs, set `verify.imports = []`."
+            )
         cwd, env = (
             suites.working_folder(context, self.suite, folder),
             self._variables(made, packages),
@@ -105,7 +120,7 @@ class Trial:
         reports = files.empty_folder(self._folder / "reports")
         try:
             process.run(
-                self._with_assignments(shell.expand(self.suite.command, values), env),
+                _strictly(self._with_assignments(shell.expand(self.suite.command, values), env)),
                 what="the tests",
                 cwd=cwd,
                 env=env | {"WHEELYARD_REPORT": str(reports)},
@@ -188,7 +203,24 @@ class Trial:
                 "the wheel does not import with only its dependencies", remedy, excerpt=error.excerpt
             ) from None
 
+    def _own_files(self, made: Environment) -> list[str]:
+        """The installer's notes on the wheel, which change if anything installs the project anew."""
+        name = canonicalize_name(self._wheel.name.partition("-")[0])
+        notes = sorted(
+            path for note in ("RECORD", "direct_url.json") for path in made.site.glob(f"*.dist-info/{note}")
+        )
+        return [
+            files.sha256(path)
+            for path in notes
+            if canonicalize_name(path.parent.name.partition("-")[0]) == name
+        ]
+
     def _check_installed(self, made: Environment, resolution: Resolution, draft: Draft) -> None:
+        if self._own_files(made) != self._as_installed:
+            raise WheelyardError(
+                "the wheel under test was replaced or removed",
+                "Do not install the project in the test commands.",
+            )
         found = (
             path.name.removesuffix(".dist-info").rsplit("-", 1) for path in made.site.glob("*.dist-info")
         )
