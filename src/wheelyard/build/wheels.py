@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import re
 import threading
@@ -56,8 +55,7 @@ class _Batch:
         # Configuring, linking and repairing use one processor, so a few builds at once keep the rest busy.
         at_once = min(4, len(cells)) if context.jobs > 1 else 1
         self._slots, self.threads = threading.Semaphore(at_once), at_once + 4
-        # Together they run at most twice as many compilers as there are processors.
-        self._share = max(1, min(context.jobs, 2 * context.jobs // max(at_once, 1)))
+        self._at_once = max(at_once, 1)
         self._leaders = threading.Semaphore(min(2, context.jobs))
         self._siblings = {backend: list[Cell]() for backend in context.plan.backends}
         for cell in context.plan.cells:
@@ -75,6 +73,11 @@ class _Batch:
         return bool(
             _MAY_SERVE_SEVERAL.search(self._context.project.packaging_text + repr(cell.backend.settings))
         )
+
+    def _share(self) -> int:
+        """Later cells together run at most twice as many compilers as there are processors."""
+        jobs, left = self._context.jobs, sum(cell not in self._results for cell in self.waits_for)
+        return max(1, min(jobs, 2 * jobs // min(left, self._at_once)))
 
     def _release_early(self, cell: Cell) -> None:
         """Let the next cells start once this one has only its last steps left, which leave processors idle."""
@@ -124,8 +127,8 @@ class _Batch:
             build.build(asked, draft)
 
         alone = cell not in self.waits_for or self._may_share(cell)
-        build.jobs = context.jobs if alone else self._share
-        with self._leaders if alone else contextlib.nullcontext(), self._slots:
+        with self._leaders if alone else self._slots:
+            build.jobs = context.jobs if alone else self._share()
             self.changed = True
             draft.restart_clock()
             self._release_early(cell)
