@@ -38,10 +38,6 @@ PROJECTS = (
         'verify.latest-each = ["numpy", "protobuf"]',
         protobuf=True,
     ),
-    Project("onnx", ""),
-    Project("iminuit", ""),
-    Project("levenshtein", ""),
-    Project("pyzmq", ""),
 )
 
 

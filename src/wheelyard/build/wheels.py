@@ -74,7 +74,7 @@ class _Batch:
             _MAY_SERVE_SEVERAL.search(self._context.project.packaging_text + repr(cell.backend.settings))
         )
 
-    def _share(self) -> int:
+    def _processors(self) -> int:
         """Later cells together run at most twice as many compilers as there are processors."""
         jobs, left = self._context.jobs, sum(cell not in self._results for cell in self.waits_for)
         return max(1, min(jobs, 2 * jobs // min(left, self._at_once)))
@@ -128,7 +128,7 @@ class _Batch:
 
         alone = cell not in self.waits_for or self._may_share(cell)
         with self._leaders if alone else self._slots:
-            build.jobs = context.jobs if alone else self._share()
+            build.jobs = context.jobs if alone else self._processors()
             self.changed = True
             draft.restart_clock()
             self._release_early(cell)
