@@ -28,7 +28,7 @@ def test_the_core_compiles_once_and_only_changes_rebuild(tmp_path, route):
         (1, 2),
     ]
     assert {cell["details"]["route"] for cell in cells.values()} == {route.split()[1]}
-    assert made.evaluate() == "142" and made.git("status", "--porcelain") == ""
+    assert made.evaluate() == "142" and made.git("status", "--porcelain", ":!__pycache__") == ""
     assert made.build(route, env=epoch).built == []
     (made.root / "tiny/old.py").unlink()
     made.write({"core/value.h": "#define VALUE 1\n"}).build(f"{route} --python 3.12 -DEXTRA=5", env=epoch)
@@ -56,6 +56,7 @@ def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):
     made = tiny(top='environment-pass = ["CFLAGS"]\nbuild-requires = ["helper"]')
     wheels.wheel(tmp_path / "links", name="helper")
     env = {"UV_FIND_LINKS": tmp_path / "links", "UV_CONSTRAINT": tmp_path / "pins.txt"}
+    env["SOURCE_DATE_EPOCH"] = 1700000000 + int.from_bytes(os.urandom(3))  # an empty compiler cache
     (tmp_path / "pins.txt").write_text("helper>=1,<1.2")
     assert made.build(env=env).built and not made.build(env=env).built
     env["CFLAGS"] = "-O1"

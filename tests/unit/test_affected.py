@@ -93,7 +93,7 @@ def test_a_pull_request_may_need_a_label(tiny, context_of, monkeypatch, tmp_path
 
 
 def test_status_tells_not_affected_from_missing_and_publish_takes_neither(made, tmp_path):
-    made.write({"csharp/a.cs": ""})
+    made.write({"csharp/a.cs": "", "__pycache__/noxfile.pyc": ""})
     report = made.nox("affected", env={"GITHUB_OUTPUT": tmp_path / "outputs"}).report
     assert (report["skip"], report["components"]["csharp"]) == (False, {"build": True, "test": True})
     assert (tmp_path / "outputs").read_text().startswith("skip=false\ncomponents={")

@@ -132,9 +132,10 @@ def _changed_files(context: Context) -> list[str]:
     if git.ask(root, "rev-parse", "--is-shallow-repository") == "true":
         raise _Unsure("the clone is shallow")
     names = git.listing(top, "diff", "-z", "--name-only", "--no-renames", _merge_base(context, top), "--")
-    names += git.listing(top, "ls-files", "-z", "--others", "--exclude-standard")
+    untracked = git.listing(top, "ls-files", "-z", "--others", "--exclude-standard")
+    names += [name for name in untracked if tree.NEVER_SOURCE.isdisjoint(name.split("/"))]
     found = [posixpath.relpath(f"/{name}", f"/{root.relative_to(top).as_posix()}") for name in names]
-    return [name for name in found if name.partition("/")[0] not in ("wheelhouse", ".wheelyard")]
+    return [name for name in found if name.partition("/")[0] != "wheelhouse"]
 
 
 def _merge_base(context: Context, top: Path) -> str:

@@ -70,4 +70,4 @@ def statistics(tree: WorkTree) -> tuple[int, int]:
         if not any(word in entry for word in ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI"))
     ]
     hits = sum("_cache_hit" in entry for entry in real)
-    return hits, hits + sum("\ncache_miss" in entry for entry in real)
+    return hits, hits + sum("\ncache_miss" in entry or "\nrecache" in entry for entry in real)

@@ -22,7 +22,7 @@ from wheelyard.source import git
 _VERSION_FROM_GIT = re.compile(
     r"setuptools[-_](scm|git)|hatch[-_]vcs|vcs[-_]versioning|versioneer|versioningit|use_scm_version"
 )
-_NEVER_SOURCE = {
+NEVER_SOURCE = {
     ".git",
     ".hg",
     ".wheelyard",
@@ -94,7 +94,7 @@ def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> 
         for name, entry in index.items()
         if not name.startswith(ours)
         and not excluded(name)
-        and (entry or _NEVER_SOURCE.isdisjoint(name.split("/")))
+        and (entry or NEVER_SOURCE.isdisjoint(name.split("/")))
     }
     tree.tracked = {name for name, entry in index.items() if entry}
     # One person's presets reach the build, but they are no part of what others check out.
@@ -142,7 +142,7 @@ def _walk(root: Path) -> Iterator[str]:
             folders.clear()
             continue
         links = [name for name in folders if Path(folder, name).is_symlink()]
-        folders[:] = [name for name in folders if name not in _NEVER_SOURCE]
+        folders[:] = [name for name in folders if name not in NEVER_SOURCE]
         yield from (prefix + name for name in names + links)
 
 
