@@ -91,7 +91,7 @@ def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tm
         assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
         assert (
             report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
-            and made.git("status", "--porcelain", ":!__pycache__") == ""
+            and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
         )
         python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
         subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)

@@ -28,7 +28,7 @@ def test_the_core_compiles_once_and_only_changes_rebuild(tmp_path, route):
         (1, 2),
     ]
     assert {cell["details"]["route"] for cell in cells.values()} == {route.split()[1]}
-    assert made.evaluate() == "142" and made.git("status", "--porcelain", ":!__pycache__") == ""
+    assert made.evaluate() == "142" and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
     assert made.build(route, env=epoch).built == []
     (made.root / "tiny/old.py").unlink()
     made.write({"core/value.h": "#define VALUE 1\n"}).build(f"{route} --python 3.12 -DEXTRA=5", env=epoch)
