@@ -92,9 +92,7 @@ def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> 
     index = {
         name: entry
         for name, entry in index.items()
-        if not name.startswith(ours)
-        and not excluded(name)
-        and (entry or NEVER_SOURCE.isdisjoint(name.split("/")))
+        if not name.startswith(ours) and not excluded(name) and NEVER_SOURCE.isdisjoint(name.split("/"))
     }
     tree.tracked = {name for name, entry in index.items() if entry}
     # One person's presets reach the build, but they are no part of what others check out.
