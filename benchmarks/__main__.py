@@ -4,26 +4,42 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from benchmarks import overheads, sources
-from benchmarks.builds import SUBJECTS, Comparison, Row
+from benchmarks.builds import PLAIN, SUBJECTS, Comparison, Row
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import WheelyardError
 
 _OVERHEADS = {"listing": overheads.listing, "scenario": overheads.scenario, "scale": overheads.scale}
-_WAYS = ("local", "cibuildwheel", "plain", "ccache")
+_WAYS: dict[str, Callable[[Comparison], Iterator[Row]]] = {
+    "plain": lambda comparison: comparison.cibuildwheel(ccache=False),
+    "local": lambda comparison: comparison.wheelyard("local"),
+    "cibuildwheel": lambda comparison: comparison.wheelyard("cibuildwheel"),
+    "ccache": lambda comparison: comparison.cibuildwheel(ccache=True),
+}
 
 
-def _rows(name: str, ways: list[str]) -> Iterator[Row]:
-    if name in _OVERHEADS:
-        yield from _OVERHEADS[name]()
-        return
-    for way in ways:
-        comparison = Comparison(SUBJECTS[name])
-        yield from (
-            comparison.wheelyard(way) if way in _WAYS[:2] else comparison.cibuildwheel(ccache=way == "ccache")
-        )
+def _measure(name: str, ways: list[str]) -> bool:
+    """Print one benchmark's table. A way that fails does not cost the others their figures."""
+    parts = (
+        [_OVERHEADS[name]()] if name in _OVERHEADS else [_WAYS[w](Comparison(SUBJECTS[name])) for w in ways]
+    )
+    rows, whole = [], True
+    for part in parts:
+        try:
+            for way, case, figure in part:
+                terminal.say(f"{name}: {way}: {case}: {figure:.2f}")
+                rows.append((way, case, figure))
+        except WheelyardError as error:
+            terminal.error(f"{name}: {error}")
+            whole = False
+    plain = next((figure for way, _, figure in rows if way == PLAIN), 0)
+    shown = [
+        [way, case, f"{figure:.2f}", f"{plain / figure:.1f}x" if plain else ""] for way, case, figure in rows
+    ]
+    terminal.table((name, "case", "seconds", "against plain"), shown)
+    return whole
 
 
 def main() -> None:
@@ -35,22 +51,9 @@ def main() -> None:
     for unknown in set(arguments.names) - set(names):
         parser.error(f"unknown benchmark {unknown}")
     sources.WORK.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names or names:
-        rows = []
-        for row in _rows(name, arguments.way or list(_WAYS)):
-            terminal.say(f"{name}: {row[0]}: {row[1]}: {row[2]:.2f}")
-            rows.append(row)
-        plain = next((seconds for way, _, seconds in rows if way == "plain cibuildwheel"), 0)
-        shown = [
-            [
-                way,
-                case,
-                f"{value:.2f}",
-                f"{plain / value:.1f}x" * ("Python," not in case and "alone" not in case and plain > 0),
-            ]
-            for way, case, value in rows
-        ]
-        terminal.table((name, "case", "seconds", "against plain"), shown)
+    failed = [name for name in arguments.names or names if not _measure(name, arguments.way or list(_WAYS))]
+    if failed:
+        raise WheelyardError(f"figures are missing for {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from benchmarks import sources
@@ -18,6 +17,8 @@ from wheelyard.config.model import Config
 from wheelyard.tools import conda, pypi
 
 Row = tuple[str, str, float]
+"""The way, the case and the figure."""
+PLAIN = "plain cibuildwheel"
 
 
 @dataclass(frozen=True)
@@ -66,22 +67,19 @@ class Comparison:
         folder = sources.checkout(subject.name, subject.version, sources.WORK / f"{subject.name}-{name}")
         files.write_text(folder / "noxfile.py", "import wheelyard\n\nwheelyard.register()\n")
         table = f"[tool.wheelyard]\npythons = {list(pythons or subject.pythons)}\n"
+        table += 'environment.CMAKE_GENERATOR = "Ninja"\n'
         table += '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
-        table += (
-            '[tool.wheelyard.audit]\naccept = ["protobuf-floor"]\n' + sources.protobuf_table()
-            if subject.protobuf
-            else ""
-        )
+        table += sources.dependency_table("protobuf") if subject.protobuf else ""
         sources.append(folder / "pyproject.toml", table)
         return folder
 
-    def _build(self, folder: Path, route: str) -> float:
+    def _build(self, folder: Path, route: str, *, timed: bool = True) -> float:
+        options = ["--route", route, "--image", sources.IMAGE]
         took, (report,) = sources.nox(
-            folder, "-s", "wheels-linux", "--", "--route", route, "--image", sources.IMAGE, env=self._env
+            folder, "-s", "wheels-linux", "--", *options, env=self._env if timed else {}
         )
         if not report["passed"]:
             raise WheelyardError(f"the build failed: see {folder}.log")
-        self._cells = report["cells"]
         return took
 
     def _warm_up(self, route: str) -> None:
@@ -96,16 +94,13 @@ class Comparison:
         cmake = "cmake_minimum_required(VERSION 3.21)\nproject(empty C)\nadd_library(empty MODULE empty.c)\n"
         files.write_text(folder / "CMakeLists.txt", cmake + "install(TARGETS empty DESTINATION .)\n")
         files.copy(real / "noxfile.py", folder / "noxfile.py")
-        self._build(folder, route)
+        self._build(folder, route, timed=False)
 
     def wheelyard(self, route: str) -> Iterator[Row]:
         subject, name = self._subject, f"wheelyard, {route} route"
         self._warm_up(route)
         folder = self._project(route)
         yield name, "empty compiler cache", self._build(folder, route)
-        first, *later = (cell["duration"] for cell in self._cells)
-        yield name, "first Python alone", first
-        yield name, "each later Python, on average", (self._cells_span() - first) / len(later)
         for case, file, line in (
             ("one core file edited", subject.core_file, "int wheelyard_edit = 1;"),
             ("one Python file edited", subject.python_file, "_edit = 1"),
@@ -118,11 +113,6 @@ class Comparison:
         if route == "local":
             yield "bare Ninja", "empty compiler cache", _floor(folder)
 
-    def _cells_span(self) -> float:
-        """From the start of the first cell to the end of the last, since later ones overlap."""
-        ends = [datetime.fromisoformat(cell["finished"]).timestamp() for cell in self._cells]
-        return float(max(ends) - ends[0] + self._cells[0]["duration"])
-
     def cibuildwheel(self, *, ccache: bool) -> Iterator[Row]:
         """Its fastest documented settings, with no tests, in the image that has wheelyard's compiler."""
         subject = self._subject
@@ -130,6 +120,7 @@ class Comparison:
         folder, mounts = self._project("plain"), [f"--volume={cache.root()}:/wheelyard/cache"]
         variables = {
             "CMAKE_BUILD_PARALLEL_LEVEL": str(host.cpus()),
+            "CMAKE_GENERATOR": "Ninja",
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
             "UV_CACHE_DIR": "/wheelyard/cache/uv-containers",
         }
@@ -165,7 +156,7 @@ class Comparison:
         process.run(pypi.install("cibuildwheel", {}).module("cibuildwheel"), cwd=folder, env=os.environ | env)
         took = time.monotonic() - started
         assert len(list(folder.glob("wheelhouse/*.whl"))) == len(subject.pythons)
-        yield "cibuildwheel with ccache" if ccache else "plain cibuildwheel", "empty compiler cache", took
+        yield "cibuildwheel with ccache" if ccache else PLAIN, "empty compiler cache", took
 
 
 def _floor(project: Path) -> float:

@@ -17,27 +17,43 @@ from wheelyard.base import files, process, terminal
 class Project:
     name: str
     version: str
+    """Empty for the newest."""
     settings: str = ""
     """What it needs on top of the table that `init` writes."""
     arm64: bool = False
     container: bool = False
-    protobuf: bool = False
+    library: str = ""
     pythons: tuple[str, ...] = ("3.12",)
 
 
 _ONNX_TESTS = " ".join(f"onnx.test.{name}_test" for name in ("helper", "checker", "numpy_helper", "basic"))
+_ZMQ_TESTS = " ".join(
+    f"{{project}}/tests/test_{name}.py"
+    for name in ("context", "message", "multipart", "pair", "poll", "pubsub", "reqrep", "socket")
+)
 PROJECTS = (
     Project("spglib", "2.8.0", arm64=True, container=True),
     Project("soxr", "1.2.0", arm64=True, container=True),
     Project("qdldl", "0.1.9.post1", arm64=True),
-    Project("awkward-cpp", "59"),
+    Project("awkward-cpp", "59", 'verify.command = "pytest {project}/tests-*"'),
+    Project("levenshtein", "0.28.0"),
+    Project("blosc", "1.11.4", 'verify.command = "python -m blosc.test"\nverify.requires = ["numpy"]'),
+    Project(
+        "pyzmq",
+        "27.3.0",
+        f'verify.command = "pytest {_ZMQ_TESTS}"\n'
+        'verify.requires = ["pytest", "pytest-asyncio", "pytest-rerunfailures"]\n'
+        'environment.ZMQ_PREFIX = "{dependency-zeromq}"\nenvironment.PYZMQ_LIBZMQ_RPATH = "OFF"',
+        library="zeromq",
+    ),
     Project(
         "onnx",
         "1.16.2",
         f'verify.command = "pytest --pyargs {_ONNX_TESTS}"\nverify.requires = ["pytest", "parameterized"]\n'
         'verify.latest-each = ["numpy", "protobuf"]',
-        protobuf=True,
+        library="protobuf",
     ),
+    Project("onnx", "", 'build-requires = ["nanobind"]', library="protobuf"),
 )
 
 
@@ -58,7 +74,9 @@ def run(project: Project) -> list[list[str]]:
         cwd=folder,
     )
     needed = project.settings + (
-        "\n" + sources.protobuf_table().replace("tool.wheelyard.", "") if project.protobuf else ""
+        "\n" + sources.dependency_table(project.library).replace("tool.wheelyard.", "")
+        if project.library
+        else ""
     )
     document: Any = tomlkit.parse(files.read_user_text(folder / "pyproject.toml")).unwrap()
     _merge(
@@ -109,10 +127,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="NAME or NAME==VERSION; by default, all")
     names = parser.parse_args().names
     chosen = [
-        item for item in PROJECTS if not names or {item.name, f"{item.name}=={item.version}"} & set(names)
+        item
+        for item in PROJECTS
+        if not names or {item.name, f"{item.name}=={item.version or 'newest'}"} & set(names)
     ]
     rows = [row for project in chosen for row in run(project)]
     terminal.table(("project", "way", "build", "config lines", "findings", "verify"), rows)
+    if not rows or any(row[2] != "passed" for row in rows):
+        sys.exit(f"error: a project did not build, or none was chosen: see {sources.WORK}")
 
 
 if __name__ == "__main__":

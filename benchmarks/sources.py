@@ -19,7 +19,18 @@ from wheelyard.tools import index
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
 WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
-_PROTOBUF_SHA256 = "930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53"
+_LIBRARIES = {
+    "protobuf": (
+        "p/protobuf/protobuf_3.21.12.orig.tar.gz",
+        "930c2c3b5ecc6c9c12615cf5ad93f1cd6e12d0aba862b572e076259970ac3a53",
+        'defines = { protobuf_BUILD_TESTS = false }\nprograms = ["protoc"]',
+    ),
+    "zeromq": (
+        "z/zeromq3/zeromq3_4.3.4.orig.tar.gz",
+        "0ff5a531c9ffaf0dfdc7dc78d13d1383088f454896d252934c429b2554d10559",
+        "defines = { BUILD_STATIC = false, BUILD_TESTS = false, WITH_PERF_TOOL = false, WITH_DOCS = false }",
+    ),
+}
 
 
 def checkout(name: str, version: str, folder: Path) -> Path:
@@ -44,20 +55,16 @@ def checkout(name: str, version: str, folder: Path) -> Path:
     return folder
 
 
-def protobuf_table() -> str:
-    """protobuf 3.21.12 as a dependency. Debian's source package has the upstream archive."""
-    mirror = process.probe(["apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm"])
-    address = os.environ.get("PROTOBUF_ARCHIVE") or (
-        mirror and f"{mirror.split()[0]}pool/main/p/protobuf/protobuf_3.21.12.orig.tar.gz"
+def dependency_table(name: str) -> str:
+    """A library to build from source. Debian's source packages have the upstream archives."""
+    path, sha256, more = _LIBRARIES[name]
+    mirror = os.environ.get("DEBIAN_MIRROR") or process.probe(
+        ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Codename: bookworm"]
     )
-    if not address:
-        raise WheelyardError(
-            "there is no source for protobuf 3.21.12", "Set PROTOBUF_ARCHIVE to its address."
-        )
-    return (
-        f'[tool.wheelyard.dependencies.protobuf]\nsource = "{address}"\nsha256 = "{_PROTOBUF_SHA256}"\n'
-        'defines = { protobuf_BUILD_TESTS = false }\nprograms = ["protoc"]\n'
-    )
+    if not mirror:
+        raise WheelyardError(f"there is no source for {name}", "Set DEBIAN_MIRROR to a mirror's address.")
+    address = f"{mirror.split()[0].rstrip('/')}/pool/main/{path}"
+    return f'[tool.wheelyard.dependencies.{name}]\nsource = "{address}"\nsha256 = "{sha256}"\n{more}\n'
 
 
 def append(path: Path, text: str) -> None:
