@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import servers, wheels
-from support.projects import CMAKE, CPU, UNITTEST, Project, need, presets
+from support.projects import CMAKE, CPU, UNITTEST, Project, empty_compiler_cache, need, presets
 
 
 def wait_for(condition):
@@ -206,15 +206,15 @@ def test_after_any_changes_the_wheel_equals_a_clean_builds(tiny, tmp_path, seed)
         tiny(table, files={"CMakeLists.txt": cmake, "core/core.c": core, "CMakePresets.json": presets()}),
         random.Random(seed),
     )
-    kinds = changes(made, chance)
+    kinds, env = changes(made, chance), empty_compiler_cache()
     kinds["dependency"]()
-    made.commit().build()
+    made.commit().build(env=env)
     order = chance.sample(list(kinds), len(kinds))
     for number, kind in enumerate(order):
         kinds[kind]()
-        made.build()
+        made.build(env=env)
         clean = made.copy(tmp_path / f"clean{number}", "wheelhouse")
         clean.replace(
             "pyproject.toml", "[tool.wheelyard]\n", '[tool.wheelyard]\nenvironment.CCACHE_DISABLE = "1"\n'
-        ).build()
+        ).build(env=env)
         assert made.wheels[0].read_bytes() == clean.wheels[0].read_bytes(), order[: number + 1]

@@ -1,12 +1,11 @@
 """What both routes promise, on tiny real projects."""
 
-import os
 import re
 
 import pytest
 
 from support import wheels
-from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, presets
+from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, empty_compiler_cache, presets
 
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 
@@ -18,9 +17,7 @@ def test_the_core_compiles_once_and_only_changes_rebuild(tmp_path, route):
         files={"tiny/old.py": "", "CMakePresets.json": presets(EXTRA="100")},
     )
     made.replace("pyproject.toml", CPU, f'{CPU}preset = "release"\n').commit()
-    epoch = {
-        "SOURCE_DATE_EPOCH": 1700000000 + int.from_bytes(os.urandom(3))
-    }  # so that the compiler cache is empty
+    epoch = empty_compiler_cache()
     cells = made.build(route, env=epoch).cells
     assert [wheel.name for wheel in made.wheels] == [f"tiny-1.0-cp3{n}-cp3{n}-{TAG}.whl" for n in (12, 13)]
     assert [(cell["details"]["cache_hits"], cell["details"]["compilations"]) for cell in cells.values()] == [
@@ -33,6 +30,30 @@ def test_the_core_compiles_once_and_only_changes_rebuild(tmp_path, route):
     (made.root / "tiny/old.py").unlink()
     made.write({"core/value.h": "#define VALUE 1\n"}).build(f"{route} --python 3.12 -DEXTRA=5", env=epoch)
     assert made.evaluate() == "6" and "tiny/old.py" not in made.members()
+
+
+def test_a_first_build_preprocesses_only_what_pythons_could_not_otherwise_share(tiny):
+    cmake = (
+        CMAKE + "target_sources(_tiny PRIVATE helper.c)\n"
+    )  # compiled with Python's folders, and no use of them
+    made = tiny(pythons=("3.12", "3.13"), files={"CMakeLists.txt": cmake, "helper.c": "int helper;\n"})
+    env = empty_compiler_cache()
+
+    def hits():
+        return [cell["details"]["cache_hits"] for cell in made.build(env=env).cells.values()]
+
+    assert hits() == [0, 2]
+    entries = made.read(".wheelyard/cells/cp312-linux-cpu/ccache.log").split("# ")
+    preprocessed = [
+        entry.split()[0].rpartition("/")[2] for entry in entries if "preprocessed_cache_miss" in entry
+    ]
+    assert set(preprocessed) & {"core.c", "module.c", "helper.c"} == {"helper.c"}
+    made.write({"tiny/more.py": ""})
+    assert hits() == [3, 3]
+    made.write({"first/value.h": "#define VALUE 5\n"})
+    assert hits() == [1, 2] and made.evaluate() == "5"
+    made.write({"core/unused.h": ""})
+    assert hits() == [3, 3]
 
 
 def test_the_projects_cibuildwheel_settings_keep_their_meaning(tiny, route):
@@ -56,7 +77,7 @@ def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):
     made = tiny(top='environment-pass = ["CFLAGS"]\nbuild-requires = ["helper"]')
     wheels.wheel(tmp_path / "links", name="helper")
     env = {"UV_FIND_LINKS": tmp_path / "links", "UV_CONSTRAINT": tmp_path / "pins.txt"}
-    env["SOURCE_DATE_EPOCH"] = 1700000000 + int.from_bytes(os.urandom(3))  # an empty compiler cache
+    env |= empty_compiler_cache()
     (tmp_path / "pins.txt").write_text("helper>=1,<1.2")
     assert made.build(env=env).built and not made.build(env=env).built
     env["CFLAGS"] = "-O1"

@@ -88,6 +88,11 @@ def presets(**variables):
     return json.dumps({"version": 6, "configurePresets": [release]})
 
 
+def empty_compiler_cache():
+    """Objects are kept apart for each epoch."""
+    return {"SOURCE_DATE_EPOCH": 1700000000 + int.from_bytes(os.urandom(3))}
+
+
 def need(found, what):
     """A missing tool is a skip on a laptop, and a failure in CI."""
     if not found:

@@ -5,15 +5,45 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shlex
+import shutil
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any, Iterator
 
+from . import commands
 from .job import Job
 
 _START_SECONDS = 20
+# On a miss, ccache preprocesses a file before it compiles it, which costs up to a fifth more. While the cache
+# is first filled, that pays only for a file that other Pythons will compile with other options to the same
+# code. The rest take ccache's depend mode. A wrong guess costs time and nothing else.
+# WHEELYARD_FIRST_FILL holds Python's minor version then.
+_LAUNCHER = """\
+#!/bin/sh
+if [ -n "$WHEELYARD_FIRST_FILL" ]; then
+    listed= varies= source= last=
+    for word do
+        [ "$last" = -c ] && source=$word
+        last=$word
+        case $word in
+            -MD) listed=1 ;;
+            -D*3."$WHEELYARD_FIRST_FILL"*|-D*3"$WHEELYARD_FIRST_FILL"*|-DPy*) varies=1 ;;
+            -D*) ;;
+            *) word=${{word#*"$CCACHE_BASEDIR"}} ;;
+        esac
+        case $word in *[Pp]ython*3*|*/env/*) varies=1 ;; esac
+    done
+    bindings='^ *# *include *[<"](pybind11/|nanobind/|Python[.]h)'
+    if [ -n "$listed" ] && {{ [ -z "$varies" ] || grep -qsE "$bindings" -- "$source"; }}; then
+        export CCACHE_DEPEND=1
+    fi
+fi
+exec {command} "$@"
+"""
 
 
 @contextlib.contextmanager
@@ -24,21 +54,29 @@ def launchers(job: Job, env: dict[str, str], report: dict[str, Any]) -> Iterator
         if job.ccache and sccache:
             env["CCACHE_PREFIX"] = Path(sccache).name  # ccache splits this value at spaces
             env["PATH"] += os.pathsep + str(Path(sccache).parent)
-        if job.ccache and os.name != "nt" and "setuptools" in job.build_system.get("build-backend", ""):
-            _masquerade(job, env)
-            languages = ["CUDA"] if env.get("CC") in ("gcc", "clang") else languages
+        if job.ccache and os.name != "nt":
+            env["WHEELYARD_FIRST_FILL"] = str(sys.version_info.minor) if job.first_fill else ""
+            launcher = _write_launcher(Path(job.folder, "ccache"), job.ccache)
+            if "setuptools" in job.build_system.get("build-backend", ""):
+                _masquerade(job, env)
+                languages = ["CUDA"] if env.get("CC") in ("gcc", "clang") else languages
         for language in languages:
             env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = Path(launcher).as_posix()
         yield
 
 
+def _write_launcher(path: Path, *command: str) -> str:
+    commands.write(path, _LAUNCHER.format(command=shlex.join(command)))
+    path.chmod(0o755)
+    return str(path)
+
+
 def _masquerade(job: Job, env: dict[str, str]) -> None:
     """setuptools compiles some files itself, and knows of no launcher."""
-    folder = Path(job.folder, "masquerade")
-    folder.mkdir(exist_ok=True)
+    folder = Path(job.folder, "compilers")
     for name in ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++"):
-        (folder / name).unlink(missing_ok=True)
-        (folder / name).symlink_to(job.ccache)
+        if real := shutil.which(name, path=env["PATH"]):
+            _write_launcher(folder / name, job.ccache, real)
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
 

@@ -39,6 +39,8 @@ class Job:
     """If given, CMake finds headers, libraries and packages only here and in folders that the user names."""
     gpu: dict[str, str] = field(default_factory=dict)
     ccache: str = ""
+    first_fill: bool = False
+    """Whether the compiler cache has nothing of this project's yet."""
     sccache: str = ""
     sccache_settings: dict[str, str] = field(default_factory=dict)
 

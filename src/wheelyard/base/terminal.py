@@ -157,6 +157,8 @@ class Activity:
             done, total = int(match[1]), int(match[2] or 100)
             self.advance(done, total)
             self.on_advance(done, total)
+        elif line == "ninja: no work to do.":
+            self.on_advance(0, 0)
 
     def advance(self, done: int, total: int) -> None:
         with _lock:

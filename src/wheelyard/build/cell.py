@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,6 +62,7 @@ class CellBuild:
         wanted = [*system, *self.backend.settings.build_requires, *asked, *(["pip"] if self._before else [])]
         return requirements.resolve(self.context, wanted, self.cell.python, self.sites[0].builder)
 
+    @functools.cached_property
     def _settings_key(self) -> str:
         """What the backend's every Python has in common, but for the source."""
         context, backend = self.context, self.backend
@@ -79,7 +81,7 @@ class CellBuild:
         checks = [dataclasses.asdict(config.audit), pypi.versions("auditwheel", config.pins)]
         stamp = [context.name(self.backend.distribution), context.nightly_tag]
         return files.digest(
-            self._settings_key(), source.content, pins, self._python_key(), stamp, number, checks
+            self._settings_key, source.content, pins, self._python_key(), stamp, number, checks
         )
 
     def _python_key(self) -> str:
@@ -135,7 +137,7 @@ class CellBuild:
         tree = WorkTree(context.workspace.work / "cells" / name, source.project, interchangeable=True)
         libraries, values = dependencies.libraries(list(recipe.prefixes.values())), {}
         if (wheel := backend.settings.cmake_wheel) and wheel.core_preset:
-            built = core.build(recipe, wheel.core_preset, self._settings_key())
+            built = core.build(recipe, wheel.core_preset, self._settings_key)
             values = {
                 "core-build": site.inside(built.build, tree),
                 "core-install": site.inside(built.install, tree),
@@ -143,12 +145,13 @@ class CellBuild:
             libraries += dependencies.libraries([built.install])
         terminal.step(f"building ({site.route})")
         # A CMake target seldom knows every file that it packs, so its tree is never reused.
-        settings = [self._settings_key(), pins, self._python_key(), uuid.uuid4() if wheel else None]
+        settings = [self._settings_key, pins, self._python_key(), uuid.uuid4() if wheel else None]
         try:
             with tree.updated(source, settings, force=context.options.force) as fresh:
                 job = recipe.job(tree, **values)
                 jobs.set_parallelism(job, site, self.jobs)
                 job.requirements, job.asked = pins, asked if fresh else None
+                job.first_fill = compiler_cache.is_first_fill(context, site)
                 self._instruct(job, recipe, tree, values)
                 report = site.wheel(job, tree, self.cell, libraries)
         except CommandError as error:

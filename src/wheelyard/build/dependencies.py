@@ -134,6 +134,7 @@ class _Preparation:
             activity.step(f"building for {site.platform}")
             job = jobs.bare(context, site, tree, [*self.earlier.values(), prefix])
             compiler_cache.equip(context, site, job, tree, {})
+            job.first_fill = True  # its prefix is kept whole, so it is seldom compiled again
             job.defines = {
                 "CMAKE_BUILD_TYPE": self._build_type,
                 "CMAKE_INSTALL_PREFIX": site.inside(prefix, tree),

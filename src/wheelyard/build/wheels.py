@@ -53,9 +53,8 @@ class _Batch:
         self._done = {cell: threading.Event() for cell in cells}
         self._results: dict[Cell, Record] = {}
         # Configuring, linking and repairing use one processor, so a few builds at once keep the rest busy.
-        at_once = min(4, len(cells)) if context.jobs > 1 else 1
-        self._slots, self.threads = threading.Semaphore(at_once), at_once + 4
-        self._at_once = max(at_once, 1)
+        self._at_once = min(4, context.jobs)
+        self._slots, self.threads = threading.Semaphore(self._at_once), self._at_once + 4
         self._leaders = threading.Semaphore(min(2, context.jobs))
         self._siblings = {backend: list[Cell]() for backend in context.plan.backends}
         for cell in context.plan.cells:
@@ -79,11 +78,12 @@ class _Batch:
         jobs, left = self._context.jobs, sum(cell not in self._results for cell in self.waits_for)
         return max(1, min(jobs, 2 * jobs // min(left, self._at_once)))
 
-    def _release_early(self, cell: Cell) -> None:
+    def _release_early(self, cell: Cell, *, again: bool) -> None:
         """Let the next cells start once this one has only its last steps left, which leave processors idle."""
 
         def watch(done: int, total: int) -> None:
-            if total >= _LONG_BUILD and total - done <= _LAST_STEPS:
+            # A short first build may be only the first of several. A short rebuild is the usual kind.
+            if (total >= _LONG_BUILD and total - done <= _LAST_STEPS) or (again and done == total):
                 self._done[cell].set()
 
         if not self._may_share(cell) and not cell.backend.settings.cmake_wheel:
@@ -131,7 +131,7 @@ class _Batch:
             build.jobs = context.jobs if alone else self._processors()
             self.changed = True
             draft.restart_clock()
-            self._release_early(cell)
+            self._release_early(cell, again=bool(old and old.passed))
             build.name_what_is_not_honoured()
             context.records.delete("wheel", cell.id)
             requirements.with_asked(context, cell.backend.id, attempt)
