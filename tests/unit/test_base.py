@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import servers, wheels
-from wheelyard.base import archives, cache, excerpt, files, junit, process, secrets, shell, web
+from wheelyard.base import archives, cache, cache_limits, excerpt, files, junit, process, secrets, shell, web
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.records.record import Record, Records, Unreadable, safe_name
 
@@ -88,10 +88,25 @@ def test_a_cache_entry_is_whole_or_absent_and_the_oldest_goes_first(tmp_path, mo
     made = [cache.entry(name, 1, lambda folder: (folder / "file").write_bytes(bytes(100))) for name in "abc"]
     for age, folder in enumerate(made[:2]):
         os.utime(folder / ".complete.json", (1000 + age,) * 2)
-    cache.trim(250)
+    with cache_limits.kept_within(250):
+        pass
     assert [folder.exists() for folder in made] == [False, True, True]
-    cache.trim(1)
+    with cache_limits.kept_within(1):
+        pass
     assert made[2].exists(), "another run may be using it"
+
+
+def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
+    files.write_text(tmp_path / "uv/large", "x" * 200)
+    files.write_text(tmp_path / "zig/small", "x")
+    files.write_text(tmp_path / "locks/run-killed.lock", "")
+    with cache_limits.kept_within(100):
+        with cache_limits.kept_within(100):
+            pass
+        assert (tmp_path / "uv/large").exists()
+    assert not (tmp_path / "uv").exists() and (tmp_path / "zig/small").exists()
+    assert not (tmp_path / "locks/run-killed.lock").exists()
 
 
 def test_requests_retry_and_keep_a_token_on_its_own_host(monkeypatch):

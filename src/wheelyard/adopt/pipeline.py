@@ -15,7 +15,7 @@ from wheelyard.adopt import origin
 from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.build import sdist
-from wheelyard.config import automation
+from wheelyard.config import automation, releases
 from wheelyard.config.platforms import Platform
 from wheelyard.plan.matrix import Backend
 from wheelyard.run import service
@@ -86,7 +86,7 @@ class Pipeline:
                 )
         for name in self.ci.waive:
             plan.find_backends(name, f"{where}.waive")
-        repositories = ["pypi", "testpypi", *self.context.config.repositories]
+        repositories = [*releases.BUILT_IN_REPOSITORIES, *self.context.config.repositories]
         for name in {self.ci.publish or "pypi", self.ci.nightly_publish or "pypi"} - set(repositories):
             raise ConfigError(f'{where}: unknown repository "{name}"', suggest(name, repositories))
 
@@ -147,7 +147,7 @@ class Pipeline:
         found += self._natives(first)
         found += [job for backend in backends for job in self._wheels(backend, first)]
         built = [job.id for job in found]
-        if config.store.root or config.manifest != type(config.manifest)() or "store" in self.ci.jobs:
+        if config.store.root or config.manifest != releases.Manifest() or "store" in self.ci.jobs:
             options = [*narrowed, *self._waivers]
             found.append(
                 Job(

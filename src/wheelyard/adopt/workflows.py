@@ -7,30 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
-
 from wheelyard.adopt import azure, github
 from wheelyard.adopt.pipeline import Pipeline
-from wheelyard.base import files
+from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
 
 _MARK = "from [tool.wheelyard]. Change that, not this file."
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-
-_Dumper.add_representer(
-    str,
-    lambda dumper, text: dumper.represent_scalar(
-        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
-    ),
-)
 
 
 def _pruned(value: Any) -> Any:
@@ -41,7 +23,7 @@ def _pruned(value: Any) -> Any:
 
 
 def _text(pipeline: Pipeline, document: dict[str, Any]) -> str:
-    text = yaml.dump(_pruned(document), Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True)
+    text = yaml_text.dump(_pruned(document))
     for action, (sha, version) in github.ACTIONS.items():
         text = text.replace(f"uses: actions/{action}@{sha}\n", f"uses: actions/{action}@{sha} # {version}\n")
     if any("release" in branch for branch in pipeline.ci.branches):

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, locks, terminal
+from wheelyard.base import files, locks
 
 _MARKER = ".complete.json"
 _CONTENTS = ".contents.json"
-# An entry that was used this lately may be in use by another run.
-_IN_USE_SECONDS = 6 * 3600
 _used: set[Path] = set()
 
 
@@ -94,18 +91,6 @@ def evict(folder: Path) -> None:
     with locks.locked(_lock_file(folder)):
         files.remove(folder / _MARKER)
         files.remove(folder)
-
-
-def trim(limit: float) -> None:
-    """Drop the least lately used entries until the rest fit in `limit` bytes."""
-    stored = entries()
-    total = sum(item.size for item in stored)
-    for item in stored:
-        if total <= limit or time.time() - item.used < _IN_USE_SECONDS:
-            return
-        terminal.say(f"the cache is over its limit: removing {item.folder.name}")
-        evict(item.folder)
-        total -= item.size
 
 
 def scripts(name: str, texts: Mapping[str, str]) -> Path:

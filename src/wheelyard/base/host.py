@@ -11,6 +11,8 @@ OS = Literal["linux", "macos", "windows"]
 SYSTEMS: tuple[OS, ...] = ("linux", "macos", "windows")
 # What CMake calls each system.
 CMAKE_SYSTEM: dict[OS, str] = {"linux": "Linux", "macos": "Darwin", "windows": "Windows"}
+# The variable in which each looks for shared libraries.
+LIBRARY_PATH: dict[OS, str] = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH", "windows": "PATH"}
 WINDOWS = sys.platform == "win32"
 EXE = ".exe" if WINDOWS else ""
 SCRIPTS = "Scripts" if WINDOWS else "bin"

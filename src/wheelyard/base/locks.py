@@ -35,6 +35,16 @@ def locked(path: Path, waiting_for: str = "") -> Iterator[None]:
         lock.release()
 
 
+def is_held(path: Path) -> bool:
+    import filelock
+
+    try:
+        with filelock.FileLock(path, blocking=False):
+            return False
+    except filelock.Timeout:
+        return True
+
+
 class Once:
     """Remembers results, and failures, so that cells which share a step run it once."""
 

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wheelyard.base import archives, cache, files, process, shell
+from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.build import project_settings, repair
 from wheelyard.build.worktree import WorkTree
 from wheelyard.plan.matrix import Cell
@@ -34,10 +34,12 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 _OURS = re.compile(r"CIBW_(BUILD|SKIP|PLATFORM|OUTPUT_DIR|ARCHS.*|TEST_COMMAND.*)")
 
 
+def tool_name(cell: Cell) -> str:
+    return "cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel"
+
+
 def tool(context: Context, cell: Cell) -> pypi.Tool:
-    return pypi.install(
-        "cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel", context.config.pins
-    )
+    return pypi.install(tool_name(cell), context.config.pins)
 
 
 def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str]) -> dict[str, str]:
@@ -54,7 +56,7 @@ def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str
             r"auditwheel repair|delocate-wheel|delvewheel repair", lambda m: m[0] + extra, own.repair_command
         )
     if command and libraries and not windows:
-        variable = "DYLD_LIBRARY_PATH" if platform.os == "macos" else "LD_LIBRARY_PATH"
+        variable = host.LIBRARY_PATH[platform.os]
         command = (
             f'export {variable}={shell.words(":".join(libraries))}"${{{variable}:+:${variable}}}"; {command}'
         )

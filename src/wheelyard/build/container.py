@@ -44,7 +44,7 @@ class ContainerSite:
             own = cell.backend.settings.dockerfile and not context.options.image
             raise Unavailable(error.message, "Run `nox -s images` first." if own else error.remedy) from None
         pins = context.config.pins
-        versions = pypi.versions("cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel", pins)
+        versions = pypi.versions(cibuildwheel.tool_name(cell), pins)
         self.tools = {"image": image, "image-id": identity, **versions, **pypi.versions("cmake", pins)}
         self.key = files.digest(self.tools, site.recipe())
 

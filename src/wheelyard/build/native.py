@@ -145,16 +145,18 @@ class _Run:
         job.step("cmake", "--build", *(self._follower("build") or [build]), "--config", build_type)
         ctest = ["ctest", *(self._follower("test") or ["--test-dir", build]), "-C", build_type]
         if settings.ctest:
-            variable = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH"}.get(recipe.site.platform.os)
+            variable = host.LIBRARY_PATH[recipe.site.platform.os]
             folders = [self._inside(folder) for folder in self._libraries]
-            job.path += [] if variable else folders
+            job.path += folders if variable == "PATH" else []
             options = [
                 "--output-on-failure",
                 "--no-tests=error",
                 "--output-junit",
                 self._inside(tree.built / "ctest.xml"),
             ]
-            job.step(*ctest, *options, env={variable: ":".join(folders)} if variable and folders else {})
+            job.step(
+                *ctest, *options, env={variable: ":".join(folders)} if variable != "PATH" and folders else {}
+            )
         if settings.keep_tests:
             job.step(*ctest, "--show-only=json-v1", stdout=self._inside(tree.built / "tests.json"))
         job.step("cmake", "--install", build, "--config", build_type)

@@ -13,7 +13,6 @@ from wheelyard.base.errors import Unavailable, WheelyardError
 from wheelyard.config.builds import NativeTest
 from wheelyard.run.context import Context
 
-_LIBRARY_PATH = {"linux": "LD_LIBRARY_PATH", "macos": "DYLD_LIBRARY_PATH", "windows": "PATH"}
 _QUIET_DOTNET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "MSBUILDDISABLENODEREUSE": "1"}
 
 
@@ -21,7 +20,7 @@ def run(
     context: Context, name: str, test: NativeTest, places: Mapping[str, Path], libraries: Sequence[Path]
 ) -> int:
     """Gives the number of tests that passed, which is never zero."""
-    env, variable = secrets.public_environment() | _QUIET_DOTNET, _LIBRARY_PATH[host.system()]
+    env, variable = secrets.public_environment() | _QUIET_DOTNET, host.LIBRARY_PATH[host.system()]
     env[variable] = os.pathsep.join(filter(None, [*map(str, libraries), env.get(variable)]))
     env |= {key: shell.fill(str(value), places) for key, value in test.environment.items()}
     with process.scratch() as reports:

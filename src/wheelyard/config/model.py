@@ -32,7 +32,10 @@ class Config(Shared):
         "With `sccache`, what this machine has not compiled comes from the storage that `SCCACHE_*` names.",
         "ccache",
     )
-    cache_size: Size = key("The limit for toolchains and tools, and again for compiled objects.", "15 GB")
+    cache_size: Size = key(
+        "The limit for toolchains and tools, and again for each of the caches of ccache, sccache, uv and zig.",
+        "15 GB",
+    )
     conda_mirror: str = key("The address of a conda-forge mirror. `WHEELYARD_CONDA_MIRROR` overrides it.", "")
     pins: dict[Distribution, str] = key(
         "Other versions of wheelyard's tools, by PyPI name (`cmake`, `auditwheel`), or `gcc`.", table=dict

@@ -75,12 +75,17 @@ class Platform:
         return {"aarch64": "arm64", "x86_64": intel}.get(self.arch, self.arch)
 
     @property
+    def family(self) -> str:
+        """What its tags start with."""
+        return {"linux": "manylinux", "macos": "macosx", "windows": "win"}[self.os]
+
+    @property
     def tags(self) -> tuple[str, ...]:
         """The platform tags of its wheels."""
         major, minor = self.version
         if self.os == "windows":
             return (f"win_{self.machine}",)
-        tag = f"{'macosx' if self.os == 'macos' else 'manylinux'}_{major}_{minor}_{self.machine}"
+        tag = f"{self.family}_{major}_{minor}_{self.machine}"
         return (f"manylinux2014_{self.arch}", tag) if self.version == (2, 17) else (tag,)
 
     @property

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from wheelyard.config.values import Distribution, Inside, Name, Url, Variable, key
 
+BUILT_IN_REPOSITORIES = ("pypi", "testpypi")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Nightly:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import yaml
 
-from wheelyard.base import files
+from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config.documentation import DocsProject
 
@@ -98,7 +98,7 @@ def merge(
     if (root / _CONTENTS).is_file():
         entries = _read_contents(root, main[0])
         entries[1:1] = [_section(root, name, settings) for name, (settings, _) in others.items()]
-        files.write_text(root / _CONTENTS, yaml.safe_dump(entries, sort_keys=False, allow_unicode=True))
+        files.write_text(root / _CONTENTS, yaml_text.dump(entries))
     items = "\n".join(
         f'<li><a href="{html.escape(address)}">{html.escape(title)}</a></li>'
         for title, address in links.items()

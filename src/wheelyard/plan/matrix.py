@@ -59,8 +59,7 @@ class Cell:
     def identifier(self) -> str:
         """Its name for cibuildwheel."""
         platform = self.backend.platform
-        family = {"linux": "manylinux", "macos": "macosx", "windows": "win"}[platform.os]
-        return f"{self.python.abi}-{family}_{platform.machine}"
+        return f"{self.python.abi}-{platform.family}_{platform.machine}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +107,13 @@ class Plan:
             names = [backend.id if "." in name else backend.name for backend in self.backends]
             raise ConfigError(f'{where}: unknown backend "{name}"', suggest(name, names))
         return found
+
+    def usual_scenario(self, cell: Cell) -> Scenario | None:
+        """The one to run where a single test must do: `latest`, or else another that can block."""
+        blocking = [
+            s for s in self.scenarios if s.applies(cell.backend, cell.python) and not s.settings.advisory
+        ]
+        return min(blocking, key=lambda scenario: scenario.name != "latest", default=None)
 
     def admits(self, python: Python) -> bool:
         return any(self._requires_python.contains(f"{python.version}.{micro}") for micro in (0, 99))

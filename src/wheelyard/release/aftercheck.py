@@ -76,10 +76,8 @@ def _runs(context: Context, cell: Cell) -> bool:
 
 
 def _test(context: Context, cell: Cell, wheel: Path) -> None:
-    applying = [
-        scenario for scenario in context.plan.scenarios if scenario.applies(cell.backend, cell.python)
-    ]
-    scenario = min(applying, key=lambda scenario: (scenario.settings.advisory, scenario.name != "latest"))
+    scenario = context.plan.usual_scenario(cell)
+    assert scenario, "the gate passes no cell without one"
     target = Target(Artifact.of(wheel), cell.backend, cell.python, cell.backend.platform.slices[0])
     trial = Trial(context, target, scenario, executors.choose(context, cell.backend, target.platform), wheel)
     trial.run(trial.resolve(), Draft())

@@ -6,9 +6,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from wheelyard.base import files
+from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
 from wheelyard.build import sdist
 from wheelyard.gate import status as gate
@@ -86,15 +84,7 @@ def describe(context: Context, status: gate.Status) -> dict[str, Any]:
     }
 
 
-class _Plain(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
 def write(context: Context) -> dict[str, Any]:
     described = describe(context, gate.evaluate(context))
-    files.write_text(
-        context.workspace.wheelhouse / FILE,
-        yaml.dump(described, Dumper=_Plain, sort_keys=False, allow_unicode=True),
-    )
+    files.write_text(context.workspace.wheelhouse / FILE, yaml_text.dump(described))
     return described

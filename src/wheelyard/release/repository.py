@@ -19,7 +19,6 @@ from wheelyard.tools import index, pypi
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
-_BUILT_IN = ("pypi", "testpypi")
 _CREDENTIALS = "Set TWINE_USERNAME and TWINE_PASSWORD, or use keyring, .pypirc or trusted publishing."
 
 
@@ -38,9 +37,10 @@ class Repository:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
         name, declared = context.options.repository, context.config.repositories
-        if name not in declared and name not in _BUILT_IN:
+        if name not in declared and name not in releases.BUILT_IN_REPOSITORIES:
             raise ConfigError(
-                f'--repository: unknown repository "{name}"', suggest(name, [*declared, *_BUILT_IN])
+                f'--repository: unknown repository "{name}"',
+                suggest(name, [*declared, *releases.BUILT_IN_REPOSITORIES]),
             )
         settings = declared.get(name, releases.Repository())
         built_in = {"pypi": PYPI_SIMPLE_ENDPOINT, "testpypi": PYPI_SIMPLE_ENDPOINT.replace("//", "//test.")}
@@ -54,7 +54,7 @@ class Repository:
 
     @property
     def public(self) -> bool:
-        return self.name in _BUILT_IN and not self.settings.upload_url
+        return self.name in releases.BUILT_IN_REPOSITORIES and not self.settings.upload_url
 
     @property
     def _auth(self) -> tuple[str, str] | None:

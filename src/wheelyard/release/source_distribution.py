@@ -48,11 +48,8 @@ def make(context: Context) -> dict[str, Record]:
         return found
     cell = cells[0]
     found[cell.id] = wheels.build(context, [cell])[cell]
-    applying = [
-        s for s in context.plan.scenarios if s.applies(cell.backend, cell.python) and not s.settings.advisory
-    ]
-    chosen = sorted(applying, key=lambda scenario: scenario.name != "latest")[:1]
-    results = scenarios.verify(context, [cell], chosen) if found[cell.id].passed else []
+    scenario = context.plan.usual_scenario(cell)
+    results = scenarios.verify(context, [cell], [scenario]) if scenario and found[cell.id].passed else []
     found |= {f"{result.label} {result.scenario.name}": result.record for result in results}
     if all(record.outcome != "failed" for record in found.values()) and not any(
         r.record.passed for r in results

@@ -16,7 +16,7 @@ from typing import Any
 
 import nox
 
-from wheelyard.base import cache, process, terminal
+from wheelyard.base import cache_limits, process, terminal
 from wheelyard.base.errors import EXPECTED, explain
 from wheelyard.config.values import size_in_bytes
 from wheelyard.plan import options
@@ -25,12 +25,14 @@ from wheelyard.run.context import Context
 from wheelyard.sessions.outcome import PASSED, Outcome, Request, report_error
 
 # Each session's module. The function has the session's name.
-_MODULES: dict[str, tuple[str, ...]] = {
+_MODULES = {
+    "inspecting": ("plan", "doctor", "clean"),
     "building": ("wheels", "native", "images", "sdist"),
     "checking": ("verify", "floors", "status"),
+    "releasing": ("manifest", "store", "publish"),
+    "automation": ("affected", "ci", "docs"),
 }
-_MODULES |= {"releasing": ("manifest", "store", "publish"), "automation": ("affected", "ci", "docs")}
-_MODULES |= {"inspecting": ("plan", "doctor", "clean")}
+_ONLY_READING = ("plan", "doctor", "ci", "affected")
 _pending: dict[str, Outcome] = {}
 
 
@@ -84,20 +86,17 @@ def _run(
     function = name.partition("-")[0]
     module = next(module for module, names in _MODULES.items() if function in names)
     try:
-        with process.supervised():
+        with process.supervised(), contextlib.ExitStack() as held:
             context = Context(plan, options.parse(arguments))
-            with (
-                contextlib.nullcontext()
-                if function in ("plan", "doctor", "ci", "affected")
-                else context.workspace.claimed()
-            ):
-                if context.options.affected:
-                    from wheelyard.adopt import affected
+            if function not in _ONLY_READING:
+                held.enter_context(context.workspace.claimed())
+                held.enter_context(cache_limits.kept_within(size_in_bytes(context.config.cache_size)))
+            if context.options.affected:
+                from wheelyard.adopt import affected
 
-                    affected.narrow(context)
-                handler = getattr(importlib.import_module(f"wheelyard.sessions.{module}"), function)
-                outcome: Outcome = handler(Request(context, parts, named, prefix), *name.split("-")[1:])
-                cache.trim(size_in_bytes(plan.project.config.cache_size))
+                affected.narrow(context)
+            handler = getattr(importlib.import_module(f"wheelyard.sessions.{module}"), function)
+            outcome: Outcome = handler(Request(context, parts, named, prefix), *name.split("-")[1:])
     except EXPECTED as caught:
         error = explain(caught)
         report_error(str(error))

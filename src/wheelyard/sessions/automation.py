@@ -13,7 +13,7 @@ from wheelyard.docs import site as sites
 from wheelyard.plan.options import Options
 from wheelyard.run import service
 from wheelyard.run.context import Context
-from wheelyard.sessions.outcome import Outcome, Request, explain_all, state
+from wheelyard.sessions.outcome import Outcome, Request, as_json, explain_all, state
 
 
 def affected(request: Request) -> Outcome:
@@ -71,9 +71,7 @@ def docs(request: Request) -> Outcome:
             f"{name} is left out: {record.message}" + (f" (see {record.log})" if record.log else "")
         )
     data: dict[str, object] = {"version": site.version, "left_out": site.left_out}
-    data["projects"] = [
-        record.as_json() | {"reused": not context.is_new(record)} for record in site.records.values()
-    ]
+    data["projects"] = as_json(context, site.records)
     if not site.folder:
         return Outcome(data, {"": ("failed", "a project did not build, so the last site stays in place")})
     terminal.say(f"The site is at {terminal.short(site.folder / 'index.html')}.")

@@ -11,7 +11,7 @@ from wheelyard.config.presets import Presets
 from wheelyard.records.record import Record
 from wheelyard.run import service
 from wheelyard.run.context import Context
-from wheelyard.sessions.outcome import Outcome, Request, explain_all, judge, state
+from wheelyard.sessions.outcome import Outcome, Request, as_json, explain_all, judge, state
 
 _EXAMPLES = {
     "linux": ("cpu", "manylinux_2_28_x86_64"),
@@ -39,10 +39,6 @@ def _wheel_row(context: Context, record: Record) -> list[str]:
     ]
 
 
-def _data(context: Context, records: dict[str, Record]) -> list[dict[str, object]]:
-    return [record.as_json() | {"reused": not context.is_new(record)} for record in records.values()]
-
-
 def wheels(request: Request, system: str) -> Outcome:
     context, selected = request.context, set(request.context.selection.cells)
     if not request.items:
@@ -64,7 +60,7 @@ def wheels(request: Request, system: str) -> Outcome:
         terminal.table(("cell", "result", "wheel", "size", "time", "cache hits"), rows)
         explain_all(context, [(record.subject, record) for record in records.values()])
 
-    return Outcome({"cells": _data(context, records)}, judge(records, demanded), close)
+    return Outcome({"cells": as_json(context, records)}, judge(records, demanded), close)
 
 
 def native(request: Request) -> Outcome:
@@ -101,7 +97,7 @@ def native(request: Request) -> Outcome:
         terminal.table(("preset", "result", "tests passed", "packages", "time"), rows)
         explain_all(context, list(records.items()))
 
-    return Outcome({"presets": _data(context, records)}, judge(records, named), close)
+    return Outcome({"presets": as_json(context, records)}, judge(records, named), close)
 
 
 def images(request: Request) -> Outcome:
@@ -122,7 +118,7 @@ def images(request: Request) -> Outcome:
     explain_all(context, list(records.items()))
     service.set_output("images", " ".join(row[2] for row in rows))
     failed = [record.message for record in records.values() if not record.passed]
-    return Outcome({"images": _data(context, records)}, {"": ("failed", failed[0])} if failed else {})
+    return Outcome({"images": as_json(context, records)}, {"": ("failed", failed[0])} if failed else {})
 
 
 def sdist(request: Request) -> Outcome:
@@ -137,4 +133,4 @@ def sdist(request: Request) -> Outcome:
     terminal.table(("step", "result", "file"), rows)
     explain_all(context, list(records.items()))
     failed = [record.message for record in records.values() if record.outcome == "failed"]
-    return Outcome({"steps": _data(context, records)}, {"": ("failed", failed[0])} if failed else {})
+    return Outcome({"steps": as_json(context, records)}, {"": ("failed", failed[0])} if failed else {})

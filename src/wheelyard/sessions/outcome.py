@@ -47,6 +47,10 @@ def judge(records: Mapping[str, Record], demanded: frozenset[str]) -> dict[str, 
     }
 
 
+def as_json(context: Context, records: Mapping[str, Record]) -> list[dict[str, object]]:
+    return [record.as_json() | {"reused": not context.is_new(record)} for record in records.values()]
+
+
 def state(context: Context, record: Record, done: str) -> str:
     return (done if context.is_new(record) else "up to date") if record.passed else record.outcome
 

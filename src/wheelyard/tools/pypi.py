@@ -42,7 +42,7 @@ class Tool:
 
     @property
     def site(self) -> Path:
-        return next(self.folder.glob("Lib/site-packages" if host.WINDOWS else "lib/python*/site-packages"))
+        return uv.site_of(self.folder)
 
     def module(self, name: str) -> list[str | Path]:
         return [self.python, "-I", "-m", name]

@@ -40,6 +40,10 @@ def python_of(environment: Path) -> Path:
     return environment / host.SCRIPTS / f"python{host.EXE}"
 
 
+def site_of(environment: Path) -> Path:
+    return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/python*/site-packages"))
+
+
 @functools.cache
 def _pip_index() -> str:
     parser = configparser.ConfigParser(interpolation=None, strict=False)

@@ -93,8 +93,7 @@ class Executor:
         files.empty_folder(folder)
         if self.by not in ("qemu", "Wine"):
             uv.run("venv", "--no-project", "--python", real, folder, what="making an environment")
-            site = next(folder.glob("Lib/site-packages" if host.WINDOWS else "lib/python*/site-packages"))
-            return Environment(folder, site, ["--python", uv.python_of(folder)], False, {})
+            return Environment(folder, uv.site_of(folder), ["--python", uv.python_of(folder)], False, {})
         site, wrapper = folder / f"lib/python{python}/site-packages", uv.python_of(folder)
         site.mkdir(parents=True)
         if self.by == "qemu":
@@ -135,18 +134,20 @@ def start_wine() -> dict[str, str]:
     return variables
 
 
+def gpu(context: Context) -> str:
+    """The name of this host's GPU, if it has one."""
+    try:
+        return context.once("gpu", require_gpu)
+    except Unavailable:
+        return ""
+
+
 def choose(context: Context, backend: Backend, platform: Platform) -> Executor:
     """`platform` is one slice of the backend's."""
     system, arch = host.system(), host.arch()
     if (platform.os, platform.arch) == (system, arch):
-        try:
-            return (
-                Executor("gpu", platform, context.once("gpu", require_gpu))
-                if backend.settings.cuda
-                else Executor("native", platform)
-            )
-        except Unavailable:
-            return Executor("native", platform)
+        name = gpu(context) if backend.settings.cuda else ""
+        return Executor("gpu" if name else "native", platform, name)
     if (system, arch, platform.os) == ("linux", "x86_64", "linux"):
         return Executor("emulated", platform, "qemu")
     if (system, arch, platform.os, platform.arch) == ("linux", "x86_64", "windows", "x86_64"):

@@ -14,6 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from wheelyard.audit import contents, metadata
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError, suggest
 from wheelyard.build import wheelfile
@@ -69,18 +70,18 @@ def find(context: Context) -> list[Range]:
             errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
     if not chosen:
         raise errors[0]
+    wheels = (
+        contents.read(context.workspace.wheelhouse / target.wheel.name) for target, _ in chosen.values()
+    )
+    known = {canonicalize_name(item.name) for wheel in wheels for item in metadata.requirements(wheel)}
+    for unknown in set(map(canonicalize_name, context.options.dependency)) - known:
+        raise ConfigError(
+            f'--dependency: the wheel does not depend on "{unknown}"', suggest(unknown, sorted(known))
+        )
     ranges = process.each(
         lambda pair: list(_for_target(context, *pair)), chosen.values(), min(context.jobs, 2)
     )
-    found_ranges = [item for group in ranges for item in group]
-    for unknown in set(map(canonicalize_name, context.options.dependency)) - {
-        item.name for item in found_ranges
-    }:
-        raise ConfigError(
-            f'--dependency: the wheel does not depend on "{unknown}"',
-            suggest(unknown, [i.name for i in found_ranges]),
-        )
-    return found_ranges
+    return [item for group in ranges for item in group]
 
 
 def _for_target(context: Context, target: Target, executor: executors.Executor) -> Iterator[Range]:
@@ -135,7 +136,7 @@ def _releases(name: str, target: Target, links: Sequence[str]) -> list[Version]:
         if not item.is_yanked
     ]
     offered += [(path.name, "") for link in links for path in Path(link).glob("*.whl")]
-    family = {"linux": "manylinux", "macos": "macosx", "windows": "win"}[target.platform.os]
+    family = target.platform.family
     found = set()
     for file, requires in offered:
         with contextlib.suppress(InvalidWheelFilename, InvalidVersion, InvalidSpecifier):

@@ -60,22 +60,12 @@ def verify(context: Context, cells: Sequence[Cell], scenarios: Sequence[Scenario
                 Result(cell.id, cell, s, unrun) for s in scenarios if s.applies(cell.backend, cell.python)
             ]
     # Tests that share a GPU would compete for its memory.
-    workers = (
-        1
-        if any(target.backend.settings.cuda for _, target, _ in work) and _has_gpu(context)
-        else max(min(context.jobs, 2), context.jobs // 4)
-    )
+    on_gpu = any(target.backend.settings.cuda for _, target, _ in work) and executors.gpu(context)
+    workers = 1 if on_gpu else max(min(context.jobs, 2), context.jobs // 4)
     records = process.each(lambda item: one(context, item[1], item[2]), work, workers)
     results += [Result(t.label, cell, s, record) for (cell, t, s), record in zip(work, records, strict=True)]
     order = {cell: number for number, cell in enumerate(cells)}
     return sorted(results, key=lambda result: order[result.cell])
-
-
-def _has_gpu(context: Context) -> bool:
-    try:
-        return bool(context.once("gpu", executors.require_gpu))
-    except Unavailable:
-        return False
 
 
 def one(context: Context, target: targets.Target, scenario: Scenario) -> Record:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name, canonicalize_version
@@ -54,6 +55,13 @@ def _strictly(command: str) -> process.Argv | str:
     return ["bash", "-e", "-o", "pipefail", "-c", command] if shutil.which("bash") else ["sh", "-ec", command]
 
 
+@contextlib.contextmanager
+def _preparing(draft: Draft) -> Iterator[None]:
+    started = time.monotonic()
+    yield
+    draft.details["preparation"] = round(draft.details.get("preparation", 0) + time.monotonic() - started, 2)
+
+
 class Trial:
     def __init__(
         self,
@@ -88,13 +96,13 @@ class Trial:
             self._run(resolution, draft, outside / "tests")
 
     def _run(self, resolution: Resolution, draft: Draft, folder: Path) -> None:
-        context, started = self._context, time.monotonic()
-        made = self._executor.create(context, self._target.python, self._folder / "env")
-        self._install(made, [*resolution.under_test, self._wheel.resolve().as_uri()])
+        context = self._context
+        with _preparing(draft):
+            made = self._executor.create(context, self._target.python, self._folder / "env")
+            self._install(made, [*resolution.under_test, self._wheel.resolve().as_uri()])
         self._as_installed = self._own_files(made)
         files.copy(Path(__file__).with_name("probe.py"), made.site / "wheelyard_probe.py")
         files.write_text(made.site / "wheelyard_probe.pth", "import wheelyard_probe\n")
-        draft.details["preparation"] = round(time.monotonic() - started, 2)
         packages, native = modules(self._wheel)
         if not packages and context.config.verify.imports is None:
             raise WheelyardError(
@@ -105,9 +113,8 @@ class Trial:
             self._variables(made, packages),
         )
         self._import(made, env, [name for name in packages if name not in ("test", "tests")] + native)
-        started = time.monotonic()
-        self._install(made, [*resolution.for_tests, *(["pip"] if "pip" in self.suite.before else [])])
-        draft.details["preparation"] = round(draft.details["preparation"] + time.monotonic() - started, 2)
+        with _preparing(draft):
+            self._install(made, [*resolution.for_tests, *(["pip"] if "pip" in self.suite.before else [])])
         root = suites.staged(context)
         package = root / context.project.root.relative_to(context.project.source_root)
         own_command = self._scenario.settings.command or context.config.verify.command
