@@ -28,7 +28,7 @@ _LIBRARIES = {
     "zeromq": (
         "z/zeromq3/zeromq3_4.3.4.orig.tar.gz",
         "0ff5a531c9ffaf0dfdc7dc78d13d1383088f454896d252934c429b2554d10559",
-        "defines = { BUILD_STATIC = false, BUILD_TESTS = false, WITH_PERF_TOOL = false, WITH_DOCS = false }",
+        "defines = { BUILD_STATIC = false, BUILD_TESTS = false, WITH_DOCS = false, ENABLE_CURVE = false }",
     ),
 }
 

@@ -149,6 +149,15 @@ def test_a_source_dependency_is_built_once_and_its_program_runs_in_a_cross_build
     assert made.evaluate(wheel=next(made.wheelhouse.glob("*cp312*x86_64.whl"))) == "1007"
 
 
+def test_a_dependency_that_does_not_build_is_named_and_has_a_log(tiny):
+    archive = wheels.tarred({"dep/CMakeLists.txt": 'message(FATAL_ERROR "no way")'})
+    top = f'dependencies.dep = {{ source = "../dep.tar", sha256 = "{wheels.sha256(archive)}" }}'
+    made = tiny(top=top, files={"../dep.tar": archive})
+    cell = made.build(fails=True).cells["cp312-linux-cpu"]
+    assert cell["message"] == "building the dependency dep failed" and "no way" in cell["output"]
+    assert "no way" in made.read(f"wheelhouse/{cell['log']}")
+
+
 def test_conda_and_prebuilt_dependencies_are_found_and_bundled(tiny, route, compile_c):
     archive = wheels.zipped(
         {"sdk/x86_64/libdep.so": compile_c("int dep(void) { return 5; }", "-Wl,-soname,libdep.so")}

@@ -45,6 +45,8 @@ def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
         )
     assert caught.value.excerpt == "a.c:1:2: error: ***"
     assert excerpt.relevant(["one", "two"]) == "one\ntwo"
+    template = ["mine.cpp:9:3:   required from here", "    9 | f(x);", "vector:1:2: error: no"]
+    assert excerpt.relevant(template).splitlines() == template[::2]
 
 
 def test_a_time_limit_stops_the_program():

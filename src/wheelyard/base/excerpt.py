@@ -33,7 +33,9 @@ def relevant(lines: list[str]) -> str:
             start -= 1
         while end < min(found + _LINES, len(lines)) and not _NOISE.match(lines[end]):
             end += 1
-        return tail(lines[start:end], _LINES + 3)
+        # An error in a template is in a library's header. The project's own line comes well before it.
+        origin = [line for line in lines[max(start - 40, 0) : start] if line.endswith("required from here")]
+        return tail([*origin[-1:], *lines[start:end]], _LINES + 4)
     return tail(lines)
 
 

@@ -125,10 +125,7 @@ class Activity:
     def step(self, text: str) -> None:
         """Say what is happening now."""
         global _progress
-        if self.log_path and not self._file:
-            self.log_path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self.log_path.open("w", encoding="utf-8", errors="replace", buffering=1)
-            self._file.writelines(self._unwritten)
+        self._open_log()
         self.log(f"--- {text}")
         console = _rich()
         if not console:
@@ -140,6 +137,14 @@ class Activity:
             if self._task is not None:
                 _progress.remove_task(self._task)
             self._task = _progress.add_task(f"{self.name}: {text}", total=None)
+
+    def _open_log(self) -> None:
+        if not self.log_path and self._parent:
+            self._parent._open_log()
+        elif self.log_path and not self._file:
+            self.log_path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.log_path.open("w", encoding="utf-8", errors="replace", buffering=1)
+            self._file.writelines(self._unwritten)
 
     def log(self, line: str) -> None:
         if self._file:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelyard.agent.job import CMAKE_ARGUMENTS
 from wheelyard.base import archives, cache, files, host, process, shell, terminal
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.build import compiler_cache, downloads, jobs, routes
 from wheelyard.build.site import Site
 from wheelyard.build.worktree import WorkTree
@@ -151,7 +151,13 @@ class _Preparation:
             )
             job.step("cmake", "--build", build)
             job.step("cmake", "--install", build)
-            site.run(job, tree)
+            try:
+                site.run(job, tree)
+            except CommandError as error:
+                remedy = error.remedy or f"Check [tool.wheelyard.dependencies.{self.name}]."
+                raise CommandError(
+                    f"building the dependency {self.name} failed", remedy, excerpt=error.excerpt
+                ) from None
         self._take_host_programs(prefix)
 
     def _take_host_programs(self, prefix: Path) -> None:
