@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -10,15 +11,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import sources
-from wheelyard.base import cache, files, host, process, shell
+from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
-from wheelyard.build import engine
+from wheelyard.build import dependencies, engine, routes
+from wheelyard.config import project as projects
 from wheelyard.config.model import Config
+from wheelyard.plan.matrix import Plan
+from wheelyard.plan.options import Options
+from wheelyard.run.context import Context
 from wheelyard.tools import conda, pypi
 
 Row = tuple[str, str, float]
 """The way, the case and the figure."""
 PLAIN = "plain cibuildwheel"
+_BACKEND = '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,20 @@ SUBJECTS = {
 }
 
 
+@functools.cache
+def _protobuf() -> tuple[Path, Path]:
+    """The one build of protobuf that every way links: its prefix, and an archive of that."""
+    folder = files.empty_folder(sources.WORK / "protobuf")
+    files.write_text(folder / "pyproject.toml", _BACKEND + sources.dependency_table("protobuf"))
+    context = Context(Plan(projects.load(folder)), Options(route="local"))
+    cell = context.plan.cells[0]
+    prefix = dependencies.prepare(context, cell.backend, routes.choose(context, cell)[0])["protobuf"]
+    archives.pack(
+        prefix, folder / "protobuf.tar.gz", "protobuf", [n for n in files.sizes(prefix) if "/" in n]
+    )
+    return prefix, folder / "protobuf.tar.gz"
+
+
 class Comparison:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
@@ -68,8 +88,10 @@ class Comparison:
         files.write_text(folder / "noxfile.py", "import wheelyard\n\nwheelyard.register()\n")
         table = f"[tool.wheelyard]\npythons = {list(pythons or subject.pythons)}\n"
         table += 'environment.CMAKE_GENERATOR = "Ninja"\n'
-        table += '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
-        table += sources.dependency_table("protobuf") if subject.protobuf else ""
+        table += _BACKEND
+        if subject.protobuf:
+            archive = _protobuf()[1]
+            table += f'[tool.wheelyard.dependencies.protobuf]\narchive = "{archive}"\nsha256 = "{files.sha256(archive)}"\n'
         sources.append(folder / "pyproject.toml", table)
         return folder
 
@@ -125,13 +147,7 @@ class Comparison:
             "UV_CACHE_DIR": "/wheelyard/cache/uv-containers",
         }
         if subject.protobuf:
-            built = [
-                path
-                for path in cache.root().glob("store/dependency-protobuf-*")
-                if "/wheelyard/cache"
-                in "".join(p.read_text() for p in path.glob("lib/pkgconfig/protobuf.pc"))
-            ]
-            prefix = f"/wheelyard/cache/store/{max(built, key=os.path.getmtime).name}"
+            prefix = f"/wheelyard/cache/{_protobuf()[0].relative_to(cache.root())}"
             variables |= {"CMAKE_PREFIX_PATH": prefix, "PATH": f"$PATH:{prefix}/bin"}
         if ccache:
             program = conda.Conda(Config()).install(conda.programs("ccache")).relative_to(cache.root())

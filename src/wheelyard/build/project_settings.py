@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wheelyard.base import files, process
 from wheelyard.config.platforms import PYTHONS, Python
-from wheelyard.config.project import Project
+from wheelyard.config.project import Project, read_toml
 from wheelyard.plan.matrix import Cell
 from wheelyard.run.context import Context
 from wheelyard.tools import pypi
@@ -51,20 +50,21 @@ def needs_root(command: str) -> bool:
     return bool(_NEEDS_ROOT.search(command))
 
 
+def _table(project: Project) -> dict[str, Any]:
+    for name in ("cibuildwheel.toml", ".cibuildwheel.toml"):
+        if (project.root / name).is_file() and (
+            table := read_toml(project.root / name).get("tool", {}).get("cibuildwheel")
+        ):
+            return dict(table)
+    return project.table("tool", "cibuildwheel")
+
+
 def config_text(project: Project) -> str:
     """The project's cibuildwheel table, in a form that cibuildwheel reads whatever the file's encoding was."""
     import tomlkit
 
-    for name in ("cibuildwheel.toml", ".cibuildwheel.toml", "pyproject.toml"):
-        if (project.root / name).is_file():
-            text = files.read_user_text(project.root / name)
-            try:
-                table = tomllib.loads(text).get("tool", {}).get("cibuildwheel")
-            except tomllib.TOMLDecodeError:
-                return text  # for cibuildwheel to report
-            if table:
-                return tomlkit.dumps({"tool": {"cibuildwheel": table}})
-    return ""
+    table = _table(project)
+    return tomlkit.dumps({"tool": {"cibuildwheel": table}}) if table else ""
 
 
 def read(context: Context, cell: Cell) -> Settings:
@@ -74,20 +74,22 @@ def read(context: Context, cell: Cell) -> Settings:
 
 
 def _resolve(context: Context) -> dict[str, Any]:
-    text = config_text(context.project)
+    table = _table(context.project)
     from_environment = any(name.startswith("CIBW_") for name in os.environ)
-    if not text and not from_environment:
+    if not table and not from_environment:
         return {}
     every = [Cell(Python.parse(name), backend) for backend in context.plan.backends for name in PYTHONS]
     cells = sorted(
         {(cell.identifier, cell.backend.platform.os, cell.backend.platform.arch) for cell in every}
     )
     memory = context.workspace.work / "cibuildwheel.json"
-    key = files.digest(text, cells, pypi.versions("cibuildwheel", context.config.pins), files.sha256(_HELPER))
+    key = files.digest(
+        table, cells, pypi.versions("cibuildwheel", context.config.pins), files.sha256(_HELPER)
+    )
     if not from_environment and (known := files.read_state(memory).get(key)):
         return dict(known)
     with process.scratch() as scratch:
-        files.write_text(scratch / "pyproject.toml", text)
+        files.write_text(scratch / "pyproject.toml", config_text(context.project))
         result = process.run(
             [pypi.install("cibuildwheel", context.config.pins).python, "-I", _HELPER],
             what="reading the project's cibuildwheel settings",
