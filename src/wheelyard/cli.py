@@ -18,6 +18,7 @@ from wheelyard.base import process, terminal
 from wheelyard.base.errors import EXPECTED, explain
 from wheelyard.config import project, reader
 from wheelyard.config.checks import Audit
+from wheelyard.plan.sessions import SESSIONS
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -29,7 +30,9 @@ def _parser() -> argparse.ArgumentParser:
     init = commands.add_parser("init", help="add a noxfile and a [tool.wheelyard] table to a project")
     init.add_argument("project", nargs="?", default=".", type=Path, help="its folder")
     init.add_argument(
-        "--requirement", default="", help="how the noxfile installs wheelyard; by default, as it was here"
+        "--requirement",
+        default="",
+        help="how the noxfile installs wheelyard; by default, as it was here",
     )
     init.set_defaults(run=_init)
     check = commands.add_parser("audit", help="check wheels for any system, without running them")
@@ -101,7 +104,11 @@ def _audit(arguments: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    if words and words[0] in SESSIONS:
+        terminal.error(f"{words[0]} is a Nox session\n  Run `nox -s {words[0]}`.")
+        return 2
+    arguments = _parser().parse_args(words)
     try:
         with process.supervised():
             return int(arguments.run(arguments))

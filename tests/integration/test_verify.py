@@ -117,7 +117,9 @@ def test_a_low_floor_fails_min_and_floors_finds_both_ends(made, tmp_path):
         "wheelyard-test-a>=4"
     ]
     assert 'mean "wheelyard-test-a"' in made.nox("floors", "--dependency wheelyard-tst-a", fails=True).stderr
-    outcomes = {name: result["outcome"] for name, result in results(made.nox("verify", fails=True)).items()}
+    run = made.nox("verify", fails=True)
+    assert "`nox -s floors` finds" in run.stderr
+    outcomes = {name: result["outcome"] for name, result in results(run).items()}
     assert (outcomes["min"], outcomes["latest"], outcomes["latest-wheelyard-test-a"]) == (
         "failed",
         "passed",

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import wheels
+from support import servers, wheels
 from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, empty_compiler_cache, presets
 
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
@@ -130,6 +130,13 @@ def test_python_38_takes_the_older_cibuildwheel(tiny, image):
 def test_auto_says_why_it_takes_the_local_route(tiny):
     run = tiny().build("--route auto", env={"WHEELYARD_ENGINE": "no-such-engine"})
     assert "taking the local route: no container engine answers" in run.stderr
+
+
+def test_plan_pulls_no_image(tiny, image):
+    absent = f"127.0.0.1:{servers.free_port()}/absent"
+    run = tiny().nox("plan", f"--route auto --image {absent}")
+    assert "the first build will try to pull it" in run.stderr and "pulling" not in run.stderr
+    assert run.report["cells"][0]["route"] == "cibuildwheel"
 
 
 def test_an_abi3_wheel_is_built_once_and_verified_on_all_that_it_claims(tiny):

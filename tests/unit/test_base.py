@@ -45,6 +45,12 @@ def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
         )
     assert caught.value.excerpt == "a.c:1:2: error: ***"
     assert excerpt.relevant(["one", "two"]) == "one\ntwo"
+    summary = [
+        "E   KeyError: 1",
+        "== short test summary info ==",
+        "FAILED ../p/.wheelyard/tested/tests/a.py::b",
+    ]
+    assert excerpt.relevant(summary).splitlines() == [*summary[:2], "FAILED tests/a.py::b"]
     template = ["mine.cpp:9:3:   required from here", "    9 | f(x);", "vector:1:2: error: no"]
     assert excerpt.relevant(template).splitlines() == template[::2]
 

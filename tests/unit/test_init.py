@@ -47,7 +47,7 @@ def test_it_adds_to_a_noxfile_without_taking_a_name(made, head):
     init(made.write({"noxfile.py": f'{head}{body}\n\nif __name__ == "__main__":\n    nox.main()\n'}))
     text = made.read("noxfile.py")
     assert "__main__" in ast.unparse(ast.parse(text).body[-1])
-    assert origin.script_dependencies(text) == (["wheelyard==9", "nox"] if head else [])
+    assert origin.script_dependencies(made.root / "noxfile.py") == (["wheelyard==9", "nox"] if head else [])
     assert made.nox("docs").stdout.split() == ["theirs"]
     assert made.nox("wy-status", fails=True).report["session"] == "status"
 
@@ -58,6 +58,16 @@ def test_a_project_with_only_setup_py_gets_a_table(tmp_path):
     )
     init(made)
     assert tomllib.loads(made.read("pyproject.toml"))["tool"]["wheelyard"]["pythons"] == ["3.13", "3.14"]
+
+
+def test_ci_warns_of_a_noxfile_that_works_only_here(made):
+    cli.main(["init", str(made.root), "--requirement", "wheelyard @ file:///somewhere"])
+    made.append("pyproject.toml", '[tool.wheelyard.ci]\ninstall = ["wheelyard==9"]').commit()
+    assert "so Nox cannot start in CI" in made.nox("ci").stderr
+
+
+def test_a_session_typed_as_a_command_is_pointed_to_nox(capsys):
+    assert cli.main(["plan"]) == 2 and "nox -s plan" in capsys.readouterr().err
 
 
 def test_nothing_is_written_when_a_part_cannot_be(made, capsys):

@@ -32,6 +32,12 @@ def test_bad_config_ends_without_a_traceback(tiny):
     assert 'Did you mean "route"' in run.stderr and "Traceback" not in run.stderr
 
 
+def test_a_filter_that_matches_nothing_says_what_would(tiny):
+    made = tiny()
+    assert "Add it to `pythons`" in made.nox("plan", "--python 3.13", fails=True).stderr
+    assert "linux.cpu" in made.nox("plan", "--backend linux", fails=True).stderr
+
+
 def test_a_prefix_keeps_other_sessions_and_their_default(tiny):
     noxfile = "import nox, wheelyard\n@nox.session(python=False)\ndef status(s): print('theirs')\nwheelyard.register(prefix='wy-')\n"
     made = tiny(CPU, files={"noxfile.py": noxfile})

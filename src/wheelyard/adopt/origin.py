@@ -26,9 +26,9 @@ def installed() -> str:
     )
 
 
-def script_dependencies(text: str) -> list[str]:
+def script_dependencies(script: Path) -> list[str]:
     """From a script's PEP 723 block."""
-    match = SCRIPT_BLOCK.search(text)
+    match = SCRIPT_BLOCK.search(files.read_user_text(script)) if script.is_file() else None
     try:
         return list(tomllib.loads(re.sub(r"(?m)^# ?", "", match[1])).get("dependencies", [])) if match else []
     except tomllib.TOMLDecodeError:
@@ -36,5 +36,5 @@ def script_dependencies(text: str) -> list[str]:
 
 
 def for_ci(noxfile: Path) -> list[str]:
-    listed = script_dependencies(files.read_user_text(noxfile)) if noxfile.is_file() else []
+    listed = script_dependencies(noxfile)
     return listed if any(re.match(r"wheelyard\b", item) for item in listed) else [installed()]

@@ -19,6 +19,8 @@ _CAUSES = [
 ]
 _CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in function|^\s+from ")
 _NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
+# Tools name the copies that they work on. The user knows the originals.
+_COPY = re.compile(r"\S*/\.wheelyard/(tested|cells/[^/]+/src)/|^\.\./src/")
 _LINES = 14
 _WIDTH = 300
 
@@ -33,11 +35,16 @@ def relevant(lines: list[str]) -> str:
             start -= 1
         while end < min(found + _LINES, len(lines)) and not _NOISE.match(lines[end]):
             end += 1
-        # An error in a template is in a library's header. The project's own line comes well before it.
-        origin = [line for line in lines[max(start - 40, 0) : start] if line.endswith("required from here")]
-        return tail([*origin[-1:], *lines[start:end]], _LINES + 4)
+        return tail([*_origin(lines[:start], lines[found]), *lines[start:end]], _LINES + 6)
     return tail(lines)
 
 
+def _origin(before: list[str], cause: str) -> list[str]:
+    """pytest's summary cuts reasons short, and a template's error names only a library's header."""
+    if "short test summary" in cause:
+        return [line for line in before if line.startswith("E  ")][:3]
+    return [line for line in before[-40:] if line.endswith("required from here")][-1:]
+
+
 def tail(lines: list[str], count: int = _LINES) -> str:
-    return "\n".join([line[:_WIDTH] for line in lines if line.strip()][-count:])
+    return "\n".join([_COPY.sub("", line)[:_WIDTH] for line in lines if line.strip()][-count:])

@@ -34,11 +34,12 @@ class ContainerSite:
         preferred = "podman" if "podman" in self._own.engine else "docker"
         self._engine = found = context.once(("engine", preferred), lambda: engine.find(preferred))
         self._image = image = images.choose(context, cell)
-        if cell.backend.settings.dockerfile and not image.startswith("localhost/"):
+        if context.pulls and cell.backend.settings.dockerfile and not image.startswith("localhost/"):
             context.once(("login", image), lambda: found.log_in(image))
         try:
             identity = context.once(
-                (image, self.platform.arch), lambda: found.obtain(image, self.platform.arch, insist=insist)
+                (image, self.platform.arch),
+                lambda: found.obtain(image, self.platform.arch, insist=insist, pull=context.pulls),
             )
         except Unavailable as error:
             own = cell.backend.settings.dockerfile and not context.options.image

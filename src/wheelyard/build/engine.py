@@ -33,13 +33,19 @@ class Engine:
                 command, what=f"`{self.name} login`", remedy="Check the credentials.", stdin=password.encode()
             )
 
-    def obtain(self, image: str, arch: str, *, insist: bool) -> str:
-        """The id of an image, pulled if need be. Unless `insist`, a pull that just failed is not tried again."""
+    def obtain(self, image: str, arch: str, *, insist: bool, pull: bool) -> str:
+        """The id of an image, pulled if need be. Unless `insist`, a pull that just failed is not tried again.
+
+        Without `pull`, an image that would be pulled is taken on trust, and has no id.
+        """
         name = {"x86_64": "amd64", "aarch64": "arm64"}[arch]
         identity, _, found = self.image_id(image).partition(" ")
         failed = cache.root() / "failed-pulls" / files.digest(self.name, image, arch)[:16]
         lately = failed.exists() and time.time() - failed.stat().st_mtime < _RETRY_PULL_SECONDS
         if found != name and not image.startswith("localhost/") and (insist or not lately):
+            if not pull:
+                terminal.say(f"{image} is not here yet: the first build will try to pull it")
+                return ""
             with terminal.activity(self.name) as activity:
                 activity.step(f"pulling {image}")
                 try:

@@ -104,7 +104,8 @@ class Plan:
     def find_backends(self, name: str, where: str) -> list[Backend]:
         found = [backend for backend in self.backends if backend.matches(name)]
         if not found:
-            names = [backend.id if "." in name else backend.name for backend in self.backends]
+            whole = "." in name or name in host.SYSTEMS
+            names = [backend.id if whole else backend.name for backend in self.backends]
             raise ConfigError(f'{where}: unknown backend "{name}"', suggest(name, names))
         return found
 

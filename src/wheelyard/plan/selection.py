@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from wheelyard.base.errors import ConfigError, suggest
-from wheelyard.config.platforms import Python
+from wheelyard.config.platforms import PYTHONS, Python
 from wheelyard.plan.matrix import Backend, Cell, NativeBuild, Plan
 from wheelyard.plan.options import Options
 
@@ -36,7 +36,10 @@ def select(plan: Plan, options: Options) -> Selection:
     cells = [cell for cell in cells if cell.backend.platform.arch in (options.architecture or arches)]
     available = [str(python) for python in sorted({cell.python for cell in cells})]
     for name in set(options.python) - set(available):
-        raise ConfigError(f'--python: no selected cell has Python "{name}"', suggest(name, available))
+        remedy = (
+            f"Add it to `pythons`. {suggest('', available)}" if name in PYTHONS else suggest(name, available)
+        )
+        raise ConfigError(f'--python: no selected cell has Python "{name}"', remedy)
     pythons = frozenset(map(Python.parse, options.python))
     cells = [cell for cell in cells if not pythons or cell.python in pythons]
     presets = {native.preset: native for native in plan.natives}

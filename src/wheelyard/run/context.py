@@ -36,6 +36,8 @@ class Context:
         self.once = locks.Once()
         self.signs = True
         """Whether `after-repair` runs. It may need credentials that a mere check does not have."""
+        self.pulls = True
+        """Whether a missing image is pulled. A look at the plan should not cost a gigabyte."""
         self._finished: set[str] = set()
 
     @property

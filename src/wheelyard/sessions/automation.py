@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
 from wheelyard.adopt import affected as change
-from wheelyard.adopt import workflows
+from wheelyard.adopt import origin, workflows
 from wheelyard.adopt.pipeline import Pipeline
 from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
@@ -46,6 +47,10 @@ def ci(request: Request) -> Outcome:
     if "file://" in pipeline.install and not context.options.check:
         terminal.warn(
             "the workflows install wheelyard from a path on this machine. Set `ci.install` to something that CI can reach."
+        )
+    if any("file://" in item for item in origin.script_dependencies(Path("noxfile.py"))):
+        terminal.warn(
+            "noxfile.py's `dependencies` name a path on this machine, so Nox cannot start in CI. Change or remove it."
         )
     return Outcome({"changed": changed})
 

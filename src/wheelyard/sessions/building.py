@@ -127,7 +127,11 @@ def sdist(request: Request) -> Outcome:
     context = request.context
     records = source_distribution.make(context)
     rows = [
-        [name, state(context, r, "built"), ", ".join(a.name for a in r.artifacts) or r.message]
+        [
+            name,
+            state(context, r, "passed" if r.step == "verify" else "built"),
+            ", ".join(a.name for a in r.artifacts) or r.message,
+        ]
         for name, r in records.items()
     ]
     terminal.table(("step", "result", "file"), rows)

@@ -61,6 +61,12 @@ def verify(request: Request) -> Outcome:
         explain_all(
             context, [(f"{result.label} {result.scenario.name}", result.record) for result in results]
         )
+        newest_pass = {r.label for r in results if r.scenario.name == "latest" and r.record.passed}
+        if any(
+            r.scenario.name == "min" and r.record.outcome == "failed" and r.label in newest_pass
+            for r in results
+        ):
+            terminal.say("`min` fails where `latest` passes: `nox -s floors` finds the floors to declare.")
 
     verdicts = {
         name: _verdict(context, [r for r in results if r.scenario is scenario])

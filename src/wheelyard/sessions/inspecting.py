@@ -29,10 +29,11 @@ def _route(context: Context, cell: Cell) -> dict[str, str]:
 
 def plan(request: Request) -> Outcome:
     context = request.context
+    context.pulls = False
     cells: dict[Backend, list[Cell]] = {}
     for cell in context.selection.cells:
         cells.setdefault(cell.backend, []).append(cell)
-    # In CI the cells are for other machines, so this one pulls no image to see what it could do.
+    # In CI the cells are for other machines, so what this one could do is beside the point.
     elsewhere = {"route": "", "reason": "", "remedy": ""} if context.event.service else None
     here = {backend: elsewhere or _route(context, own[-1]) for backend, own in cells.items()}
     rows = [
@@ -52,7 +53,7 @@ def plan(request: Request) -> Outcome:
         [native.preset for native in context.selection.natives],
     )
     terminal.say(
-        f"{len(context.selection.cells)} cells. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}."
+        f"Cells: {len(context.selection.cells)}. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}."
     )
     for remedy in dict.fromkeys(
         f"{found['reason']}. {found['remedy']}" for found in here.values() if found["reason"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ def default_url() -> str:
 def client(url: str, auth: tuple[str, str] | None = None) -> Iterator[PyPISimple]:
     import pypi_simple
 
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Nox would show its every request
     try:
         with pypi_simple.PyPISimple(url, auth) as opened:
             yield opened

@@ -33,7 +33,7 @@ def built_wheel(context: Context, cell: Cell) -> Artifact:
             "it has no wheel" + (f" ({skip.message})" if skip else ""), f"Run `nox -s {session}` first."
         )
     if not record.passed:
-        raise WheelyardError(f"its build failed: {record.message}", f"Run `nox -s {session}` again.")
+        raise WheelyardError("its wheel did not build", f"Correct what `nox -s {session}` reports.")
     if problem := context.problem_with(record.artifacts[0]):
         raise WheelyardError(problem, f"Run `nox -s {session}` again.")
     if record.inputs != context.inputs(cell.backend):
