@@ -53,7 +53,12 @@ PROJECTS = (
         'verify.latest-each = ["numpy", "protobuf"]',
         library="protobuf",
     ),
-    Project("onnx", "", 'build-requires = ["nanobind"]', library="protobuf"),
+    Project(
+        "onnx",
+        "",
+        'build-requires = ["nanobind"]\nverify.requires = ["pytest", "Pillow", "packaging", "cmake"]',
+        library="protobuf",
+    ),
 )
 
 
