@@ -79,6 +79,14 @@ def test_a_full_disk_is_named(tiny, tmp_path):
         subprocess.run(["umount", "--lazy", small], check=True)
 
 
+def test_a_reader_that_goes_away_does_not_fail_the_build(tiny):
+    made = tiny()
+    child = made.start("wheels-linux")
+    child.stderr.close()
+    assert json.loads(child.stdout.read())["passed"]
+    child.wait()
+
+
 def test_two_runs_at_once_in_one_project_and_in_two(tiny, tmp_path):
     first = tiny()
     second = first.copy(tmp_path / "second")

@@ -47,7 +47,7 @@ def _rich() -> Console | None:
 def write(stream: TextIO, text: str) -> None:
     """Write a line in whatever encoding the stream has."""
     encoding = stream.encoding or "utf-8"
-    with _lock:
+    with _lock, contextlib.suppress(BrokenPipeError):  # as after `| head`; the work and its records go on
         stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
         stream.flush()
 

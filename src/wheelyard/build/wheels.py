@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
 import re
 import threading
 from collections.abc import Sequence
@@ -10,7 +12,7 @@ from collections.abc import Sequence
 from wheelyard.audit import findings
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED
-from wheelyard.build import requirements, wheelfile
+from wheelyard.build import requirements, sdist, wheelfile
 from wheelyard.build.cell import CellBuild
 from wheelyard.plan.matrix import Cell
 from wheelyard.records.record import Record
@@ -27,13 +29,15 @@ def build(context: Context, cells: Sequence[Cell]) -> dict[Cell, Record]:
     # Each backend's first cell goes ahead, so a cell only ever waits for one that has started.
     order = sorted(cells, key=lambda cell: cell in batch.waits_for)
     before = _delivered(context)
+    tasks = [functools.partial(batch.look_at_source, cell) for cell in order[:1]]
+    tasks += [functools.partial(batch.cell, cell) for cell in order]
     try:
-        records = dict(zip(order, process.each(batch.cell, order, batch.threads), strict=True))
+        process.each(lambda task: task(), tasks, batch.threads)
     finally:
         if batch.changed:
             for name in before - _delivered(context):
                 files.remove(context.workspace.wheelhouse / name)
-    return {cell: records[cell] for cell in cells}
+    return {cell: batch.results[cell] for cell in cells}
 
 
 def _delivered(context: Context) -> set[str]:
@@ -51,7 +55,7 @@ class _Batch:
     def __init__(self, context: Context, cells: Sequence[Cell]) -> None:
         self._context, self.changed = context, False
         self._done = {cell: threading.Event() for cell in cells}
-        self._results: dict[Cell, Record] = {}
+        self.results: dict[Cell, Record] = {}
         # Configuring, linking and repairing use one processor, so a few builds at once keep the rest busy.
         self._at_once = min(4, context.jobs)
         self._slots, self.threads = threading.Semaphore(self._at_once), self._at_once + 4
@@ -75,7 +79,7 @@ class _Batch:
 
     def _processors(self) -> int:
         """Later cells together run at most twice as many compilers as there are processors."""
-        jobs, left = self._context.jobs, sum(cell not in self._results for cell in self.waits_for)
+        jobs, left = self._context.jobs, sum(cell not in self.results for cell in self.waits_for)
         return max(1, min(jobs, 2 * jobs // min(left, self._at_once)))
 
     def _release_early(self, cell: Cell, *, again: bool) -> None:
@@ -89,12 +93,18 @@ class _Batch:
         if not self._may_share(cell) and not cell.backend.settings.cmake_wheel:
             terminal.current().on_advance = watch
 
-    def cell(self, cell: Cell) -> Record:
+    def look_at_source(self, cell: Cell) -> None:
+        """Read the source while the cells wait for the package index, which is most of a run with no change."""
+        context = self._context
+        with contextlib.suppress(*EXPECTED):  # each cell meets the error again, and reports it
+            if (record := context.records.usable("wheel", cell.id)) and record.passed:
+                sdist.source_for(context, cell.backend)
+
+    def cell(self, cell: Cell) -> None:
         try:
-            self._results[cell] = steps.attempt(
+            self.results[cell] = steps.attempt(
                 self._context, "wheel", cell.id, lambda draft: self._work(cell, draft)
             )
-            return self._results[cell]
         finally:
             self._done[cell].set()
 
@@ -107,8 +117,9 @@ class _Batch:
     def _work(self, cell: Cell, draft: steps.Draft) -> Record | None:
         context = self._context
         build = CellBuild(context, cell)
+        record = self._up_to_date(build)
         draft.inputs = context.inputs(cell.backend)
-        if record := self._up_to_date(build):
+        if record:
             return record
         old = context.records.usable("wheel", cell.id)
         if not old or not old.passed or old.details["built_by"] == cell.id:
@@ -140,8 +151,8 @@ class _Batch:
     def _shared(self, cell: Cell) -> Record | None:
         """Another cell's current wheel that this Python can install."""
         for other in self._siblings[cell.backend]:
-            settled = other in self._results or other not in self._done or other.python > cell.python
-            record = self._results.get(other) or self._context.records.usable("wheel", other.id)
+            settled = other in self.results or other not in self._done or other.python > cell.python
+            record = self.results.get(other) or self._context.records.usable("wheel", other.id)
             if (
                 other == cell
                 or not settled
@@ -152,7 +163,7 @@ class _Batch:
                 continue
             if wheelfile.serves(record.artifacts[0].name, cell.python):
                 try:
-                    if other in self._results or self._up_to_date(CellBuild(self._context, other)):
+                    if other in self.results or self._up_to_date(CellBuild(self._context, other)):
                         return record
                 except EXPECTED:
                     continue
