@@ -38,7 +38,7 @@ def _measure(name: str, ways: list[str]) -> bool:
     shown = [
         [way, case, f"{figure:.2f}", f"{plain / figure:.1f}x" if plain else ""] for way, case, figure in rows
     ]
-    terminal.table((name, "case", "seconds", "against plain"), shown)
+    terminal.table((name, "case", "seconds, unless it says", "against plain"), shown)
     return whole
 
 

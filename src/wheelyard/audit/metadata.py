@@ -20,6 +20,9 @@ from wheelyard.base import cache, excerpt, files, process
 from wheelyard.base.errors import CommandError
 from wheelyard.tools import pypi
 
+# Markers under which a plain install on CPython does not get a requirement.
+_UNUSED = re.compile(r'extra|^(?!.* or ).*== "pypy"', re.IGNORECASE)
+
 
 def requirements(contents: Contents) -> list[Requirement]:
     found = []
@@ -43,7 +46,7 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     declared = requirements(contents)
     file = f"{contents.info}/METADATA"
     for requirement in declared:
-        if not floor(requirement) and not requirement.url and "extra" not in str(requirement.marker):
+        if not floor(requirement) and not requirement.url and not _UNUSED.search(str(requirement.marker)):
             yield Finding("no-lower-bound", file, f"{requirement.name} has no lower bound", "warning")
     yield from _protobuf(contents, [item for item in declared if canonicalize_name(item.name) == "protobuf"])
     if problem := _twine_check(contents, rules):
