@@ -162,6 +162,8 @@ def test_metadata_faults(ids):
     assert ids(generated, metadata="Requires-Dist: protobuf>=4.25\n") == {"protobuf-floor"}
     assert ids(generated, metadata="Requires-Dist: protobuf>=5.29\n") == set()
     assert ids({}, metadata="Requires-Dist: numpy<3\n") == {"no-lower-bound warning"}
+    assert ids({}, metadata="Requires-Dist: cffi; implementation_name == 'pypy'\n") == set()
+    assert ids({}, metadata="Requires-Dist: a; implementation_name != 'pypy'\n") == {"no-lower-bound warning"}
     assert ids({}, metadata="Description-Content-Type: text/x-rst\n\n`broken\n") == {"bad-metadata"}
     assert ids({}, rules=Rules(Audit(max_size="100 B"))) == {"too-large"}
 
