@@ -62,7 +62,7 @@ def test_a_project_with_only_setup_py_gets_a_table(tmp_path):
 
 def test_ci_warns_of_a_noxfile_that_works_only_here(made):
     cli.main(["init", str(made.root), "--requirement", "wheelyard @ file:///somewhere"])
-    made.append("pyproject.toml", '[tool.wheelyard.ci]\ninstall = ["wheelyard==9"]').commit()
+    made.append("pyproject.toml", '[tool.wheelyard.ci]\ninstall = ["wheelyard==9"]')
     assert "so Nox cannot start in CI" in made.nox("ci").stderr
 
 
