@@ -6,6 +6,7 @@ import pytest
 
 from support import servers, wheels
 from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, empty_compiler_cache, presets
+from wheelyard.build import project_settings
 
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 
@@ -71,6 +72,15 @@ config-settings = { "cmake.define.EXTRA" = "8" }
     run = made.build(route, env={"GIVEN": "3"})
     assert made.evaluate("tiny.answer(), tiny.hook") == "50 1-2 3"
     assert ("does not run cibuildwheel's before-all: yum install" in run.stderr) == route.endswith("local")
+
+
+def test_the_order_of_cibuildwheels_variables_counts(tiny, context_of):
+    def environment(table):
+        context = context_of(tiny(f"{CPU}[tool.cibuildwheel]\nenvironment = {{ {table} }}\n"))
+        return project_settings.read(context, context.plan.cells[0]).environment
+
+    assert environment('A = "1", B = "$A"').startswith("A=")
+    assert environment('B = "$A", A = "1"').startswith("B=")
 
 
 def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):

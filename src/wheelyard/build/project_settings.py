@@ -83,8 +83,9 @@ def _resolve(context: Context) -> dict[str, Any]:
         {(cell.identifier, cell.backend.platform.os, cell.backend.platform.arch) for cell in every}
     )
     memory = context.workspace.work / "cibuildwheel.json"
+    # A digest ignores the order of keys, but one variable in `environment` may use an earlier one.
     key = files.digest(
-        table, cells, pypi.versions("cibuildwheel", context.config.pins), files.sha256(_HELPER)
+        repr(table), cells, pypi.versions("cibuildwheel", context.config.pins), files.sha256(_HELPER)
     )
     if not from_environment and (known := files.read_state(memory).get(key)):
         return dict(known)

@@ -70,18 +70,17 @@ def find(context: Context) -> list[Range]:
             errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
     if not chosen:
         raise errors[0]
-    wheels = (
-        contents.read(context.workspace.wheelhouse / target.wheel.name) for target, _ in chosen.values()
-    )
-    known = {canonicalize_name(item.name) for wheel in wheels for item in metadata.requirements(wheel)}
-    for unknown in set(map(canonicalize_name, context.options.dependency)) - known:
-        raise ConfigError(
-            f'--dependency: the wheel does not depend on "{unknown}"', suggest(unknown, sorted(known))
-        )
-    ranges = process.each(
+    groups = process.each(
         lambda pair: list(_for_target(context, *pair)), chosen.values(), min(context.jobs, 2)
     )
-    return [item for group in ranges for item in group]
+    ranges = [item for group in groups for item in group]
+    for unknown in set(map(canonicalize_name, context.options.dependency)) - {item.name for item in ranges}:
+        wheel = contents.read(context.workspace.wheelhouse / next(iter(chosen.values()))[0].wheel.name)
+        named = {canonicalize_name(item.name) for item in metadata.requirements(wheel)} - {unknown}
+        raise ConfigError(
+            f'--dependency: the wheel does not depend on "{unknown}"', suggest(unknown, sorted(named))
+        )
+    return ranges
 
 
 def _for_target(context: Context, target: Target, executor: executors.Executor) -> Iterator[Range]:
