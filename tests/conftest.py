@@ -1,21 +1,35 @@
 import os
 import re
+from pathlib import Path
 
 import pytest
 
-from support.projects import Project
+from support.projects import Project, program
 from wheelyard.config import project
 from wheelyard.plan import options
 from wheelyard.plan.matrix import Plan
 from wheelyard.run.context import Context
 
+collect_ignore = ["data"]
+
 # The tests say for themselves when they are in a CI service, and what options they want.
-for name in list(os.environ):
-    if re.fullmatch(
-        r"GITHUB_\w+|TF_BUILD|CIBW_\w+|TWINE_\w+|SCCACHE_\w+|SOURCE_DATE_EPOCH|WHEELYARD_(OPTIONS|ROUTE|IMAGE|STORE)",
-        name,
-    ):
-        del os.environ[name]
+_STEERS_A_RUN = re.compile(
+    r"GITHUB_\w+|TF_BUILD|CIBW_\w+|TWINE_\w+|SCCACHE_\w+|SOURCE_DATE_EPOCH|WHEELYARD_(OPTIONS|ROUTE|IMAGE|STORE)"
+)
+for name in filter(_STEERS_A_RUN.fullmatch, list(os.environ)):
+    del os.environ[name]
+
+
+def pytest_collection_modifyitems(items):
+    integration = Path(__file__).with_name("integration")
+    for item in items:
+        if item.path.is_relative_to(integration):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_git"):
+        program("git")
 
 
 @pytest.fixture

@@ -34,9 +34,9 @@ def test_the_unit_tests_pass_on_windows_python():
         )
 
     packages = cache.entry("for-tests-on-windows", pins.read_text(), fill)
-    env = {
-        name: value for name, value in os.environ.items() if not name.startswith("PYT")
-    } | executors.start_wine()
+    # Wine has no git, so outside CI's rules the tests that need it are skipped.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYT") and name != "CI"}
+    env |= executors.start_wine()
     env |= {"PYTHONPATH": f"Z:{ROOT / 'src'};Z:{packages}"}
     windows = pythons.executable(pythons.install(conda.Conda(Config()), python, "win-64"))
     command = ["wine", windows, "-m", "pytest", "tests/unit", "-q", "-p", "no:cacheprovider"]

@@ -1,12 +1,10 @@
-import shutil
-
 import pytest
 
 from support.events import pull_request
 from support.projects import Project
 from wheelyard.adopt import affected
 
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+pytestmark = pytest.mark.needs_git
 TABLES = """
 linux.cpu.components = ["python"]
 linux.arm64.components = ["csharp"]

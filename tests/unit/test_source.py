@@ -1,5 +1,4 @@
 import os
-import shutil
 import tomllib
 
 import pytest
@@ -9,7 +8,7 @@ from support.projects import PYPROJECT, Project
 from wheelyard.base.errors import WheelyardError
 from wheelyard.source import copies, revision, stamp
 
-pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+pytestmark = pytest.mark.needs_git
 
 
 def test_identity_follows_content_not_the_checkout(tiny, tmp_path, context_of):

@@ -24,7 +24,8 @@ class Engine:
 
     def log_in(self, image: str) -> None:
         """CI gives a registry's credentials in two variables."""
-        user, password = (os.environ.get(f"WHEELYARD_REGISTRY_{name}") for name in ("USERNAME", "PASSWORD"))
+        user = os.environ.get("WHEELYARD_REGISTRY_USERNAME")
+        password = os.environ.get("WHEELYARD_REGISTRY_PASSWORD")
         if user and password:
             first = image.partition("/")[0]
             registry = [first] if "/" in image and re.search("[.:]", first) else []

@@ -12,6 +12,7 @@ from typing import Any, NoReturn, get_args
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.config.values import BuildType
 
+_VARIABLES = {"route": "WHEELYARD_ROUTE", "image": "WHEELYARD_IMAGE", "store": "WHEELYARD_STORE"}
 _CHOICES = {"route": ("auto", "cibuildwheel", "local"), "build_type": get_args(BuildType)}
 
 
@@ -120,8 +121,8 @@ def parse(arguments: Sequence[str]) -> Options:
         given = unknown[0].partition("=")[0]
         raise ConfigError(f'unknown option "{given}"', suggest(given, [flag for flag, _, _ in OPTIONS]))
     values = vars(namespace)
-    for name in ("route", "image", "store"):
-        values[name] = values[name] or os.environ.get(f"WHEELYARD_{name.upper()}", "")
+    for name, variable in _VARIABLES.items():
+        values[name] = values[name] or os.environ.get(variable, "")
     for name, choices in _CHOICES.items():
         if values[name] and values[name] not in choices:
             flag = name.replace("_", "-")

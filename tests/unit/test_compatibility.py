@@ -1,0 +1,107 @@
+"""Every release's names keep working, and what it stored opens whole."""
+
+import json
+
+import pytest
+import yaml
+
+from support import releases, tour
+from support.projects import Project
+from wheelyard.base import cache, files
+from wheelyard.plan import options
+from wheelyard.records.record import Records
+
+EACH_RELEASE = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda path: path.name)
+RECORDS = [path for release in releases.RELEASES for path in sorted(release.glob("**/records/*.json"))]
+
+
+@pytest.fixture(scope="module")
+def interface():
+    return releases.interface()
+
+
+def test_the_first_release_is_pinned_with_every_kind_of_record():
+    records = [json.loads(path.read_bytes()) for path in RECORDS if "release-1" in path.parts]
+    kinds = {(record["step"], record["outcome"]) for record in records}
+    assert kinds == {
+        *((step, "passed") for step in ("dependency", "docs", "image", "native", "sdist")),
+        *((step, outcome) for step in ("wheel", "verify") for outcome in ("passed", "failed", "skipped")),
+    }
+
+
+@EACH_RELEASE
+@pytest.mark.parametrize("part", releases.read(releases.RELEASES[0], "interface.json"))
+def test_nothing_has_left_the_interface(release, part, interface):
+    released = releases.read(release, "interface.json")[part]
+    assert released
+    assert set(released) - set(interface[part]) == set()
+
+
+@pytest.mark.parametrize("path", RECORDS, ids=lambda path: path.stem)
+def test_a_released_record_opens_whole(path):
+    stored = json.loads(path.read_bytes())
+    opened = Records.load(path).as_json()
+    details = stored.pop("details")
+    del stored["checksum"], stored["wheelyard"]
+    assert stored.items() <= opened.items()
+    assert details.items() <= opened["details"].items()
+
+
+@pytest.mark.parametrize(
+    ("release", "given"),
+    [(release, given) for release in releases.RELEASES for given in releases.read(release, "status.json")],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_status_gives_the_released_answer_for_an_unchanged_project(release, given, tmp_path):
+    expected = releases.read(release, "status.json")[given]
+    answer = tour.answer(Project(release / "project").copy(tmp_path / "tiny"), "status", given)
+    assert (answer["passed"], answer["waivers"]) == (expected["passed"], expected["waivers"])
+    for check, expected_check in zip(answer["checks"], expected["checks"], strict=True):
+        assert expected_check.items() <= check.items()
+
+
+@EACH_RELEASE
+def test_the_manifest_of_a_released_wheelhouse_says_what_it_did(release, tmp_path):
+    made = Project(release / "project").copy(tmp_path / "tiny")
+    released = yaml.safe_load(made.read("wheelhouse/manifest.yml"))
+    del released["repositories"], released["variables"]  # they come from git, which the copy lacks
+    assert released.items() <= tour.answer(made, "manifest")["manifest"].items()
+
+
+@EACH_RELEASE
+@pytest.mark.needs_git
+def test_a_released_store_takes_another_build_and_keeps_its_own(release, tmp_path):
+    store = Project(release / "store").copy(tmp_path / "store").root
+    made = Project(release / "project").copy(tmp_path / "tiny")
+    made.commit(date="2020-01-01T00:00:00Z")
+    report = tour.answer(made, "store", ["--store", store, "--backend=linux.cpu"])
+    assert (report["passed"], report["latest"]) == (True, False), "the released build is the newer one"
+    latest = store / json.loads((store / "main/latest_wheels.json").read_bytes())["path"]
+    listed = json.loads((latest / "complete.json").read_bytes())["files"]
+    assert listed == {name: files.sha256(latest / name) for name in listed}
+    assert len(list(store.glob("main/commit/*/wheels/complete.json"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "field"),
+    [
+        ("WHEELYARD_ROUTE", "local", "route"),
+        ("WHEELYARD_IMAGE", "localhost/mine", "image"),
+        ("WHEELYARD_STORE", "shared", "store"),
+    ],
+)
+def test_a_variable_stands_for_its_option(monkeypatch, variable, value, field):
+    monkeypatch.setenv(variable, value)
+    assert getattr(options.parse([]), field) == value
+
+
+def test_a_variable_moves_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
+    assert cache.root() == tmp_path.resolve()
+
+
+@EACH_RELEASE
+def test_the_source_still_names_every_released_variable(release):
+    source = "".join(path.read_text("utf-8") for path in (releases.ROOT / "src").rglob("*.py"))
+    released = [name for names in releases.read(release, "variables.json").values() for name in names]
+    assert [name for name in released if f'"{name}"' not in source] == []
