@@ -74,6 +74,32 @@ def test_a_path_that_escapes_is_refused(tmp_path, pack, name):
     assert not list(tmp_path.rglob("evil"))
 
 
+@pytest.mark.parametrize(
+    "members",
+    [
+        [("link", tarfile.SYMTYPE, "../../evil")],
+        [("link", tarfile.SYMTYPE, "/evil")],
+        [("link", tarfile.LNKTYPE, "../../archive")],
+        [("device", tarfile.CHRTYPE, "")],
+        [
+            ("real", tarfile.DIRTYPE, ""),
+            ("link", tarfile.SYMTYPE, "real"),
+            ("link/file", tarfile.REGTYPE, ""),
+        ],
+    ],
+    ids=["link out", "absolute link", "hard link out", "device", "through a link"],
+)
+def test_a_hostile_tar_member_is_refused(tmp_path, members):
+    with tarfile.open(tmp_path / "archive", "w") as archive:
+        for name, kind, target in members:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = kind, target
+            archive.addfile(member)
+    with pytest.raises(WheelyardError, match="unsafe to unpack"):
+        archives.unpack(tmp_path / "archive", tmp_path / "in/out")
+    assert not os.path.lexists(tmp_path / "in/out" / members[-1][0])
+
+
 @pytest.mark.parametrize("suffix", [".tar.gz", ".zip"])
 def test_packing_is_reproducible_and_whole(tmp_path, suffix):
     data = os.urandom(1 << 20) * 3

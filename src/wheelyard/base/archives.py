@@ -7,24 +7,31 @@ import lzma
 import os
 import shutil
 import stat
-import struct
-import tarfile
+import sys
 import time
 import zipfile
 import zlib
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO, cast
+from typing import IO
 
-from wheelyard.base import files, host
+from wheelyard.base import files, parallel_gzip
 from wheelyard.base.errors import WheelyardError
+
+if sys.hexversion >= 0x030B04F0:
+    import tarfile
+else:  # Extraction filters came with 3.11.4, and Debian 12 has 3.11.2.
+    from backports import tarfile  # type: ignore[no-redef]
 
 DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError)
 # A constant and not the commit's time, so that equal sources give equal bytes on any branch.
 _DEFAULT_EPOCH = 1767225600
+_EARLIEST_ZIP_TIME = 315532800  # 1980
 _BLOCK = 1 << 20
+
+
+class _UnsafeMemberError(Exception):
+    """A member would be written outside the folder."""
 
 
 def epoch() -> int:
@@ -40,48 +47,59 @@ def escapes(name: str) -> bool:
 
 
 def unpack(archive: Path, folder: Path, label: str = "") -> None:
+    """Unpack a zip or tar file. `label` is what messages call it, in place of its name."""
     label = label or archive.name
     folder.mkdir(parents=True, exist_ok=True)
+    with archive.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
     try:
-        with archive.open("rb") as file:
-            is_zip = file.read(2) == b"PK"
-        for name in (_unzip if is_zip else _untar)(archive, folder):
-            if escapes(name):
-                raise WheelyardError(
-                    f"{label} holds a path that leaves it: {name}", "Do not use this archive."
-                )
-    except tarfile.FilterError as error:
+        if is_zip:
+            _unzip(archive, folder)
+        else:
+            _untar(archive, folder)
+    except (_UnsafeMemberError, tarfile.FilterError) as error:
         raise WheelyardError(f"{label} is unsafe to unpack: {error}", "Do not use this archive.") from None
     except DAMAGED as error:
         reason = str(error).splitlines()[0].rstrip(":")
-        raise WheelyardError(
-            f"{label} is not a whole zip or tar archive: {reason}", "Fetch it again."
-        ) from None
+        message = f"{label} is not a whole zip or tar archive: {reason}"
+        raise WheelyardError(message, "Fetch it again.") from None
 
 
-def _unzip(archive: Path, folder: Path) -> Iterator[str]:
-    """Yield each name for approval, then unpack it."""
+def _refuse_escape(name: str) -> None:
+    if escapes(name):
+        raise _UnsafeMemberError(f"the path {name} leaves it")
+
+
+def _unzip(archive: Path, folder: Path) -> None:
     with zipfile.ZipFile(archive) as source:
         for member in source.infolist():
-            yield member.filename
+            _refuse_escape(member.filename)
             path = Path(source.extract(member, folder))
-            if member.external_attr >> 16 & stat.S_IXUSR:
+            unix_mode = member.external_attr >> 16
+            if unix_mode & stat.S_IXUSR:
                 path.chmod(0o755)
 
 
-def _untar(archive: Path, folder: Path) -> Iterator[str]:
-    if not hasattr(tarfile, "data_filter"):
-        raise WheelyardError("this Python cannot unpack archives safely", "Use Python 3.11.4 or later.")
+def _untar(archive: Path, folder: Path) -> None:
+    links: set[PurePosixPath] = set()
     with tarfile.open(archive) as source:
         for member in source:
-            yield member.name
+            _refuse_escape(member.name)
+            path = PurePosixPath(member.name)
+            # Older filters can be misled by a long chain of links (CVE-2025-4517), and no packer writes one.
+            if not links.isdisjoint(path.parents):
+                raise _UnsafeMemberError(f"the path {member.name} goes through a link")
+            if member.issym():
+                links.add(path)
             source.extract(member, folder, filter="data")
 
 
 def sole_folder(folder: Path) -> Path:
     """The one top folder that most archives have, or else the folder itself."""
     children = list(folder.iterdir())
-    return children[0] if len(children) == 1 and children[0].is_dir() else folder
+    if len(children) == 1 and children[0].is_dir():
+        return children[0]
+    return folder
 
 
 def _mode(path: Path) -> int:
@@ -89,8 +107,9 @@ def _mode(path: Path) -> int:
 
 
 def zip_member(name: str, mode: int = 0o644) -> zipfile.ZipInfo:
-    member = zipfile.ZipInfo(name, time.gmtime(max(epoch(), 315532800))[:6])
-    member.create_system = 3
+    """A zip entry that says nothing of when or where it was made."""
+    member = zipfile.ZipInfo(name, time.gmtime(max(epoch(), _EARLIEST_ZIP_TIME))[:6])
+    member.create_system = 3  # Unix
     member.external_attr = (stat.S_IFREG | mode) << 16
     member.compress_type = zipfile.ZIP_DEFLATED
     return member
@@ -104,55 +123,39 @@ def add_to_zip(target: zipfile.ZipFile, path: Path, name: str) -> None:
 
 
 def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) -> None:
-    """Pack a folder under `top`, as `.zip` or `.tar.gz`. Equal contents give equal bytes."""
+    """Pack a folder, or only `names` in it, under `top`, as `.zip` or `.tar.gz`. Equal files give equal bytes."""
     members = {str(PurePosixPath(top, name)): folder / name for name in sorted(names or files.sizes(folder))}
     with files.replacing(archive) as partial, partial.open("wb") as output:
         if archive.suffix == ".zip":
-            with zipfile.ZipFile(output, "w") as zipped:
-                for name, path in members.items():
-                    add_to_zip(zipped, path, name)
-            return
-        with ThreadPoolExecutor(host.cpus()) as pool:
-            stream = _ParallelGzip(output, pool)
-            with tarfile.open(fileobj=cast("IO[bytes]", stream), mode="w|", bufsize=_BLOCK) as tar:
-                for name, path in members.items():
-                    _add_to_tar(tar, path, name)
-            stream.finish()
+            _write_zip(output, members)
+        else:
+            _write_tar(output, members)
+
+
+def _write_zip(output: IO[bytes], members: Mapping[str, Path]) -> None:
+    with zipfile.ZipFile(output, "w") as zipped:
+        for name, path in members.items():
+            add_to_zip(zipped, path, name)
+
+
+def _write_tar(output: IO[bytes], members: Mapping[str, Path]) -> None:
+    with (
+        parallel_gzip.writer(output) as stream,
+        tarfile.open(fileobj=stream, mode="w|", bufsize=_BLOCK) as tar,
+    ):
+        for name, path in members.items():
+            _add_to_tar(tar, path, name)
 
 
 def _add_to_tar(tar: tarfile.TarFile, path: Path, name: str) -> None:
     member = tarfile.TarInfo(name)
-    member.mtime, member.mode = epoch(), _mode(path)
+    member.mtime = epoch()
+    member.mode = _mode(path)
     if path.is_symlink():
-        member.type, member.linkname = tarfile.SYMTYPE, path.readlink().as_posix()
+        member.type = tarfile.SYMTYPE
+        member.linkname = path.readlink().as_posix()
         tar.addfile(member)
         return
     member.size = path.stat().st_size
     with path.open("rb") as file:
         tar.addfile(member, file)
-
-
-class _ParallelGzip:
-    """One gzip member whose blocks are deflated side by side. The result does not depend on the threads."""
-
-    def __init__(self, output: IO[bytes], pool: ThreadPoolExecutor) -> None:
-        self._output, self._pool = output, pool
-        self._pending: deque[Future[bytes]] = deque()
-        self._crc = self._length = 0
-        output.write(b"\x1f\x8b\x08" + bytes(6) + b"\xff")
-
-    @staticmethod
-    def _deflate(block: bytes, ending: int = zlib.Z_SYNC_FLUSH) -> bytes:
-        deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-        return deflater.compress(block) + deflater.flush(ending)
-
-    def write(self, block: bytes) -> None:
-        self._crc, self._length = zlib.crc32(block, self._crc), self._length + len(block)
-        self._pending.append(self._pool.submit(self._deflate, block))
-        if len(self._pending) > 2 * host.cpus():
-            self._output.write(self._pending.popleft().result())
-
-    def finish(self) -> None:
-        self._output.writelines(future.result() for future in self._pending)
-        self._output.write(self._deflate(b"", zlib.Z_FINISH))
-        self._output.write(struct.pack("<II", self._crc, self._length & 0xFFFFFFFF))
