@@ -13,13 +13,14 @@ from pathlib import Path
 from benchmarks import sources
 from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
-from wheelyard.build import dependencies, engine, routes
 from wheelyard.config import project as projects
 from wheelyard.config.model import Config
+from wheelyard.dependencies import prefixes as dependencies
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
 from wheelyard.run.context import Context
-from wheelyard.tools import conda, pypi
+from wheelyard.toolchains.pinned import conda, pypi
+from wheelyard.wheels.builders import engine, routes
 
 Row = tuple[str, str, float]
 """The way, the case and the figure."""

@@ -13,8 +13,8 @@ from benchmarks import sources
 from benchmarks.builds import Row
 from wheelyard.base import files, process
 from wheelyard.config.model import Config
-from wheelyard.config.platforms import DEFAULT_PYTHONS, Python
-from wheelyard.tools import conda, pythons
+from wheelyard.targets.platforms import DEFAULT_PYTHONS, Python
+from wheelyard.toolchains.pinned import conda, pythons
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "example"
 _PEAK = "import atexit, resource, nox; atexit.register(lambda: print('peak', resource.getrusage(0).ru_maxrss)); nox.main()"

@@ -13,9 +13,9 @@ from typing import Any
 
 from packaging.version import Version
 
-from wheelyard.base import archives, cache, files, process, web
+from wheelyard.base import archives, cache, files, index, process, web
 from wheelyard.base.errors import WheelyardError
-from wheelyard.tools import index
+from wheelyard.toolchains.pinned import uv
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
 WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
@@ -36,7 +36,9 @@ _LIBRARIES = {
 def checkout(name: str, version: str, folder: Path) -> Path:
     """Unpack a release's sdist as `folder`. With no version, the newest."""
     listed = [
-        p for p in index.packages(index.default_url(), name) if p.package_type == "sdist" and not p.is_yanked
+        p
+        for p in index.packages(uv.default_index_url(), name)
+        if p.package_type == "sdist" and not p.is_yanked
     ]
     finals = [
         p

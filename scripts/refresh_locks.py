@@ -7,8 +7,8 @@ from pathlib import Path
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.config.model import Config
-from wheelyard.config.platforms import GLIBCS, PYTHONS, Platform, Python
-from wheelyard.tools import conda, pypi, uv
+from wheelyard.targets.platforms import GLIBCS, PYTHONS, Platform, Python
+from wheelyard.toolchains.pinned import conda, pypi, uv
 
 ROOT = Path(__file__).resolve().parent.parent
 UNIVERSAL = ("--universal", "--python-version=3.11", "--no-header", "--no-annotate", "--quiet")

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from wheelyard.base import files, host, process, shell, terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.build import engine, gcc
 from wheelyard.config.model import Config
-from wheelyard.config.platforms import DEFAULT_PYTHONS, Platform, Python
-from wheelyard.tools import conda, pypi, pythons, uv
+from wheelyard.targets.platforms import DEFAULT_PYTHONS, Platform, Python
+from wheelyard.toolchains import gcc
+from wheelyard.toolchains.pinned import conda, pypi, pythons, uv
+from wheelyard.wheels.builders import engine
 
 IMAGE = "localhost/wheelyard-test"
 PLATFORM = Platform("linux", host.arch(), (2, 17))

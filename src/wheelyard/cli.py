@@ -56,8 +56,8 @@ def _init(arguments: argparse.Namespace) -> int:
 
 def _rules(arguments: argparse.Namespace) -> Rules:
     """The options, on top of the settings of a project in the current folder."""
-    from wheelyard.build.repair import excluded_libraries
     from wheelyard.plan.matrix import Plan
+    from wheelyard.wheels.repair import excluded_libraries
 
     rules = Rules()
     if Path("pyproject.toml").is_file() and project.load(Path.cwd()).table("tool", "wheelyard"):

@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 from support.projects import Project, need
-from wheelyard.build.gcc import Gcc
 from wheelyard.config.model import Config
-from wheelyard.config.platforms import Platform
-from wheelyard.tools import conda
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.gcc import Gcc
+from wheelyard.toolchains.pinned import conda
 
 
 @pytest.fixture(scope="session")

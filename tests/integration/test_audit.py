@@ -14,7 +14,7 @@ from wheelyard.audit.rules import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config.checks import Audit
-from wheelyard.tools import pypi
+from wheelyard.toolchains.pinned import pypi
 
 LINUX = "cp312-cp312-manylinux2014_x86_64"
 

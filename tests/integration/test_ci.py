@@ -7,7 +7,7 @@ import yaml
 
 from support import workflows
 from support.projects import CPU, ROOT, UNITTEST, Project, presets, program
-from wheelyard.tools import uv
+from wheelyard.toolchains.pinned import uv
 
 EVERYTHING = """
 [tool.wheelyard.linux.gpu]

@@ -6,9 +6,9 @@ import pytest
 
 from support.projects import ROOT, UNITTEST, Project, program
 from wheelyard.agent.job import Job
-from wheelyard.build import cibuildwheel, desktop
-from wheelyard.build.worktree import WorkTree
-from wheelyard.config.platforms import Platform
+from wheelyard.jobs.worktree import WorkTree
+from wheelyard.targets.platforms import Platform
+from wheelyard.wheels.builders import cibuildwheel, desktop
 
 DESKTOPS = (
     "macos.x86_64 = {}\nmacos.arm64 = {}\nmacos.universal2 = {}\nwindows.x64 = {}\nwindows.arm64 = {}\n"

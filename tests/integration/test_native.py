@@ -16,7 +16,7 @@ from wheelyard.base import cache
 from wheelyard.base.errors import CommandError
 from wheelyard.config.model import Config
 from wheelyard.config.presets import Presets
-from wheelyard.tools import conda, pypi
+from wheelyard.toolchains.pinned import conda, pypi
 
 LIBRARY = {
     "dep-1/CMakeLists.txt": "cmake_minimum_required(VERSION 3.1)\nproject(dep C)\nadd_library(dep dep.c)\nadd_executable(generate generate.c)\ninstall(TARGETS dep generate)\n",

@@ -15,9 +15,10 @@ import yaml
 
 from support import servers, wheels
 from support.projects import CPU, PYPROJECT, UNITTEST, Project
+from wheelyard.base import index
 from wheelyard.config.model import Config
-from wheelyard.config.platforms import Python
-from wheelyard.tools import conda, index, pythons
+from wheelyard.targets.platforms import Python
+from wheelyard.toolchains.pinned import conda, pythons
 
 PASSWORD = "correct-horse-battery"
 LOGIN = {"TWINE_USERNAME": "user", "TWINE_PASSWORD": PASSWORD}

@@ -6,7 +6,7 @@ import pytest
 
 from support import servers, wheels
 from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, empty_compiler_cache, presets
-from wheelyard.build import project_settings
+from wheelyard.wheels import project_settings
 
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 

@@ -6,8 +6,8 @@ import subprocess
 from support.projects import ROOT, program
 from wheelyard.base import cache
 from wheelyard.config.model import Config
-from wheelyard.config.platforms import Platform, Python
-from wheelyard.tools import conda, pythons, uv
+from wheelyard.targets.platforms import Platform, Python
+from wheelyard.toolchains.pinned import conda, pythons, uv
 from wheelyard.verify import executors
 
 

@@ -11,7 +11,7 @@ import time
 
 from wheelyard.base import cache
 from wheelyard.config.model import Config
-from wheelyard.tools import conda, uv
+from wheelyard.toolchains.pinned import conda, uv
 
 
 @functools.cache

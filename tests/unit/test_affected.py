@@ -2,7 +2,7 @@ import pytest
 
 from support.events import pull_request
 from support.projects import Project
-from wheelyard.adopt import affected
+from wheelyard.ci import affected
 
 pytestmark = pytest.mark.needs_git
 TABLES = """

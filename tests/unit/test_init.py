@@ -5,7 +5,7 @@ import pytest
 
 from support.projects import FILES, PYPROJECT, Project
 from wheelyard import cli
-from wheelyard.adopt import origin
+from wheelyard.ci import origin
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from support import feeds, servers, wheels
 from wheelyard.base.errors import WheelyardError
-from wheelyard.build import downloads, nuget
+from wheelyard.dependencies import downloads, nuget
 
 VERSIONS = [
     "1.0.0-aaa",

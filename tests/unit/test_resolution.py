@@ -7,10 +7,10 @@ from support import wheels
 from support.projects import Project
 from wheelyard.agent import gpu
 from wheelyard.base.errors import ConfigError
-from wheelyard.build import wheelfile
-from wheelyard.config.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform, Python
 from wheelyard.verify import floors, resolution, trial
 from wheelyard.verify.requirement_files import RequirementsFile, group
+from wheelyard.wheels import wheelfile
 
 
 def test_markers_and_extras_are_for_the_target():

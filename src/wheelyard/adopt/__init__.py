@@ -1,1 +1,1 @@
-"""Fitting wheelyard into a repository: its first files, what a change affects, and its CI."""
+"""Fitting wheelyard into an existing project."""

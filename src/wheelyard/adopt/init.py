@@ -15,15 +15,15 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.adopt import origin
 from wheelyard.base import files, host, terminal
 from wheelyard.base.errors import ConfigError
+from wheelyard.ci import origin
 from wheelyard.config import project as projects
-from wheelyard.config.platforms import Platform
 from wheelyard.config.project import Project
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.sessions import SESSIONS
-from wheelyard.tools import pypi
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.pinned import pypi
 from wheelyard.verify import suite
 
 _OFTEN_BREAKING = ("numpy", "protobuf")

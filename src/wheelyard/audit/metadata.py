@@ -18,7 +18,7 @@ from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import Rules
 from wheelyard.base import cache, excerpt, files, process
 from wheelyard.base.errors import CommandError
-from wheelyard.tools import pypi
+from wheelyard.toolchains.pinned import pypi
 
 # Markers under which a plain install on CPython does not get a requirement.
 _UNUSED = re.compile(r'extra|^(?!.* or ).*== "pypy"', re.IGNORECASE)

@@ -11,7 +11,7 @@ from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import Rules
 from wheelyard.base import process
 from wheelyard.base.errors import CommandError
-from wheelyard.tools import pypi
+from wheelyard.toolchains.pinned import pypi
 
 _SUFFIX = re.compile(r"\.(?:cpython-|cp)(3\d+t?)[dm]*(?:-[\w-]+)?\.(?:so|pyd)$")
 _PYTHON_DLL = re.compile(r"python(3\d+t?)\.dll", re.IGNORECASE)

@@ -16,7 +16,7 @@ from wheelyard.audit.binaries import Binary
 from wheelyard.audit.contents import Contents, installed_path
 from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import DRIVER_LIBRARIES, Rules
-from wheelyard.tools import pypi
+from wheelyard.toolchains.pinned import pypi
 
 _OLD_MANYLINUX = {
     "manylinux1": "manylinux_2_5",

@@ -8,7 +8,7 @@ from dataclasses import MISSING, dataclass, field
 from typing import Annotated, Any, Literal
 
 from wheelyard.base.errors import ConfigError
-from wheelyard.config.platforms import PYTHONS, Platform, Python
+from wheelyard.targets.platforms import PYTHONS, Platform, Python
 
 
 @dataclass(frozen=True)

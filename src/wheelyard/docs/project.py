@@ -16,7 +16,7 @@ from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
 from wheelyard.source import copies, git, tree
-from wheelyard.tools import uv
+from wheelyard.toolchains.pinned import uv
 
 _DOC_BUILDER = "hf-doc-builder"
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from wheelyard.base import files, host, process
 from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.build import wheels
 from wheelyard.docs import merge
 from wheelyard.docs.project import ProjectBuild, pages
 from wheelyard.records.record import Record
 from wheelyard.run.context import Context
-from wheelyard.tools import pythons
+from wheelyard.toolchains.pinned import pythons
+from wheelyard.wheels import batch as wheels
 
 MAIN = "main"
 

@@ -14,9 +14,9 @@ from packaging.utils import canonicalize_name
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.config import builds, checks
-from wheelyard.config.platforms import DEFAULT_PYTHONS, PYTHONS, Platform, Python
 from wheelyard.config.presets import Presets
 from wheelyard.config.project import Project
+from wheelyard.targets.platforms import DEFAULT_PYTHONS, PYTHONS, Platform, Python
 
 
 @dataclass(frozen=True, eq=False)

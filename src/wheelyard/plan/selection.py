@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from wheelyard.base.errors import ConfigError, suggest
-from wheelyard.config.platforms import PYTHONS, Python
 from wheelyard.plan.matrix import Backend, Cell, NativeBuild, Plan
 from wheelyard.plan.options import Options
+from wheelyard.targets.platforms import PYTHONS, Python
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
-from wheelyard.build import sdist, wheels
 from wheelyard.plan.matrix import Cell
 from wheelyard.records.record import Artifact
 from wheelyard.release import publish, source_distribution
@@ -17,6 +16,8 @@ from wheelyard.run.steps import Draft
 from wheelyard.verify import executors
 from wheelyard.verify.targets import Target
 from wheelyard.verify.trial import Trial
+from wheelyard.wheels import batch as wheels
+from wheelyard.wheels import sdist
 
 
 def check(context: Context, release: publish.Release, repository: Repository) -> list[str]:

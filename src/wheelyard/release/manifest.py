@@ -8,11 +8,11 @@ from typing import Any
 
 from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
-from wheelyard.build import sdist
 from wheelyard.gate import status as gate
 from wheelyard.records.record import Record
 from wheelyard.run.context import Context
 from wheelyard.source import revision
+from wheelyard.wheels import sdist
 
 FORMAT = 1
 FILE = "manifest.yml"

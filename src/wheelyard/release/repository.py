@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wheelyard.base import excerpt, files, process, secrets
+from wheelyard.base import excerpt, files, index, process, secrets
 from wheelyard.base.errors import ConfigError, WheelyardError, suggest
 from wheelyard.config import releases
 from wheelyard.run.context import Context
-from wheelyard.tools import index, pypi
+from wheelyard.toolchains.pinned import pypi
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage

@@ -7,12 +7,14 @@ from packaging.utils import canonicalize_name
 from wheelyard.audit import metadata
 from wheelyard.base import archives, files, host, terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.build import downloads, sdist, wheels
+from wheelyard.dependencies import downloads
 from wheelyard.plan.matrix import Backend, Cell
 from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
 from wheelyard.verify import scenarios
+from wheelyard.wheels import batch as wheels
+from wheelyard.wheels import sdist
 
 
 def stands_for(context: Context, backend: Backend) -> bool:

@@ -15,7 +15,7 @@ from wheelyard.plan.selection import select
 from wheelyard.records.record import Artifact, Record
 from wheelyard.records.workspace import Workspace
 from wheelyard.source import revision, tree
-from wheelyard.tools import conda
+from wheelyard.toolchains.pinned import conda
 
 
 class Context:

@@ -92,7 +92,7 @@ def _run(
                 held.enter_context(context.workspace.claimed())
                 held.enter_context(cache_limits.kept_within(size_in_bytes(context.config.cache_size)))
             if context.options.affected:
-                from wheelyard.adopt import affected
+                from wheelyard.ci import affected
 
                 affected.narrow(context)
             handler = getattr(importlib.import_module(f"wheelyard.sessions.{module}"), function)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from wheelyard.adopt import affected as change
-from wheelyard.adopt import origin, workflows
-from wheelyard.adopt.pipeline import Pipeline
 from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
+from wheelyard.ci import affected as change
+from wheelyard.ci import origin, workflows
+from wheelyard.ci.pipeline import Pipeline
 from wheelyard.docs import site as sites
 from wheelyard.plan.options import Options
 from wheelyard.run import service

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError
-from wheelyard.build import images as image_builder
-from wheelyard.build import native as native_builder
-from wheelyard.build import wheels as wheel_builder
 from wheelyard.config.presets import Presets
+from wheelyard.native import preset_build as native_builder
 from wheelyard.records.record import Record
 from wheelyard.run import service
 from wheelyard.run.context import Context
 from wheelyard.sessions.outcome import Outcome, Request, as_json, explain_all, judge, state
+from wheelyard.wheels import batch as wheel_builder
+from wheelyard.wheels.builders import images as image_builder
 
 _EXAMPLES = {
     "linux": ("cpu", "manylinux_2_28_x86_64"),

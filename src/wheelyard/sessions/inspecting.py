@@ -9,15 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import wheelyard
-from wheelyard.adopt import pipeline
 from wheelyard.base import cache, files, host, process, terminal
 from wheelyard.base.errors import EXPECTED, ConfigError, Unavailable, explain, suggest
-from wheelyard.build import cuda, engine, routes
+from wheelyard.ci import pipeline
 from wheelyard.plan.matrix import Backend, Cell
 from wheelyard.run.context import Context
 from wheelyard.sessions.outcome import Outcome, Request
-from wheelyard.tools import conda, pypi, uv
+from wheelyard.toolchains import cuda
+from wheelyard.toolchains.pinned import conda, pypi, uv
 from wheelyard.verify import executors
+from wheelyard.wheels.builders import engine, routes
 
 
 def _route(context: Context, cell: Cell) -> dict[str, str]:

@@ -15,16 +15,16 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.audit import contents, metadata
-from wheelyard.base import process, terminal
+from wheelyard.base import index, process, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError, suggest
-from wheelyard.build import wheelfile
-from wheelyard.config.platforms import Python
 from wheelyard.run.context import Context
 from wheelyard.run.steps import Draft
-from wheelyard.tools import index
+from wheelyard.targets.platforms import Python
+from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import executors, scenarios
 from wheelyard.verify.targets import Target
 from wheelyard.verify.trial import Trial
+from wheelyard.wheels import wheelfile
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _releases(name: str, target: Target, links: Sequence[str]) -> list[Version]:
     """Final releases with a wheel for this Python and platform, oldest first."""
     offered = [
         (item.filename, item.requires_python or "")
-        for item in index.packages(index.default_url(), name)
+        for item in index.packages(uv.default_index_url(), name)
         if not item.is_yanked
     ]
     offered += [(path.name, "") for link in links for path in Path(link).glob("*.whl")]

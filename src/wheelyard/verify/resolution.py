@@ -14,10 +14,10 @@ from packaging.utils import canonicalize_name
 from wheelyard.audit import contents, metadata
 from wheelyard.base import files, host, process, shell
 from wheelyard.base.errors import ConfigError
-from wheelyard.config.platforms import Platform, Python
 from wheelyard.plan.matrix import Scenario
 from wheelyard.run.context import Context
-from wheelyard.tools import uv
+from wheelyard.targets.platforms import Platform, Python
+from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.requirement_files import RequirementsFile
 
 

@@ -11,7 +11,7 @@ from wheelyard.plan.matrix import Cell, Scenario
 from wheelyard.records.record import Artifact, Outcome, Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
-from wheelyard.tools import uv
+from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import executors, targets
 from wheelyard.verify.trial import Trial
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.build import project_settings
 from wheelyard.plan.matrix import Cell, Scenario
 from wheelyard.run.context import Context
 from wheelyard.source import copies
 from wheelyard.verify import requirement_files
+from wheelyard.wheels import project_settings
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from wheelyard.build import wheelfile
-from wheelyard.config.platforms import PYTHONS, Platform, Python
 from wheelyard.plan.matrix import Backend, Cell, Scenario
 from wheelyard.records.record import Artifact
 from wheelyard.run.context import Context
+from wheelyard.targets.platforms import PYTHONS, Platform, Python
+from wheelyard.wheels import wheelfile
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelyard.audit import contents
 from wheelyard.base import files, host, process, secrets, shell
 from wheelyard.base.errors import CommandError, WheelyardError
-from wheelyard.build import environment
 from wheelyard.plan.matrix import Scenario
 from wheelyard.records.record import safe_name
 from wheelyard.run.context import Context
 from wheelyard.run.steps import Draft
-from wheelyard.tools import uv
+from wheelyard.toolchains import environment
+from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import suite as suites
 from wheelyard.verify.executors import Environment, Executor
 from wheelyard.verify.resolution import Resolution, Resolver

@@ -1,0 +1,1 @@
+"""Continuous integration: what a change affects, the jobs of a release, and the services that run them."""

@@ -1,0 +1,1 @@
+"""Native dependencies. Each becomes a prefix in the user cache."""

@@ -1,0 +1,1 @@
+"""CMake presets as release products: built, tested and packed."""

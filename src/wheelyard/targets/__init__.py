@@ -1,0 +1,1 @@
+"""What wheels can be built for: Pythons, and one table of systems and architectures."""

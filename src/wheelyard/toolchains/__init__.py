@@ -1,0 +1,1 @@
+"""Compilers and SDKs, and the pinned tools that install and drive them."""

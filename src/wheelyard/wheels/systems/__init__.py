@@ -1,0 +1,1 @@
+"""What each build system needs to find the compiler, the cache and the target."""
