@@ -13,7 +13,7 @@ from benchmarks import sources
 from benchmarks.builds import Row
 from wheelyard.base import files, process
 from wheelyard.config.model import Config
-from wheelyard.targets.platforms import DEFAULT_PYTHONS, Python
+from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.toolchains.pinned import conda, pythons
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "example"

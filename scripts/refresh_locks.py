@@ -7,7 +7,9 @@ from pathlib import Path
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.config.model import Config
-from wheelyard.targets.platforms import GLIBCS, PYTHONS, Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import PYTHONS, Python
+from wheelyard.targets.table import GLIBCS
 from wheelyard.toolchains.pinned import conda, pypi, uv
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -31,12 +33,12 @@ def conda_prefixes() -> list[conda.Packages]:
     wanted += [conda.programs(name, on=on) for on in hosts for name in ("ccache", "sccache")]
     for on, own in (("linux-64", "x86_64"), ("linux-aarch64", "aarch64")):
         for glibc in GLIBCS:
-            wanted += [conda.compilers(Platform("linux", arch, glibc), on=on) for arch in {own, "aarch64"}]
-            wanted.append(conda.compilers(Platform("linux", own, glibc), conda.GCC_FOR_OLD_CUDA, on))
+            wanted += [conda.compilers(Platform.of("linux", arch, glibc), on=on) for arch in {own, "aarch64"}]
+            wanted.append(conda.compilers(Platform.of("linux", own, glibc), conda.GCC_FOR_OLD_CUDA, on))
         wanted.append(conda.programs("make", "pkg-config", on=on))
     return [
         *wanted,
-        conda.emulator(Platform.default("linux", "aarch64"), "linux-64"),
+        conda.emulator(Platform.of("linux", "aarch64"), "linux-64"),
         conda.programs("cctools_osx-64", "sigtool", on="linux-64"),
     ]
 

@@ -13,13 +13,14 @@ from pathlib import Path
 from wheelyard.base import files, host, process, shell, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config.model import Config
-from wheelyard.targets.platforms import DEFAULT_PYTHONS, Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.toolchains import gcc
 from wheelyard.toolchains.pinned import conda, pypi, pythons, uv
 from wheelyard.wheels.builders import engine
 
 IMAGE = "localhost/wheelyard-test"
-PLATFORM = Platform("linux", host.arch(), (2, 17))
+PLATFORM = Platform.of("linux", host.arch(), (2, 17))
 
 
 def add_prefix(root: Path, packages: conda.Packages, place: str) -> Path:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.projects import Project, program
+from support.projects import PYPROJECT, Project, program
 from wheelyard.config import project
 from wheelyard.plan import options
 from wheelyard.plan.matrix import Plan
@@ -40,3 +40,14 @@ def tiny(tmp_path):
 @pytest.fixture
 def context_of():
     return lambda made, *words: Context(Plan(project.load(made.root)), options.parse(words))
+
+
+@pytest.fixture
+def plan_of(tmp_path):
+    """The plan of a project that has only a pyproject.toml, given the body of its wheelyard table."""
+
+    def load(table, head=PYPROJECT):
+        Project(tmp_path).write({"pyproject.toml": f"{head}\n[tool.wheelyard]\n{table}"})
+        return Plan(project.load(tmp_path))
+
+    return load

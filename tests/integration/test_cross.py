@@ -60,7 +60,7 @@ def test_cibuildwheel_accepts_our_settings_and_selects_exactly_each_cell(tiny, c
     example = context_of(Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse"))
     check = "import sys, cibuildwheel.options as o; o.Options.check_for_invalid_configuration = lambda s, i: print(s.summary(i)) or sys.exit(0); import cibuildwheel.__main__ as m; m.main()"
     for context in (context_of(made), example):
-        for cell in (cell for cell in context.plan.cells if cell.backend.platform.os != "linux"):
+        for cell in (cell for cell in context.plan.cells if cell.backend.platform.system != "linux"):
             cibuildwheel.write_frontend(tmp_path, "agent", "job")
             env = cibuildwheel.settings(context, cell, ".", ["/a folder"])
             command = cibuildwheel.command(context, cell, WorkTree(tmp_path))

@@ -17,7 +17,7 @@ from support import servers, wheels
 from support.projects import CPU, PYPROJECT, UNITTEST, Project
 from wheelyard.base import index
 from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Python
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import conda, pythons
 
 PASSWORD = "correct-horse-battery"

@@ -6,7 +6,8 @@ import subprocess
 from support.projects import ROOT, program
 from wheelyard.base import cache
 from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import conda, pythons, uv
 from wheelyard.verify import executors
 

@@ -232,7 +232,7 @@ class Project:
     def evaluate(self, expression="tiny.answer()", wheel=None):
         """What the built wheel answers, on Python 3.12."""
         from wheelyard.config.model import Config
-        from wheelyard.targets.platforms import Python
+        from wheelyard.targets.pythons import Python
         from wheelyard.toolchains.pinned import conda, pythons
 
         folder = self.root.parent / f"{self.root.name}-unpacked"

@@ -7,10 +7,10 @@ from support import wheels
 from support.projects import Project
 from wheelyard.agent import gpu
 from wheelyard.base.errors import ConfigError
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.verify import floors, resolution, trial
 from wheelyard.verify.requirement_files import RequirementsFile, group
-from wheelyard.wheels import wheelfile
 
 
 def test_markers_and_extras_are_for_the_target():
@@ -63,21 +63,6 @@ def test_floors_are_declared_once_for_pythons_that_agree():
         "a>=2; python_version >= '3.12'",
         "b>=1,<3",
     ]
-
-
-@pytest.mark.parametrize(
-    ("tag", "served"),
-    [
-        ("cp312-abi3", ["3.12", "3.14"]),
-        ("py3-none", ["3.11", "3.12", "3.14", "3.14t"]),
-        ("cp314-cp314t", ["3.14t"]),
-    ],
-)
-def test_which_pythons_a_wheel_serves(tag, served):
-    names = ["3.11", "3.12", "3.14", "3.14t"]
-    assert [
-        name for name in names if wheelfile.serves(f"a-1-{tag}-win_amd64.whl", Python.parse(name))
-    ] == served
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,9 @@ def initialise(root: Path, requirement: str = "") -> None:
     for path, content in edits.items():
         _write_as_before(path, content)
     changed = " and ".join(path.name for path in edits)
-    system = Plan(projects.load(root)).backends[0].platform.os if host.system() == "linux" else host.system()
+    system = (
+        Plan(projects.load(root)).backends[0].platform.system if host.system() == "linux" else host.system()
+    )
     lines = [f"Wrote {changed}. Next:" if edits else "It is set up already. Next:"]
     lines += [
         f"  nox -s {prefix}plan",
@@ -128,17 +130,17 @@ def _table(project: Project) -> Iterator[str]:
     ]
     for arch in arches:
         yield from ("", f"[tool.wheelyard.linux.{'cpu' if arch == 'x86_64' else 'arm64'}]")
-        yield f'platform = "{Platform("linux", arch, glibc)}"'
+        yield f'platform = "{Platform.of("linux", arch, glibc)}"'
         presets = [
             native.preset for native in plan.natives if plan.presets.resolve(native.preset, "linux").enabled
         ]
         if presets and arch == "x86_64":
             best = min(presets, key=lambda name: "release" not in name.lower())
             yield f"# preset = {json.dumps(best)}  # to configure the wheels with it"
-    others = [("linux", "arm64", Platform("linux", "aarch64", glibc))] if len(arches) == 1 else []
+    others = [("linux", "arm64", Platform.of("linux", "aarch64", glibc))] if len(arches) == 1 else []
     others += [
-        ("macos", "universal2", Platform("macos", "universal2", (10, 15))),
-        ("windows", "x64", Platform("windows", "x86_64")),
+        ("macos", "universal2", Platform.of("macos", "universal2", (10, 15))),
+        ("windows", "x64", Platform.of("windows", "x86_64")),
     ]
     yield ""
     for system, name, platform in others:

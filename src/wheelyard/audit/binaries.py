@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from wheelyard.base.host import OS
+from wheelyard.base.host import System
 
 _MACHO = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 _ELF_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_386": "i686", "EM_ARM": "armv7l"}
@@ -29,7 +29,7 @@ _FATBIN_MAGIC = 0xBA55ED50
 class Binary:
     """One loadable file, or one slice of a fat one."""
 
-    os: OS
+    system: System
     arch: str
     program: bool
     own_name: str = ""

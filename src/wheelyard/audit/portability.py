@@ -33,7 +33,7 @@ _WITH_PYTHON = re.compile(r"(api|ext)-ms-.*|python3\d*t?\.dll|vcruntime140(_1)?\
 @dataclass(frozen=True)
 class _Promise:
     tag: str
-    os: str
+    system: str
     arches: tuple[str, ...]
     version: tuple[int, int]
 
@@ -61,7 +61,9 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
         for promise in promises:
             yield from _architecture(name, found, promise)
     for promise in promises:
-        fitting = [(n, b) for n, b in contents.binaries if b.os == promise.os and b.arch in promise.arches]
+        fitting = [
+            (n, b) for n, b in contents.binaries if b.system == promise.system and b.arch in promise.arches
+        ]
         yield from _libraries(contents, fitting, promise, rules)
         for name, binary in fitting:
             yield from _versions(name, binary, promise, rules)
@@ -91,14 +93,14 @@ def _loadable(name: str, slices: list[Binary], rules: Rules) -> Iterator[Finding
 
 
 def _architecture(name: str, slices: list[Binary], promise: _Promise) -> Iterator[Finding]:
-    held = {binary.arch for binary in slices if binary.os == promise.os}
-    described = f"it is for {slices[0].os} on {' and '.join(binary.arch for binary in slices)}"
-    if promise.os not in ("linux", "macos", "windows"):
+    held = {binary.arch for binary in slices if binary.system == promise.system}
+    described = f"it is for {slices[0].system} on {' and '.join(binary.arch for binary in slices)}"
+    if promise.system not in ("linux", "macos", "windows"):
         if re.search(r"\.(so|pyd)$", name) and promise.tag == "any":
             yield Finding("wrong-architecture", name, f"{described}, but the tag is `any`")
     elif not held & set(promise.arches):
         # Windows runs programs of other architectures, such as the launchers that packages carry.
-        if not (slices[0].program and slices[0].os == "windows"):
+        if not (slices[0].program and slices[0].system == "windows"):
             yield Finding("wrong-architecture", name, f"{described}, but the tag is {promise.tag}")
     elif missing := set(promise.arches) - held:
         yield Finding("missing-slice", name, f"it has no {missing.pop().replace('aarch64', 'arm64')} slice")
@@ -164,13 +166,13 @@ def _libraries(
     outside = (*rules.excluded, *rules.settings.allow_libraries, *DRIVER_LIBRARIES)
 
     def provided(name: str, library: str) -> bool:
-        if promise.os == "linux":
+        if promise.system == "linux":
             return (
                 library in _policy(promise, rules)["lib_whitelist"]
                 or bool(_LOADER.fullmatch(library))
                 or library.lower() in bundled
             )
-        if promise.os == "windows":
+        if promise.system == "windows":
             system = _windows_libraries(pypi.install("delvewheel", rules.pins).site, promise.arches[0])
             return library.lower() in system | bundled or bool(_WITH_PYTHON.fullmatch(library.lower()))
         if library.startswith("@loader_path/"):

@@ -24,7 +24,7 @@ from wheelyard.wheels import sdist
 
 _FIXED = ("default", "plan", "images", "sdist", "native", "manifest", "store", "status", "publish", "docs")
 _REGISTRY_SECRETS = ("WHEELYARD_REGISTRY_USERNAME", "WHEELYARD_REGISTRY_PASSWORD")
-_LINUX = Platform.default("linux", "x86_64")
+_LINUX = Platform.of("linux", "x86_64")
 
 
 @dataclass
@@ -181,7 +181,7 @@ class Pipeline:
                         commands,
                         self.settings(system, name),
                         ["plan"],
-                        Platform.default(system, "x86_64"),
+                        Platform.of(system, "x86_64"),
                     )
                 )
         status = self.nox("status", *narrowed, *self._waivers)
@@ -233,7 +233,7 @@ class Pipeline:
 
     def _natives(self, first: list[str]) -> Iterator[Job]:
         for native in (native for native in self.context.plan.natives if native.declared):
-            settings = self.settings(native.backend.platform.os, native.backend.id, "native")
+            settings = self.settings(native.backend.platform.system, native.backend.id, "native")
             job = self._building(
                 f"native-{native.preset}",
                 native.backend,
@@ -244,9 +244,9 @@ class Pipeline:
             yield dataclasses.replace(job, shards=[""] * (native in self.context.selection.natives))
 
     def _wheels(self, backend: Backend, first: list[str]) -> Iterator[Job]:
-        settings, choice = self.settings(backend.platform.os, backend.id), f"--backend={backend.id}"
+        settings, choice = self.settings(backend.platform.system, backend.id), f"--backend={backend.id}"
         job = self._building(
-            backend.id, backend, self.nox(f"wheels-{backend.platform.os}", choice), settings, first
+            backend.id, backend, self.nox(f"wheels-{backend.platform.system}", choice), settings, first
         )
         pythons = [
             f"--python={cell.python}" for cell in self.context.selection.cells if cell.backend is backend

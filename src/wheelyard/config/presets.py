@@ -62,7 +62,7 @@ class Presets:
         """Every preset as it is written."""
         return [json.dumps(entry.values) for entry in self._entries.values()]
 
-    def follower(self, kind: str, configure: str, system: host.OS) -> str | None:
+    def follower(self, kind: str, configure: str, system: host.System) -> str | None:
         """The build or test preset for a configure preset, by preference the one of the same name."""
         for name in sorted(self.names(kind), key=lambda name: name != configure):
             values = self._merged(kind, name, ())
@@ -75,7 +75,11 @@ class Presets:
         return None
 
     def resolve(
-        self, name: str, system: host.OS, source: str | None = None, parent: Mapping[str, str] = os.environ
+        self,
+        name: str,
+        system: host.System,
+        source: str | None = None,
+        parent: Mapping[str, str] = os.environ,
     ) -> Preset:
         """The preset as CMake would see it on `system`, with the project at `source`."""
         if name not in self.names():
@@ -159,7 +163,7 @@ class _Macros:
     name: str
     values: dict[str, Any]
     entry: _Entry
-    system: host.OS
+    system: host.System
     source: str
     parent: Mapping[str, str]
     vendor_specific: bool = False

@@ -8,7 +8,8 @@ from dataclasses import MISSING, dataclass, field
 from typing import Annotated, Any, Literal
 
 from wheelyard.base.errors import ConfigError
-from wheelyard.targets.platforms import PYTHONS, Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import PYTHONS, Python
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _NUGET_FOLDERS = {"include": "build/native/include", "lib": "runtimes/{runtime}/
 def _conda_packages(name: str, dependency: Dependency, platform: Platform) -> conda.Packages:
     if platform.arch == "universal2":
         raise WheelyardError(f"conda-forge has no universal2 packages for {name}", "Build it from `source`.")
-    return conda.Packages(name, conda.subdir(platform.os, platform.arch), dependency.conda, platform.release)
+    return conda.Packages(name, platform.target.conda_subdir, dependency.conda, platform.dotted_version)
 
 
 def describe(context: Context, backend: Backend) -> dict[str, dict[str, str]]:
@@ -84,7 +84,7 @@ class _Preparation:
                 )
 
             folder = cache.entry(f"dependency-{self.name}", [contents, self.site.route], install)
-            return folder / "Library" if platform.os == "windows" else folder
+            return folder / "Library" if platform.system == "windows" else folder
         sha256 = downloads.pin(self.context, self.name)["sha256"]
         if not dependency.source:
             return cache.entry(
@@ -100,13 +100,13 @@ class _Preparation:
         """Only MSVC cannot link a release library into a debug build."""
         return (
             "Debug"
-            if self.site.platform.os == "windows" and self.context.options.build_type == "Debug"
+            if self.site.platform.system == "windows" and self.context.options.build_type == "Debug"
             else "Release"
         )
 
     def _unpack(self, prefix: Path) -> None:
         platform, dependency = self.site.platform, self.dependency
-        system = {"linux": "linux", "macos": "osx", "windows": "win"}[platform.os]
+        system = {"linux": "linux", "macos": "osx", "windows": "win"}[platform.system]
         processor = {"x86_64": "-x64", "aarch64": "-arm64"}.get(platform.arch, "")
         values = {"arch": platform.machine, "runtime": system + processor}
         with process.scratch() as scratch:
@@ -174,7 +174,7 @@ class _Preparation:
                     earlier[name] = _Preparation(self.context, site, name, dependency, dict(earlier)).prefix()
             own = earlier[self.name]
         for program in self.dependency.programs:
-            built = own / "bin" / f"{program}{host.EXE if site.platform.os == 'windows' else ''}"
+            built = own / "bin" / f"{program}{host.EXE if site.platform.system == 'windows' else ''}"
             if not built.is_file():
                 raise WheelyardError(
                     f"the dependency {self.name} installs no bin/{program}", "Check `programs` and `defines`."

@@ -38,7 +38,7 @@ def _wheel(context: Context) -> tuple[Path, Path]:
     here = (host.system(), host.arch())
     cells = context.selection.cells or context.plan.cells
     fitting = [
-        cell for cell in cells if here in ((part.os, part.arch) for part in cell.backend.platform.slices)
+        cell for cell in cells if here in ((part.system, part.arch) for part in cell.backend.platform.slices)
     ]
     if not fitting:
         raise Unavailable(

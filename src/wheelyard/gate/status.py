@@ -134,7 +134,7 @@ def _check_test(context: Context, target: targets.Target, scenario: Scenario) ->
         reason = (
             "no GPU ran the tests"
             if current
-            else f"nothing has run it on {target.platform.os} {target.platform.machine}"
+            else f"nothing has run it on {target.platform.system} {target.platform.machine}"
         )
         if backend in context.selection.waived:
             return check("waived", reason, record=unrun)
@@ -177,7 +177,7 @@ def _agreement(context: Context, wheels: Mapping[Cell, Record]) -> Iterator[Chec
 def evaluate(context: Context) -> Status:
     status = Status()
     for cell in context.selection.cells:
-        session = f"wheels-{cell.backend.platform.os}"
+        session = f"wheels-{cell.backend.platform.system}"
         built = check_step(context, "wheel", cell.id, context.inputs(cell.backend), cell.id, session)
         if built.state != "passed" or not built.record:
             status.checks.append(built)

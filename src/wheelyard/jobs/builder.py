@@ -19,7 +19,8 @@ from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.config.values import Route
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.matrix import Cell
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 
 
 @dataclass

@@ -30,17 +30,18 @@ def build(context: Context, native: NativeBuild) -> Record:
 
 def _work(context: Context, native: NativeBuild, draft: steps.Draft) -> Record | None:
     backend, platform = native.backend, native.backend.platform
-    if platform.os != host.system() and platform.os != "linux":
+    if platform.system != host.system() and platform.system != "linux":
         raise Unavailable(
             f"its backend is {backend.id}, and this host runs {host.system()}", "Run it on such a host."
         )
-    if not context.plan.presets.resolve(native.preset, platform.os).enabled:
+    if not context.plan.presets.resolve(native.preset, platform.system).enabled:
         raise Unavailable(
-            f"its condition is false on {host.CMAKE_SYSTEM[platform.os]}", "Run it on a host that it admits."
+            f"its condition is false on {host.CMAKE_SYSTEM[platform.system]}",
+            "Run it on a host that it admits.",
         )
     cell = max((cell for cell in context.plan.cells if cell.backend is backend), key=lambda cell: cell.python)
     (site,) = routes.choose(context, cell)
-    if native.settings.ctest and platform.os != "linux" and platform.arch == "aarch64" != host.arch():
+    if native.settings.ctest and platform.system != "linux" and platform.arch == "aarch64" != host.arch():
         raise Unavailable("this host cannot run its arm64 tests", "Run it on arm64, or set `ctest = false`.")
     source, own = sdist.plain_source(context), project_settings.read(context, cell)
     draft.inputs = context.inputs(backend, native)
@@ -113,7 +114,9 @@ class _Run:
 
     def _follower(self, kind: str) -> list[str]:
         presets: Presets = self._recipe.context.plan.presets
-        name = self._follows and presets.follower(kind, self._preset.name, self._native.backend.platform.os)
+        name = self._follows and presets.follower(
+            kind, self._preset.name, self._native.backend.platform.system
+        )
         return ["--preset", name] if name else []
 
     def _job(self) -> Job:
@@ -149,7 +152,7 @@ class _Run:
         job.step("cmake", "--build", *(self._follower("build") or [build]), "--config", build_type)
         ctest = ["ctest", *(self._follower("test") or ["--test-dir", build]), "-C", build_type]
         if settings.ctest:
-            variable = host.LIBRARY_PATH[recipe.site.platform.os]
+            variable = host.LIBRARY_PATH[recipe.site.platform.system]
             folders = [self._inside(folder) for folder in self._libraries]
             job.path += folders if variable == "PATH" else []
             options = [
@@ -181,6 +184,6 @@ class _Run:
     def _pack(self, folder: Path, suffix: str, names: list[str] | None = None) -> Artifact:
         context = self._recipe.context
         stem = safe_name(f"{context.project.name}-{self._preset.name}{suffix}")
-        name = f"native/{stem}{'.zip' if self._native.backend.platform.os == 'windows' else '.tar.gz'}"
+        name = f"native/{stem}{'.zip' if self._native.backend.platform.system == 'windows' else '.tar.gz'}"
         archives.pack(folder, context.workspace.wheelhouse / name, stem, names)
         return Artifact.of(context.workspace.wheelhouse / name, name)

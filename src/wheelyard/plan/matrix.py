@@ -16,7 +16,9 @@ from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.config import builds, checks
 from wheelyard.config.presets import Presets
 from wheelyard.config.project import Project
-from wheelyard.targets.platforms import DEFAULT_PYTHONS, PYTHONS, Platform, Python
+from wheelyard.targets import architectures
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import DEFAULT_PYTHONS, PYTHONS, Python
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +32,11 @@ class Backend:
 
     @property
     def id(self) -> str:
-        return f"{self.platform.os}.{self.name}"
+        return f"{self.platform.system}.{self.name}"
 
     @property
     def release_routes(self) -> tuple[str, ...]:
-        default = ("cibuildwheel", "local") if self.platform.os == "linux" else ("cibuildwheel",)
+        default = ("cibuildwheel", "local") if self.platform.system == "linux" else ("cibuildwheel",)
         return self.settings.release_routes or default
 
     def matches(self, name: str) -> bool:
@@ -48,7 +50,7 @@ class Cell:
 
     @property
     def id(self) -> str:
-        return f"{self.python.abi}-{self.backend.platform.os}-{self.backend.name}"
+        return f"{self.python.abi}-{self.backend.platform.system}-{self.backend.name}"
 
     @property
     def label(self) -> str:
@@ -59,7 +61,7 @@ class Cell:
     def identifier(self) -> str:
         """Its name for cibuildwheel."""
         platform = self.backend.platform
-        return f"{self.python.abi}-{platform.family}_{platform.machine}"
+        return f"{self.python.abi}-{platform.target.tag_family}_{platform.machine}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +88,32 @@ class Scenario:
         )
 
 
+def _platform_from_name(system: host.System, name: str, where: str) -> Platform:
+    """A backend with no `platform` is for the architecture that it is named after, and otherwise for x86_64."""
+    if architecture := architectures.named(name):
+        try:
+            return Platform.of(system, architecture.name)
+        except ConfigError as error:
+            raise ConfigError(f"{where}: {error.message}", error.remedy) from None
+    default = Platform.of(system, "x86_64")
+    for word in re.split(r"[-_]", name.lower()):
+        architecture = architectures.named(word)
+        if word.startswith("musl") or (architecture and architecture.name != default.arch):
+            raise ConfigError(
+                f"{where}: its name says {word}, but with no `platform` it would build {default}",
+                "Set its `platform`.",
+            )
+    return default
+
+
 class Plan:
     def __init__(self, project: Project) -> None:
         self.project = project
         config = project.config
         tables = [(os, name, table) for os in host.SYSTEMS for name, table in getattr(config, os).items()]
         if not tables:
-            platform = Platform.default(host.system(), host.arch())
-            tables = [(platform.os, "cpu", builds.Backend(platform=str(platform)))]
+            platform = Platform.of(host.system(), host.arch())
+            tables = [(platform.system, "cpu", builds.Backend(platform=str(platform)))]
         self.backends = [self._backend(*table) for table in tables]
         self.cells = [Cell(python, backend) for backend in self.backends for python in self._pythons(backend)]
         self.scenarios = self._scenarios()
@@ -132,13 +152,13 @@ class Plan:
             message = f'{shown}: requires-python: "{self.project.requires_python}" is not valid'
             raise ConfigError(message, 'Write it like ">=3.10".') from None
 
-    def _backend(self, system: host.OS, name: str, table: builds.Backend) -> Backend:
+    def _backend(self, system: host.System, name: str, table: builds.Backend) -> Backend:
         config, where = self.project.config, self.project.where(f"{system}.{name}")
-        arch = "aarch64" if name in ("arm64", "aarch64") else "x86_64"
-        arch = name if (system, name) == ("macos", "universal2") else arch
-        platform = Platform.parse(table.platform) if table.platform else Platform.default(system, arch)
-        if platform.os != system:
-            remedy = f"Move the table to [tool.wheelyard.{platform.os}.{name}]."
+        platform = (
+            Platform.parse(table.platform) if table.platform else _platform_from_name(system, name, where)
+        )
+        if platform.system != system:
+            remedy = f"Move the table to [tool.wheelyard.{platform.system}.{name}]."
             raise ConfigError(f"{where}.platform: {platform} is not a {system} platform", remedy)
         for key in ("image", "dockerfile", "cuda"):
             if getattr(table, key) and system != "linux":
@@ -220,7 +240,7 @@ class Plan:
             if preset in (backend.settings.preset, wheel and wheel.core_preset):
                 return backend
         systems = [os for os in host.SYSTEMS if self.presets.resolve(preset, os).enabled]
-        return next((backend for backend in candidates if backend.platform.os in systems), candidates[0])
+        return next((backend for backend in candidates if backend.platform.system in systems), candidates[0])
 
     def _refuse_collisions(self) -> None:
         owners: dict[tuple[str, Python, Platform], Backend] = {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.plan.matrix import Backend, Cell, NativeBuild, Plan
 from wheelyard.plan.options import Options
-from wheelyard.targets.platforms import PYTHONS, Python
+from wheelyard.targets.pythons import PYTHONS, Python
 
 
 @dataclass(frozen=True)

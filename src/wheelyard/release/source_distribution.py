@@ -30,7 +30,7 @@ def likeliest(cells: list[Cell]) -> list[Cell]:
     def distance(cell: Cell) -> tuple[bool, ...]:
         platform = cell.backend.platform
         return (
-            platform.os != host.system(),
+            platform.system != host.system(),
             all(part.arch != host.arch() for part in platform.slices),
             bool(cell.backend.settings.cuda),
         )

@@ -99,7 +99,7 @@ class Context:
                 [native.preset] if native else [backend.settings.preset, wheel.core_preset if wheel else ""]
             )
             presets = [
-                self.plan.presets.resolve(name, backend.platform.os, "/", {}) for name in names if name
+                self.plan.presets.resolve(name, backend.platform.system, "/", {}) for name in names if name
             ]
             # These keys say where and whether a wheel is wanted, not what is in it.
             table = dataclasses.replace(backend.settings, pythons=(), components=(), release_routes=())

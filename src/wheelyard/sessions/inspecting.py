@@ -107,7 +107,7 @@ def doctor(request: Request) -> Outcome:
                 map(" ".join, cuda.locate(context, b).versions.items())
             )  # type: ignore[misc]
             checks["GPU"] = executors.require_gpu
-        if backend.platform.os == "windows" and glibc:
+        if backend.platform.system == "windows" and glibc:
             checks["Wine"] = _version("wine", "--version", remedy="Install it to test win_amd64 wheels here.")
     if any(test.dotnet for native in context.selection.natives for test in native.settings.tests.values()):
         checks[".NET"] = _version("dotnet", "--version", remedy="Install the .NET SDK.")

@@ -24,7 +24,9 @@ def register_sessions(root: Path, home: Path, prefix: str) -> None:
         terminal.error(str(explain(error)))
         sys.exit(1)
     parts: dict[str, Mapping[str, object]] = {
-        f"wheels-{system}": {cell.label: cell for cell in plan.cells if cell.backend.platform.os == system}
+        f"wheels-{system}": {
+            cell.label: cell for cell in plan.cells if cell.backend.platform.system == system
+        }
         for system in host.SYSTEMS
     }
     parts["native"] = {native.preset: native for native in plan.natives}

@@ -1,114 +1,116 @@
-"""The Pythons and platforms that wheels can be built for."""
+"""A target together with the oldest system that its wheels run on: what a platform tag says."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, suggest
-from wheelyard.base.host import OS
+from wheelyard.targets import table
+from wheelyard.targets.table import NO_VERSION, SystemVersion, Target
 
-PYTHONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t")
-DEFAULT_PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
-GLIBCS = ((2, 17), (2, 28), (2, 34))
-_ARM_MACOS = (11, 0)
-
-
-@dataclass(frozen=True, order=True)
-class Python:
-    minor: int
-    free_threaded: bool = False
-
-    @classmethod
-    def parse(cls, name: str) -> Python:
-        if name not in PYTHONS:
-            raise ConfigError(f'unknown Python "{name}"', suggest(re.sub("^(cp|py)3", "3.", name), PYTHONS))
-        return cls(int(name[2:].rstrip("t")), name.endswith("t"))
-
-    @property
-    def version(self) -> str:
-        return f"3.{self.minor}"
-
-    @property
-    def abi(self) -> str:
-        return f"cp3{self.minor}{'t' * self.free_threaded}"
-
-    def __str__(self) -> str:
-        return self.version + "t" * self.free_threaded
+_TAG = re.compile(r"(?P<family>[a-z]+)(?:_(?P<major>\d+)_(?P<minor>\d+))?_(?P<machine>\w+)")
+_MANYLINUX_2014: SystemVersion = (2, 17)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Platform:
-    os: OS
-    arch: str
-    """`x86_64`, `aarch64` or `universal2`, on every system."""
-    version: tuple[int, int] = (0, 0)
+    """As a string, it is its tag."""
+
+    target: Target
+    version: SystemVersion = NO_VERSION
     """The oldest glibc or macOS that the wheel runs on."""
 
     @classmethod
-    def parse(cls, tag: str) -> Platform:
-        if match := re.fullmatch(r"manylinux(?:2014|_2_(\d+))_(x86_64|aarch64)", tag):
-            if (glibc := (2, int(match[1] or 17))) in GLIBCS:
-                return cls("linux", match[2], glibc)
-        elif match := re.fullmatch(r"macosx_(1[1-9]|[2-9]\d|10)_(\d+)_(x86_64|arm64|universal2)", tag):
-            major, minor = int(match[1]), int(match[2])
-            if major > 10 and minor:
-                remedy = f'Use "macosx_{major}_0_{match[3]}".'
-                raise ConfigError(f'installers ignore "{tag}": from macOS 11 on, the minor part is 0', remedy)
-            whole = cls("macos", "universal2", (major, minor))
-            return whole if match[3] == "universal2" else whole.slices[match[3] == "arm64"]
-        elif tag in ("win_amd64", "win_arm64"):
-            return cls("windows", "x86_64" if tag == "win_amd64" else "aarch64")
-        raise ConfigError(f'unknown platform "{tag}"', suggest(tag, COMMON_PLATFORMS))
+    def of(cls, system: host.System, arch: str, version: SystemVersion | None = None) -> Platform:
+        """With no version, the target's default. A target that is not in the table raises."""
+        target = table.find(system, arch)
+        return cls(target, max(version or target.default_version, target.oldest_version))
 
     @classmethod
-    def default(cls, system: OS, arch: str) -> Platform:
-        versions = {"linux": (2, 28), "macos": _ARM_MACOS if arch == "aarch64" else (10, 15)}
-        return cls(system, arch, versions.get(system, (0, 0)))
+    def of_host(cls) -> Platform:
+        """This machine, with its own glibc on Linux."""
+        return cls.of(host.system(), host.arch(), host.glibc())
+
+    @classmethod
+    def parse(cls, tag: str) -> Platform:
+        match = _TAG.fullmatch(tag.replace("manylinux2014_", "manylinux_2_17_"))
+        if match:
+            version = (int(match["major"]), int(match["minor"])) if match["major"] else NO_VERSION
+            for target in table.TARGETS:
+                named = (target.tag_family, target.machine) == (match["family"], match["machine"])
+                if named and _has_version(target, version):
+                    _refuse_macos_minor_version(target, version, tag)
+                    return cls(target, max(version, target.oldest_version))
+        raise ConfigError(f'unknown platform "{tag}"', suggest(tag, _common_tags()))
+
+    @property
+    def system(self) -> host.System:
+        return self.target.system
+
+    @property
+    def arch(self) -> str:
+        return self.target.arch
 
     @property
     def machine(self) -> str:
         """The architecture as this system's wheel tags spell it."""
-        if self.os == "linux":
-            return self.arch
-        intel = "amd64" if self.os == "windows" else "x86_64"
-        return {"aarch64": "arm64", "x86_64": intel}.get(self.arch, self.arch)
+        return self.target.machine
 
     @property
-    def family(self) -> str:
-        """What its tags start with."""
-        return {"linux": "manylinux", "macos": "macosx", "windows": "win"}[self.os]
+    def is_host(self) -> bool:
+        """Whether this machine has the same system and architecture."""
+        return (self.system, self.arch) == (host.system(), host.arch())
 
     @property
     def tags(self) -> tuple[str, ...]:
         """The platform tags of its wheels."""
+        family = self.target.tag_family
+        if self.version == NO_VERSION:
+            return (f"{family}_{self.machine}",)
         major, minor = self.version
-        if self.os == "windows":
-            return (f"win_{self.machine}",)
-        tag = f"{self.family}_{major}_{minor}_{self.machine}"
-        return (f"manylinux2014_{self.arch}", tag) if self.version == (2, 17) else (tag,)
+        tag = f"{family}_{major}_{minor}_{self.machine}"
+        if (family, self.version) == ("manylinux", _MANYLINUX_2014):
+            return f"manylinux2014_{self.machine}", tag
+        return (tag,)
 
     @property
     def slices(self) -> tuple[Platform, ...]:
         """One platform for each architecture in the wheel."""
-        if self.arch != "universal2":
+        if not self.target.slices:
             return (self,)
-        arm = replace(self, arch="aarch64", version=max(self.version, _ARM_MACOS))
-        return replace(self, arch="x86_64"), arm
+        return tuple(Platform.of(self.system, arch, self.version) for arch in self.target.slices)
 
     @property
-    def release(self) -> str:
-        return "{}.{}".format(*self.version)
+    def dotted_version(self) -> str:
+        major, minor = self.version
+        return f"{major}.{minor}"
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.tags[0]
 
 
-COMMON_PLATFORMS = (
-    *(str(Platform("linux", arch, glibc)) for glibc in GLIBCS for arch in ("x86_64", "aarch64")),
-    "macosx_10_15_x86_64",
-    "macosx_11_0_arm64",
-    "macosx_10_15_universal2",
-    "win_amd64",
-    "win_arm64",
-)
+def _has_version(target: Target, version: SystemVersion) -> bool:
+    if target.versions:
+        return version in target.versions
+    if target.default_version == NO_VERSION:
+        return version == NO_VERSION
+    return version >= (10, 0)
+
+
+def _refuse_macos_minor_version(target: Target, version: SystemVersion, tag: str) -> None:
+    major, minor = version
+    if target.system == "macos" and major > 10 and minor:
+        raise ConfigError(
+            f'installers ignore "{tag}": from macOS 11 on, the minor part is 0',
+            f'Use "macosx_{major}_0_{target.machine}".',
+        )
+
+
+def _common_tags() -> list[str]:
+    return [
+        str(Platform(target, version))
+        for target in table.TARGETS
+        for version in target.versions or [target.default_version]
+    ]

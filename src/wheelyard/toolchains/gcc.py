@@ -47,11 +47,11 @@ class Gcc:
     def __init__(self, client: conda.Conda, platform: Platform, version: str) -> None:
         self._client, self._platform = client, platform
         self._packages = conda.compilers(platform, version)
-        self._triple = f"{platform.arch}-conda-linux-gnu"
-        target = conda.subdir("linux", platform.arch)
+        self._triple = platform.target.gcc_triple
+        target = platform.target.conda_subdir
         self.tools = {
             "gcc": client.version(self._packages, f"gcc_impl_{target}"),
-            "sysroot": platform.release,
+            "sysroot": platform.dotted_version,
         }
         self.key = files.digest(client.contents(self._packages))
 
@@ -88,7 +88,7 @@ class Gcc:
                 for folder in self.libraries()[2:]
             ]
         if self._platform.arch != host.arch():
-            runner = emulation.runner(self._client, self._platform, sysroot, self.libraries())
+            runner = emulation.for_cmake(self._client, self._platform, sysroot, self.libraries())
             job.toolchain_lines += [
                 "set(CMAKE_SYSTEM_NAME Linux)",
                 f"set(CMAKE_SYSTEM_PROCESSOR {self._platform.arch})",

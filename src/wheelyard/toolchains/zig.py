@@ -8,7 +8,8 @@ from pathlib import Path
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Job
 from wheelyard.base import cache, files, process, shell
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.gcc import PREFIX_MAPS
 from wheelyard.toolchains.pinned import conda, pypi
 
@@ -58,9 +59,11 @@ class Zig:
 
     def equip(self, job: Job) -> None:
         platform, zig = self._platform, shell.words(self.install())
-        mac = platform.os == "macos"
+        mac = platform.system == "macos"
         target = (
-            f"{platform.arch}-macos.{platform.release}" if mac else f"{platform.arch}-windows-gnu -DMS_WIN64"
+            f"{platform.arch}-macos.{platform.dotted_version}"
+            if mac
+            else f"{platform.arch}-windows-gnu -DMS_WIN64"
         )
         flags = f"-target {target} -g0 -fno-sanitize=undefined {PREFIX_MAPS}"
         compilers = {"clang": "cc", "clang++": "c++"}
@@ -91,7 +94,7 @@ class Zig:
             f"CMAKE_{name.upper()}": str(folder / name) for name in ("ar", "ranlib", "strip")
         } | job.defines
         if mac:
-            job.defaults["MACOSX_DEPLOYMENT_TARGET"] = platform.release
+            job.defaults["MACOSX_DEPLOYMENT_TARGET"] = platform.dotted_version
             # Editing a binary afterwards would break arm64's signature.
             lines |= {"CMAKE_BUILD_WITH_INSTALL_RPATH": "ON", "CMAKE_OSX_ARCHITECTURES": platform.machine}
         else:

@@ -19,12 +19,11 @@ from wheelyard.base import index, process, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError, suggest
 from wheelyard.run.context import Context
 from wheelyard.run.steps import Draft
-from wheelyard.targets.platforms import Python
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import executors, scenarios
 from wheelyard.verify.targets import Target
 from wheelyard.verify.trial import Trial
-from wheelyard.wheels import wheelfile
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,7 @@ def _releases(name: str, target: Target, links: Sequence[str]) -> list[Version]:
         if not item.is_yanked
     ]
     offered += [(path.name, "") for link in links for path in Path(link).glob("*.whl")]
-    family = target.platform.family
+    family = target.platform.target.tag_family
     found = set()
     for file, requires in offered:
         with contextlib.suppress(InvalidWheelFilename, InvalidVersion, InvalidSpecifier):
@@ -145,7 +144,7 @@ def _releases(name: str, target: Target, links: Sequence[str]) -> list[Version]:
                 t.platform == "any" or (t.platform.startswith(family) and t.platform.endswith(machines))
                 for t in listed
             )
-            usable = wheelfile.serves(file, target.python) and f"{target.python.version}.99" in SpecifierSet(
+            usable = target.python.can_install(file) and f"{target.python.version}.99" in SpecifierSet(
                 requires
             )
             if own == name and fits and usable and not version.is_prerelease:

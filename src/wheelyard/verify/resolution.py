@@ -16,13 +16,14 @@ from wheelyard.base import files, host, process, shell
 from wheelyard.base.errors import ConfigError
 from wheelyard.plan.matrix import Scenario
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.requirement_files import RequirementsFile
 
 
 def markers(python: Python, platform: Platform) -> dict[str, str]:
-    windows = platform.os == "windows"
+    windows = platform.system == "windows"
     return {
         "python_version": python.version,
         "python_full_version": f"{python.version}.99",
@@ -30,8 +31,8 @@ def markers(python: Python, platform: Platform) -> dict[str, str]:
         "implementation_name": "cpython",
         "platform_python_implementation": "CPython",
         "os_name": "nt" if windows else "posix",
-        "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.os],
-        "platform_system": host.CMAKE_SYSTEM[platform.os],
+        "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.system],
+        "platform_system": host.CMAKE_SYSTEM[platform.system],
         "platform_machine": platform.machine.upper() if windows else platform.machine,
     }
 

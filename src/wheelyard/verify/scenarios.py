@@ -25,7 +25,7 @@ class Result:
 
 
 def built_wheel(context: Context, cell: Cell) -> Artifact:
-    session = f"wheels-{cell.backend.platform.os}"
+    session = f"wheels-{cell.backend.platform.system}"
     record = context.records.read("wheel", cell.id)
     if not record:
         skip = context.records.read_skip("wheel", cell.id)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from wheelyard.plan.matrix import Backend, Cell, Scenario
 from wheelyard.records.record import Artifact
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import PYTHONS, Platform, Python
-from wheelyard.wheels import wheelfile
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import PYTHONS, Python
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,9 @@ def of(context: Context, cell: Cell, wheel: Artifact) -> list[Target]:
     pythons = [cell.python]
     if "-abi3-" in wheel.name and not context.selection.pythons:
         declared = [other.python for other in context.plan.cells if other.backend is cell.backend]
-        served = [python for python in declared if wheelfile.serves(wheel.name, python)]
+        served = [python for python in declared if python.can_install(wheel.name)]
         for python in map(Python.parse, PYTHONS):
-            if (
-                python not in declared
-                and wheelfile.serves(wheel.name, python)
-                and context.plan.admits(python)
-            ):
+            if python not in declared and python.can_install(wheel.name) and context.plan.admits(python):
                 nearest = max((other for other in served if other < python), default=min(served))
                 pythons += [python] * (nearest == cell.python)
     return [

@@ -16,7 +16,7 @@ from wheelyard.plan.matrix import Cell
 from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
-from wheelyard.wheels import requirements, sdist, wheelfile
+from wheelyard.wheels import requirements, sdist
 from wheelyard.wheels.pipeline import CellBuild
 
 _MAY_SERVE_SEVERAL = re.compile(r"abi3|py[-_]api|limited[-_]api", re.IGNORECASE)
@@ -161,7 +161,7 @@ class _Batch:
                 or record.details["built_by"] != other.id
             ):
                 continue
-            if wheelfile.serves(record.artifacts[0].name, cell.python):
+            if cell.python.can_install(record.artifacts[0].name):
                 try:
                     if other in self.results or self._up_to_date(CellBuild(self._context, other)):
                         return record

@@ -22,19 +22,17 @@ _NEVER_INCLUDED = (".py", ".pyi", ".ipynb", ".md", ".rst", ".toml", ".yaml", ".y
 def _program(context: Context, site: Site, name: str) -> Path | None:
     def install() -> Path | None:
         try:
-            prefix = context.conda.install(
-                conda.programs(name, on=conda.subdir(site.builder.os, site.builder.arch))
-            )
+            prefix = context.conda.install(conda.programs(name, on=site.builder.target.conda_subdir))
         except CommandError as error:
             context.warn(f"building without {name}: {error.message}")
             return None
         return next(
             path
             for folder in ("bin", "Library/bin")
-            for path in prefix.glob(f"{folder}/{name}{host.EXE if site.builder.os == 'windows' else ''}")
+            for path in prefix.glob(f"{folder}/{name}{host.EXE if site.builder.system == 'windows' else ''}")
         )
 
-    return context.once((name, site.builder.os, site.builder.arch), install)
+    return context.once((name, site.builder.system, site.builder.arch), install)
 
 
 def _namespace(site: Site) -> str:

@@ -57,7 +57,7 @@ def bare(context: Context, site: Site, tree: WorkTree, prefixes: Sequence[Path])
         if _runs_here(site, outer)
     ]
     job.toolchain_lines = ["set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)"]
-    if site.platform.os == "linux":
+    if site.platform.system == "linux":
         job.toolchain_lines += _DETERMINISTIC_ARCHIVES
         # A linker with a sysroot ignores a library's own RUNPATH when it looks for what that library needs.
         options = [cmake.quote(f"LINKER:-rpath-link,{prefix}/lib") for prefix in job.prefixes]
@@ -74,13 +74,13 @@ def bare(context: Context, site: Site, tree: WorkTree, prefixes: Sequence[Path])
 
 def set_parallelism(job: Job, site: Site, count: int) -> None:
     job.defaults["CMAKE_BUILD_PARALLEL_LEVEL"] = str(count)
-    if site.builder.os != "windows":
+    if site.builder.system != "windows":
         job.defaults["MAKEFLAGS"] = f"-j{count}"
 
 
 def _runs_here(site: Site, prefix: Path) -> bool:
     """A conda prefix for another machine must not hide the host's programs."""
-    native = (site.platform.os, site.platform.arch) == (site.builder.os, site.builder.arch)
+    native = (site.platform.system, site.platform.arch) == (site.builder.system, site.builder.arch)
     return native or not (prefix / "conda-meta").exists()
 
 
@@ -94,7 +94,9 @@ def preset_inputs(context: Context, backend: Backend) -> dict[str, str]:
 
 def resolve_preset(context: Context, backend: Backend, name: str, site: Site, tree: WorkTree) -> Preset:
     parent = preset_inputs(context, backend) | {"PATH": "${PATH}"}
-    return context.plan.presets.resolve(name, backend.platform.os, site.inside(tree.project, tree), parent)
+    return context.plan.presets.resolve(
+        name, backend.platform.system, site.inside(tree.project, tree), parent
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,7 +136,7 @@ class Recipe:
         values = {
             f"dependency-{name}": self.site.inside(prefix, tree) for name, prefix in self.prefixes.items()
         }
-        python = "env/Scripts/python.exe" if self.site.builder.os == "windows" else "env/bin/python"
+        python = "env/Scripts/python.exe" if self.site.builder.system == "windows" else "env/bin/python"
         return values | {
             "project": self.site.inside(tree.project, tree),
             "python": self.site.inside(tree.folder / python, tree),
@@ -152,7 +154,7 @@ class Recipe:
         """Give a job a preset's settings, where CMake is not the one to read the preset."""
         preset = resolve_preset(self.context, self.backend, name, self.site, tree)
         if not preset.enabled:
-            system = host.CMAKE_SYSTEM[self.backend.platform.os]
+            system = host.CMAKE_SYSTEM[self.backend.platform.system]
             where = self.context.project.where(self.backend.id)
             raise ConfigError(
                 f'{where}: the condition of preset "{name}" is false on {system}', "Name another preset."
@@ -161,7 +163,7 @@ class Recipe:
             key: value for key, value in preset.variables.items() if not _NOT_FROM_A_PRESET.match(key)
         }
         if (
-            self.site.route == "local" and self.site.platform.os != "linux"
+            self.site.route == "local" and self.site.platform.system != "linux"
         ):  # zig stands in for the compiler that it names
             variables = {
                 key: value
@@ -170,7 +172,7 @@ class Recipe:
             }
         job.defines, job.toolchain_file = override(variables, job.defines), preset.toolchain_file
         settings = dict(preset.environment)
-        separator = ";" if self.backend.platform.os == "windows" else ":"
+        separator = ";" if self.backend.platform.system == "windows" else ":"
         job.path[:0] = [
             part for part in settings.pop("PATH", "").split(separator) if part not in ("", "${PATH}")
         ]
@@ -185,7 +187,7 @@ class Recipe:
 
     def run_before_all(self, job: Job, tree: WorkTree) -> None:
         """cibuildwheel runs this itself for a wheel. Other jobs in its container need the same packages."""
-        if self.site.route == "cibuildwheel" and self.site.platform.os == "linux":
+        if self.site.route == "cibuildwheel" and self.site.platform.system == "linux":
             job.assignments, job.before = self.own.environment, self.hook(self.own.before_all, tree)
 
     def hook(self, command: str, tree: WorkTree) -> str:

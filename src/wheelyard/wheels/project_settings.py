@@ -13,7 +13,7 @@ from wheelyard.base import files, process
 from wheelyard.config.project import Project, read_toml
 from wheelyard.plan.matrix import Cell
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import PYTHONS, Python
+from wheelyard.targets.pythons import PYTHONS, Python
 from wheelyard.toolchains.pinned import pypi
 
 _NEEDS_ROOT = re.compile(r"(?<![\w./-])(sudo|yum|dnf|microdnf|apt|apt-get|apk|brew|choco)\s")
@@ -80,7 +80,7 @@ def _resolve(context: Context) -> dict[str, Any]:
         return {}
     every = [Cell(Python.parse(name), backend) for backend in context.plan.backends for name in PYTHONS]
     cells = sorted(
-        {(cell.identifier, cell.backend.platform.os, cell.backend.platform.arch) for cell in every}
+        {(cell.identifier, cell.backend.platform.system, cell.backend.platform.arch) for cell in every}
     )
     memory = context.workspace.work / "cibuildwheel.json"
     # A digest ignores the order of keys, but one variable in `environment` may use an earlier one.

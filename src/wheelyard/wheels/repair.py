@@ -37,10 +37,10 @@ def exclusions(context: Context, cell: Cell) -> tuple[str, ...]:
 
 def arguments(platform: Platform, excluded: Sequence[str], libraries: Sequence[str] = ()) -> list[str]:
     """The repair command, but for the output folder and the wheel."""
-    if platform.os == "linux":
+    if platform.system == "linux":
         patterns = [*excluded, *(pattern for pattern in DRIVER_LIBRARIES if pattern.startswith("lib"))]
         return ["auditwheel", "repair", *(f"--exclude={pattern}" for pattern in patterns)]
-    if platform.os == "macos":
+    if platform.system == "macos":
         # delocate matches a part of the path, not a pattern.
         parts = [max(re.split(r"[*?]", pattern), key=len) for pattern in excluded]
         required = ["--require-archs", ",".join(part.machine for part in platform.slices)]
@@ -57,7 +57,7 @@ def arguments(platform: Platform, excluded: Sequence[str], libraries: Sequence[s
 
 
 def _environment(context: Context, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
-    apple = [zig.apple_tools(context.conda)] if platform.os == "macos" else []
+    apple = [zig.apple_tools(context.conda)] if platform.system == "macos" else []
     path = os.pathsep.join(map(str, [tool.bin, *apple, "/usr/bin", "/bin"]))
     return environment.minimal() | {"PATH": path, "SOURCE_DATE_EPOCH": str(archives.epoch())}
 
@@ -69,13 +69,13 @@ def locally(
     program, *options = arguments(platform, exclusions(context, cell), folders)
     tool = pypi.install(program.removesuffix("-wheel"), context.config.pins)
     env, wheel = _environment(context, platform, tool), sole_wheel(tree.built)
-    if platform.os == "linux":
+    if platform.system == "linux":
         options.append(f"--ldpaths={':'.join(folders)}")
         # For a foreign architecture, auditwheel takes no `--plat`.
         options += ["--only-plat", f"--plat={platform}"] if platform.arch == host.arch() else []
     else:
         wheel = wheelfile.conform(wheel, platform)
-        env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.release}
+        env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.dotted_version}
     repaired = files.empty_folder(tree.folder / "repaired")
     process.run(
         [tool.bin / program, *options, "-w", repaired, wheel],

@@ -8,7 +8,8 @@ from typing import TypeVar
 from wheelyard.base import files
 from wheelyard.jobs.builder import OtherRequirements
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 
 T = TypeVar("T")

@@ -19,7 +19,8 @@ from wheelyard.jobs.worktree import Source, WorkTree
 from wheelyard.plan.matrix import Backend
 from wheelyard.run.context import Context
 from wheelyard.source import copies, stamp, tree
-from wheelyard.targets.platforms import DEFAULT_PYTHONS, Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import pypi, pythons, uv
 from wheelyard.wheels import requirements
@@ -144,7 +145,7 @@ class _Maker:
 
     def _make(self, asked: list[str]) -> Sdist:
         context = self._context
-        builder = Platform(host.system(), host.arch(), host.glibc() or (11, 0))
+        builder = Platform.of(host.system(), host.arch(), host.glibc() or (11, 0))
         wanted = [*context.project.build_system["requires"], *context.config.build_requires, *asked]
         pins = requirements.resolve(context, wanted, self._python, builder)
         nightly = (context.name(context.project.name), context.nightly_tag) if self._old_version else None
@@ -184,8 +185,8 @@ class _Maker:
         try:
             if self._configures:
                 declared = [backend.platform for backend in context.selection.backends]
-                fitting = [item for item in declared if (item.os, item.arch) == ("linux", host.arch())]
-                local = LocalSite(context, (fitting or [Platform.default("linux", host.arch())])[0])
+                fitting = [item for item in declared if (item.system, item.arch) == ("linux", host.arch())]
+                local = LocalSite(context, (fitting or [Platform.of("linux", host.arch())])[0])
                 local.run(job, WorkTree(self._folder), self._python)
             else:
                 job.path = [str(folder) for folder in pypi.cmake_folders(context.config.pins)]

@@ -10,26 +10,12 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from wheelyard.audit import contents
 from wheelyard.base import archives, files
 from wheelyard.source import stamp
-from wheelyard.targets.platforms import Platform, Python
-
-
-def serves(name: str, python: Python) -> bool:
-    """Whether a Python can install the wheel of this name, the platform aside."""
-
-    def fits(tag: Tag) -> bool:
-        stable = (
-            tag.abi == "abi3" and not python.free_threaded and int(tag.interpreter[3:] or 0) <= python.minor
-        )
-        plain = tag.abi == "none" and tag.interpreter in ("py3", f"py3{python.minor}", f"cp3{python.minor}")
-        return stable or plain or tag.abi == python.abi
-
-    return any(map(fits, parse_wheel_filename(name)[3]))
+from wheelyard.targets.platforms import Platform
 
 
 @contextlib.contextmanager

@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from wheelyard.ci.pipeline import Job, Pipeline
 from wheelyard.config.values import BuildType
+from wheelyard.targets import table
 
-_IMAGES = {"linux": "ubuntu-24.04", "macos": "macOS-15", "windows": "windows-2025"}
 _CACHE = "$(Pipeline.Workspace)/wheelyard"
 _PARAMETERS: list[dict[str, Any]] = [
     {
@@ -20,7 +20,7 @@ _PARAMETERS: list[dict[str, Any]] = [
         "name": "architecture",
         "type": "string",
         "default": "all",
-        "values": ["all", "x86_64", "aarch64", "universal2"],
+        "values": ["all", *table.architectures()],
     },
     {
         "name": "buildType",
@@ -80,8 +80,10 @@ def _condition(job: Job) -> str | None:
 
 def _job(pipeline: Pipeline, job: Job) -> dict[str, Any]:
     settings = job.settings
-    pool: dict[str, Any] = {"name": settings.pool} if settings.pool else {"vmImage": _IMAGES[job.platform.os]}
-    if job.compiles and job.platform.os == "linux":
+    pool: dict[str, Any] = (
+        {"name": settings.pool} if settings.pool else {"vmImage": job.platform.target.azure_image}
+    )
+    if job.compiles and job.platform.system == "linux":
         pool = {
             "${{ if eq(parameters.pool, 'default') }}": pool,
             "${{ else }}": {"name": "${{ parameters.pool }}"},

@@ -16,12 +16,6 @@ ACTIONS = {
     "upload-artifact": ("043fb46d1a93c77aae656e7c1c64a875d1fc6a0a", "v7.0.1"),
     "download-artifact": ("3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c", "v8.0.1"),
 }
-_RUNNERS = {
-    ("linux", "x86_64"): "ubuntu-24.04",
-    ("windows", "x86_64"): "windows-2025",
-    ("windows", "aarch64"): "windows-11-arm",
-}
-_RUNNERS |= {("linux", "aarch64"): "ubuntu-24.04-arm", ("macos", "x86_64"): "macos-15-intel"}
 _CACHE = "${{ runner.temp }}/wheelyard"
 _TAG = "github.event_name == 'push' && startsWith(github.ref, 'refs/tags/')"
 _FROM_FORK = "github.event.pull_request.head.repo.full_name != github.repository"
@@ -135,7 +129,7 @@ def _condition(pipeline: Pipeline, job: Job) -> str | None:
 
 def _job(pipeline: Pipeline, job: Job, jobs: list[Job]) -> dict[str, Any]:
     settings = job.settings
-    runner = settings.runner or [_RUNNERS.get((job.platform.os, job.platform.arch), "macos-15")]
+    runner = settings.runner or [job.platform.target.github_runner]
     planned = {
         other.id: f"${{{{ steps.plan.outputs.{other.id} }}}}" for other in jobs if other.when == "planned"
     }

@@ -12,7 +12,8 @@ from typing import Any
 
 from wheelyard.base import cache, files, host, process, terminal
 from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import pypi
 
 LOCK = pypi.LOCKS / "conda.json"
@@ -34,13 +35,8 @@ class Packages:
         return f"{self.subdir}: {', '.join(self.specs)}"
 
 
-def subdir(system: host.OS, arch: str) -> str:
-    arm = "aarch64" if system == "linux" else "arm64"
-    return f"{ {'linux': 'linux', 'macos': 'osx', 'windows': 'win'}[system] }-{'64' if arch == 'x86_64' else arm}"
-
-
 def host_subdir() -> str:
-    return subdir(host.system(), host.arch())
+    return Platform.of_host().target.conda_subdir
 
 
 def python(version: Python, on: str = "") -> Packages:
@@ -49,17 +45,17 @@ def python(version: Python, on: str = "") -> Packages:
 
 
 def compilers(platform: Platform, gcc: str = GCC, on: str = "") -> Packages:
-    target = subdir("linux", platform.arch)
-    specs = (f"gxx_impl_{target} {gcc}.*", f"sysroot_{target} {platform.release}.*")
-    return Packages(f"gcc-{gcc}-{platform}", on or host_subdir(), specs, platform.release)
+    """GCC for a platform, with that platform's glibc."""
+    target = platform.target.conda_subdir
+    specs = (f"gxx_impl_{target} {gcc}.*", f"sysroot_{target} {platform.dotted_version}.*")
+    return Packages(f"gcc-{gcc}-{platform}", on or host_subdir(), specs, platform.dotted_version)
 
 
 def emulator(platform: Platform, on: str = "") -> Packages:
     """qemu, and a system for it that is new enough for today's wheels."""
-    glibc = "{}.{}".format(*max(platform.version, (2, 28)))
-    return Packages(
-        "qemu", on or host_subdir(), ("qemu-execve-aarch64", f"sysroot_linux-aarch64 {glibc}.*"), "2.28"
-    )
+    major, minor = max(platform.version, (2, 28))
+    specs = (platform.target.emulator, f"sysroot_{platform.target.conda_subdir} {major}.{minor}.*")
+    return Packages("qemu", on or host_subdir(), specs, "2.28")
 
 
 def programs(*names: str, on: str = "") -> Packages:

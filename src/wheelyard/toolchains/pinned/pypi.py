@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import cache, files, host, terminal
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 
 LOCKS = Path(__file__).with_name("locks")
@@ -97,7 +98,7 @@ def install(name: str, pins: Mapping[str, str]) -> Tool:
 def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
     """The folders with the real CMake and Ninja, for this host or for a container. They need no Python."""
     overridden = _overrides("cmake", pins)
-    foreign = platform and (platform.os, platform.arch) != (host.system(), host.arch())
+    foreign = platform and (platform.system, platform.arch) != (host.system(), host.arch())
     target = uv.target(Python(12), platform) if platform and foreign else ["--python", uv.base_python()]
 
     def fill(folder: Path) -> None:

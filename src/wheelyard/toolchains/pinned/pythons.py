@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from wheelyard.base import files
-from wheelyard.targets.platforms import Python
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import conda
 
 # setuptools compiles with the flags that Python was built with. conda's add its own prefix to the

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from wheelyard.base import cache, host, process, secrets
 from wheelyard.base.errors import CommandError
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 
 _FROM_PIP = {"INDEX_URL": "UV_DEFAULT_INDEX", "EXTRA_INDEX_URL": "UV_INDEX", "CERT": "SSL_CERT_FILE"}
 # Settings for the user's own environments, which must not steer ours.
@@ -22,6 +23,8 @@ _IGNORED = re.compile(
 _UNREACHABLE = re.compile(
     r"dns error|error sending request|Request failed after|Connection refused|timed out"
 )
+# The versions of glibc that uv has a platform for.
+_GLIBC_MINORS = (17, 28, *range(31, 41))
 _offline = False
 
 
@@ -121,20 +124,16 @@ def run(
             _offline = True
 
 
+def platform_option(platform: Platform) -> str:
+    """Makes uv choose packages for a machine other than this one."""
+    usable = [minor for minor in _GLIBC_MINORS if minor <= platform.version[1]]
+    triple = platform.target.uv_triple.format(glibc=max(usable, default=_GLIBC_MINORS[0]))
+    return f"--python-platform={triple}"
+
+
 def target(python: Python, platform: Platform) -> list[str]:
-    """Options that make uv choose packages for a machine other than this one."""
-    if platform.os == "linux":
-        glibc = (
-            min(platform.version[1], 40)
-            if platform.version >= (2, 31)
-            else 28
-            if platform.version >= (2, 28)
-            else 17
-        )
-        triple = f"{platform.arch}-manylinux_2_{glibc}"
-    else:
-        triple = f"{platform.arch}-{'apple-darwin' if platform.os == 'macos' else 'pc-windows-msvc'}"
-    return ["--python", base_python(), "--python-version", python.version, "--python-platform", triple]
+    """Options that make uv choose packages for a Python that it does not have at hand."""
+    return [f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform)]
 
 
 def resolve(

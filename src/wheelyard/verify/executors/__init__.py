@@ -13,8 +13,9 @@ from wheelyard.base import cache, files, host, process, shell
 from wheelyard.base.errors import Unavailable
 from wheelyard.plan.matrix import Backend
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Platform, Python
-from wheelyard.toolchains.pinned import conda, emulation, pythons, uv
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import emulation, pythons, uv
 
 Kind = Literal["native", "emulated", "gpu"]
 KINDS: tuple[Kind, ...] = ("native", "emulated", "gpu")
@@ -74,7 +75,7 @@ class Executor:
     """The emulator, or the GPU's name."""
 
     def install_python(self, context: Context, python: Python) -> Path:
-        return pythons.install(context.conda, python, conda.subdir(self.platform.os, self.platform.arch))
+        return pythons.install(context.conda, python, self.platform.target.conda_subdir)
 
     def choosing(self, context: Context, python: Python) -> list[str | Path]:
         """uv's options for resolving as this machine would."""
@@ -84,7 +85,7 @@ class Executor:
             )
         if self.by in ("qemu", "Wine"):  # only an interpreter can tell uv that it is free-threaded
             twin = pythons.executable(pythons.install(context.conda, python))
-            return ["--python", twin, *uv.target(python, replace(self.platform, version=(2, 28)))[-2:]]
+            return ["--python", twin, uv.platform_option(replace(self.platform, version=(2, 28)))]
         return ["--python", pythons.executable(self.install_python(context, python))]
 
     def create(self, context: Context, python: Python, folder: Path) -> Environment:
@@ -145,21 +146,21 @@ def gpu(context: Context) -> str:
 def choose(context: Context, backend: Backend, platform: Platform) -> Executor:
     """`platform` is one slice of the backend's."""
     system, arch = host.system(), host.arch()
-    if (platform.os, platform.arch) == (system, arch):
+    if (platform.system, platform.arch) == (system, arch):
         name = gpu(context) if backend.settings.cuda else ""
         return Executor("gpu" if name else "native", platform, name)
-    if (system, arch, platform.os) == ("linux", "x86_64", "linux"):
+    if (system, arch, platform.system) == ("linux", "x86_64", "linux"):
         return Executor("emulated", platform, "qemu")
-    if (system, arch, platform.os, platform.arch) == ("linux", "x86_64", "windows", "x86_64"):
+    if (system, arch, platform.system, platform.arch) == ("linux", "x86_64", "windows", "x86_64"):
         if shutil.which("wine"):
             return Executor("emulated", platform, "Wine")
         raise NoHardware(
             "this host is not Windows, and has no Wine", "Install Wine, or verify it on Windows."
         )
-    if (system, arch, platform.os) == ("windows", "aarch64", "windows"):
+    if (system, arch, platform.system) == ("windows", "aarch64", "windows"):
         return Executor("emulated", platform, "Prism")
-    on_arm_mac = (system, arch, platform.os) == ("macos", "aarch64", "macos")
+    on_arm_mac = (system, arch, platform.system) == ("macos", "aarch64", "macos")
     if on_arm_mac and process.probe(["arch", "-x86_64", "true"]) is not None:
         return Executor("emulated", platform, "Rosetta")
     remedy = f"Verify it on such a host and merge the wheelhouses, or pass --waive {backend.id}."
-    raise NoHardware(f"this host cannot run {platform.os} on {platform.machine}", remedy)
+    raise NoHardware(f"this host cannot run {platform.system} on {platform.machine}", remedy)

@@ -45,9 +45,9 @@ def tool(context: Context, cell: Cell) -> pypi.Tool:
 def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str]) -> dict[str, str]:
     """The variables that adapt the project's own settings. `package` is the project's folder in the work tree."""
     platform, own = cell.backend.platform, project_settings.read(context, cell)
-    windows = platform.os == "windows"
+    windows = platform.system == "windows"
     words = repair.arguments(platform, repair.excluded_libraries(cell.backend), libraries)
-    words += ["--only-plat", f"--plat={platform}"] if platform.os == "linux" else []
+    words += ["--only-plat", f"--plat={platform}"] if platform.system == "linux" else []
     words[2:] = [f'"{word}"' if windows else shell.words(word) for word in words[2:]]
     command = " ".join(words) + (' -w "{dest_dir}" "{wheel}"')
     if own.repair_command is not None:
@@ -56,7 +56,7 @@ def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str
             r"auditwheel repair|delocate-wheel|delvewheel repair", lambda m: m[0] + extra, own.repair_command
         )
     if command and libraries and not windows:
-        variable = host.LIBRARY_PATH[platform.os]
+        variable = host.LIBRARY_PATH[platform.system]
         command = (
             f'export {variable}={shell.words(":".join(libraries))}"${{{variable}:+:${variable}}}"; {command}'
         )
@@ -70,14 +70,16 @@ def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str
         for name, text in commands.items()
     }
     values |= {"TEST_COMMAND": "", "CONFIG_SETTINGS": "", "AUDIT_COMMAND": ""}
-    found = {f"CIBW_{name}_{platform.os.upper()}": value for name, value in values.items()}
+    found = {f"CIBW_{name}_{platform.system.upper()}": value for name, value in values.items()}
     found |= {
         "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
         "CIBW_INHERIT": "",
     }
     found |= {"CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH", str(cache.root() / "cibuildwheel"))}
     found |= {"SOURCE_DATE_EPOCH": str(archives.epoch())}
-    return found | ({"MACOSX_DEPLOYMENT_TARGET": platform.release} if platform.os == "macos" else {})
+    return found | (
+        {"MACOSX_DEPLOYMENT_TARGET": platform.dotted_version} if platform.system == "macos" else {}
+    )
 
 
 def write_frontend(folder: Path, agent: str, job: str) -> None:

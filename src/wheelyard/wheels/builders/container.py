@@ -18,7 +18,7 @@ from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.matrix import Cell
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Python
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.wheels import project_settings

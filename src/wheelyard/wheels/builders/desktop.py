@@ -15,7 +15,8 @@ from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.matrix import Cell
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import pypi, pythons, uv
 from wheelyard.wheels import project_settings
@@ -32,7 +33,7 @@ def visual_studio(platform: Platform) -> dict[str, str]:
     root = process.probe([vswhere, *query])
     if not root:
         raise Unavailable(f"no Visual Studio has compilers for {platform.machine}", f"Install {component}.")
-    own = Platform("windows", host.arch()).machine
+    own = Platform.of("windows", host.arch()).machine
     pair = own if own == platform.machine else f"{own}_{platform.machine}"
     script = Path(root, "VC/Auxiliary/Build/vcvarsall.bat")
     command = f'cmd /u /s /c ""{script}" {pair} >nul && set"'  # /u: in UTF-16, whatever the code page
@@ -44,15 +45,15 @@ def visual_studio(platform: Platform) -> dict[str, str]:
 def target_settings(job: Job, platform: Platform, own_arch: str) -> None:
     """What CMake must be told about the target, for wheels, presets and dependencies alike."""
     job.defaults["CMAKE_GENERATOR"] = "Ninja"  # the IDEs' generators ignore compiler launchers
-    if platform.os == "macos":
+    if platform.system == "macos":
         machines = [part.machine for part in platform.slices]
         job.defaults |= {
-            "MACOSX_DEPLOYMENT_TARGET": platform.release,
+            "MACOSX_DEPLOYMENT_TARGET": platform.dotted_version,
             "ARCHFLAGS": " ".join(f"-arch {m}" for m in machines),
         }
         defines = {
             "CMAKE_OSX_ARCHITECTURES": ";".join(machines),
-            "CMAKE_OSX_DEPLOYMENT_TARGET": platform.release,
+            "CMAKE_OSX_DEPLOYMENT_TARGET": platform.dotted_version,
         }
     else:
         job.defaults |= {"CC": "cl", "CXX": "cl", "DISTUTILS_USE_SDK": "1"}
@@ -75,15 +76,15 @@ class DesktopSite:
     route: Route = "cibuildwheel"
 
     def __init__(self, context: Context, platform: Platform) -> None:
-        if platform.os != host.system():
-            machine = "a Mac" if platform.os == "macos" else "Windows"
+        if platform.system != host.system():
+            machine = "a Mac" if platform.system == "macos" else "Windows"
             raise Unavailable(f"cibuildwheel builds {platform} only on {machine}", f"Run it on {machine}.")
         self._context, self.platform, self.builder = (
             context,
             platform,
-            Platform.default(platform.os, host.arch()),
+            Platform.of(platform.system, host.arch()),
         )
-        if platform.os == "windows":
+        if platform.system == "windows":
             self._env = context.once(("Visual Studio", platform.arch), lambda: visual_studio(platform))
             compiler = {
                 "msvc": self._env.get("VCTOOLSVERSION", ""),

@@ -14,7 +14,8 @@ from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.matrix import Backend, Cell
 from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Platform, Python
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains import cuda, environment
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda, pypi, pythons, uv
@@ -31,29 +32,31 @@ class LocalSite:
         glibc = host.glibc()
         if not glibc:
             raise Unavailable("the local route needs Linux with glibc", "Use --route cibuildwheel.")
-        if platform.os == "linux" and platform.arch == "x86_64" != host.arch():
+        if platform.system == "linux" and host.arch() not in platform.target.gcc_hosts:
             raise Unavailable(
                 "this host has no compiler for x86_64", "Build it on x86_64, or in a container."
             )
         self._context, self._backend, pins = context, backend, context.config.pins
-        self.platform, self.builder = platform, Platform("linux", host.arch(), glibc)
+        self.platform, self.builder = platform, Platform.of("linux", host.arch(), glibc)
         self._toolkit = cuda.locate(context, backend) if backend and backend.settings.cuda else None
         too_new = self._toolkit and self._toolkit.newest_gcc < int(conda.GCC.partition(".")[0])
         gcc = pins.get("gcc") or (conda.GCC_FOR_OLD_CUDA if too_new else conda.GCC)
         self._compiler = (
             Gcc(context.conda, platform, gcc)
-            if platform.os == "linux"
+            if platform.system == "linux"
             else Zig(context.conda, platform, pins)
         )
         self.tools = (
-            self._compiler.tools | pypi.versions("cmake", pins) | pypi.versions(_REPAIRERS[platform.os], pins)
+            self._compiler.tools
+            | pypi.versions("cmake", pins)
+            | pypi.versions(_REPAIRERS[platform.system], pins)
         )
         self.tools |= self._toolkit.versions if self._toolkit else {}
         self.key = files.digest(self.tools, self._compiler.key, self._toolkit, site.recipe())
 
     @property
     def _cross(self) -> bool:
-        return (self.platform.os, self.platform.arch) != ("linux", host.arch())
+        return (self.platform.system, self.platform.arch) != ("linux", host.arch())
 
     def inside(self, path: Path, tree: WorkTree) -> str:
         return str(path)
@@ -65,12 +68,14 @@ class LocalSite:
         pythons.install(self._context.conda, python)
         if self._cross:
             self._target_python(python)
-        pypi.install(_REPAIRERS[self.platform.os], self._context.config.pins)
+        pypi.install(_REPAIRERS[self.platform.system], self._context.config.pins)
 
     def _target_python(self, python: Python) -> Path:
         # Windows has the same headers on both architectures.
-        arch = "x86_64" if self.platform.os == "windows" else self.platform.arch
-        return pythons.install(self._context.conda, python, conda.subdir(self.platform.os, arch))
+        arch = "x86_64" if self.platform.system == "windows" else self.platform.arch
+        return pythons.install(
+            self._context.conda, python, Platform.of(self.platform.system, arch).target.conda_subdir
+        )
 
     def run(self, job: Job, tree: WorkTree, python: Python | None = None) -> site.Report:
         client, root = self._context.conda, cache.root()
@@ -97,22 +102,26 @@ class LocalSite:
         version, headers = python.abi[2:], str(pythons.headers(prefix))
         names = {
             "linux": (f"cpython-{version}-{platform.arch}-linux-gnu", f"linux-{platform.arch}"),
-            "macos": (f"cpython-{version}-darwin", f"macosx-{platform.release}-{platform.machine}"),
+            "macos": (f"cpython-{version}-darwin", f"macosx-{platform.dotted_version}-{platform.machine}"),
             "windows": (f"cp{version}-win_{platform.machine}", f"win-{platform.machine}"),
         }
-        abi, name = names[platform.os]
-        suffix = f".{abi}.{'pyd' if platform.os == 'windows' else 'so'}"
+        abi, name = names[platform.system]
+        suffix = f".{abi}.{'pyd' if platform.system == 'windows' else 'so'}"
         job.target_python = {
             "EXT_SUFFIX": suffix,
             "SOABI": abi,
             "INCLUDEPY": headers,
             "CONFINCLUDEPY": headers,
         }
-        if platform.os != "linux":
+        if platform.system != "linux":
             job.target_python |= dict.fromkeys(("LIBS", "SYSLIBS", "LINKFORSHARED"), "")
         job.defaults |= {"_PYTHON_HOST_PLATFORM": name, "SETUPTOOLS_EXT_SUFFIX": suffix}
-        found = {"INCLUDE_DIR": headers, "SOABI": abi, "SOSABI": "" if platform.os == "windows" else "abi3"}
-        if isinstance(self._compiler, Zig) and platform.os == "windows":
+        found = {
+            "INCLUDE_DIR": headers,
+            "SOABI": abi,
+            "SOSABI": "" if platform.system == "windows" else "abi3",
+        }
+        if isinstance(self._compiler, Zig) and platform.system == "windows":
             found |= {key: str(path) for key, path in self._compiler.import_libraries(prefix, python).items()}
         hints = {f"{module}_{key}": value for module in ("Python", "Python3") for key, value in found.items()}
         # Without this policy, FindPython asks no interpreter in a cross build, and modules lose their ABI suffix.

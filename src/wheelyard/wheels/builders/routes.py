@@ -20,7 +20,7 @@ def choose(context: Context, cell: Cell) -> list[Site]:
     reason = None
     if route != "local":
         try:
-            if platform.os == "linux":
+            if platform.system == "linux":
                 return [ContainerSite(context, cell, insist=route != "auto")]
             return [DesktopSite(context, platform)]
         except Unavailable as error:
@@ -37,11 +37,11 @@ def choose(context: Context, cell: Cell) -> list[Site]:
 
 def for_host(context: Context, site: Site) -> Site:
     """Where to build programs that a cross build must run."""
-    if (site.platform.os, site.platform.arch) in (
-        (site.builder.os, site.builder.arch),
+    if (site.platform.system, site.platform.arch) in (
+        (site.builder.system, site.builder.arch),
         ("macos", "universal2"),
     ):
         return site
     if site.route == "local":
-        return LocalSite(context, Platform("linux", host.arch(), (2, 17)))
+        return LocalSite(context, Platform.of("linux", host.arch(), (2, 17)))
     return DesktopSite(context, site.builder)
