@@ -188,7 +188,7 @@ def _floor(project: Path) -> float:
             if tree == trees[0] or re.search(r"/Python\.h$", entry, re.MULTILINE):
                 files.remove(tree / entry.partition(": #deps")[0])
     started = time.monotonic()
-    process.each(
+    process.map_in_threads(
         lambda tree: process.run(
             [ninja, f"-j{host.cpus()}"], cwd=tree, env=os.environ | {"CCACHE_DISABLE": "1"}
         ),

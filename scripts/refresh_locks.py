@@ -53,7 +53,7 @@ def lock_conda() -> None:
             terminal.warn(f"not on this channel, so solved on first use: {packages.key}")
             return packages.key, []
 
-    solved = process.each(solve, conda_prefixes(), 3)
+    solved = process.map_in_threads(solve, conda_prefixes(), 3)
     files.write_json(conda.LOCK, {key: contents for key, contents in sorted(solved) if contents}, indent=1)
 
 

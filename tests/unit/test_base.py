@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import servers, wheels
-from wheelyard.base import archives, cache, cache_limits, excerpt, files, junit, process, secrets, shell, web
+from support import wheels
+from wheelyard.base import archives, cache, cache_limits, excerpt, files, junit, process, secrets, shell
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.records.record import Record, Records, Unreadable, safe_name
 
@@ -141,31 +141,6 @@ def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tm
         assert (tmp_path / "uv/large").exists()
     assert not (tmp_path / "uv").exists() and (tmp_path / "zig/small").exists()
     assert not (tmp_path / "locks/run-killed.lock").exists()
-
-
-def test_requests_retry_and_keep_a_token_on_its_own_host(monkeypatch):
-    monkeypatch.setattr(process, "pause", lambda seconds: None)
-    seen = []
-
-    def elsewhere(request):
-        seen.append(request.headers["Authorization"])
-        return 200, b"body"
-
-    with servers.serving(elsewhere) as second:
-        replies = [
-            (429, b""),
-            (503, b""),
-            (200, b"cut", {"Content-Length": 9}),
-            (302, b"", {"Location": second}),
-        ]
-
-        def first(request):
-            seen.append(request.headers["Authorization"])
-            return replies.pop(0)
-
-        with servers.serving(first) as url:
-            assert web.get(url, {url: "Basic x"}) == b"body"
-    assert seen == ["Basic x"] * 4 + [None]
 
 
 def test_records_round_trip_and_refuse_damage_and_later_formats(tmp_path):

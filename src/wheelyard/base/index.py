@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from wheelyard.base import process, secrets
+import pypi_simple
+from pypi_simple import DistributionPackage
+
+from wheelyard.base import secrets, web
 from wheelyard.base.errors import WheelyardError
 
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage, PyPISimple
-
-_ATTEMPTS = 4
+Login = tuple[str, str]
+"""A user name and a password."""
+_UNREADABLE = (OSError, ValueError, pypi_simple.UnsupportedContentTypeError, pypi_simple.DigestMismatchError)
 
 
 @contextlib.contextmanager
-def client(url: str, auth: tuple[str, str] | None = None) -> Iterator[PyPISimple]:
-    import pypi_simple
-
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Nox would show its every request
+def _client(url: str, login: Login | None) -> Iterator[pypi_simple.PyPISimple]:
     try:
-        with pypi_simple.PyPISimple(url, auth) as opened:
-            yield opened
-    except (
-        OSError,
-        ValueError,
-        pypi_simple.UnsupportedContentTypeError,
-        pypi_simple.DigestMismatchError,
-    ) as error:
+        with pypi_simple.PyPISimple(url, login, web.session()) as client:
+            yield client
+    except _UNREADABLE as error:
         reason = secrets.redact(str(error))[:200]
         raise WheelyardError(
             f"cannot read {secrets.without_credentials(url)}: {reason}",
@@ -37,21 +30,19 @@ def client(url: str, auth: tuple[str, str] | None = None) -> Iterator[PyPISimple
         ) from None
 
 
-def packages(url: str, project: str, auth: tuple[str, str] | None = None) -> list[DistributionPackage]:
+def packages(url: str, project: str, login: Login | None = None) -> list[DistributionPackage]:
     """Every file of a project. One that the index does not know has none."""
-    from pypi_simple import NoSuchProjectError
+    with _client(url, login) as client:
+        try:
+            page = client.get_project_page(
+                project, timeout=web.TIMEOUT_SECONDS, headers={"Cache-Control": "no-cache"}
+            )
+        except pypi_simple.NoSuchProjectError:
+            return []
+    return page.packages
 
-    with client(url, auth) as opened:
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
-                return opened.get_project_page(
-                    project, timeout=60, headers={"Cache-Control": "no-cache"}
-                ).packages
-            except NoSuchProjectError:
-                break
-            except OSError as error:
-                status = getattr(getattr(error, "response", None), "status_code", 500)
-                if attempt == _ATTEMPTS or (status < 500 and status != 429):
-                    raise
-                process.pause(0.25 * 2**attempt)
-    return []
+
+def download(url: str, package: DistributionPackage, path: Path, login: Login | None = None) -> None:
+    """Fetch one of the files that `packages` lists. Its hash is for the caller to check."""
+    with _client(url, login) as client:
+        client.download_package(package, path, verify=False, timeout=web.TIMEOUT_SECONDS)

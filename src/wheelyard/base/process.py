@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from wheelyard.base import excerpt, host, reaper, secrets, shell, terminal
+from wheelyard.base import child_env, excerpt, host, reaper, secrets, shell, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 
 T = TypeVar("T")
@@ -39,6 +39,8 @@ _reaper: subprocess.Popen[bytes] | None = None
 
 @dataclass(frozen=True)
 class Result:
+    """How a program ended."""
+
     code: int
     output: str
     """The end of what it printed, with secrets hidden."""
@@ -63,7 +65,12 @@ def run(
     timeout: float | None = None,
     umask: int = -1,
 ) -> Result:
-    """Run a program, or a string through the shell, and write its output to the current activity's log."""
+    """Run a program, or a string through the shell, and write its output to the current activity's log.
+
+    `what` and `remedy` make the error if it fails. `env` comes from `child_env`, and is by default that of a
+    tool. With `capture`, standard output goes to the result, and neither to the log nor through redaction.
+    """
+    env = child_env.tool() if env is None else env
     shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
     what = what or f"`{shown}`"
     activity = terminal.current()
@@ -86,9 +93,13 @@ def run(
         with contextlib.suppress(OSError), stream:
             stream.write(stdin)
 
-    with _started(command, cwd, env, capture, bool(stdin), umask) as child:
-        pipes = [(collect if capture else read, child.stdout), (read, child.stderr), (feed, child.stdin)]
-        threads = [threading.Thread(target=work, args=(pipe,), daemon=True) for work, pipe in pipes if pipe]
+    with _started(command, cwd=cwd, env=env, capture=capture, has_input=bool(stdin), umask=umask) as child:
+        handlers = {child.stdout: collect if capture else read, child.stderr: read, child.stdin: feed}
+        threads = [
+            threading.Thread(target=handler, args=(pipe,), daemon=True)
+            for pipe, handler in handlers.items()
+            if pipe
+        ]
         for thread in threads:
             thread.start()
         try:
@@ -122,11 +133,17 @@ def probe(command: Argv, *, cwd: Path | None = None, timeout: float = 30) -> str
 
 @contextlib.contextmanager
 def _started(
-    command: Argv | str, cwd: Path | None, env: Mapping[str, str] | None, capture: bool, fed: bool, umask: int
+    command: Argv | str,
+    *,
+    cwd: Path | None,
+    env: Mapping[str, str],
+    capture: bool,
+    has_input: bool,
+    umask: int,
 ) -> Iterator[subprocess.Popen[bytes]]:
     argv: str | list[str] = command if isinstance(command, str) else [str(word) for word in command]
     if host.WINDOWS and isinstance(argv, list):  # Windows would search the parent's PATH
-        argv[0] = shutil.which(argv[0], path=(env or os.environ).get("PATH")) or argv[0]
+        argv[0] = shutil.which(argv[0], path=env.get("PATH")) or argv[0]
     with _lock:
         if _stopping.is_set():
             raise KeyboardInterrupt
@@ -136,7 +153,7 @@ def _started(
                 shell=isinstance(argv, str),
                 cwd=cwd,
                 env=env,
-                stdin=subprocess.PIPE if fed else subprocess.DEVNULL,
+                stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if capture else subprocess.STDOUT,
                 start_new_session=True,
@@ -162,6 +179,7 @@ def _started(
 
 @contextlib.contextmanager
 def _if_killed(**item: Any) -> Iterator[None]:
+    """Have the reaper undo something if wheelyard dies within the block."""
     number = next(_numbers)
     _tell_reaper(number, item)
     try:
@@ -205,9 +223,12 @@ def supervised() -> Iterator[None]:
 
     secrets.refresh()
     _stopping.clear()
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-    # A signal that is ignored, as under nohup, stays ignored.
-    before = {n: signal.signal(n, interrupt) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    previous_handlers = {}
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        # A signal that is ignored, as under nohup, stays ignored.
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            previous_handlers[number] = signal.signal(number, interrupt)
     _reaper = subprocess.Popen(
         [sys.executable, "-I", "-S", reaper.__file__],
         stdin=subprocess.PIPE,
@@ -222,7 +243,7 @@ def supervised() -> Iterator[None]:
         with _lock:
             watcher, _reaper = _reaper, None
         watcher.communicate()
-        for number, handler in before.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
 
@@ -232,8 +253,8 @@ def pause(seconds: float) -> None:
         raise KeyboardInterrupt
 
 
-def each(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
-    """Map in threads, starting in order. An interruption stops their programs at once."""
+def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
+    """The items start in order. An interruption stops their programs at once."""
     with ThreadPoolExecutor(max(workers, 1)) as pool:
         try:
             futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]

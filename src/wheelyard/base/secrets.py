@@ -49,8 +49,3 @@ def redact(text: str) -> str:
 
 def without_credentials(url: str) -> str:
     return _URL_USER.sub("", url).partition("?")[0]
-
-
-def public_environment() -> dict[str, str]:
-    """The caller's environment for running a project's own code: without its credentials."""
-    return {name: value for name, value in os.environ.items() if not is_secret(name)}

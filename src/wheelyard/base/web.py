@@ -1,23 +1,28 @@
-"""HTTP requests that retry passing faults and keep credentials on their own host."""
+"""HTTP that retries transient errors, trusts the system's certificates, and keeps credentials on their own host."""
 
 from __future__ import annotations
 
-import http.client
-import io
-import urllib.error
+import logging
+import ssl
 import urllib.parse
-import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import requests
+import truststore
+import urllib3
+from requests.adapters import HTTPAdapter
+
 from wheelyard.base import files, process, secrets, terminal
 from wheelyard.base.errors import WheelyardError
 
-_ATTEMPTS = 4
-_LONGEST_WAIT = 60
-# An origin, as `origin` gives it, and the Authorization header that only it may see.
+TIMEOUT_SECONDS = 60
+_RETRIES = 3
+_LONGEST_WAIT_SECONDS = 60
+_BLOCK = 1 << 18
 Credentials = Mapping[str, str]
+"""For each origin, as `origin` gives it, the Authorization header that only it may see."""
 
 
 class HttpError(WheelyardError):
@@ -35,65 +40,79 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
-class _Authorize(urllib.request.BaseHandler):
-    """Decides for each request anew, so a redirect to another host carries no token."""
+class _InterruptibleRetry(urllib3.Retry):
+    def sleep(self, response: urllib3.BaseHTTPResponse | None = None) -> None:
+        asked = self.get_retry_after(response) if response else None
+        process.pause(min(asked or self.get_backoff_time(), _LONGEST_WAIT_SECONDS))
 
+
+class _Adapter(HTTPAdapter):
     def __init__(self, credentials: Credentials) -> None:
+        transient = (429, *range(500, 600))
+        retry = _InterruptibleRetry(
+            _RETRIES, backoff_factor=0.5, status_forcelist=transient, raise_on_status=False
+        )
+        super().__init__(max_retries=retry)
         self._credentials = credentials
+        self._certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
-    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        if header := self._credentials.get(origin(request.full_url)):
-            request.add_unredirected_header("Authorization", header)
-        return request
+    def build_connection_pool_key_attributes(self, *arguments: Any, **keywords: Any) -> Any:
+        address, pool = super().build_connection_pool_key_attributes(*arguments, **keywords)
+        return address, {**pool, "ssl_context": self._certificates}
 
-    https_request = http_request
-
-
-def _transfer(url: str, output: IO[bytes], credentials: Credentials) -> None:
-    if urllib.parse.urlsplit(url).scheme not in ("http", "https"):
-        raise HttpError(url, "it is not an http or https address")
-    opener = urllib.request.build_opener(_Authorize(credentials))
-    opener.addheaders = [("User-Agent", "wheelyard")]
-    for attempt in range(1, _ATTEMPTS + 1):
-        wait = 0.25 * 2**attempt
-        output.seek(0)
-        output.truncate()
-        try:
-            with opener.open(url, timeout=60) as reply:
-                _save(reply, output)
-            return
-        except urllib.error.HTTPError as error:
-            failure = HttpError(url, f"HTTP {error.code} {error.reason}", error.code)
-            if error.code != 429 and error.code < 500:
-                break
-            asked = error.headers.get("Retry-After", "")
-            wait = min(int(asked), _LONGEST_WAIT) if asked.isdigit() else wait
-        except http.client.IncompleteRead:
-            failure = HttpError(url, "the download was cut short")
-        except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
-            failure = HttpError(url, str(getattr(error, "reason", error)))
-        if attempt < _ATTEMPTS:
-            process.pause(wait)
-    raise failure
+    def add_headers(self, request: requests.PreparedRequest, **keywords: Any) -> None:
+        """This is called for each request anew, so a redirect to another host carries no token."""
+        if header := self._credentials.get(origin(request.url or "")):
+            request.headers["Authorization"] = header
 
 
-def _save(reply: Any, output: IO[bytes]) -> None:
-    total = int(reply.headers.get("Content-Length") or 0)
-    while block := reply.read(1 << 18):
-        process.pause(0)
-        output.write(block)
-        if total:
-            terminal.current().advance(output.tell(), total)
-    if output.tell() < total:
-        raise http.client.IncompleteRead(b"")
+def session(credentials: Credentials | None = None) -> requests.Session:
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Nox would show its every request
+    opened = requests.Session()
+    opened.headers["User-Agent"] = "wheelyard"
+    adapter = _Adapter(credentials or {})
+    opened.mount("http://", adapter)
+    opened.mount("https://", adapter)
+    return opened
+
+
+def _request(opened: requests.Session, url: str, **keywords: Any) -> requests.Response:
+    try:
+        reply = opened.get(url, timeout=TIMEOUT_SECONDS, **keywords)
+    except requests.RequestException as error:
+        cause = getattr(error.args[0], "reason", error)  # urllib3's wrapper would repeat the whole address
+        raise HttpError(url, str(cause)) from None
+    if not reply.ok:
+        raise HttpError(url, f"HTTP {reply.status_code} {reply.reason}", reply.status_code)
+    return reply
 
 
 def get(url: str, credentials: Credentials | None = None) -> bytes:
-    body = io.BytesIO()
-    _transfer(url, body, credentials or {})
-    return body.getvalue()
+    """A document, decompressed if it was sent compressed."""
+    with session(credentials) as opened:
+        return _request(opened, url).content
 
 
 def download(url: str, path: Path, credentials: Credentials | None = None) -> None:
-    with files.replacing(path) as partial, partial.open("wb") as output:
-        _transfer(url, output, credentials or {})
+    """Save a file exactly as it is served, whole or not at all."""
+    with session(credentials) as opened, files.replacing(path) as partial:
+        # urllib3 retries a request, but not a body that breaks off.
+        for _ in range(1 + _RETRIES):
+            reply = _request(opened, url, stream=True, headers={"Accept-Encoding": "identity"})
+            with reply, partial.open("wb") as output:
+                if _saved_whole(reply, output):
+                    return
+        raise HttpError(url, "the download was cut short")
+
+
+def _saved_whole(reply: requests.Response, output: IO[bytes]) -> bool:
+    total = int(reply.headers.get("Content-Length") or 0)
+    try:
+        for block in reply.raw.stream(_BLOCK, decode_content=False):
+            process.pause(0)
+            output.write(block)
+            if total:
+                terminal.current().advance(output.tell(), total)
+    except urllib3.exceptions.HTTPError:
+        return False
+    return True

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import gzip
 import json
 import re
 import zipfile
@@ -100,8 +99,7 @@ def _in_folder(folder: Path, package: str) -> Iterator[tuple[str, str, bool]]:
 
 def _served(feed: str, package: str, access: web.Credentials) -> list[tuple[str, str, bool]]:
     def fetch(url: str) -> Any:
-        body = web.get(url, access)
-        return json.loads(gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
+        return json.loads(web.get(url, access))
 
     resources = fetch(service_index(feed))["resources"]
     base = next(item["@id"] for kind in _REGISTRATIONS for item in resources if item["@type"] == kind)

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from wheelyard.base import files, host, process, secrets, shell, terminal
+from wheelyard.base import child_env, files, host, process, secrets, shell, terminal
 from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
 from wheelyard.config.documentation import DocsProject
 from wheelyard.config.model import Config
@@ -132,11 +132,7 @@ class ProjectBuild:
         listed = {name for item in (docs.main, *docs.subprojects.values()) if item for name in item.secrets}
         for name in listed & os.environ.keys():
             secrets.declare(os.environ[name])
-        env = {
-            n: v
-            for n, v in secrets.public_environment().items()
-            if n not in listed and n not in ("PYTHONPATH", "PYTHONHOME")
-        }
+        env = child_env.docs_builder(listed)
         terminal.step("installing")
         uv.run(
             "venv",
@@ -158,7 +154,7 @@ class ProjectBuild:
         ]
         if wanted:  # installing may run the project's code, so it sees no more than the builder does
             command: list[str | Path] = [uv.executable(), "pip", "install", "--python", folder, *wanted]
-            process.run(command, what="installing its requirements", cwd=copy, env=env | uv.defaults())
+            process.run(command, what="installing its requirements", cwd=copy, env=env | uv.variables())
         env |= {
             "VIRTUAL_ENV": str(folder),
             "PATH": f"{folder / host.SCRIPTS}{os.pathsep}{env.get('PATH', '')}",

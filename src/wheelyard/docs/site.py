@@ -66,7 +66,9 @@ def build(context: Context) -> Site:
     built = {name: item for name, item in {MAIN: docs.main, **docs.subprojects}.items() if not item.link}
     wheel = _wheel(context) if any(item.wheel for item in built.values()) else None
     builds = [ProjectBuild(context, name, item, version, wheel) for name, item in built.items()]
-    records = dict(zip(built, process.each(ProjectBuild.build, builds, max(context.jobs, 2)), strict=True))
+    records = dict(
+        zip(built, process.map_in_threads(ProjectBuild.build, builds, max(context.jobs, 2)), strict=True)
+    )
     unbuilt = [name for name, record in records.items() if not record.passed]
     left_out = [
         name

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wheelyard.base import host, junit, process, secrets, shell
+from wheelyard.base import child_env, host, junit, process, shell
 from wheelyard.base.errors import Unavailable, WheelyardError
 from wheelyard.config.builds import NativeTest
 from wheelyard.run.context import Context
@@ -20,7 +20,7 @@ def run(
     context: Context, name: str, test: NativeTest, places: Mapping[str, Path], libraries: Sequence[Path]
 ) -> int:
     """Gives the number of tests that passed, which is never zero."""
-    env, variable = secrets.public_environment() | _QUIET_DOTNET, host.LIBRARY_PATH[host.system()]
+    env, variable = child_env.native_tests() | _QUIET_DOTNET, host.LIBRARY_PATH[host.system()]
     env[variable] = os.pathsep.join(filter(None, [*map(str, libraries), env.get(variable)]))
     env |= {key: shell.fill(str(value), places) for key, value in test.environment.items()}
     with process.scratch() as reports:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wheelyard.base import excerpt, files, index, process, secrets
+from wheelyard.base import child_env, excerpt, files, index, process, secrets
 from wheelyard.base.errors import ConfigError, WheelyardError, suggest
 from wheelyard.config import releases
 from wheelyard.run.context import Context
@@ -71,8 +71,7 @@ class Repository:
         }
 
     def download(self, package: DistributionPackage, folder: Path) -> Path:
-        with index.client(self.index_url, self._auth) as client:
-            client.download_package(package, folder / package.filename, verify=False, timeout=60)
+        index.download(self.index_url, package, folder / package.filename, self._auth)
         return folder / package.filename
 
     def sha256(self, package: DistributionPackage) -> str:
@@ -90,11 +89,7 @@ class Repository:
             secrets.declare(parser.get(section, "password", fallback=""))
         url = self.settings.upload_url
         by_name = not url or parser.get(self.name, "repository", fallback="").rstrip("/") == url.rstrip("/")
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("TWINE_REPOSITORY") and (value or "TWINE" not in name)
-        }
+        env = child_env.upload()
         return (
             env
             | {"COLUMNS": "300"}

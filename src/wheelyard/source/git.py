@@ -6,20 +6,18 @@ import os
 import shutil
 from pathlib import Path
 
-from wheelyard.base import process
+from wheelyard.base import child_env, process
 
 
 def run(folder: Path, *arguments: str, stdin: bytes = b"", check: bool = True) -> process.Result:
-    # Hooks set these for their own repository, and a refresh of the index would write to the user's.
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-    }
-    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    what = f"`git {arguments[0]}`"
     return process.run(
-        ["git", *arguments], what=what, cwd=folder, env=env, stdin=stdin, capture=True, check=check
+        ["git", *arguments],
+        what=f"`git {arguments[0]}`",
+        cwd=folder,
+        env=child_env.git(),
+        stdin=stdin,
+        capture=True,
+        check=check,
     )
 
 

@@ -69,7 +69,7 @@ def find(context: Context) -> list[Range]:
             errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
     if not chosen:
         raise errors[0]
-    groups = process.each(
+    groups = process.map_in_threads(
         lambda pair: list(_for_target(context, *pair)), chosen.values(), min(context.jobs, 2)
     )
     ranges = [item for group in groups for item in group]

@@ -97,7 +97,7 @@ class Resolver:
         # Addresses may hold credentials, so they go in the environment.
         indexes = [
             *map(os.path.expandvars, [*settings.indexes, *self._file.indexes]),
-            *uv.settings().get("UV_INDEX", "").split(),
+            *uv.user_settings().get("UV_INDEX", "").split(),
         ]
         self.env = (
             {"UV_INDEX": " ".join(indexes), "UV_INDEX_STRATEGY": "unsafe-best-match"} if indexes else {}

@@ -62,7 +62,7 @@ def verify(context: Context, cells: Sequence[Cell], scenarios: Sequence[Scenario
     # Tests that share a GPU would compete for its memory.
     on_gpu = any(target.backend.settings.cuda for _, target, _ in work) and executors.gpu(context)
     workers = 1 if on_gpu else max(min(context.jobs, 2), context.jobs // 4)
-    records = process.each(lambda item: one(context, item[1], item[2]), work, workers)
+    records = process.map_in_threads(lambda item: one(context, item[1], item[2]), work, workers)
     results += [Result(t.label, cell, s, record) for (cell, t, s), record in zip(work, records, strict=True)]
     order = {cell: number for number, cell in enumerate(cells)}
     return sorted(results, key=lambda result: order[result.cell])

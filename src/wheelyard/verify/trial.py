@@ -14,13 +14,12 @@ from pathlib import Path
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.audit import contents
-from wheelyard.base import files, host, process, secrets, shell
+from wheelyard.base import child_env, files, host, process, shell
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.plan.matrix import Scenario
 from wheelyard.records.record import safe_name
 from wheelyard.run.context import Context
 from wheelyard.run.steps import Draft
-from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import suite as suites
 from wheelyard.verify.executors import Environment, Executor
@@ -29,9 +28,6 @@ from wheelyard.verify.targets import Target
 
 _MODULE = re.compile(r"([\w/]+)(\.(?:cpython-[\w-]+|cp3[\w-]+|abi3))?\.(so|pyd)")
 _IMPORT = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
-_MISLEADING = re.compile(
-    r"PYTHON\w+|PYTEST_\w+|VIRTUAL_ENV|CONDA_PREFIX|UV_\w+|ACTIONS_ID_TOKEN\w+|TWINE_\w+"
-)
 
 
 def modules(wheel: Path) -> tuple[list[str], list[str]]:
@@ -121,7 +117,10 @@ class Trial:
         values = {"project": package if own_command else root, "package": package, "wheel": self._wheel}
         if self.suite.before:
             process.run(
-                shell.expand(self.suite.before, values), what="before-test", cwd=root, env=env | uv.defaults()
+                shell.expand(self.suite.before, values),
+                what="before-test",
+                cwd=root,
+                env=env | uv.variables(),
             )
         self._check_installed(made, resolution, draft)
         reports = files.empty_folder(self._folder / "reports")
@@ -168,11 +167,7 @@ class Trial:
 
     def _variables(self, made: Environment, packages: Iterable[str]) -> dict[str, str]:
         settings = self._context.config.verify
-        env = {
-            name: value
-            for name, value in secrets.public_environment().items()
-            if not _MISLEADING.fullmatch(name)
-        }
+        env = child_env.wheel_tests()
         env |= {
             "VIRTUAL_ENV": str(made.folder),
             "PATH": f"{made.programs}{os.pathsep}{env.get('PATH', '')}",
@@ -190,7 +185,7 @@ class Trial:
             name: shell.fill(str(value), values)
             for name, value in {**settings.environment, **self._scenario.settings.environment}.items()
         }
-        return env | environment.passed(settings.environment_pass) | own
+        return env | child_env.passed(settings.environment_pass) | own
 
     def _import(self, made: Environment, env: dict[str, str], names: list[str]) -> None:
         listed = self._context.config.verify.imports

@@ -32,7 +32,7 @@ def build(context: Context, cells: Sequence[Cell]) -> dict[Cell, Record]:
     tasks = [functools.partial(batch.look_at_source, cell) for cell in order[:1]]
     tasks += [functools.partial(batch.cell, cell) for cell in order]
     try:
-        process.each(lambda task: task(), tasks, batch.threads)
+        process.map_in_threads(lambda task: task(), tasks, batch.threads)
     finally:
         if batch.changed:
             for name in before - _delivered(context):

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wheelyard.agent.job import Job
-from wheelyard.base import archives, cache, files, host
+from wheelyard.base import archives, cache, child_env, files, host
 from wheelyard.base.errors import CommandError
 from wheelyard.config.values import size_in_bytes
 from wheelyard.jobs.builder import Site
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.run.context import Context
-from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import conda
 
 _STATISTICS = "ccache.log"
@@ -82,7 +81,7 @@ def equip(context: Context, site: Site, job: Job, tree: WorkTree, source_files: 
         job.sccache_settings = {
             "SCCACHE_DIR": site.inside(root / "sccache", tree),
             "SCCACHE_CACHE_SIZE": f"{limit // 1024}K",
-            **environment.sccache(),
+            **child_env.sccache_server(),
         }
 
 

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from wheelyard.agent import cmake
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Job
-from wheelyard.base import archives, files, host, shell
+from wheelyard.base import archives, child_env, files, host, shell
 from wheelyard.base.errors import ConfigError
 from wheelyard.config.presets import Preset
 from wheelyard.jobs.builder import Site
 from wheelyard.jobs.worktree import Source, WorkTree
 from wheelyard.plan.matrix import Backend
 from wheelyard.run.context import Context
-from wheelyard.toolchains import environment
 from wheelyard.wheels import compiler_cache, project_settings
 
 # The build backend chooses these.
@@ -89,7 +88,7 @@ def preset_inputs(context: Context, backend: Backend) -> dict[str, str]:
     if not backend.settings.preset and not context.config.native:
         return {}
     names = {name for text in context.plan.presets.texts() for name in _FROM_THE_CALLER.findall(text)}
-    return environment.passed(sorted(names - {"PATH"}))
+    return child_env.passed(sorted(names - {"PATH"}))
 
 
 def resolve_preset(context: Context, backend: Backend, name: str, site: Site, tree: WorkTree) -> Preset:
@@ -199,7 +198,7 @@ class Recipe:
 
 
 def passed(context: Context, backend: Backend, own: project_settings.Settings) -> dict[str, str]:
-    return preset_inputs(context, backend) | environment.passed(
+    return preset_inputs(context, backend) | child_env.passed(
         [*backend.settings.environment_pass, *own.environment_pass]
     )
 
@@ -207,4 +206,4 @@ def passed(context: Context, backend: Backend, own: project_settings.Settings) -
 def key(context: Context, backend: Backend, own: project_settings.Settings) -> str:
     """Everything but the source and the toolchain that a backend's results depend on."""
     settings = [context.config.compiler_cache != "none", archives.epoch(), own.for_build]
-    return files.digest(settings, environment.inputs(passed(context, backend, own)))
+    return files.digest(settings, child_env.without_secrets(passed(context, backend, own)))

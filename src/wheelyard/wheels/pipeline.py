@@ -12,7 +12,7 @@ from wheelyard.agent.job import Job
 from wheelyard.audit import findings
 from wheelyard.audit.rules import Rules
 from wheelyard.audit.wheel import audit
-from wheelyard.base import files, process, shell, terminal
+from wheelyard.base import child_env, files, process, shell, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.dependencies import prefixes as dependencies
 from wheelyard.jobs.builder import Report, Site, sole_wheel
@@ -106,7 +106,12 @@ class CellBuild:
         if context.signs and (command := backend.settings.after_repair):
             terminal.step("running after-repair")
             values = {"wheel": wheel, "project": context.project.root}
-            process.run(shell.expand(command, values), what="`after-repair`", cwd=context.project.root)
+            process.run(
+                shell.expand(command, values),
+                what="`after-repair`",
+                env=child_env.signing_hook(),
+                cwd=context.project.root,
+            )
         self._audit(sole_wheel(wheel.parent), found, draft)
 
     def _own_name(self, wheel: Path) -> str:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from wheelyard.audit import binaries, contents
 from wheelyard.audit.rules import DRIVER_LIBRARIES, NVIDIA_LIBRARIES
-from wheelyard.base import archives, files, host, process
+from wheelyard.base import archives, child_env, files, host, process
 from wheelyard.jobs.builder import sole_wheel
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.matrix import Backend, Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
-from wheelyard.toolchains import environment, zig
+from wheelyard.toolchains import zig
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.wheels import project_settings, wheelfile
 
@@ -59,7 +59,7 @@ def arguments(platform: Platform, excluded: Sequence[str], libraries: Sequence[s
 def _environment(context: Context, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
     apple = [zig.apple_tools(context.conda)] if platform.system == "macos" else []
     path = os.pathsep.join(map(str, [tool.bin, *apple, "/usr/bin", "/bin"]))
-    return environment.minimal() | {"PATH": path, "SOURCE_DATE_EPOCH": str(archives.epoch())}
+    return child_env.local_build() | {"PATH": path, "SOURCE_DATE_EPOCH": str(archives.epoch())}
 
 
 def locally(

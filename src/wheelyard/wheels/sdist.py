@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.agent.job import Job
-from wheelyard.base import archives, files, host, terminal
+from wheelyard.base import archives, child_env, files, host, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
 from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import Source, WorkTree
@@ -21,7 +21,6 @@ from wheelyard.run.context import Context
 from wheelyard.source import copies, stamp, tree
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
-from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import pypi, pythons, uv
 from wheelyard.wheels import requirements
 from wheelyard.wheels.builders.local import LocalSite
@@ -149,7 +148,7 @@ class _Maker:
         wanted = [*context.project.build_system["requires"], *context.config.build_requires, *asked]
         pins = requirements.resolve(context, wanted, self._python, builder)
         nightly = (context.name(context.project.name), context.nightly_tag) if self._old_version else None
-        passed = environment.inputs(environment.passed(context.config.environment_pass))
+        passed = child_env.without_secrets(child_env.passed(context.config.environment_pass))
         key = files.digest(context.tree.content, pins, passed, nightly, site.recipe(), archives.epoch())
         if not context.options.force and (known := _remembered(self._folder, key)):
             return known
@@ -164,7 +163,7 @@ class _Maker:
         }
         job.defaults |= {"CMAKE_POLICY_VERSION_MINIMUM": "3.5", "PYTHONDONTWRITEBYTECODE": "1"}
         job.variables = {name: str(value) for name, value in context.config.environment.items()}
-        job.variables |= environment.passed(context.config.environment_pass)
+        job.variables |= child_env.passed(context.config.environment_pass)
         version = stamp.nightly_version(self._old_version, nightly[1]) if nightly else ""
         if nightly:
             job.variables |= stamp.apply(context.project, copy, nightly[0], self._old_version, version)
@@ -190,13 +189,15 @@ class _Maker:
                 local.run(job, WorkTree(self._folder), self._python)
             else:
                 job.path = [str(folder) for folder in pypi.cmake_folders(context.config.pins)]
-                job.uv, job.installer_settings = uv.executable(), environment.installer()
+                job.uv, job.installer_settings = uv.executable(), uv.installer_variables()
                 python = (
                     sys.executable
                     if self._own_python
                     else pythons.executable(pythons.install(context.conda, self._python))
                 )
-                site.run_here(job, python, environment.minimal() if host.glibc() else environment.filtered())
+                site.run_here(
+                    job, python, child_env.local_build() if host.glibc() else child_env.desktop_build()
+                )
         except CommandError as error:
             files.remove(self._folder / "env")
             remedy = "If git ignores a file that it needs, add that to `source.include`. If it has no sdist, set `source.sdist = false`."

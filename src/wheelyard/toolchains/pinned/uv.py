@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
 import functools
 import os
 import re
@@ -10,16 +9,12 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from wheelyard.base import cache, host, process, secrets
+from wheelyard.base import cache, child_env, host, process, secrets
 from wheelyard.base.errors import CommandError
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import pip_settings
 
-_FROM_PIP = {"INDEX_URL": "UV_DEFAULT_INDEX", "EXTRA_INDEX_URL": "UV_INDEX", "CERT": "SSL_CERT_FILE"}
-# Settings for the user's own environments, which must not steer ours.
-_IGNORED = re.compile(
-    r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)|UV_(PYTHON|SYSTEM_PYTHON|RESOLUTION|PRERELEASE|OVERRIDE|NO_CACHE)"
-)
 _UNREACHABLE = re.compile(
     r"dns error|error sending request|Request failed after|Connection refused|timed out"
 )
@@ -36,6 +31,7 @@ def executable() -> str:
 
 
 def base_python() -> str:
+    """The interpreter that wheelyard's own virtual environment was made from."""
     return str(getattr(sys, "_base_executable", sys.executable))
 
 
@@ -44,52 +40,43 @@ def python_of(environment: Path) -> Path:
 
 
 def site_of(environment: Path) -> Path:
+    """An environment's site-packages."""
     return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/python*/site-packages"))
 
 
-@functools.cache
-def _pip_index() -> str:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    home = Path.home()
-    names = [
-        "/etc/pip.conf",
-        home / ".pip/pip.conf",
-        home / ".config/pip/pip.conf",
-        home / "AppData/Roaming/pip/pip.ini",
-    ]
-    try:
-        parser.read([*map(str, names), os.environ.get("PIP_CONFIG_FILE", "")], "utf-8-sig")
-    except (configparser.Error, UnicodeError):
-        return ""
-    return parser.get("global", "index-url", fallback="")
-
-
-def settings(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """The index settings among some variables, with pip's put in uv's terms."""
-    found = {
-        name: value
-        for name, value in variables.items()
-        if name.startswith("UV_") and not _IGNORED.fullmatch(name)
-    }
-    for pip_name, name in _FROM_PIP.items():
-        if (value := variables.get(f"PIP_{pip_name}")) and not {name, f"UV_{pip_name}"} & variables.keys():
-            found[name] = value
-    if variables is os.environ and _pip_index() and not {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & found.keys():
-        found["UV_DEFAULT_INDEX"] = _pip_index()
-    return found
+def user_settings() -> dict[str, str]:
+    """The user's variables for uv. Where those are silent, pip's settings are put in uv's terms."""
+    given = child_env.uv()
+    found = {name: value for name, value in given.items() if name.startswith("UV_")}
+    if "UV_DEFAULT_INDEX" not in given and "UV_INDEX_URL" not in given:
+        found["UV_DEFAULT_INDEX"] = pip_settings.get("index-url")
+    if "UV_INDEX" not in given and "UV_EXTRA_INDEX_URL" not in given:
+        found["UV_INDEX"] = given.get("PIP_EXTRA_INDEX_URL", "")
+    if "SSL_CERT_FILE" not in given:
+        found["SSL_CERT_FILE"] = pip_settings.get("cert")
+    return {name: value for name, value in found.items() if value}
 
 
 def default_index_url() -> str:
     """The index that installers here use."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-    found = settings()
+    found = user_settings()
     return found.get("UV_DEFAULT_INDEX") or found.get("UV_INDEX_URL") or PYPI_SIMPLE_ENDPOINT
 
 
-def defaults() -> dict[str, str]:
+def variables() -> dict[str, str]:
+    """What every run of uv is told: where its cache is, and which indexes to ask."""
     found = {"UV_CACHE_DIR": str(cache.root() / "uv"), "UV_NO_PROGRESS": "1", "UV_PYTHON_DOWNLOADS": "never"}
-    return found | settings() | ({"UV_OFFLINE": "1"} if _offline else {})
+    found |= user_settings()
+    if _offline:
+        found["UV_OFFLINE"] = "1"
+    return found
+
+
+def installer_variables() -> dict[str, str]:
+    """The same for a job, whose hooks and images may install with pip."""
+    return child_env.passed(("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")) | variables()
 
 
 def run(
@@ -102,24 +89,24 @@ def run(
     """Run uv, with `requirements` on standard input. Without a network it falls back on its cache."""
     global _offline
     cache.root().mkdir(parents=True, exist_ok=True)
-    inherited = {name: value for name, value in os.environ.items() if not _IGNORED.fullmatch(name)}
+    stdin = "".join(f"{line}\n" for line in requirements).encode()
     while True:
         was_offline = _offline
+        if was_offline:
+            remedy = "No package index can be reached, and the cache lacks this."
         try:
             # It runs outside the project, whose [tool.uv] overrides would change the versions under test.
             return process.run(
                 [executable(), *arguments],
                 what=what,
-                remedy="No package index can be reached, and the cache lacks this."
-                if was_offline
-                else remedy,
+                remedy=remedy,
                 cwd=cache.root(),
-                env={**inherited, **defaults(), **(env or {})},
-                stdin="".join(f"{line}\n" for line in requirements).encode(),
+                env={**child_env.uv(), **variables(), **(env or {})},
+                stdin=stdin,
                 capture=True,
             ).text
         except CommandError as error:
-            if was_offline or "--refresh" in arguments or not _UNREACHABLE.search(error.excerpt):
+            if was_offline or not _UNREACHABLE.search(error.excerpt):
                 raise
             _offline = True
 
@@ -146,14 +133,14 @@ def resolve(
     """Every package that the requirements need, pinned, one to a line."""
     if not requirements:
         return []
-    quiet = ("--no-header", "--no-annotate", "--no-sources", "--quiet")
-    text = run(
-        "pip", "compile", "-", *quiet, *options, what=what, remedy=remedy, requirements=requirements, env=env
-    )
-    return text.splitlines()
+    command = ("pip", "compile", "-", "--no-header", "--no-annotate", "--no-sources", "--quiet")
+    return run(*command, *options, what=what, remedy=remedy, requirements=requirements, env=env).splitlines()
 
 
 def versions(pins: Iterable[str]) -> dict[str, str]:
-    """Pinned lines as a table of names and versions."""
-    pairs = (re.split(r"==| @ ", line, maxsplit=1) for line in pins)
-    return {pair[0]: secrets.without_credentials(pair[1].split()[0]) for pair in pairs if len(pair) == 2}
+    """Pinned lines as a table of names and versions. One pinned by its address has that for its version."""
+    found = {}
+    for line in pins:
+        if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
+            found[match[1]] = secrets.without_credentials(match[2])
+    return found

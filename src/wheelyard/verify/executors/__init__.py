@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from wheelyard.base import cache, files, host, process, shell
+from wheelyard.base import cache, child_env, files, host, process, shell
 from wheelyard.base.errors import Unavailable
 from wheelyard.plan.matrix import Backend
 from wheelyard.run.context import Context
@@ -131,7 +131,7 @@ def start_wine() -> dict[str, str]:
     command = (
         f"(wineserver -p20; wine {'winecfg -v win10' if new else 'cmd /c exit'}) </dev/null >/dev/null 2>&1"
     )
-    process.run(command, what="starting Wine", env=os.environ | variables, timeout=600)
+    process.run(command, what="starting Wine", env=child_env.tool() | variables, timeout=600)
     return variables
 
 

@@ -30,8 +30,6 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 
     return main({job!r}, wheel_directory)
 """
-# These choose what to build or how to test, which is wheelyard's business.
-_OURS = re.compile(r"CIBW_(BUILD|SKIP|PLATFORM|OUTPUT_DIR|ARCHS.*|TEST_COMMAND.*)")
 
 
 def tool_name(cell: Cell) -> str:
@@ -102,6 +100,4 @@ def command(context: Context, cell: Cell, tree: WorkTree) -> list[str | Path]:
 
 
 def run(context: Context, cell: Cell, tree: WorkTree, cwd: Path, env: Mapping[str, str]) -> str:
-    # Under a CI service's name it would write its own summary, once for each cell.
-    env = {n: v for n, v in env.items() if n != "GITHUB_STEP_SUMMARY" and (not _OURS.fullmatch(n) or not v)}
     return process.run(command(context, cell, tree), what="the build", cwd=cwd, env=env, umask=0o022).output

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from wheelyard.agent.job import Job
-from wheelyard.base import cache, files, host, process, secrets
+from wheelyard.base import cache, child_env, files, host, process
 from wheelyard.base.errors import Unavailable
 from wheelyard.config.values import Route
 from wheelyard.jobs import builder as site
@@ -19,8 +19,7 @@ from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.matrix import Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains import environment
-from wheelyard.toolchains.pinned import pypi
+from wheelyard.toolchains.pinned import pypi, uv
 from wheelyard.wheels import project_settings
 from wheelyard.wheels.builders import cibuildwheel, engine, images
 
@@ -73,7 +72,9 @@ class ContainerSite:
             self.inside(folder, tree)
             for folder in pypi.cmake_folders(self._context.config.pins, self.platform)
         ]
-        settings = {name: value for name, value in environment.installer().items() if name != "SSL_CERT_FILE"}
+        settings = {
+            name: value for name, value in uv.installer_variables().items() if name != "SSL_CERT_FILE"
+        }
         job.installer_settings = settings | {
             "UV_CACHE_DIR": "/wheelyard/cache/uv-containers",
             "UV_LINK_MODE": "copy",
@@ -136,7 +137,7 @@ class ContainerSite:
         # cibuildwheel copies this folder over /project, where the work tree is mounted already.
         cibuildwheel.write_frontend(launcher, self.inside(site.agent_folder(), tree), f"{_JOB}/job.json")
         folders = [self.inside(folder, tree) for folder in libraries]
-        env = secrets.public_environment() | environment.passed(self._own.environment_pass)
+        env = child_env.cibuildwheel() | child_env.passed(self._own.environment_pass)
         env |= cibuildwheel.settings(self._context, cell, tree.project_folder, folders)
         # Its pins serve only tools that we do not have it install.
         env |= {

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelyard.agent.job import Job
-from wheelyard.base import files, host, process
+from wheelyard.base import child_env, files, host, process
 from wheelyard.base.errors import Unavailable
 from wheelyard.config.values import Route
 from wheelyard.jobs import builder as site
@@ -17,7 +17,6 @@ from wheelyard.plan.matrix import Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains import environment
 from wheelyard.toolchains.pinned import pypi, pythons, uv
 from wheelyard.wheels import project_settings
 from wheelyard.wheels.builders import cibuildwheel
@@ -37,7 +36,7 @@ def visual_studio(platform: Platform) -> dict[str, str]:
     pair = own if own == platform.machine else f"{own}_{platform.machine}"
     script = Path(root, "VC/Auxiliary/Build/vcvarsall.bat")
     command = f'cmd /u /s /c ""{script}" {pair} >nul && set"'  # /u: in UTF-16, whatever the code page
-    listing = process.run(command, what="vcvarsall.bat", env=environment.filtered(), capture=True).stdout
+    listing = process.run(command, what="vcvarsall.bat", env=child_env.desktop_build(), capture=True).stdout
     lines = listing.decode("utf-16-le", "replace").splitlines()
     return {name.upper(): value for name, _, value in (line.partition("=") for line in lines) if name}
 
@@ -91,7 +90,7 @@ class DesktopSite:
                 "sdk": self._env.get("WINDOWSSDKVERSION", "").strip("\\"),
             }
         else:
-            self._env = environment.filtered()
+            self._env = child_env.desktop_build()
             clang = context.once("clang", lambda: process.probe(["xcrun", "clang", "--version"]))
             if not clang:
                 raise Unavailable("Xcode's compilers are missing", "Run `xcode-select --install`.")
@@ -112,7 +111,7 @@ class DesktopSite:
 
     def _equip(self, job: Job) -> None:
         job.path += map(str, pypi.cmake_folders(self._context.config.pins))
-        job.uv, job.installer_settings = uv.executable(), environment.installer()
+        job.uv, job.installer_settings = uv.executable(), uv.installer_variables()
         target_settings(job, self.platform, host.arch())
 
     def run(self, job: Job, tree: WorkTree, python: Python | None = None) -> site.Report:
@@ -125,7 +124,7 @@ class DesktopSite:
     def wheel(self, job: Job, tree: WorkTree, cell: Cell, libraries: Sequence[Path]) -> site.Report:
         self._equip(job)
         report, passed = site.Report(), project_settings.read(self._context, cell).environment_pass
-        env = self._env | environment.passed(passed)
+        env = child_env.cibuildwheel(self._env) | child_env.passed(passed)
         env |= cibuildwheel.settings(
             self._context, cell, tree.project_folder, [str(folder) for folder in libraries]
         )

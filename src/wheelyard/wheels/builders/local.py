@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelyard.agent.job import Job
-from wheelyard.base import cache, files, host, terminal
+from wheelyard.base import cache, child_env, files, host, terminal
 from wheelyard.base.errors import Unavailable
 from wheelyard.config.values import Route
 from wheelyard.jobs import builder as site
@@ -16,7 +16,7 @@ from wheelyard.plan.matrix import Backend, Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains import cuda, environment
+from wheelyard.toolchains import cuda
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda, pypi, pythons, uv
 from wheelyard.toolchains.zig import Zig
@@ -86,7 +86,7 @@ class LocalSite:
         packages = [f"{prefix}/{folder}/pkgconfig" for prefix in job.prefixes for folder in ("lib", "share")]
         job.defaults |= {"WHEELYARD_TREE": job.folder, "WHEELYARD_STORE_ROOT": str(root)}
         job.defaults["PKG_CONFIG_LIBDIR"] = ":".join(packages) or "/."
-        job.uv, job.installer_settings = uv.executable(), environment.installer()
+        job.uv, job.installer_settings = uv.executable(), uv.installer_variables()
         if self._toolkit:
             toolkit, sdk = self._toolkit.install(client), self._toolkit.tensorrt_root
             job.gpu |= {"cuda_root": str(toolkit), "tensorrt_root": str(sdk or "")}
@@ -94,7 +94,7 @@ class LocalSite:
         interpreter = pythons.executable(pythons.install(client, python)) if python else Path(sys.executable)
         if python and self._cross:
             self._describe_target(job, python)
-        return site.run_here(job, interpreter, environment.minimal())
+        return site.run_here(job, interpreter, child_env.local_build())
 
     def _describe_target(self, job: Job, python: Python) -> None:
         """The host's Python runs the build, and answers as the target's would."""
