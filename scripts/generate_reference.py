@@ -8,11 +8,22 @@ from pathlib import Path
 from wheelyard.audit.findings import KINDS
 from wheelyard.base import files
 from wheelyard.config import reference
-from wheelyard.plan.options import OPTIONS
+from wheelyard.plan.options import FLAGS
 from wheelyard.plan.sessions import SESSIONS
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _NOTE = "<!-- Written by `nox -s generate`. -->"
+_FINDINGS = """\
+# Audit findings
+
+{note}
+
+Each is an error unless it says otherwise.
+
+| Id | Means | Remedy |
+|---|---|---|
+{findings}
+"""
 _SESSIONS = """\
 # Sessions and options
 
@@ -42,24 +53,21 @@ Options come after `--`. Every session takes them all, so sessions chain:
 """
 
 
+def _option_row(flag: str) -> str:
+    usage = f"{flag} {FLAGS[flag].get('metavar', '')}".strip()
+    return f"| `{usage}` | {FLAGS[flag]['help']} |"
+
+
 def pages() -> dict[str, str]:
+    """The text of each generated file, by its name in `docs/`."""
     sessions = "\n".join(f"| `{name}` | {text} |" for name, text in SESSIONS.items())
-    options = "\n".join(f"| `{f'{flag} {value}'.strip()}` | {text} |" for flag, value, text in OPTIONS)
-    findings = [f"| `{kind}` | {meaning} | {remedy} |" for kind, (meaning, remedy) in KINDS.items()]
-    head = [
-        "# Audit findings",
-        "",
-        _NOTE,
-        "",
-        "Each is an error unless it says otherwise.",
-        "",
-        "| Id | Means | Remedy |",
-    ]
+    options = "\n".join(map(_option_row, FLAGS))
+    findings = "\n".join(f"| `{name}` | {kind.meaning} | {kind.remedy} |" for name, kind in KINDS.items())
     return {
         "configuration.md": reference.page(),
         "schema.json": json.dumps(reference.schema(), indent=1) + "\n",
         "sessions.md": _SESSIONS.format(note=_NOTE, sessions=sessions, options=options),
-        "findings.md": "\n".join([*head, "|---|---|---|", *findings, ""]),
+        "findings.md": _FINDINGS.format(note=_NOTE, findings=findings),
     }
 
 

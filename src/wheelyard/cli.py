@@ -17,7 +17,7 @@ from wheelyard.audit.wheel import audit
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import EXPECTED, explain
 from wheelyard.config import project, reader
-from wheelyard.config.checks import Audit
+from wheelyard.config.checks import AuditSettings
 from wheelyard.plan.sessions import SESSIONS
 
 
@@ -65,7 +65,7 @@ def _rules(arguments: argparse.Namespace) -> Rules:
         excluded = tuple(pattern for backend in plan.backends for pattern in excluded_libraries(backend))
         rules = Rules(plan.project.config.audit, plan.project.config.pins, excluded)
     own = rules.settings
-    size = reader.read(Audit, {"max-size": arguments.max_size or own.max_size}, "options").max_size
+    size = reader.read(AuditSettings, {"max-size": arguments.max_size or own.max_size}, "options").max_size
     accept, allowed = (*own.accept, *arguments.accept), (*own.allow_libraries, *arguments.allow_library)
     findings.check_accepted(accept, "accept")
     return dataclasses.replace(

@@ -13,7 +13,7 @@ from wheelyard import cli
 from wheelyard.audit.rules import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config.checks import Audit
+from wheelyard.config.checks import AuditSettings
 from wheelyard.toolchains.pinned import pypi
 
 LINUX = "cp312-cp312-manylinux2014_x86_64"
@@ -105,7 +105,9 @@ def test_a_needed_library_is_bundled_allowed_or_excluded(ids, compile_c):
     assert (
         ids(needing | {"libother.so": library}) == ids(needing, rules=Rules(excluded=("libother*",))) == set()
     )
-    assert ids(needing, rules=Rules(Audit(accept=("missing-library:a.so",)))) == {"missing-library accepted"}
+    assert ids(needing, rules=Rules(AuditSettings(accept=("missing-library:a.so",)))) == {
+        "missing-library accepted"
+    }
 
 
 def test_abi3_faults(ids, compile_c):
@@ -165,7 +167,7 @@ def test_metadata_faults(ids):
     assert ids({}, metadata="Requires-Dist: cffi; implementation_name == 'pypy'\n") == set()
     assert ids({}, metadata="Requires-Dist: a; implementation_name != 'pypy'\n") == {"no-lower-bound warning"}
     assert ids({}, metadata="Description-Content-Type: text/x-rst\n\n`broken\n") == {"bad-metadata"}
-    assert ids({}, rules=Rules(Audit(max_size="100 B"))) == {"too-large"}
+    assert ids({}, rules=Rules(AuditSettings(max_size="100 B"))) == {"too-large"}
 
 
 def test_damaged_and_hostile_archives_are_refused(tmp_path):
@@ -177,7 +179,7 @@ def test_damaged_and_hostile_archives_are_refused(tmp_path):
     with pytest.raises(WheelyardError, match="leaves the archive"):
         audit(wheel(tmp_path, {"../a.py": ""}), Rules())
     with pytest.raises(WheelyardError, match="past the limit"):
-        audit(wheel(tmp_path, {"a": bytes(2000)}), Rules(Audit(max_unpacked_size="1 kB")))
+        audit(wheel(tmp_path, {"a": bytes(2000)}), Rules(AuditSettings(max_unpacked_size="1 kB")))
 
 
 def test_memory_does_not_grow_with_a_2_gb_wheel(tmp_path, compile_c):

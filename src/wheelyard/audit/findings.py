@@ -11,80 +11,90 @@ from wheelyard.base.errors import ConfigError, suggest
 
 Severity = Literal["error", "warning", "accepted"]
 
-# Each id, what it means, and its remedy.
+
+@dataclass(frozen=True)
+class FindingKind:
+    meaning: str
+    remedy: str
+
+
 KINDS = {
-    "tag-mismatch": (
+    "tag-mismatch": FindingKind(
         "The file name and the wheel's metadata disagree.",
         "Build it again; do not rename a wheel.",
     ),
-    "symbol-too-new": (
+    "symbol-too-new": FindingKind(
         "A binary needs a newer glibc, libstdc++ or libgcc than the tag allows.",
         "Build against the tag's sysroot, or declare a newer `platform`.",
     ),
-    "wrong-architecture": (
+    "wrong-architecture": FindingKind(
         "A binary is for another machine.",
         "Build it for the wheel's platform, or leave it out.",
     ),
-    "missing-slice": (
+    "missing-slice": FindingKind(
         "A binary of a universal2 wheel lacks an architecture.",
         "Build it for x86_64 and arm64.",
     ),
-    "macos-too-new": (
+    "macos-too-new": FindingKind(
         "A binary needs a newer macOS than the tag says. Within the tag's major version, it is a warning.",
         "Set its deployment target, or declare a newer `platform`.",
     ),
-    "foreign-module": ("A module is for another Python.", "Keep old build output out of the package."),
-    "abi3-module": (
+    "foreign-module": FindingKind(
+        "A module is for another Python.", "Keep old build output out of the package."
+    ),
+    "abi3-module": FindingKind(
         "An abi3 wheel has a module for one Python only.",
         "Build it for the stable ABI, or drop abi3.",
     ),
-    "abi3-symbol": (
+    "abi3-symbol": FindingKind(
         "An abi3 module uses a symbol outside the stable ABI of the tag's Python.",
         "Define Py_LIMITED_API for that version, or raise the tag.",
     ),
-    "missing-library": (
+    "missing-library": FindingKind(
         "A needed library is not bundled, allowed or excluded.",
         "Link it statically, put it where the repair finds it, or list it in `exclude-libraries`.",
     ),
-    "driver-library": (
+    "driver-library": FindingKind(
         "A GPU driver's library is bundled.",
         "It must come from the user's driver: exclude it.",
     ),
-    "executable-stack": (
+    "executable-stack": FindingKind(
         "A binary asks for an executable stack, which glibc 2.41 refuses to load.",
         "Link with -Wl,-z,noexecstack.",
     ),
-    "misaligned-segment": (
+    "misaligned-segment": FindingKind(
         "A load segment's offset and address disagree, so the binary cannot be loaded.",
         "Strip it before patchelf edits it, not after.",
     ),
-    "unreadable-binary": ("A binary is damaged.", "Build it again."),
-    "record-mismatch": (
+    "unreadable-binary": FindingKind("A binary is damaged.", "Build it again."),
+    "record-mismatch": FindingKind(
         "RECORD does not match the files.",
         "Edit wheels only with `wheel unpack` and `wheel pack`.",
     ),
-    "too-large": ("The wheel is over the size limit.", "Strip or split it, or raise `audit.max-size`."),
-    "protobuf-floor": (
+    "too-large": FindingKind(
+        "The wheel is over the size limit.", "Strip or split it, or raise `audit.max-size`."
+    ),
+    "protobuf-floor": FindingKind(
         "Generated protobuf code is newer than the oldest protobuf that the wheel admits.",
         "Raise the floor, or generate the code with an older protoc.",
     ),
-    "bad-metadata": (
+    "bad-metadata": FindingKind(
         "The metadata is invalid, or `twine check` refuses it.",
         "Correct it in pyproject.toml.",
     ),
-    "gpu-architecture": (
+    "gpu-architecture": FindingKind(
         "The wheel lacks code for one of `cuda-architectures`.",
         "Let CMAKE_CUDA_ARCHITECTURES through to every CUDA target.",
     ),
-    "march-native": (
+    "march-native": FindingKind(
         "It was compiled for the build machine's own processor.",
         "Remove the flag, or turn off the option that adds it, in `defines`.",
     ),
-    "absolute-rpath": (
+    "absolute-rpath": FindingKind(
         "A binary searches a folder of the build machine. It is a warning in a wheel that wheelyard did not build.",
         "Use $ORIGIN or @loader_path in INSTALL_RPATH.",
     ),
-    "no-lower-bound": (
+    "no-lower-bound": FindingKind(
         "A dependency has no lower bound. It is a warning.",
         "`nox -s floors` finds the one to declare.",
     ),
@@ -100,7 +110,7 @@ class Finding:
 
     @property
     def remedy(self) -> str:
-        return KINDS[self.id][1]
+        return KINDS[self.id].remedy
 
     def as_json(self) -> dict[str, str]:
         return {**vars(self), "remedy": self.remedy}

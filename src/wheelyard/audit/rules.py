@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from wheelyard.config.checks import Audit
+from wheelyard.config.checks import AuditSettings
 
 # Only the copy that matches the user's kernel driver works.
 DRIVER_LIBRARIES = (
@@ -37,7 +37,7 @@ NVIDIA_LIBRARIES = {
 
 @dataclass(frozen=True)
 class Rules:
-    settings: Audit = field(default_factory=Audit)
+    settings: AuditSettings = field(default_factory=AuditSettings)
     pins: dict[str, str] = field(default_factory=dict)
     excluded: tuple[str, ...] = ()
     own_build: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class WheelyardError(Exception):
@@ -17,7 +17,9 @@ class WheelyardError(Exception):
 
     def __str__(self) -> str:
         lines = [self.message, *(f"  | {line}" for line in self.excerpt.splitlines())]
-        return "\n".join([*lines, f"  {self.remedy}"] if self.remedy else lines)
+        if self.remedy:
+            lines.append(f"  {self.remedy}")
+        return "\n".join(lines)
 
 
 class ConfigError(WheelyardError):
@@ -40,7 +42,9 @@ def explain(error: WheelyardError | OSError) -> WheelyardError:
     """Give an operating-system error a remedy."""
     if isinstance(error, WheelyardError):
         return error
-    message = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    message = error.strerror or str(error)
+    if error.filename:
+        message += f": {error.filename}"
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return WheelyardError(message, "Free some space (`nox -s clean` shows ours) and run again.")
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
@@ -65,3 +69,10 @@ def suggest(given: str, valid: Iterable[str]) -> str:
         return listing
     nearest = f'Did you mean "{folded[close[0]]}"?'
     return f"{nearest} {listing}" if len(choices) <= 10 else nearest
+
+
+def require_known(given: Iterable[str], valid: Collection[str], complaint: str) -> None:
+    """Refuse the first name that is not valid, as `COMPLAINT "NAME"`, and suggest the nearest that is."""
+    for name in given:
+        if name not in valid:
+            raise ConfigError(f'{complaint} "{name}"', suggest(name, valid))

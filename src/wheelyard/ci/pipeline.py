@@ -15,7 +15,7 @@ from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.ci import origin
 from wheelyard.config import automation, releases
-from wheelyard.plan.matrix import Backend
+from wheelyard.plan.cells import Backend
 from wheelyard.run import service
 from wheelyard.run.context import Context
 from wheelyard.source import git
@@ -31,7 +31,7 @@ _LINUX = Platform.of("linux", "x86_64")
 class Job:
     id: str
     commands: list[str]
-    settings: automation.Job
+    settings: automation.CiJobSettings
     needs: list[str] = field(default_factory=list)
     platform: Platform = _LINUX
     when: Literal["start", "planned", "always", "release", "nightly"] = "planned"
@@ -60,7 +60,7 @@ class Pipeline:
         config = context.config
         self.filters = bool(
             config.components
-            or config.affected != automation.Affected()
+            or config.affected != automation.AffectedSettings()
             or self.ci.pull_request_label
             or self.ci.pull_request_branches
         )
@@ -90,7 +90,7 @@ class Pipeline:
         for name in {self.ci.publish or "pypi", self.ci.nightly_publish or "pypi"} - set(repositories):
             raise ConfigError(f'{where}: unknown repository "{name}"', suggest(name, repositories))
 
-    def settings(self, *names: str) -> automation.Job:
+    def settings(self, *names: str) -> automation.CiJobSettings:
         merged: dict[str, Any] = {"timeout": 120}
         tables = [self.ci.jobs[name] for name in ("default", *names) if name in self.ci.jobs]
         for key, value in (pair for table in tables for pair in vars(table).items() if pair[1]):
@@ -98,7 +98,7 @@ class Pipeline:
             merged[key] = (
                 (merged[key] | value if key == "environment" else merged[key] + value) if adds else value
             )
-        return automation.Job(**merged)
+        return automation.CiJobSettings(**merged)
 
     def nox(self, session: str, *options: str) -> str:
         return shlex.join(["nox", "-s", self._prefix + session, *(["--", *options] if options else [])])
@@ -147,7 +147,7 @@ class Pipeline:
         found += self._natives(first)
         found += [job for backend in backends for job in self._wheels(backend, first)]
         built = [job.id for job in found]
-        if config.store.root or config.manifest != releases.Manifest() or "store" in self.ci.jobs:
+        if config.store.root or config.manifest != releases.ManifestSettings() or "store" in self.ci.jobs:
             options = [*narrowed, *self._waivers]
             found.append(
                 Job(
@@ -209,7 +209,7 @@ class Pipeline:
         return bool(backend.settings.dockerfile and backend.settings.dockerfile.repository)
 
     def _building(
-        self, name: str, backend: Backend, command: str, settings: automation.Job, first: list[str]
+        self, name: str, backend: Backend, command: str, settings: automation.CiJobSettings, first: list[str]
     ) -> Job:
         own_image = (
             [self.nox("images", f"--backend={backend.id}")]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wheelyard.base.errors import ConfigError
-from wheelyard.config.values import Cron, Environment, Inside, Name, Variable, key
+from wheelyard.config.values import Cron, Name, RelativePath, Variable, Variables, key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ class Component:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Affected:
+class AffectedSettings:
     """How `affected` reads a change."""
 
     by: Literal["paths", "labels"] = key("What names the changed components in a pull request.", "paths")
@@ -29,7 +29,7 @@ class Affected:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
+class CiStep:
     """A step of your own, before a job's work."""
 
     name: str = key("Its title.", "")
@@ -43,7 +43,7 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class CiJobSettings:
     """Settings for the jobs that the table names, the more specific winning: `default`, a system (`linux`),
     a backend (`"linux.cpu"`), or `plan`, `images`, `sdist`, `native`, `manifest`, `store`, `status`,
     `publish` or `docs`. Any other name, with `sessions`, is a job of your own that `status` waits for.
@@ -54,14 +54,14 @@ class Job:
     verify_runner: tuple[str, ...] = key(
         "GitHub: test the wheels on this runner, such as one with a GPU.", ()
     )
-    verify_pool: str = key("Azure: the same.", "")
+    verify_pool: str = key("Azure: test the wheels in this agent pool.", "")
     timeout: int = key("The time limit in minutes. By default, 120.", 0)
     shards: int = key("Split a backend's Pythons over this many jobs. Each compiles the core.", 0)
     container: str = key("An image that the whole job runs in.", "")
     mounts: tuple[str, ...] = key("Its volumes, as `/host:/container`.", ())
     secrets: tuple[Variable, ...] = key("Secrets that its `nox` steps get as variables.", ())
-    environment: Environment = key("More variables for them.", table=dict)
-    steps: tuple[Step, ...] = key("Your own steps.", ())
+    environment: Variables = key("More variables for its `nox` steps.", table=dict)
+    steps: tuple[CiStep, ...] = key("Your own steps.", ())
     sessions: tuple[str, ...] = key("Your own job: the arguments of each `nox -s` step.", ())
     system: Literal["linux", "macos", "windows"] | None = key(
         "Your own job: its system. By default, Linux.", None
@@ -69,12 +69,12 @@ class Job:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ci:
+class CiSettings:
     """The workflows that `nox -s ci` writes. Their paths are from the top of the repository."""
 
     services: tuple[Literal["github", "azure"], ...] = key("The services to write for.", ("github",))
-    github_file: Inside = key("GitHub's workflow.", ".github/workflows/wheelyard.yml")
-    azure_file: Inside = key("Azure's pipeline. The template goes beside it.", "azure-pipelines.yml")
+    github_file: RelativePath = key("GitHub's workflow.", ".github/workflows/wheelyard.yml")
+    azure_file: RelativePath = key("Azure's pipeline. The template goes beside it.", "azure-pipelines.yml")
     install: tuple[str, ...] = key(
         "pip's arguments for installing wheelyard. By default, the noxfile's requirement, or else where it "
         "was installed from.",
@@ -95,4 +95,4 @@ class Ci:
     nightly: Cron | None = key('When to build a nightly, such as "0 0 * * 1" for Mondays.', None)
     nightly_publish: Name | None = key("The repository that nightlies go to.", None)
     waive: tuple[str, ...] = key("Backends that `status` and `publish` waive.", ())
-    jobs: dict[str, Job] = key("Runners, limits, secrets and steps.", table=dict)
+    jobs: dict[str, CiJobSettings] = key("Runners, limits, secrets and steps.", table=dict)

@@ -9,39 +9,51 @@ from wheelyard.base.errors import ConfigError
 from wheelyard.config.values import (
     Defines,
     Distribution,
-    Environment,
+    DottedVersion,
     GpuArchitecture,
-    Inside,
     Name,
     PlatformTag,
     PythonName,
-    Release,
-    Requirement,
+    RelativePath,
+    RequirementText,
     Route,
     Sha256,
     Variable,
+    Variables,
     key,
 )
 
 _PLACEHOLDERS = (
     "Values may use `{project}`, `{python}`, `{core-build}`, `{core-install}` and `{dependency-NAME}`."
 )
+# The keys of a dependency that only some kinds have a use for.
+_KINDS_THAT_TAKE = {
+    "subdirectory": ("source",),
+    "defines": ("source",),
+    "programs": ("source",),
+    "version": ("nuget",),
+    "feed": ("nuget",),
+    "folders": ("archive", "nuget"),
+    "sha256": ("source", "archive", "nuget"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shared:
+class SharedSettings:
     """Keys that a backend adds to, or replaces, from the top level."""
 
     pythons: tuple[PythonName, ...] = key(
         "The Pythons to build for. By default, those of 3.10 to 3.14 that `requires-python` admits.", ()
     )
     defines: Defines = key(f"CMake cache variables. {_PLACEHOLDERS}", table=dict)
-    environment: Environment = key(
+    environment: Variables = key(
         "Variables for the build, taken literally but for those placeholders.", table=dict
     )
     environment_pass: tuple[Variable, ...] = key("Variables that the build takes from the caller.", ())
-    config_settings: dict[str, str | tuple[str, ...]] = key("Settings for the PEP 517 backend.", table=dict)
-    build_requires: tuple[Requirement, ...] = key("Requirements added to `build-system.requires`.", ())
+    config_settings: dict[str, str | tuple[str, ...]] = key(
+        "Settings for the PEP 517 build backend.", table=dict
+    )
+    build_requires: tuple[RequirementText, ...] = key("Requirements added to `build-system.requires`.", ())
     exclude_libraries: tuple[str, ...] = key(
         "Patterns of shared libraries that are left out of the wheel on purpose, such as `libtbb.so.*`.", ()
     )
@@ -64,38 +76,42 @@ class Dockerfile:
 class CMakeWheel:
     """A wheel that a CMake target of the backend's `preset` makes, in place of a PEP 517 build."""
 
-    path: Inside = key("A glob for the wheel: in the build tree or, with `component`, in the install prefix.")
+    path: RelativePath = key(
+        "A glob for the wheel: in the build tree or, with `component`, in the install prefix."
+    )
     target: str = key("The target to build. By default, all.", "")
     component: str = key("An install component that delivers the wheel.", "")
     core_preset: str = key("A preset that is built and installed once, for every Python's bindings.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Backend(Shared):
+class BackendSettings(SharedSettings):
     """One native configuration on one system. It gives one wheel for each Python."""
 
     platform: PlatformTag | None = key(
         "The wheel's platform tag. By default manylinux_2_28, macOS 10.15 or Windows, on x86_64 unless the "
-        "backend is named `arm64`, `aarch64` or `universal2`.",
+        "backend is named for an architecture, such as `arm64`. A name that suggests another target is refused.",
         None,
     )
     preset: str = key(
         "A CMake configure preset, whose variables, environment and toolchain the wheels use.", ""
     )
     distribution: Distribution | None = key("Another distribution name for this backend's wheels.", None)
-    requires: tuple[Requirement, ...] = key("Run-time requirements that only this backend's wheels have.", ())
+    requires: tuple[RequirementText, ...] = key(
+        "Run-time requirements that only this backend's wheels have.", ()
+    )
     dependencies: tuple[Name, ...] | None = key(
         "The native dependencies that it uses. By default, all.", None
     )
     image: str = key("The container image for the cibuildwheel route.", "")
     dockerfile: Dockerfile | None = key("Build the image from a Dockerfile.", None)
     cmake_wheel: CMakeWheel | None = key("Take the wheel from a CMake target.", None)
-    cuda: Release | None = key("The CUDA version. It makes this a GPU backend.", None)
+    cuda: DottedVersion | None = key("The CUDA version. It makes this a GPU backend.", None)
     cuda_root: str = key("The CUDA toolkit's folder.", "")
     cuda_architectures: tuple[GpuArchitecture, ...] = key(
         "As `CMAKE_CUDA_ARCHITECTURES`. The audit checks that the wheel holds each.", ()
     )
-    tensorrt: Release | None = key("The TensorRT version.", None)
+    tensorrt: DottedVersion | None = key("The TensorRT version.", None)
     tensorrt_root: str = key("The TensorRT SDK's folder.", "")
     release_routes: tuple[Route, ...] = key(
         "The routes whose wheels `publish` takes. By default both on Linux, and `cibuildwheel` elsewhere.", ()
@@ -120,12 +136,12 @@ class Dependency:
     conda: tuple[str, ...] = key("conda-forge packages, as match specs.", ())
     nuget: str = key("A NuGet package id.", "")
     sha256: Sha256 | None = key("The file's hash. `source` and `archive` require it.", None)
-    subdirectory: Inside = key("`source`: the folder with `CMakeLists.txt`.", "")
+    subdirectory: RelativePath = key("`source`: the folder with `CMakeLists.txt`.", "")
     defines: Defines = key("`source`: CMake cache variables.", table=dict)
     programs: tuple[str, ...] = key(
         "`source`: programs that the build runs, such as `protoc`. A cross build gets the host's.", ()
     )
-    folders: dict[Inside, Inside] = key(
+    folders: dict[RelativePath, RelativePath] = key(
         "`archive` and `nuget`: each folder of the prefix (`include`, `lib`, `bin`), and where the archive has "
         "it. Paths may use `{arch}` and, for NuGet's runtime identifier, `{runtime}`.",
         table=dict,
@@ -136,12 +152,16 @@ class Dependency:
 
     @property
     def kind(self) -> Literal["source", "archive", "conda", "nuget"]:
-        return "source" if self.source else "archive" if self.archive else "conda" if self.conda else "nuget"
+        if self.source:
+            return "source"
+        if self.archive:
+            return "archive"
+        return "conda" if self.conda else "nuget"
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.source, self.archive, self.conda, self.nuget))) != 1:
             raise ConfigError(
-                "its kind is not clear", "Give one of `source`, `archive`, `conda` and `nuget`."
+                "it must be of exactly one kind", "Give one of `source`, `archive`, `conda` and `nuget`."
             )
         if (self.source or self.archive) and not self.sha256:
             raise ConfigError("`sha256` is missing", "Add the archive's hash, as `sha256sum` prints it.")
@@ -149,9 +169,7 @@ class Dependency:
             raise ConfigError(
                 "`nuget` needs `version` and `feed`", 'For the newest, say version = "nightly".'
             )
-        kinds = {"subdirectory": "source", "defines": "source", "programs": "source", "version": "nuget"}
-        kinds |= {"feed": "nuget", "folders": "archive nuget", "sha256": "source archive nuget"}
-        for name, allowed in kinds.items():
+        for name, allowed in _KINDS_THAT_TAKE.items():
             if getattr(self, name) and self.kind not in allowed:
                 raise ConfigError(f"`{name}` has no meaning beside `{self.kind}`", "Remove it.")
 
@@ -171,7 +189,7 @@ class NativeTest:
         "A regular expression whose group is the number of tests that passed, if `command` writes no report.",
         "",
     )
-    environment: Environment = key("Variables for the tests.", table=dict)
+    environment: Variables = key("Variables for the tests.", table=dict)
 
     def __post_init__(self) -> None:
         if bool(self.dotnet) == bool(self.command):
@@ -184,7 +202,7 @@ class NativeTest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Native:
+class NativeSettings:
     """A CMake preset that is part of the release. The table's name is the preset's."""
 
     backend: str = key(

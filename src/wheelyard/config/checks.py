@@ -7,18 +7,18 @@ from typing import Literal
 
 from wheelyard.config.values import (
     Distribution,
-    Environment,
     Name,
     PythonName,
-    Requirement,
+    RequirementText,
     Size,
     Variable,
+    Variables,
     key,
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audit:
+class AuditSettings:
     """The read-only checks on every wheel."""
 
     accept: tuple[str, ...] = key("Findings to accept: an id, or `id:pattern` for some files only.", ())
@@ -28,19 +28,19 @@ class Audit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scenario:
+class ScenarioSettings:
     """One set of dependencies. A table named `min`, `latest` or `latest-NAME` adjusts that scenario."""
 
     base: Literal["latest", "min"] | None = key(
         "The versions of the dependencies that it does not pin. By default, `latest`.", None
     )
-    requires: tuple[Requirement, ...] = key("More requirements, or pins for the wheel's own.", ())
-    requirements_file: str = key("The same, from a file. The path may use `{python}`.", "")
+    requires: tuple[RequirementText, ...] = key("More requirements, or pins for the wheel's own.", ())
+    requirements_file: str = key("A requirements file with more of those. The path may use `{python}`.", "")
     without: tuple[Distribution, ...] = key("Declared dependencies to leave out, for a substitute.", ())
     indexes: tuple[str, ...] = key("More package indexes. `$NAME` is read from the environment.", ())
     find_links: tuple[str, ...] = key("Folders or pages of wheels.", ())
     prereleases: bool = key("Admit pre-releases.", False)
-    environment: Environment = key("Variables for the tests.", table=dict)
+    environment: Variables = key("Variables for the tests.", table=dict)
     command: str = key("The test command, in place of `verify.command`.", "")
     pythons: tuple[PythonName, ...] = key("The Pythons that it applies to. By default, all.", ())
     backends: tuple[str, ...] = key("The backends that it applies to. By default, all.", ())
@@ -48,13 +48,15 @@ class Scenario:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verify:
+class VerifySettings:
     """How installed wheels are tested. What is not given here comes from cibuildwheel's test keys."""
 
     command: str = key(
         "The test command, with `{project}` and `{wheel}`. By default, pytest on `tests` or `test`.", ""
     )
-    requires: tuple[Requirement, ...] = key("What the tests need. It never moves a version under test.", ())
+    requires: tuple[RequirementText, ...] = key(
+        "What the tests need. It never moves a version under test.", ()
+    )
     groups: tuple[str, ...] = key("Dependency groups that the tests need.", ())
     extras: tuple[str, ...] = key("Extras of the wheel whose dependencies are under test too.", ())
     latest_each: tuple[Distribution, ...] = key("Dependencies that each get a `latest-NAME` scenario.", ())
@@ -63,8 +65,8 @@ class Verify:
         "native module.",
         None,
     )
-    environment: Environment = key("Variables for the tests.", table=dict)
+    environment: Variables = key("Variables for the tests.", table=dict)
     environment_pass: tuple[Variable, ...] = key("Secret variables that the tests may see.", ())
     find_links: tuple[str, ...] = key("Folders or pages of wheels, for every scenario.", ())
     timeout: int = key("The time limit for one test command, in seconds.", 1800)
-    scenarios: dict[Name, Scenario] = key("More scenarios.", table=dict)
+    scenarios: dict[Name, ScenarioSettings] = key("More scenarios.", table=dict)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from wheelyard.base.errors import ConfigError
-from wheelyard.config.values import Environment, Inside, Name, Requirement, Url, Variable, key
+from wheelyard.config.values import Name, RelativePath, RequirementText, Url, Variable, Variables, key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,24 +17,26 @@ class DocsProject:
     git: str = key("A repository to clone.", "")
     ref: str = key("Its branch, tag or commit. By default, its main branch.", "")
     link: Url | None = key("Another site that it is only a link to.", None)
-    doc_builder: Inside = key("The folder of its pages, for Hugging Face's `doc-builder`.", "")
+    doc_builder: RelativePath = key("The folder of its pages, for Hugging Face's `doc-builder`.", "")
     library: str = key("The package that `doc-builder` documents, if the pages have API parts.", "")
     command: str = key("Any other builder. It may use `{output}`, `{version}` and `{language}`.", "")
-    output: Inside = key(
-        "Where `command` leaves the pages, if not in `{output}`. It may use the last two.", ""
+    output: RelativePath = key(
+        "Where `command` leaves the pages, if not in `{output}`. It may use `{version}` and `{language}`.", ""
     )
-    requires: tuple[Requirement, ...] = key("What the builder needs.", ())
-    requirements_file: Inside = key("The same, from a file in its folder.", "")
+    requires: tuple[RequirementText, ...] = key("What the builder needs.", ())
+    requirements_file: RelativePath = key("A requirements file for the builder, in its folder.", "")
     install: bool = key("Install its folder as a package.", False)
     wheel: bool = key("Install this project's freshly built wheel.", False)
     inputs: tuple[str, ...] = key("Patterns of the files that its pages depend on. By default, all.", ())
-    environment: Environment = key("Variables for the builder.", table=dict)
+    environment: Variables = key("Variables for the builder.", table=dict)
     secrets: tuple[Variable, ...] = key("Secret variables that it, and no other, sees.", ())
     optional: bool = key("If it fails, leave it out with a warning.", False)
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.link, self.doc_builder, self.command))) != 1:
-            raise ConfigError("its builder is not clear", "Give one of `doc-builder`, `command` and `link`.")
+            raise ConfigError(
+                "it must have exactly one builder", "Give one of `doc-builder`, `command` and `link`."
+            )
         if self.command and "{output}" not in self.command and not self.output:
             raise ConfigError(
                 "nothing says where `command` leaves the pages", "Use `{output}` in it, or set `output`."
@@ -42,7 +44,7 @@ class DocsProject:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Docs:
+class DocsSettings:
     """One site from several projects."""
 
     main: DocsProject | None = key("The project whose pages are at the top.", None)
@@ -56,5 +58,6 @@ class Docs:
         if (self.subprojects and not self.main) or (self.main and self.main.link):
             raise ConfigError("there is no main project", "Add [tool.wheelyard.docs.main] with a builder.")
         folded = [name.lower() for name in self.subprojects]
-        for name in (name for name in self.subprojects if folded.count(name.lower()) > 1):
-            raise ConfigError(f'the subproject "{name}" differs from another only in case', "Rename one.")
+        for name in self.subprojects:
+            if folded.count(name.lower()) > 1:
+                raise ConfigError(f'the subproject "{name}" differs from another only in case', "Rename one.")

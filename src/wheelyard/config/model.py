@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from wheelyard.config.automation import Affected, Ci, Component
-from wheelyard.config.builds import Backend, Dependency, Native, Shared
-from wheelyard.config.checks import Audit, Verify
-from wheelyard.config.documentation import Docs
-from wheelyard.config.releases import Manifest, Nightly, Repository, Store
+from wheelyard.config.automation import AffectedSettings, CiSettings, Component
+from wheelyard.config.builds import BackendSettings, Dependency, NativeSettings, SharedSettings
+from wheelyard.config.checks import AuditSettings, VerifySettings
+from wheelyard.config.documentation import DocsSettings
+from wheelyard.config.releases import ManifestSettings, NightlySettings, RepositorySettings, StoreSettings
 from wheelyard.config.values import Distribution, Name, Size, key
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class SourceSettings:
     """Which files are the source, and how they reach the build."""
 
     sdist: bool = key("Build wheels from the sdist. Turn it off for a project that has none.", True)
@@ -24,7 +24,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(Shared):
+class Config(SharedSettings):
     """Every key is optional. The keys down to `after-repair` apply to all backends."""
 
     route: Literal["auto", "cibuildwheel", "local"] = key("The default for `--route`.", "auto")
@@ -40,19 +40,19 @@ class Config(Shared):
     pins: dict[Distribution, str] = key(
         "Other versions of wheelyard's tools, by PyPI name (`cmake`, `auditwheel`), or `gcc`.", table=dict
     )
-    source: Source = key("The source.", table=Source)
-    linux: dict[Name, Backend] = key("Linux backends.", table=dict)
-    macos: dict[Name, Backend] = key("macOS backends.", table=dict)
-    windows: dict[Name, Backend] = key("Windows backends.", table=dict)
+    source: SourceSettings = key("The source.", table=SourceSettings)
+    linux: dict[Name, BackendSettings] = key("Linux backends.", table=dict)
+    macos: dict[Name, BackendSettings] = key("macOS backends.", table=dict)
+    windows: dict[Name, BackendSettings] = key("Windows backends.", table=dict)
     dependencies: dict[Name, Dependency] = key("Native dependencies, prepared in this order.", table=dict)
-    native: dict[str, Native] = key("Presets that `status` requires.", table=dict)
-    audit: Audit = key("The audit.", table=Audit)
-    verify: Verify = key("Tests of the installed wheel.", table=Verify)
-    nightly: Nightly = key("Nightly builds.", table=Nightly)
-    manifest: Manifest = key("The manifest.", table=Manifest)
-    store: Store = key("The shared store.", table=Store)
-    repositories: dict[Name, Repository] = key("Package indexes.", table=dict)
+    native: dict[str, NativeSettings] = key("Presets that `status` requires.", table=dict)
+    audit: AuditSettings = key("The audit.", table=AuditSettings)
+    verify: VerifySettings = key("Tests of the installed wheel.", table=VerifySettings)
+    nightly: NightlySettings = key("Nightly builds.", table=NightlySettings)
+    manifest: ManifestSettings = key("The manifest.", table=ManifestSettings)
+    store: StoreSettings = key("The shared store.", table=StoreSettings)
+    repositories: dict[Name, RepositorySettings] = key("Package indexes.", table=dict)
     components: dict[str, Component] = key("The repository's parts.", table=dict)
-    affected: Affected = key("What a change touches.", table=Affected)
-    ci: Ci = key("The CI workflows.", table=Ci)
-    docs: Docs = key("The documentation site.", table=Docs)
+    affected: AffectedSettings = key("What a change touches.", table=AffectedSettings)
+    ci: CiSettings = key("The CI workflows.", table=CiSettings)
+    docs: DocsSettings = key("The documentation site.", table=DocsSettings)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelyard.base import files, terminal
-from wheelyard.base.errors import ConfigError, suggest
+from wheelyard.base.errors import ConfigError
 from wheelyard.config import reader
 from wheelyard.config.model import Config
 
@@ -21,6 +21,8 @@ _LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptool
 
 @dataclass(frozen=True)
 class Project:
+    """A folder with `pyproject.toml` or `setup.py`, and its settings."""
+
     root: Path
     config: Config
     pyproject: dict[str, Any]
@@ -68,6 +70,7 @@ class Project:
         return "\n".join([repr(self.build_system), repr(tools), *texts])
 
     def _metadata(self, standard: str, legacy: str) -> str:
+        """A value from `[project]`, or else from setup.py or setup.cfg, where its name is `legacy`."""
         if value := self.table("project").get(standard):
             return str(value)
         with contextlib.suppress(OSError, SyntaxError, ValueError):
@@ -81,6 +84,7 @@ class Project:
 
 
 def setup_call(source: bytes) -> ast.Call | None:
+    """The call of `setup()` in a setup.py."""
     calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
     return next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"), None)
 
@@ -92,44 +96,45 @@ def setup_keywords(source: bytes) -> dict[str | None, ast.expr]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = files.read_user_text(path)
+    if "\n" not in text:  # classic Mac line endings
+        text = text.replace("\r", "\n")
     try:
-        return tomllib.loads(
-            text if "\n" in text else text.replace("\r", "\n"), parse_float=reader.WrittenFloat
-        )
+        return tomllib.loads(text, parse_float=reader.WrittenFloat)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
 
 
-def load(root: Path, home: Path | None = None) -> Project:
-    """`home` is the noxfile's folder. A pyproject.toml there may hold the repository's `ci` and `docs`."""
+def load(root: Path, noxfile_folder: Path | None = None) -> Project:
+    """Read the project in a folder. A pyproject.toml beside the noxfile, may hold `ci` and `docs`."""
     path = root / "pyproject.toml"
     if not path.is_file() and not (root / "setup.py").is_file():
         raise ConfigError(
             f"{root} has neither pyproject.toml nor setup.py",
             "Give wheelyard.register() the project's folder, relative to the noxfile.",
         )
-    bare = Project(root, Config(), read_toml(path) if path.is_file() else {}, root)
-    _refuse_misspelt_table(bare)
-    config = reader.read(Config, bare.table("tool").get("wheelyard", {}), bare.where(""))
-    project = Project(root, config, bare.pyproject, root)
-    if home and home != root and (home / "pyproject.toml").is_file():
-        project = _with_repository_tables(project, home)
+    unconfigured = Project(root, Config(), read_toml(path) if path.is_file() else {}, root)
+    _refuse_misspelt_table(unconfigured)
+    config = reader.read(Config, unconfigured.table("tool").get("wheelyard", {}), unconfigured.where(""))
+    project = Project(root, config, unconfigured.pyproject, root)
+    if noxfile_folder and noxfile_folder != root and (noxfile_folder / "pyproject.toml").is_file():
+        project = _with_repository_tables(project, noxfile_folder)
     if not root.is_relative_to(project.source_root):
         raise ConfigError(
             f"{project.where('source.root')}: it must hold the project", 'Use a parent, as in "..".'
         )
     requires = project.build_system["requires"]
     if not isinstance(requires, list) or not all(isinstance(item, str) for item in requires):
-        raise ConfigError(f"{terminal.short(path)}: build-system.requires: expected list of string")
+        message = f"{terminal.short(path)}: build-system.requires: expected list of string"
+        raise ConfigError(message, 'Write it like ["scikit-build-core"].')
     return project
 
 
-def _with_repository_tables(project: Project, home: Path) -> Project:
-    outer = Project(home, Config(), read_toml(home / "pyproject.toml"), home)
+def _with_repository_tables(project: Project, noxfile_folder: Path) -> Project:
+    outer = Project(noxfile_folder, Config(), read_toml(noxfile_folder / "pyproject.toml"), noxfile_folder)
     tables = {name: table for name in ("ci", "docs") if (table := outer.table("tool", "wheelyard", name))}
     read = reader.read(Config, tables, outer.where(""))
     config = replace(project.config, **{name: getattr(read, name) for name in tables})
-    return replace(project, config=config, docs_root=home if "docs" in tables else project.root)
+    return replace(project, config=config, docs_root=noxfile_folder if "docs" in tables else project.root)
 
 
 def _refuse_misspelt_table(project: Project) -> None:
@@ -139,6 +144,6 @@ def _refuse_misspelt_table(project: Project) -> None:
     tables += [
         f"{top}.wheelyard" for top in project.pyproject if top != "tool" and project.table(top, "wheelyard")
     ]
-    for name in difflib.get_close_matches("tool.wheelyard", tables, n=1, cutoff=0.88):
+    if near_misses := difflib.get_close_matches("tool.wheelyard", tables, n=1, cutoff=0.88):
         shown = terminal.short(project.root / "pyproject.toml")
-        raise ConfigError(f"{shown}: unknown table [{name}]", suggest(name, ["tool.wheelyard"]))
+        raise ConfigError(f"{shown}: unknown table [{near_misses[0]}]", 'Did you mean "tool.wheelyard"?')

@@ -2,34 +2,45 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import json
 import types
 import typing
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
-from wheelyard.base.errors import ConfigError, suggest
+from wheelyard.base.errors import ConfigError, require_known, suggest
 
 T = TypeVar("T")
 _PRIMITIVES: dict[Any, str] = {str: "string", bool: "boolean", int: "integer"}
 
 
 @dataclasses.dataclass(frozen=True)
-class Key:
+class ConfigKey:
+    """A field of the model, under its TOML name."""
+
     name: str
     hint: Any
     field: dataclasses.Field[Any]
 
     @property
     def required(self) -> bool:
-        return self.field.default is self.field.default_factory is dataclasses.MISSING
+        return self.field.default is dataclasses.MISSING and self.field.default_factory is dataclasses.MISSING
+
+    @property
+    def doc(self) -> str:
+        return str(self.field.metadata["doc"])
 
 
 @functools.cache
-def keys(model: Any) -> dict[str, Key]:
+def keys(model: Any) -> dict[str, ConfigKey]:
+    """The keys of one of the model's tables."""
     hints = typing.get_type_hints(model, include_extras=True)
-    found = [Key(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)]
+    found = [
+        ConfigKey(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)
+    ]
     return {item.name: item for item in found}
 
 
@@ -41,23 +52,31 @@ def alternatives(hint: Any) -> list[Any]:
 
 
 def toml_type(hint: Any) -> type:
+    """The type that tomllib gives for a value of this kind."""
     origin = get_origin(hint)
     if origin in (Annotated, Literal):
         return str
-    return list if origin is tuple else hint if hint in _PRIMITIVES else dict
+    if origin is tuple:
+        return list
+    return hint if hint in _PRIMITIVES else dict
 
 
 def describe(hint: Any) -> str:
-    if len(members := alternatives(hint)) > 1:
+    """A kind of value in words, as in "list of requirement"."""
+    members = alternatives(hint)
+    if len(members) > 1:
         return " or ".join(map(describe, members))
-    origin, arguments = get_origin(members[0]), get_args(members[0])
+    (member,) = members
+    origin, arguments = get_origin(member), get_args(member)
     if origin is Annotated:
         return str(arguments[1].label)
     if origin is Literal:
         return " or ".join(json.dumps(choice) for choice in arguments)
     if origin is tuple:
         return f"list of {describe(arguments[0])}"
-    return f"table of {describe(arguments[1])}" if origin is dict else _PRIMITIVES.get(members[0], "table")
+    if origin is dict:
+        return f"table of {describe(arguments[1])}"
+    return _PRIMITIVES.get(member, "table")
 
 
 class WrittenFloat(float):
@@ -91,24 +110,29 @@ def _convert(hint: Any, value: Any, where: str) -> Any:
     if origin is Literal and value not in arguments:
         raise ConfigError(f'{where}: unknown value "{value}"', suggest(value, arguments))
     if origin is Annotated:
-        _located(where, arguments[1].apply, value)
+        with _located(where):
+            arguments[1].apply(value)
     return _table(chosen, value, where) if isinstance(value, dict) else value
 
 
 def _table(model: Any, table: dict[str, Any], where: str) -> Any:
     known = keys(model)
-    for name in table.keys() - known.keys():
-        raise ConfigError(f'{where}: unknown key "{name}"', suggest(name, known))
+    require_known(table, known, f"{where}: unknown key")
     for item in known.values():
         if item.required and item.name not in table:
-            raise ConfigError(f'{where}: "{item.name}" is missing', item.field.metadata["doc"])
-    values = {known[n].field.name: _convert(known[n].hint, v, f"{where}.{n}") for n, v in table.items()}
-    return _located(where, model, **values)
+            raise ConfigError(f'{where}: "{item.name}" is missing', item.doc)
+    values = {}
+    for name, value in table.items():
+        values[known[name].field.name] = _convert(known[name].hint, value, f"{where}.{name}")
+    with _located(where):
+        return model(**values)
 
 
-def _located(where: str, call: Any, /, *arguments: Any, **keywords: Any) -> Any:
+@contextlib.contextmanager
+def _located(where: str) -> Iterator[None]:
+    """The model's own checks do not know which file and key they are looking at."""
     try:
-        return call(*arguments, **keywords)
+        yield
     except ConfigError as error:
         raise ConfigError(f"{where}: {error.message}", error.remedy) from None
 

@@ -8,12 +8,13 @@ import json
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from wheelyard.config.builds import Backend, Shared
+from wheelyard.config.builds import BackendSettings, SharedSettings
 from wheelyard.config.model import Config
-from wheelyard.config.reader import Key, alternatives, describe, keys
+from wheelyard.config.reader import ConfigKey, alternatives, describe, keys
 
 
 def schema() -> dict[str, Any]:
+    """The JSON Schema of `[tool.wheelyard]`."""
     tables: dict[str, Any] = {}
     top = _table_schema(Config, tables)
     return {
@@ -30,10 +31,7 @@ def _table_schema(model: Any, tables: dict[str, Any]) -> dict[str, Any]:
         "type": "object",
         "additionalProperties": False,
         "required": [item.name for item in known if item.required],
-        "properties": {
-            item.name: {"description": item.field.metadata["doc"], **_schema(item.hint, tables)}
-            for item in known
-        },
+        "properties": {item.name: {"description": item.doc, **_schema(item.hint, tables)} for item in known},
     }
 
 
@@ -46,7 +44,9 @@ def _schema(hint: Any, tables: dict[str, Any]) -> dict[str, Any]:
         rule = arguments[1]
         if rule.choices:
             return {"enum": list(rule.choices)}
-        return {"type": "string", **({"pattern": f"^(?:{rule.pattern})$"} if rule.pattern else {})}
+        if rule.pattern:
+            return {"type": "string", "pattern": f"^(?:{rule.pattern})$"}
+        return {"type": "string"}
     if origin is Literal:
         return {"enum": list(arguments)}
     if origin is tuple:
@@ -61,6 +61,7 @@ def _schema(hint: Any, tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def page() -> str:
+    """The manual's page on configuration, in Markdown."""
     head = [
         "# Configuration",
         "",
@@ -74,26 +75,37 @@ def page() -> str:
 
 def _section(model: Any, path: str, seen: set[type[Any]]) -> Iterator[str]:
     yield from ("", f"## `[{path}]`", "", " ".join((inspect.getdoc(model) or "").split()), "")
-    inherited = keys(Shared) if model is Backend else {}
+    inherited = keys(SharedSettings) if model is BackendSettings else {}
     if inherited:
         names = ", ".join(f"`{name}`" for name in inherited)
         yield f"`macos.NAME` and `windows.NAME` take the same keys. A backend also takes {names}."
         yield from ("Tables and lists add to the top level's; `pythons` and `after-repair` replace it.", "")
-    children = [(item, _child(item)) for item in keys(model).values() if item.name not in inherited]
+    own_keys = [item for item in keys(model).values() if item.name not in inherited]
     yield from ("| Key | Type | Default | Meaning |", "|---|---|---|---|")
-    for item, child in children:
-        if not child:
-            shown = item.field.default not in (None, "", (), dataclasses.MISSING)
-            default = "required" if item.required else f"`{json.dumps(item.field.default)}`" if shown else ""
-            yield f"| `{item.name}` | {describe(item.hint)} | {default} | {item.field.metadata['doc']} |"
-    for item, child in children:
-        if child and child[0] not in seen:
-            seen.add(child[0])
-            yield from _section(child[0], f"{path}.{item.name}{child[1]}", seen)
+    for item in own_keys:
+        if not _nested_model(item):
+            yield f"| `{item.name}` | {describe(item.hint)} | {_default(item)} | {item.doc} |"
+    for item in own_keys:
+        nested = _nested_model(item)
+        if nested and nested not in seen:
+            seen.add(nested)
+            named = ".NAME" if get_origin(item.hint) is dict else ""
+            yield from _section(nested, f"{path}.{item.name}{named}", seen)
 
 
-def _child(item: Key) -> tuple[type[Any], str] | None:
+def _default(item: ConfigKey) -> str:
+    if item.required:
+        return "required"
+    if item.field.default in (None, "", (), dataclasses.MISSING):
+        return ""
+    return f"`{json.dumps(item.field.default)}`"
+
+
+def _nested_model(item: ConfigKey) -> type[Any] | None:
+    """The model of the table, or of the tables, that a key holds."""
     hint = alternatives(item.hint)[0]
-    model, suffix = (get_args(hint)[-1], ".NAME") if get_origin(hint) is dict else (hint, "")
-    model = get_args(model)[0] if get_origin(model) is tuple else model
-    return (model, suffix) if isinstance(model, type) and dataclasses.is_dataclass(model) else None
+    if get_origin(hint) is dict:
+        hint = get_args(hint)[1]
+    if get_origin(hint) is tuple:
+        hint = get_args(hint)[0]
+    return hint if isinstance(hint, type) and dataclasses.is_dataclass(hint) else None

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from wheelyard.config.values import Distribution, Inside, Name, Url, Variable, key
+from wheelyard.config.values import Distribution, Name, RelativePath, Url, Variable, key
 
 BUILT_IN_REPOSITORIES = ("pypi", "testpypi")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Nightly:
+class NightlySettings:
     """What `--nightly` does to names and versions."""
 
     suffix: Name = key("Added to each distribution's name, after a hyphen.", "nightly")
     names: dict[Distribution, Distribution] = key("Nightly names that do not follow that rule.", table=dict)
     run_number: bool = key("Put the CI run's number, as five digits, after the date.", False)
-    version_files: tuple[Inside, ...] = key("More files in which the version is replaced.", ())
+    version_files: tuple[RelativePath, ...] = key("More files in which the version is replaced.", ())
 
 
 @dataclass(frozen=True, kw_only=True)
-class Manifest:
+class ManifestSettings:
     """The build's description, and the `CI_BUILD_*` variables."""
 
     product_type: Name = key("The kind of product, which also names its folder in the store.", "wheels")
@@ -32,14 +32,14 @@ class Manifest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Store:
+class StoreSettings:
     """The shared folder that `store` copies builds to."""
 
     root: str = key("The folder. `--store DIR` and `WHEELYARD_STORE` override it.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Repository:
+class RepositorySettings:
     """A package index. `pypi` and `testpypi` are built in."""
 
     upload_url: Url | None = key("Where twine uploads. By default, from this name's `.pypirc` section.", None)

@@ -13,7 +13,7 @@ from wheelyard.targets.pythons import PYTHONS, Python
 
 
 @dataclass(frozen=True)
-class Rule:
+class StringRule:
     """What a string must look like. `check` raises a ConfigError, where a pattern cannot say enough."""
 
     label: str
@@ -30,11 +30,9 @@ class Rule:
 
 def key(doc: str, default: Any = MISSING, *, table: Callable[[], Any] | None = None) -> Any:
     """Declare a key. With neither `default` nor `table` it is required."""
-    return (
-        field(default_factory=table, metadata={"doc": doc})
-        if table
-        else field(default=default, metadata={"doc": doc})
-    )
+    if table:
+        return field(default_factory=table, metadata={"doc": doc})
+    return field(default=default, metadata={"doc": doc})
 
 
 def _check_requirement(text: str) -> None:
@@ -47,29 +45,35 @@ def _check_requirement(text: str) -> None:
 
 
 def size_in_bytes(size: str) -> int:
-    number, unit = re.findall(r"([\d.]+) ?(\w+)", size)[0]
-    base: int = 1024 if "i" in unit else 1000
-    return int(float(number) * base ** " KMG".find(unit[:-1][:1].upper() or " "))
+    """Read a `Size`, such as "100 MB" or "1.5GiB"."""
+    match = re.fullmatch(r"([\d.]+) ?([kKMG]?)(i?)B", size)
+    assert match, "the config reader checks every size"
+    number, prefix, binary = match.groups()
+    base: int = 1024 if binary else 1000
+    exponent = ("", "K", "M", "G").index(prefix.upper())
+    return int(float(number) * base**exponent)
 
 
-PythonName = Annotated[str, Rule("Python version", check=Python.parse, choices=PYTHONS)]
-PlatformTag = Annotated[str, Rule("platform tag", check=Platform.parse)]
-Requirement = Annotated[str, Rule("requirement", check=_check_requirement)]
-Name = Annotated[str, Rule("name (letters, digits, - and _)", r"[A-Za-z0-9][A-Za-z0-9_-]*")]
-Distribution = Annotated[str, Rule("distribution name", r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
-Variable = Annotated[str, Rule("environment variable's name", r"[A-Za-z_][A-Za-z0-9_]*")]
-CMakeName = Annotated[str, Rule("CMake variable's name", r"[A-Za-z0-9_./+-]+(:[A-Z]+)?")]
-Release = Annotated[str, Rule('version, such as "11.8"', r"\d+(\.\d+)*")]
-Sha256 = Annotated[str, Rule("SHA-256 (64 hexadecimal digits)", r"[0-9a-fA-F]{64}")]
-Size = Annotated[str, Rule('size, such as "100 MB"', r"\d+(\.\d+)? ?([kKMG]i?)?B")]
-Url = Annotated[str, Rule("http or https address", r"https?://\S+")]
+PythonName = Annotated[str, StringRule("Python version", check=Python.parse, choices=PYTHONS)]
+PlatformTag = Annotated[str, StringRule("platform tag", check=Platform.parse)]
+RequirementText = Annotated[str, StringRule("requirement", check=_check_requirement)]
+Name = Annotated[str, StringRule("name (letters, digits, - and _)", r"[A-Za-z0-9][A-Za-z0-9_-]*")]
+Distribution = Annotated[str, StringRule("distribution name", r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
+Variable = Annotated[str, StringRule("environment variable's name", r"[A-Za-z_][A-Za-z0-9_]*")]
+CMakeName = Annotated[str, StringRule("CMake variable's name", r"[A-Za-z0-9_./+-]+(:[A-Z]+)?")]
+DottedVersion = Annotated[str, StringRule('version, such as "11.8"', r"\d+(\.\d+)*")]
+Sha256 = Annotated[str, StringRule("SHA-256 (64 hexadecimal digits)", r"[0-9a-fA-F]{64}")]
+Size = Annotated[str, StringRule('size, such as "100 MB"', r"\d+(\.\d+)? ?([kKMG]i?)?B")]
+Url = Annotated[str, StringRule("http or https address", r"https?://\S+")]
 GpuArchitecture = Annotated[
-    str, Rule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
+    str, StringRule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
 ]
-Inside = Annotated[str, Rule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")]
-Cron = Annotated[str, Rule("cron line", r"[\w*/,-]+( [\w*/,-]+){4}")]
+RelativePath = Annotated[
+    str, StringRule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")
+]
+Cron = Annotated[str, StringRule("cron line", r"[\w*/,-]+( [\w*/,-]+){4}")]
 Scalar = str | bool | int
 Defines = dict[CMakeName, Scalar]
-Environment = dict[Variable, str | int]
+Variables = dict[Variable, str | int]
 Route = Literal["cibuildwheel", "local"]
 BuildType = Literal["Debug", "Release", "RelWithDebInfo", "MinSizeRel"]

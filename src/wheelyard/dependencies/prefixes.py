@@ -14,7 +14,7 @@ from wheelyard.config.builds import Dependency
 from wheelyard.dependencies import downloads
 from wheelyard.jobs.builder import Site
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.matrix import Backend
+from wheelyard.plan.cells import Backend
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.toolchains.pinned import conda

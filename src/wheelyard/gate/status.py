@@ -9,7 +9,7 @@ from typing import Any, Literal
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit import contents, metadata
-from wheelyard.plan.matrix import Cell, NativeBuild, Scenario
+from wheelyard.plan.cells import Cell, NativeBuild, Scenario
 from wheelyard.records.record import Record, Unreadable
 from wheelyard.run.context import Context
 from wheelyard.verify import executors, targets
@@ -136,7 +136,7 @@ def _check_test(context: Context, target: targets.Target, scenario: Scenario) ->
             if current
             else f"nothing has run it on {target.platform.system} {target.platform.machine}"
         )
-        if backend in context.selection.waived:
+        if backend in context.selection.waived_backends:
             return check("waived", reason, record=unrun)
         return check(
             "unrun", reason, f"Merge in records from such a machine, or pass --waive {backend.id}.", unrun
@@ -191,9 +191,7 @@ def evaluate(context: Context) -> Status:
             continue
         for target in targets.of(context, cell, built.record.artifacts[0]):
             tests = [
-                _check_test(context, target, s)
-                for s in context.plan.scenarios
-                if s.applies(target.backend, target.python)
+                _check_test(context, target, s) for s in context.plan.scenarios if s.applies_to(target.cell)
             ]
             if all(check.advisory for check in tests):
                 tests.append(

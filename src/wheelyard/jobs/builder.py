@@ -18,7 +18,7 @@ from wheelyard.base import cache, files, process
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.config.values import Route
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 

@@ -13,7 +13,7 @@ from wheelyard.config.presets import Presets
 from wheelyard.dependencies import prefixes as dependencies
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.native import other_languages
-from wheelyard.plan.matrix import NativeBuild
+from wheelyard.plan.cells import NativeBuild
 from wheelyard.records.record import Artifact, Record, safe_name
 from wheelyard.run import steps
 from wheelyard.run.context import Context
@@ -114,7 +114,7 @@ class _Run:
 
     def _follower(self, kind: str) -> list[str]:
         presets: Presets = self._recipe.context.plan.presets
-        name = self._follows and presets.follower(
+        name = self._follows and presets.companion(
             kind, self._preset.name, self._native.backend.platform.system
         )
         return ["--preset", name] if name else []

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wheelyard.base.errors import ConfigError, suggest
-from wheelyard.plan.matrix import Backend, Cell, NativeBuild, Plan
+from wheelyard.base.errors import ConfigError, require_known, suggest
+from wheelyard.plan.cells import Backend, Cell, NativeBuild
+from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
 from wheelyard.targets.pythons import PYTHONS, Python
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Selection:
+    """What a run works on."""
+
     cells: list[Cell]
     natives: list[NativeBuild]
     """The presets that the gate wants. A filter on cells leaves them out, unless `--preset` names them."""
-    pythons: frozenset[Python]
-    named: frozenset[Backend]
-    waived: frozenset[Backend]
+    named_pythons: frozenset[Python]
+    named_backends: frozenset[Backend]
+    waived_backends: frozenset[Backend]
+    unaffected: Sequence[Cell | NativeBuild] = ()
+    """What `--affected` left out."""
+    untested_backends: frozenset[Backend] = frozenset()
+    """Those that the change calls for building, but not for testing."""
 
     @property
     def backends(self) -> list[Backend]:
@@ -25,32 +33,49 @@ class Selection:
 
 
 def select(plan: Plan, options: Options) -> Selection:
-    named = frozenset(
-        backend for name in options.backend for backend in plan.find_backends(name, "--backend")
-    )
-    waived = frozenset(backend for name in options.waive for backend in plan.find_backends(name, "--waive"))
-    cells = [cell for cell in plan.cells if not named or cell.backend in named]
-    arches = list(dict.fromkeys(cell.backend.platform.arch for cell in cells))
-    for name in set(options.architecture) - set(arches):
-        raise ConfigError(f'--architecture: no selected backend is for "{name}"', suggest(name, arches))
-    cells = [cell for cell in cells if cell.backend.platform.arch in (options.architecture or arches)]
-    available = [str(python) for python in sorted({cell.python for cell in cells})]
-    for name in set(options.python) - set(available):
-        remedy = (
-            f"Add it to `pythons`. {suggest('', available)}" if name in PYTHONS else suggest(name, available)
-        )
-        raise ConfigError(f'--python: no selected cell has Python "{name}"', remedy)
-    pythons = frozenset(map(Python.parse, options.python))
-    cells = [cell for cell in cells if not pythons or cell.python in pythons]
+    """Apply the filters. One that matches nothing raises, and says what would match."""
+    named_backends = _backends(plan, options.backend, "--backend")
+    cells = [cell for cell in plan.cells if not named_backends or cell.backend in named_backends]
+    cells = _for_architectures(cells, options.architecture)
+    cells = _for_pythons(cells, options.python)
+    filters_cells = bool(options.backend or options.python)
+
     presets = {native.preset: native for native in plan.natives}
-    for name in set(options.preset) - set(presets):
-        raise ConfigError(f'--preset: unknown preset "{name}"', suggest(name, presets))
-    if options.preset:
-        natives = [presets[name] for name in dict.fromkeys(options.preset)]
-        cells = cells if named or pythons else []
-    else:
-        natives = [] if named or pythons else [native for native in plan.natives if native.declared]
-    natives = [
-        n for n in natives if not options.architecture or n.backend.platform.arch in options.architecture
-    ]
-    return Selection(cells, natives, pythons, named, waived)
+    require_known(options.preset, presets, "--preset: unknown preset")
+    natives = [presets[name] for name in dict.fromkeys(options.preset)]
+    if not filters_cells:
+        if options.preset:
+            cells = []
+        else:
+            natives = [native for native in plan.natives if native.declared]
+    if options.architecture:
+        natives = [native for native in natives if native.backend.platform.arch in options.architecture]
+
+    return Selection(
+        cells=cells,
+        natives=natives,
+        named_pythons=frozenset(map(Python.parse, options.python)),
+        named_backends=named_backends,
+        waived_backends=_backends(plan, options.waive, "--waive"),
+    )
+
+
+def _backends(plan: Plan, names: Sequence[str], option: str) -> frozenset[Backend]:
+    return frozenset(backend for name in names for backend in plan.find_backends(name, option))
+
+
+def _for_architectures(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+    available = [cell.backend.platform.arch for cell in cells]
+    require_known(names, available, "--architecture: no selected backend is for")
+    return [cell for cell in cells if not names or cell.backend.platform.arch in names]
+
+
+def _for_pythons(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+    available = [str(python) for python in sorted({cell.python for cell in cells})]
+    for name in names:
+        if name not in available:
+            remedy = suggest(name, available)
+            if name in PYTHONS:
+                remedy = f"Add it to `pythons`. {suggest('', available)}"
+            raise ConfigError(f'--python: no selected cell has Python "{name}"', remedy)
+    return [cell for cell in cells if not names or str(cell.python) in names]

@@ -9,7 +9,7 @@ SESSIONS = {
     "wheels-linux": "Build, repair and audit a wheel.",
     "wheels-macos": "Build, repair and audit a wheel.",
     "wheels-windows": "Build, repair and audit a wheel.",
-    "sdist": "Build the source distribution, and prove it by a wheel.",
+    "sdist": "Build the sdist, then build and test a wheel from it.",
     "verify": "Test the built wheels against a set of dependencies.",
     "floors": "Find the oldest dependency versions that really work.",
     "status": "Say whether everything selected passed, and write the reports.",

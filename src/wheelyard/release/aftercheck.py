@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.records.record import Artifact
 from wheelyard.release import publish, source_distribution
 from wheelyard.release.repository import Repository
@@ -77,7 +77,7 @@ def _runs(context: Context, cell: Cell) -> bool:
 
 
 def _test(context: Context, cell: Cell, wheel: Path) -> None:
-    scenario = context.plan.usual_scenario(cell)
+    scenario = context.plan.default_scenario(cell)
     assert scenario, "the gate passes no cell without one"
     target = Target(Artifact.of(wheel), cell.backend, cell.python, cell.backend.platform.slices[0])
     trial = Trial(context, target, scenario, executors.choose(context, cell.backend, target.platform), wheel)

@@ -78,7 +78,7 @@ def describe(context: Context, status: gate.Status) -> dict[str, Any]:
         "source_identity": tree.identity,
         "repositories": [_repository(context, folder, name, ref) for folder, name, ref in folders if folder],
         "passed": status.passed,
-        "complete": context.selection.cells == context.plan.cells and not context.selection.pythons,
+        "complete": context.selection.cells == context.plan.cells and not context.selection.named_pythons,
         "waivers": sorted(status.waivers),
         "artifacts": list(artifacts.values()),
     }

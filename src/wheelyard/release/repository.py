@@ -29,7 +29,7 @@ class PassingFault(WheelyardError):
 @dataclass(frozen=True)
 class Repository:
     name: str
-    settings: releases.Repository
+    settings: releases.RepositorySettings
     index_url: str
 
     @classmethod
@@ -42,7 +42,7 @@ class Repository:
                 f'--repository: unknown repository "{name}"',
                 suggest(name, [*declared, *releases.BUILT_IN_REPOSITORIES]),
             )
-        settings = declared.get(name, releases.Repository())
+        settings = declared.get(name, releases.RepositorySettings())
         built_in = {"pypi": PYPI_SIMPLE_ENDPOINT, "testpypi": PYPI_SIMPLE_ENDPOINT.replace("//", "//test.")}
         url = settings.index_url or (None if settings.upload_url else built_in.get(name))
         if not url:

@@ -8,7 +8,7 @@ from wheelyard.audit import metadata
 from wheelyard.base import archives, files, host, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.dependencies import downloads
-from wheelyard.plan.matrix import Backend, Cell
+from wheelyard.plan.cells import Backend, Cell
 from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
@@ -50,7 +50,7 @@ def make(context: Context) -> dict[str, Record]:
         return found
     cell = cells[0]
     found[cell.id] = wheels.build(context, [cell])[cell]
-    scenario = context.plan.usual_scenario(cell)
+    scenario = context.plan.default_scenario(cell)
     results = scenarios.verify(context, [cell], [scenario]) if scenario and found[cell.id].passed else []
     found |= {f"{result.label} {result.scenario.name}": result.record for result in results}
     if all(record.outcome != "failed" for record in found.values()) and not any(

@@ -9,7 +9,8 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.base import files, host, locks, terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.plan.matrix import Backend, Cell, NativeBuild, Plan, Scenario
+from wheelyard.plan.cells import Backend, Cell, NativeBuild, Scenario
+from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
 from wheelyard.plan.selection import select
 from wheelyard.records.record import Artifact, Record

@@ -53,7 +53,9 @@ def wheels(request: Request, system: str) -> Outcome:
             f"the options select none of these {system} cells", "`nox -s plan` lists the cells."
         )
     records = {cell.label: record for cell, record in wheel_builder.build(context, cells).items()}
-    demanded = request.named | {cell.label for cell in cells if cell.backend in context.selection.named}
+    demanded = request.named | {
+        cell.label for cell in cells if cell.backend in context.selection.named_backends
+    }
 
     def close() -> None:
         rows = [_wheel_row(context, record) for record in records.values()]
@@ -74,7 +76,7 @@ def native(request: Request) -> Outcome:
         item
         for name, item in request.items.items()
         if (name in named if named else item.declared or not any_declared)
-        and (not context.selection.named or item.backend in context.selection.named)
+        and (not context.selection.named_backends or item.backend in context.selection.named_backends)
     ]
     chosen = [item for item in wanted if item not in context.unaffected]
     if not chosen:

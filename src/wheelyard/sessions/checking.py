@@ -19,7 +19,9 @@ def _verdict(context: Context, own: list[scenarios.Result]) -> Verdict:
     """That no hardware here can run a wheel is for `status` to judge, since a waiver may excuse it."""
     unexcused = [r for r in own if r.record.outcome == "skipped" and not r.record.details.get("no_hardware")]
     demanded = [
-        r for r in unexcused if r.cell.backend in context.selection.named or len(unexcused) == len(own)
+        r
+        for r in unexcused
+        if r.cell.backend in context.selection.named_backends or len(unexcused) == len(own)
     ]
     failed = [r for r in own if r.record.outcome == "failed"] or demanded
     if failed:

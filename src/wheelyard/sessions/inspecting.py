@@ -12,7 +12,7 @@ import wheelyard
 from wheelyard.base import cache, files, host, process, terminal
 from wheelyard.base.errors import EXPECTED, ConfigError, Unavailable, explain, suggest
 from wheelyard.ci import pipeline
-from wheelyard.plan.matrix import Backend, Cell
+from wheelyard.plan.cells import Backend, Cell
 from wheelyard.run.context import Context
 from wheelyard.sessions.outcome import Outcome, Request
 from wheelyard.toolchains import cuda

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wheelyard.base import files, secrets
-from wheelyard.config.releases import Manifest
+from wheelyard.config.releases import ManifestSettings
 from wheelyard.source import git
 
 _AZURE_EVENTS = {"PullRequest": "pull_request", "Schedule": "schedule", "Manual": "workflow_dispatch"}
@@ -78,11 +78,11 @@ class Revision:
     branch: str
     """The branch, or else the tag, or else `detached`."""
 
-    def dev_tag(self, settings: Manifest) -> str:
+    def dev_tag(self, settings: ManifestSettings) -> str:
         released = any(fnmatch.fnmatchcase(self.branch, pattern) for pattern in settings.release_branches)
         return "" if released else f"dev{self.time:%Y%m%d}"
 
-    def build_number(self, version: str, run_number: int, settings: Manifest) -> str:
+    def build_number(self, version: str, run_number: int, settings: ManifestSettings) -> str:
         release = [*re.findall(r"\d+", re.split(r"[^\d.]", version.rpartition("!")[2])[0]), "0", "0", "0"][:3]
         branch = [] if self.branch in settings.main_branches else [self.branch]
         return "-".join([".".join(release), str(run_number), self.sha[:11], *branch])

@@ -10,7 +10,7 @@ from wheelyard.agent import gpu
 from wheelyard.agent.job import Failure
 from wheelyard.base import cache, host
 from wheelyard.base.errors import Unavailable, WheelyardError
-from wheelyard.plan.matrix import Backend
+from wheelyard.plan.cells import Backend
 from wheelyard.run.context import Context
 from wheelyard.toolchains.pinned import conda
 

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.audit import contents, metadata
 from wheelyard.base import files, host, process, shell
 from wheelyard.base.errors import ConfigError
-from wheelyard.plan.matrix import Scenario
+from wheelyard.plan.cells import Scenario
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
@@ -160,20 +160,24 @@ class Resolver:
         if not scenario.lowest:
             return pins([*declared, *added], *afresh)
         newest = [
-            item for item in declared if canonicalize_name(item.name) == canonicalize_name(scenario.newest)
+            item
+            for item in declared
+            if canonicalize_name(item.name) == canonicalize_name(scenario.newest_dependency)
         ]
-        if scenario.newest and not any(
-            canonicalize_name(item.name) == canonicalize_name(scenario.newest) for item in self._declared
+        if scenario.newest_dependency and not any(
+            canonicalize_name(item.name) == canonicalize_name(scenario.newest_dependency)
+            for item in self._declared
         ):
             where = self._context.project.where("verify.latest-each")
             raise ConfigError(
-                f"{where}: the wheel does not depend on {scenario.newest}", "Remove it from the list."
+                f"{where}: the wheel does not depend on {scenario.newest_dependency}",
+                "Remove it from the list.",
             )
         held = (
             [
                 line
                 for line in pins([*declared, *added], *afresh)
-                if uv.versions([line]).keys() & {canonicalize_name(scenario.newest)}
+                if uv.versions([line]).keys() & {canonicalize_name(scenario.newest_dependency)}
             ]
             if newest
             else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
-from wheelyard.plan.matrix import Cell, Scenario
+from wheelyard.plan.cells import Cell, Scenario
 from wheelyard.records.record import Artifact, Outcome, Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
@@ -49,16 +49,14 @@ def verify(context: Context, cells: Sequence[Cell], scenarios: Sequence[Scenario
     for cell in cells:
         try:
             found = targets.of(context, cell, built_wheel(context, cell))
-            work += [(cell, t, s) for t in found for s in scenarios if s.applies(t.backend, t.python)]
+            work += [(cell, t, s) for t in found for s in scenarios if s.applies_to(t.cell)]
         except EXPECTED as caught:
             error = explain(caught)
             outcome: Outcome = "skipped" if isinstance(caught, Unavailable) else "failed"
             unrun = Record(
                 step="verify", subject=cell.id, outcome=outcome, message=error.message, remedy=error.remedy
             )
-            results += [
-                Result(cell.id, cell, s, unrun) for s in scenarios if s.applies(cell.backend, cell.python)
-            ]
+            results += [Result(cell.id, cell, s, unrun) for s in scenarios if s.applies_to(cell)]
     # Tests that share a GPU would compete for its memory.
     on_gpu = any(target.backend.settings.cuda for _, target, _ in work) and executors.gpu(context)
     workers = 1 if on_gpu else max(min(context.jobs, 2), context.jobs // 4)

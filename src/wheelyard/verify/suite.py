@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.plan.matrix import Cell, Scenario
+from wheelyard.plan.cells import Cell, Scenario
 from wheelyard.run.context import Context
 from wheelyard.source import copies
 from wheelyard.verify import requirement_files

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from wheelyard.plan.matrix import Backend, Cell, Scenario
+from wheelyard.plan.cells import Backend, Cell, Scenario
 from wheelyard.records.record import Artifact
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
@@ -37,7 +37,7 @@ class Target:
 def of(context: Context, cell: Cell, wheel: Artifact) -> list[Target]:
     """An abi3 wheel claims every later Python, declared or not. The cell for the nearest one answers for those."""
     pythons = [cell.python]
-    if "-abi3-" in wheel.name and not context.selection.pythons:
+    if "-abi3-" in wheel.name and not context.selection.named_pythons:
         declared = [other.python for other in context.plan.cells if other.backend is cell.backend]
         served = [python for python in declared if python.can_install(wheel.name)]
         for python in map(Python.parse, PYTHONS):

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelyard.audit import contents
 from wheelyard.base import child_env, files, host, process, shell
 from wheelyard.base.errors import CommandError, WheelyardError
-from wheelyard.plan.matrix import Scenario
+from wheelyard.plan.cells import Scenario
 from wheelyard.records.record import safe_name
 from wheelyard.run.context import Context
 from wheelyard.run.steps import Draft

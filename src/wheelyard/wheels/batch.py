@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from wheelyard.audit import findings
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context

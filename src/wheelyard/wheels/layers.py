@@ -11,10 +11,10 @@ from wheelyard.agent import cmake
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Job
 from wheelyard.base import archives, child_env, files, host, shell
 from wheelyard.base.errors import ConfigError
-from wheelyard.config.presets import Preset
+from wheelyard.config.preset_macros import Preset
 from wheelyard.jobs.builder import Site
 from wheelyard.jobs.worktree import Source, WorkTree
-from wheelyard.plan.matrix import Backend
+from wheelyard.plan.cells import Backend
 from wheelyard.run.context import Context
 from wheelyard.wheels import compiler_cache, project_settings
 
@@ -87,7 +87,7 @@ def preset_inputs(context: Context, backend: Backend) -> dict[str, str]:
     """The caller's variables that the presets read. Naming one there is asking for it."""
     if not backend.settings.preset and not context.config.native:
         return {}
-    names = {name for text in context.plan.presets.texts() for name in _FROM_THE_CALLER.findall(text)}
+    names = context.plan.presets.variables_read()
     return child_env.passed(sorted(names - {"PATH"}))
 
 

@@ -17,7 +17,7 @@ from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.dependencies import prefixes as dependencies
 from wheelyard.jobs.builder import Report, Site, sole_wheel
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.run.context import Context
 from wheelyard.run.steps import Draft
 from wheelyard.toolchains.pinned import pypi, uv

@@ -11,7 +11,7 @@ from typing import Any
 
 from wheelyard.base import files, process
 from wheelyard.config.project import Project, read_toml
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.pythons import PYTHONS, Python
 from wheelyard.toolchains.pinned import pypi

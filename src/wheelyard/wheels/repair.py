@@ -14,7 +14,7 @@ from wheelyard.audit.rules import DRIVER_LIBRARIES, NVIDIA_LIBRARIES
 from wheelyard.base import archives, child_env, files, host, process
 from wheelyard.jobs.builder import sole_wheel
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.matrix import Backend, Cell
+from wheelyard.plan.cells import Backend, Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.toolchains import zig

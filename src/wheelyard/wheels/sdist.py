@@ -16,7 +16,7 @@ from wheelyard.base import archives, child_env, files, host, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
 from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import Source, WorkTree
-from wheelyard.plan.matrix import Backend
+from wheelyard.plan.cells import Backend
 from wheelyard.run.context import Context
 from wheelyard.source import copies, stamp, tree
 from wheelyard.targets.platforms import Platform

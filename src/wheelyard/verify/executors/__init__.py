@@ -11,7 +11,7 @@ from typing import Literal
 
 from wheelyard.base import cache, child_env, files, host, process, shell
 from wheelyard.base.errors import Unavailable
-from wheelyard.plan.matrix import Backend
+from wheelyard.plan.cells import Backend
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python

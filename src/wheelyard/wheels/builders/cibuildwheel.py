@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.run.context import Context
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.wheels import project_settings, repair

@@ -7,7 +7,7 @@ import re
 
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.plan.matrix import Backend, Cell
+from wheelyard.plan.cells import Backend, Cell
 from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context

@@ -12,7 +12,7 @@ from wheelyard.base.errors import Unavailable
 from wheelyard.config.values import Route
 from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.matrix import Backend, Cell
+from wheelyard.plan.cells import Backend, Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python

@@ -5,7 +5,7 @@ from __future__ import annotations
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import Unavailable
 from wheelyard.jobs.builder import Site
-from wheelyard.plan.matrix import Cell
+from wheelyard.plan.cells import Cell
 from wheelyard.run.context import Context
 from wheelyard.targets.platforms import Platform
 from wheelyard.wheels.builders.container import ContainerSite

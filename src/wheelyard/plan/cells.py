@@ -1,0 +1,104 @@
+"""The things that a plan is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from wheelyard.config.builds import BackendSettings, Dependency, NativeSettings
+from wheelyard.config.checks import ScenarioSettings
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    """One native configuration on one system, such as `linux.cpu`. PEP 517's is always a "build backend"."""
+
+    name: str
+    platform: Platform
+    distribution: str
+    settings: BackendSettings
+    """Its table, with the top level's keys merged in."""
+    dependencies: dict[str, Dependency]
+
+    @property
+    def id(self) -> str:
+        return f"{self.platform.system}.{self.name}"
+
+    @property
+    def release_routes(self) -> tuple[str, ...]:
+        """The routes whose wheels `publish` takes."""
+        if self.settings.release_routes:
+            return self.settings.release_routes
+        return ("cibuildwheel", "local") if self.platform.system == "linux" else ("cibuildwheel",)
+
+    @property
+    def presets(self) -> list[str]:
+        """The configure presets that its wheels are built with."""
+        cmake_wheel = self.settings.cmake_wheel
+        names = [self.settings.preset, cmake_wheel.core_preset if cmake_wheel else ""]
+        return [name for name in names if name]
+
+    def matches(self, name: str) -> bool:
+        """A name with no system, such as `cpu`, means that backend on every system."""
+        return name in (self.id, self.name)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One Python on one backend. It gives one wheel."""
+
+    python: Python
+    backend: Backend
+
+    @property
+    def id(self) -> str:
+        return f"{self.python.abi}-{self.backend.platform.system}-{self.backend.name}"
+
+    @property
+    def label(self) -> str:
+        """Its name within its system's session."""
+        return f"{self.python.abi}-{self.backend.name}"
+
+    @property
+    def identifier(self) -> str:
+        """Its name for cibuildwheel."""
+        target = self.backend.platform.target
+        return f"{self.python.abi}-{target.tag_family}_{target.machine}"
+
+    @property
+    def session(self) -> str:
+        """The session that builds it."""
+        return f"wheels-{self.backend.platform.system}"
+
+
+@dataclass(frozen=True, eq=False)
+class NativeBuild:
+    """A configure preset, and the backend whose toolchain builds it."""
+
+    preset: str
+    backend: Backend
+    settings: NativeSettings
+    declared: bool
+    """Whether it has a table, which puts it in the gate."""
+
+    @property
+    def id(self) -> str:
+        return f"native({self.preset})"
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """One choice of versions for a wheel's dependencies."""
+
+    name: str
+    settings: ScenarioSettings
+    lowest: bool
+    """Whether the dependencies are at their minimum, and not at their newest."""
+    newest_dependency: str = ""
+    """The one that is at its newest even so."""
+
+    def applies_to(self, cell: Cell) -> bool:
+        if self.settings.pythons and str(cell.python) not in self.settings.pythons:
+            return False
+        return not self.settings.backends or any(map(cell.backend.matches, self.settings.backends))
