@@ -67,7 +67,7 @@ def _rules(arguments: argparse.Namespace) -> Rules:
     own = rules.settings
     size = reader.read(AuditSettings, {"max-size": arguments.max_size or own.max_size}, "options").max_size
     accept, allowed = (*own.accept, *arguments.accept), (*own.allow_libraries, *arguments.allow_library)
-    findings.check_accepted(accept, "accept")
+    findings.require_known_ids(accept, "accept")
     return dataclasses.replace(
         rules, settings=dataclasses.replace(own, accept=accept, allow_libraries=allowed, max_size=size)
     )

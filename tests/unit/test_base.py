@@ -164,4 +164,4 @@ def test_records_round_trip_and_refuse_damage_and_later_formats(tmp_path):
 def test_only_tests_that_ran_are_counted(tmp_path):
     cases = '<testcase/><testcase><skipped/></testcase><testcase status="disabled"/><testcase><failure/></testcase>'
     (tmp_path / "r.xml").write_text(f"<testsuite>{cases}</testsuite>")
-    assert (junit.passed(tmp_path / "r.xml"), junit.passed(tmp_path / "none.xml")) == (1, 0)
+    assert (junit.count_passed(tmp_path / "r.xml"), junit.count_passed(tmp_path / "none.xml")) == (1, 0)

@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import IO, Any
 
 from wheelyard.base.host import System
+from wheelyard.targets.architectures import ARCHITECTURES
 
-_MACHO = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
-_ELF_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_386": "i686", "EM_ARM": "armv7l"}
-_ELF_MACHINES |= {
-    "EM_PPC64": "ppc64le",
-    "EM_S390": "s390x",
-    "EM_RISCV": "riscv64",
-    "EM_LOONGARCH": "loongarch64",
-}
+HEAD_SIZE = 4096
+"""How much of a file's start `parser_for` needs."""
+_FAT_MACHO_MAGIC = (b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
+_THIN_MACHO_MAGIC = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
+# A Java class starts as a fat Mach-O does. Where that has its number of slices, a class has its version, from 45.
+_MOST_SLICES = 30
 _ELF_ACCELERATORS = ("EM_CUDA", "EM_AMDGPU", "EM_BPF")
-_MACHO_MACHINES = {0x1000007: "x86_64", 0x100000C: "aarch64", 7: "i686"}
-_PE_MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64", 0x14C: "i686"}
+_ELF_MACHINES = {item.elf_machine: item.name for item in ARCHITECTURES if item.elf_machine}
+_MACHO_MACHINES = {item.macho_cpu: item.name for item in ARCHITECTURES if item.macho_cpu}
+_PE_MACHINES = {item.pe_machine: item.name for item in ARCHITECTURES if item.pe_machine}
+_PE_DOTNET_DIRECTORY = 14
 _FATBIN_MAGIC = 0xBA55ED50
+_FATBIN_PTX = 1
 
 
 @dataclass
@@ -31,8 +33,8 @@ class Binary:
 
     system: System
     arch: str
-    program: bool
-    own_name: str = ""
+    is_program: bool
+    soname: str = ""
     needed: list[str] = field(default_factory=list)
     search_paths: list[str] = field(default_factory=list)
     symbol_versions: list[tuple[str, str]] = field(default_factory=list)
@@ -44,45 +46,54 @@ class Binary:
     """As CMake names it: `80-real` for machine code, `80-virtual` for PTX."""
 
 
-def reader_for(head: bytes) -> Callable[[Path], list[Binary]] | None:
+def parser_for(head: bytes) -> Callable[[Path], list[Binary]] | None:
     """How to read a file that starts with these bytes, if it is a binary."""
     if head.startswith(b"\x7fELF"):
         return _elf
-    if head.startswith(_MACHO):
-        is_java = head[0] == 0xCA and int.from_bytes(head[4:8], "big") > 30
-        return None if is_java else _macho
-    offset = int.from_bytes(head[60:64], "little")
-    return _pe if head.startswith(b"MZ") and head[offset : offset + 4] == b"PE\0\0" else None
+    if head.startswith(_THIN_MACHO_MAGIC):
+        return _macho
+    if head.startswith(_FAT_MACHO_MAGIC) and int.from_bytes(head[4:8], "big") <= _MOST_SLICES:
+        return _macho
+    pe_offset = int.from_bytes(head[60:64], "little")
+    if head.startswith(b"MZ") and head[pe_offset : pe_offset + 4] == b"PE\0\0":
+        return _pe
+    return None
 
 
 def _elf(path: Path) -> list[Binary]:
+    from elftools.elf.constants import P_FLAGS
     from elftools.elf.elffile import ELFFile
+    from elftools.elf.enums import ENUM_E_MACHINE
 
     with path.open("rb") as file:
         elf: Any = ELFFile(file)
-        if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or elf["e_machine"] in _ELF_ACCELERATORS:
+        machine = elf["e_machine"]
+        if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or machine in _ELF_ACCELERATORS:
             return []
-        arch = _ELF_MACHINES.get(elf["e_machine"], str(elf["e_machine"]))
+        numbers: Any = ENUM_E_MACHINE
+        arch = _ELF_MACHINES.get(numbers.get(machine), str(machine))
         segments = list(elf.iter_segments())
-        kinds = {segment["p_type"]: segment for segment in segments}
-        binary = Binary("linux", arch, program="PT_INTERP" in kinds or elf["e_type"] == "ET_EXEC")
-        # On x86, no word on the stack means an executable one.
-        stack = kinds.get("PT_GNU_STACK")
-        binary.executable_stack = (
-            bool(stack["p_flags"] & 1) if stack else arch in ("x86_64", "i686") and "PT_DYNAMIC" in kinds
-        )
-        loads = [segment for segment in segments if segment["p_type"] == "PT_LOAD"]
+        by_type = {segment["p_type"]: segment for segment in segments}
+        binary = Binary("linux", arch, is_program="PT_INTERP" in by_type or elf["e_type"] == "ET_EXEC")
+        if "PT_GNU_STACK" in by_type:
+            binary.executable_stack = bool(by_type["PT_GNU_STACK"]["p_flags"] & P_FLAGS.PF_X)
+        else:  # on x86, no word on the stack means an executable one
+            binary.executable_stack = arch in ("x86_64", "i686") and "PT_DYNAMIC" in by_type
         binary.misaligned = any(
-            (load["p_vaddr"] - load["p_offset"]) % max(load["p_align"], 4096) for load in loads
+            _is_misaligned(segment) for segment in segments if segment["p_type"] == "PT_LOAD"
         )
-        if "PT_DYNAMIC" in kinds:
-            _elf_dynamic(elf, kinds["PT_DYNAMIC"], binary)
+        if "PT_DYNAMIC" in by_type:
+            _elf_dynamic(elf, by_type["PT_DYNAMIC"], binary)
         for name in (".nv_fatbin", "__nv_relfatbin"):
             if section := elf.get_section_by_name(name):
-                binary.gpu_code |= _fatbin(
-                    file, section["sh_offset"], section["sh_offset"] + section["sh_size"]
-                )
+                start = section["sh_offset"]
+                binary.gpu_code |= _fatbin(file, start, start + section["sh_size"])
         return [binary]
+
+
+def _is_misaligned(load: Any) -> bool:
+    page = max(load["p_align"], 4096)
+    return bool((load["p_vaddr"] - load["p_offset"]) % page)
 
 
 def _elf_dynamic(elf: Any, dynamic: Any, binary: Binary) -> None:
@@ -90,9 +101,11 @@ def _elf_dynamic(elf: Any, dynamic: Any, binary: Binary) -> None:
         if tag["d_tag"] == "DT_NEEDED":
             binary.needed.append(tag.needed)
         elif tag["d_tag"] == "DT_SONAME":
-            binary.own_name = tag.soname
-        elif tag["d_tag"] in ("DT_RPATH", "DT_RUNPATH"):
-            binary.search_paths += getattr(tag, tag["d_tag"][3:].lower()).split(":")
+            binary.soname = tag.soname
+        elif tag["d_tag"] == "DT_RPATH":
+            binary.search_paths += tag.rpath.split(":")
+        elif tag["d_tag"] == "DT_RUNPATH":
+            binary.search_paths += tag.runpath.split(":")
     for section in elf.iter_sections("SHT_GNU_verneed"):
         for library, versions in section.iter_versions():
             binary.symbol_versions += [(library.name, version.name) for version in versions]
@@ -107,11 +120,12 @@ def _fatbin(file: IO[bytes], position: int, end: int) -> set[str]:
         if magic != _FATBIN_MAGIC or not header_size:
             position += 8  # padding
             continue
-        image, position = position + header_size, position + header_size + size
+        image = position + header_size
+        position = image + size
         while image + 32 <= min(position, end):
             file.seek(image)
             kind, _, image_header, image_size, architecture = struct.unpack("<HHIQ12xI", file.read(32))
-            found.add(f"{architecture}-{'virtual' if kind == 1 else 'real'}")
+            found.add(f"{architecture}-{'virtual' if kind == _FATBIN_PTX else 'real'}")
             image += max(image_header + image_size, 32)
     return found
 
@@ -124,16 +138,26 @@ def _macho(path: Path) -> list[Binary]:
         if header.header.filetype not in (mach_o.MH_EXECUTE, mach_o.MH_DYLIB, mach_o.MH_BUNDLE):
             continue
         arch = _MACHO_MACHINES.get(header.header.cputype, f"CPU type {header.header.cputype}")
-        binary = Binary("macos", arch, program=header.header.filetype == mach_o.MH_EXECUTE)
+        binary = Binary("macos", arch, is_program=header.header.filetype == mach_o.MH_EXECUTE)
         for command, body, data in header.commands:
-            if command.cmd in (mach_o.LC_LOAD_DYLIB, mach_o.LC_REEXPORT_DYLIB, mach_o.LC_RPATH):
-                text = data.partition(b"\0")[0].decode(errors="replace")
-                (binary.search_paths if command.cmd == mach_o.LC_RPATH else binary.needed).append(text)
-            elif command.cmd in (mach_o.LC_BUILD_VERSION, mach_o.LC_VERSION_MIN_MACOSX):
-                version = int(body.minos if command.cmd == mach_o.LC_BUILD_VERSION else body.version)
-                binary.minimum_macos = (version >> 16, version >> 8 & 0xFF)
+            if command.cmd in (mach_o.LC_LOAD_DYLIB, mach_o.LC_REEXPORT_DYLIB):
+                binary.needed.append(_c_string(data))
+            elif command.cmd == mach_o.LC_RPATH:
+                binary.search_paths.append(_c_string(data))
+            elif command.cmd == mach_o.LC_BUILD_VERSION:
+                binary.minimum_macos = _macos_version(int(body.minos))
+            elif command.cmd == mach_o.LC_VERSION_MIN_MACOSX:
+                binary.minimum_macos = _macos_version(int(body.version))
         found.append(binary)
     return found
+
+
+def _c_string(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode(errors="replace")
+
+
+def _macos_version(packed: int) -> tuple[int, int]:
+    return packed >> 16, (packed >> 8) & 0xFF
 
 
 def _pe(path: Path) -> list[Binary]:
@@ -141,13 +165,10 @@ def _pe(path: Path) -> list[Binary]:
 
     with contextlib.closing(pefile.PE(str(path), fast_load=True)) as pe:
         directories = pe.OPTIONAL_HEADER.DATA_DIRECTORY
-        if len(directories) > 14 and directories[14].VirtualAddress:  # a .NET assembly, for any machine
-            return []
-        pe.parse_data_directories(
-            [pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]], import_dllnames_only=True
-        )
-        machine = pe.FILE_HEADER.Machine
+        if len(directories) > _PE_DOTNET_DIRECTORY and directories[_PE_DOTNET_DIRECTORY].VirtualAddress:
+            return []  # a .NET assembly runs on any machine
+        imports = pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]
+        pe.parse_data_directories([imports], import_dllnames_only=True)
         needed = [entry.dll.decode(errors="replace") for entry in getattr(pe, "DIRECTORY_ENTRY_IMPORT", [])]
-        return [
-            Binary("windows", _PE_MACHINES.get(machine, hex(machine)), program=not pe.is_dll(), needed=needed)
-        ]
+        arch = _PE_MACHINES.get(pe.FILE_HEADER.Machine, hex(pe.FILE_HEADER.Machine))
+        return [Binary("windows", arch, is_program=not pe.is_dll(), needed=needed)]

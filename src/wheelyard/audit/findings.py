@@ -5,9 +5,9 @@ from __future__ import annotations
 import fnmatch
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
-from wheelyard.base.errors import ConfigError, suggest
+from wheelyard.base.errors import require_known
 
 Severity = Literal["error", "warning", "accepted"]
 
@@ -103,6 +103,8 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault in one file of a wheel. `id` is a key of KINDS."""
+
     id: str
     file: str
     message: str
@@ -119,32 +121,34 @@ class Finding:
         return f"{self.severity} [{self.id}] {self.file}: {self.message}"
 
 
-def check_accepted(accepted: Sequence[str], where: str) -> None:
-    for kind in (item.partition(":")[0] for item in accepted):
-        if kind not in KINDS:
-            raise ConfigError(f'{where}: unknown finding "{kind}"', suggest(kind, KINDS))
+def require_known_ids(accepted: Sequence[str], where: str) -> None:
+    """Refuse an entry of `audit.accept` that names no finding."""
+    require_known((item.partition(":")[0] for item in accepted), KINDS, f"{where}: unknown finding")
 
 
-def settle(findings: Iterable[Finding], accepted: Sequence[str]) -> list[Finding]:
-    """Mark what the project accepts, and put errors first."""
-    rules = [item.partition(":") for item in accepted]
+def mark_accepted(findings: Iterable[Finding], accepted: Sequence[str]) -> list[Finding]:
+    """Each finding once, with those that the project accepts marked so, and errors first."""
+    marked = [
+        replace(finding, severity="accepted") if _is_accepted(finding, accepted) else finding
+        for finding in findings
+    ]
+    return sorted(dict.fromkeys(marked), key=lambda finding: get_args(Severity).index(finding.severity))
 
-    def judge(found: Finding) -> Finding:
-        excused = any(
-            kind == found.id and fnmatch.fnmatchcase(found.file, pattern or "*") for kind, _, pattern in rules
-        )
-        return replace(found, severity="accepted") if excused else found
 
-    order = ("error", "warning", "accepted")
-    return sorted(dict.fromkeys(map(judge, findings)), key=lambda found: order.index(found.severity))
+def _is_accepted(finding: Finding, accepted: Sequence[str]) -> bool:
+    for entry in accepted:
+        kind, _, pattern = entry.partition(":")
+        if kind == finding.id and fnmatch.fnmatchcase(finding.file, pattern or "*"):
+            return True
+    return False
 
 
 def lines(findings: Sequence[Finding]) -> list[str]:
     """The findings for a terminal, with each kind's remedy once."""
     shown: list[str] = []
-    for kind in dict.fromkeys(found.id for found in findings):
-        alike = [found for found in findings if found.id == kind]
-        shown += map(str, alike)
-        if any(found.severity != "accepted" for found in alike):
-            shown.append(f"  {alike[0].remedy}")
+    for kind in dict.fromkeys(finding.id for finding in findings):
+        of_this_kind = [finding for finding in findings if finding.id == kind]
+        shown += map(str, of_this_kind)
+        if any(finding.severity != "accepted" for finding in of_this_kind):
+            shown.append(f"  {KINDS[kind].remedy}")
     return shown

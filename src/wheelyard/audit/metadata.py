@@ -25,6 +25,7 @@ _UNUSED = re.compile(r'extra|^(?!.* or ).*== "pypy"', re.IGNORECASE)
 
 
 def requirements(contents: Contents) -> list[Requirement]:
+    """The wheel's `Requires-Dist`."""
     found = []
     for line in contents.headers("METADATA").get_all("Requires-Dist", []):
         with contextlib.suppress(InvalidRequirement):  # `check` reports it
@@ -33,6 +34,7 @@ def requirements(contents: Contents) -> list[Requirement]:
 
 
 def floor(requirement: Requirement) -> Version | None:
+    """The oldest version that a requirement admits, if it has a lower bound."""
     bounds = []
     for specifier in requirement.specifier:
         if specifier.operator in (">=", ">", "==", "~=", "==="):
@@ -42,18 +44,20 @@ def floor(requirement: Requirement) -> Version | None:
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
-    yield from _names(contents)
+    yield from _check_names(contents)
     declared = requirements(contents)
-    file = f"{contents.info}/METADATA"
+    file = f"{contents.info_folder}/METADATA"
     for requirement in declared:
         if not floor(requirement) and not requirement.url and not _UNUSED.search(str(requirement.marker)):
             yield Finding("no-lower-bound", file, f"{requirement.name} has no lower bound", "warning")
-    yield from _protobuf(contents, [item for item in declared if canonicalize_name(item.name) == "protobuf"])
+    yield from _check_protobuf(
+        contents, [item for item in declared if canonicalize_name(item.name) == "protobuf"]
+    )
     if problem := _twine_check(contents, rules):
         yield Finding("bad-metadata", file, problem)
 
 
-def _names(contents: Contents) -> Iterator[Finding]:
+def _check_names(contents: Contents) -> Iterator[Finding]:
     try:
         tags = {
             tag for line in contents.headers("WHEEL").get_all("Tag", []) for tag in parse_tag(line.strip())
@@ -62,50 +66,63 @@ def _names(contents: Contents) -> Iterator[Finding]:
         tags = set()
     if tags != contents.tags:
         listed = ", ".join(sorted(map(str, tags))) or "no tags"
-        yield Finding("tag-mismatch", f"{contents.info}/WHEEL", f"it has {listed}, unlike the file name")
+        yield Finding(
+            "tag-mismatch", f"{contents.info_folder}/WHEEL", f"it has {listed}, unlike the file name"
+        )
     name, version, _, _ = parse_wheel_filename(contents.path.name)
     headers = contents.headers("METADATA")
-    given = headers.get("Name", ""), headers.get("Version", "")
-    if (canonicalize_name(given[0]), canonicalize_version(given[1])) != (name, canonicalize_version(version)):
-        yield Finding(
-            "tag-mismatch", f"{contents.info}/METADATA", f"it says {' '.join(given)}, unlike the file name"
-        )
+    stated_name, stated_version = headers.get("Name", ""), headers.get("Version", "")
+    same_version = canonicalize_version(stated_version) == canonicalize_version(version)
+    if canonicalize_name(stated_name) != name or not same_version:
+        message = f"it says {stated_name} {stated_version}, unlike the file name"
+        yield Finding("tag-mismatch", f"{contents.info_folder}/METADATA", message)
 
 
-def _protobuf(contents: Contents, declared: list[Requirement]) -> Iterator[Finding]:
+def _check_protobuf(contents: Contents, declared: list[Requirement]) -> Iterator[Finding]:
     """protobuf runs generated code only if the library is at least as new as the generator."""
+    if not declared:
+        return
     # Lines with no marker all apply. Of those with markers, the lowest floor applies to someone.
-    always = [floor(item) or Version("0") for item in declared if not item.marker]
-    oldest = max(always) if always else min((floor(item) or Version("0") for item in declared), default=None)
-    for name, head in contents.generated_protobuf.items():
-        stated = re.search(rb"# Protobuf Python Version: (\d+\.\d+\.\d+)", head)
-        needs = stated[1].decode() if stated else "3.20.0" if b"import builder as _builder" in head else "0"
-        if oldest is not None and Version(needs) > oldest:
-            yield Finding("protobuf-floor", name, f"it needs protobuf {needs}, but the wheel admits {oldest}")
+    unconditional = [floor(item) or Version("0") for item in declared if not item.marker]
+    oldest = max(unconditional) if unconditional else min(floor(item) or Version("0") for item in declared)
+    for name, head in contents.protobuf_heads.items():
+        needed = _generator_version(head)
+        if needed > oldest:
+            yield Finding(
+                "protobuf-floor", name, f"it needs protobuf {needed}, but the wheel admits {oldest}"
+            )
+
+
+def _generator_version(head: bytes) -> Version:
+    if stated := re.search(rb"# Protobuf Python Version: (\d+\.\d+\.\d+)", head):
+        return Version(stated[1].decode())
+    return Version("3.20.0" if b"import builder as _builder" in head else "0")
 
 
 def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> str:
-    """What twine has against some files."""
+    """What twine has against some files, or nothing."""
     command = [*pypi.install("twine", pins).module("twine"), "--no-color", "check", *options, *paths]
     result = process.run(command, check=False)
-    if result.code and not re.search(r"(?m)^(ERROR|Checking) ", result.output):
-        raise CommandError("`twine check` could not run", excerpt=excerpt.tail(result.output.splitlines()))
-    return (
-        " ".join(re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output).split())[:600]
-        if result.code
-        else ""
-    )
+    if not result.code:
+        return ""
+    if not re.search(r"(?m)^(ERROR|Checking) ", result.output):
+        remedy = "Choose another version with `pins.twine`."
+        raise CommandError(
+            "`twine check` could not run", remedy, excerpt=excerpt.tail(result.output.splitlines())
+        )
+    complaint = re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output)
+    return " ".join(complaint.split())[:600]
 
 
 def _twine_check(contents: Contents, rules: Rules) -> str:
     """twine reads only METADATA, which every wheel of a release shares, so a pass is remembered."""
-    text = contents.texts["METADATA"]
+    text = contents.info_files["METADATA"]
     passed = cache.root() / "twine-checks" / files.digest(text.hex(), pypi.versions("twine", rules.pins))[:32]
     if passed.exists():
         return ""
     with process.scratch() as scratch:
         with zipfile.ZipFile(scratch / contents.path.name, "w") as stub:
-            stub.writestr(f"{contents.info}/METADATA", text)
+            stub.writestr(f"{contents.info_folder}/METADATA", text)
         problem = twine_check([scratch / contents.path.name], rules.pins)
     if not problem:
         files.write_text(passed, "")

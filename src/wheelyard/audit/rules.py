@@ -37,8 +37,12 @@ NVIDIA_LIBRARIES = {
 
 @dataclass(frozen=True)
 class Rules:
+    """The project's settings for the audit, and what is known of how the wheel was built."""
+
     settings: AuditSettings = field(default_factory=AuditSettings)
     pins: dict[str, str] = field(default_factory=dict)
     excluded: tuple[str, ...] = ()
+    """Patterns of the libraries that were left out on purpose."""
     own_build: bool = False
+    """Whether wheelyard built it."""
     gpu_architectures: tuple[str, ...] = ()

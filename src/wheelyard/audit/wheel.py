@@ -15,12 +15,13 @@ from wheelyard.config.values import size_in_bytes
 def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[Finding]:
     """Every finding, errors first. `from_build` are those that only the build tree shows."""
     settings = rules.settings
-    read = contents.read(path, size_in_bytes(settings.max_unpacked_size))
-    found = [*from_build, *read.findings]
-    if (size := path.stat().st_size) > size_in_bytes(settings.max_size):
-        found.append(
-            Finding("too-large", path.name, f"it is {terminal.size(size)}; the limit is {settings.max_size}")
-        )
-    for part in (portability, modules, metadata):
-        found += part.check(read, rules)
-    return findings.settle(found, settings.accept)
+    wheel = contents.read_whole(path, size_in_bytes(settings.max_unpacked_size))
+    found = [*from_build, *wheel.findings]
+    size = path.stat().st_size
+    if size > size_in_bytes(settings.max_size):
+        message = f"it is {terminal.size(size)}; the limit is {settings.max_size}"
+        found.append(Finding("too-large", path.name, message))
+    found += portability.check(wheel, rules)
+    found += modules.check(wheel, rules)
+    found += metadata.check(wheel, rules)
+    return findings.mark_accepted(found, settings.accept)

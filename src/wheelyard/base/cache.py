@@ -24,6 +24,7 @@ def root() -> Path:
 
 
 def place(name: str, key: object) -> Path:
+    """Where an entry is, or would be."""
     return root() / "store" / f"{name}-{files.digest(key)[:12]}"
 
 
@@ -52,7 +53,8 @@ def _fill(folder: Path, fill: Callable[[Path], object]) -> None:
     try:
         fill(files.empty_folder(folder))
         contents = files.sizes(folder)
-        files.write_json(folder / _CONTENTS, {n: s for n, s in contents.items() if not n.endswith(".pyc")})
+        lasting = {name: size for name, size in contents.items() if not name.endswith(".pyc")}
+        files.write_json(folder / _CONTENTS, lasting)
         files.write_json(folder / _MARKER, {"size": sum(contents.values())})
     except BaseException:
         files.remove(folder)
@@ -64,7 +66,8 @@ def discard_damaged() -> list[str]:
     damaged = []
     for folder in sorted(_used):
         expected = files.read_state(folder / _CONTENTS)
-        if not (folder / _CONTENTS).exists() or not expected.items() <= files.sizes(folder).items():
+        intact = (folder / _CONTENTS).exists() and expected.items() <= files.sizes(folder).items()
+        if not intact:
             files.remove(folder / _MARKER)
             _used.discard(folder)
             damaged.append(folder.name)
@@ -73,9 +76,11 @@ def discard_damaged() -> list[str]:
 
 @dataclass(frozen=True)
 class Entry:
+    """A complete folder of the cache."""
+
     folder: Path
     size: int
-    used: float
+    last_used: float
 
 
 def entries() -> list[Entry]:
@@ -84,7 +89,7 @@ def entries() -> list[Entry]:
     for marker in root().glob(f"store/*/{_MARKER}"):
         with contextlib.suppress(OSError, KeyError):
             found.append(Entry(marker.parent, files.read_state(marker)["size"], marker.stat().st_mtime))
-    return sorted(found, key=lambda item: item.used)
+    return sorted(found, key=lambda item: item.last_used)
 
 
 def evict(folder: Path) -> None:

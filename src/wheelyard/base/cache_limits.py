@@ -20,15 +20,15 @@ _MEASURE_EVERY_SECONDS = 3600
 @contextlib.contextmanager
 def kept_within(limit: int) -> Iterator[None]:
     """Show other runs that this one uses the cache, and trim it afterwards."""
-    own = cache.root() / "locks" / f"run-{uuid.uuid4().hex}.lock"
+    own_lock = cache.root() / "locks" / f"run-{uuid.uuid4().hex}.lock"
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # a step that needs the cache says what is wrong with it
-            held.enter_context(locks.locked(own))
-            held.callback(_forget, own)
+            held.enter_context(locks.locked(own_lock))
+            held.callback(_forget, own_lock)
         yield
         with contextlib.suppress(OSError):
             _trim_entries(limit)
-            _trim_unbounded(limit, own)
+            _trim_unbounded(limit, own_lock)
 
 
 def _forget(lock: Path) -> None:
@@ -41,25 +41,25 @@ def _trim_entries(limit: int) -> None:
     stored = cache.entries()
     total = sum(item.size for item in stored)
     for item in stored:
-        if total <= limit or time.time() - item.used < _IN_USE_SECONDS:
+        if total <= limit or time.time() - item.last_used < _IN_USE_SECONDS:
             return
         terminal.say(f"the cache is over its limit: removing {item.folder.name}")
         cache.evict(item.folder)
         total -= item.size
 
 
-def _trim_unbounded(limit: int, own: Path) -> None:
+def _trim_unbounded(limit: int, own_lock: Path) -> None:
     note = cache.root() / "measured.json"
     last = files.read_state(note)
     if last.get("limit") == limit and time.time() - note.stat().st_mtime < _MEASURE_EVERY_SECONDS:
         return
-    over = [name for name in _UNBOUNDED if sum(files.sizes(cache.root() / name).values()) > limit]
-    for other in set(own.parent.glob("run-*.lock")) - {own}:
+    too_large = [name for name in _UNBOUNDED if sum(files.sizes(cache.root() / name).values()) > limit]
+    for other in set(own_lock.parent.glob("run-*.lock")) - {own_lock}:
         if not locks.is_held(other):
             _forget(other)
-        elif over:
+        elif too_large:
             return
-    for name in over:
+    for name in too_large:
         terminal.say(f"the cache is over its limit: removing {name}")
         doomed = cache.root() / "removed"
         files.remove(doomed)

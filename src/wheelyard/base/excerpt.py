@@ -26,6 +26,7 @@ _WIDTH = 300
 
 
 def relevant(lines: list[str]) -> str:
+    """The first error and its context, or else the last lines."""
     for cause in _CAUSES:
         found = next((number for number, line in enumerate(lines) if cause.search(line)), None)
         if found is None:
@@ -47,4 +48,6 @@ def _origin(before: list[str], cause: str) -> list[str]:
 
 
 def tail(lines: list[str], count: int = _LINES) -> str:
-    return "\n".join([_COPY.sub("", line)[:_WIDTH] for line in lines if line.strip()][-count:])
+    """The last lines that are not blank, with paths as the user knows them."""
+    shown = [_COPY.sub("", line)[:_WIDTH] for line in lines if line.strip()]
+    return "\n".join(shown[-count:])

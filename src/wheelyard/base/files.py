@@ -76,6 +76,7 @@ def read_state(path: Path) -> dict[str, Any]:
 
 
 def copy(source: Path, target: Path) -> None:
+    """Copy a file's bytes atomically."""
     with replacing(target) as partial:
         shutil.copyfile(source, partial)
 
@@ -97,6 +98,7 @@ def remove(path: Path) -> None:
 
 
 def empty_folder(path: Path) -> Path:
+    """Make a folder, or empty it, and give it back."""
     remove(path)
     path.mkdir(parents=True)
     return path

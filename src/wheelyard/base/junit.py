@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 
-def passed(report: Path) -> int:
+def count_passed(report: Path) -> int:
     """How many tests of a JUnit XML or TRX file ran and passed. A missing or broken file has none."""
     try:
         root = ElementTree.parse(report).getroot()

@@ -17,6 +17,7 @@ _declared: set[str] = set()
 
 
 def is_secret(name: str) -> bool:
+    """Whether a variable's name marks it as a credential."""
     return bool(_SECRET_NAME.search(name))
 
 
@@ -40,6 +41,7 @@ def _values() -> tuple[str, ...]:
 
 
 def redact(text: str) -> str:
+    """Put `***` in place of every secret value, and of the credentials in addresses."""
     for value in _values():
         text = text.replace(value, "***")
     if "://" in text:
@@ -48,4 +50,5 @@ def redact(text: str) -> str:
 
 
 def without_credentials(url: str) -> str:
+    """An address without its user, password and query."""
     return _URL_USER.sub("", url).partition("?")[0]

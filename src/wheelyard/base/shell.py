@@ -19,13 +19,17 @@ def expand(command: str, values: Mapping[str, object], *, windows: bool = host.W
     def replace(match: re.Match[str]) -> str:
         nonlocal quote
         token = match[0]
-        if token in ("'", '"') and quote in ("", token):
-            quote = "" if quote else token
-        if token[0] != "{" or token[1:-1] not in values:
+        if token == quote:
+            quote = ""
+        elif token in ("'", '"') and not quote:
+            quote = token
+        name = token[1:-1]
+        if not token.startswith("{") or name not in values:
             return token
-        value = str(values[token[1:-1]])
+        value = str(values[name])
         if windows:
             return value if quote else f'"{value}"'
+        # Any open quote is closed before the value, and opened again after it.
         return f"{quote}{shlex.quote(value)}{quote}"
 
     return (_WINDOWS_TOKEN if windows else _TOKEN).sub(replace, command)
@@ -37,8 +41,10 @@ def fill(text: str, values: Mapping[str, object]) -> str:
 
 
 def script(*lines: str) -> str:
+    """The text of a POSIX shell script."""
     return "\n".join(["#!/bin/sh", *lines, ""])
 
 
 def words(*values: object) -> str:
+    """Values as words for a POSIX shell, each quoted as it needs."""
     return shlex.join(str(value) for value in values)

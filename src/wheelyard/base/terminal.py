@@ -21,19 +21,18 @@ if TYPE_CHECKING:
 # Ninja's "[3/40]", Make's "[ 45%]", and the same from our own helpers.
 _PROGRESS = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\] ")
 _COLOURS = {
-    "passed": "green",
-    "built": "green",
-    "failed": "bold red",
-    "skipped": "yellow",
-    "waived": "yellow",
+    **dict.fromkeys(("passed", "built"), "green"),
+    **dict.fromkeys(("skipped", "waived"), "yellow"),
+    **dict.fromkeys(("failed", "missing", "stale", "unreadable", "error"), "bold red"),
 }
-_COLOURS |= dict.fromkeys(("missing", "stale", "unreadable", "error"), "bold red")
 _lock = threading.RLock()
+_said: set[str] = set()
 _console: Console | None = None
 _progress: Progress | None = None
 
 
 def _rich() -> Console | None:
+    """The console, if standard error is a terminal."""
     global _console
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         return None
@@ -64,11 +63,24 @@ def warn(text: str) -> None:
     say(f"warning: {text}", "yellow")
 
 
+def say_once(text: str, style: str = "") -> None:
+    """For what many cells would each say."""
+    with _lock:
+        if text not in _said:
+            _said.add(text)
+            say(text, style)
+
+
+def warn_once(text: str) -> None:
+    say_once(f"warning: {text}", "yellow")
+
+
 def error(text: str) -> None:
     say(f"error: {text}", "red")
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a table, without the columns that are empty in every row."""
     rows = [[secrets.redact(cell) for cell in row] for row in rows]
     used = [column for column in range(len(head)) if any(row[column] for row in rows)]
     lines = [[row[column] for column in used] for row in (head, *rows)]
@@ -100,7 +112,10 @@ def size(count: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 60 else "{} min {:02} s".format(*divmod(round(seconds), 60))
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest:02} s"
 
 
 def short(path: Path) -> str:
@@ -168,7 +183,8 @@ class Activity:
     def advance(self, done: int, total: int) -> None:
         with _lock:
             if _progress and self._task is not None:
-                _progress.update(self._task, completed=done, total=total + (done >= total) * 1e-6)
+                # A full bar would stop rich's clock, and the step is not over until it says so.
+                _progress.update(self._task, completed=done, total=max(total, done + 1e-6))
 
     def close(self) -> None:
         global _progress
@@ -207,6 +223,7 @@ _current: contextvars.ContextVar[Activity | None] = contextvars.ContextVar("acti
 
 
 def current() -> Activity:
+    """The activity that this thread is in."""
     return _current.get() or _Unwatched("wheelyard")
 
 
@@ -216,6 +233,7 @@ class _Unwatched(Activity):
 
 
 def step(text: str) -> None:
+    """Say what the current activity is doing now."""
     current().step(text)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from wheelyard.base import terminal
 from wheelyard.config.model import Config
 from wheelyard.run.context import Context
-from wheelyard.source import git, tree
+from wheelyard.source import git, hashes, tree
 
 
 class _Unsure(Exception):
@@ -133,7 +133,7 @@ def _changed_files(context: Context) -> list[str]:
         raise _Unsure("the clone is shallow")
     names = git.listing(top, "diff", "-z", "--name-only", "--no-renames", _merge_base(context, top), "--")
     untracked = git.listing(top, "ls-files", "-z", "--others", "--exclude-standard")
-    names += [name for name in untracked if tree.NEVER_SOURCE.isdisjoint(name.split("/"))]
+    names += [name for name in untracked if hashes.NEVER_SOURCE.isdisjoint(name.split("/"))]
     found = [posixpath.relpath(f"/{name}", f"/{root.relative_to(top).as_posix()}") for name in names]
     return [name for name in found if name.partition("/")[0] != "wheelhouse"]
 

@@ -87,18 +87,18 @@ class ProjectBuild:
         draft.details["pages"] = files.digest(files.sizes(output))
         return None
 
-    def _tree(self, root: Path) -> tree.Tree:
+    def _tree(self, root: Path) -> tree.SourceTree:
         return tree.scan(
             Project(root, Config(), {}, root), self._context.workspace, self._folder / "hashes.json"
         )
 
-    def _scan(self) -> tuple[tree.Tree, str]:
+    def _scan(self) -> tuple[tree.SourceTree, str]:
         root = (self._context.project.docs_root / self._settings.folder).resolve()
         if not root.is_dir():
             raise WheelyardError(f"its folder {root} does not exist", "Check `folder`.")
         return self._tree(root), git.ask(root, "rev-parse", "HEAD")
 
-    def _clone(self) -> tuple[tree.Tree, str]:
+    def _clone(self) -> tuple[tree.SourceTree, str]:
         settings, clone = self._settings, self._folder / "clone"
         beside = self._context.project.docs_root / settings.git
         if not git.ask(

@@ -153,7 +153,7 @@ def _agreement(context: Context, wheels: Mapping[Cell, Record]) -> Iterator[Chec
     seen: dict[tuple[str, str], dict[object, str]] = {}
     for cell, record in wheels.items():
         name = record.artifacts[0].name
-        read = contents.read(context.workspace.wheelhouse / name)
+        read = contents.read_metadata(context.workspace.wheelhouse / name)
         headers, distribution = read.headers("METADATA"), str(canonicalize_name(name.partition("-")[0]))
         seen.setdefault((distribution, "version"), {}).setdefault(headers["Version"], cell.id)
         needs = frozenset(map(str, metadata.requirements(read))), headers.get("Requires-Python")

@@ -36,7 +36,7 @@ def run(
             env=env,
             timeout=context.config.verify.timeout,
         )
-        passed = sum(map(junit.passed, [*reports.glob("*.xml"), *reports.glob("*.trx")]))
+        passed = sum(map(junit.count_passed, [*reports.glob("*.xml"), *reports.glob("*.trx")]))
     if test.passed_pattern:
         passed += sum(
             int(match[1]) for match in re.finditer(test.passed_pattern, result.output) if match[1].isdigit()

@@ -86,7 +86,7 @@ class _Run:
                 draft.tools = draft.tools | recipe.site.run(self._job(), tree).tools
             draft.details["build_type"] = tree.build_type()
             if native.settings.ctest:
-                draft.details["tests"]["ctest"] = passed = junit.passed(tree.built / "ctest.xml")
+                draft.details["tests"]["ctest"] = passed = junit.count_passed(tree.built / "ctest.xml")
                 if not passed:
                     raise WheelyardError(
                         "CTest passed no test", "Add tests, or set `ctest = false` for this preset."

@@ -88,7 +88,7 @@ def _index_objections(context: Context, release: Release, repository: Repository
         if artifact.size > size_in_bytes(limit):
             yield f"{artifact.name} is {terminal.size(artifact.size)}, over `audit.max-size` of {limit}"
         if repository.public and artifact.name.endswith(".whl"):
-            read = contents.read(context.workspace.wheelhouse / artifact.name)
+            read = contents.read_metadata(context.workspace.wheelhouse / artifact.name)
             if Version(read.headers("METADATA")["Version"]).local:
                 yield f"{artifact.name} has a local version"
             yield from (

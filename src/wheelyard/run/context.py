@@ -42,7 +42,7 @@ class Context:
         self._finished: set[str] = set()
 
     @property
-    def tree(self) -> tree.Tree:
+    def tree(self) -> tree.SourceTree:
         return self.once("tree", lambda: tree.scan(self.project, self.workspace))
 
     @property

@@ -9,119 +9,90 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-from wheelyard.source import git
-from wheelyard.source.tree import Tree, holds
+from wheelyard.source import hashes, history
+from wheelyard.source.tree import SourceTree
+
+
+def stage(tree: SourceTree, folder: Path) -> Path:
+    """Copy the source to `folder`, and give that."""
+    sync(tree.root, tree.files, folder)
+    return folder
+
+
+def stage_with_history(tree: SourceTree, folder: Path) -> Path:
+    """The same, within a git checkout of its own if the version needs one. Gives the copy's root."""
+    if not tree.git_description or not tree.checkout:
+        return stage(tree, folder)
+    top = folder.with_name(f"{folder.name}-checkout")
+    copy = stage(tree, top / tree.root.relative_to(tree.checkout))
+    history.lend(tree, top)
+    return copy
 
 
 def sync(origin: Path, wanted: Mapping[str, str], target: Path, *, keep_builds: bool = False) -> None:
-    """Whatever else is in `target` goes, but for CMake build trees with `keep_builds`."""
+    """Make `target` hold the `wanted` files of `origin`, and nothing else but, if asked, CMake build trees."""
     memory = target.with_name(f"{target.name}.json")
     known = files.read_state(memory)
     folders = {name[:end] for name in wanted for end, letter in enumerate(name) if letter == "/"}
     target.mkdir(parents=True, exist_ok=True)
-    intact: dict[str, str] = {}
+    signatures: dict[str, str] = {}
 
-    def prune(prefix: str) -> None:
+    def remove_what_differs(prefix: str) -> None:
         with os.scandir(target / prefix) as listing:
             entries = list(listing)
         for entry in entries:
             name = prefix + entry.name
-            if entry.is_dir(follow_symlinks=False):
-                if name in folders:
-                    prune(f"{name}/")
-                elif name in wanted or not (keep_builds and _keep_build_trees(Path(entry.path))):
+            if not entry.is_dir(follow_symlinks=False):
+                signature = _signature(wanted.get(name, ""), entry.stat(follow_symlinks=False))
+                if name in wanted and known.get(name) == signature:
+                    signatures[name] = signature
+                else:
                     files.remove(Path(entry.path))
-            elif name in wanted and known.get(name) == _signature(
-                wanted[name], entry.stat(follow_symlinks=False)
-            ):
-                intact[name] = known[name]
+            elif name in folders:
+                remove_what_differs(f"{name}/")
+            elif keep_builds and name not in wanted:
+                _remove_all_but_build_trees(Path(entry.path))
             else:
                 files.remove(Path(entry.path))
 
-    prune("")
+    remove_what_differs("")
     for folder in sorted(folders):
         (target / folder).mkdir(exist_ok=True)
-    for name, described in wanted.items():
-        if name not in intact:
-            _copy(origin, name, target / name, described)
-            intact[name] = _signature(described, (target / name).lstat())
-    if intact != known:
-        files.write_json(memory, intact)
+    for name, description in wanted.items():
+        if name not in signatures:
+            _copy(origin / name, target / name, description)
+            signatures[name] = _signature(description, (target / name).lstat())
+    if signatures != known:
+        files.write_json(memory, signatures)
 
 
-def _signature(described: str, status: os.stat_result) -> str:
-    return f"{described} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+def _signature(description: str, status: os.stat_result) -> str:
+    """Changes if the source's file does, or if anything touches the copy."""
+    return f"{description} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _keep_build_trees(folder: Path) -> bool:
-    """Empty a folder of all but the CMake build trees in it. Says whether there were any."""
+def _remove_all_but_build_trees(folder: Path) -> None:
     if (folder / "CMakeCache.txt").is_file():
-        return True
-    kept = False
+        return
     for child in list(folder.iterdir()):
-        if child.is_dir() and not child.is_symlink() and _keep_build_trees(child):
-            kept = True
+        if child.is_dir() and not child.is_symlink():
+            _remove_all_but_build_trees(child)
         else:
             files.remove(child)
-    return kept
+    if not any(folder.iterdir()):
+        files.remove(folder)
 
 
-def _copy(origin: Path, name: str, target: Path, described: str) -> None:
-    source = origin / name
-    if described[0] == "l" and ">" not in described:
+def _copy(source: Path, target: Path, description: str) -> None:
+    if hashes.is_inner_link(description):
         link = source.readlink()
         target.symlink_to(os.path.relpath(link, source.parent) if link.is_absolute() else link)
     elif source.is_dir():
         shutil.copytree(source, target, copy_function=shutil.copy, ignore=shutil.ignore_patterns(".git"))
     else:
         shutil.copyfile(source, target)
-        if described[0] != "l" and not holds(target, described):
+        if not description.startswith(hashes.LINK) and not hashes.matches(target, description):
             raise WheelyardError(
                 f"{source} changed during the run", "Run again, with --force if this comes back."
             )
-        target.chmod(0o755 if described[0] == "x" else 0o644)
-
-
-def stage(tree: Tree, folder: Path, *, history: bool = False) -> Path:
-    """Copy the source under `folder`, and give the copy's root. `history` adds git, if the version needs it."""
-    if not (history and tree.describes and tree.checkout):
-        sync(tree.root, tree.files, folder)
-        return folder
-    top = folder.with_name(f"{folder.name}-checkout")
-    copy = top / tree.root.relative_to(tree.checkout)
-    sync(tree.root, tree.files, copy)
-    lend_history(tree, top)
-    return copy
-
-
-def lend_history(tree: Tree, top: Path) -> None:
-    """Give a copy a repository of its own that borrows the real one's objects, which nothing can then harm."""
-    assert tree.checkout
-    real, private = tree.checkout, top / ".git"
-    files.remove(private)
-    object_format = git.ask(real, "rev-parse", "--show-object-format")
-    git.run(top, "init", "--quiet", "--template=", f"--object-format={object_format}")
-    paths = {name: real / git.ask(real, "rev-parse", "--git-path", name) for name in ("objects", "shallow")}
-    files.write_text(private / "objects/info/alternates", f"{paths['objects'].resolve().as_posix()}\n")
-    if paths["shallow"].exists():
-        files.copy(paths["shallow"], private / "shallow")
-    files.write_text(
-        private / "packed-refs", git.run(real, "show-ref", "--tags", "--heads", check=False).stdout.decode()
-    )
-    branch = git.ask(real, "symbolic-ref", "--quiet", "HEAD")
-    files.write_text(
-        private / "HEAD", f"ref: {branch}\n" if branch else git.ask(real, "rev-parse", "HEAD") + "\n"
-    )
-    for setting in ("core.autocrlf", "core.filemode"):
-        if value := git.ask(real, "config", setting):
-            git.run(top, "config", setting, value)
-    entries = git.listing(real, "ls-files", "-z", "--stage")
-    git.run(
-        top, "update-index", "-z", "--index-info", stdin=os.fsencode("".join(f"{line}\0" for line in entries))
-    )
-    # What was left out of the copy was not deleted, and must not make the version dirty.
-    prefix = "" if tree.root == real else f"{tree.root.relative_to(real).as_posix()}/"
-    copied = {prefix + name for name in tree.tracked}
-    left_out = "".join(f"{name}\0" for line in entries if (name := line.partition("\t")[2]) not in copied)
-    git.run(top, "update-index", "-z", "--skip-worktree", "--stdin", stdin=os.fsencode(left_out))
-    git.run(top, "update-index", "-q", "--refresh", check=False)
+        target.chmod(0o755 if description.startswith(hashes.EXECUTABLE) else 0o644)

@@ -74,7 +74,9 @@ def find(context: Context) -> list[Range]:
     )
     ranges = [item for group in groups for item in group]
     for unknown in set(map(canonicalize_name, context.options.dependency)) - {item.name for item in ranges}:
-        wheel = contents.read(context.workspace.wheelhouse / next(iter(chosen.values()))[0].wheel.name)
+        wheel = contents.read_metadata(
+            context.workspace.wheelhouse / next(iter(chosen.values()))[0].wheel.name
+        )
         named = {canonicalize_name(item.name) for item in metadata.requirements(wheel)} - {unknown}
         raise ConfigError(
             f'--dependency: the wheel does not depend on "{unknown}"', suggest(unknown, sorted(named))

@@ -78,7 +78,7 @@ class Resolver:
         choosing: Sequence[str | Path],
     ) -> None:
         self._context, self._scenario, self._python = context, scenario, python
-        read = contents.read(wheel)
+        read = contents.read_metadata(wheel)
         self._declared, self._markers = metadata.requirements(read), markers(python, platform)
         self._own = {
             str(canonicalize_name(name)) for name in (read.headers("METADATA")["Name"], context.project.name)

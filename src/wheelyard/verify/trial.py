@@ -32,7 +32,7 @@ _IMPORT = "import importlib, sys; [importlib.import_module(name) for name in sys
 
 def modules(wheel: Path) -> tuple[list[str], list[str]]:
     """A wheel's top-level packages and modules, and its native modules."""
-    names = [contents.installed_path(name) for name in contents.read(wheel).names]
+    names = [contents.installed_path(name) for name in contents.read_metadata(wheel).names]
     native = [
         m[1].replace("/", ".") for name in names if (m := _MODULE.fullmatch(name)) and (m[2] or m[3] == "pyd")
     ]

@@ -24,7 +24,7 @@ _LONG_BUILD, _LAST_STEPS = 20, 2
 
 
 def build(context: Context, cells: Sequence[Cell]) -> dict[Cell, Record]:
-    findings.check_accepted(context.config.audit.accept, context.project.where("audit.accept"))
+    findings.require_known_ids(context.config.audit.accept, context.project.where("audit.accept"))
     batch = _Batch(context, cells)
     # Each backend's first cell goes ahead, so a cell only ever waits for one that has started.
     order = sorted(cells, key=lambda cell: cell in batch.waits_for)

@@ -50,7 +50,7 @@ def is_first_fill(context: Context, site: Site) -> bool:
         seen = mark.exists()
         files.write_text(mark, "")
         alike = [backend for backend in context.plan.backends if site.platform in backend.platform.slices]
-        return not (seen or context.tree.describes or context.options.nightly or len(alike) > 1)
+        return not (seen or context.tree.git_description or context.options.nightly or len(alike) > 1)
 
     return context.once(mark, decide)
 

@@ -103,7 +103,7 @@ def find_nvidia_packages(context: Context, backend: Backend, wheel: Path) -> Non
     with wheelfile.unpacked(wheel) as folder:
         for name in files.sizes(folder):
             with (folder / name).open("rb") as file:
-                read = binaries.reader_for(file.read(4096))
+                read = binaries.parser_for(file.read(4096))
             for binary in read(folder / name) if read else ():
                 homes = [
                     home

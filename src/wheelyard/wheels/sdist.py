@@ -18,7 +18,7 @@ from wheelyard.jobs import builder as site
 from wheelyard.jobs.worktree import Source, WorkTree
 from wheelyard.plan.cells import Backend
 from wheelyard.run.context import Context
-from wheelyard.source import copies, stamp, tree
+from wheelyard.source import copies, hashes, stamp
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.toolchains.pinned import pypi, pythons, uv
@@ -86,7 +86,7 @@ def unpack(archive: Path, folder: Path, key: str) -> Sdist:
     files.remove(folder / "sdist.json")
     archives.unpack(archive, files.empty_folder(folder / "unpacked"))
     top = archives.sole_folder(folder / "unpacked")
-    described = tree.describe_folder(top)
+    described = hashes.describe_folder(top)
     files.write_json(
         folder / "sdist.json", {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)}
     )
@@ -153,7 +153,7 @@ class _Maker:
         if not context.options.force and (known := _remembered(self._folder, key)):
             return known
         terminal.step("building")
-        staged = copies.stage(context.tree, self._folder / "src", history=True)
+        staged = copies.stage_with_history(context.tree, self._folder / "src")
         copy = staged / context.project.root.relative_to(context.project.source_root)
         job = Job(str(self._folder), str(copy), requirements=pins, hook="sdist", asked=asked)
         job.build_system = context.project.build_system

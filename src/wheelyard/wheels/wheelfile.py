@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import csv
 import io
@@ -12,7 +13,6 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from wheelyard.audit import contents
 from wheelyard.base import archives, files
 from wheelyard.source import stamp
 from wheelyard.targets.platforms import Platform
@@ -28,10 +28,7 @@ def unpacked(wheel: Path, target: Path | None = None) -> Iterator[Path]:
     record = f"{info}/RECORD"
     sizes = {name: size for name, size in files.sizes(folder).items() if name != record}
     names = sorted(sizes, key=lambda name: (name.startswith(info), name))
-    rows = [
-        (name, contents.record_hash(bytes.fromhex(files.sha256(folder / name))), sizes[name])
-        for name in names
-    ]
+    rows = [(name, _record_hash(folder / name), sizes[name]) for name in names]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([*rows, (record, "", "")])
     wheel.unlink()
@@ -81,3 +78,8 @@ def _has_fixed_times(wheel: Path) -> bool:
         return all(
             member.date_time[:5] == archives.zip_member("").date_time[:5] for member in archive.infolist()
         )
+
+
+def _record_hash(path: Path) -> str:
+    digest = base64.urlsafe_b64encode(bytes.fromhex(files.sha256(path)))
+    return f"sha256={digest.rstrip(b'=').decode()}"

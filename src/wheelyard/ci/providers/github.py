@@ -157,7 +157,7 @@ def _job(pipeline: Pipeline, job: Job, jobs: list[Job]) -> dict[str, Any]:
 
 def _steps(pipeline: Pipeline, job: Job) -> list[dict[str, Any] | None]:
     settings, shard = job.settings, "${{ matrix.shard }}" if job.sharded else "1"
-    history = pipeline.filters or pipeline.context.tree.describes
+    history = pipeline.filters or pipeline.context.tree.git_description
     checkout = {
         "persist-credentials": False,
         "fetch-depth": 0 if history else None,

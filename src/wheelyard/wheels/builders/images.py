@@ -11,7 +11,7 @@ from wheelyard.plan.cells import Backend, Cell
 from wheelyard.records.record import Record
 from wheelyard.run import steps
 from wheelyard.run.context import Context
-from wheelyard.source import tree
+from wheelyard.source import hashes, tree
 from wheelyard.targets.platforms import Platform
 from wheelyard.wheels import project_settings
 from wheelyard.wheels.builders import cibuildwheel, engine
@@ -46,7 +46,7 @@ def reference(context: Context, backend: Backend) -> str:
             if name.startswith(prefix)
         }
     else:
-        available = tree.describe_folder(folder) if sources or everything else {}
+        available = hashes.describe_folder(folder) if sources or everything else {}
     inputs = {name: hashed for name, hashed in available.items() if copied(name) or name == ".dockerignore"}
     name = declared.repository or re.sub(
         r"[^a-z0-9/]+", "-", f"localhost/{context.project.name}-{backend.name}".lower()

@@ -1,0 +1,49 @@
+"""What any platform tag promises, including those that wheelyard cannot build for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from wheelyard.targets import architectures
+from wheelyard.targets.table import NO_VERSION, SystemVersion
+
+_LEGACY_PREFIXES = {
+    "manylinux1_": "manylinux_2_5_",
+    "manylinux2010_": "manylinux_2_12_",
+    "manylinux2014_": "manylinux_2_17_",
+    "win32": "win_i686",
+}
+_SYSTEMS = {"manylinux": "linux", "musllinux": "linux", "macosx": "macos", "win": "windows"}
+
+
+@dataclass(frozen=True)
+class PlatformTag:
+    """A tag, taken apart. One that names no machine, such as `any`, has no system and no architectures."""
+
+    text: str
+    system: str = ""
+    arches: tuple[str, ...] = ()
+    version: SystemVersion = NO_VERSION
+
+    @classmethod
+    def parse(cls, text: str) -> PlatformTag:
+        modern = text
+        for legacy, replacement in _LEGACY_PREFIXES.items():
+            modern = modern.replace(legacy, replacement)
+        match = re.fullmatch(r"([a-z]+)(?:_(\d+)_(\d+))?_(.+)", modern)
+        if not match:
+            return cls(text)
+        family, major, minor, machine = match.groups()
+        arches = (
+            ("x86_64", "aarch64") if machine == "universal2" else (architectures.canonical_name(machine),)
+        )
+        version = (int(major), int(minor)) if major else NO_VERSION
+        return cls(text, _SYSTEMS.get(family, family), arches, version)
+
+    @property
+    def is_manylinux(self) -> bool:
+        return self.text.startswith("manylinux")
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,67 @@
+"""The libraries that every machine of a platform has, as the repair tools list them."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.audit.platform_tags import PlatformTag
+from wheelyard.targets.table import SystemVersion
+from wheelyard.toolchains.pinned import pypi
+
+_LINUX_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d|(ld-musl|libc\.musl)-.*")
+# What Python's own Windows installer brings.
+_WITH_WINDOWS_PYTHON = re.compile(r"(api|ext)-ms-.*|python3\d*t?\.dll|vcruntime140(_1)?\.dll|ucrtbase\.dll")
+
+
+@dataclass(frozen=True)
+class LinuxPolicy:
+    """One of auditwheel's manylinux policies."""
+
+    glibc: SystemVersion
+    libraries: frozenset[str]
+    symbol_versions: dict[str, dict[str, list[str]]]
+    """For each architecture and family, such as GLIBCXX, the versions that may be needed."""
+
+    def provides(self, library: str) -> bool:
+        return library in self.libraries or bool(_LINUX_LOADER.fullmatch(library))
+
+
+def linux_policy(tag: PlatformTag, pins: Mapping[str, str]) -> LinuxPolicy:
+    """Between two policies, the later one applies. Tags other than manylinux get the newest."""
+    policies = _linux_policies(pypi.install("auditwheel", pins).site)
+    if not tag.is_manylinux:
+        return policies[-1]
+    return next((policy for policy in policies if policy.glibc >= tag.version), policies[-1])
+
+
+@functools.cache
+def _linux_policies(site: Path) -> list[LinuxPolicy]:
+    policies = []
+    for entry in json.loads((site / "auditwheel/policy/manylinux-policy.json").read_bytes()):
+        if entry["name"] != "linux":
+            glibc = PlatformTag.parse(f"{entry['name']}_any").version
+            policies.append(LinuxPolicy(glibc, frozenset(entry["lib_whitelist"]), entry["symbol_versions"]))
+    return sorted(policies, key=lambda policy: policy.glibc)
+
+
+def windows_provides(library: str, arch: str, pins: Mapping[str, str]) -> bool:
+    name = library.lower()
+    known = _windows_libraries(pypi.install("delvewheel", pins).site, arch)
+    return name in known or bool(_WITH_WINDOWS_PYTHON.fullmatch(name))
+
+
+@functools.cache
+def _windows_libraries(site: Path, arch: str) -> frozenset[str]:
+    text = (site / "delvewheel/_dll_list.py").read_text("utf-8")
+    suffix = {"x86_64": "x64", "aarch64": "arm64"}.get(arch, "x86")
+    block = re.search(rf"(?s)ignore_names_{suffix} = \{{(.*?)\n\}}", text)
+    return frozenset(re.findall(r"'([^']+)'", block[1] if block else text))
+
+
+def macos_provides(library: str) -> bool:
+    return library.startswith(("/usr/lib/", "/System/Library/"))
