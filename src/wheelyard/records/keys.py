@@ -1,0 +1,56 @@
+"""Keys: what a step's result depends on, input by input, so that two can be compared."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from wheelyard.base import files
+
+SOURCE = "source"
+
+
+@dataclass(frozen=True)
+class Key:
+    """A hash or a version for each named input, such as `define:FOO` or `tool:gcc`. `|` joins two keys."""
+
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    source_files: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The files behind the `source` input, where they are known. They are too many to put in every record."""
+
+    @classmethod
+    def of(cls, values: Mapping[str, object], kind: str = "") -> Key:
+        """Hash each JSON-like value. With a `kind`, the names become `KIND:NAME`."""
+        return cls.of_versions({name: files.digest(value)[:32] for name, value in values.items()}, kind)
+
+    @classmethod
+    def of_versions(cls, versions: Mapping[str, str], kind: str = "") -> Key:
+        """The same for values that are short, and fit to be shown as they are."""
+        return cls({f"{kind}:{name}" if kind else name: value for name, value in versions.items()})
+
+    @classmethod
+    def of_source(cls, content: str, source_files: Mapping[str, str]) -> Key:
+        """`content` is the hash of all the files together."""
+        return cls({SOURCE: content}, source_files)
+
+    def __or__(self, other: Key) -> Key:
+        if twice := self.inputs.keys() & other.inputs.keys():
+            raise ValueError(f"one input would hide another: {', '.join(sorted(twice))}")
+        return Key({**self.inputs, **other.inputs}, self.source_files or other.source_files)
+
+    @property
+    def digest(self) -> str:
+        return files.digest(dict(self.inputs))
+
+    def differences(self, other: Key) -> list[str]:
+        """The names of the inputs that differ, or that only one has. Files are named as `source:PATH`."""
+        names = _differing(self.inputs, other.inputs)
+        if SOURCE in names and self.source_files and other.source_files:
+            paths = _differing(self.source_files, other.source_files)
+            position = names.index(SOURCE)
+            names[position : position + 1] = [f"{SOURCE}:{path}" for path in paths] or [SOURCE]
+        return names
+
+
+def _differing(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
+    return [name for name in {**first, **second} if first.get(name) != second.get(name)]
