@@ -15,12 +15,14 @@ from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config import project as projects
 from wheelyard.config.model import Config
-from wheelyard.dependencies import prefixes as dependencies
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
-from wheelyard.run.context import Context
+from wheelyard.plan.selection import select
+from wheelyard.run.event import Event
+from wheelyard.run.inputs import RunInputs
+from wheelyard.sessions.services import Services
 from wheelyard.toolchains.pinned import conda, pypi
-from wheelyard.wheels.builders import engine, routes
+from wheelyard.wheels.builders import engine
 
 Row = tuple[str, str, float]
 """The way, the case and the figure."""
@@ -68,9 +70,10 @@ def _protobuf() -> tuple[Path, Path]:
     """The one build of protobuf that every way links: its prefix, and an archive of that."""
     folder = files.empty_folder(sources.WORK / "protobuf")
     files.write_text(folder / "pyproject.toml", _BACKEND + sources.dependency_table("protobuf"))
-    context = Context(Plan(projects.load(folder)), Options(route="local"))
-    cell = context.plan.cells[0]
-    prefix = dependencies.prepare(context, cell.backend, routes.choose(context, cell)[0])["protobuf"]
+    plan, options = Plan(projects.load(folder)), Options(route="local")
+    services = Services(RunInputs(plan, options, select(plan, options), Event()))
+    (builder,) = services.routes.builders(plan.cells[0])
+    prefix = services.dependencies.prepare(plan.backends[0], builder)["protobuf"]
     archives.pack(
         prefix, folder / "protobuf.tar.gz", "protobuf", [n for n in files.sizes(prefix) if "/" in n]
     )

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.config.model import Config
+from wheelyard.targets import table
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import PYTHONS, Python
-from wheelyard.targets.table import GLIBCS
+from wheelyard.targets.table import TARGETS, Target
 from wheelyard.toolchains.pinned import conda, pypi, uv
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -28,19 +30,26 @@ def lock_pypi() -> None:
 
 
 def conda_prefixes() -> list[conda.Packages]:
-    hosts = ("linux-64", "linux-aarch64", "osx-64", "osx-arm64", "win-64")
-    wanted = [conda.python(Python.parse(name), on) for on in hosts for name in PYTHONS]
-    wanted += [conda.programs(name, on=on) for on in hosts for name in ("ccache", "sccache")]
-    for on, own in (("linux-64", "x86_64"), ("linux-aarch64", "aarch64")):
-        for glibc in GLIBCS:
-            wanted += [conda.compilers(Platform.of("linux", arch, glibc), on=on) for arch in {own, "aarch64"}]
-            wanted.append(conda.compilers(Platform.of("linux", own, glibc), conda.GCC_FOR_OLD_CUDA, on))
-        wanted.append(conda.programs("make", "pkg-config", on=on))
-    return [
-        *wanted,
-        conda.emulator(Platform.of("linux", "aarch64"), "linux-64"),
-        conda.programs("cctools_osx-64", "sigtool", on="linux-64"),
-    ]
+    subdirs = [target.conda_subdir for target in TARGETS if target.conda_subdir]
+    wanted = [conda.python(Python.parse(name), subdir) for subdir in subdirs for name in PYTHONS]
+    wanted += [conda.programs(name, subdir=subdir) for subdir in subdirs for name in ("ccache", "sccache")]
+    for target in TARGETS:
+        wanted += local_route_prefixes(target)
+    return [*wanted, conda.programs("cctools_osx-64", "sigtool", subdir="linux-64")]
+
+
+def local_route_prefixes(target: Target) -> Iterator[conda.Packages]:
+    """What builds for a target on each host that can, and what emulates it."""
+    for host_arch in target.gcc_hosts:
+        subdir = table.find("linux", host_arch).conda_subdir
+        for version in target.versions:
+            yield conda.compilers(Platform(target, version), subdir=subdir)
+            if host_arch == target.arch:
+                yield conda.compilers(Platform(target, version), conda.GCC_FOR_OLD_CUDA, subdir)
+        if host_arch == target.arch:
+            yield conda.programs("make", "pkg-config", subdir=subdir)
+    if target.emulator:
+        yield conda.emulator(Platform(target, target.default_version), "linux-64")
 
 
 def lock_conda() -> None:

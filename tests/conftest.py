@@ -4,11 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from support import fake_builder
 from support.projects import PYPROJECT, Project, program
-from wheelyard.config import project
-from wheelyard.plan import options
-from wheelyard.plan.matrix import Plan
-from wheelyard.run.context import Context
+from support.runs import load_plan
 
 collect_ignore = ["data"]
 
@@ -38,8 +36,14 @@ def tiny(tmp_path):
 
 
 @pytest.fixture
-def context_of():
-    return lambda made, *words: Context(Plan(project.load(made.root)), options.parse(words))
+def fake_builds(tmp_path, monkeypatch):
+    """Makes a tiny project that a fake builder builds, with a user cache of its own."""
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
+
+    def make(*arguments, **keywords):
+        return fake_builder.FakeBuilds(fake_builder.project(tmp_path / "tiny", *arguments, **keywords))
+
+    return make
 
 
 @pytest.fixture
@@ -47,7 +51,6 @@ def plan_of(tmp_path):
     """The plan of a project that has only a pyproject.toml, given the body of its wheelyard table."""
 
     def load(table, head=PYPROJECT):
-        Project(tmp_path).write({"pyproject.toml": f"{head}\n[tool.wheelyard]\n{table}"})
-        return Plan(project.load(tmp_path))
+        return load_plan(Project(tmp_path).write({"pyproject.toml": f"{head}\n[tool.wheelyard]\n{table}"}))
 
     return load

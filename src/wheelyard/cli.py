@@ -18,6 +18,7 @@ from wheelyard.base import process, terminal
 from wheelyard.base.errors import EXPECTED, explain
 from wheelyard.config import project, reader
 from wheelyard.config.checks import AuditSettings
+from wheelyard.plan.matrix import Plan
 from wheelyard.plan.sessions import SESSIONS
 
 
@@ -54,53 +55,60 @@ def _init(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _rules(arguments: argparse.Namespace) -> Rules:
-    """The options, on top of the settings of a project in the current folder."""
-    from wheelyard.plan.matrix import Plan
+def _projects_rules() -> Rules:
+    """Those of the project in the current folder, if there is one."""
     from wheelyard.wheels.repair import excluded_libraries
 
-    rules = Rules()
-    if Path("pyproject.toml").is_file() and project.load(Path.cwd()).table("tool", "wheelyard"):
-        plan = Plan(project.load(Path.cwd()))
-        excluded = tuple(pattern for backend in plan.backends for pattern in excluded_libraries(backend))
-        rules = Rules(plan.project.config.audit, plan.project.config.pins, excluded)
-    own = rules.settings
-    size = reader.read(AuditSettings, {"max-size": arguments.max_size or own.max_size}, "options").max_size
-    accept, allowed = (*own.accept, *arguments.accept), (*own.allow_libraries, *arguments.allow_library)
-    findings.require_known_ids(accept, "accept")
-    return dataclasses.replace(
-        rules, settings=dataclasses.replace(own, accept=accept, allow_libraries=allowed, max_size=size)
+    if not Path("pyproject.toml").is_file():
+        return Rules()
+    loaded = project.load(Path.cwd())
+    if not loaded.table("tool", "wheelyard"):
+        return Rules()
+    excluded = tuple(pattern for backend in Plan(loaded).backends for pattern in excluded_libraries(backend))
+    return Rules(loaded.config.audit, loaded.config.pins, excluded)
+
+
+def _rules(arguments: argparse.Namespace) -> Rules:
+    """The options, on top of the project's settings."""
+    rules = _projects_rules()
+    given_size = {"max-size": arguments.max_size or rules.settings.max_size}
+    settings = dataclasses.replace(
+        rules.settings,
+        accept=(*rules.settings.accept, *arguments.accept),
+        allow_libraries=(*rules.settings.allow_libraries, *arguments.allow_library),
+        max_size=reader.read(AuditSettings, given_size, "options").max_size,
     )
+    findings.require_known_ids(settings.accept, "--accept")
+    return dataclasses.replace(rules, settings=settings)
 
 
 def _audit(arguments: argparse.Namespace) -> int:
     rules = _rules(arguments)
-    results: list[dict[str, Any]] = []
-    for path in arguments.wheels:
-        found, refusal = [], ""
-        try:
-            found = audit(path, rules)
-        except EXPECTED as error:
-            refusal = explain(error).message
-            terminal.error(str(explain(error)))
-        passed = not refusal and all(item.severity != "error" for item in found)
-        results.append(
-            {
-                "wheel": path.name,
-                "passed": passed,
-                "refusal": refusal,
-                "findings": [item.as_json() for item in found],
-            }
-        )
-        if not arguments.json and not refusal:
-            terminal.write(
-                sys.stdout,
-                "\n  ".join([f"{path.name}: {'passed' if passed else 'failed'}", *findings.lines(found)]),
-            )
+    results = [_audit_one(path, rules, show=not arguments.json) for path in arguments.wheels]
     passed = all(result["passed"] for result in results)
     if arguments.json:
         terminal.write(sys.stdout, json.dumps({"passed": passed, "wheels": results}))
     return 0 if passed else 1
+
+
+def _audit_one(path: Path, rules: Rules, *, show: bool) -> dict[str, Any]:
+    """Gives the wheel's part of the JSON."""
+    try:
+        found = audit(path, rules)
+    except EXPECTED as caught:
+        error = explain(caught)
+        terminal.error(str(error))
+        return {"wheel": path.name, "passed": False, "refusal": error.message, "findings": []}
+    passed = all(finding.severity != "error" for finding in found)
+    if show:
+        headline = f"{path.name}: {'passed' if passed else 'failed'}"
+        terminal.write(sys.stdout, "\n  ".join([headline, *findings.lines(found)]))
+    return {
+        "wheel": path.name,
+        "passed": passed,
+        "refusal": "",
+        "findings": [finding.as_json() for finding in found],
+    }
 
 
 def main(argv: Sequence[str] | None = None) -> int:

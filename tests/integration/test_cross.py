@@ -1,18 +1,30 @@
 """Wheels for other machines."""
 
+import os
 import subprocess
 
 import pytest
 
 from support.projects import ROOT, UNITTEST, Project, program
-from wheelyard.agent.job import Job
+from support.runs import services_of
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.targets.platforms import Platform
-from wheelyard.wheels.builders import cibuildwheel, desktop
+from wheelyard.wheels.builders import cibuildwheel
 
 DESKTOPS = (
     "macos.x86_64 = {}\nmacos.arm64 = {}\nmacos.universal2 = {}\nwindows.x64 = {}\nwindows.arm64 = {}\n"
 )
+# Runs cibuildwheel only as far as reading its settings.
+PRINT_SETTINGS = """
+import sys
+from cibuildwheel import __main__, options
+
+def print_and_stop(self, identifiers):
+    print(self.summary(identifiers))
+    sys.exit(0)
+
+options.Options.check_for_invalid_configuration = print_and_stop
+__main__.main()
+"""
 
 
 def test_aarch64_is_cross_compiled_and_verified_under_qemu(tiny):
@@ -50,40 +62,41 @@ def test_zig_builds_all_five_and_the_gate_knows_which_nothing_ran(tiny):
     assert "came by the local route" in made.nox("publish", f"{waivers} --repository none", fails=True).stderr
 
 
-def test_cibuildwheel_accepts_our_settings_and_selects_exactly_each_cell(tiny, context_of, tmp_path):
+def run_cibuildwheel(services, cell, folder, *, python_options=(), options=()):
+    """Start cibuildwheel as a cell's build would, and give its output."""
+    cibuildwheel.write_frontend(folder, "agent", "job")
+    env = os.environ | cibuildwheel.variables(cell, services.cibuildwheel.settings(cell), ".", ["/a folder"])
+    command = cibuildwheel.command(services.toolbox, services.inputs.project, cell, WorkTree(folder))
+    if python_options:
+        command[1 : command.index(cibuildwheel.FRONTEND)] = python_options
+    return subprocess.check_output([*command, *options], cwd=folder, env=env, text=True)
+
+
+def desktop_cells(services):
+    cells = [cell for cell in services.inputs.plan.cells if cell.backend.platform.system != "linux"]
+    assert cells
+    return cells
+
+
+@pytest.fixture
+def with_own_settings(tiny):
     table = '[tool.cibuildwheel]\nskip = "*"\nbefore-build = "make -C {package}"\n'
-    made = tiny(
-        table,
-        top=DESKTOPS.replace("windows.arm64 = {}", 'windows.arm64.pythons = ["3.11", "3.14t"]'),
-        pythons=("3.8", "3.14"),
-    )
-    example = context_of(Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse"))
-    check = "import sys, cibuildwheel.options as o; o.Options.check_for_invalid_configuration = lambda s, i: print(s.summary(i)) or sys.exit(0); import cibuildwheel.__main__ as m; m.main()"
-    for context in (context_of(made), example):
-        for cell in (cell for cell in context.plan.cells if cell.backend.platform.system != "linux"):
-            cibuildwheel.write_frontend(tmp_path, "agent", "job")
-            env = cibuildwheel.settings(context, cell, ".", ["/a folder"])
-            command = cibuildwheel.command(context, cell, WorkTree(tmp_path))
-            listed = subprocess.run(
-                [*command, "--print-build-identifiers"], cwd=tmp_path, env=env, capture_output=True, text=True
-            )
-            assert listed.stdout.split() == [cell.identifier], listed.stderr
-            if context is not example:
-                summary = subprocess.check_output(
-                    [command[0], "-c", check, *command[4:]], cwd=tmp_path, env=env, text=True
-                )
-                assert "make -C {project}" in summary and "--no-isolation" in summary
-                assert ("--require-archs x86_64,arm64" in summary) == (cell.backend.name == "universal2")
+    backends = DESKTOPS.replace("windows.arm64 = {}", 'windows.arm64.pythons = ["3.11", "3.14t"]')
+    return tiny(table, top=backends, pythons=("3.8", "3.14"))
 
 
-@pytest.mark.parametrize(
-    ("platform", "expected"),
-    [
-        ("macosx_10_15_universal2", "x86_64;arm64"),
-        ("macosx_10_15_arm64", "'11.0'"),
-        ("win_arm64", "CMAKE_SYSTEM_PROCESSOR ARM64"),
-    ],
-)
-def test_the_hosts_own_compilers_are_told_the_target(platform, expected):
-    desktop.target_settings(job := Job("", ""), Platform.parse(platform), "x86_64")
-    assert expected in str(job)
+def test_cibuildwheel_selects_exactly_each_cell(with_own_settings, tmp_path):
+    example = Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse")
+    for services in map(services_of, (with_own_settings, example)):
+        for cell in desktop_cells(services):
+            listed = run_cibuildwheel(services, cell, tmp_path, options=["--print-build-identifiers"])
+            assert listed.split() == [cell.identifier]
+
+
+def test_cibuildwheel_reads_our_settings_with_the_projects(with_own_settings, tmp_path):
+    services = services_of(with_own_settings)
+    for cell in desktop_cells(services):
+        summary = run_cibuildwheel(services, cell, tmp_path, python_options=["-c", PRINT_SETTINGS])
+        assert "make -C {project}" in summary
+        assert "--no-isolation" in summary
+        assert ("--require-archs x86_64,arm64" in summary) == (cell.backend.name == "universal2")

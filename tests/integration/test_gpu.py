@@ -47,13 +47,29 @@ def test_an_sdk_of_another_version_is_refused(example, sdk):
     assert cell["outcome"] == "failed" and "has 10.3.1" in cell["message"]
 
 
-def test_a_missing_sdk_is_a_skip_unless_it_was_asked_for(tiny):
-    made = tiny(CPU + '[tool.wheelyard.linux.gpu]\ncuda = "11.8"\ntensorrt = "7.1"\n')
-    cell = made.build().cells["cp312-linux-gpu"]
-    assert cell["outcome"] == "skipped" and "_ROOT" in cell["remedy"].replace("_HOME", "_ROOT")
-    made.build("--backend gpu --backend cpu", fails=True)
-    made.nox("wheels-linux(cp312-cpu) wheels-linux(cp312-gpu)", fails=True)
-    assert made.nox("status", "--waive gpu", fails=True).states["cp312-linux-gpu", "build"] == "skipped"
+@pytest.fixture
+def without_its_sdk(tiny):
+    need(gpu.nvcc_version(cache.root() / "cuda-11.8"), "CUDA 11.8")
+    return tiny(CPU + '[tool.wheelyard.linux.gpu]\ncuda = "11.8"\ntensorrt = "7.1"\n')
+
+
+def test_a_missing_sdk_is_a_skip_that_says_how_to_supply_it(without_its_sdk):
+    cell = without_its_sdk.build().cells["cp312-linux-gpu"]
+    assert (cell["outcome"], cell["message"]) == ("skipped", "TensorRT 7.1 was not found")
+    assert cell["remedy"] == "Unpack NVIDIA's SDK, then set TENSORRT_ROOT or `tensorrt-root`."
+
+
+@pytest.mark.parametrize(
+    ("sessions", "options"),
+    [
+        ("wheels-linux", "--backend gpu --backend cpu"),
+        ("wheels-linux(cp312-cpu) wheels-linux(cp312-gpu)", ""),
+    ],
+    ids=["by option", "by session"],
+)
+def test_a_missing_sdk_fails_a_run_that_names_its_cell(without_its_sdk, sessions, options):
+    cells = without_its_sdk.nox(sessions, options, fails=True).cells
+    assert [cell["outcome"] for cell in cells.values()] == ["passed", "skipped"]
 
 
 def test_cuda_12_comes_from_conda_forge(tiny):

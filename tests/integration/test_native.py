@@ -236,7 +236,7 @@ def test_a_nightly_package_then_ctest_then_dotnet_then_the_wheel(tmp_path, compi
     made.write(
         {name: (ROOT / "example" / name).read_text() for name in ("core/CMakeLists.txt", "core/src/api.cpp")}
     )
-    assert "ended well, but none ran" in made.nox("native", options, fails=True).stderr
+    assert "succeeded, but none ran" in made.nox("native", options, fails=True).stderr
 
 
 def test_any_command_can_test_a_preset(tiny):

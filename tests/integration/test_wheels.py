@@ -6,7 +6,7 @@ import pytest
 
 from support import servers, wheels
 from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, empty_compiler_cache, presets
-from wheelyard.wheels import project_settings
+from support.runs import services_of
 
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 
@@ -74,10 +74,10 @@ config-settings = { "cmake.define.EXTRA" = "8" }
     assert ("does not run cibuildwheel's before-all: yum install" in run.stderr) == route.endswith("local")
 
 
-def test_the_order_of_cibuildwheels_variables_counts(tiny, context_of):
+def test_the_order_of_cibuildwheels_variables_counts(tiny):
     def environment(table):
-        context = context_of(tiny(f"{CPU}[tool.cibuildwheel]\nenvironment = {{ {table} }}\n"))
-        return project_settings.read(context, context.plan.cells[0]).environment
+        services = services_of(tiny(f"{CPU}[tool.cibuildwheel]\nenvironment = {{ {table} }}\n"))
+        return services.cibuildwheel.settings(services.inputs.plan.cells[0]).environment
 
     assert environment('A = "1", B = "$A"').startswith("A=")
     assert environment('B = "$A", A = "1"').startswith("B=")

@@ -9,7 +9,7 @@ from wheelyard.config.model import Config
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import conda, pythons, uv
-from wheelyard.verify import executors
+from wheelyard.verify.executors import wine
 
 
 def test_the_unit_tests_pass_on_windows_python():
@@ -37,7 +37,7 @@ def test_the_unit_tests_pass_on_windows_python():
     packages = cache.entry("for-tests-on-windows", pins.read_text(), fill)
     # Wine has no git, so outside CI's rules the tests that need it are skipped.
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYT") and name != "CI"}
-    env |= executors.start_wine()
+    env |= wine.start()
     env |= {"PYTHONPATH": f"Z:{ROOT / 'src'};Z:{packages}"}
     windows = pythons.executable(pythons.install(conda.Conda(Config()), python, "win-64"))
     command = ["wine", windows, "-m", "pytest", "tests/unit", "-q", "-p", "no:cacheprovider"]

@@ -104,6 +104,12 @@ def program(name):
     return need(shutil.which(name), name)
 
 
+def _copy_with_times(source, target):
+    """`shutil.copy2` calls a Windows function that Wine 8 lacks."""
+    shutil.copyfile(source, target)
+    shutil.copystat(source, target)
+
+
 @dataclass
 class Run:
     code: int
@@ -180,7 +186,8 @@ class Project:
         return self
 
     def copy(self, root, *without):
-        shutil.copytree(self.root, root, symlinks=True, ignore=shutil.ignore_patterns(".wheelyard", *without))
+        left_out = shutil.ignore_patterns(".wheelyard", *without)
+        shutil.copytree(self.root, root, symlinks=True, ignore=left_out, copy_function=_copy_with_times)
         return Project(root)
 
     def start(self, sessions, options="", env=None, **popen):

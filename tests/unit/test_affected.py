@@ -2,7 +2,9 @@ import pytest
 
 from support.events import pull_request
 from support.projects import Project
+from support.runs import load_plan, run_session, services_of
 from wheelyard.ci import affected
+from wheelyard.ci.providers.registry import current_event
 
 pytestmark = pytest.mark.needs_git
 TABLES = """
@@ -24,9 +26,14 @@ def made(tiny):
     return made
 
 
-def scopes(context):
-    verdict = affected.decide(context)
-    return None if verdict.skip else (set(verdict.build), set(verdict.test))
+def impact_of(made, base=""):
+    return affected.decide(load_plan(made).project, current_event(), base)
+
+
+def scopes(made):
+    """The components to build and those to test, or None if nothing runs."""
+    impact = impact_of(made)
+    return None if impact.skip else (set(impact.build), set(impact.test))
 
 
 @pytest.mark.parametrize(
@@ -41,26 +48,36 @@ def scopes(context):
         ("stray.txt", (ALL, ALL)),
     ],
 )
-def test_rules_apply_to_uncommitted_and_committed_work(made, context_of, name, expected):
-    assert scopes(context_of(made.write({name: ""}))) == expected
-    assert scopes(context_of(made.commit())) == expected
+def test_rules_apply_to_uncommitted_and_committed_work(made, name, expected):
+    assert scopes(made.write({name: ""})) == expected
+    assert scopes(made.commit()) == expected
 
 
-def test_a_rename_counts_twice_and_the_base_is_the_merge_base(made, context_of):
+def test_a_rename_counts_twice_and_the_base_is_the_merge_base(made):
     made.git("checkout", "--quiet", "main")
     made.write({"stray.txt": ""}).commit().git("checkout", "--quiet", "topic")
     (made.root / "csharp").mkdir()
     made.git("mv", "module.c", "csharp/module.c")
-    assert scopes(context_of(made.commit())) == ({"python", "tests", "csharp"},) * 2
+    assert scopes(made.commit()) == ({"python", "tests", "csharp"},) * 2
 
 
-def test_doubt_affects_everything_and_says_why(made, context_of, tmp_path, monkeypatch):
-    assert "is unknown" in affected.decide(context_of(made, "--base", "nowhere")).reason
+def test_an_unknown_base_affects_everything(made):
+    impact = impact_of(made, "nowhere")
+    assert impact.build == ALL
+    assert "is unknown" in impact.reason
+
+
+def test_a_shallow_clone_affects_everything(made, tmp_path):
     made.commit().git("clone", "--quiet", "--depth=1", made.root.as_uri(), tmp_path / "shallow")
-    assert "shallow" in affected.decide(context_of(Project(tmp_path / "shallow"))).reason
+    impact = impact_of(Project(tmp_path / "shallow"))
+    assert impact.build == ALL
+    assert "shallow" in impact.reason
+
+
+def test_a_merge_queue_affects_everything(made, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_EVENT_NAME", "merge_group")
-    assert scopes(context_of(made)) == (ALL, ALL)
+    assert scopes(made) == (ALL, ALL)
 
 
 @pytest.mark.parametrize(
@@ -72,29 +89,39 @@ def test_doubt_affects_everything_and_says_why(made, context_of, tmp_path, monke
         ([], (ALL, ALL)),
     ],
 )
-def test_labels(made, context_of, monkeypatch, tmp_path, labels, expected):
+def test_labels(made, monkeypatch, tmp_path, labels, expected):
     made.replace("pyproject.toml", "affected = {", 'affected = { by = "labels",')
     pull_request(monkeypatch, tmp_path, *labels)
-    assert scopes(context_of(made)) == expected
+    assert scopes(made) == expected
 
 
-def test_a_pull_request_may_need_a_label(tiny, context_of, monkeypatch, tmp_path):
+def test_a_pull_request_may_need_a_label(tiny, monkeypatch, tmp_path):
     made = (
         tiny(top='ci = { pull-request-label = "run", pull-request-branches = ["rel-*"] }')
         .commit()
         .write({"x": ""})
     )
     pull_request(monkeypatch, tmp_path)
-    assert affected.decide(context_of(made)).skip
+    assert impact_of(made).skip
     pull_request(monkeypatch, tmp_path, "run")
-    assert not affected.decide(context_of(made)).skip
+    assert not impact_of(made).skip
 
 
-def test_status_tells_not_affected_from_missing_and_publish_takes_neither(made, tmp_path):
+def test_the_session_hands_its_answer_to_later_jobs(made, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
     made.write({"csharp/a.cs": "", "__pycache__/noxfile.pyc": ""})
-    report = made.nox("affected", env={"GITHUB_OUTPUT": tmp_path / "outputs"}).report
-    assert (report["skip"], report["components"]["csharp"]) == (False, {"build": True, "test": True})
+    answer = run_session(made, "affected").data
+    assert answer["skip"] is False
+    assert answer["components"]["csharp"] == {"build": True, "test": True}
     assert (tmp_path / "outputs").read_text().startswith("skip=false\ncomponents={")
-    states = made.nox("status", "--affected", fails=True).states
-    assert states == {("cp312-linux-cpu", "build"): "not affected", ("cp312-linux-arm64", "build"): "missing"}
-    assert "--affected leaves" in made.nox("publish", "--affected --partial", fails=True).stderr
+
+
+def test_the_option_narrows_the_selection(made):
+    selection = services_of(made.write({"csharp/a.cs": ""}), "--affected").inputs.selection
+    assert [cell.id for cell in selection.cells] == ["cp312-linux-arm64"]
+    assert [cell.id for cell in selection.unaffected] == ["cp312-linux-cpu"]
+
+
+def test_a_component_that_is_only_built_leaves_its_backend_untested(made):
+    selection = services_of(made.write({"core/new.c": ""}), "--affected").inputs.selection
+    assert [backend.id for backend in selection.untested_backends] == ["linux.arm64"]

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from support import wheels
 from wheelyard.base import archives, cache, cache_limits, excerpt, files, junit, process, secrets, shell
 from wheelyard.base.errors import CommandError, WheelyardError
-from wheelyard.records.record import Record, Records, Unreadable, safe_name
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 
@@ -44,15 +43,29 @@ def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
             stdin="\n".join(lines).encode(),
         )
     assert caught.value.excerpt == "a.c:1:2: error: ***"
-    assert excerpt.relevant(["one", "two"]) == "one\ntwo"
-    summary = [
-        "E   KeyError: 1",
-        "== short test summary info ==",
-        "FAILED ../p/.wheelyard/tested/tests/a.py::b",
-    ]
-    assert excerpt.relevant(summary).splitlines() == [*summary[:2], "FAILED tests/a.py::b"]
-    template = ["mine.cpp:9:3:   required from here", "    9 | f(x);", "vector:1:2: error: no"]
-    assert excerpt.relevant(template).splitlines() == template[::2]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["one", "two"], ["one", "two"]),
+        (
+            [
+                "E   KeyError: 1",
+                "== short test summary info ==",
+                "FAILED ../p/.wheelyard/tested/tests/a.py::b",
+            ],
+            ["E   KeyError: 1", "== short test summary info ==", "FAILED tests/a.py::b"],
+        ),
+        (
+            ["mine.cpp:9:3:   required from here", "    9 | f(x);", "vector:1:2: error: no"],
+            ["mine.cpp:9:3:   required from here", "vector:1:2: error: no"],
+        ),
+    ],
+    ids=["no error", "pytest", "a template"],
+)
+def test_an_excerpt_has_the_lines_that_explain_a_failure(lines, expected):
+    assert excerpt.relevant(lines).splitlines() == expected
 
 
 def test_a_time_limit_stops_the_program():
@@ -114,20 +127,24 @@ def test_packing_is_reproducible_and_whole(tmp_path, suffix):
     assert (tmp_path / "out/top/sub/file").read_bytes() == data
 
 
-def test_a_cache_entry_is_whole_or_absent_and_the_oldest_goes_first(tmp_path, monkeypatch):
+def test_a_cache_entry_that_was_not_filled_is_absent(tmp_path, monkeypatch):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
     with pytest.raises(ZeroDivisionError):
         cache.entry("broken", 1, lambda folder: (folder / "half").touch() or 1 / 0)
     assert not list(tmp_path.glob("store/*"))
-    made = [cache.entry(name, 1, lambda folder: (folder / "file").write_bytes(bytes(100))) for name in "abc"]
-    for age, folder in enumerate(made[:2]):
-        os.utime(folder / ".complete.json", (1000 + age,) * 2)
-    with cache_limits.kept_within(250):
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(300, "abc"), (250, "bc"), (1, "c")])
+def test_the_oldest_cache_entry_goes_first_but_never_one_just_used(tmp_path, monkeypatch, limit, kept):
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
+    made = {
+        name: cache.entry(name, 1, lambda folder: (folder / "file").write_bytes(bytes(100))) for name in "abc"
+    }
+    os.utime(made["a"] / ".complete.json", (1000, 1000))
+    os.utime(made["b"] / ".complete.json", (1001, 1001))
+    with cache_limits.kept_within(limit):
         pass
-    assert [folder.exists() for folder in made] == [False, True, True]
-    with cache_limits.kept_within(1):
-        pass
-    assert made[2].exists(), "another run may be using it"
+    assert "".join(name for name, folder in made.items() if folder.exists()) == kept
 
 
 def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tmp_path, monkeypatch):
@@ -141,24 +158,6 @@ def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tm
         assert (tmp_path / "uv/large").exists()
     assert not (tmp_path / "uv").exists() and (tmp_path / "zig/small").exists()
     assert not (tmp_path / "locks/run-killed.lock").exists()
-
-
-def test_records_round_trip_and_refuse_damage_and_later_formats(tmp_path):
-    records = Records(tmp_path)
-    written = records.write(Record(step="wheel", subject="a/b", outcome="passed", details={"x": 1}))
-    records.write(Record(step="wheel", subject="a/b", outcome="skipped"))
-    assert records.read("wheel", "a/b") == written, "a skip must not replace another machine's result"
-    (path,) = tmp_path.glob("wheel-*")
-    text = path.read_text()
-    for old, new, message in (
-        ('"x": 1', '"x": 2', "damaged"),
-        ('"format": 1', '"format": 2', "Upgrade"),
-        (text, "", "damaged"),
-    ):
-        path.write_text(text.replace(old, new))
-        with pytest.raises(Unreadable, match=message):
-            records.read("wheel", "a/b")
-    assert len({safe_name(name) for name in ("a/b", "a_b", "a:b", "..")}) == 4
 
 
 def test_only_tests_that_ran_are_counted(tmp_path):

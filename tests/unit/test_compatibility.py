@@ -5,11 +5,13 @@ import json
 import pytest
 import yaml
 
-from support import releases, tour
+from support import releases
 from support.projects import Project
+from support.runs import run_session
 from wheelyard.base import cache, files
 from wheelyard.plan import options
-from wheelyard.records.record import Records
+from wheelyard.records import folder
+from wheelyard.records.kinds import KINDS
 
 EACH_RELEASE = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda path: path.name)
 RECORDS = [path for release in releases.RELEASES for path in sorted(release.glob("**/records/*.json"))]
@@ -18,6 +20,13 @@ RECORDS = [path for release in releases.RELEASES for path in sorted(release.glob
 @pytest.fixture(scope="module")
 def interface():
     return releases.interface()
+
+
+def is_offered(line, lines):
+    """A config key that took a choice of words may come to take any string."""
+    key, is_choice, _ = line.partition(" = ")
+    takes_any_string = f"{key}: string" in lines and not any(other.startswith(f"{key} = ") for other in lines)
+    return line in lines or (is_choice and takes_any_string)
 
 
 def test_the_first_release_is_pinned_with_every_kind_of_record():
@@ -34,13 +43,14 @@ def test_the_first_release_is_pinned_with_every_kind_of_record():
 def test_nothing_has_left_the_interface(release, part, interface):
     released = releases.read(release, "interface.json")[part]
     assert released
-    assert set(released) - set(interface[part]) == set()
+    assert [line for line in released if not is_offered(line, interface[part])] == []
 
 
 @pytest.mark.parametrize("path", RECORDS, ids=lambda path: path.stem)
 def test_a_released_record_opens_whole(path):
     stored = json.loads(path.read_bytes())
-    opened = Records.load(path).as_json()
+    (kind,) = (kind for kind in KINDS if kind.step == stored["step"])
+    opened = folder.load(kind, path).as_json()
     details = stored.pop("details")
     del stored["checksum"], stored["wheelyard"]
     assert stored.items() <= opened.items()
@@ -54,9 +64,9 @@ def test_a_released_record_opens_whole(path):
 )
 def test_status_gives_the_released_answer_for_an_unchanged_project(release, given, tmp_path):
     expected = releases.read(release, "status.json")[given]
-    answer = tour.answer(Project(release / "project").copy(tmp_path / "tiny"), "status", given)
-    assert (answer["passed"], answer["waivers"]) == (expected["passed"], expected["waivers"])
-    for check, expected_check in zip(answer["checks"], expected["checks"], strict=True):
+    result = run_session(Project(release / "project").copy(tmp_path / "tiny"), "status", given)
+    assert (result.passed, result.data["waivers"]) == (expected["passed"], expected["waivers"])
+    for check, expected_check in zip(result.data["checks"], expected["checks"], strict=True):
         assert expected_check.items() <= check.items()
 
 
@@ -65,7 +75,7 @@ def test_the_manifest_of_a_released_wheelhouse_says_what_it_did(release, tmp_pat
     made = Project(release / "project").copy(tmp_path / "tiny")
     released = yaml.safe_load(made.read("wheelhouse/manifest.yml"))
     del released["repositories"], released["variables"]  # they come from git, which the copy lacks
-    assert released.items() <= tour.answer(made, "manifest")["manifest"].items()
+    assert released.items() <= run_session(made, "manifest").data["manifest"].items()
 
 
 @EACH_RELEASE
@@ -74,8 +84,8 @@ def test_a_released_store_takes_another_build_and_keeps_its_own(release, tmp_pat
     store = Project(release / "store").copy(tmp_path / "store").root
     made = Project(release / "project").copy(tmp_path / "tiny")
     made.commit(date="2020-01-01T00:00:00Z")
-    report = tour.answer(made, "store", ["--store", store, "--backend=linux.cpu"])
-    assert (report["passed"], report["latest"]) == (True, False), "the released build is the newer one"
+    result = run_session(made, "store", ["--store", store, "--backend=linux.cpu"])
+    assert (result.passed, result.data["latest"]) == (True, False), "the released build is the newer one"
     latest = store / json.loads((store / "main/latest_wheels.json").read_bytes())["path"]
     listed = json.loads((latest / "complete.json").read_bytes())["files"]
     assert listed == {name: files.sha256(latest / name) for name in listed}

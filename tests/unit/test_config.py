@@ -1,3 +1,4 @@
+import dataclasses
 import importlib
 import re
 import runpy
@@ -23,11 +24,6 @@ def jsonschema():
     return importlib.import_module("jsonschema")
 
 
-def plan_of(folder, table, head=PYPROJECT):
-    Project(folder).write({"pyproject.toml": f"{head}\n[tool.wheelyard]\n{table}"})
-    return Plan(project.load(folder))
-
-
 @pytest.mark.parametrize(
     ("table", "words"),
     [
@@ -49,9 +45,9 @@ def plan_of(folder, table, head=PYPROJECT):
         ('docs.subprojects.a.link = "https://example.invalid"', ["no main project"]),
     ],
 )
-def test_bad_config_names_the_file_the_key_and_the_remedy(tmp_path, table, words):
+def test_bad_config_names_the_file_the_key_and_the_remedy(plan_of, table, words):
     with pytest.raises(ConfigError) as caught:
-        plan_of(tmp_path, table)
+        plan_of(table)
     assert all(word in str(caught.value) for word in ["pyproject.toml", *words]), str(caught.value)
 
 
@@ -70,8 +66,8 @@ def test_line_endings_and_marks_are_read(tmp_path, encode):
     assert [cell.id for cell in Plan(project.load(tmp_path)).cells] == ["cp310-linux-cpu"]
 
 
-def test_default_is_one_backend_on_the_admitted_pythons(tmp_path):
-    plan = plan_of(tmp_path, "", PYPROJECT.replace(">=3.8", ">=3.12.2,<3.14"))
+def test_default_is_one_backend_on_the_admitted_pythons(plan_of):
+    plan = plan_of("", PYPROJECT.replace(">=3.8", ">=3.12.2,<3.14"))
     assert [cell.label for cell in plan.cells] == ["cp312-cpu", "cp313-cpu"]
     assert [scenario.name for scenario in plan.scenarios] == ["min", "latest"]
 
@@ -91,25 +87,30 @@ def test_example_has_every_python_on_every_linux_backend():
         ("--build-type debug", '"Debug"'),
     ],
 )
-def test_a_filter_that_matches_nothing_is_refused(tmp_path, words, message):
+def test_a_filter_that_matches_nothing_is_refused(plan_of, words, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
-        select(plan_of(tmp_path, CPU), options.parse(words.split()))
+        select(plan_of(CPU), options.parse(words.split()))
 
 
-def test_a_bare_backend_name_means_every_system(tmp_path):
-    plan = plan_of(tmp_path, 'pythons = ["3.12"]\nlinux.cpu = {}\nlinux.arm64 = {}\nwindows.cpu = {}')
-    assert [cell.id for cell in select(plan, options.parse(["--backend", "cpu"])).cells] == [
-        "cp312-linux-cpu",
-        "cp312-windows-cpu",
-    ]
-    assert [cell.id for cell in select(plan, options.parse(["--architecture", "aarch64"])).cells] == [
-        "cp312-linux-arm64"
-    ]
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("--backend cpu", ["cp312-linux-cpu", "cp312-windows-cpu"]),
+        ("--backend windows.cpu", ["cp312-windows-cpu"]),
+        ("--architecture aarch64", ["cp312-linux-arm64"]),
+    ],
+)
+def test_a_filter_selects_cells(plan_of, words, expected):
+    plan = plan_of('pythons = ["3.12"]\nlinux.cpu = {}\nlinux.arm64 = {}\nwindows.cpu = {}')
+    assert [cell.id for cell in select(plan, options.parse(words.split())).cells] == expected
+
+
+def test_standing_options_join_those_that_are_typed(monkeypatch):
+    monkeypatch.setenv("WHEELYARD_OPTIONS", "--nightly")
+    assert options.parse(["-DA=1"]) == options.Options(nightly=True, cmake_arg=["-DA=1"])
 
 
 def test_standing_options_cannot_confirm_an_upload(monkeypatch):
-    monkeypatch.setenv("WHEELYARD_OPTIONS", "--nightly")
-    assert options.parse(["-DA=1"]) == options.Options(nightly=True, cmake_arg=["-DA=1"])
     monkeypatch.setenv("WHEELYARD_OPTIONS", "--yes")
     with pytest.raises(ConfigError, match="--yes"):
         options.parse([])
@@ -126,11 +127,31 @@ def documented_tables():
             yield pytest.param(block, id=page.stem)
 
 
+def assert_was_read(written, read):
+    """Every value of a TOML table is in what the reader made of it, under the same name."""
+    if dataclasses.is_dataclass(read):
+        for name, value in written.items():
+            assert_was_read(value, getattr(read, reader.keys(type(read))[name].field.name))
+    elif isinstance(written, dict):
+        assert list(read) == list(written)
+        for name, value in written.items():
+            assert_was_read(value, read[name])
+    elif isinstance(written, list):
+        for value, item in zip(written, read, strict=True):
+            assert_was_read(value, item)
+    else:
+        assert read == written
+
+
 @pytest.mark.parametrize("block", list(documented_tables()))
-def test_every_table_in_the_docs_is_valid(block, jsonschema):
+def test_every_table_in_the_docs_is_read_as_written(block):
     table = tomllib.loads(block)["tool"]["wheelyard"]
-    jsonschema.validate(table, reference.schema())
-    assert reader.read(Config, table, "docs") != Config()
+    assert_was_read(table, reader.read(Config, table, "docs"))
+
+
+@pytest.mark.parametrize("block", list(documented_tables()))
+def test_every_table_in_the_docs_fits_the_schema(block, jsonschema):
+    jsonschema.Draft7Validator(reference.schema()).validate(tomllib.loads(block)["tool"]["wheelyard"])
 
 
 def test_the_schema_refuses_what_the_reader_does(jsonschema):

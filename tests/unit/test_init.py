@@ -1,11 +1,12 @@
 import ast
 import tomllib
 
+import nox.project
 import pytest
 
 from support.projects import FILES, PYPROJECT, Project
+from support.runs import load_plan
 from wheelyard import cli
-from wheelyard.ci import origin
 
 
 @pytest.fixture
@@ -19,35 +20,82 @@ def init(made):
     assert cli.main(["init", str(made.root), "--requirement", "wheelyard==9"]) == 0
 
 
-def test_it_keeps_the_file_as_written_and_is_safe_to_run_twice(made, capsys, context_of):
-    text = f'# kept\n{PYPROJECT}\n[tool.cibuildwheel]\nskip = "cp310-*"\nlinux.archs = ["x86_64", "aarch64"]'
-    before = text.replace("[]", '["numpy", "six"]').replace("\n", "\r\n").encode("utf-8-sig")
+def script_dependencies(made):
+    return nox.project.load_toml(made.root / "noxfile.py", missing_ok=True).get("dependencies", [])
+
+
+def test_it_keeps_the_file_as_it_was_written(made):
+    before = f"# kept\n{PYPROJECT}".replace("\n", "\r\n").encode("utf-8-sig")
     init(made.write({"pyproject.toml": before}))
     after = (made.root / "pyproject.toml").read_bytes()
-    assert after.startswith(before) and after.count(b"\n") == after.count(b"\r\n")
-    plan = context_of(made).plan
+    assert after.startswith(before)
+    assert after.count(b"\n") == after.count(b"\r\n")
+
+
+def test_the_table_follows_the_projects_cibuildwheel_settings(made):
+    init(
+        made.append(
+            "pyproject.toml", '[tool.cibuildwheel]\nskip = "cp310-*"\nlinux.archs = ["x86_64", "aarch64"]'
+        )
+    )
+    plan = load_plan(made)
     assert {"cp311-linux-cpu", "cp314-linux-arm64"} <= {cell.id for cell in plan.cells}
-    assert plan.project.config.pythons[0] == "3.11" and plan.scenarios[-1].name == "latest-numpy"
-    assert origin.for_ci(made.root / "noxfile.py") == ["nox", "wheelyard==9"]
+    assert plan.project.config.pythons[0] == "3.11"
+
+
+def test_numpy_gets_a_scenario_of_its_own(made):
+    init(made.replace("pyproject.toml", "= []", '= ["numpy", "six"]'))
+    assert [scenario.name for scenario in load_plan(made).scenarios] == ["min", "latest", "latest-numpy"]
+
+
+def test_a_new_noxfile_says_what_to_install(made):
     init(made)
-    assert (made.root / "pyproject.toml").read_bytes() == after
+    assert script_dependencies(made) == ["nox", "wheelyard==9"]
+
+
+def test_a_second_run_changes_nothing_and_repeats_the_next_steps(made, capsys):
+    init(made)
+    first = made.read("pyproject.toml"), made.read("noxfile.py")
+    init(made)
+    assert (made.read("pyproject.toml"), made.read("noxfile.py")) == first
     assert capsys.readouterr().out.count("verify status") == 2
 
 
+THEIR_NOXFILE = """\
+import nox
+
+
+@nox.session(python=False)
+def docs(session):
+    print("theirs")
+
+
+if __name__ == "__main__":
+    nox.main()
+"""
+
+
 @pytest.mark.parametrize(
-    "head",
+    ("head", "expected"),
     [
-        "",
-        '# /// script\n# dependencies = ["nox"]\n# ///\n',
-        '# /// script\n# dependencies = [\n#   "nox",\n# ]\n# ///\n',
+        ("", []),
+        ('# /// script\n# dependencies = ["nox"]\n# ///\n', ["wheelyard==9", "nox"]),
+        ('# /// script\n# dependencies = [\n#   "nox",\n# ]\n# ///\n', ["wheelyard==9", "nox"]),
     ],
+    ids=["no block", "one line", "many lines"],
 )
-def test_it_adds_to_a_noxfile_without_taking_a_name(made, head):
-    body = "import nox\n\n\n@nox.session(python=False)\ndef docs(session):\n    print('theirs')\n"
-    init(made.write({"noxfile.py": f'{head}{body}\n\nif __name__ == "__main__":\n    nox.main()\n'}))
-    text = made.read("noxfile.py")
-    assert "__main__" in ast.unparse(ast.parse(text).body[-1])
-    assert origin.script_dependencies(made.root / "noxfile.py") == (["wheelyard==9", "nox"] if head else [])
+def test_it_joins_a_noxfiles_own_dependencies(made, head, expected):
+    init(made.write({"noxfile.py": head + THEIR_NOXFILE}))
+    assert script_dependencies(made) == expected
+
+
+def test_it_registers_before_a_noxfiles_main_block(made):
+    init(made.write({"noxfile.py": THEIR_NOXFILE}))
+    assert "__main__" in ast.unparse(ast.parse(made.read("noxfile.py")).body[-1])
+
+
+def test_it_takes_a_prefix_when_a_sessions_name_is_taken(made):
+    init(made.write({"noxfile.py": THEIR_NOXFILE}))
     assert made.nox("docs").stdout.split() == ["theirs"]
     assert made.nox("wy-status", fails=True).report["session"] == "status"
 

@@ -1,8 +1,9 @@
 import pytest
 
 from support import feeds, servers, wheels
+from support.runs import services_of
 from wheelyard.base.errors import WheelyardError
-from wheelyard.dependencies import downloads, nuget
+from wheelyard.dependencies import nuget
 
 VERSIONS = [
     "1.0.0-aaa",
@@ -23,18 +24,26 @@ def test_versions_are_ordered_as_nuget_does():
     assert nuget.order("1.00") == nuget.order("1.0.0.0+build")
 
 
-def test_the_newest_listed_version_is_found_across_pages():
-    feed = feeds.nuget_feed(
-        "A.Core", dict.fromkeys(["1.9.0", "1.10.0-dev.10", "1.10.0-dev.9", "2.0.0"]), unlisted=["2.0.0"]
-    )
-    with servers.serving(feed) as url:
-        assert nuget.find(f"{url}/v3/index.json", "a.core", "nightly", {})[0] == "1.10.0-dev.10"
-        assert (
-            nuget.find(f"{url}/org/_apis/packaging/Feeds/f/packages?x=1", "A.Core", "2.0", {})[0] == "2.0.0"
-        )
-        for name, version in (("A", "nightly"), ("A.Core", "3.0")):
-            with pytest.raises(WheelyardError, match=f"has no {name}"):
-                nuget.find(f"{url}/v3/index.json", name, version, {})
+@pytest.fixture(scope="module")
+def server():
+    versions = dict.fromkeys(["1.9.0", "1.10.0-dev.10", "1.10.0-dev.9", "2.0.0"])
+    with servers.serving(feeds.nuget_feed("A.Core", versions, unlisted=["2.0.0"])) as url:
+        yield url
+
+
+def test_the_newest_listed_version_is_found_across_pages(server):
+    assert nuget.find(f"{server}/v3/index.json", "a.core", "nightly", {}).version == "1.10.0-dev.10"
+
+
+def test_an_unlisted_version_is_found_by_its_number(server):
+    feed = f"{server}/org/_apis/packaging/Feeds/f/packages?x=1"
+    assert nuget.find(feed, "A.Core", "2.0", {}).version == "2.0.0"
+
+
+@pytest.mark.parametrize(("name", "version"), [("A", "nightly"), ("A.Core", "3.0")])
+def test_what_the_feed_lacks_is_named(server, name, version):
+    with pytest.raises(WheelyardError, match=f"has no {name}"):
+        nuget.find(f"{server}/v3/index.json", name, version, {})
 
 
 def test_azures_rest_address_leads_to_its_v3_one():
@@ -51,7 +60,11 @@ def test_a_broken_reply_is_a_clear_error(body):
         nuget.find(url, "A", "nightly", {})
 
 
-def test_a_release_keeps_its_nightly_until_forced_or_pinned(tiny, context_of, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [("", "1.0.0-dev.2"), ("--force", "1.0.0-dev.3"), ("--pin a=1.0.0-dev.1", "1.0.0-dev.1")],
+)
+def test_a_source_keeps_its_nightly_until_forced_or_pinned(tiny, tmp_path, monkeypatch, options, expected):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
     made = tiny(top='dependencies.a = { nuget = "A", version = "nightly", feed = "../feed" }')
 
@@ -59,10 +72,12 @@ def test_a_release_keeps_its_nightly_until_forced_or_pinned(tiny, context_of, tm
         made.write({f"../feed/{name}.{version}.nupkg": wheels.nupkg(name, version)})
 
     release("A", "1.0.0-dev.1")
-    release("A.Gpu", "9.0.0")
-    first = downloads.pin(context_of(made), "a")
-    assert first == {"version": "1.0.0-dev.1", "sha256": wheels.sha256(wheels.nupkg("A", "1.0.0-dev.1"))}
     release("A", "1.0.0-dev.2")
-    assert downloads.pin(context_of(made), "a") == first
-    assert downloads.pin(context_of(made, "--force"), "a")["version"] == "1.0.0-dev.2"
-    assert downloads.pin(context_of(made, "--pin", "a=1.0.0-dev.1"), "a") == first
+    release("A.Gpu", "9.0.0")
+    services_of(made).downloads.pin("a")
+    release("A", "1.0.0-dev.3")
+    assert services_of(made, options).downloads.pin("a") == {
+        "kind": "nuget",
+        "version": expected,
+        "sha256": wheels.sha256(wheels.nupkg("A", expected)),
+    }

@@ -1,96 +1,178 @@
+"""What the resolver is asked. uv's own answers are tested in tests/integration/test_verify.py."""
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from support import wheels
-from support.projects import Project
-from wheelyard.agent import gpu
+from support.projects import PYPROJECT
 from wheelyard.base.errors import ConfigError
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.verify import floors, resolution, trial
-from wheelyard.verify.requirement_files import RequirementsFile, group
+from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS, Resolver
+from wheelyard.verify.wheel_requirements import WheelRequirements
+
+REQUIRES_DIST = [
+    "numpy>=1; python_version < '3.12'",
+    "numpy>=2; python_version >= '3.12'",
+    "protobuf>=3",
+    "colorama; sys_platform == 'win32'",
+    "tiny[plot]; extra == 'all'",
+    "matplotlib[qt]>=1; extra == 'plot'",
+    "pytest; extra == 'test'",
+]
+METADATA = "".join(
+    [f"Provides-Extra: {extra}\n" for extra in ("all", "plot", "test")]
+    + [f"Requires-Dist: {line}\n" for line in REQUIRES_DIST]
+)
 
 
-def test_markers_and_extras_are_for_the_target():
-    lines = ["a>=1; python_version < '3.12'", "a>=2; python_version >= '3.12'", "w; sys_platform == 'win32'"]
-    lines += [
-        "me[more]; extra == 'all'",
-        "b[x]>=1; extra == 'more'",
-        "c; extra == 'other'",
-        "d; '3' < python_version",
-    ]
-    env = resolution.markers(Python(12), Platform.parse("win_arm64"))
-    assert list(map(str, resolution.applicable(map(Requirement, lines), {"me"}, ["all"], env))) == [
-        "a>=2",
-        "w",
-        "b[x]>=1",
-        "d",
-    ]
+@pytest.fixture
+def requirements_of(tmp_path):
+    def read(minor=12, platform="manylinux_2_28_x86_64"):
+        wheel = wheels.wheel(tmp_path / "wheels", name="tiny_gpu", metadata=METADATA)
+        return WheelRequirements.read(wheel, "tiny", Python(minor), Platform.parse(platform))
+
+    return read
 
 
-def test_requirements_files_are_read_as_pip_reads_them(tmp_path):
-    main = "# top\r\n-r sub/more.txt\r\n--pre\r\na==1 \\\r\n  --hash=sha256:00  # why\r\n-c pins.txt\r\n"
-    Project(tmp_path).write(
-        {"r.txt": main.encode("utf-16"), "sub/more.txt": "b>2", "pins.txt": "c<3", "bad.txt": "a b"}
-    )
-    read = RequirementsFile(tmp_path / "r.txt")
-    assert (read.requirements, read.constraints, read.prereleases) == (["b>2", "a==1"], ["c<3"], True)
-    with pytest.raises(ConfigError, match=r'bad\.txt: "a b"'):
-        RequirementsFile(tmp_path / "bad.txt")
+class FakeIndex:
+    """Answers as uv would if every package had the versions 1 and 9."""
+
+    def __init__(self):
+        self.questions = []
+
+    def __call__(self, question):
+        self.questions.append(question)
+        version = 1 if LOWEST in question.options else 9
+        pins = {}
+        for line in question.requirements:
+            name = Requirement(line).name
+            pins.setdefault(name, f"{name}=={version}")
+            if "==" in line:
+                pins[name] = line
+        return list(pins.values())
 
 
-@settings(derandomize=True, database=None)
-@given(st.lists(st.integers(0, 60), min_size=4, max_size=4).map(sorted))
-def test_bisection_finds_both_ends_of_the_working_range(numbers):
-    oldest, hint, last, end = numbers
-    assert floors.search(end + 1, lambda n: oldest <= n <= last, hint) == (
-        oldest,
-        last + 1 if last < end else None,
-    )
-    assert floors.search(end + 1, lambda n: False, hint) == (None, None)
+@pytest.fixture
+def index():
+    return FakeIndex()
 
 
-def test_floors_are_declared_once_for_pythons_that_agree():
-    found = [
-        floors.Range("a", Python(minor), oldest, None, 1)
-        for minor, oldest in ((10, "1"), (11, "1"), (12, "2"))
-    ]
-    found.append(floors.Range("b", Python(10), "1", "3", 1))
-    assert floors.requirement_lines(found) == [
-        "a>=1; python_version < '3.12'",
-        "a>=2; python_version >= '3.12'",
-        "b>=1,<3",
-    ]
+@pytest.fixture
+def resolver_for(plan_of, requirements_of, index):
+    def make(scenario_name, table=""):
+        plan = plan_of(table, PYPROJECT)
+        (scenario,) = (scenario for scenario in plan.scenarios if scenario.name == scenario_name)
+        return Resolver(plan.project, scenario, requirements_of(), Python(12), ["--target"], index)
+
+    return make
+
+
+def under_test(resolver):
+    return resolver.under_test(resolver.dependencies([]))
 
 
 @pytest.mark.parametrize(
-    ("major", "expected"), [("8 //!< Major.", "8.6.1"), ("TRT_MAJOR_ENTERPRISE", "10.6.1")]
+    ("minor", "platform", "extras", "expected"),
+    [
+        (11, "manylinux_2_28_x86_64", [], ["numpy>=1", "protobuf>=3"]),
+        (12, "manylinux_2_28_x86_64", [], ["numpy>=2", "protobuf>=3"]),
+        (12, "win_arm64", [], ["numpy>=2", "protobuf>=3", "colorama"]),
+        (12, "macosx_11_0_arm64", ["all"], ["numpy>=2", "protobuf>=3", "matplotlib[qt]>=1"]),
+    ],
 )
-def test_tensorrt_versions_are_read_through_macros(tmp_path, major, expected):
-    defines = [
-        "TRT_MAJOR_ENTERPRISE 10",
-        f"NV_TENSORRT_MAJOR {major}",
-        "NV_TENSORRT_MINOR 6",
-        "NV_TENSORRT_PATCH 1",
-    ]
-    Project(tmp_path).write(
-        {"include/x86_64-linux-gnu/NvInferVersion.h": "".join(f"#define {line}\n" for line in defines)}
+def test_markers_and_extras_are_for_the_target(requirements_of, minor, platform, extras, expected):
+    assert list(map(str, requirements_of(minor, platform).with_extras(extras))) == expected
+
+
+def test_an_extra_that_the_wheel_lacks_is_refused(requirements_of):
+    with pytest.raises(ConfigError, match=r'(?s)no extra "gpu".*It has: all, plot, test'):
+        requirements_of().with_extras(["gpu"])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "table", "expected"),
+    [
+        ("min", "", ["numpy==1", "protobuf==1"]),
+        ("latest", "", ["numpy==9", "protobuf==9"]),
+        ("latest-numpy", 'verify.latest-each = ["numpy"]', ["numpy==9", "protobuf==1"]),
+        ("latest-colorama", 'verify.latest-each = ["colorama"]', ["numpy==1", "protobuf==1"]),
+        ("held", 'verify.scenarios.held.requires = ["numpy==5"]', ["numpy==5", "protobuf==9"]),
+        ("lean", 'verify.scenarios.lean.without = ["Protobuf"]', ["numpy==9"]),
+    ],
+)
+def test_a_scenario_chooses_the_versions_under_test(resolver_for, scenario, table, expected):
+    assert under_test(resolver_for(scenario, table)) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "option"),
+    [
+        ("verify.scenarios.mine = {}", "--target"),
+        ("verify.scenarios.mine = {}", ONLY_WHEELS),
+        ("verify.scenarios.mine = {}", "--refresh-package=numpy"),
+        ("verify.scenarios.mine = {}", "--no-emit-package=tiny"),
+        ("verify.scenarios.mine = {}", "--no-emit-package=tiny-gpu"),
+        ("verify.scenarios.mine.prereleases = true", "--prerelease=allow"),
+        (
+            'verify.scenarios.mine.find-links = ["https://example.invalid"]',
+            "--find-links=https://example.invalid",
+        ),
+    ],
+)
+def test_the_resolver_is_told(resolver_for, index, table, option):
+    under_test(resolver_for("mine", table))
+    assert option in index.questions[-1].options
+
+
+def test_an_index_stays_off_the_command_line(resolver_for, index, monkeypatch):
+    monkeypatch.setenv("LOGIN", "me:pw")
+    under_test(resolver_for("mine", 'verify.scenarios.mine.indexes = ["https://${LOGIN}@example.invalid"]'))
+    (question,) = index.questions
+    assert question.indexes[0] == "https://me:pw@example.invalid"
+    assert "example.invalid" not in str(question.options)
+
+
+def test_a_scenarios_file_gives_requirements_and_constraints_for_each_python(resolver_for, index, tmp_path):
+    (tmp_path / "3.12.txt").write_text("scipy\n-c pins.txt")
+    (tmp_path / "pins.txt").write_text("numpy<7")
+    under_test(resolver_for("mine", 'verify.scenarios.mine.requirements-file = "{python}.txt"'))
+    (question,) = index.questions
+    assert (question.requirements, question.constraints) == (
+        ("numpy>=2", "protobuf>=3", "scipy"),
+        ("numpy<7",),
     )
-    assert gpu.tensorrt_version(tmp_path) == expected
 
 
-@pytest.mark.parametrize("value", ['"pytest"', '[{ include = "a" }]'])
-def test_a_malformed_dependency_group_is_refused(tiny, context_of, value):
-    project = context_of(
-        tiny(f"[dependency-groups]\na = ['b']\ngood = [{{ include-group = 'a' }}]\nbad = {value}")
-    ).project
-    assert group(project, "good") == ["b"]
-    with pytest.raises(ConfigError, match="malformed"):
-        group(project, "bad")
+def test_the_newest_of_something_that_is_no_dependency_is_refused(resolver_for):
+    with pytest.raises(ConfigError, match="latest-each: the wheel does not depend on scipy"):
+        under_test(resolver_for("latest-scipy", 'verify.latest-each = ["scipy"]'))
 
 
-def test_a_plain_top_level_module_counts_as_a_package(tmp_path):
-    path = wheels.wheel(tmp_path, dict.fromkeys(["a.so", "libb.so", "c/d.abi3.so", "c/libe.so"], ""))
-    assert trial.modules(path) == (["a", "c"], ["c.d"])
+@pytest.mark.parametrize(
+    ("test_requires", "extras", "expected"),
+    [
+        (["hypothesis", "pywin32; os_name == 'nt'"], [], ("hypothesis",)),
+        ([], ["test"], ("numpy>=2", "protobuf>=3", "pytest")),
+        ([".[test]"], [], ("numpy>=2", "protobuf>=3", "pytest")),
+        (["{project}[test]"], [], ("numpy>=2", "protobuf>=3", "pytest")),
+        (["-r", "tests.txt"], [], ("from-the-file",)),
+    ],
+)
+def test_test_requirements_are_read_as_cibuildwheel_has_them(
+    resolver_for, index, tmp_path, test_requires, extras, expected
+):
+    (tmp_path / "tests.txt").write_text("from-the-file")
+    resolver_for("min").with_test_requirements([], test_requires, extras)
+    assert index.questions[-1].requirements == expected
+
+
+def test_test_requirements_may_not_move_a_version_under_test(resolver_for, index):
+    resolved = resolver_for("min").with_test_requirements(["numpy==9"], ["numpy", "pytest"], [])
+    assert index.questions[-1].constraints == ("numpy==9",)
+    assert (resolved.under_test, resolved.for_tests) == (["numpy==9"], ["pytest==9"])
+
+
+def test_a_test_requirement_that_is_none_is_refused(resolver_for):
+    with pytest.raises(ConfigError, match='test-requires has "--no-deps"'):
+        resolver_for("min").with_test_requirements([], ["--no-deps"], [])

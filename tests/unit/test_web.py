@@ -1,8 +1,12 @@
 """HTTP, against servers on loopback."""
 
 import gzip
+import sys
 
 import pytest
+
+if sys.platform == "win32":  # pydantic's Rust module does not load under Wine 8
+    pytest.importorskip("pypi_simple", exc_type=ImportError)
 
 from support import servers
 from wheelyard.base import index, process, web

@@ -8,73 +8,107 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Iterator, Mapping
 
 from . import commands
 from .job import Job
 
+_TOOLCHAIN_ARGUMENT = re.compile(r"""-DCMAKE_TOOLCHAIN_FILE\S*?=("[^"]*"|'[^']*'|\S*)""")
+_NEEDS_QUOTES = re.compile(r"""[\s"'\\;]""")
+
 
 def quote(text: object) -> str:
+    """A quoted argument in CMake's language."""
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
 
 
-def _paths(paths: Iterable[str]) -> str:
+def configure(
+    job: Job, sdk_defines: Mapping[str, str], env: dict[str, str], project_values: Iterable[str]
+) -> list[str]:
+    """Pass the job's defines to CMake in three ways, since no one way reaches every project.
+
+    They go in a toolchain file, which `env` then names, and in `CMAKE_ARGS`. The result is the third way: the
+    arguments for a `cmake` command that the job runs itself. `project_values` are those of the project's variables.
+    """
+    settings = job.settings
+    defines = {**_cross_python_libraries(env), **sdk_defines, **settings.defines}
+    lines = [
+        *settings.toolchain_lines,
+        *_include_projects_toolchain(job, env),
+        *_search_paths(job, [*defines.values(), *settings.cmake_arguments, *project_values]),
+        *_set_defines(defines),
+    ]
+    file = Path(job.folder, "toolchain.cmake")
+    commands.write(file, "".join(f"{line}\n" for line in lines))
+    env["CMAKE_TOOLCHAIN_FILE"] = file.as_posix()
+
+    flags = [f"-D{name}={value}" for name, value in defines.items()]
+    # Some setup.py files ignore CMAKE_ARGS, and others split it at every space.
+    simple_flags = [flag for flag in flags if not _NEEDS_QUOTES.search(flag)]
+    projects_own = _TOOLCHAIN_ARGUMENT.sub("", env.get("CMAKE_ARGS", ""))
+    env["CMAKE_ARGS"] = " ".join(
+        [projects_own, *simple_flags, *map(shlex.quote, settings.cmake_arguments)]
+    ).strip()
+    return [f"-DCMAKE_TOOLCHAIN_FILE={file.as_posix()}", *flags, *settings.cmake_arguments]
+
+
+def _set_defines(defines: Mapping[str, str]) -> Iterator[str]:
+    """CMake reads a toolchain file many times, and again for each `try_compile`. Only the first sets them."""
+    yield "get_property(_wheelyard_trying GLOBAL PROPERTY IN_TRY_COMPILE)"
+    yield "if(NOT _wheelyard_trying AND NOT _WHEELYARD_DEFINED)"
+    for typed_name, value in defines.items():
+        name, _, kind = typed_name.partition(":")
+        yield f'  set({quote(name)} {quote(value)} CACHE {kind or "STRING"} "" FORCE)'
+    yield "  set(_WHEELYARD_DEFINED TRUE)"
+    yield "endif()"
+
+
+def _include_projects_toolchain(job: Job, env: Mapping[str, str]) -> Iterator[str]:
+    arguments = shlex.split(env.get("CMAKE_ARGS", ""), posix=os.name != "nt")
+    in_arguments = [word.partition("=")[2] for word in arguments if word.startswith("-DCMAKE_TOOLCHAIN_FILE")]
+    candidates = [job.settings.toolchain_file, *in_arguments, env.get("CMAKE_TOOLCHAIN_FILE", "")]
+    if chosen := next(filter(None, candidates), None):
+        yield f"include({quote(Path(job.source, chosen).as_posix())})"
+
+
+def _search_paths(job: Job, user_values: Iterable[str]) -> Iterator[str]:
+    settings = job.settings
+    if settings.prefixes:
+        yield f"list(APPEND CMAKE_PREFIX_PATH {_quoted_paths(settings.prefixes)})"
+    if settings.find_roots:
+        roots = [*settings.find_roots, *_folders_named_in(user_values)]
+        yield f"list(APPEND CMAKE_FIND_ROOT_PATH {_quoted_paths(roots)})"
+        for kind in ("INCLUDE", "LIBRARY", "PACKAGE"):
+            yield f"set(CMAKE_FIND_ROOT_PATH_MODE_{kind} ONLY)"
+        yield "set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)"
+
+
+def _quoted_paths(paths: Iterable[str]) -> str:
     return " ".join(quote(Path(path).as_posix()) for path in paths)
 
 
-def _named_folders(texts: Iterable[str]) -> list[str]:
-    found = (path for text in texts for path in [text, *re.findall(r"(?:^|[=;:])(/[^\s;:]+)", text)])
-    return sorted({path for path in found if path.startswith("/") and os.path.isdir(path)})  # noqa: PTH112
+def _folders_named_in(texts: Iterable[str]) -> list[str]:
+    """The absolute folders that are a whole value, or follow `=`, `;` or `:` in one."""
+    paths = set()
+    for text in texts:
+        paths.add(text)
+        paths.update(re.findall(r"(?:^|[=;:])(/[^\s;:]+)", text))
+    # Unlike pathlib, os.path takes a value that is too long to be a path.
+    return sorted(path for path in paths if path.startswith("/") and os.path.isdir(path))  # noqa: PTH112
 
 
-def _cross_python_libraries(env: dict[str, str]) -> dict[str, str]:
+def _cross_python_libraries(env: Mapping[str, str]) -> dict[str, str]:
     """cibuildwheel tells setuptools where Windows arm64's import libraries are, and CMake nothing."""
     parser = configparser.ConfigParser(interpolation=None)
     parser.read(env.get("DIST_EXTRA_CONFIG", ""))
     folder = parser.get("build_ext", "library_dirs", fallback="")
     if not folder:
         return {}
-    suffix = "t" * ("t-win" in env.get("SETUPTOOLS_EXT_SUFFIX", ""))
+    suffix = "t" if "t-win" in env.get("SETUPTOOLS_EXT_SUFFIX", "") else ""
     names = {"LIBRARY": f"python3{sys.version_info.minor}{suffix}.lib", "SABI_LIBRARY": "python3.lib"}
-    return {
-        f"{module}_{key}": Path(folder, name).as_posix()
-        for module in ("Python", "Python3")
-        for key, name in names.items()
-    }
+    return find_python_hints({key: Path(folder, name).as_posix() for key, name in names.items()})
 
 
-def configure(job: Job, env: dict[str, str], asked_for: Iterable[str]) -> list[str]:
-    """Write the toolchain file, set the variables that name it, and give the equivalent command line.
-
-    `asked_for` holds the values of the variables that the project itself set.
-    """
-    defines = {**_cross_python_libraries(env), **job.defines}
-    given = shlex.split(env.get("CMAKE_ARGS", ""), posix=os.name != "nt")
-    own_files = [word.partition("=")[2] for word in given if word.startswith("-DCMAKE_TOOLCHAIN_FILE")]
-    lines = list(job.toolchain_lines)
-    for chained in [job.toolchain_file, *own_files, env.get("CMAKE_TOOLCHAIN_FILE", "")]:
-        if chained:
-            lines.append(f"include({_paths([str(Path(job.source, chained))])})")
-            break
-    if job.prefixes:
-        lines.append(f"list(APPEND CMAKE_PREFIX_PATH {_paths(job.prefixes)})")
-    if job.find_roots:
-        named = _named_folders([*defines.values(), *job.cmake_arguments, *asked_for])
-        lines.append(f"list(APPEND CMAKE_FIND_ROOT_PATH {_paths([*job.find_roots, *named])})")
-        lines += [f"set(CMAKE_FIND_ROOT_PATH_MODE_{kind} ONLY)" for kind in ("INCLUDE", "LIBRARY", "PACKAGE")]
-        lines.append("set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)")
-    # Some setup.py files ignore CMAKE_ARGS, and others split it at every space.
-    lines.append("get_property(_wheelyard_trying GLOBAL PROPERTY IN_TRY_COMPILE)")
-    lines.append("if(NOT _wheelyard_trying AND NOT _WHEELYARD_DEFINED)")
-    for key, value in defines.items():
-        name, _, kind = key.partition(":")
-        lines.append(f'  set({quote(name)} {quote(value)} CACHE {kind or "STRING"} "" FORCE)')
-    lines += ["  set(_WHEELYARD_DEFINED TRUE)", "endif()", ""]
-    file = Path(job.folder, "toolchain.cmake")
-    commands.write(file, "\n".join(lines))
-    env["CMAKE_TOOLCHAIN_FILE"] = file.as_posix()
-    flags = [f"-D{key}={value}" for key, value in defines.items()]
-    plain = [flag for flag in flags if not re.search(r"""[\s"'\\;]""", flag)]
-    kept = re.sub(r"""-DCMAKE_TOOLCHAIN_FILE\S*?=("[^"]*"|'[^']*'|\S*)""", "", env.get("CMAKE_ARGS", ""))
-    env["CMAKE_ARGS"] = " ".join([kept, *plain, *map(shlex.quote, job.cmake_arguments)]).strip()
-    return [f"-DCMAKE_TOOLCHAIN_FILE={file.as_posix()}", *flags, *job.cmake_arguments]
+def find_python_hints(hints: Mapping[str, str]) -> dict[str, str]:
+    """Defines such as `Python_LIBRARY`, for both FindPython and FindPython3."""
+    return {f"{module}_{name}": value for module in ("Python", "Python3") for name, value in hints.items()}

@@ -12,10 +12,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator
 
 from . import commands
-from .job import Job
+from .job import Job, JobReport, JobSettings
 
 _START_SECONDS = 20
 # On a miss, ccache preprocesses a file before it compiles it, which costs up to a fifth more. While the cache
@@ -47,19 +47,22 @@ exec {command} "$@"
 
 
 @contextlib.contextmanager
-def launchers(job: Job, env: dict[str, str], report: dict[str, Any]) -> Iterator[None]:
-    with _sccache(job, env, report) as sccache:
-        launcher = job.ccache or sccache
+def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None]:
+    """Within the block, builds that run with `env` compile through the caches."""
+    settings = job.settings
+    with _sccache(settings, env, report) as sccache:
+        launcher = settings.ccache or sccache
         languages = ["C", "CXX", "CUDA"] if launcher else []
-        if job.ccache and sccache:
+        if settings.ccache and sccache:
             env["CCACHE_PREFIX"] = Path(sccache).name  # ccache splits this value at spaces
             env["PATH"] += os.pathsep + str(Path(sccache).parent)
-        if job.ccache and os.name != "nt":
-            env["WHEELYARD_FIRST_FILL"] = str(sys.version_info.minor) if job.first_fill else ""
-            launcher = _write_launcher(Path(job.folder, "ccache"), job.ccache)
-            if "setuptools" in job.build_system.get("build-backend", ""):
-                _masquerade(job, env)
-                languages = ["CUDA"] if env.get("CC") in ("gcc", "clang") else languages
+        if settings.ccache and os.name != "nt":
+            env["WHEELYARD_FIRST_FILL"] = str(sys.version_info.minor) if settings.first_fill else ""
+            launcher = _write_launcher(Path(job.folder, "ccache"), settings.ccache)
+            if settings.wrap_compilers:
+                _wrap_compilers(job, env)
+                if env.get("CC") in ("gcc", "clang"):  # CMake finds the wrappers too, and needs no launcher
+                    languages = ["CUDA"]
         for language in languages:
             env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = Path(launcher).as_posix()
         yield
@@ -71,19 +74,19 @@ def _write_launcher(path: Path, *command: str) -> str:
     return str(path)
 
 
-def _masquerade(job: Job, env: dict[str, str]) -> None:
-    """setuptools compiles some files itself, and knows of no launcher."""
+def _wrap_compilers(job: Job, env: dict[str, str]) -> None:
     folder = Path(job.folder, "compilers")
-    for name in ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++"):
+    names = ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++")
+    for name in names:
         if real := shutil.which(name, path=env["PATH"]):
-            _write_launcher(folder / name, job.ccache, real)
+            _write_launcher(folder / name, job.settings.ccache, real)
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
 
 @contextlib.contextmanager
-def _sccache(job: Job, env: dict[str, str], report: dict[str, Any]) -> Iterator[str]:
+def _sccache(settings: JobSettings, env: dict[str, str], report: JobReport) -> Iterator[str]:
     """Run a server of our own, which alone sees the storage's credentials and ends with the job."""
-    if not job.sccache:
+    if not settings.sccache:
         yield ""
         return
     with socket.socket() as free:
@@ -91,20 +94,20 @@ def _sccache(job: Job, env: dict[str, str], report: dict[str, Any]) -> Iterator[
         port = free.getsockname()[1]
     env.update(SCCACHE_SERVER_PORT=str(port), SCCACHE_IGNORE_SERVER_IO_ERROR="1")
     foreground = {"SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1", "SCCACHE_IDLE_TIMEOUT": "0"}
-    server = subprocess.Popen([job.sccache], env={**job.sccache_settings, **env, **foreground})
+    server = subprocess.Popen([settings.sccache], env={**settings.sccache_variables, **env, **foreground})
     try:
         if not _answers(server, port):
-            report["warnings"].append("sccache could not reach its storage, so this build did without it")
+            report.warnings.append("sccache could not reach its storage, so this build did without it")
             yield ""
             return
-        yield job.sccache
+        yield settings.sccache
         with contextlib.suppress(subprocess.SubprocessError, ValueError, KeyError):
             shown = subprocess.check_output(
-                [job.sccache, "--show-stats", "--stats-format=json"], env=env, timeout=30
+                [settings.sccache, "--show-stats", "--stats-format=json"], env=env, timeout=30
             )
-            report["shared_hits"] = sum(json.loads(shown)["stats"]["cache_hits"]["counts"].values())
+            report.shared_cache_hits = sum(json.loads(shown)["stats"]["cache_hits"]["counts"].values())
         with contextlib.suppress(subprocess.SubprocessError):  # it finishes its uploads first
-            subprocess.run([job.sccache, "--stop-server"], env=env, timeout=60, check=False)
+            subprocess.run([settings.sccache, "--stop-server"], env=env, timeout=60, check=False)
             server.wait(60)
     finally:
         server.kill()

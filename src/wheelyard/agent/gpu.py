@@ -9,17 +9,18 @@ import subprocess
 from pathlib import Path
 from typing import Callable, Iterable, Mapping
 
-from .job import Failure
+from .job import JobError, JobSettings
 
 _CUDA_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 _TENSORRT_VARIABLES = ("TensorRT_ROOT", "TENSORRT_ROOT", "TENSORRT_HOME", "TENSORRT_DIR", "TRT_ROOT")
 
 
-class Absent(Failure):
+class SdkNotFoundError(JobError):
     """None of the usual places has the wanted version."""
 
 
 def nvcc_version(root: Path) -> str:
+    """The version of the toolkit in a folder, or nothing if it has none."""
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         text = subprocess.check_output([str(root / "bin/nvcc"), "--version"], timeout=60).decode()
         return "".join(re.findall(r"release [\d.]+, V([\d.]+)", text))
@@ -27,6 +28,7 @@ def nvcc_version(root: Path) -> str:
 
 
 def tensorrt_version(root: Path) -> str:
+    """The version of the SDK in a folder, or nothing if it has none."""
     for header in [root / "include/NvInferVersion.h", *root.glob("include/*-linux-gnu/NvInferVersion.h")]:
         with contextlib.suppress(OSError, KeyError):
             macros = dict(
@@ -57,14 +59,19 @@ def _search(
         if version:
             others.append(f"{root} has {version}")
     if configured and others:
-        raise Failure(f"{name} {wanted} is required, but {others[0]}")
-    places = f" in {configured}" if configured else ""
-    raise Absent(f"{name} {wanted} was not found{places}" + (f" ({others[0]})" if others else ""))
+        raise JobError(f"{name} {wanted} is required, but {others[0]}")
+    message = f"{name} {wanted} was not found"
+    if configured:
+        message += f" in {configured}"
+    if others:
+        message += f" ({others[0]})"
+    raise SdkNotFoundError(message)
 
 
 def find_cuda(
     wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()
 ) -> tuple[Path, str]:
+    """The toolkit's folder and full version: in `configured`, or else in the usual places and `more`."""
     usual = [Path(env[name]) for name in _CUDA_VARIABLES if env.get(name)]
     programs = [
         env.get("CUDACXX", ""),
@@ -76,6 +83,7 @@ def find_cuda(
 
 
 def find_tensorrt(wanted: str, configured: str, env: Mapping[str, str], cuda: Path) -> tuple[Path, str]:
+    """The SDK's folder and full version: in `configured`, or else in the usual places."""
     usual = [Path(env[name]) for name in _TENSORRT_VARIABLES if env.get(name)]
     usual += [
         Path(folder).parent
@@ -86,14 +94,15 @@ def find_tensorrt(wanted: str, configured: str, env: Mapping[str, str], cuda: Pa
     return _search("TensorRT", wanted, configured, usual, tensorrt_version)
 
 
-def apply(wanted: Mapping[str, str], env: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+def apply(settings: JobSettings, env: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """Point the environment at the SDKs. Gives CMake's variables for them, and their versions."""
-    root, version = find_cuda(wanted["cuda"], wanted["cuda_root"], env)
+    root, version = find_cuda(settings.cuda, settings.cuda_root, env)
     env.update(dict.fromkeys(_CUDA_VARIABLES, str(root)), CUDACXX=str(root / "bin/nvcc"))
     env["PATH"] += f"{os.pathsep}{root / 'bin'}"
-    defines, versions = {"CUDAToolkit_ROOT": str(root)}, {"cuda": version}
-    if wanted["tensorrt"]:
-        sdk, versions["tensorrt"] = find_tensorrt(wanted["tensorrt"], wanted["tensorrt_root"], env, root)
+    defines = {"CUDAToolkit_ROOT": str(root)}
+    versions = {"cuda": version}
+    if settings.tensorrt:
+        sdk, versions["tensorrt"] = find_tensorrt(settings.tensorrt, settings.tensorrt_root, env, root)
         env.update(dict.fromkeys(_TENSORRT_VARIABLES, str(sdk)))
         defines["TensorRT_ROOT"] = str(sdk)
     return defines, versions

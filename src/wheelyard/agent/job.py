@@ -1,4 +1,4 @@
-"""One piece of work for the agent. Every path in it is as the agent sees it."""
+"""One piece of work for the agent, as plain data. Every path in it is as the agent sees it."""
 
 from __future__ import annotations
 
@@ -6,69 +6,117 @@ import dataclasses
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping, Sequence
 
-# A word of a step that stands for the toolchain file, the defines and the user's CMake arguments.
+# A word of a command that stands for the toolchain file, the defines and the user's CMake arguments.
 CMAKE_ARGUMENTS = "{cmake-arguments}"
 
 
-class Failure(Exception):
+class JobError(Exception):
     """The job cannot go on. The message is for the user."""
 
 
-@dataclass
+@dataclass(frozen=True)
+class JobSettings:
+    """How a job builds. `jobs/contribution.py` merges it from many parts."""
+
+    # The environment, in the order in which the agent applies it.
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """Variables that the project's cibuildwheel `environment` may change."""
+    path: Sequence[str] = ()
+    assignments: str = ""
+    """That `environment`, as shell assignments, where cibuildwheel does not apply it."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    # What every CMake run gets.
+    defines: Mapping[str, str] = field(default_factory=dict)
+    """Cache variables, as `NAME` or `NAME:TYPE`."""
+    cmake_arguments: Sequence[str] = ()
+    toolchain_lines: Sequence[str] = ()
+    toolchain_file: str = ""
+    """The project's own, which ours includes."""
+    prefixes: Sequence[str] = ()
+    find_roots: Sequence[str] = ()
+    """If given, CMake finds headers, libraries and packages only here and in folders that the user names."""
+
+    # NVIDIA's SDKs: the versions to look for, and where, if that is known.
+    cuda: str = ""
+    cuda_root: str = ""
+    tensorrt: str = ""
+    tensorrt_root: str = ""
+
+    # The compiler caches.
+    ccache: str = ""
+    first_fill: bool = False
+    """Whether ccache has nothing of this project's yet."""
+    wrap_compilers: bool = False
+    """Whether ccache must stand in for the compilers on PATH, for a build system that takes no launcher."""
+    sccache: str = ""
+    sccache_variables: Mapping[str, str] = field(default_factory=dict)
+
+    # The Python environment and the build backend.
+    uv: str = ""
+    installer_variables: Mapping[str, str] = field(default_factory=dict)
+    target_python: Mapping[str, str] = field(default_factory=dict)
+    """In a cross build, the `sysconfig` values of the Python that the wheel is for."""
+    config_settings: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    stdout: str = ""
+    """A file for its output."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a job does: a shell command, then commands, then a PEP 517 hook or a wheel to collect."""
+
+    requirements: Sequence[str] | None = None
+    """Pins for a Python environment. With None, the job has none."""
+    system_packages: bool = False
+    before: str = ""
+    commands: Sequence[Command] = ()
+    hook: str = ""
+    """`wheel` or `sdist`."""
+    build_system: Mapping[str, Any] = field(default_factory=dict)
+    """The `[build-system]` table."""
+    dynamic_requires: Sequence[str] | None = None
+    """What the build backend is expected to ask for. If it asks for other things, the job stops and says so."""
+    collect: str = ""
+    """A glob, within the job's folder, for the wheel that the commands make."""
+
+
+@dataclass(frozen=True)
 class Job:
     folder: str
     """Holds the build tree, the environment and the output, at paths that never change."""
     source: str
-
-    # The environment, in the order in which it is applied.
-    defaults: dict[str, str] = field(default_factory=dict)
-    path: list[str] = field(default_factory=list)
-    assignments: str = ""
-    """The project's cibuildwheel `environment`, where cibuildwheel does not apply it."""
-    variables: dict[str, str] = field(default_factory=dict)
-
-    # What every CMake run gets.
-    defines: dict[str, str] = field(default_factory=dict)
-    cmake_arguments: list[str] = field(default_factory=list)
-    toolchain_lines: list[str] = field(default_factory=list)
-    toolchain_file: str = ""
-    prefixes: list[str] = field(default_factory=list)
-    find_roots: list[str] = field(default_factory=list)
-    """If given, CMake finds headers, libraries and packages only here and in folders that the user names."""
-    gpu: dict[str, str] = field(default_factory=dict)
-    ccache: str = ""
-    first_fill: bool = False
-    """Whether the compiler cache has nothing of this project's yet."""
-    sccache: str = ""
-    sccache_settings: dict[str, str] = field(default_factory=dict)
-
-    # The Python environment, if `requirements` is not None.
-    requirements: list[str] | None = None
-    uv: str = ""
-    installer_settings: dict[str, str] = field(default_factory=dict)
-    system_packages: bool = False
-    target_python: dict[str, Any] = field(default_factory=dict)
-    """In a cross build, the `sysconfig` values of the Python that the wheel is for."""
-
-    # The work: a shell command, then commands, then a PEP 517 hook or a wheel to collect.
-    before: str = ""
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    hook: str = ""
-    build_system: dict[str, Any] = field(default_factory=dict)
-    config_settings: dict[str, Any] = field(default_factory=dict)
-    asked: list[str] | None = None
-    """What the backend is expected to ask for. If it asks for other things, the job stops and says so."""
-    collect: str = ""
-
-    def step(self, *argv: str, **details: Any) -> None:
-        """Add a command. `env` adds variables, and `stdout` names a file for its output."""
-        self.steps.append({"argv": list(argv), **details})
+    settings: JobSettings
+    task: Task
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(dataclasses.asdict(self)), "utf-8")
 
     @classmethod
     def load(cls, path: Path) -> Job:
-        return cls(**json.loads(path.read_text("utf-8")))
+        data = json.loads(path.read_text("utf-8"))
+        data["task"]["commands"] = [Command(**command) for command in data["task"]["commands"]]
+        return cls(data["folder"], data["source"], JobSettings(**data["settings"]), Task(**data["task"]))
+
+
+@dataclass
+class JobReport:
+    """What the agent has to say, whether or not the job succeeded."""
+
+    warnings: list[str] = field(default_factory=list)
+    tools: dict[str, str] = field(default_factory=dict)
+    shared_cache_hits: int = 0
+    dynamic_requires: list[str] | None = None
+    """What the build backend asked for, if that was not what the task expected."""
+
+    @staticmethod
+    def path_beside(job_file: Path) -> Path:
+        return job_file.with_name("report.json")

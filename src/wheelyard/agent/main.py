@@ -2,90 +2,118 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 import pyproject_hooks
 
 from . import cmake, commands, compiler_cache, gpu, venv
-from .job import CMAKE_ARGUMENTS, Failure, Job
-
-REPORT = "report.json"
+from .job import CMAKE_ARGUMENTS, Command, Job, JobError, JobReport
 
 
 def main(job_file: str, output: str = "") -> str:
     """Gives the name of the wheel or sdist that it left in `output`, if the job makes one."""
     job = Job.load(Path(job_file))
-    report: dict[str, Any] = {"warnings": [], "tools": {}}
+    report = JobReport()
     os.umask(0o022)
     try:
-        return _work(job, output or str(Path(job.folder, "built")), report)
+        return _carry_out(job, output or str(Path(job.folder, "built")), report)
     except subprocess.CalledProcessError as error:
         sys.exit(max(error.returncode, 1))
-    except (Failure, OSError) as error:
+    except (JobError, OSError) as error:
         sys.exit(f"wheelyard: {error}")
     except pyproject_hooks.BackendUnavailable as error:
         sys.exit(f"{error.traceback}\nwheelyard: cannot import the build backend {error.backend_name}")
     finally:
-        Path(job_file).with_name(REPORT).write_text(json.dumps(report))
+        JobReport.path_beside(Path(job_file)).write_text(json.dumps(dataclasses.asdict(report)))
 
 
-def _work(job: Job, output: str, report: dict[str, Any]) -> str:
-    # A front end's own bookkeeping must not reach the real backend.
+def _carry_out(job: Job, output: str, report: JobReport) -> str:
+    settings, task = job.settings, job.task
+    # A front end's own bookkeeping must not reach the real build backend.
     env = {name: value for name, value in os.environ.items() if not name.startswith("_PYPROJECT_HOOKS")}
-    python = venv.prepare(job, env) if job.requirements is not None else None
-    env.update(job.defaults)
-    env["PATH"] = os.pathsep.join([*([str(python.parent)] if python else []), *job.path, env.get("PATH", "")])
-    if python:
-        env["VIRTUAL_ENV"] = str(python.parent.parent)
-    before = dict(env)
-    if job.assignments:
-        env = commands.assign(job.assignments, env, job.source)
-    env.update(job.variables)
-    asked_for = [value for name, value in env.items() if before.get(name) != value and "PWD" not in name]
-    if job.gpu:
-        defines, report["tools"] = gpu.apply(job.gpu, env)
-        job.defines = {**defines, **job.defines}
-    arguments = cmake.configure(job, env, asked_for)
+    python = venv.prepare(job, env) if task.requirements is not None else None
+    _apply_defaults(job, python, env)
+    project_values = _apply_project_variables(job, env)
+    sdk_defines: dict[str, str] = {}
+    if settings.cuda:
+        sdk_defines, report.tools = gpu.apply(settings, env)
+    cmake_arguments = cmake.configure(job, sdk_defines, env, project_values)
     with compiler_cache.launchers(job, env, report):
-        if job.before:
-            commands.call(["sh", "-c", job.before], {**env, **job.installer_settings}, job.source)
-        for step in job.steps:
-            argv = [
-                word for item in step["argv"] for word in (arguments if item == CMAKE_ARGUMENTS else [item])
-            ]
-            commands.call(argv, {**env, **step.get("env", {})}, job.source, step.get("stdout", ""))
-        if job.hook and python:
-            return _call_backend(job, python, env, output, report)
-    return _collect(job, output) if job.collect else ""
+        if task.before:
+            commands.call(["sh", "-c", task.before], {**env, **settings.installer_variables}, job.source)
+        for command in task.commands:
+            argv = _argv(command, cmake_arguments)
+            commands.call(argv, {**env, **command.variables}, job.source, command.stdout)
+        if task.hook and python:
+            return _call_build_backend(job, python, env, output, report)
+    return _collect(job, output) if task.collect else ""
 
 
-def _call_backend(job: Job, python: Path, env: dict[str, str], output: str, report: dict[str, Any]) -> str:
+def _apply_defaults(job: Job, python: Path | None, env: dict[str, str]) -> None:
+    env.update(job.settings.defaults)
+    folders = [*job.settings.path, env.get("PATH", "")]
+    if python:
+        folders.insert(0, str(python.parent))
+        env["VIRTUAL_ENV"] = str(python.parent.parent)
+    env["PATH"] = os.pathsep.join(folders)
+
+
+def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
+    """Gives the values that the project set, since CMake may search the folders that they name."""
+    before = dict(env)
+    if job.settings.assignments:
+        env.update(commands.assign(job.settings.assignments, env, job.source))
+    env.update(job.settings.variables)
+    return [value for name, value in env.items() if before.get(name) != value and "PWD" not in name]
+
+
+def _argv(command: Command, cmake_arguments: Sequence[str]) -> list[str]:
+    words: list[str] = []
+    for word in command.argv:
+        words += cmake_arguments if word == CMAKE_ARGUMENTS else [word]
+    return words
+
+
+def _call_build_backend(job: Job, python: Path, env: dict[str, str], output: str, report: JobReport) -> str:
     def runner(
         cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
     ) -> None:
         commands.call(cmd, {**env, **(extra_environ or {})}, cwd)
 
-    system = job.build_system
+    task, config_settings = job.task, job.settings.config_settings
     hooks = pyproject_hooks.BuildBackendHookCaller(
-        job.source, system["build-backend"], system.get("backend-path"), runner, str(python)
+        job.source,
+        task.build_system["build-backend"],
+        task.build_system.get("backend-path"),
+        runner,
+        str(python),
     )
-    if job.asked is not None:
-        asked = sorted(getattr(hooks, f"get_requires_for_build_{job.hook}")(job.config_settings))
-        if asked != job.asked:
-            report["asked"] = asked
-            raise Failure(f"the build backend asks for other requirements: {', '.join(asked) or 'none'}")
-    return str(getattr(hooks, f"build_{job.hook}")(output, job.config_settings))
+    if task.hook == "wheel":
+        get_requires, build = hooks.get_requires_for_build_wheel, hooks.build_wheel
+    else:
+        get_requires, build = hooks.get_requires_for_build_sdist, hooks.build_sdist  # type: ignore[assignment]
+    if task.dynamic_requires is not None:
+        dynamic_requires = sorted(get_requires(config_settings))
+        if dynamic_requires != task.dynamic_requires:
+            report.dynamic_requires = dynamic_requires
+            raise JobError(
+                f"the build backend asks for other requirements: {', '.join(dynamic_requires) or 'none'}"
+            )
+    return build(output, config_settings)
 
 
 def _collect(job: Job, output: str) -> str:
-    found = sorted(Path(job.folder).glob(job.collect))
-    if len(found) != 1:
-        raise Failure(f"`cmake-wheel.path` must match one wheel, but {job.collect} matches {len(found)}")
-    shutil.move(str(found[0]), Path(output, found[0].name))
-    return found[0].name
+    wheels = sorted(Path(job.folder).glob(job.task.collect))
+    if len(wheels) != 1:
+        raise JobError(
+            f"`cmake-wheel.path` must match one wheel, but {job.task.collect} matches {len(wheels)}"
+        )
+    shutil.move(str(wheels[0]), Path(output, wheels[0].name))
+    return wheels[0].name

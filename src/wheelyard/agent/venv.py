@@ -11,7 +11,8 @@ from pathlib import Path
 from . import commands
 from .job import Job
 
-_CROSS = """\
+# Run at each start of the Python in a cross build, so that `sysconfig` describes the target.
+_ANSWER_AS_TARGET = """\
 import sysconfig
 
 _target = {target!r}
@@ -24,30 +25,30 @@ sysconfig.get_paths = lambda *args, **kwargs: {{**_get_paths(*args, **kwargs), *
 
 def prepare(job: Job, env: dict[str, str]) -> Path:
     """Make the environment unless it is there already, and give its Python."""
+    settings, task = job.settings, job.task
     folder = Path(job.folder, "env")
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     base = getattr(sys, "_base_executable", sys.executable)
-    wanted = json.dumps([base, sys.version, job.requirements, job.system_packages, job.target_python])
+    wanted = json.dumps([base, sys.version, task.requirements, task.system_packages, settings.target_python])
     stamp = folder / "wheelyard.json"
     if python.exists() and stamp.is_file() and stamp.read_text("utf-8", "replace") == wanted:
         return python
     shutil.rmtree(folder, ignore_errors=True)
-    env = {**env, **job.installer_settings}
-    uv = job.uv or shutil.which("uv", path=env.get("PATH"))
-    shared = ["--system-site-packages"] * job.system_packages
+    env = {**env, **settings.installer_variables}
+    uv = settings.uv or shutil.which("uv", path=env.get("PATH"))
+    options = ["--system-site-packages"] if task.system_packages else []
     if uv:
-        commands.call(
-            [uv, "venv", "--quiet", "--no-project", *shared, "--python", base, str(folder)], env, job.folder
-        )
+        create = [uv, "venv", "--quiet", "--no-project", *options, "--python", base, str(folder)]
         install = [uv, "pip", "install", "--python", str(python)]
     else:
-        commands.call([base, "-m", "venv", *shared, str(folder)], env)
+        create = [base, "-m", "venv", *options, str(folder)]
         install = [str(python), "-m", "pip", "install"]
-    if job.requirements:
-        commands.call([*install, "--no-deps", *job.requirements], env, job.folder)
-    if job.target_python:
+    commands.call(create, env, job.folder)
+    if task.requirements:
+        commands.call([*install, "--no-deps", *task.requirements], env, job.folder)
+    if settings.target_python:
         site = next(folder.glob("lib/python*/site-packages"))
-        commands.write(site / "wheelyard_cross.py", _CROSS.format(target=job.target_python))
+        commands.write(site / "wheelyard_cross.py", _ANSWER_AS_TARGET.format(target=settings.target_python))
         commands.write(site / "wheelyard_cross.pth", "import wheelyard_cross\n")
     commands.write(stamp, wanted)
     return python

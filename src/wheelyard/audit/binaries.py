@@ -46,6 +46,13 @@ class Binary:
     """As CMake names it: `80-real` for machine code, `80-virtual` for PTX."""
 
 
+def read(path: Path) -> list[Binary]:
+    """The slices of a file. One that is no binary has none."""
+    with path.open("rb") as file:
+        parse = parser_for(file.read(HEAD_SIZE))
+    return parse(path) if parse else []
+
+
 def parser_for(head: bytes) -> Callable[[Path], list[Binary]] | None:
     """How to read a file that starts with these bytes, if it is a binary."""
     if head.startswith(b"\x7fELF"):

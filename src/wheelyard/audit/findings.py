@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from wheelyard.base.errors import require_known
+from wheelyard.records.kinds import StoredFinding
 
 Severity = Literal["error", "warning", "accepted"]
 
@@ -114,8 +115,14 @@ class Finding:
     def remedy(self) -> str:
         return KINDS[self.id].remedy
 
-    def as_json(self) -> dict[str, str]:
-        return {**vars(self), "remedy": self.remedy}
+    def as_json(self) -> StoredFinding:
+        return {
+            "id": self.id,
+            "file": self.file,
+            "message": self.message,
+            "severity": self.severity,
+            "remedy": self.remedy,
+        }
 
     def __str__(self) -> str:
         return f"{self.severity} [{self.id}] {self.file}: {self.message}"

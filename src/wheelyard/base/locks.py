@@ -1,17 +1,12 @@
-"""Locks between processes, and work that threads do once."""
+"""Locks between processes."""
 
 from __future__ import annotations
 
 import contextlib
-import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
 
 from wheelyard.base import process, terminal
-from wheelyard.base.errors import EXPECTED
-
-T = TypeVar("T")
 
 
 @contextlib.contextmanager
@@ -43,26 +38,3 @@ def is_held(path: Path) -> bool:
             return False
     except filelock.Timeout:
         return True
-
-
-class Once:
-    """Remembers results, and failures, so that cells which share a step run it once."""
-
-    def __init__(self) -> None:
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._results: dict[Hashable, Any] = {}
-
-    def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
-        results = self._results
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in results:
-                try:
-                    results[key] = make()
-                except EXPECTED as error:
-                    results[key] = error
-        if isinstance(results[key], Exception):
-            raise results[key]
-        return cast(T, results[key])
-
-    def forget(self) -> None:
-        self._results = {}

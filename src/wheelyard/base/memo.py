@@ -10,26 +10,25 @@ from typing import Any, Generic, ParamSpec, TypeVar
 from wheelyard.base.errors import EXPECTED
 
 P = ParamSpec("P")
+K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
-_all_memos: weakref.WeakSet[Memo[..., Any]] = weakref.WeakSet()
+_all_results: weakref.WeakSet[Results[Any, Any]] = weakref.WeakSet()
 
 
-class Memo(Generic[P, T]):
-    """A function that runs once for each set of arguments. Other callers wait, and get its result or its error."""
+class Results(Generic[K, T]):
+    """The first caller with a key does the work. The others wait, and get its result or its error."""
 
-    def __init__(self, function: Callable[P, T]) -> None:
-        self._function = function
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._outcomes: dict[Hashable, T | Exception] = {}
-        _all_memos.add(self)
+    def __init__(self) -> None:
+        self._locks: dict[K, threading.Lock] = {}
+        self._outcomes: dict[K, T | Exception] = {}
+        _all_results.add(self)
 
-    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> T:
-        key = (arguments, tuple(keywords.items()))
+    def get(self, key: K, work: Callable[[], T]) -> T:
         outcomes = self._outcomes
         with self._locks.setdefault(key, threading.Lock()):
             if key not in outcomes:
                 try:
-                    outcomes[key] = self._function(*arguments, **keywords)
+                    outcomes[key] = work()
                 except EXPECTED as error:
                     outcomes[key] = error
         outcome = outcomes[key]
@@ -41,7 +40,19 @@ class Memo(Generic[P, T]):
         self._outcomes = {}
 
 
+class Memo(Generic[P, T]):
+    """A function that runs once for each set of arguments, however many threads call it."""
+
+    def __init__(self, function: Callable[P, T]) -> None:
+        self._function = function
+        self._results: Results[Hashable, T] = Results()
+
+    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> T:
+        key = (arguments, tuple(keywords.items()))
+        return self._results.get(key, lambda: self._function(*arguments, **keywords))
+
+
 def forget_all() -> None:
     """For when part of the user cache was thrown away, which any result or error may have come from."""
-    for memo in list(_all_memos):
-        memo.forget()
+    for results in list(_all_results):
+        results.forget()

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -135,7 +135,6 @@ class Activity:
         self._file: TextIO | None = None
         self._task: TaskID | None = None
         self._unwritten: list[str] = []
-        self.on_advance: Callable[[int, int], None] = lambda done, total: None
 
     def step(self, text: str) -> None:
         """Say what is happening now."""
@@ -174,11 +173,7 @@ class Activity:
         """Take a line of a program's output."""
         self.log(line)
         if match := _PROGRESS.match(line):
-            done, total = int(match[1]), int(match[2] or 100)
-            self.advance(done, total)
-            self.on_advance(done, total)
-        elif line == "ninja: no work to do.":
-            self.on_advance(0, 0)
+            self.advance(int(match[1]), int(match[2] or 100))
 
     def advance(self, done: int, total: int) -> None:
         with _lock:

@@ -9,24 +9,31 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import terminal
+from wheelyard.config.automation import CiSettings
 from wheelyard.config.model import Config
-from wheelyard.run.context import Context
+from wheelyard.config.project import Project
+from wheelyard.plan.cells import Cell, NativeBuild
+from wheelyard.plan.matrix import Plan
+from wheelyard.plan.selection import Selection
+from wheelyard.run.event import Event
 from wheelyard.source import git, hashes, tree
 
 
-class _Unsure(Exception):
+class _UnsureError(Exception):
     """Everything is affected, for this reason."""
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Impact:
+    """The components that a change calls for building and for testing, or that it calls for nothing."""
+
     reason: str
     skip: bool = False
     build: frozenset[str] = frozenset()
     test: frozenset[str] = frozenset()
 
     def builds(self, components: Sequence[str]) -> bool:
+        """Whether something with these `components` is built. With none, it is unless everything is skipped."""
         return not self.skip and (not components or not self.build.isdisjoint(components))
 
     def tests(self, components: Sequence[str]) -> bool:
@@ -39,130 +46,144 @@ class Verdict:
         return {"skip": self.skip, "components": scopes, "reason": self.reason}
 
 
-def decide(context: Context) -> Verdict:
+def decide(project: Project, event: Event, base: str) -> Impact:
+    """`base` is the revision to compare with, if it is not the pull request's target or the main branch."""
     try:
-        return _decide(context)
-    except _Unsure as doubt:
-        everything = frozenset(context.config.components)
-        return Verdict(f"everything is affected: {doubt}", False, everything, everything)
+        return _decide(project, event, base)
+    except _UnsureError as doubt:
+        everything = frozenset(project.config.components)
+        return Impact(f"everything is affected: {doubt}", build=everything, test=everything)
 
 
-def _decide(context: Context) -> Verdict:
-    config, event = context.config, context.event
-    if event.service and not event.pull_request and not context.options.base:
-        raise _Unsure(f"this is a {event.name.replace('_', ' ')}, not a pull request")
-    if event.pull_request and (config.ci.pull_request_label or config.ci.pull_request_branches):
-        target = event.ref.removeprefix("refs/heads/")
-        if config.ci.pull_request_label not in event.labels and not any(
-            fnmatch.fnmatchcase(target, p) for p in config.ci.pull_request_branches
-        ):
-            return Verdict(
-                "nothing runs: the pull request has neither the label nor the target that builds need", True
-            )
-    labels = {label.lower() for label in event.labels}
+def narrow(plan: Plan, selection: Selection, impact: Impact) -> Selection:
+    """The selection without what is not affected."""
+
+    def is_built(item: Cell | NativeBuild) -> bool:
+        return impact.builds(
+            item.backend.settings.components if isinstance(item, Cell) else item.settings.components
+        )
+
+    cells = list(filter(is_built, selection.cells))
+    candidates: list[Cell | NativeBuild] = [*selection.cells]
+    candidates += [native for native in plan.natives if native.declared]
+    return dataclasses.replace(
+        selection,
+        cells=cells,
+        natives=list(filter(is_built, selection.natives)),
+        unaffected=[item for item in candidates if not is_built(item)],
+        untested_backends=frozenset(
+            cell.backend for cell in cells if not impact.tests(cell.backend.settings.components)
+        ),
+    )
+
+
+def _nothing_runs(reason: str) -> Impact:
+    return Impact(f"nothing runs: {reason}", skip=True)
+
+
+def _decide(project: Project, event: Event, base: str) -> Impact:
+    config, settings = project.config, project.config.affected
+    if event.service and not event.pull_request and not base:
+        raise _UnsureError(f"this is a {event.name.replace('_', ' ')}, not a pull request")
+    if event.pull_request and not _is_admitted(event, config.ci):
+        return _nothing_runs("the pull request has neither the label nor the target that builds need")
+    labels = {label.lower() for label in event.labels or ()}
     skip_labels = {
-        spelling.lower()
-        for label in config.affected.skip_labels
-        for spelling in (label, f"category: {label}")
+        spelling.lower() for label in settings.skip_labels for spelling in (label, f"category: {label}")
     }
     if labels and labels <= skip_labels:
-        return Verdict("nothing runs: the pull request has only skip labels", True)
-    by_labels = config.affected.by == "labels" and event.service == "github"
-    changed = _changed_files(context) if config.affected.skip_paths or not by_labels else []
-    skipped = tree.matcher(config.affected.skip_paths)
-    relevant = [name for name in changed if not skipped(name)]
-    if not relevant and (changed or not by_labels):
-        return Verdict(
-            "nothing runs: " + ("every changed file is on the skip list" if changed else "nothing changed"),
-            True,
-        )
-    return _spread(
-        config, _from_labels(config, labels - skip_labels) if by_labels else _from_paths(config, relevant)
-    )
+        return _nothing_runs("the pull request has only skip labels")
+
+    by_labels = settings.by == "labels" and event.labels is not None
+    changed = _changed_files(project, event, base) if settings.skip_paths or not by_labels else []
+    is_skipped = tree.matcher(settings.skip_paths)
+    relevant = [name for name in changed if not is_skipped(name)]
+    if changed and not relevant:
+        return _nothing_runs("every changed file is on the skip list")
+    if by_labels:
+        return _with_dependents(config, _from_labels(config, labels - skip_labels))
+    if not changed:
+        return _nothing_runs("nothing changed")
+    return _with_dependents(config, _from_paths(config, relevant))
+
+
+def _is_admitted(event: Event, ci: CiSettings) -> bool:
+    """Whether a pull request has the label or the target that the project asks for, if it asks."""
+    if not ci.pull_request_label and not ci.pull_request_branches:
+        return True
+    target = event.ref.removeprefix("refs/heads/")
+    has_target = any(fnmatch.fnmatchcase(target, pattern) for pattern in ci.pull_request_branches)
+    return has_target or ci.pull_request_label in (event.labels or ())
 
 
 def _from_labels(config: Config, labels: set[str]) -> set[str]:
     owners = {
         label.lower(): name
-        for name, item in config.components.items()
-        for label in (f"category: {name}", *item.labels)
+        for name, component in config.components.items()
+        for label in (f"category: {name}", *component.labels)
     }
     for label in sorted(labels - owners.keys()):
         if label.startswith("category:"):
-            raise _Unsure(f'the label "{label}" names no component')
-    if not labels & owners.keys():
-        raise _Unsure("no label names a component")
-    return {owners[label] for label in labels & owners.keys()}
+            raise _UnsureError(f'the label "{label}" names no component')
+    components = {owners[label] for label in labels if label in owners}
+    if not components:
+        raise _UnsureError("no label names a component")
+    return components
 
 
-def _from_paths(config: Config, names: Iterable[str]) -> set[str]:
+def _from_paths(config: Config, paths: Iterable[str]) -> set[str]:
     matchers = {name: tree.matcher(component.paths) for name, component in config.components.items()}
-    found = set()
-    for path in names:
+    components = set()
+    for path in paths:
+        # A changed submodule is listed as a file.
         owners = {name for name, matches in matchers.items() if matches(path) or matches(f"{path}/")}
         if not owners:
-            raise _Unsure(f"{path} is in no component")
-        found |= owners
-    return found
+            raise _UnsureError(f"{path} is in no component")
+        components |= owners
+    return components
 
 
-def _spread(config: Config, changed: set[str]) -> Verdict:
+def _with_dependents(config: Config, changed: set[str]) -> Impact:
     """The lists are not followed further: a component that is only revalidated passes nothing on."""
 
-    def listed(key: str) -> set[str]:
-        lists = [getattr(config.components[name], key) for name in changed]
-        return {
-            name
-            for names in lists
-            for name in (config.components if names == "all" or "all" in names else names)
-        }
+    def expanded(names: Sequence[str]) -> Iterable[str]:
+        return config.components if names == "all" or "all" in names else names
 
-    test = changed | listed("revalidate")
-    return Verdict(
-        f"changed: {', '.join(sorted(changed))}", False, frozenset(test | listed("build")), frozenset(test)
+    test, build = set(changed), set(changed)
+    for name in changed:
+        test.update(expanded(config.components[name].revalidate))
+        build.update(expanded(config.components[name].build))
+    return Impact(
+        f"changed: {', '.join(sorted(changed))}", build=frozenset(build | test), test=frozenset(test)
     )
 
 
-def _changed_files(context: Context) -> list[str]:
+def _changed_files(project: Project, event: Event, base: str) -> list[str]:
     """Since the merge base, relative to the project. A rename counts under both names."""
-    root = context.project.root
+    root = project.root
     top = git.top(root)
     if not top or not git.ask(root, "rev-parse", "HEAD"):
-        raise _Unsure("there is no git history")
+        raise _UnsureError("there is no git history")
     if git.ask(root, "rev-parse", "--is-shallow-repository") == "true":
-        raise _Unsure("the clone is shallow")
-    names = git.listing(top, "diff", "-z", "--name-only", "--no-renames", _merge_base(context, top), "--")
+        raise _UnsureError("the clone is shallow")
+    merge_base = _merge_base(top, [base] if base else _likely_bases(project.config, event))
+    names = git.listing(top, "diff", "-z", "--name-only", "--no-renames", merge_base, "--")
     untracked = git.listing(top, "ls-files", "-z", "--others", "--exclude-standard")
     names += [name for name in untracked if hashes.NEVER_SOURCE.isdisjoint(name.split("/"))]
-    found = [posixpath.relpath(f"/{name}", f"/{root.relative_to(top).as_posix()}") for name in names]
-    return [name for name in found if name.partition("/")[0] != "wheelhouse"]
+    from_project = [posixpath.relpath(f"/{name}", f"/{root.relative_to(top).as_posix()}") for name in names]
+    return [name for name in from_project if name.partition("/")[0] != "wheelhouse"]
 
 
-def _merge_base(context: Context, top: Path) -> str:
-    target = context.event.ref.removeprefix("refs/heads/")
-    branches = [target] if context.event.pull_request else ["HEAD", *context.config.manifest.main_branches]
-    candidates = (
-        [context.options.base]
-        if context.options.base
-        else [f"origin/{name}" for name in branches] + [n for n in branches if n != "HEAD"]
-    )
+def _likely_bases(config: Config, event: Event) -> list[str]:
+    if event.pull_request:
+        target = event.ref.removeprefix("refs/heads/")
+        return [f"origin/{target}", target]
+    branches = config.manifest.main_branches
+    return ["origin/HEAD", *(f"origin/{branch}" for branch in branches), *branches]
+
+
+def _merge_base(top: Path, candidates: Sequence[str]) -> str:
     for candidate in candidates:
-        if base := git.ask(top, "merge-base", "HEAD", "--end-of-options", candidate):
-            return base
-    raise _Unsure(f'the base "{candidates[0]}" is unknown')
-
-
-def narrow(context: Context) -> None:
-    """Take what is not affected out of the selection."""
-    verdict, selection = context.once("affected", lambda: decide(context)), context.selection
-    terminal.say(verdict.reason)
-    cells = [cell for cell in selection.cells if verdict.builds(cell.backend.settings.components)]
-    natives = [native for native in selection.natives if verdict.builds(native.settings.components)]
-    context.unaffected += [
-        cell for cell in selection.cells if not verdict.builds(cell.backend.settings.components)
-    ]
-    context.unaffected += [
-        n for n in context.plan.natives if n.declared and not verdict.builds(n.settings.components)
-    ]
-    context.untested = {cell.backend for cell in cells if not verdict.tests(cell.backend.settings.components)}
-    context.selection = dataclasses.replace(selection, cells=cells, natives=natives)
+        if commit := git.ask(top, "merge-base", "HEAD", "--end-of-options", candidate):
+            return commit
+    raise _UnsureError(f'the base "{candidates[0]}" is unknown')

@@ -72,7 +72,7 @@ class CiJobSettings:
 class CiSettings:
     """The workflows that `nox -s ci` writes. Their paths are from the top of the repository."""
 
-    services: tuple[Literal["github", "azure"], ...] = key("The services to write for.", ("github",))
+    services: tuple[Name, ...] = key("The services to write for, such as `github` and `azure`.", ("github",))
     github_file: RelativePath = key("GitHub's workflow.", ".github/workflows/wheelyard.yml")
     azure_file: RelativePath = key("Azure's pipeline. The template goes beside it.", "azure-pipelines.yml")
     install: tuple[str, ...] = key(

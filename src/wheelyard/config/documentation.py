@@ -54,6 +54,11 @@ class DocsSettings:
     label: str = key("The label that lets a fork's pull request build a preview.", "build-docs")
     components: tuple[str, ...] = key("With `--affected`, it runs only if one of these is affected.", ())
 
+    @property
+    def projects(self) -> list[DocsProject]:
+        """The main one, and the others."""
+        return [project for project in (self.main, *self.subprojects.values()) if project]
+
     def __post_init__(self) -> None:
         if (self.subprojects and not self.main) or (self.main and self.main.link):
             raise ConfigError("there is no main project", "Add [tool.wheelyard.docs.main] with a builder.")

@@ -6,95 +6,124 @@ import os
 from pathlib import Path
 
 from wheelyard.base import archives, cache, files, process, secrets, terminal, web
-from wheelyard.base.errors import ConfigError, WheelyardError, suggest
+from wheelyard.base.errors import WheelyardError, require_known
+from wheelyard.base.memo import Memo
 from wheelyard.config.builds import Dependency
 from wheelyard.dependencies import nuget
-from wheelyard.records.record import Record
-from wheelyard.run.context import Context
+from wheelyard.records.kinds import NugetRecord, PinnedDependency
+from wheelyard.records.workspace import Workspace
+from wheelyard.run.gate_keys import GateKeys
+from wheelyard.run.inputs import RunInputs
 
 
-def _access(dependency: Dependency, url: str) -> web.Credentials:
-    return nuget.credentials(url, os.environ.get(dependency.token_variable or "", ""))
+class Downloads:
+    """Gets the archives of `source`, `archive` and `nuget` dependencies, each by its name in the config."""
 
+    def __init__(self, inputs: RunInputs, workspace: Workspace, gate_keys: GateKeys) -> None:
+        self._inputs = inputs
+        self._records = workspace.records
+        self._gate_keys = gate_keys
+        self._nuget_choice = Memo(self._choose_nuget_package)
 
-def _fetch(context: Context, name: str, origin: str, access: web.Credentials, target: Path) -> None:
-    if "://" not in origin:
-        files.copy(context.project.root / origin, target)
-        return
-    with terminal.activity(name) as activity:
-        activity.step(f"downloading {secrets.without_credentials(origin)}")
-        web.download(origin, target, access)
+    def pin(self, name: str) -> PinnedDependency:
+        """Its hash and, for NuGet, its version."""
+        dependency = self._inputs.config.dependencies[name]
+        if dependency.nuget:
+            chosen = self._nuget_choice(name)
+            return {"kind": "nuget", "version": chosen.version, "sha256": chosen.sha256}
+        return {"kind": dependency.kind, "sha256": (dependency.sha256 or "").lower()}
 
+    def unpack(self, name: str, folder: Path) -> None:
+        archive = self._archive(name)
+        try:
+            archives.unpack(archive, folder, f"the dependency {name}")
+        except WheelyardError:
+            cache.evict(archive.parent)
+            raise
 
-def _feed(context: Context, dependency: Dependency) -> str:
-    return dependency.feed if "://" in dependency.feed else str(context.project.root / dependency.feed)
+    def _archive(self, name: str) -> Path:
+        dependency = self._inputs.config.dependencies[name]
+        pinned = self.pin(name)
 
+        def fill(folder: Path) -> None:
+            origin = (
+                dependency.source or dependency.archive or self._find(dependency, pinned["version"]).location
+            )
+            self._fetch(name, origin, folder / "archive")
+            sha256 = files.sha256(folder / "archive")
+            if sha256 != pinned["sha256"]:
+                raise WheelyardError(
+                    f"the dependency {name} has the SHA-256 {sha256}, not {pinned['sha256']}",
+                    f"If the new file is the one you want, put its hash in `dependencies.{name}.sha256`.",
+                )
 
-def unpack(context: Context, name: str, folder: Path) -> None:
-    archive = _archive(context, name)
-    try:
-        archives.unpack(archive, folder, f"the dependency {name}")
-    except WheelyardError:
-        cache.evict(archive.parent)
-        raise
+        return cache.entry("download", pinned["sha256"], fill) / "archive"
 
+    def _fetch(self, name: str, origin: str, target: Path) -> None:
+        if "://" not in origin:
+            files.copy(self._inputs.project.root / origin, target)
+            return
+        with terminal.activity(name) as activity:
+            activity.step(f"downloading {secrets.without_credentials(origin)}")
+            web.download(origin, target, _credentials(self._inputs.config.dependencies[name]))
 
-def _archive(context: Context, name: str) -> Path:
-    dependency, pinned = context.config.dependencies[name], pin(context, name)
-
-    def fill(folder: Path) -> None:
-        origin = dependency.source or dependency.archive
-        access = _access(dependency, origin or dependency.feed)
-        origin = (
-            origin or nuget.find(_feed(context, dependency), dependency.nuget, pinned["version"], access)[1]
+    def _find(self, dependency: Dependency, version: str) -> nuget.Offer:
+        feed = (
+            dependency.feed if "://" in dependency.feed else str(self._inputs.project.root / dependency.feed)
         )
-        _fetch(context, name, origin, access, folder / "archive")
-        if (found := files.sha256(folder / "archive")) != pinned["sha256"]:
-            raise WheelyardError(
-                f"the dependency {name} has the SHA-256 {found}, not {pinned['sha256']}",
-                "If the new file is the one you want, put its hash in `sha256`.",
-            )
+        return nuget.find(feed, dependency.nuget, version, _credentials(dependency))
 
-    return cache.entry("download", pinned["sha256"], fill) / "archive"
+    def _choose_nuget_package(self, name: str) -> NugetRecord:
+        """The choice is recorded, so every later cell of this source, on any machine, takes the same nightly."""
+        dependency = self._inputs.config.dependencies[name]
+        pinned_version = self._pin_options().get(name)
+        wanted = pinned_version or dependency.version
+        gate_key = self._gate_keys.for_source()
+        earlier = self._records.read_if_intact(NugetRecord, name)
+        is_of_this_source = earlier and earlier.gate_key == gate_key and not self._inputs.options.force
+        if (
+            earlier
+            and is_of_this_source
+            and (wanted == nuget.NEWEST or nuget.same_version(wanted, earlier.version))
+        ):
+            return earlier
+        offer = self._find(dependency, wanted)
+        sha256 = self._download_nuget_package(name, offer, None if pinned_version else dependency.sha256)
+        record = NugetRecord(
+            subject=name, outcome="passed", gate_key=gate_key, version=offer.version, sha256=sha256
+        )
+        return self._records.write(record)
+
+    def _pin_options(self) -> dict[str, str]:
+        """The versions that `--pin NAME=VERSION` gives."""
+        pins = {}
+        for option in self._inputs.options.pin:
+            name, _, version = option.partition("=")
+            pins[name] = version
+        from_nuget = [
+            name for name, dependency in self._inputs.config.dependencies.items() if dependency.nuget
+        ]
+        require_known(pins, from_nuget, "--pin: unknown NuGet dependency")
+        return pins
+
+    def _download_nuget_package(self, name: str, offer: nuget.Offer, expected_sha256: str | None) -> str:
+        """Put it in the user cache, and give its hash."""
+        wanted_id = self._inputs.config.dependencies[name].nuget
+        with process.scratch() as scratch:
+            package = scratch / f"{wanted_id}.nupkg"
+            self._fetch(name, offer.location, package)
+            package_id, version = nuget.identity(package)
+            if package_id.lower() != wanted_id.lower() or not nuget.same_version(version, offer.version):
+                message = f"the feed sent {package_id} {version} for {wanted_id} {offer.version}"
+                raise WheelyardError(message, f"Check `dependencies.{name}.feed`.")
+            sha256 = files.sha256(package)
+            if expected_sha256 and sha256 != expected_sha256.lower():
+                message = f"{wanted_id} {offer.version} has the SHA-256 {sha256}, not {expected_sha256}"
+                raise WheelyardError(message, f"Check `dependencies.{name}.sha256`.")
+            cache.entry("download", sha256, lambda folder: files.copy(package, folder / "archive"))
+        return sha256
 
 
-def pin(context: Context, name: str) -> dict[str, str]:
-    """A dependency's hash and, for NuGet, its version."""
-    dependency = context.config.dependencies[name]
-    if not dependency.nuget:
-        return {"sha256": (dependency.sha256 or "").lower()}
-    return context.once(("pin", name), lambda: _pin_nuget(context, name, dependency))
-
-
-def _pin_nuget(context: Context, name: str, dependency: Dependency) -> dict[str, str]:
-    """The choice is recorded, so every later cell of this source, on any machine, takes the same nightly."""
-    given = dict(item.partition("=")[::2] for item in context.options.pin)
-    known = [key for key, item in context.config.dependencies.items() if item.nuget]
-    for unknown in given.keys() - set(known):
-        raise ConfigError(f'--pin: unknown NuGet dependency "{unknown}"', suggest(unknown, known))
-    wanted, inputs = given.get(name, dependency.version), {"source": context.tree.identity}
-    record = context.records.usable("dependency", name)
-    if record and record.inputs == inputs and not context.options.force:
-        same = wanted == "nightly" or nuget.order(wanted) == nuget.order(record.details["version"])
-        if same:
-            return record.details
-    access = _access(dependency, dependency.feed)
-    version, origin = nuget.find(_feed(context, dependency), dependency.nuget, wanted, access)
-    with process.scratch() as scratch:
-        package = scratch / f"{dependency.nuget}.nupkg"
-        _fetch(context, name, origin, access, package)
-        own_id, own_version = nuget.identity(package)
-        if own_id.lower() != dependency.nuget.lower() or nuget.order(own_version) != nuget.order(version):
-            raise WheelyardError(
-                f"the feed sent {own_id} {own_version} for {dependency.nuget} {version}", "Check the feed."
-            )
-        found = files.sha256(package)
-        if dependency.sha256 and name not in given and found != dependency.sha256.lower():
-            raise WheelyardError(
-                f"{dependency.nuget} {version} has the SHA-256 {found}, not {dependency.sha256}",
-                "Check `sha256`.",
-            )
-        cache.entry("download", found, lambda folder: files.copy(package, folder / "archive"))
-    details = {"version": version, "sha256": found}
-    context.made(Record(step="dependency", subject=name, outcome="passed", inputs=inputs, details=details))
-    return details
+def _credentials(dependency: Dependency) -> web.Credentials:
+    token = os.environ.get(dependency.token_variable or "", "")
+    return nuget.credentials(dependency.source or dependency.archive or dependency.feed, token)

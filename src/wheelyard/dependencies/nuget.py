@@ -7,6 +7,7 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -21,7 +22,19 @@ _REGISTRATIONS = tuple(
     for kind in ("/3.6.0", "/Versioned", "/3.4.0", "", "/3.0.0-beta", "/3.0.0-rc")
 )
 _AZURE_REST = re.compile(r"(?i)(https?://)(.*?)/_apis/packaging/feeds/([^/?]+).*")
+NEWEST = "nightly"
 Order = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One version of a package, as the feed spells it."""
+
+    version: str
+    location: str
+    """Its file's address or path."""
+    listed: bool = True
+    """An unlisted version is taken only by its number."""
 
 
 def order(version: str) -> Order:
@@ -29,15 +42,20 @@ def order(version: str) -> Order:
     match = _VERSION.fullmatch(version)
     if not match:
         raise WheelyardError(
-            f'"{version}" is not a NuGet version', 'Write it like "1.20.0", or say "nightly".'
+            f'"{version}" is not a NuGet version', f'Write it like "1.20.0", or say "{NEWEST}".'
         )
     numbers = (*map(int, match[1].split(".")), 0, 0, 0)[:4]
     labels = match[2].upper().split(".") if match[2] else []
-    return (
-        numbers,
-        not labels,
-        tuple((False, int(label), "") if label.isdigit() else (True, 0, label) for label in labels),
-    )
+    is_release = not labels
+    return numbers, is_release, tuple(map(_label_order, labels))
+
+
+def _label_order(label: str) -> tuple[bool, int, str]:
+    return (False, int(label), "") if label.isdigit() else (True, 0, label)
+
+
+def same_version(first: str, second: str) -> bool:
+    return order(first) == order(second)
 
 
 def service_index(feed: str) -> str:
@@ -49,6 +67,7 @@ def service_index(feed: str) -> str:
 
 
 def credentials(url: str, token: str) -> web.Credentials:
+    """A token as the password of basic authentication, for the host of one address only."""
     if not token:
         return {}
     encoded = base64.b64encode(f"wheelyard:{token}".encode()).decode()
@@ -68,52 +87,47 @@ def identity(package: Path) -> tuple[str, str]:
     return root.findtext("{*}metadata/{*}id", "").strip(), root.findtext("{*}metadata/{*}version", "").strip()
 
 
-def find(feed: str, package: str, version: str, access: web.Credentials) -> tuple[str, str]:
-    """A version as the feed spells it, and the address or path of its file."""
+def find(feed: str, package: str, version: str, access: web.Credentials) -> Offer:
+    """`version` may be NEWEST, which admits prereleases."""
     shown = secrets.without_credentials(feed)
     try:
-        offered = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))
-    except (ValueError, KeyError, TypeError, AttributeError, StopIteration, *archives.DAMAGED):
+        offers = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))
+    except (ValueError, KeyError, TypeError, AttributeError, *archives.DAMAGED):
         raise WheelyardError(
             f"{shown} did not answer as a NuGet v3 feed does", "Check `feed`, and the token."
         ) from None
-    newest = version == "nightly"
-    fitting = [item for item in offered if (item[2] if newest else order(item[0]) == order(version))]
-    if not fitting:
-        latest = (
-            f"Its newest is {max(offered, key=lambda item: order(item[0]))[0]}."
-            if offered
-            else "Check the id and the feed."
-        )
-        raise WheelyardError(f"{shown} has no {package}" + ("" if newest else f" {version}"), latest)
-    return max(fitting, key=lambda item: order(item[0]))[:2]
+    offers.sort(key=lambda offer: order(offer.version), reverse=True)
+    for offer in offers:
+        if offer.listed if version == NEWEST else same_version(offer.version, version):
+            return offer
+    wanted = package if version == NEWEST else f"{package} {version}"
+    remedy = f"Its newest is {offers[0].version}." if offers else "Check `nuget` and `feed`."
+    raise WheelyardError(f"{shown} has no {wanted}", remedy)
 
 
-def _in_folder(folder: Path, package: str) -> Iterator[tuple[str, str, bool]]:
+def _in_folder(folder: Path, package: str) -> Iterator[Offer]:
     for path in sorted(folder.rglob("*.nupkg")):
         if path.name.lower().startswith(f"{package.lower()}.") and not path.name.endswith(".symbols.nupkg"):
             name, version = identity(path)
             if name.lower() == package.lower():
-                yield version, str(path), True
+                yield Offer(version, str(path))
 
 
-def _served(feed: str, package: str, access: web.Credentials) -> list[tuple[str, str, bool]]:
+def _served(feed: str, package: str, access: web.Credentials) -> Iterator[Offer]:
     def fetch(url: str) -> Any:
         return json.loads(web.get(url, access))
 
     resources = fetch(service_index(feed))["resources"]
-    base = next(item["@id"] for kind in _REGISTRATIONS for item in resources if item["@type"] == kind)
+    base, *_ = (item["@id"] for kind in _REGISTRATIONS for item in resources if item["@type"] == kind)
     try:
         pages = fetch(f"{base.rstrip('/')}/{package.lower()}/index.json")["items"]
     except web.HttpError as error:
-        if error.status != 404:
-            raise
-        return []
-    leaves = [
-        leaf for page in pages for leaf in (page["items"] if "items" in page else fetch(page["@id"])["items"])
-    ]
-    return [
-        (entry["version"], leaf["packageContent"], entry.get("listed", True))
-        for leaf in leaves
-        if (entry := leaf["catalogEntry"])["id"].lower() == package.lower()
-    ]
+        if error.status == 404:
+            return
+        raise
+    for page in pages:
+        leaves = page["items"] if "items" in page else fetch(page["@id"])["items"]
+        for leaf in leaves:
+            entry = leaf["catalogEntry"]
+            if entry["id"].lower() == package.lower():
+                yield Offer(entry["version"], leaf["packageContent"], entry.get("listed", True))

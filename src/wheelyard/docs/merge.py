@@ -5,7 +5,8 @@ from __future__ import annotations
 import html
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,7 +15,6 @@ import yaml
 
 from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config.documentation import DocsProject
 
 _CONTENTS = "_toctree.yml"
 _PAGE = """\
@@ -32,79 +32,92 @@ _PAGE = """\
 """
 
 
-def _read_contents(folder: Path, name: str) -> list[Any]:
+@dataclass(frozen=True)
+class Section:
+    """One project's part of the site: its pages, or else a link to another site."""
+
+    name: str
+    title: str
+    pages: Path | None
+    link: str | None = None
+
+
+def merge(site: Path, version: str, language: str, main: Section, others: Sequence[Section]) -> None:
+    """The main project's pages go in `<version>/<language>`, and each other's in a folder within that."""
+    assert main.pages
+    root = site / version / language
+    shutil.copytree(main.pages, root)
+    _refuse_clashes(root, others)
+    address = quote(f"{version}/{language}")
+    links = {main.title: f"{address}/{_front_page(root)}"}
+    for section in others:
+        if section.pages:
+            shutil.copytree(section.pages, root / section.name)
+        links[section.title] = section.link or f"{address}/{section.name}/{_front_page(root / section.name)}"
+    if (root / _CONTENTS).is_file():
+        entries = _read_contents(root, main.title)
+        entries[1:1] = [
+            _contents_entry(root, section) for section in others
+        ]  # after the main project's first
+        files.write_text(root / _CONTENTS, yaml_text.dump(entries))
+    items = [
+        f'<li><a href="{html.escape(link)}">{html.escape(title)}</a></li>' for title, link in links.items()
+    ]
+    title = html.escape(f"{main.title} ({version})")
+    files.write_text(
+        site / "index.html", _PAGE.format(language=language, title=title, items="\n".join(items))
+    )
+
+
+def _refuse_clashes(root: Path, others: Sequence[Section]) -> None:
+    taken = {path.name.lower() for path in root.iterdir()} | {
+        path.stem.lower() for path in root.glob("*.mdx")
+    }
+    for section in others:
+        if section.name.lower() in taken:
+            message = f'the main project has pages of its own under "{section.name}"'
+            raise WheelyardError(message, "Rename them, or the subproject.")
+
+
+def _read_contents(folder: Path, project: str) -> list[Any]:
     try:
         entries = yaml.safe_load(files.read_user_text(folder / _CONTENTS))
     except yaml.YAMLError:
         entries = None
     if not isinstance(entries, list):
-        raise WheelyardError(f"the {_CONTENTS} of {name} is not a YAML list", "Correct it.")
+        raise WheelyardError(f"the {_CONTENTS} of {project} is not a YAML list", "Correct it.")
     return entries
 
 
-def prefixed(value: Any, name: str) -> Any:
-    if isinstance(value, dict):
+def _contents_entry(root: Path, section: Section) -> dict[str, Any]:
+    folder = root / section.name
+    if (folder / _CONTENTS).is_file():
+        entries = _in_folder(_read_contents(folder, section.name), section.name)
+    else:
+        # The table can name only pages of its own kind, so one of those leads to the other site.
+        address = quote(section.link, safe=":/?&=#%") if section.link else f"./{_front_page(folder)}"
+        heading = re.sub(r"[^\w ]", lambda match: f"&#{ord(match[0])};", section.title)
+        files.write_text(folder / "landing.mdx", f"# {heading}\n\n[Open the documentation]({address})\n")
+        entries = [{"local": f"{section.name}/landing", "title": section.title}]
+    return {"title": section.title, "isExpanded": False, "sections": entries}
+
+
+def _in_folder(entries: Any, folder: str) -> Any:
+    """A table of contents, for when its pages have moved into a folder."""
+    if isinstance(entries, list):
+        return [_in_folder(entry, folder) for entry in entries]
+    if isinstance(entries, dict):
         return {
-            key: f"{name}/{item}" if key == "local" else prefixed(item, name) for key, item in value.items()
+            key: f"{folder}/{item}" if key == "local" else _in_folder(item, folder)
+            for key, item in entries.items()
         }
-    return [prefixed(item, name) for item in value] if isinstance(value, list) else value
+    return entries
 
 
 def _front_page(folder: Path) -> str:
-    names = sorted(
-        files.sizes(folder),
-        key=lambda name: (not name.startswith("index."), not name.endswith((".html", ".mdx")), name),
-    )
-    return names[0]
+    """Its path, quoted for a link: an index if there is one, and otherwise the first page."""
 
+    def rank(name: str) -> tuple[bool, bool, str]:
+        return not name.startswith("index."), not name.endswith((".html", ".mdx")), name
 
-def _section(root: Path, name: str, settings: DocsProject) -> dict[str, Any]:
-    title = settings.title or name
-    if (root / name / _CONTENTS).is_file():
-        return {
-            "title": title,
-            "isExpanded": False,
-            "sections": prefixed(_read_contents(root / name, name), name),
-        }
-    # The table can name only pages of its own kind, so one of those leads to the other site.
-    address = (
-        quote(settings.link, safe=":/?&=#%") if settings.link else f"./{quote(_front_page(root / name))}"
-    )
-    text = re.sub(r"[^\w ]", lambda match: f"&#{ord(match[0])};", title)
-    files.write_text(root / name / "landing.mdx", f"# {text}\n\n[Open the documentation]({address})\n")
-    return {"title": title, "isExpanded": False, "sections": [{"local": f"{name}/landing", "title": title}]}
-
-
-def merge(
-    site: Path, inner: str, main: tuple[str, Path], others: Mapping[str, tuple[DocsProject, Path | None]]
-) -> None:
-    """`inner` is `<version>/<language>`. A subproject that is only a link has no pages."""
-    root = site / inner
-    shutil.copytree(main[1], root)
-    taken = {path.name.lower() for path in root.iterdir()} | {
-        path.stem.lower() for path in root.glob("*.mdx")
-    }
-    links = {main[0]: f"{quote(inner)}/{quote(_front_page(root))}"}
-    for name, (settings, pages) in others.items():
-        if name.lower() in taken:
-            raise WheelyardError(
-                f'the main project has pages of its own under "{name}"', "Rename them, or the subproject."
-            )
-        if pages:
-            shutil.copytree(pages, root / name)
-        links[settings.title or name] = (
-            settings.link or f"{quote(inner)}/{name}/{quote(_front_page(root / name))}"
-        )
-    if (root / _CONTENTS).is_file():
-        entries = _read_contents(root, main[0])
-        entries[1:1] = [_section(root, name, settings) for name, (settings, _) in others.items()]
-        files.write_text(root / _CONTENTS, yaml_text.dump(entries))
-    items = "\n".join(
-        f'<li><a href="{html.escape(address)}">{html.escape(title)}</a></li>'
-        for title, address in links.items()
-    )
-    version, _, language = inner.partition("/")
-    files.write_text(
-        site / "index.html",
-        _PAGE.format(language=language, title=html.escape(f"{main[0]} ({version})"), items=items),
-    )
+    return quote(min(files.sizes(folder), key=rank))

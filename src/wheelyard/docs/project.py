@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from wheelyard.base import child_env, files, host, process, secrets, shell, terminal
@@ -12,181 +13,186 @@ from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
 from wheelyard.config.documentation import DocsProject
 from wheelyard.config.model import Config
 from wheelyard.config.project import Project
-from wheelyard.records.record import Record
-from wheelyard.run import steps
-from wheelyard.run.context import Context
+from wheelyard.records.keys import Key
+from wheelyard.records.kinds import DocsRecord
+from wheelyard.records.workspace import Workspace
+from wheelyard.run.inputs import RunInputs
+from wheelyard.run.steps import Draft, Steps
 from wheelyard.source import copies, git, tree
+from wheelyard.source.tree import SourceTree
 from wheelyard.toolchains.pinned import uv
 
 _DOC_BUILDER = "hf-doc-builder"
 
 
-def pages(context: Context, name: str) -> Path:
-    return context.workspace.work / "docs" / name / "pages"
+@dataclass(frozen=True)
+class InstallableWheel:
+    """The project's built wheel, and a Python that can install it."""
+
+    path: Path
+    python: Path
 
 
-class ProjectBuild:
-    def __init__(
-        self,
-        context: Context,
-        name: str,
-        settings: DocsProject,
-        version: str,
-        wheel: tuple[Path, Path] | None,
-    ) -> None:
-        """`wheel` is the built wheel, and a Python that can install it."""
-        self._context, self._name, self._settings, self._wheel = (
-            context,
-            name,
-            settings,
-            wheel if settings.wheel else None,
-        )
-        self._folder = pages(context, name).parent
-        self._values = {"version": version, "language": context.config.docs.language}
+@dataclass(frozen=True, kw_only=True)
+class PagesBuild:
+    """One project of the site. `name` is its table's."""
 
-    def build(self) -> Record:
-        return steps.attempt(self._context, "docs", self._name, self._work)
+    inputs: RunInputs
+    workspace: Workspace
+    steps: Steps
+    name: str
+    settings: DocsProject
+    version: str
+    wheel: InstallableWheel | None
 
-    def _work(self, draft: steps.Draft) -> Record | None:
-        context, settings, output = self._context, self._settings, pages(self._context, self._name)
+    @property
+    def pages(self) -> Path:
+        """Where its last good pages are."""
+        return self._folder / "pages"
+
+    def build(self) -> DocsRecord:
+        return self.steps.run(DocsRecord, self.name, self._work)
+
+    @property
+    def _folder(self) -> Path:
+        return self.workspace.work / "docs" / self.name
+
+    @property
+    def _placeholders(self) -> dict[str, str]:
+        return {"version": self.version, "language": self.inputs.config.docs.language}
+
+    def _work(self, draft: Draft[DocsRecord]) -> DocsRecord | None:
+        settings = self.settings
         absent = [name for name in settings.secrets if not os.environ.get(name)]
-        if absent and context.event.pull_request:
+        if absent and self.inputs.event.pull_request:
             raise Unavailable(f"it needs the secret {absent[0]}, which this pull request does not get")
-        source, revision = self._clone() if settings.git else self._scan()
-        relevant = tree.matcher(settings.inputs or ["*"])
-        wheel = files.sha256(self._wheel[0]) if self._wheel else ""
-        draft.inputs, draft.details = (
-            {"revision": revision},
-            {"origin": secrets.without_credentials(settings.git)},
-        )
-        draft.cache_key = files.digest(
-            {n: h for n, h in source.files.items() if relevant(n)},
-            settings.git and revision,
-            settings,
-            self._values,
-            wheel,
-        )
-        earlier = steps.still_holds(context, context.records.usable("docs", self._name), draft.cache_key)
-        if earlier and earlier.details["pages"] == files.digest(files.sizes(output)):
+        root = self._clone() if settings.git else self._local_folder()
+        source = tree.scan(Project(root, Config(), {}, root), self.workspace, self._folder / "hashes.json")
+        revision = git.ask(root, "rev-parse", "HEAD")
+        origin = secrets.without_credentials(settings.git)
+        draft.record = replace(draft.record, gate_key=Key({"revision": revision}), origin=origin)
+        cache_key = self._cache_key(source, revision)
+        earlier = self.steps.reusable(DocsRecord, self.name, cache_key)
+        if earlier and earlier.pages == self._pages_hash():
             return earlier
-        copy = copies.stage(source, self._folder / "src") / (settings.folder if settings.git else ".")
-        env = self._environment(copy)
+
+        draft.set_cache_key(cache_key)
+        copy = copies.stage(source, self._folder / "src")
+        if settings.git:
+            copy /= settings.folder
+        env = self._install(copy)
         terminal.step("building")
-        made = self._run_builder(copy, env, files.empty_folder(self._folder / "output"))
-        if not files.sizes(made):
-            raise WheelyardError(
-                f"its builder ended well, but left no pages in {made.name}", "Check `output`."
-            )
-        for name in files.sizes(made):
-            if not (made / name).resolve().is_relative_to(self._folder.resolve()):
-                raise WheelyardError(
-                    f"its page {name} is a link to a file outside the project", "Remove the link."
-                )
-        files.remove(output)
-        shutil.copytree(made, output)
-        draft.details["pages"] = files.digest(files.sizes(output))
+        output = self._run_builder(copy, env)
+        self._require_own_pages(output)
+        files.remove(self.pages)
+        shutil.copytree(output, self.pages)
+        draft.record = replace(draft.record, pages=self._pages_hash())
         return None
 
-    def _tree(self, root: Path) -> tree.SourceTree:
-        return tree.scan(
-            Project(root, Config(), {}, root), self._context.workspace, self._folder / "hashes.json"
-        )
+    def _cache_key(self, source: SourceTree, revision: str) -> Key:
+        is_input = tree.matcher(self.settings.inputs or ["*"])
+        input_files = {name: hashed for name, hashed in source.files.items() if is_input(name)}
+        others = {
+            **self._placeholders,
+            "revision": revision if self.settings.git else "",
+            "wheel": files.sha256(self.wheel.path) if self.wheel else "",
+        }
+        settings = Key.of(asdict(self.settings), "setting")
+        return Key.of_source(files.digest(input_files), input_files) | settings | Key.of_versions(others)
 
-    def _scan(self) -> tuple[tree.SourceTree, str]:
-        root = (self._context.project.docs_root / self._settings.folder).resolve()
+    def _pages_hash(self) -> str:
+        return files.digest(files.sizes(self.pages))
+
+    def _local_folder(self) -> Path:
+        root = (self.inputs.project.docs_root / self.settings.folder).resolve()
         if not root.is_dir():
             raise WheelyardError(f"its folder {root} does not exist", "Check `folder`.")
-        return self._tree(root), git.ask(root, "rev-parse", "HEAD")
+        return root
 
-    def _clone(self) -> tuple[tree.SourceTree, str]:
-        settings, clone = self._settings, self._folder / "clone"
-        beside = self._context.project.docs_root / settings.git
-        if not git.ask(
-            clone if (clone / ".git").is_dir() else files.empty_folder(clone),
-            "config",
-            "--file=.git/config",
-            "core.bare",
-        ):
+    def _clone(self) -> Path:
+        settings, clone = self.settings, self._folder / "clone"
+        is_repository = (clone / ".git").is_dir() and git.ask(
+            clone, "config", "--file=.git/config", "core.bare"
+        )
+        if not is_repository:
             git.run(files.empty_folder(clone), "init", "--quiet")
         for lock in (clone / ".git").glob("*.lock"):  # from a run that was killed
             lock.unlink()
+        as_folder = self.inputs.project.docs_root / settings.git
+        address = str(as_folder) if as_folder.exists() else settings.git
         try:
-            git.run(
-                clone,
-                "fetch",
-                "--depth=1",
-                "--end-of-options",
-                str(beside) if beside.exists() else settings.git,
-                settings.ref or "HEAD",
-            )
+            git.run(clone, "fetch", "--depth=1", "--end-of-options", address, settings.ref or "HEAD")
         except CommandError as error:
             terminal.step("cloning failed")
             raise CommandError(
                 "it cannot be cloned", "Check `git` and `ref`.", excerpt=error.excerpt
             ) from None
         git.run(clone, "checkout", "--quiet", "--force", "--detach", "FETCH_HEAD")
-        return self._tree(clone), git.ask(clone, "rev-parse", "HEAD")
+        return clone
 
-    def _environment(self, copy: Path) -> dict[str, str]:
-        settings, folder, docs = self._settings, self._folder / "env", self._context.config.docs
-        listed = {name for item in (docs.main, *docs.subprojects.values()) if item for name in item.secrets}
-        for name in listed & os.environ.keys():
-            secrets.declare(os.environ[name])
-        env = child_env.docs_builder(listed)
+    def _install(self, copy: Path) -> dict[str, str]:
+        """Make the builder's Python environment, and give the variables that it runs with."""
+        folder = self._folder / "env"
+        all_secrets = {name for project in self.inputs.config.docs.projects for name in project.secrets}
+        for secret in child_env.passed(all_secrets).values():
+            secrets.declare(secret)
+        env = child_env.docs_builder(all_secrets)
         terminal.step("installing")
-        uv.run(
-            "venv",
-            "--clear",
-            "--no-project",
-            "--python",
-            self._wheel[1] if self._wheel else sys.executable,
-            folder,
-            what="`uv venv`",
-        )
-        wanted = [
-            *settings.requires,
-            *([_DOC_BUILDER] if settings.doc_builder else []),
-            *([str(self._wheel[0])] if self._wheel else []),
-        ]
-        wanted += [
-            *(["-r", settings.requirements_file] if settings.requirements_file else []),
-            *(["."] if settings.install else []),
-        ]
-        if wanted:  # installing may run the project's code, so it sees no more than the builder does
-            command: list[str | Path] = [uv.executable(), "pip", "install", "--python", folder, *wanted]
+        python = self.wheel.python if self.wheel else sys.executable
+        uv.run("venv", "--clear", "--no-project", "--python", python, folder, what="`uv venv`")
+        if requirements := self._requirements():
+            # Installing may run the project's code, so it sees no more than the builder does.
+            command = [uv.executable(), "pip", "install", f"--python={folder}", *requirements]
             process.run(command, what="installing its requirements", cwd=copy, env=env | uv.variables())
-        env |= {
-            "VIRTUAL_ENV": str(folder),
-            "PATH": f"{folder / host.SCRIPTS}{os.pathsep}{env.get('PATH', '')}",
-        }
-        env |= {"GIT_CEILING_DIRECTORIES": str(self._folder)}
-        env |= {name: shell.fill(str(value), self._values) for name, value in settings.environment.items()}
-        return env | {name: os.environ[name] for name in settings.secrets if name in os.environ}
+        env["VIRTUAL_ENV"] = str(folder)
+        env["PATH"] = f"{folder / host.SCRIPTS}{os.pathsep}{env.get('PATH', '')}"
+        env["GIT_CEILING_DIRECTORIES"] = str(self._folder)
+        for name, value in self.settings.environment.items():
+            env[name] = shell.fill(str(value), self._placeholders)
+        return env | child_env.passed(self.settings.secrets)
 
-    def _run_builder(self, copy: Path, env: dict[str, str], output: Path) -> Path:
-        settings, values = self._settings, self._values
+    def _requirements(self) -> list[str]:
+        """As arguments for an installer."""
+        settings = self.settings
+        words = list(settings.requires)
+        if settings.doc_builder:
+            words.append(_DOC_BUILDER)
+        if self.wheel:
+            words.append(str(self.wheel.path))
+        if settings.requirements_file:
+            words += ["-r", settings.requirements_file]
+        if settings.install:
+            words.append(".")
+        return words
+
+    def _run_builder(self, copy: Path, env: dict[str, str]) -> Path:
+        """Gives the folder in which it left the pages."""
+        settings, placeholders = self.settings, self._placeholders
+        output = files.empty_folder(self._folder / "output")
         if settings.command:
-            process.run(
-                shell.expand(settings.command, {**values, "output": output}),
-                what="its builder",
-                cwd=copy,
-                env=env,
-            )
-            return copy / shell.fill(settings.output, values) if settings.output else output
-        library = settings.library or self._name
-        options = [
-            "--build_dir",
-            str(output),
-            "--version",
-            values["version"],
-            "--language",
-            values["language"],
-        ]
-        options += [] if settings.library else ["--not_python_module"]
+            command = shell.expand(settings.command, {**placeholders, "output": output})
+            process.run(command, what="its builder", cwd=copy, env=env)
+            return copy / shell.fill(settings.output, placeholders) if settings.output else output
+        library, language = settings.library or self.name, placeholders["language"]
+        options = [f"--build_dir={output}", f"--version={self.version}", f"--language={language}"]
+        if not settings.library:
+            options.append("--not_python_module")
         process.run(
             ["doc-builder", "build", library, settings.doc_builder, *options],
             what="doc-builder",
             cwd=copy,
             env=env,
         )
-        return output / library / values["version"] / values["language"]
+        return output / library / self.version / language
+
+    def _require_own_pages(self, output: Path) -> None:
+        names = files.sizes(output)
+        if not names:
+            raise WheelyardError(
+                f"its builder succeeded, but left no pages in {output.name}", "Check `output`."
+            )
+        for name in names:
+            if not (output / name).resolve().is_relative_to(self._folder.resolve()):
+                raise WheelyardError(
+                    f"its page {name} is a link to a file outside the project", "Remove the link."
+                )

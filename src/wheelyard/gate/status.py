@@ -1,225 +1,194 @@
-"""The gate."""
+"""The gate: is everything that the options select built from this source, untouched, and tested?"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import get_args
 
-from packaging.utils import canonicalize_name
+from wheelyard.base.memo import Memo
+from wheelyard.gate import agreement
+from wheelyard.gate.checks import BUILD, Check, State, Status
+from wheelyard.plan.cells import Cell, Scenario
+from wheelyard.records.folder import UnreadableRecordError
+from wheelyard.records.keys import Key
+from wheelyard.records.kinds import (
+    SDIST_SUBJECT,
+    ExecutorKind,
+    NativeRecord,
+    SdistRecord,
+    VerifyRecord,
+    WheelRecord,
+)
+from wheelyard.records.record import Record
+from wheelyard.records.workspace import Workspace
+from wheelyard.run.gate_keys import GateKeys
+from wheelyard.run.inputs import RunInputs
+from wheelyard.verify import subjects
+from wheelyard.verify.subjects import WheelUnderTest
 
-from wheelyard.audit import contents, metadata
-from wheelyard.plan.cells import Cell, NativeBuild, Scenario
-from wheelyard.records.record import Record, Unreadable
-from wheelyard.run.context import Context
-from wheelyard.verify import executors, targets
-
-State = Literal[
-    "passed", "waived", "not affected", "failed", "stale", "missing", "skipped", "unreadable", "unrun"
-]
+# What to say when each input of a gate key differs. The first that does is the reason.
 _CHANGES = {
+    "nightly": "it is {old}, and {new} is asked for",
     "source": "the source has changed since",
     "settings": "the settings or CMake arguments have changed since",
     "build-type": "it is a {old} build, and {new} is asked for",
     "name": "it is named {old}, and {new} is asked for",
-    "nightly": "it is {old}, and {new} is asked for",
 }
+_VERIFY_AGAIN = "Run `nox -s verify`."
 
 
-@dataclass(frozen=True)
-class Check:
-    row: str
-    column: str
-    state: State
-    reason: str = ""
-    remedy: str = ""
-    record: Record | None = None
-    advisory: bool = False
+class Gate:
+    """Judges the wheelhouse's records. It runs nothing and writes nothing."""
 
-    @property
-    def blocks(self) -> bool:
-        return self.state not in ("passed", "waived", "not affected") and not self.advisory
+    def __init__(self, inputs: RunInputs, workspace: Workspace, gate_keys: GateKeys) -> None:
+        self._inputs = inputs
+        self._wheelhouse = workspace.wheelhouse
+        self._records = workspace.records
+        self._keys = gate_keys
+        self._problem_with = Memo(workspace.problem_with)  # cells that share a wheel hash it once
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "subject": self.row,
-            "check": self.column,
-            "state": self.state,
-            "reason": self.reason,
-            "blocks": self.blocks,
-        }
-
-
-@dataclass
-class Status:
-    checks: list[Check] = field(default_factory=list)
-    wheels: dict[Cell, Record] = field(default_factory=dict)
-    """The cells whose wheels are current."""
-    natives: list[Record] = field(default_factory=list)
-    waivers: set[str] = field(default_factory=set)
-
-    @property
-    def passed(self) -> bool:
-        return not any(check.blocks for check in self.checks)
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(check.column for check in self.checks))
-
-    @property
-    def rows(self) -> dict[str, dict[str, Check]]:
-        found: dict[str, dict[str, Check]] = {}
-        for check in self.checks:
-            found.setdefault(check.row, {})[check.column] = check
-        return found
-
-
-def _staleness(record: Record, inputs: Mapping[str, str]) -> str:
-    for name in sorted(inputs, key=lambda name: name != "nightly"):
-        old, new = record.inputs.get(name, ""), inputs[name]
-        if old != new:
-            spell: Callable[[str], str] = (
-                (lambda tag: f"nightly {tag}" if tag else "no nightly") if name == "nightly" else str
+    def evaluate(self) -> Status:
+        selection = self._inputs.selection
+        checks: list[Check] = []
+        wheels: dict[Cell, WheelRecord] = {}
+        natives: list[NativeRecord] = []
+        waivers: set[str] = set()
+        for cell in selection.cells:
+            built = self._check_build(
+                WheelRecord, cell.id, self._keys.for_wheel(cell.backend), cell.id, cell.session
             )
-            return _CHANGES[name].format(old=spell(old), new=spell(new))
-    return ""
-
-
-def check_step(
-    context: Context, step: str, subject: str, inputs: Mapping[str, str], row: str, session: str
-) -> Check:
-    """Judge a step that makes files."""
-    remedy = f"Run `nox -s {session}`."
-    try:
-        record = context.records.read(step, subject)
-    except Unreadable as error:
-        return Check(row, "build", "unreadable", error.message, error.remedy)
-    if not record:
-        if skip := context.records.read_skip(step, subject):
-            return Check(row, "build", "skipped", skip.message, skip.remedy, skip)
-        return Check(row, "build", "missing", "it has not been built", remedy)
-    if not record.passed:
-        return Check(row, "build", "failed", record.message, record.remedy, record)
-    if reason := _staleness(record, inputs) or next(
-        filter(None, map(context.problem_with, record.artifacts)), ""
-    ):
-        return Check(row, "build", "stale", reason, remedy, record)
-    return Check(row, "build", "passed", record=record)
-
-
-def _check_test(context: Context, target: targets.Target, scenario: Scenario) -> Check:
-    def check(state: State, reason: str = "", remedy: str = "", record: Record | None = None) -> Check:
-        return Check(target.label, scenario.name, state, reason, remedy, record, scenario.settings.advisory)
-
-    inputs, backend, again = context.test_inputs(scenario), target.backend, "Run `nox -s verify`."
-    try:
-        stored = [context.records.read("verify", target.subject(scenario, kind)) for kind in executors.KINDS]
-    except Unreadable as error:
-        return check("unreadable", error.message, error.remedy)
-    records = [r for r in stored if r and [a.sha256 for a in r.artifacts] == [target.wheel.sha256]]
-    current = [record for record in records if record.inputs == inputs]
-    if failed := next((record for record in current if not record.passed), None):
-        return check("failed", failed.message, failed.remedy, failed)
-    suitable = [
-        record for record in current if not backend.settings.cuda or record.details["executor"] == "gpu"
-    ]
-    if suitable:
-        return check(
-            "passed", record=min(suitable, key=lambda record: record.details["executor"] == "emulated")
-        )
-    skips = (context.records.read_skip("verify", target.subject(scenario, kind)) for kind in executors.KINDS)
-    skip = next((record for record in skips if record and record.inputs == inputs), None)
-    unrun = current[0] if current else skip if skip and skip.details.get("no_hardware") else None
-    if unrun:
-        reason = (
-            "no GPU ran the tests"
-            if current
-            else f"nothing has run it on {target.platform.system} {target.platform.machine}"
-        )
-        if backend in context.selection.waived_backends:
-            return check("waived", reason, record=unrun)
-        return check(
-            "unrun", reason, f"Merge in records from such a machine, or pass --waive {backend.id}.", unrun
-        )
-    if skip:
-        return check("skipped", skip.message, skip.remedy, skip)
-    if records:
-        return check("stale", _staleness(records[0], inputs), again, records[0])
-    return check("missing", "these bytes have not been tested", again)
-
-
-def _agreement(context: Context, wheels: Mapping[Cell, Record]) -> Iterator[Check]:
-    """Installers read one wheel's metadata and trust it for the rest."""
-    seen: dict[tuple[str, str], dict[object, str]] = {}
-    for cell, record in wheels.items():
-        name = record.artifacts[0].name
-        read = contents.read_metadata(context.workspace.wheelhouse / name)
-        headers, distribution = read.headers("METADATA"), str(canonicalize_name(name.partition("-")[0]))
-        seen.setdefault((distribution, "version"), {}).setdefault(headers["Version"], cell.id)
-        needs = frozenset(map(str, metadata.requirements(read))), headers.get("Requires-Python")
-        seen.setdefault((distribution, "dependencies"), {}).setdefault(needs, cell.id)
-        for dependency, described in record.details["dependencies"].items():
-            if described["kind"] == "nuget":
-                seen.setdefault((dependency, "NuGet package"), {}).setdefault(described["sha256"], cell.id)
-    for (subject, what), owners in seen.items():
-        if len(owners) > 1:
-            first, second, *_ = owners.values()
-            remedy = "Build them all from one source, and put what differs by platform in markers."
-            yield Check(
-                f"{subject} ({what})",
-                "build",
-                "failed",
-                f"{first} and {second} disagree on the {what}",
-                remedy,
+            if built.blocks or not isinstance(built.record, WheelRecord):
+                checks.append(built)
+                continue
+            wheels[cell] = built.record
+            cell_checks = self._check_built_cell(cell, built, built.record)
+            if any(check.state == "waived" for check in cell_checks):
+                waivers.add(cell.backend.id)
+            checks += cell_checks
+        for native in selection.natives:
+            built = self._check_build(
+                NativeRecord, native.preset, self._keys.for_native(native), native.id, "native"
             )
+            checks.append(built)
+            if not built.blocks and isinstance(built.record, NativeRecord):
+                natives.append(built.record)
+        checks += [Check(item.id, BUILD, "not affected") for item in selection.unaffected]
+        checks += agreement.disagreements(self._wheelhouse, wheels)
+        return Status(checks, wheels, natives, waivers)
 
+    def check_sdist(self) -> tuple[Check, SdistRecord | None]:
+        """The check, and the record if it passes. Only a release needs the sdist, so `evaluate` leaves it out."""
+        check = self._check_build(SdistRecord, SDIST_SUBJECT, self._keys.for_sdist(), "sdist", "sdist")
+        if not check.blocks and isinstance(check.record, SdistRecord):
+            return check, check.record
+        return check, None
 
-def evaluate(context: Context) -> Status:
-    status = Status()
-    for cell in context.selection.cells:
-        session = f"wheels-{cell.backend.platform.system}"
-        built = check_step(context, "wheel", cell.id, context.inputs(cell.backend), cell.id, session)
-        if built.state != "passed" or not built.record:
-            status.checks.append(built)
-            continue
-        status.wheels[cell] = built.record
-        if cell.backend in context.untested:
-            status.checks += [
-                built,
-                *(Check(cell.id, scenario.name, "not affected") for scenario in context.plan.scenarios),
-            ]
-            continue
-        for target in targets.of(context, cell, built.record.artifacts[0]):
+    def _check_build(self, kind: type[Record], subject: str, key: Key, row: str, session: str) -> Check:
+        """Judge a step that makes files."""
+        remedy = f"Run `nox -s {session}`."
+        try:
+            record = self._records.read(kind, subject)
+        except UnreadableRecordError as error:
+            return Check(row, BUILD, "unreadable", error.message, error.remedy)
+        if not record:
+            if skip := self._records.read_skip(kind, subject):
+                return Check(row, BUILD, "skipped", skip.message, skip.remedy, skip)
+            return Check(row, BUILD, "missing", "it has not been built", remedy)
+        if not record.passed:
+            return Check(row, BUILD, "failed", record.message, record.remedy, record)
+        if reason := _why_stale(record.gate_key, key):
+            return Check(row, BUILD, "stale", reason, remedy, record)
+        for artifact in record.artifacts:
+            if problem := self._problem_with(artifact):
+                return Check(row, BUILD, "stale", problem, remedy, record)
+        return Check(row, BUILD, "passed", record=record)
+
+    def _check_built_cell(self, cell: Cell, built: Check, record: WheelRecord) -> list[Check]:
+        """A row for each Python and architecture that the cell's wheel must be tested on."""
+        scenarios = self._inputs.plan.scenarios
+        if cell.backend in self._inputs.selection.untested_backends:
+            return [built, *(Check(cell.id, scenario.name, "not affected") for scenario in scenarios)]
+        checks = []
+        for subject in subjects.of_cell(self._inputs, cell, record.wheel):
             tests = [
-                _check_test(context, target, s) for s in context.plan.scenarios if s.applies_to(target.cell)
+                self._check_test(subject, scenario)
+                for scenario in scenarios
+                if scenario.applies_to(subject.cell)
             ]
             if all(check.advisory for check in tests):
-                tests.append(
-                    Check(
-                        target.label,
-                        "tests",
-                        "missing",
-                        "no scenario that can block applies to it",
-                        "Widen one.",
-                    )
-                )
-            status.checks += [replace(built, row=target.label), *tests]
-            status.waivers |= {cell.backend.id for check in tests if check.state == "waived"}
-    for native in context.selection.natives:
-        inputs = context.inputs(native.backend, native)
-        status.checks.append(
-            check := check_step(
-                context, "native", native.preset, inputs, f"native({native.preset})", "native"
+                reason = "every scenario for it is advisory or left out, so nothing gates it"
+                remedy = "In [tool.wheelyard.verify.scenarios], let one apply to it without `advisory`."
+                tests.append(Check(subject.label, "tests", "missing", reason, remedy))
+            checks += [replace(built, row=subject.label), *tests]
+        return checks
+
+    def _check_test(self, subject: WheelUnderTest, scenario: Scenario) -> Check:
+        """There may be a record from each kind of executor. A failure on any of them blocks."""
+
+        def check(state: State, reason: str = "", remedy: str = "", record: Record | None = None) -> Check:
+            return Check(
+                subject.label, scenario.name, state, reason, remedy, record, scenario.settings.advisory
             )
-        )
-        status.natives += [check.record] if check.record and not check.blocks else []
-    for item in context.unaffected:
-        status.checks.append(
-            Check(
-                f"native({item.preset})" if isinstance(item, NativeBuild) else item.id,
-                "build",
-                "not affected",
+
+        def unrun(reason: str, record: Record) -> Check:
+            if backend in self._inputs.selection.waived_backends:
+                return check("waived", reason, record=record)
+            return check(
+                "unrun",
+                reason,
+                f"Merge in records from such a machine, or pass --waive {backend.id}.",
+                record,
             )
-        )
-    status.checks += _agreement(context, status.wheels)
-    return status
+
+        backend, key = subject.cell.backend, self._keys.for_test(scenario)
+        names = [subject.record_subject(scenario, kind) for kind in get_args(ExecutorKind)]
+        try:
+            stored = [self._records.read(VerifyRecord, name) for name in names]
+        except UnreadableRecordError as error:
+            return check("unreadable", error.message, error.remedy)
+        of_these_bytes = [record for record in stored if record and _tested(record, subject)]
+        current = [record for record in of_these_bytes if record.gate_key == key]
+
+        for record in current:
+            if not record.passed:
+                return check("failed", record.message, record.remedy, record)
+        suitable = [
+            record for record in current if record.executor_kind == "gpu" or not backend.settings.cuda
+        ]
+        if suitable:
+            return check(
+                "passed", record=min(suitable, key=lambda record: record.executor_kind == "emulated")
+            )
+        if current:
+            return unrun("no GPU ran the tests", current[0])
+
+        skips = (self._records.read_skip(VerifyRecord, name) for name in names)
+        skip = next((record for record in skips if record and record.gate_key == key), None)
+        if skip and skip.no_hardware:
+            return unrun(f"nothing has run it on {subject.platform.system} {subject.platform.machine}", skip)
+        if skip:
+            return check("skipped", skip.message, skip.remedy, skip)
+        if of_these_bytes:
+            return check(
+                "stale", _why_stale(of_these_bytes[0].gate_key, key), _VERIFY_AGAIN, of_these_bytes[0]
+            )
+        return check("missing", "these bytes have not been tested", _VERIFY_AGAIN)
+
+
+def _tested(record: VerifyRecord, subject: WheelUnderTest) -> bool:
+    """A record's name has only the start of the wheel's hash."""
+    return [artifact.sha256 for artifact in record.artifacts] == [subject.wheel.sha256]
+
+
+def _why_stale(recorded: Key, wanted: Key) -> str:
+    """Nothing, if the keys agree."""
+    changed = wanted.differences(recorded)
+    if not changed:
+        return ""
+    name = next((name for name in _CHANGES if name in changed), None)
+    if not name:
+        return f"its {changed[0]} has changed since"
+    old, new = (key.inputs.get(name, "") for key in (recorded, wanted))
+    if name == "nightly":
+        old, new = (f"nightly {tag}" if tag else "no nightly" for tag in (old, new))
+    return _CHANGES[name].format(old=old, new=new)

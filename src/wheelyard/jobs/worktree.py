@@ -11,47 +11,59 @@ from pathlib import Path
 from wheelyard.base import files
 from wheelyard.base.errors import CommandError
 from wheelyard.config.project import read_toml
+from wheelyard.records.keys import Key
 from wheelyard.source import copies
 
 # CMake never forgets a cached value, or deletes what an old rule made.
-_CONFIGURES = re.compile(
+_CONFIGURES_THE_BUILD = re.compile(
     r"(^|/)(CMakeLists\.txt|CMake\w*Presets\.json|setup\.(py|cfg)|VERSION[\w.]*)$|\.cmake(\.in)?$"
 )
+_COMPILER_ERROR = re.compile(r":\d+:\d+: (fatal )?error")
 _NATIVE_FLAG = re.compile(r"(?<!\S)(-m(?:arch|cpu)=native|-xHost)(?!\S)")
 _COMPILE_LINE = re.compile(r"(?m)^(?:\s*\w*FLAGS =|\S*(?:gcc|g\+\+|cc|c\+\+|clang\S*) .*-c ).*")
 
 
-@dataclass(frozen=True)
-class Source:
+@dataclass(frozen=True, kw_only=True)
+class BuildSource:
     """Files to build from: the user's tree, or an unpacked sdist."""
 
     folder: Path
     files: Mapping[str, str]
     content: str
-    project: str = "."
+    """The hash of them all."""
+    project_folder: str = "."
     """Where `pyproject.toml` is within it."""
     version: str = ""
 
-    def shape(self) -> str:
-        """Changes when an old build tree can no longer be trusted."""
-        path = self.folder / self.project / "pyproject.toml"
-        packaging = read_toml(path) if path.is_file() else {}
+    @property
+    def key(self) -> Key:
+        return Key.of_source(self.content, self.files)
+
+    def structure(self) -> str:
+        """A hash of what a configured build tree relies on: the files' names, and the files that configure it."""
+        pyproject = self.folder / self.project_folder / "pyproject.toml"
+        packaging = read_toml(pyproject) if pyproject.is_file() else {}
         packaging.get("tool", {}).pop("wheelyard", None)
-        return files.digest(
-            [(name, _CONFIGURES.search(name) and hashed) for name, hashed in self.files.items()], packaging
-        )
+        configuring = {
+            name: hashed for name, hashed in self.files.items() if _CONFIGURES_THE_BUILD.search(name)
+        }
+        return files.digest(list(self.files), configuring, packaging)
 
 
 @dataclass(frozen=True)
 class WorkTree:
+    """One job's folder: a copy of the source, a build tree, an install prefix and the output."""
+
     folder: Path
     project_folder: str = "."
+    """Where `pyproject.toml` is within the copy."""
+    source_folder: str = "src"
     interchangeable: bool = False
-    """Whether a container sees it at the same path as every other cell, so that they share objects."""
+    """Whether a container sees it at the same path as every other cell's, so that they share objects."""
 
     @property
     def source(self) -> Path:
-        return self.folder / "src"
+        return self.folder / self.source_folder
 
     @property
     def project(self) -> Path:
@@ -67,65 +79,76 @@ class WorkTree:
 
     @property
     def built(self) -> Path:
+        """Where the job leaves its wheel, sdist or test report."""
         return self.folder / "built"
 
     @contextlib.contextmanager
-    def updated(self, source: Source, settings: object, *, force: bool = False) -> Iterator[bool]:
-        """Bring it up to date for one build. Gives whether it starts from nothing."""
-        state, wanted = (
-            self.folder / "state.json",
-            {"shape": files.digest(source.shape(), settings, self.folder)},
-        )
-        found = files.read_state(state)
-        # ExternalProject trusts its stamps, and never notices that its sources have changed.
-        blind = found.pop("content", None) != source.content and self._has_external_projects()
-        fresh = force or blind or found != wanted
-        wanted["content"] = source.content
-        files.remove(state)  # a build that is killed leaves none
-        if fresh:
+    def updated(self, source: BuildSource, settings: Key, *, force: bool = False) -> Iterator[bool]:
+        """Bring it up to date for one build, and yield whether that starts from nothing.
+
+        The build tree is kept only if the settings and the source's structure are as they were.
+        """
+        state_file = self.folder / "state.json"
+        state = {
+            "structure": files.digest(source.structure(), settings.digest, self.folder),
+            "content": source.content,
+        }
+        from_nothing = force or not self._can_keep_build_tree(files.read_state(state_file), state)
+        files.remove(state_file)  # a build that is killed leaves none
+        if from_nothing:
             files.remove(self.build)
         if force:
             files.remove(self.folder / "env")
-        copies.sync(source.folder, source.files, self.source, keep_builds=not fresh)
-        for folder in (self.built, self.install):
-            files.empty_folder(folder)
+        copies.sync(source.folder, source.files, self.source, keep_builds=not from_nothing)
+        files.empty_folder(self.built)
+        files.empty_folder(self.install)
         try:
-            yield fresh
+            yield from_nothing
         except CommandError as error:
-            # After a compiler's error the tree is sound. Any other failure may come from the tree itself.
-            if re.search(r":\d+:\d+: (fatal )?error", error.excerpt) and "/env/" not in error.excerpt:
-                files.write_json(state, wanted)
+            # After an error in the project's own code the tree is sound. Any other may come from the tree itself.
+            if _COMPILER_ERROR.search(error.excerpt) and "/env/" not in error.excerpt:
+                files.write_json(state_file, state)
             else:
                 files.remove(self.folder / "env/wheelyard.json")
             raise
-        files.write_json(state, wanted)
+        files.write_json(state_file, state)
+
+    def _can_keep_build_tree(self, last: Mapping[str, str], now: Mapping[str, str]) -> bool:
+        if last.get("structure") != now["structure"]:
+            return False
+        # ExternalProject trusts its stamps, and never notices that its sources have changed.
+        return last.get("content") == now["content"] or not self._has_external_projects()
 
     def _has_external_projects(self) -> bool:
-        marks = (mark for tree in self.build_trees() for mark in tree.rglob("CMakeFiles/*-complete"))
-        return any(not mark.name.endswith("-populate-complete") for mark in marks)  # those are FetchContent's
+        stamps = (stamp for tree in self._cmake_trees() for stamp in tree.rglob("CMakeFiles/*-complete"))
+        return any(
+            not stamp.name.endswith("-populate-complete") for stamp in stamps
+        )  # those are FetchContent's
 
-    def build_trees(self) -> list[Path]:
+    def _cmake_trees(self) -> list[Path]:
+        """Outermost first. A setup.py may put its own within the source."""
         caches = [*self.build.rglob("CMakeCache.txt"), *self.source.rglob("CMakeCache.txt")]
         return sorted((cache.parent for cache in caches), key=lambda path: len(path.parts))
 
     def build_type(self) -> str:
-        """What CMake was really configured with."""
-        texts = ((tree / "CMakeCache.txt").read_text("utf-8", "replace") for tree in self.build_trees()[:1])
-        return "".join(re.findall(r"(?m)^CMAKE_BUILD_TYPE:\w+=(\w*)", next(texts, "")))
+        """What CMake was really configured with, or nothing."""
+        trees = self._cmake_trees()
+        if not trees:
+            return ""
+        text = (trees[0] / "CMakeCache.txt").read_text("utf-8", "replace")
+        match = re.search(r"(?m)^CMAKE_BUILD_TYPE:\w+=(\w*)", text)
+        return match[1] if match else ""
 
     def native_flag(self, output: str) -> str:
-        """A flag that tied the code to this processor, from the build files or the build's output."""
-        rules = [
-            path
-            for tree in self.build_trees()
-            for name in ("build.ninja", "**/flags.make")
-            for path in tree.glob(name)
-        ]
-        texts = [output, *(path.read_text("utf-8", "replace") for path in rules)]
-        lines = (
-            line
-            for text in texts
-            if "native" in text or "-xHost" in text
-            for line in _COMPILE_LINE.findall(text)
-        )
-        return next((match[1] for line in lines if (match := _NATIVE_FLAG.search(line))), "")
+        """A flag that tied the code to this processor, from the build's output or its build files."""
+        texts = [output]
+        for tree in self._cmake_trees():
+            rules = [*tree.glob("build.ninja"), *tree.rglob("flags.make")]
+            texts += [path.read_text("utf-8", "replace") for path in rules]
+        for text in texts:
+            if "native" not in text and "-xHost" not in text:  # much quicker than the patterns
+                continue
+            for line in _COMPILE_LINE.findall(text):
+                if match := _NATIVE_FLAG.search(line):
+                    return match[1]
+        return ""

@@ -11,65 +11,58 @@ from pathlib import Path
 from wheelyard.base import child_env, host, junit, process, shell
 from wheelyard.base.errors import Unavailable, WheelyardError
 from wheelyard.config.builds import NativeTest
-from wheelyard.run.context import Context
 
 _QUIET_DOTNET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "MSBUILDDISABLENODEREUSE": "1"}
+_DOTNET_PROPERTIES = {
+    "NativeBuildDir": "{build}",
+    "NativeInstallDir": "{install}",
+    "UseSharedCompilation": "false",
+}
 
 
 def run(
-    context: Context, name: str, test: NativeTest, places: Mapping[str, Path], libraries: Sequence[Path]
+    name: str, test: NativeTest, folders: Mapping[str, Path], libraries: Sequence[Path], timeout: int
 ) -> int:
-    """Gives the number of tests that passed, which is never zero."""
-    env, variable = child_env.native_tests() | _QUIET_DOTNET, host.LIBRARY_PATH[host.system()]
-    env[variable] = os.pathsep.join(filter(None, [*map(str, libraries), env.get(variable)]))
-    env |= {key: shell.fill(str(value), places) for key, value in test.environment.items()}
+    """Gives the number of tests that passed, which is never zero. `folders` are the placeholders."""
     with process.scratch() as reports:
-        command = (
-            _dotnet(test, places, reports)
-            if test.dotnet
-            else shell.expand(test.command, {**places, "junit": reports / "junit.xml"})
-        )
+        command: process.Argv | str
+        if test.dotnet:
+            command = _dotnet_command(test, folders, reports)
+        else:
+            command = shell.expand(test.command, {**folders, "junit": reports / "junit.xml"})
+        env = _environment(test, folders, libraries)
         result = process.run(
-            command,
-            what=f"the {name} tests",
-            cwd=places["project"],
-            env=env,
-            timeout=context.config.verify.timeout,
+            command, what=f"the {name} tests", cwd=folders["project"], env=env, timeout=timeout
         )
         passed = sum(map(junit.count_passed, [*reports.glob("*.xml"), *reports.glob("*.trx")]))
     if test.passed_pattern:
-        passed += sum(
-            int(match[1]) for match in re.finditer(test.passed_pattern, result.output) if match[1].isdigit()
-        )
+        counts = (match[1] for match in re.finditer(test.passed_pattern, result.output))
+        passed += sum(int(count) for count in counts if count.isdigit())
     if not passed:
+        key = "dotnet" if test.dotnet else "command"
         raise WheelyardError(
-            f"the {name} tests ended well, but none ran",
-            "Check that the project or command names real tests.",
+            f"the {name} tests succeeded, but none ran", f"Check that `tests.{name}.{key}` runs tests."
         )
     return passed
 
 
-def _dotnet(test: NativeTest, places: Mapping[str, Path], reports: Path) -> list[str | Path]:
+def _environment(test: NativeTest, folders: Mapping[str, Path], libraries: Sequence[Path]) -> dict[str, str]:
+    env = child_env.native_tests() | _QUIET_DOTNET
+    variable = host.LIBRARY_PATH[host.system()]
+    env[variable] = os.pathsep.join(filter(None, [*map(str, libraries), env.get(variable)]))
+    return env | {name: shell.fill(str(value), folders) for name, value in test.environment.items()}
+
+
+def _dotnet_command(test: NativeTest, folders: Mapping[str, Path], reports: Path) -> list[str | Path]:
     if not shutil.which("dotnet"):
         raise Unavailable("dotnet is not on PATH", "Install the .NET SDK; conda-forge has it as dotnet-sdk.")
-    properties = {
-        "NativeBuildDir": "{build}",
-        "NativeInstallDir": "{install}",
-        "UseSharedCompilation": "false",
-        **test.properties,
-    }
-    # MSBuild splits a property at these characters.
-    values = {
-        key: re.sub(r"[%,;]", lambda m: f"%{ord(m[0]):X}", shell.fill(text, places))
-        for key, text in properties.items()
-    }
-    return [
-        "dotnet",
-        "test",
-        test.dotnet,
-        "--logger",
-        "trx",
-        "--results-directory",
-        reports,
-        *(f"-p:{k}={v}" for k, v in values.items()),
+    properties = [
+        f"-p:{name}={_escape_for_msbuild(shell.fill(value, folders))}"
+        for name, value in (_DOTNET_PROPERTIES | test.properties).items()
     ]
+    return ["dotnet", "test", test.dotnet, "--logger", "trx", "--results-directory", reports, *properties]
+
+
+def _escape_for_msbuild(value: str) -> str:
+    """MSBuild splits a property at commas and semicolons."""
+    return re.sub(r"[%,;]", lambda match: f"%{ord(match[0]):X}", value)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from wheelyard.base import host
 from wheelyard.config.builds import BackendSettings, Dependency, NativeSettings
 from wheelyard.config.checks import ScenarioSettings
 from wheelyard.targets.platforms import Platform
@@ -102,3 +104,14 @@ class Scenario:
         if self.settings.pythons and str(cell.python) not in self.settings.pythons:
             return False
         return not self.settings.backends or any(map(cell.backend.matches, self.settings.backends))
+
+
+def nearest_to_host_first(cells: Iterable[Cell]) -> list[Cell]:
+    """Sort cells by how well this host can build and run them: its own system and processor, and no GPU."""
+
+    def distance(cell: Cell) -> tuple[bool, bool, bool]:
+        platform = cell.backend.platform
+        other_processor = all(part.arch != host.arch() for part in platform.slices)
+        return platform.system != host.system(), other_processor, bool(cell.backend.settings.cuda)
+
+    return sorted(cells, key=distance)

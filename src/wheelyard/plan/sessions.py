@@ -1,4 +1,8 @@
-"""The sessions' names, in the order in which a release runs them."""
+"""The sessions, in the order in which a release runs them."""
+
+from __future__ import annotations
+
+from wheelyard.plan.matrix import Plan
 
 SESSIONS = {
     "plan": "Show the matrix, and what this host can build.",
@@ -20,3 +24,14 @@ SESSIONS = {
     "docs": "Build and merge the documentation.",
     "clean": "Show the space that wheelyard uses, and free it.",
 }
+
+
+def parts_of(session: str, plan: Plan) -> list[str] | None:
+    """The labels of a session's cells, presets or scenarios. None for a session that never has parts."""
+    if session.startswith("wheels-"):
+        return [cell.label for cell in plan.cells if cell.session == session]
+    if session == "native":
+        return [native.preset for native in plan.natives]
+    if session == "verify":
+        return [scenario.name for scenario in plan.scenarios]
+    return None

@@ -1,25 +1,28 @@
-"""Records: versioned JSON files whose names let folders from many machines merge by copying."""
+"""What every record has, and its JSON form. `kinds.py` adds each step's own fields."""
 
 from __future__ import annotations
 
 import dataclasses
 import datetime
-import json
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import wheelyard
-from wheelyard.base import files, secrets
+from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
+from wheelyard.records.keys import Key
 
+# A new field with a default needs no new format: older records open without it, and older readers ignore it.
 FORMAT = 1
 Outcome = Literal["passed", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
 class Artifact:
+    """A file that a step made or tested."""
+
     name: str
     """Its path within the wheelhouse."""
     sha256: str
@@ -30,14 +33,23 @@ class Artifact:
         return cls(name or path.name, files.sha256(path), path.stat().st_size)
 
 
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    step: str
+    """What came of one step on one subject, such as a cell. A subclass's fields are the JSON's `details`."""
+
+    step: ClassVar[str]
     subject: str
-    outcome: Outcome
-    inputs: dict[str, str] = field(default_factory=dict)
-    """What the gate key is made of, kept apart so that a stale record can say what changed."""
-    cache_key: str = ""
+    outcome: Outcome = "failed"
+    gate_key: Key = field(default_factory=Key)
+    """What `status` compares. Any host can compute it from the project alone."""
+    cache_key: Key = field(default_factory=Key)
+    """What decides whether the step runs again. It adds the tools, and all else that this host knows."""
+    cache_digest: str = ""
+    """The hash of that. The first release stored nothing else."""
     artifacts: list[Artifact] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
     duration: float = 0.0
@@ -45,8 +57,7 @@ class Record:
     remedy: str = ""
     output: str = ""
     log: str = ""
-    details: dict[str, Any] = field(default_factory=dict)
-    finished: str = field(default_factory=lambda: datetime.datetime.now(datetime.UTC).isoformat())
+    finished: str = field(default_factory=_now)
 
     @property
     def passed(self) -> bool:
@@ -56,80 +67,64 @@ class Record:
     def error(self) -> WheelyardError:
         return WheelyardError(self.message, self.remedy, excerpt=self.output)
 
+    def finish(self, outcome: Outcome, error: WheelyardError | None = None) -> Self:
+        """This record with its outcome, the time, and the explanation of any error."""
+        finished = dataclasses.replace(self, outcome=outcome, finished=_now())
+        if not error:
+            return finished
+        return dataclasses.replace(finished, message=error.message, remedy=error.remedy, output=error.excerpt)
+
     def as_json(self) -> dict[str, Any]:
-        head = {"format": FORMAT, "wheelyard": wheelyard.__version__, "gate_key": files.digest(self.inputs)}
-        return head | dataclasses.asdict(self) | {"duration": round(self.duration, 2)}
+        details = {stored: getattr(self, name) for name, stored in self._detail_names().items()}
+        return {
+            "format": FORMAT,
+            "wheelyard": wheelyard.__version__,
+            "gate_key": self.gate_key.digest,
+            "step": self.step,
+            "subject": self.subject,
+            "outcome": self.outcome,
+            "inputs": dict(self.gate_key.inputs),
+            "cache_key": self.cache_digest,
+            "cache_inputs": dict(self.cache_key.inputs),
+            "artifacts": [dataclasses.asdict(artifact) for artifact in self.artifacts],
+            "tools": self.tools,
+            "duration": round(self.duration, 2),
+            "message": self.message,
+            "remedy": self.remedy,
+            "output": self.output,
+            "log": self.log,
+            "details": {name: value for name, value in details.items() if value is not None},
+            "finished": self.finished,
+        }
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """A field that the JSON lacks takes its default, and one that this release does not know is ignored."""
+        stored_details = data["details"]
+        details = {
+            name: stored_details[stored]
+            for name, stored in cls._detail_names().items()
+            if stored in stored_details
+        }
+        return cls(
+            subject=data["subject"],
+            outcome=data["outcome"],
+            gate_key=Key(data["inputs"]),
+            cache_key=Key(data.get("cache_inputs", {})),
+            cache_digest=data["cache_key"],
+            artifacts=[Artifact(item["name"], item["sha256"], item["size"]) for item in data["artifacts"]],
+            tools=data["tools"],
+            duration=data["duration"],
+            message=data["message"],
+            remedy=data["remedy"],
+            output=data["output"],
+            log=data["log"],
+            finished=data["finished"],
+            **details,
+        )
 
-class Unreadable(WheelyardError):
-    """A record is damaged, or from a later release."""
-
-
-def safe_name(text: str) -> str:
-    """Text as part of a file name. Texts that differ stay different."""
-    safe = re.sub(r"[^A-Za-z0-9_.+-]", "_", text).lstrip(".")
-    return safe if safe == text else f"{safe}-{files.digest(text)[:6]}"
-
-
-def _hide_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _hide_secrets(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_hide_secrets(item) for item in value]
-    return secrets.redact(value) if isinstance(value, str) else value
-
-
-def _checksum(data: dict[str, Any]) -> str:
-    return files.digest({key: value for key, value in data.items() if key != "checksum"})
-
-
-class Records:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def _path(self, step: str, subject: str) -> Path:
-        return self.folder / f"{step}-{safe_name(subject)}.json"
-
-    def write(self, record: Record) -> Record:
-        # A skip has a name of its own, or it would overwrite another machine's result in a merge.
-        skipped = record.outcome == "skipped"
-        data = record.as_json()
-        data |= {key: _hide_secrets(data[key]) for key in ("message", "remedy", "output", "details", "tools")}
-        path = self._path(f"skipped-{record.step}" if skipped else record.step, record.subject)
-        files.write_json(path, data | {"checksum": _checksum(data)}, indent=1)
-        if not skipped:
-            self.delete(f"skipped-{record.step}", record.subject)
-        return record
-
-    def delete(self, step: str, subject: str) -> None:
-        self._path(step, subject).unlink(missing_ok=True)
-
-    def read(self, step: str, subject: str) -> Record | None:
-        path = self._path(step, subject)
-        return self.load(path) if path.exists() else None
-
-    def read_skip(self, step: str, subject: str) -> Record | None:
-        return self.usable(f"skipped-{step}", subject)
-
-    def usable(self, step: str, subject: str) -> Record | None:
-        """For steps that can simply run again: an unreadable record is no record."""
-        try:
-            return self.read(step, subject)
-        except Unreadable:
-            return None
-
-    @staticmethod
-    def load(path: Path) -> Record:
-        try:
-            data = json.loads(path.read_bytes())
-            if data["format"] > FORMAT:
-                raise Unreadable(
-                    f"{path.name} is in format {data['format']}", "Upgrade wheelyard to read it."
-                )
-            if data["checksum"] != _checksum(data):
-                raise ValueError("checksum")
-            values = {item.name: data[item.name] for item in dataclasses.fields(Record)}
-            values["artifacts"] = [Artifact(**item) for item in data["artifacts"]]
-            return Record(**values)
-        except (OSError, ValueError, KeyError, TypeError):
-            raise Unreadable(f"the record {path.name} is damaged", "Run its step again.") from None
+    @classmethod
+    def _detail_names(cls) -> dict[str, str]:
+        """The subclass's own fields, each with its name in the JSON."""
+        own_fields = dataclasses.fields(cls)[len(dataclasses.fields(Record)) :]
+        return {item.name: item.metadata.get("json", item.name) for item in own_fields}

@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import archives, cache, files, locks
-from wheelyard.records.record import Artifact, Records, safe_name
+from wheelyard.records.folder import Records, safe_name
+from wheelyard.records.record import Artifact
 
 
 class Workspace:
+    """A project's wheelhouse, with its records and logs, and its folder of work trees."""
+
     def __init__(self, root: Path, wheelhouse: Path | None = None) -> None:
         self.root = root
         self.wheelhouse = wheelhouse or root / "wheelhouse"
@@ -30,8 +33,9 @@ class Workspace:
     def log(self, name: str) -> Path:
         return self.wheelhouse / "logs" / f"{safe_name(name)}.log"
 
-    def relative(self, path: Path | None) -> str:
-        return path.relative_to(self.wheelhouse).as_posix() if path and path.exists() else ""
+    def relative(self, path: Path) -> str:
+        """A file's path within the wheelhouse, or nothing if it was never written."""
+        return path.relative_to(self.wheelhouse).as_posix() if path.exists() else ""
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:

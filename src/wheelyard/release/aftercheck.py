@@ -2,97 +2,85 @@
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import files, process, terminal
-from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
-from wheelyard.plan.cells import Cell
+from wheelyard.base.errors import EXPECTED, WheelyardError, explain
+from wheelyard.plan.cells import Cell, nearest_to_host_first
+from wheelyard.plan.matrix import Plan
 from wheelyard.records.record import Artifact
-from wheelyard.release import publish, source_distribution
+from wheelyard.records.workspace import Workspace
+from wheelyard.release.contents import Release
 from wheelyard.release.repository import Repository
-from wheelyard.run.context import Context
-from wheelyard.run.steps import Draft
-from wheelyard.verify import executors
-from wheelyard.verify.targets import Target
-from wheelyard.verify.trial import Trial
-from wheelyard.wheels import batch as wheels
-from wheelyard.wheels import sdist
+from wheelyard.verify.executors.executor import NoHardwareError
+from wheelyard.verify.executors.registry import Executors
+from wheelyard.verify.subjects import WheelUnderTest
+from wheelyard.verify.trial import Trials
 
 
-def check(context: Context, release: publish.Release, repository: Repository) -> list[str]:
-    """Gives the names of the files that were installed and tested."""
-    found = publish.wait_until_listed(release, repository)
-    if publish.is_earlier_nightly(context, found):
-        return []
-    for artifact in (artifact for artifact, state in found.items() if state != "same"):
-        raise WheelyardError(
-            f"{repository.name} has other bytes as {artifact.name}", "Yank the release, and find out why."
-        )
-    listed = repository.listing(release.distributions)
-    runnable = [
-        cell for cell in source_distribution.likeliest(list(release.status.wheels)) if _runs(context, cell)
-    ]
-    if not runnable:
-        raise WheelyardError(
-            "the hashes on the index are right, but this host can run none of the wheels",
-            "Run `publish -- --check` on one that can.",
-        )
-    with (
-        process.scratch() as scratch,
-        terminal.activity(repository.name, context.workspace.log("publish-check")),
-    ):
+@dataclass(frozen=True, kw_only=True)
+class Aftercheck:
+    """Tests one released wheel, and one built from the released sdist."""
 
-        def fetch(artifact: Artifact) -> Path:
-            terminal.step(f"installing and testing {artifact.name}")
-            path = repository.download(listed[artifact.name], scratch)
+    plan: Plan
+    workspace: Workspace
+    executors: Executors
+    trials: Trials
+    build_from_sdist: Callable[[Cell, Path], Path]
+    """Gives a cell's wheel, built from an archive in a folder that it may write to."""
+
+    def run(self, release: Release, repository: Repository) -> list[str]:
+        """Gives the names of the files that were installed and tested."""
+        cells = [cell for cell in nearest_to_host_first(release.status.wheels) if self._can_run(cell)]
+        if not cells:
+            raise WheelyardError(
+                "the hashes on the index are right, but this host can run none of the wheels",
+                "Run `nox -s publish -- --check` on one that can.",
+            )
+        wheel = release.status.wheels[cells[0]].wheel
+        from_sdist = [cell for cell in cells if self.plan.releases_sdist(cell.backend)]
+        with terminal.activity(repository.name, self.workspace.log("publish-check")):
+            with _fetched(release, repository, wheel) as path:
+                self._test(cells[0], path)
+            if not release.sdist or not from_sdist:
+                return [wheel.name]
+            with _fetched(release, repository, release.sdist) as path:
+                self._test(from_sdist[0], self.build_from_sdist(from_sdist[0], path))
+            return [wheel.name, release.sdist.name]
+
+    def _can_run(self, cell: Cell) -> bool:
+        try:
+            self.executors.choose(cell.backend, cell.backend.platform.slices[0])
+        except NoHardwareError:
+            return False
+        return True
+
+    def _test(self, cell: Cell, wheel: Path) -> None:
+        scenario = self.plan.default_scenario(cell)
+        assert scenario, "the gate passes no cell without one"
+        subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform.slices[0])
+        executor = self.executors.choose(cell.backend, subject.platform)
+        trial = self.trials.prepare(subject, scenario, executor, wheel)
+        trial.run(trial.resolve())
+
+
+@contextlib.contextmanager
+def _fetched(release: Release, repository: Repository, artifact: Artifact) -> Iterator[Path]:
+    """Yield the index's copy of a file. Any error in the block names it."""
+    terminal.step(f"installing and testing {artifact.name}")
+    try:
+        with process.scratch() as scratch:
+            path = repository.download(repository.listing(release.distributions)[artifact.name], scratch)
             if files.sha256(path) != artifact.sha256:
                 raise WheelyardError(
-                    f"{artifact.name} came from the index with another SHA-256",
-                    "Yank the release, and find out why.",
+                    "it came from the index with another SHA-256", "Yank the release, and find out why."
                 )
-            return path
-
-        cell = runnable[0]
-        tested = [release.status.wheels[cell].artifacts[0]]
-        try:
-            _test(context, cell, fetch(tested[0]))
-            builders = [cell for cell in runnable if source_distribution.stands_for(context, cell.backend)]
-            if builders:
-                tested.append(release.files[-1])
-                _test(context, builders[0], _build_from(context, builders[0], fetch(tested[-1]), scratch))
-        except EXPECTED as caught:
-            error = explain(caught)
-            raise WheelyardError(
-                f"the released {tested[-1].name}: {error.message}", error.remedy, excerpt=error.excerpt
-            ) from None
-    return [artifact.name for artifact in tested]
-
-
-def _runs(context: Context, cell: Cell) -> bool:
-    try:
-        return bool(executors.choose(context, cell.backend, cell.backend.platform.slices[0]))
-    except Unavailable:
-        return False
-
-
-def _test(context: Context, cell: Cell, wheel: Path) -> None:
-    scenario = context.plan.default_scenario(cell)
-    assert scenario, "the gate passes no cell without one"
-    target = Target(Artifact.of(wheel), cell.backend, cell.python, cell.backend.platform.slices[0])
-    trial = Trial(context, target, scenario, executors.choose(context, cell.backend, target.platform), wheel)
-    trial.run(trial.resolve(), Draft())
-
-
-def _build_from(context: Context, cell: Cell, archive: Path, scratch: Path) -> Path:
-    """The usual build, from the fetched sdist, into a wheelhouse of its own and with no signing."""
-    own = Context(
-        context.plan,
-        dataclasses.replace(context.options, wheelhouse=str(scratch / "wheelhouse"), force=False),
-    )
-    own.signs = False
-    own.once("sdist", lambda: sdist.unpack(archive, scratch / "sdist", ""))
-    record = wheels.build(own, [cell])[cell]
-    if not record.passed:
-        raise record.error
-    return own.workspace.wheelhouse / record.artifacts[0].name
+            yield path
+    except EXPECTED as caught:
+        error = explain(caught)
+        raise WheelyardError(
+            f"the released {artifact.name}: {error.message}", error.remedy, excerpt=error.excerpt
+        ) from None

@@ -3,88 +3,94 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
-from wheelyard.gate import status as gate
+from wheelyard.gate.checks import Status
+from wheelyard.gate.status import Gate
+from wheelyard.records.kinds import BuildRecord, SdistRecord
 from wheelyard.records.record import Record
-from wheelyard.run.context import Context
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.inputs import RunInputs
 from wheelyard.source import revision
-from wheelyard.wheels import sdist
 
 FORMAT = 1
 FILE = "manifest.yml"
 
 
-def _repository(context: Context, folder: Path, name: str, ref: str) -> dict[str, Any]:
-    found = revision.read(folder, ref)
-    commit = (
-        {"branch": found.branch, "revision": found.sha, "commit_time": found.time.isoformat()}
-        if found
-        else {}
-    )
-    return {"name": name, "url": revision.remote(folder), **commit}
-
-
-def describe(context: Context, status: gate.Status) -> dict[str, Any]:
-    """Only what is current is listed. `passed` is the gate's answer."""
-    source = gate.check_step(context, "sdist", "source", context.source_inputs(), "sdist", "sdist")
-    records: list[Record] = [
-        *status.wheels.values(),
-        *status.natives,
-        *([source.record] if source.record and not source.blocks else []),
-    ]
-    artifacts: dict[str, dict[str, Any]] = {}
-    for record in records:
-        for artifact in record.artifacts:
-            made = {"kind": record.step, "route": record.details.get("route", ""), "toolchain": record.tools}
-            made["native_dependencies"] = record.details.get("dependencies", {})
-            artifacts.setdefault(artifact.name, {**dataclasses.asdict(artifact), **made, "for": []})[
-                "for"
-            ].append(record.subject)
-    if not artifacts:
+def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -> dict[str, Any]:
+    """Write the manifest, and give it. Only what is current is listed, and `passed` is the gate's answer."""
+    status = gate.evaluate()
+    _, sdist = gate.check_sdist()
+    records: list[Record] = [*status.wheels.values(), *status.natives]
+    if sdist:
+        records.append(sdist)
+    if not records:
         raise WheelyardError(
             "the wheelhouse has nothing from this source and these options",
             "Build first; `nox -s status` says what is missing.",
         )
-    wheels = [name.split("-")[1] for name in artifacts if name.endswith(".whl")]
-    version = (
-        wheels[0]
-        if wheels
-        else source.record.details["version"]
-        if source.record and not source.blocks
-        else sdist.plain_source(context).version
-    )
-    tree = context.tree
-    folders = [
-        (tree.checkout, context.project.name, context.event.ref),
-        *((tree.root / name, name, "") for name in tree.submodules),
-    ]
-    return {
+    version = _version(status, sdist, checkout)
+    backends = [cell.backend for cell in status.wheels]
+    backends += [native.backend for native in inputs.selection.natives]
+    manifest = {
         "format": FORMAT,
-        "name": context.name(context.project.name),
+        "name": inputs.release_name(inputs.project.name),
         "version": version,
-        "product_type": context.config.manifest.product_type,
-        "target_arch": sorted(
-            {cell.backend.platform.arch for cell in status.wheels}
-            | {n.backend.platform.arch for n in context.selection.natives}
-        ),
-        "build_type": context.options.build_type or "Release",
-        "build_event": "pre_commit" if context.event.pre_commit else "commit",
-        "trigger": context.event.name,
-        "variables": context.build_variables(version),
-        "source_identity": tree.identity,
-        "repositories": [_repository(context, folder, name, ref) for folder, name, ref in folders if folder],
+        "product_type": inputs.config.manifest.product_type,
+        "target_arch": sorted({backend.platform.arch for backend in backends}),
+        "build_type": inputs.options.build_type or "Release",
+        "build_event": "pre_commit" if inputs.event.pre_commit else "commit",
+        "trigger": inputs.event.name,
+        "variables": checkout.build_variables(version),
+        "source_identity": checkout.tree().identity,
+        "repositories": _repositories(inputs, checkout),
         "passed": status.passed,
-        "complete": context.selection.cells == context.plan.cells and not context.selection.named_pythons,
+        "complete": inputs.selection.cells == inputs.plan.cells and not inputs.selection.named_pythons,
         "waivers": sorted(status.waivers),
-        "artifacts": list(artifacts.values()),
+        "artifacts": _artifacts(records),
     }
+    files.write_text(wheelhouse / FILE, yaml_text.dump(manifest))
+    return manifest
 
 
-def write(context: Context) -> dict[str, Any]:
-    described = describe(context, gate.evaluate(context))
-    files.write_text(context.workspace.wheelhouse / FILE, yaml_text.dump(described))
-    return described
+def _version(status: Status, sdist: SdistRecord | None, checkout: Checkout) -> str:
+    if status.wheels:
+        first = next(iter(status.wheels.values()))
+        return first.wheel.name.split("-")[1]
+    return sdist.version if sdist else checkout.declared_version()
+
+
+def _artifacts(records: Sequence[Record]) -> list[dict[str, Any]]:
+    """Each file once, with all the cells or presets that it is for."""
+    by_name: dict[str, dict[str, Any]] = {}
+    for record in records:
+        for artifact in record.artifacts:
+            entry = {
+                **dataclasses.asdict(artifact),
+                "kind": record.step,
+                "route": record.route if isinstance(record, BuildRecord) else "",
+                "toolchain": record.tools,
+                "native_dependencies": record.dependencies if isinstance(record, BuildRecord) else {},
+                "for": [],
+            }
+            by_name.setdefault(artifact.name, entry)["for"].append(record.subject)
+    return list(by_name.values())
+
+
+def _repositories(inputs: RunInputs, checkout: Checkout) -> list[dict[str, str]]:
+    tree = checkout.tree()
+    if not tree.checkout:
+        return []
+    submodules = [_repository(tree.root / name, name, "") for name in tree.submodules]
+    return [_repository(tree.checkout, inputs.project.name, inputs.event.ref), *submodules]
+
+
+def _repository(folder: Path, name: str, ref: str) -> dict[str, str]:
+    entry = {"name": name, "url": revision.remote(folder)}
+    if commit := revision.read(folder, ref):
+        entry |= {"branch": commit.branch, "revision": commit.sha, "commit_time": commit.time.isoformat()}
+    return entry

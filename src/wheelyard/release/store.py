@@ -6,65 +6,81 @@ import itertools
 import os
 import shutil
 import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wheelyard.base import files, locks, process
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.records.record import safe_name
-from wheelyard.release import manifest
-from wheelyard.run.context import Context
+from wheelyard.records.folder import safe_name
+from wheelyard.release import manifest as manifests
+from wheelyard.run.inputs import RunInputs
+from wheelyard.source.revision import Revision
 
 MARKER = "complete.json"
-_REPORTS = (manifest.FILE, "report.html", "junit.xml", "records", "logs")
+_REPORTS = (manifests.FILE, "report.html", "junit.xml", "records", "logs")
 
 
-def store(context: Context) -> dict[str, Any]:
-    given = context.options.store or context.config.store.root
-    if not given:
+@dataclass(frozen=True)
+class StoredBuild:
+    path: Path
+    is_latest: bool
+
+
+def root_of(inputs: RunInputs) -> Path:
+    """The store that the options or the config name. It must be there."""
+    if inputs.options.store:
+        root = Path(inputs.options.store).resolve()
+    elif inputs.config.store.root:
+        root = inputs.project.root / os.path.expandvars(inputs.config.store.root)
+    else:
         raise ConfigError(
-            f"{context.project.where('store.root')}: there is no store", "Set it, or pass --store DIR."
+            f"{inputs.project.where('store.root')}: there is no store", "Set it, or pass --store DIR."
         )
-    root = (
-        Path(given).resolve() if context.options.store else context.project.root / os.path.expandvars(given)
-    )
     if not root.is_dir():
         raise WheelyardError(f"the store {root} is not there", "Mount it, or make the folder.")
-    if not (commit := context.revision):
-        raise WheelyardError(
-            "builds are stored by their commit, and there is none", "Commit the project to git."
-        )
-    described = manifest.write(context)
+    return root
+
+
+def add(root: Path, wheelhouse: Path, manifest: Mapping[str, Any], commit: Revision) -> StoredBuild:
+    """Store what a manifest lists. An earlier build of the same commit is kept under a numbered name."""
     branch = root.joinpath(*(safe_name(part) or "_" for part in commit.branch.split("/")))
-    target = branch / described["build_event"] / commit.sha / described["product_type"]
+    target = branch / manifest["build_event"] / commit.sha / manifest["product_type"]
+    pointer = branch / f"latest_{manifest['product_type']}.json"
     incoming = target.with_name(f".incoming-{uuid.uuid4().hex}")
     with process.afterwards(folder=str(incoming)):
-        _copy(context.workspace.wheelhouse, incoming, described)
-        pointer = branch / f"latest_{described['product_type']}.json"
+        _copy(wheelhouse, incoming, manifest)
         with locks.locked(branch / ".lock"):
             if target.exists():
-                names = (target.with_name(f"{target.name}_{number}") for number in itertools.count(1))
-                kept = target.rename(next(name for name in names if not name.exists()))
-                # The pointer follows the build that it vouched for, until a better one is in place.
-                if (latest := files.read_state(pointer)).get("path") == target.relative_to(root).as_posix():
-                    files.write_json(pointer, latest | {"path": kept.relative_to(root).as_posix()})
+                _set_aside(target, pointer, root)
             incoming.rename(target)
-            newest = files.read_state(pointer).get("commit_time", "") <= commit.time.isoformat()
-            follows = described["passed"] and newest and not context.event.pre_commit
-            if follows:
-                place = {
+            is_newest = files.read_state(pointer).get("commit_time", "") <= commit.time.isoformat()
+            is_latest = manifest["passed"] and is_newest and manifest["build_event"] == "commit"
+            if is_latest:
+                latest = {
+                    "format": manifests.FORMAT,
                     "path": target.relative_to(root).as_posix(),
                     "revision": commit.sha,
                     "commit_time": commit.time.isoformat(),
                 }
-                files.write_json(pointer, {"format": manifest.FORMAT, **place})
-    return {"path": str(target), "latest": follows}
+                files.write_json(pointer, latest)
+    return StoredBuild(target, is_latest)
 
 
-def _copy(wheelhouse: Path, folder: Path, described: dict[str, Any]) -> None:
-    expected = {artifact["name"]: artifact["sha256"] for artifact in described["artifacts"]}
-    names = [name for name in files.sizes(wheelhouse) if name.partition("/")[0] in _REPORTS]
-    expected |= {name: files.sha256(wheelhouse / name) for name in names}
+def _set_aside(build: Path, pointer: Path, root: Path) -> None:
+    numbered = (build.with_name(f"{build.name}_{number}") for number in itertools.count(1))
+    kept = build.rename(next(path for path in numbered if not path.exists()))
+    # The pointer follows the build that it vouched for, until a better one is in place.
+    latest = files.read_state(pointer)
+    if latest.get("path") == build.relative_to(root).as_posix():
+        files.write_json(pointer, latest | {"path": kept.relative_to(root).as_posix()})
+
+
+def _copy(wheelhouse: Path, folder: Path, manifest: Mapping[str, Any]) -> None:
+    expected = {artifact["name"]: artifact["sha256"] for artifact in manifest["artifacts"]}
+    reports = [name for name in files.sizes(wheelhouse) if name.partition("/")[0] in _REPORTS]
+    expected |= {name: files.sha256(wheelhouse / name) for name in reports}
     for name, sha256 in expected.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(wheelhouse / name, folder / name)
@@ -72,8 +88,5 @@ def _copy(wheelhouse: Path, folder: Path, described: dict[str, Any]) -> None:
             raise WheelyardError(
                 f"the stored copy of {name} has another SHA-256", "Check the drive, and run again."
             )
-    files.write_json(
-        folder / MARKER,
-        {"format": manifest.FORMAT, "passed": described["passed"], "files": expected},
-        indent=1,
-    )
+    marker = {"format": manifests.FORMAT, "passed": manifest["passed"], "files": expected}
+    files.write_json(folder / MARKER, marker, indent=1)

@@ -2,89 +2,128 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Generic, TypeVar
 
-from wheelyard.base import cache, terminal
+from wheelyard.base import cache, memo, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, Unavailable, WheelyardError, explain
-from wheelyard.records.record import Artifact, Record
-from wheelyard.run.context import Context
+from wheelyard.records import listings
+from wheelyard.records.keys import Key
+from wheelyard.records.record import Record
+from wheelyard.records.workspace import Workspace
+
+R = TypeVar("R", bound=Record)
 
 
-@dataclass
-class Draft:
-    """What a step has learnt so far. It is recorded even if the step then fails."""
+class Draft(Generic[R]):
+    """What a step has learnt so far. The step replaces `record` as it goes, and a failure keeps what is there."""
 
-    inputs: dict[str, str] = field(default_factory=dict)
-    cache_key: str = ""
-    artifacts: list[Artifact] = field(default_factory=list)
-    tools: dict[str, str] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
-    started: float = field(default_factory=time.monotonic)
+    def __init__(self, record: R) -> None:
+        self.record = record
+        self._started = time.monotonic()
+        self._stopped: float | None = None
+
+    def set_cache_key(self, key: Key) -> None:
+        self.record = replace(self.record, cache_key=key, cache_digest=key.digest)
 
     def restart_clock(self) -> None:
-        self.started = time.monotonic()
+        self._started = time.monotonic()
+
+    def stop_clock(self) -> None:
+        self._stopped = time.monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return (self._stopped or time.monotonic()) - self._started
 
 
-Work = Callable[[Draft], Record | None]
+class Steps:
+    """Runs steps and stores their records. With `force`, no earlier record is reused."""
 
+    def __init__(self, workspace: Workspace, *, force: bool) -> None:
+        self._workspace = workspace
+        self._force = force
+        self._saved: set[tuple[str, str, str]] = set()
 
-def attempt(context: Context, step: str, subject: str, work: Work, label: str = "") -> Record:
-    """Do some work and record it. `work` gives back an earlier record if that still holds."""
-    log = context.workspace.log(f"{step}-{subject}")
-    draft = Draft()
-    with terminal.activity(label or subject, log):
-        error = None
-        for last_try in (False, True):
-            try:
-                if earlier := work(draft):
-                    same = earlier.inputs == draft.inputs
-                    return (
-                        earlier
-                        if same
-                        else context.records.write(dataclasses.replace(earlier, inputs=draft.inputs))
-                    )
-                error = None
-                break
-            except EXPECTED as caught:
-                error = explain(caught)
-                if last_try or not isinstance(caught, CommandError | OSError) or not _mend_cache(context):
+    def run(self, kind: type[R], subject: str, work: Callable[[Draft[R]], R | None], label: str = "") -> R:
+        """Do some work, and record how it ended: a skip for `Unavailable`, and a failure for other errors.
+
+        `work` returns None, or else an earlier record that still holds, which then gets the draft's gate key.
+        """
+        log = self._workspace.log(f"{kind.step}-{subject}")
+        with terminal.activity(label or subject, log):
+            for is_last_try in (False, True):
+                draft = Draft(kind(subject=subject))
+                try:
+                    earlier = work(draft)
+                    if earlier:
+                        return self._with_gate_key(earlier, draft.record.gate_key)
+                    error = None
                     break
-                draft = Draft()
-    values = {name: value for name, value in vars(draft).items() if name != "started"}
-    record = Record(
-        step=step,
-        subject=subject,
-        outcome="passed" if not error else "skipped" if isinstance(error, Unavailable) else "failed",
-        duration=time.monotonic() - draft.started,
-        log=context.workspace.relative(log),
-        **values,
-        **_explanation(error),
-    )
-    try:
-        return context.made(record)
-    except OSError as unwritten:
-        context.records.delete(step, subject)
-        return dataclasses.replace(record, outcome="failed", **_explanation(error or explain(unwritten)))
+                except EXPECTED as caught:
+                    error = explain(caught)
+                    may_be_damage = isinstance(caught, CommandError | OSError)
+                    if is_last_try or not may_be_damage or not _mend_cache():
+                        break
+        return self._finish(draft, error, log)
+
+    def reusable(self, kind: type[R], subject: str, cache_key: Key) -> R | None:
+        """The step's earlier record, if it passed with this key and its files are untouched."""
+        record = self._workspace.records.read_if_intact(kind, subject)
+        if self._force or not record or not record.passed:
+            return None
+        if record.cache_digest != cache_key.digest:
+            changed = cache_key.differences(listings.recall(self._listings, record.cache_key))
+            terminal.current().log(
+                f"--- {subject} is out of date. These inputs changed: {', '.join(changed)}"
+            )
+            return None
+        if any(map(self._workspace.problem_with, record.artifacts)):
+            return None
+        return record
+
+    def save(self, record: R) -> R:
+        """Store the outcome of work that this run did."""
+        self._saved.add((record.step, record.subject, record.finished))
+        listings.remember(self._listings, record.cache_key)
+        return self._workspace.records.write(record)
+
+    def is_new(self, record: Record) -> bool:
+        """Whether this run did the work, and did not merely find its record."""
+        return (record.step, record.subject, record.finished) in self._saved
+
+    @property
+    def _listings(self) -> Path:
+        return self._workspace.work / "listings"
+
+    def _with_gate_key(self, record: R, gate_key: Key) -> R:
+        """The source can change in a way that leaves a step's own inputs as they were."""
+        if record.gate_key == gate_key:
+            return record
+        return self._workspace.records.write(replace(record, gate_key=gate_key))
+
+    def _finish(self, draft: Draft[R], error: WheelyardError | None, log: Path) -> R:
+        record = replace(draft.record, duration=draft.elapsed, log=self._workspace.relative(log))
+        if not error:
+            record = record.finish("passed")
+        elif isinstance(error, Unavailable):
+            record = record.finish("skipped", error)
+        else:
+            record = record.finish("failed", error)
+        try:
+            return self.save(record)
+        except OSError as unwritten:
+            self._workspace.records.delete(type(record), record.subject)
+            return record.finish("failed", error or explain(unwritten))
 
 
-def _explanation(error: WheelyardError | None) -> dict[str, Any]:
-    return {"message": error.message, "remedy": error.remedy, "output": error.excerpt} if error else {}
-
-
-def _mend_cache(context: Context) -> bool:
+def _mend_cache() -> bool:
+    """Drop what is damaged in the user cache, and say whether anything was."""
     damaged = cache.discard_damaged()
     if damaged:
         terminal.warn(f"the cache's {', '.join(damaged)} was damaged, and will be installed again")
-        context.once.forget()
+        memo.forget_all()
     return bool(damaged)
-
-
-def still_holds(context: Context, record: Record | None, cache_key: str) -> Record | None:
-    """The record, if it passed with this key and its files are untouched."""
-    if context.options.force or not record or not record.passed or record.cache_key != cache_key:
-        return None
-    return None if any(map(context.workspace.problem_with, record.artifacts)) else record

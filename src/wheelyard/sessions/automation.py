@@ -3,81 +3,112 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
-from wheelyard.base import terminal
+import nox.project
+
+from wheelyard.base import own_requirement, terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.ci import affected as change
-from wheelyard.ci import origin, workflows
+from wheelyard.ci import affected as changes
+from wheelyard.ci import workflows
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.docs import site as sites
-from wheelyard.plan.options import Options
-from wheelyard.run import service
-from wheelyard.run.context import Context
-from wheelyard.sessions.outcome import Outcome, Request, as_json, explain_all, state
+from wheelyard.ci.providers import registry as ci_service
+from wheelyard.docs.site import SiteBuilder
+from wheelyard.sessions import results
+from wheelyard.sessions.results import Call, SessionResult, Verdict
 
 
-def affected(request: Request) -> Outcome:
-    config = request.context.config
-    verdict = change.decide(request.context)
-    terminal.say(verdict.reason)
-    if config.components:
-        answers = {True: "yes", False: "no"}
-        rows = [
-            [name, answers[name in verdict.build], answers[name in verdict.test]]
-            for name in config.components
-        ]
+def affected(call: Call) -> SessionResult:
+    inputs = call.services.inputs
+    impact = changes.decide(inputs.project, inputs.event, inputs.options.base)
+    terminal.say(impact.reason)
+    rows = [
+        [name, "yes" if name in impact.build else "no", "yes" if name in impact.test else "no"]
+        for name in inputs.config.components
+    ]
+    if rows:
         terminal.table(("component", "build", "test"), rows)
-    data = verdict.as_json(config)
+    data = impact.as_json(inputs.config)
     for name in ("skip", "components"):
-        service.set_output(name, json.dumps(data[name]))
-    return Outcome(data)
+        ci_service.set_output(name, json.dumps(data[name]))
+    return SessionResult(data)
 
 
-def ci(request: Request) -> Outcome:
-    context = request.context
-    # The files are the same whatever this run's options select.
-    pipeline = Pipeline(Context(context.plan, Options()), request.prefix)
-    changed = [terminal.short(path) for path in workflows.update(pipeline, check=context.options.check)]
-    if changed and context.options.check:
+def pipeline_of(call: Call) -> Pipeline:
+    """Nox runs sessions in the noxfile's folder."""
+    listed = _noxfile_dependencies()
+    names_wheelyard = any(re.match(r"wheelyard\b", requirement) for requirement in listed)
+    return Pipeline(
+        plan=call.services.inputs.plan,
+        selection=call.services.inputs.selection,
+        noxfile_folder=Path.cwd(),
+        session_prefix=call.prefix,
+        requirements=listed if names_wheelyard else [own_requirement.as_installed()],
+        version_from_git=bool(call.services.checkout.tree().git_description),
+    )
+
+
+def _noxfile_dependencies() -> list[str]:
+    """From its PEP 723 block."""
+    return list(nox.project.load_toml("noxfile.py", missing_ok=True).get("dependencies", []))
+
+
+def ci(call: Call) -> SessionResult:
+    pipeline = pipeline_of(call)
+    only_check = call.services.inputs.options.check
+    out_of_date = workflows.out_of_date(pipeline)
+    names = [terminal.short(path) for path in out_of_date]
+    if only_check and names:
         raise WheelyardError(
-            f"out of date: {', '.join(changed)}", f"Run `{pipeline.nox('ci')}`, and commit the result."
+            f"out of date: {', '.join(names)}", f"Run `{pipeline.nox('ci')}`, and commit the result."
         )
-    terminal.say(f"Wrote {', '.join(changed)}." if changed else "The workflows are up to date.")
-    if "file://" in pipeline.install and not context.options.check:
+    workflows.apply(out_of_date)
+    terminal.say(f"Wrote {', '.join(names)}." if names else "The workflows are up to date.")
+    if "file://" in pipeline.install_command and not only_check:
         terminal.warn(
-            "the workflows install wheelyard from a path on this machine. Set `ci.install` to something that CI can reach."
+            "the workflows install wheelyard from a path on this machine. "
+            "Set `ci.install` to something that CI can reach."
         )
-    if any("file://" in item for item in origin.script_dependencies(Path("noxfile.py"))):
+    if any("file://" in requirement for requirement in _noxfile_dependencies()):
         terminal.warn(
             "noxfile.py's `dependencies` name a path on this machine, so Nox cannot start in CI. Change or remove it."
         )
-    return Outcome({"changed": changed})
+    return SessionResult({"changed": names})
 
 
-def docs(request: Request) -> Outcome:
-    context = request.context
-    if context.options.affected and not context.once("affected", lambda: change.decide(context)).builds(
-        context.config.docs.components
-    ):
-        return Outcome({"projects": []}, {"": ("skipped", "not affected")})
-    site = sites.build(context)
+def docs(call: Call) -> SessionResult:
+    services = call.services
+    if call.impact and not call.impact.builds(services.inputs.config.docs.components):
+        return SessionResult({"projects": []}, Verdict("skipped", "not affected"))
+    site = SiteBuilder(
+        inputs=services.inputs,
+        workspace=services.workspace,
+        checkout=services.checkout,
+        steps=services.steps,
+        toolbox=services.toolbox,
+        build_wheel=services.build_wheel,
+    ).build()
     rows = [
-        [name, state(context, record, "built"), record.inputs.get("revision", "")[:11]]
+        [name, results.result_text(services.steps, record), record.revision[:11]]
         for name, record in site.records.items()
     ]
     terminal.table(("project", "result", "revision"), rows)
-    explain_all(
-        context, [(name, record) for name, record in site.records.items() if name not in site.left_out]
+    results.explain(
+        services, [(name, record) for name, record in site.records.items() if name not in site.left_out]
     )
     for name in site.left_out:
         record = site.records[name]
-        terminal.warn(
-            f"{name} is left out: {record.message}" + (f" (see {record.log})" if record.log else "")
-        )
-    data: dict[str, object] = {"version": site.version, "left_out": site.left_out}
-    data["projects"] = as_json(context, site.records)
+        see_log = f" (see {record.log})" if record.log else ""
+        terminal.warn(f"{name} is left out: {record.message}{see_log}")
+    data = {
+        "version": site.version,
+        "left_out": site.left_out,
+        "projects": results.as_json(services.steps, site.records.values()),
+    }
     if not site.folder:
-        return Outcome(data, {"": ("failed", "a project did not build, so the last site stays in place")})
+        return SessionResult(
+            data, Verdict("failed", "a project did not build, so the last site stays in place")
+        )
     terminal.say(f"The site is at {terminal.short(site.folder / 'index.html')}.")
-    return Outcome(data)
+    return SessionResult(data)

@@ -3,140 +3,187 @@
 from __future__ import annotations
 
 from wheelyard.base import terminal
-from wheelyard.base.errors import ConfigError
+from wheelyard.base.errors import ConfigError, WheelyardError
+from wheelyard.ci.providers import registry as ci_service
 from wheelyard.config.presets import Presets
-from wheelyard.native import preset_build as native_builder
+from wheelyard.plan.cells import Cell, NativeBuild, nearest_to_host_first
+from wheelyard.records.kinds import ImageRecord, NativeRecord, VerifyRecord, WheelRecord
 from wheelyard.records.record import Record
-from wheelyard.run import service
-from wheelyard.run.context import Context
-from wheelyard.sessions.outcome import Outcome, Request, as_json, explain_all, judge, state
-from wheelyard.wheels import batch as wheel_builder
-from wheelyard.wheels.builders import images as image_builder
+from wheelyard.release.source_distribution import SdistPacker
+from wheelyard.run.steps import Steps
+from wheelyard.sessions import results
+from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.sessions.services import Services
+from wheelyard.wheels.builders import dockerfile
 
-_EXAMPLES = {
+_EXAMPLE_BACKENDS = {
     "linux": ("cpu", "manylinux_2_28_x86_64"),
     "macos": ("universal2", "macosx_10_15_universal2"),
     "windows": ("cpu", "win_amd64"),
 }
 
 
-def _wheel_row(context: Context, record: Record) -> list[str]:
-    details, new = record.details, context.is_new(record)
-    if not record.passed:
-        return [record.subject, record.outcome, record.message, "", "", ""]
-    (wheel,) = record.artifacts
-    if details["built_by"] != record.subject:
-        return [record.subject, "shared", wheel.name, terminal.size(wheel.size), "", ""]
-    hits = f"{details['cache_hits'] + details['shared_cache_hits']}/{details['compilations']}" if new else ""
-    took = terminal.duration(record.duration) if new else ""
-    return [
-        record.subject,
-        state(context, record, "built"),
-        wheel.name,
-        terminal.size(wheel.size),
-        took,
-        hits,
-    ]
-
-
-def wheels(request: Request, system: str) -> Outcome:
-    context, selected = request.context, set(request.context.selection.cells)
-    if not request.items:
-        name, platform = _EXAMPLES[system]
+def wheels(call: Call) -> SessionResult:
+    services, inputs = call.services, call.services.inputs
+    system = call.session.removeprefix("wheels-")
+    if not call.parts:
+        name, platform = _EXAMPLE_BACKENDS[system]
         remedy = f'Add [tool.wheelyard.{system}.{name}] with platform = "{platform}".'
-        raise ConfigError(f"{context.project.where(system)}: no backend is declared", remedy)
-    cells = [cell for cell in request.items.values() if cell in selected]
+        raise ConfigError(f"{inputs.project.where(system)}: no backend is declared", remedy)
+
+    def is_called_for(cell: object) -> bool:
+        return isinstance(cell, Cell) and cell.session == call.session and cell.label in call.parts
+
+    cells = list(filter(is_called_for, inputs.selection.cells))
     if not cells:
-        if set(context.unaffected) & set(request.items.values()):
-            return Outcome({"cells": []}, {"": ("skipped", "not affected")})
+        if any(map(is_called_for, inputs.selection.unaffected)):
+            return SessionResult({"cells": []}, Verdict("skipped", "not affected"))
         raise ConfigError(
             f"the options select none of these {system} cells", "`nox -s plan` lists the cells."
         )
-    records = {cell.label: record for cell, record in wheel_builder.build(context, cells).items()}
-    demanded = request.named | {
-        cell.label for cell in cells if cell.backend in context.selection.named_backends
+    records = {cell.label: record for cell, record in services.build_wheels(cells).items()}
+    demanded = call.named_parts | {
+        cell.label for cell in cells if cell.backend in inputs.selection.named_backends
     }
 
-    def close() -> None:
-        rows = [_wheel_row(context, record) for record in records.values()]
+    def show_summary() -> None:
+        rows = [_wheel_row(services.steps, record) for record in records.values()]
         terminal.table(("cell", "result", "wheel", "size", "time", "cache hits"), rows)
-        explain_all(context, [(record.subject, record) for record in records.values()])
+        results.explain(services, [(record.subject, record) for record in records.values()])
 
-    return Outcome({"cells": as_json(context, records)}, judge(records, demanded), close)
+    return SessionResult(
+        {"cells": results.as_json(services.steps, records.values())},
+        part_verdicts=results.part_verdicts(records, demanded),
+        show_summary=show_summary,
+    )
 
 
-def native(request: Request) -> Outcome:
-    context = request.context
-    if not request.items:
-        Presets.load(context.project.root)  # it raises if that is why there is none
+def _wheel_row(steps: Steps, record: WheelRecord) -> list[str]:
+    if not record.passed:
+        return [record.subject, record.outcome, record.message, "", "", ""]
+    result = "shared" if record.is_shared else results.result_text(steps, record)
+    row = [record.subject, result, record.wheel.name, terminal.size(record.wheel.size)]
+    if record.is_shared or not steps.is_new(record):
+        return [*row, "", ""]
+    hits = record.cache_hits + record.shared_cache_hits
+    return [*row, terminal.duration(record.duration), f"{hits}/{record.compilations}"]
+
+
+def native(call: Call) -> SessionResult:
+    services, inputs = call.services, call.services.inputs
+    if not call.parts:
+        Presets.load(inputs.project.root)  # it raises if that is why there is none
         raise ConfigError("the project has no configure preset", "Add one to CMakePresets.json.")
-    named = request.named | set(context.options.preset)
-    any_declared = any(item.declared for item in context.plan.natives)
-    wanted = [
-        item
-        for name, item in request.items.items()
-        if (name in named if named else item.declared or not any_declared)
-        and (not context.selection.named_backends or item.backend in context.selection.named_backends)
-    ]
-    chosen = [item for item in wanted if item not in context.unaffected]
-    if not chosen:
-        return Outcome(
-            {"presets": []}, {"": ("skipped", "not affected" if wanted else "no preset is selected")}
-        )
-    records = {item.preset: native_builder.build(context, item) for item in chosen}
+    named = call.named_parts | set(inputs.options.preset)
+    wanted = _wanted_presets(call, named)
+    if not wanted:
+        return SessionResult({"presets": []}, Verdict("skipped", "no preset is selected"))
+    affected = [item for item in wanted if item not in inputs.selection.unaffected]
+    if not affected:
+        return SessionResult({"presets": []}, Verdict("skipped", "not affected"))
+    records = {item.preset: services.presets.build(item) for item in affected}
 
-    def close() -> None:
-        rows = [
-            [
-                name,
-                state(context, record, "built"),
-                ", ".join(f"{count} {kind}" for kind, count in record.details.get("tests", {}).items()),
-                ", ".join(artifact.name for artifact in record.artifacts) or record.message,
-                terminal.duration(record.duration) if record.passed and context.is_new(record) else "",
-            ]
-            for name, record in records.items()
-        ]
+    def show_summary() -> None:
+        rows = [_native_row(services.steps, record) for record in records.values()]
         terminal.table(("preset", "result", "tests passed", "packages", "time"), rows)
-        explain_all(context, list(records.items()))
+        results.explain(services, records.items())
 
-    return Outcome({"presets": as_json(context, records)}, judge(records, named), close)
+    return SessionResult(
+        {"presets": results.as_json(services.steps, records.values())},
+        part_verdicts=results.part_verdicts(records, named),
+        show_summary=show_summary,
+    )
 
 
-def images(request: Request) -> Outcome:
-    context = request.context
-    backends = [backend for backend in context.selection.backends if backend.settings.dockerfile]
+def _wanted_presets(call: Call, named: frozenset[str]) -> list[NativeBuild]:
+    """Those that the user named, or else those that have a table, or else all."""
+    inputs = call.services.inputs
+    natives = inputs.plan.natives
+    if named:
+        natives = [item for item in natives if item.preset in named]
+    elif any(item.declared for item in natives):
+        natives = [item for item in natives if item.declared]
+    if inputs.selection.named_backends:
+        natives = [item for item in natives if item.backend in inputs.selection.named_backends]
+    return [item for item in natives if item.preset in call.parts]
+
+
+def _native_row(steps: Steps, record: NativeRecord) -> list[str]:
+    took = terminal.duration(record.duration) if record.passed and steps.is_new(record) else ""
+    return [
+        record.subject,
+        results.result_text(steps, record),
+        results.counts_text(record.tests),
+        _files(record),
+        took,
+    ]
+
+
+def _files(record: Record) -> str:
+    return ", ".join(artifact.name for artifact in record.artifacts) or record.message
+
+
+def images(call: Call) -> SessionResult:
+    services = call.services
+    backends = [backend for backend in services.inputs.selection.backends if backend.settings.dockerfile]
     if not backends:
-        return Outcome({"images": []}, {"": ("skipped", "no selected backend has a `dockerfile`")})
-    records = {backend.id: image_builder.build(context, backend) for backend in backends}
-    rows = [
-        [
-            name,
-            ("built" if r.details["built"] else "up to date") if r.passed else r.outcome,
-            r.details.get("image", ""),
-        ]
-        for name, r in records.items()
+        return SessionResult({"images": []}, Verdict("skipped", "no selected backend has a `dockerfile`"))
+    records = [
+        dockerfile.build(services.inputs, services.checkout, services.steps, backend) for backend in backends
     ]
-    terminal.table(("backend", "result", "image"), rows)
-    explain_all(context, list(records.items()))
-    service.set_output("images", " ".join(row[2] for row in rows))
-    failed = [record.message for record in records.values() if not record.passed]
-    return Outcome({"images": as_json(context, records)}, {"": ("failed", failed[0])} if failed else {})
+    terminal.table(("backend", "result", "image"), [_image_row(record) for record in records])
+    results.explain(services, [(record.subject, record) for record in records])
+    ci_service.set_output("images", " ".join(record.image for record in records))
+    failures = (Verdict("failed", record.message) for record in records if not record.passed)
+    return SessionResult({"images": results.as_json(services.steps, records)}, next(failures, None))
 
 
-def sdist(request: Request) -> Outcome:
-    from wheelyard.release import source_distribution
+def _image_row(record: ImageRecord) -> list[str]:
+    result: str = record.outcome
+    if record.passed:
+        result = "built" if record.built else "up to date"
+    return [record.subject, result, record.image]
 
-    context = request.context
-    records = source_distribution.make(context)
-    rows = [
-        [
-            name,
-            state(context, r, "passed" if r.step == "verify" else "built"),
-            ", ".join(a.name for a in r.artifacts) or r.message,
-        ]
-        for name, r in records.items()
-    ]
+
+def sdist(call: Call) -> SessionResult:
+    services, inputs = call.services, call.services.inputs
+    for backend in inputs.selection.backends:
+        for name in backend.dependencies:
+            services.downloads.pin(name)  # so that the jobs which start from this one take the same nightly
+    cells = [cell for cell in inputs.selection.cells if inputs.plan.builds_from_sdist(cell.backend)]
+    if not cells:
+        terminal.say("The selected backends use no sdist.")
+        return SessionResult({"steps": []})
+    packer = SdistPacker(
+        workspace=services.workspace,
+        gate_keys=services.gate_keys,
+        steps=services.steps,
+        sources=services.sources,
+        pins=inputs.config.pins,
+    )
+    records: dict[str, Record] = {"sdist": packer.pack()}
+    if records["sdist"].passed and not inputs.options.check_later:
+        records |= _build_and_test(services, nearest_to_host_first(cells)[0])
+    rows = []
+    for name, record in records.items():
+        if_new = "passed" if isinstance(record, VerifyRecord) else "built"
+        rows.append([name, results.result_text(services.steps, record, if_new), _files(record)])
     terminal.table(("step", "result", "file"), rows)
-    explain_all(context, list(records.items()))
-    failed = [record.message for record in records.values() if record.outcome == "failed"]
-    return Outcome({"steps": as_json(context, records)}, {"": ("failed", failed[0])} if failed else {})
+    results.explain(services, records.items())
+    failures = (
+        Verdict("failed", record.message) for record in records.values() if record.outcome == "failed"
+    )
+    return SessionResult({"steps": results.as_json(services.steps, records.values())}, next(failures, None))
+
+
+def _build_and_test(services: Services, cell: Cell) -> dict[str, Record]:
+    """Show that the sdist works, by one wheel in one scenario."""
+    wheel = services.build_wheels([cell])[cell]
+    scenario = services.inputs.plan.default_scenario(cell)
+    tests = services.verifier.verify([cell], [scenario]) if wheel.passed and scenario else []
+    if wheel.outcome != "failed" and all(test.record.outcome == "skipped" for test in tests):
+        raise WheelyardError(
+            f"this host cannot build and test {cell.id} from the sdist",
+            "Choose another with --backend, or pass --check-later.",
+        )
+    return {cell.id: wheel, **{f"{test.label} {test.scenario.name}": test.record for test in tests}}

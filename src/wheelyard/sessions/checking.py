@@ -2,114 +2,92 @@
 
 from __future__ import annotations
 
-import dataclasses
-import sys
+from collections.abc import Sequence
 
-from wheelyard.base import terminal
+from wheelyard.base import files, terminal
+from wheelyard.ci.providers import registry as ci_service
 from wheelyard.gate import reports
-from wheelyard.gate import status as gate
-from wheelyard.run import service
-from wheelyard.run.context import Context
-from wheelyard.sessions.outcome import PASSED, Outcome, Request, Verdict, explain_all
-from wheelyard.verify import floors as floor_finder
-from wheelyard.verify import scenarios
+from wheelyard.plan.cells import Scenario
+from wheelyard.plan.selection import Selection
+from wheelyard.run.steps import Steps
+from wheelyard.sessions import results
+from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.verify.scenarios import ScenarioResult
 
 
-def _verdict(context: Context, own: list[scenarios.Result]) -> Verdict:
-    """That no hardware here can run a wheel is for `status` to judge, since a waiver may excuse it."""
-    unexcused = [r for r in own if r.record.outcome == "skipped" and not r.record.details.get("no_hardware")]
-    demanded = [
-        r
-        for r in unexcused
-        if r.cell.backend in context.selection.named_backends or len(unexcused) == len(own)
-    ]
-    failed = [r for r in own if r.record.outcome == "failed"] or demanded
-    if failed:
-        reason = f"{failed[0].label}: {failed[0].record.message}"
-        return (
-            ("skipped", f"advisory; {reason}") if failed[0].scenario.settings.advisory else ("failed", reason)
-        )
-    return (
-        PASSED
-        if any(result.record.passed for result in own)
-        else ("skipped", own[0].record.message if own else "it applies to no selected cell")
-    )
+def verify(call: Call) -> SessionResult:
+    services, selection = call.services, call.services.inputs.selection
+    cells = [cell for cell in selection.cells if cell.backend not in selection.untested_backends]
+    scenarios = [scenario for scenario in services.inputs.plan.scenarios if scenario.name in call.parts]
+    tests = services.verifier.verify(cells, scenarios)
 
-
-def verify(request: Request) -> Outcome:
-    context = request.context
-    cells = [cell for cell in context.selection.cells if cell.backend not in context.untested]
-    results = scenarios.verify(context, cells, list(request.items.values()))
-
-    def row(result: scenarios.Result) -> list[str]:
-        record, details = result.record, result.record.details
-        by = f" ({details['by']})" if details.get("by") else ""
-        tests = ", ".join(f"{count} {kind}" for kind, count in details.get("tests", {}).items())
-        versions = ", ".join(map(" ".join, details.get("versions", {}).items()))
-        took = (
-            ""
-            if not record.details
-            else terminal.duration(record.duration)
-            if context.is_new(record)
-            else "earlier"
-        )
-        return [result.label, result.scenario.name, record.outcome + by, versions, tests, took]
-
-    def close() -> None:
-        if tried := [result for result in results if result.record.outcome != "skipped"]:
-            terminal.table(
-                ("cell", "scenario", "result", "versions", "tests", "time"), [row(result) for result in tried]
-            )
-        explain_all(
-            context, [(f"{result.label} {result.scenario.name}", result.record) for result in results]
-        )
-        newest_pass = {r.label for r in results if r.scenario.name == "latest" and r.record.passed}
-        if any(
-            r.scenario.name == "min" and r.record.outcome == "failed" and r.label in newest_pass
-            for r in results
-        ):
+    def show_summary() -> None:
+        rows = [_row(services.steps, test) for test in tests if test.record.outcome != "skipped"]
+        if rows:
+            terminal.table(("cell", "scenario", "result", "versions", "tests", "time"), rows)
+        results.explain(services, [(f"{test.label} {test.scenario.name}", test.record) for test in tests])
+        if _only_the_minimum_fails(tests):
             terminal.say("`min` fails where `latest` passes: `nox -s floors` finds the floors to declare.")
 
-    verdicts = {
-        name: _verdict(context, [r for r in results if r.scenario is scenario])
-        for name, scenario in request.items.items()
-    }
-    return Outcome(
-        {"results": [{"cell": result.cell.id, **result.record.as_json()} for result in results]},
-        verdicts,
-        close,
+    return SessionResult(
+        {"results": [{"cell": test.cell.id, **test.record.as_json()} for test in tests]},
+        part_verdicts={scenario.name: _verdict(scenario, tests, selection) for scenario in scenarios},
+        show_summary=show_summary,
     )
 
 
-def floors(request: Request) -> Outcome:
-    ranges = floor_finder.find(request.context)
-    rows = [
-        [item.name, str(item.python), item.oldest or "none passed", item.breaks or "", str(item.runs)]
-        for item in ranges
-    ]
-    lines = floor_finder.requirement_lines(ranges)
-    if rows:
-        terminal.table(("dependency", "Python", "oldest that passes", "first that breaks", "runs"), rows)
-    terminal.say("Declare:" if lines else "There is nothing to declare.")
-    for line in lines if not request.context.options.json else ():
-        terminal.write(sys.stdout, f'  "{line}",')
-    data = {
-        "requirements": lines,
-        "ranges": [dataclasses.asdict(item) | {"python": str(item.python)} for item in ranges],
+def _verdict(scenario: Scenario, all_tests: Sequence[ScenarioResult], selection: Selection) -> Verdict:
+    """That no hardware here can run a wheel is for `status` to judge, since a waiver may excuse it."""
+    tests = [test for test in all_tests if test.scenario is scenario]
+    if not tests:
+        return Verdict("skipped", "it applies to no selected cell")
+    failures = [test for test in tests if test.record.outcome == "failed"]
+    skips = [test for test in tests if test.record.outcome == "skipped" and not test.record.no_hardware]
+    nothing_was_done = len(skips) == len(tests)
+    failures += [test for test in skips if nothing_was_done or test.cell.backend in selection.named_backends]
+    if failures:
+        reason = f"{failures[0].label}: {failures[0].record.message}"
+        return (
+            Verdict("skipped", f"advisory; {reason}")
+            if scenario.settings.advisory
+            else Verdict("failed", reason)
+        )
+    if any(test.record.passed for test in tests):
+        return Verdict()
+    return Verdict("skipped", tests[0].record.message)
+
+
+def _row(steps: Steps, test: ScenarioResult) -> list[str]:
+    record = test.record
+    result = f"{record.outcome} ({record.executor_name})" if record.executor_name else record.outcome
+    versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
+    took = ""
+    if record.executor_kind:
+        took = terminal.duration(record.duration) if steps.is_new(record) else "earlier"
+    return [test.label, test.scenario.name, result, versions, results.counts_text(record.tests), took]
+
+
+def _only_the_minimum_fails(tests: Sequence[ScenarioResult]) -> bool:
+    latest_passes = {test.label for test in tests if test.scenario.name == "latest" and test.record.passed}
+    min_fails = {
+        test.label for test in tests if test.scenario.name == "min" and test.record.outcome == "failed"
     }
-    hopeless = [item for item in ranges if not item.oldest]
-    reason = (
-        f"no release of {hopeless[0].name} that was tried passes; see wheelhouse/logs" if hopeless else ""
-    )
-    return Outcome(data, {"": ("failed", reason)} if hopeless else {})
+    return bool(latest_passes & min_fails)
 
 
-def status(request: Request) -> Outcome:
-    context = request.context
-    found = gate.evaluate(context)
-    reports.show(found)
-    terminal.say(f"Report: {terminal.short(reports.write(context, found))}")
-    if not found.passed:
-        service.annotate("\n".join(reports.reasons(found)))
-    data = {"checks": [check.as_json() for check in found.checks], "waivers": sorted(found.waivers)}
-    return Outcome(data, {} if found.passed else {"": ("failed", reports.verdict(found))})
+def status(call: Call) -> SessionResult:
+    services, inputs = call.services, call.services.inputs
+    answer = services.gate.evaluate()
+    reports.show(answer)
+    ci_service.summarise(reports.markdown(answer))
+    wheelhouse = services.workspace.wheelhouse
+    name = inputs.release_name(inputs.project.name)
+    page = reports.html_page(answer, name, services.checkout.tree().identity, services.checkout.revision())
+    files.write_text(wheelhouse / "junit.xml", reports.junit_xml(answer))
+    files.write_text(wheelhouse / "report.html", page)
+    terminal.say(f"Report: {terminal.short(wheelhouse / 'report.html')}")
+    data = {"checks": [check.as_json() for check in answer.checks], "waivers": sorted(answer.waivers)}
+    if answer.passed:
+        return SessionResult(data)
+    ci_service.annotate_error("\n".join(answer.reasons))
+    return SessionResult(data, Verdict("failed", answer.verdict))

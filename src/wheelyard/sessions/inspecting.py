@@ -1,161 +1,173 @@
-"""The sessions that show the matrix, the host and the caches."""
+"""The sessions that show the matrix and the host."""
 
 from __future__ import annotations
 
+import functools
 import platform
 import shutil
-import sys
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
 import wheelyard
-from wheelyard.base import cache, files, host, process, terminal
-from wheelyard.base.errors import EXPECTED, ConfigError, Unavailable, explain, suggest
-from wheelyard.ci import pipeline
+from wheelyard.base import cache, host, process, terminal
+from wheelyard.base.errors import EXPECTED, Unavailable, explain
+from wheelyard.ci.providers import registry as ci_service
 from wheelyard.plan.cells import Backend, Cell
-from wheelyard.run.context import Context
-from wheelyard.sessions.outcome import Outcome, Request
+from wheelyard.sessions import automation
+from wheelyard.sessions.results import Call, SessionResult
+from wheelyard.sessions.services import Services
 from wheelyard.toolchains import cuda
-from wheelyard.toolchains.pinned import conda, pypi, uv
-from wheelyard.verify import executors
-from wheelyard.wheels.builders import engine, routes
+from wheelyard.toolchains.pinned import conda, uv
+from wheelyard.verify.executors import host as host_executor
+from wheelyard.wheels.builders import engine
 
 
-def _route(context: Context, cell: Cell) -> dict[str, str]:
-    try:
-        return {"route": routes.choose(context, cell)[0].route, "reason": "", "remedy": ""}
-    except EXPECTED as error:
-        return {"route": "", "reason": explain(error).message, "remedy": explain(error).remedy}
+@dataclass(frozen=True)
+class _RouteHere:
+    """How this host would build a backend, or why it would not."""
+
+    route: str = ""
+    reason: str = ""
+    remedy: str = ""
 
 
-def plan(request: Request) -> Outcome:
-    context = request.context
-    context.pulls = False
-    cells: dict[Backend, list[Cell]] = {}
-    for cell in context.selection.cells:
-        cells.setdefault(cell.backend, []).append(cell)
-    # In CI the cells are for other machines, so what this one could do is beside the point.
-    elsewhere = {"route": "", "reason": "", "remedy": ""} if context.event.service else None
-    here = {backend: elsewhere or _route(context, own[-1]) for backend, own in cells.items()}
+def plan(call: Call) -> SessionResult:
+    inputs = call.services.inputs
+    cells = inputs.selection.cells
+    by_backend: dict[Backend, list[Cell]] = {}
+    for cell in cells:
+        by_backend.setdefault(cell.backend, []).append(cell)
+    routes = {backend: _route_here(call.services, siblings[-1]) for backend, siblings in by_backend.items()}
     rows = [
         [
             backend.id,
             str(backend.platform),
-            context.name(backend.distribution),
-            " ".join(str(cell.python) for cell in own),
-            here[backend]["route"] or "skipped" * bool(here[backend]["reason"]),
+            inputs.release_name(backend.distribution),
+            " ".join(str(cell.python) for cell in siblings),
+            "skipped" if routes[backend].reason else routes[backend].route,
         ]
-        for backend, own in cells.items()
+        for backend, siblings in by_backend.items()
     ]
     if rows:
         terminal.table(("backend", "platform", "distribution", "Pythons", "route here"), rows)
-    scenarios, presets = (
-        [s.name for s in context.plan.scenarios],
-        [native.preset for native in context.selection.natives],
-    )
+    scenarios = [scenario.name for scenario in inputs.plan.scenarios]
+    presets = [native.preset for native in inputs.selection.natives]
     terminal.say(
-        f"Cells: {len(context.selection.cells)}. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}."
+        f"Cells: {len(cells)}. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}."
     )
-    for remedy in dict.fromkeys(
-        f"{found['reason']}. {found['remedy']}" for found in here.values() if found["reason"]
-    ):
-        terminal.say(remedy, "yellow")
+    for here in dict.fromkeys(routes.values()):
+        if here.reason:
+            terminal.say(f"{here.reason}. {here.remedy}", "yellow")
+    if inputs.event.service:
+        ci_service.announce_jobs(automation.pipeline_of(call))
     listed = [
-        {"cell": c.id, "python": str(c.python), "backend": c.backend.id, "platform": str(c.backend.platform)}
-        | {"distribution": context.name(c.backend.distribution), **here[c.backend]}
-        for c in context.selection.cells
+        {
+            "cell": cell.id,
+            "python": str(cell.python),
+            "backend": cell.backend.id,
+            "platform": str(cell.backend.platform),
+            "distribution": inputs.release_name(cell.backend.distribution),
+            **asdict(routes[cell.backend]),
+        }
+        for cell in cells
     ]
-    if context.event.service:
-        pipeline.set_outputs(context, request.prefix)
-    return Outcome({"cells": listed, "scenarios": scenarios, "presets": presets})
+    return SessionResult({"cells": listed, "scenarios": scenarios, "presets": presets})
 
 
-def _version(*command: str, remedy: str) -> Callable[[], str]:
-    def find() -> str:
-        if not (answer := process.probe(command)):
-            raise Unavailable(f"{command[0]} is not on PATH", remedy)
-        return answer.splitlines()[0]
+def _route_here(services: Services, cell: Cell) -> _RouteHere:
+    if services.inputs.event.service:  # the cells are for other machines
+        return _RouteHere()
+    try:
+        # A look at the plan should not cost a gigabyte.
+        return _RouteHere(services.routes.builders(cell, pull=False)[0].route)
+    except EXPECTED as caught:
+        error = explain(caught)
+        return _RouteHere(reason=error.message, remedy=error.remedy)
 
-    return find
+
+@dataclass(frozen=True)
+class _Diagnosis:
+    name: str
+    found: bool
+    detail: str
+    remedy: str = ""
 
 
-def doctor(request: Request) -> Outcome:
-    context, root = request.context, cache.root()
-    existing = next(folder for folder in (root, *root.parents) if folder.exists())
-    glibc = host.glibc()
-    checks: dict[str, Callable[[], str]] = {
-        "system": lambda: f"{platform.platform()}, {host.cpus()} processors",
-        "wheelyard": lambda: f"{wheelyard.__version__} on Python {sys.version.split()[0]}",
-        "cache": lambda: f"{root} ({terminal.size(shutil.disk_usage(existing).free)} free)",
-        "git": _version(
-            "git", "--version", remedy="Without it, nothing is ignored and there are no nightlies."
-        ),
-        "uv": _version(uv.executable(), "--version", remedy="Install wheelyard again."),
-        "container engine": lambda: engine.find().name,
-        "pinned tools": lambda: (
-            ", ".join(
-                f"{n} {v}"
-                for tool in ("cmake", "cibuildwheel", "auditwheel")
-                for n, v in pypi.versions(tool, context.config.pins).items()
-            )
-            + (f", gcc {context.config.pins.get('gcc', conda.GCC)}" if glibc else "")
-        ),
-    }
-    for backend in context.selection.backends:
-        if backend.settings.cuda:
-            checks[backend.id] = lambda b=backend: ", ".join(
-                map(" ".join, cuda.locate(context, b).versions.items())
-            )  # type: ignore[misc]
-            checks["GPU"] = executors.require_gpu
-        if backend.platform.system == "windows" and glibc:
-            checks["Wine"] = _version("wine", "--version", remedy="Install it to test win_amd64 wheels here.")
-    if any(test.dotnet for native in context.selection.natives for test in native.settings.tests.values()):
-        checks[".NET"] = _version("dotnet", "--version", remedy="Install the .NET SDK.")
-    found = []
-    for name, check in checks.items():
-        try:
-            found.append({"name": name, "found": True, "detail": check(), "remedy": ""})
-        except EXPECTED as error:
-            found.append(
-                {
-                    "name": name,
-                    "found": False,
-                    "detail": explain(error).message,
-                    "remedy": explain(error).remedy,
-                }
-            )
+def doctor(call: Call) -> SessionResult:
+    diagnoses = [_diagnose(name, describe) for name, describe in _things_to_check(call.services).items()]
     rows = [
-        [str(i["name"]), "" if i["found"] else "missing", f"{i['detail']}. {i['remedy']}".rstrip(". ")]
-        for i in found
+        [item.name, "" if item.found else "missing", f"{item.detail}. {item.remedy}".rstrip(". ")]
+        for item in diagnoses
     ]
     terminal.table(("check", "", "detail"), rows)
-    return Outcome({"checks": found})
+    return SessionResult({"checks": [asdict(item) for item in diagnoses]})
 
 
-def clean(request: Request) -> Outcome:
-    context, root = request.context, cache.root()
-    work = context.workspace.work
-    others = [
-        path for path in root.glob("*") if path.name not in ("ccache", "sccache", "zig", "locks", "work")
-    ]
-    groups: dict[str, list[Path]] = {
-        "work": [path for path in work.iterdir() if path.name not in ("lock", ".gitignore")],
-        "objects": [root / "ccache", root / "sccache", root / "zig"],
-        "tools": others,
+def _diagnose(name: str, describe: Callable[[], str]) -> _Diagnosis:
+    try:
+        return _Diagnosis(name, True, describe())
+    except EXPECTED as caught:
+        error = explain(caught)
+        return _Diagnosis(name, False, error.message, error.remedy)
+
+
+def _things_to_check(services: Services) -> dict[str, Callable[[], str]]:
+    """For each, a function that describes it, or raises if it is missing."""
+    selection = services.inputs.selection
+    things: dict[str, Callable[[], str]] = {
+        "system": lambda: f"{platform.platform()}, {host.cpus()} processors",
+        "wheelyard": lambda: f"{wheelyard.__version__} on Python {platform.python_version()}",
+        "cache": _describe_cache,
+        "git": lambda: _program_version("git", "Without it, nothing is ignored and there are no nightlies."),
+        "uv": lambda: _program_version(uv.executable(), "Install wheelyard again."),
+        "container engine": lambda: engine.find().name,
+        "pinned tools": lambda: _describe_pinned_tools(services),
     }
-    for unknown in set(context.options.free) - {*groups, "all"}:
-        raise ConfigError(f'--free: unknown value "{unknown}"', suggest(unknown, [*groups, "all"]))
-    sizes = {name: sum(sum(files.sizes(path).values()) for path in paths) for name, paths in groups.items()}
-    freed = [name for name in groups if {name, "all"} & set(context.options.free)]
-    for entry in cache.entries() if "tools" in freed else ():
-        cache.evict(entry.folder)
-    for path in (path for name in freed for path in groups[name]):
-        files.remove(path)
-    rows = [
-        [name, terminal.size(size), "freed" * (name in freed), str(work if name == "work" else root)]
-        for name, size in sizes.items()
-    ]
-    terminal.table(("what", "size", "", "where"), rows)
-    if not freed:
-        terminal.say("`nox -s clean -- --free work` deletes one; so do objects, tools and all.")
-    return Outcome({"sizes": sizes, "freed": freed})
+    for backend in selection.backends:
+        if backend.settings.cuda:
+            things[backend.id] = functools.partial(_describe_cuda, services, backend)
+            things["GPU"] = _describe_gpu
+        if backend.platform.system == "windows" and host.glibc():
+            things["Wine"] = lambda: _program_version("wine", "Install it to test win_amd64 wheels here.")
+    if any(test.dotnet for native in selection.natives for test in native.settings.tests.values()):
+        things[".NET"] = lambda: _program_version("dotnet", "Install the .NET SDK.")
+    return things
+
+
+def _program_version(program: str, remedy: str) -> str:
+    answer = process.probe([program, "--version"])
+    if not answer:
+        raise Unavailable(f"{program} is not on PATH", remedy)
+    return answer.splitlines()[0]
+
+
+def _describe_cache() -> str:
+    root = cache.root()
+    existing = next(folder for folder in (root, *root.parents) if folder.exists())
+    return f"{root} ({terminal.size(shutil.disk_usage(existing).free)} free)"
+
+
+def _describe_pinned_tools(services: Services) -> str:
+    versions = services.toolbox.versions("cmake", "cibuildwheel", "auditwheel")
+    if host.glibc():
+        versions["gcc"] = services.toolbox.pins.get("gcc", conda.GCC)
+    return _versions_text(versions)
+
+
+def _describe_cuda(services: Services, backend: Backend) -> str:
+    return _versions_text(
+        cuda.locate(backend, services.inputs.project.root, services.toolbox.conda).versions()
+    )
+
+
+def _describe_gpu() -> str:
+    name = host_executor.gpu_name()
+    if not name:
+        raise Unavailable(
+            "nvidia-smi shows no GPU", "Verify GPU wheels on a machine with one, or use --waive."
+        )
+    return name
+
+
+def _versions_text(versions: dict[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())

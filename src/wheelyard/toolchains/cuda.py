@@ -1,4 +1,4 @@
-"""The CUDA toolkit and the TensorRT SDK of a backend on the local route."""
+"""The CUDA toolkit and the TensorRT SDK of a GPU backend."""
 
 from __future__ import annotations
 
@@ -6,69 +6,148 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from wheelyard.agent import gpu
-from wheelyard.agent.job import Failure
+from wheelyard.agent.job import JobError
 from wheelyard.base import cache, host
 from wheelyard.base.errors import Unavailable, WheelyardError
+from wheelyard.config.builds import BackendSettings
+from wheelyard.jobs.builder import JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.plan.cells import Backend
-from wheelyard.run.context import Context
+from wheelyard.records.keys import Key
 from wheelyard.toolchains.pinned import conda
+from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+
+_FIRST_ON_CONDA_FORGE = Version("12")
+_FIRST_FOR_GCC_14 = Version("12.8")
+_CONDA_PACKAGES = ("cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static")
+_ANY_GCC = 99
+
+
+def select(request: ToolchainRequest) -> Toolchain | None:
+    backend = request.backend
+    if not backend or not backend.settings.cuda:
+        return None
+    if request.route != "local":
+        return ImageCuda(backend.settings)
+    return locate(backend, request.project.root, request.toolbox.conda)
 
 
 @dataclass(frozen=True)
-class Toolkit:
-    versions: dict[str, str]
-    root: Path | conda.Packages
-    """Where it is, or what to install."""
-    tensorrt_root: Path | None
+class ImageCuda(Toolchain):
+    """The SDKs in a container's image, which the agent looks for there."""
+
+    settings: BackendSettings
+
+    def contribution(self, job: JobRequest) -> Contribution:
+        return Contribution(
+            layer=Layer.TOOLCHAIN,
+            cuda=self.settings.cuda or "",
+            cuda_root=self.settings.cuda_root,
+            tensorrt=self.settings.tensorrt or "",
+            tensorrt_root=self.settings.tensorrt_root,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalCuda(Toolchain):
+    """The SDKs that were found on this host, or that conda-forge has."""
+
+    client: conda.Conda
+    toolkit: Path | conda.Packages
+    cuda_version: str
     newest_gcc: int
+    """The last major version that its nvcc accepts."""
+    tensorrt_root: Path | None
+    tensorrt_version: str
 
-    def install(self, client: conda.Conda) -> Path:
-        return self.root if isinstance(self.root, Path) else client.install(self.root)
+    def versions(self) -> dict[str, str]:
+        if self.tensorrt_version:
+            return {"cuda": self.cuda_version, "tensorrt": self.tensorrt_version}
+        return {"cuda": self.cuda_version}
+
+    def key(self) -> Key:
+        return Key.of({"cuda": self.toolkit, "tensorrt": self.tensorrt_root}, "folder")
+
+    def contribution(self, job: JobRequest) -> Contribution:
+        cuda_root = str(self.toolkit if isinstance(self.toolkit, Path) else self.client.install(self.toolkit))
+        tensorrt_root = str(self.tensorrt_root or "")
+        return Contribution(
+            layer=Layer.TOOLCHAIN,
+            cuda=self.cuda_version,
+            cuda_root=cuda_root,
+            tensorrt=self.tensorrt_version,
+            tensorrt_root=tensorrt_root,
+            find_roots=[root for root in (cuda_root, tensorrt_root) if root],
+        )
 
 
-def _configured(context: Context, folder: str) -> str:
-    return folder and str(
-        context.project.root / os.path.expandvars(folder).replace("~", str(Path.home()), folder[0] == "~")
+def locate(backend: Backend, project_root: Path, client: conda.Conda) -> LocalCuda:
+    """Find a GPU backend's SDKs for the local route. One that is missing raises `Unavailable`."""
+    platform = backend.platform
+    if platform.arch != host.arch():
+        raise Unavailable(
+            "CUDA is not cross-compiled", f"Build it on {platform.arch}, or give it an `image`."
+        )
+    try:
+        toolkit, cuda_version, newest_gcc = _find_toolkit(backend.settings, project_root, client)
+        tensorrt_root, tensorrt_version = _find_tensorrt(backend.settings, project_root, toolkit)
+    except JobError as error:
+        remedy = f"Correct the version or the folder in [tool.wheelyard.{backend.id}]."
+        raise WheelyardError(str(error), remedy) from None
+    return LocalCuda(
+        client=client,
+        toolkit=toolkit,
+        cuda_version=cuda_version,
+        newest_gcc=newest_gcc,
+        tensorrt_root=tensorrt_root,
+        tensorrt_version=tensorrt_version,
     )
 
 
-def locate(context: Context, backend: Backend) -> Toolkit:
-    settings = backend.settings
-    assert settings.cuda
-    if backend.platform.arch != host.arch():
-        raise Unavailable(
-            "CUDA is not cross-compiled", f"Build it on {backend.platform.arch}, or in an image."
-        )
-    wanted = tuple(int(part) for part in settings.cuda.split("."))
-    root: Path | conda.Packages
-    remedy = "Install it, then set CUDA_HOME or `cuda-root`. On Debian, wheelyard's scripts/cuda118.sh assembles 11.8."
+def _find_toolkit(
+    settings: BackendSettings, project_root: Path, client: conda.Conda
+) -> tuple[Path | conda.Packages, str, int]:
+    """The toolkit, its full version, and the newest GCC that it accepts."""
+    wanted = settings.cuda
+    assert wanted
+    configured = _absolute(settings.cuda_root, project_root)
     try:
-        try:
-            assembled = [cache.root() / f"cuda-{settings.cuda}"]
-            root, version = gpu.find_cuda(
-                settings.cuda, _configured(context, settings.cuda_root), os.environ, assembled
+        root, version = gpu.find_cuda(wanted, configured, os.environ, [cache.root() / f"cuda-{wanted}"])
+        return root, version, gpu.newest_gcc(root) or _ANY_GCC
+    except gpu.SdkNotFoundError as error:
+        if configured or Version(wanted) < _FIRST_ON_CONDA_FORGE:
+            remedy = (
+                "Install it, then set CUDA_HOME or `cuda-root`. "
+                "On Debian, wheelyard's scripts/cuda118.sh assembles 11.8."
             )
-            newest_gcc = gpu.newest_gcc(root) or 99
-        except gpu.Absent:
-            if wanted < (12,) or settings.cuda_root:
-                raise
-            names = ("cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static")
-            root = conda.Packages(
-                "cuda", conda.host_subdir(), (*names, f"cuda-version {settings.cuda}.*"), "2.28"
-            )
-            version = context.conda.version(root, names[0])
-            newest_gcc = 14 if tuple(map(int, version.split("."))) >= (12, 8) else 11
-        versions, sdk = {"cuda": version}, None
-        if settings.tensorrt:
-            remedy = "Unpack NVIDIA's SDK, then set TENSORRT_ROOT or `tensorrt-root`."
-            beside = root if isinstance(root, Path) else Path("/usr")
-            configured = _configured(context, settings.tensorrt_root)
-            sdk, versions["tensorrt"] = gpu.find_tensorrt(settings.tensorrt, configured, os.environ, beside)
-    except gpu.Absent as error:
-        raise Unavailable(str(error), remedy) from None
-    except Failure as error:
-        raise WheelyardError(
-            str(error), f"Correct the version or the folder in [tool.wheelyard.{backend.id}]."
+            raise Unavailable(str(error), remedy) from None
+    packages = conda.Packages(
+        "cuda", conda.host_subdir(), (*_CONDA_PACKAGES, f"cuda-version {wanted}.*"), "2.28"
+    )
+    version = client.version(packages, _CONDA_PACKAGES[0])
+    return packages, version, 14 if Version(version) >= _FIRST_FOR_GCC_14 else 11
+
+
+def _find_tensorrt(
+    settings: BackendSettings, project_root: Path, toolkit: Path | conda.Packages
+) -> tuple[Path | None, str]:
+    if not settings.tensorrt:
+        return None, ""
+    configured = _absolute(settings.tensorrt_root, project_root)
+    beside = toolkit if isinstance(toolkit, Path) else Path("/usr")
+    try:
+        return gpu.find_tensorrt(settings.tensorrt, configured, os.environ, beside)
+    except gpu.SdkNotFoundError as error:
+        raise Unavailable(
+            str(error), "Unpack NVIDIA's SDK, then set TENSORRT_ROOT or `tensorrt-root`."
         ) from None
-    return Toolkit(versions, root, sdk, newest_gcc)
+
+
+def _absolute(folder: str, project_root: Path) -> str:
+    """A configured folder, which may use `~` and variables."""
+    if not folder:
+        return ""
+    return str(project_root / os.path.expanduser(os.path.expandvars(folder)))  # noqa: PTH111 (pathlib's can raise)

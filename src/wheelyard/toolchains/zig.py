@@ -6,15 +6,18 @@ import contextlib
 from pathlib import Path
 
 from wheelyard.agent import cmake
-from wheelyard.agent.job import Job
 from wheelyard.base import cache, files, process, shell
+from wheelyard.jobs.builder import JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.gcc import PREFIX_MAPS
-from wheelyard.toolchains.pinned import conda, pypi
+from wheelyard.toolchains import cross_python, prefix_maps
+from wheelyard.toolchains.pinned import conda
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 
 # Flags for Apple's linker, and for GNU's, that zig refuses or crashes on.
-_TRANSLATE = """\
+_TRANSLATE_FLAGS = """\
 skip=
 for word do
     shift
@@ -30,98 +33,112 @@ for word do
 done"""
 
 
+def select(request: ToolchainRequest) -> Zig | None:
+    if request.route != "local" or request.platform.system == "linux":
+        return None
+    return Zig(request.toolbox, request.platform)
+
+
 def apple_tools(client: conda.Conda) -> Path:
-    """otool, install_name_tool, lipo and codesign, for Linux."""
-    programs = client.install(conda.programs("cctools_osx-64", "sigtool")) / "bin"
-    names = {
-        name: next(programs.glob(f"*-apple-darwin*-{name}"))
-        for name in ("otool", "install_name_tool", "lipo")
-    }
-    names["codesign"] = programs / "codesign"
-    allocate = shell.words(next(programs.glob("*-apple-darwin*-codesign_allocate")))
-    setup = f'export CODESIGN_ALLOCATE={allocate} PATH="$PATH":{shell.words(programs)}'
-    return cache.scripts(
-        "apple-tools", {n: shell.script(setup, f'exec {shell.words(p)} "$@"') for n, p in names.items()}
-    )
+    """A folder with otool, install_name_tool, lipo and codesign, for Linux."""
+    folder = client.install(conda.programs("cctools_osx-64", "sigtool")) / "bin"
+
+    def prefixed(name: str) -> Path:
+        return next(folder.glob(f"*-apple-darwin*-{name}"))
+
+    programs = {name: prefixed(name) for name in ("otool", "install_name_tool", "lipo")}
+    programs["codesign"] = folder / "codesign"
+    allocate = shell.words(prefixed("codesign_allocate"))
+    setup = f'export CODESIGN_ALLOCATE={allocate} PATH="$PATH":{shell.words(folder)}'
+    scripts = {name: shell.script(setup, f'exec {shell.words(path)} "$@"') for name, path in programs.items()}
+    return cache.scripts("apple-tools", scripts)
 
 
-class Zig:
-    def __init__(self, client: conda.Conda, platform: Platform, pins: dict[str, str]) -> None:
-        self._client, self._platform, self._pins = client, platform, pins
-        self.tools = pypi.versions("zig", pins) | {"target": str(platform)}
-        self.key = files.digest(self.tools)
+class Zig(Toolchain):
+    def __init__(self, toolbox: Toolbox, platform: Platform) -> None:
+        self._toolbox = toolbox
+        self._platform = platform
+        self._for_macos = platform.system == "macos"
 
-    def install(self) -> Path:
-        return pypi.install("zig", self._pins).site / "ziglang/zig"
+    def versions(self) -> dict[str, str]:
+        return self._toolbox.versions("zig") | {"target": str(self._platform)}
 
-    def libraries(self) -> list[Path]:
-        return []
-
-    def equip(self, job: Job) -> None:
-        platform, zig = self._platform, shell.words(self.install())
-        mac = platform.system == "macos"
-        target = (
-            f"{platform.arch}-macos.{platform.dotted_version}"
-            if mac
-            else f"{platform.arch}-windows-gnu -DMS_WIN64"
+    def contribution(self, job: JobRequest) -> Contribution:
+        wrappers = self._wrappers()
+        path = [str(wrappers)]
+        defaults = {"CC": "clang", "CXX": "clang++", **prefix_maps.variables(job.tree)}
+        defaults |= dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.root() / "zig"))
+        defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}
+        if self._for_macos:
+            path.append(str(apple_tools(self._toolbox.conda)))
+            defaults["MACOSX_DEPLOYMENT_TARGET"] = self._platform.dotted_version
+        elif job.python:
+            defines |= cmake.find_python_hints(self._import_libraries(job.python))
+        return Contribution(
+            layer=Layer.TOOLCHAIN,
+            path=path,
+            defaults=defaults,
+            defines=defines,
+            find_roots=[str(wrappers)],
+            toolchain_lines=self._toolchain_lines(wrappers),
         )
-        flags = f"-target {target} -g0 -fno-sanitize=undefined {PREFIX_MAPS}"
-        compilers = {"clang": "cc", "clang++": "c++"}
+
+    def _program(self) -> Path:
+        return self._toolbox.install("zig").site / "ziglang/zig"
+
+    def _wrappers(self) -> Path:
+        zig = shell.words(self._program())
+        triple = self._platform.target.zig_triple
+        target = f"{triple}.{self._platform.dotted_version}" if self._for_macos else f"{triple} -DMS_WIN64"
+        flags = f"-target {target} -g0 -fno-sanitize=undefined {prefix_maps.FLAGS}"
         scripts = {
-            name: shell.script(_TRANSLATE, f'exec {zig} {mode} {flags} "$@"')
-            for name, mode in compilers.items()
+            "clang": shell.script(_TRANSLATE_FLAGS, f'exec {zig} cc {flags} "$@"'),
+            "clang++": shell.script(_TRANSLATE_FLAGS, f'exec {zig} c++ {flags} "$@"'),
+            "strip": shell.script(),
+            "run": shell.script('exec "$@"'),
         }
-        scripts |= {
-            name: shell.script(f'exec {zig} {name} "$@"') for name in ("ar", "ranlib", "rc", "dlltool")
-        }
-        scripts |= {"strip": shell.script(), "run": shell.script('exec "$@"')}
-        folder = cache.scripts("compilers", scripts)
-        job.path += [str(folder), *([str(apple_tools(self._client))] if mac else [])]
-        job.defaults |= dict.fromkeys(
-            ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.root() / "zig")
-        )
-        job.defaults |= {"CC": "clang", "CXX": "clang++"}
-        job.find_roots.append(str(folder))
-        lines = {
-            "CMAKE_SYSTEM_NAME": "Darwin" if mac else "Windows",
-            "CMAKE_SYSTEM_PROCESSOR": platform.machine if mac else platform.machine.upper(),
+        for name in ("ar", "ranlib", "rc", "dlltool"):
+            scripts[name] = shell.script(f'exec {zig} {name} "$@"')
+        return cache.scripts("compilers", scripts)
+
+    def _toolchain_lines(self, wrappers: Path) -> list[str]:
+        machine = self._platform.machine
+        values = {
+            "CMAKE_SYSTEM_NAME": "Darwin" if self._for_macos else "Windows",
+            "CMAKE_SYSTEM_PROCESSOR": machine if self._for_macos else machine.upper(),
             # FindPython starts the host's Python through this.
-            "CMAKE_CROSSCOMPILING_EMULATOR": folder / "run",
+            "CMAKE_CROSSCOMPILING_EMULATOR": wrappers / "run",
             "CMAKE_LINK_DEPENDS_USE_LINKER": "OFF",
             "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",
         }
-        job.defines = {
-            f"CMAKE_{name.upper()}": str(folder / name) for name in ("ar", "ranlib", "strip")
-        } | job.defines
-        if mac:
-            job.defaults["MACOSX_DEPLOYMENT_TARGET"] = platform.dotted_version
+        if self._for_macos:
+            values["CMAKE_OSX_ARCHITECTURES"] = machine
             # Editing a binary afterwards would break arm64's signature.
-            lines |= {"CMAKE_BUILD_WITH_INSTALL_RPATH": "ON", "CMAKE_OSX_ARCHITECTURES": platform.machine}
+            values["CMAKE_BUILD_WITH_INSTALL_RPATH"] = "ON"
         else:
-            lines["CMAKE_RC_COMPILER"] = folder / "rc"
-        job.toolchain_lines += [f"set({name} {cmake.quote(value)})" for name, value in lines.items()]
+            values["CMAKE_RC_COMPILER"] = wrappers / "rc"
+        return [f"set({name} {cmake.quote(value)})" for name, value in values.items()]
 
-    def import_libraries(self, prefix: Path, python: Python) -> dict[str, Path]:
+    def _import_libraries(self, python: Python) -> dict[str, str]:
         """FindPython's libraries for Windows, made from the names that the x64 Python exports."""
-        import pefile
-
-        stems = {"LIBRARY": f"python{python.abi[2:]}", "SABI_LIBRARY": "python3"}
-        stems = {key: stem for key, stem in stems.items() if (prefix / f"{stem}.dll").exists()}
-        machine = "arm64" if self._platform.arch == "aarch64" else "i386:x86-64"
+        prefix = cross_python.install(self._toolbox, python, self._platform)
+        stems = {"LIBRARY": f"python{python.abi.removeprefix('cp')}", "SABI_LIBRARY": "python3"}
+        stems = {hint: stem for hint, stem in stems.items() if (prefix / f"{stem}.dll").exists()}
+        machine = self._platform.target.dlltool_machine
 
         def fill(folder: Path) -> None:
             for stem in stems.values():
-                with contextlib.closing(pefile.PE(str(prefix / f"{stem}.dll"))) as dll:
-                    names = [
-                        symbol.name.decode() for symbol in dll.DIRECTORY_ENTRY_EXPORT.symbols if symbol.name
-                    ]
-                files.write_text(
-                    folder / f"{stem}.def", "\n".join([f"LIBRARY {stem}.dll", "EXPORTS", *names, ""])
-                )
-                process.run(
-                    [self.install(), "dlltool", "-m", machine, "-d", f"{stem}.def", "-l", f"{stem}.lib"],
-                    cwd=folder,
-                )
+                lines = [f"LIBRARY {stem}.dll", "EXPORTS", *_exported_names(prefix / f"{stem}.dll")]
+                files.write_text(folder / f"{stem}.def", "\n".join(lines) + "\n")
+                dlltool = ["dlltool", "-m", machine, "-d", f"{stem}.def", "-l", f"{stem}.lib"]
+                process.run([self._program(), *dlltool], cwd=folder)
 
-        folder = cache.entry("import-libraries", [prefix.name, machine, self.key], fill)
-        return {key: folder / f"{stem}.lib" for key, stem in stems.items()}
+        folder = cache.entry("import-libraries", [prefix.name, machine, self.versions()], fill)
+        return {hint: str(folder / f"{stem}.lib") for hint, stem in stems.items()}
+
+
+def _exported_names(dll: Path) -> list[str]:
+    import pefile
+
+    with contextlib.closing(pefile.PE(str(dll))) as pe:
+        return [symbol.name.decode() for symbol in pe.DIRECTORY_ENTRY_EXPORT.symbols if symbol.name]

@@ -1,176 +1,162 @@
-"""`floors`: bisect each dependency's releases for the range that really passes."""
+"""`floors`: try each dependency's releases, to find the range that really passes."""
 
 from __future__ import annotations
 
-import bisect
-import contextlib
 import functools
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.audit import contents, metadata
 from wheelyard.base import index, process, terminal
-from wheelyard.base.errors import ConfigError, WheelyardError, suggest
-from wheelyard.run.context import Context
-from wheelyard.run.steps import Draft
+from wheelyard.base.errors import WheelyardError, require_known
+from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import executors, scenarios
-from wheelyard.verify.targets import Target
+from wheelyard.verify import version_ranges
+from wheelyard.verify.executors.executor import Executor
+from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS
+from wheelyard.verify.scenarios import Verifier
+from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.trial import Trial
+from wheelyard.verify.version_ranges import WorkingRange
+from wheelyard.verify.wheel_requirements import name_of
 
 
-@dataclass(frozen=True)
-class Range:
-    name: str
-    python: Python
-    oldest: str | None
-    """None if no release that was tried passes."""
-    breaks: str | None
-    """The first later release that fails."""
-    runs: int
+def find(verifier: Verifier) -> list[WorkingRange]:
+    """The working range of each dependency that the options name, or of all, on each selected Python."""
+    inputs = verifier.inputs
+    latest = next(scenario for scenario in inputs.plan.scenarios if scenario.name == "latest")
+    wanted = [canonicalize_name(name) for name in inputs.options.dependency]
+    chosen = _one_wheel_for_each_python(verifier)
 
-
-def search(count: int, passes: Callable[[int], bool], hint: int) -> tuple[int | None, int | None]:
-    """The first of the releases that pass, and the first after them that fails, if those that pass are one run."""
-    spread = (count * step // parts for parts in (2, 4, 8) for step in range(parts - 1, 0, -2))
-    good = next(
-        (number for number in (count - 1, hint, *spread) if 0 <= number < count and passes(number)), None
-    )
-    if good is None:
-        return None, None
-    oldest = bisect.bisect_left(range(good), True, key=passes)
-    breaks = (
-        good + 1 + bisect.bisect_left(range(good + 1, count), True, key=lambda number: not passes(number))
-    )
-    return oldest, breaks if breaks < count else None
-
-
-def find(context: Context) -> list[Range]:
-    """One backend speaks for each Python: the first whose wheel runs here without emulation, if any does."""
-    chosen: dict[Python, tuple[Target, executors.Executor]] = {}
-    errors = []
-    for cell in context.selection.cells:
-        try:
-            platform = cell.backend.platform.slices[-1]
-            found = (
-                Target(scenarios.built_wheel(context, cell), cell.backend, cell.python, platform),
-                executors.choose(context, cell.backend, platform),
+    def search_python(pair: tuple[WheelUnderTest, Executor]) -> list[WorkingRange]:
+        subject, executor = pair
+        with terminal.activity(subject.label, verifier.workspace.log(f"floors-{subject.cell.id}")):
+            return _Search(verifier.trials.prepare(subject, latest, executor), subject.platform).ranges(
+                wanted
             )
-            if cell.python not in chosen or (chosen[cell.python][1].kind == "emulated" != found[1].kind):
-                chosen[cell.python] = found
-        except WheelyardError as error:
-            errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
-    if not chosen:
-        raise errors[0]
-    groups = process.map_in_threads(
-        lambda pair: list(_for_target(context, *pair)), chosen.values(), min(context.jobs, 2)
-    )
+
+    groups = process.map_in_threads(search_python, chosen, min(inputs.processors, 2))
     ranges = [item for group in groups for item in group]
-    for unknown in set(map(canonicalize_name, context.options.dependency)) - {item.name for item in ranges}:
-        wheel = contents.read_metadata(
-            context.workspace.wheelhouse / next(iter(chosen.values()))[0].wheel.name
-        )
-        named = {canonicalize_name(item.name) for item in metadata.requirements(wheel)} - {unknown}
-        raise ConfigError(
-            f'--dependency: the wheel does not depend on "{unknown}"', suggest(unknown, sorted(named))
-        )
+    searched = {item.name for item in ranges}
+    if unsearched := [name for name in wanted if name not in searched]:
+        wheel = contents.read_metadata(verifier.workspace.wheelhouse / chosen[0][0].wheel.name)
+        others = sorted(set(map(name_of, metadata.requirements(wheel))) - set(unsearched))
+        require_known(unsearched, others, "--dependency: the wheel does not depend on")
     return ranges
 
 
-def _for_target(context: Context, target: Target, executor: executors.Executor) -> Iterator[Range]:
-    latest = next(scenario for scenario in context.plan.scenarios if scenario.name == "latest")
-    with terminal.activity(target.label, context.workspace.log(f"floors-{target.cell.id}")):
-        trial = Trial(context, target, latest, executor)
-        outcomes: dict[tuple[str, ...], bool] = {}
-
-        def passes(requirements: Sequence[object], *options: str) -> bool:
-            try:
-                pins = trial.resolver.compile(
-                    requirements, "--only-binary=:all:", *options, what="the versions"
-                )
-            except WheelyardError:
-                return False
-            if tuple(pins) not in outcomes:
-                terminal.step(f"trying {' '.join(pins)}")
-                outcomes[tuple(pins)] = False
-                with contextlib.suppress(WheelyardError):
-                    trial.run(trial.resolve(pins), Draft())
-                    outcomes[tuple(pins)] = True
-            return outcomes[tuple(pins)]
-
-        # The other dependencies stay where all is known to work, so that a failure has one cause.
-        lowest = ["--resolution=lowest-direct"]
-        rest = [] if passes(trial.declared) or not passes(trial.declared, *lowest) else lowest
-        wanted = set(map(canonicalize_name, context.options.dependency))
-        for name in dict.fromkeys(canonicalize_name(item.name) for item in trial.declared):
-            if wanted and name not in wanted:
-                continue
-            own = [item for item in trial.declared if canonicalize_name(item.name) == name]
-            others, before = [item for item in trial.declared if item not in own], len(outcomes)
-            releases = _releases(name, target, trial.resolver.links)
-            admitted = [
-                n for n, version in enumerate(releases) if all(version in item.specifier for item in own)
-            ]
-            releases = releases[: admitted[-1] + 1] if admitted else releases
-            extras = f"[{','.join(sorted(own[0].extras))}]" if own[0].extras else ""
-            check = functools.cache(
-                lambda n, o=others, r=releases, s=name + extras: passes([*o, f"{s}=={r[n]}"], *rest)
-            )
-            oldest, breaks = search(len(releases), check, admitted[0] if admitted else 0)
-            shown = [None if number is None else str(releases[number]) for number in (oldest, breaks)]
-            yield Range(name, target.python, shown[0], shown[1], len(outcomes) - before)
-
-
-def _releases(name: str, target: Target, links: Sequence[str]) -> list[Version]:
-    """Final releases with a wheel for this Python and platform, oldest first."""
-    offered = [
-        (item.filename, item.requires_python or "")
-        for item in index.packages(uv.default_index_url(), name)
-        if not item.is_yanked
-    ]
-    offered += [(path.name, "") for link in links for path in Path(link).glob("*.whl")]
-    family = target.platform.target.tag_family
-    found = set()
-    for file, requires in offered:
-        with contextlib.suppress(InvalidWheelFilename, InvalidVersion, InvalidSpecifier):
-            own, version, _, listed = parse_wheel_filename(file)
-            machines = (target.platform.machine, "universal2")
-            fits = any(
-                t.platform == "any" or (t.platform.startswith(family) and t.platform.endswith(machines))
-                for t in listed
-            )
-            usable = target.python.can_install(file) and f"{target.python.version}.99" in SpecifierSet(
-                requires
-            )
-            if own == name and fits and usable and not version.is_prerelease:
-                found.add(version)
-    return sorted(found)
-
-
-def requirement_lines(ranges: Sequence[Range]) -> list[str]:
-    """What to declare, with one line for each run of Pythons that agree."""
-    lines = []
-    for name in dict.fromkeys(item.name for item in ranges):
-        own = sorted(
-            (item for item in ranges if item.name == name and item.oldest), key=lambda item: item.python
+def _one_wheel_for_each_python(verifier: Verifier) -> list[tuple[WheelUnderTest, Executor]]:
+    """The first backend's that runs here without emulation, if any does."""
+    candidates: dict[Python, list[tuple[WheelUnderTest, Executor]]] = {}
+    errors = []
+    for cell in verifier.inputs.selection.cells:
+        platform = cell.backend.platform.slices[-1]
+        try:
+            subject = WheelUnderTest(verifier.built_wheel(cell), cell, platform)
+            executor = verifier.executors.choose(cell.backend, platform)
+            candidates.setdefault(cell.python, []).append((subject, executor))
+        except WheelyardError as error:
+            errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
+    if not candidates:
+        raise (
+            errors[0]
+            if errors
+            else WheelyardError("the options select no cell", "`nox -s plan` lists the cells.")
         )
-        by_version = {item.python.version: item for item in reversed(own)}.values()
-        ordered = sorted(by_version, key=lambda item: item.python)
-        groups = [
-            list(group) for _, group in itertools.groupby(ordered, lambda item: (item.oldest, item.breaks))
+    return [min(pairs, key=lambda pair: pair[1].kind == "emulated") for pairs in candidates.values()]
+
+
+class _Search:
+    """For one wheel on one Python. No set of versions is tested twice."""
+
+    def __init__(self, trial: Trial, platform: Platform) -> None:
+        self._trial = trial
+        self._platform = platform
+        self._dependencies = trial.dependencies()
+        self._outcomes: dict[tuple[str, ...], bool] = {}
+
+    def ranges(self, wanted: Sequence[str]) -> list[WorkingRange]:
+        # The other dependencies stay where all is known to work, so that a failure has one cause.
+        only_lowest_work = not self._passes(self._dependencies) and self._passes(self._dependencies, LOWEST)
+        options = [LOWEST] if only_lowest_work else []
+        names = dict.fromkeys(map(name_of, self._dependencies))
+        return [self._range(name, options) for name in names if not wanted or name in wanted]
+
+    def _range(self, name: str, options: Sequence[str]) -> WorkingRange:
+        declared = [item for item in self._dependencies if name_of(item) == name]
+        others = [item for item in self._dependencies if name_of(item) != name]
+        releases = self._releases(name)
+        admitted = [version for version in releases if all(version in item.specifier for item in declared)]
+        if admitted:  # a declared upper bound stands; only the floor is in question
+            releases = [version for version in releases if version <= admitted[-1]]
+        extras = f"[{','.join(sorted(declared[0].extras))}]" if declared[0].extras else ""
+
+        @functools.cache
+        def passes(number: int) -> bool:
+            return self._passes([*others, f"{name}{extras}=={releases[number]}"], *options)
+
+        runs_before = len(self._outcomes)
+        oldest, breaks = version_ranges.search(
+            len(releases), passes, releases.index(admitted[0]) if admitted else 0
+        )
+        return WorkingRange(
+            name,
+            self._trial.python,
+            oldest=None if oldest is None else str(releases[oldest]),
+            breaks=None if breaks is None else str(releases[breaks]),
+            runs=len(self._outcomes) - runs_before,
+        )
+
+    def _passes(self, requirements: Sequence[Requirement | str], *options: str) -> bool:
+        try:
+            pins = self._trial.resolver.pin(requirements, ONLY_WHEELS, *options, what="the versions")
+        except WheelyardError:
+            return False
+        if tuple(pins) not in self._outcomes:
+            self._outcomes[tuple(pins)] = self._tests_pass(pins)
+        return self._outcomes[tuple(pins)]
+
+    def _tests_pass(self, pins: list[str]) -> bool:
+        terminal.step(f"trying {' '.join(pins)}")
+        try:
+            self._trial.run(self._trial.resolve(pins))
+        except WheelyardError:
+            return False
+        return True
+
+    def _releases(self, name: str) -> list[Version]:
+        """Final releases with a wheel for this Python and platform, oldest first."""
+        on_index = [
+            package for package in index.packages(uv.default_index_url(), name) if not package.is_yanked
         ]
-        for number, (first, *_) in enumerate(groups):
-            bounds = [f"python_version >= '{first.python.version}'"] if number else []
-            bounds += [
-                f"python_version < '{later[0].python.version}'" for later in groups[number + 1 : number + 2]
-            ]
-            line = f"{name}>={first.oldest}" + (f",<{first.breaks}" if first.breaks else "")
-            lines.append(f"{line}; {' and '.join(bounds)}" if bounds else line)
-    return lines
+        offered = {package.filename: package.requires_python or "" for package in on_index}
+        for link in self._trial.resolver.find_links:
+            offered |= {path.name: "" for path in Path(link).glob("*.whl")}
+        versions = {
+            self._usable_version(name, file, requires_python) for file, requires_python in offered.items()
+        }
+        return sorted(version for version in versions if version)
+
+    def _usable_version(self, name: str, file_name: str, requires_python: str) -> Version | None:
+        python = self._trial.python
+        try:
+            distribution, version, _, tags = parse_wheel_filename(file_name)
+            admits_python = f"{python.version}.99" in SpecifierSet(requires_python)
+        except (InvalidWheelFilename, InvalidVersion, InvalidSpecifier):
+            return None
+        if distribution != name or version.is_prerelease:
+            return None
+        fits_platform = any(self._fits(tag.platform) for tag in tags)
+        return version if admits_python and fits_platform and python.can_install(file_name) else None
+
+    def _fits(self, platform_tag: str) -> bool:
+        same_family = platform_tag.startswith(self._platform.target.tag_family)
+        return platform_tag == "any" or (
+            same_family and platform_tag.endswith((self._platform.machine, "universal2"))
+        )

@@ -4,219 +4,185 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from wheelyard.audit import contents, metadata
-from wheelyard.base import files, host, process, shell
+from wheelyard.base import files, process, shell
 from wheelyard.base.errors import ConfigError
+from wheelyard.config.project import Project
 from wheelyard.plan.cells import Scenario
-from wheelyard.run.context import Context
-from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.requirement_files import RequirementsFile
+from wheelyard.verify.wheel_requirements import WheelRequirements, name_of
 
-
-def markers(python: Python, platform: Platform) -> dict[str, str]:
-    windows = platform.system == "windows"
-    return {
-        "python_version": python.version,
-        "python_full_version": f"{python.version}.99",
-        "implementation_version": f"{python.version}.99",
-        "implementation_name": "cpython",
-        "platform_python_implementation": "CPython",
-        "os_name": "nt" if windows else "posix",
-        "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.system],
-        "platform_system": host.CMAKE_SYSTEM[platform.system],
-        "platform_machine": platform.machine.upper() if windows else platform.machine,
-    }
-
-
-def applicable(
-    requirements: Iterable[Requirement], own_names: set[str], extras: Iterable[str], env: Mapping[str, str]
-) -> list[Requirement]:
-    """The requirements that apply here, without their markers. One on the project itself stands for more extras."""
-    listed, chosen = list(requirements), {"", *extras}
-    while True:
-        found = [
-            r
-            for r in listed
-            if not r.marker or any(r.marker.evaluate({**env, "extra": extra}) for extra in chosen)
-        ]
-        more = {
-            extra for item in found if canonicalize_name(item.name) in own_names for extra in item.extras
-        } - chosen
-        if not more:
-            others = [item for item in found if canonicalize_name(item.name) not in own_names]
-            return [
-                Requirement(re.split(r"; (?=[(\"]|\w+ )", str(item))[0].strip() if item.marker else str(item))
-                for item in others
-            ]
-        chosen |= more
+ONLY_WHEELS = "--only-binary=:all:"
+LOWEST = "--resolution=lowest-direct"
 
 
 @dataclass(frozen=True)
 class Resolution:
+    """Everything that a test's environment gets, pinned."""
+
     under_test: list[str]
+    """The wheel's dependencies, and theirs."""
     for_tests: list[str]
-    direct: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """One call of the resolver. Equal questions get one answer in a run."""
+
+    requirements: tuple[str, ...]
+    constraints: tuple[str, ...]
+    options: tuple[str | Path, ...]
+    indexes: tuple[str, ...]
+    what: str
+    remedy: str
+
+
+def index_variables(indexes: Sequence[str]) -> dict[str, str]:
+    """Addresses may hold credentials, so uv gets them in its environment."""
+    if not indexes:
+        return {}
+    return {"UV_INDEX": " ".join(indexes), "UV_INDEX_STRATEGY": "unsafe-best-match"}
+
+
+def ask_uv(question: Question) -> list[str]:
+    with process.scratch() as scratch:
+        constraints = scratch / "constraints.txt"
+        files.write_text(constraints, "".join(f"{line}\n" for line in question.constraints))
+        return uv.resolve(
+            question.requirements,
+            *question.options,
+            "--constraint",
+            constraints,
+            what=f"resolving {question.what}",
+            remedy=question.remedy,
+            env=index_variables(question.indexes),
+        )
 
 
 class Resolver:
+    """Resolves for one wheel in one scenario. `target_options` describe the executor's Python to uv."""
+
     def __init__(
         self,
-        context: Context,
+        project: Project,
         scenario: Scenario,
-        wheel: Path,
+        wheel: WheelRequirements,
         python: Python,
-        platform: Platform,
-        choosing: Sequence[str | Path],
+        target_options: Sequence[str | Path],
+        ask: Callable[[Question], list[str]],
     ) -> None:
-        self._context, self._scenario, self._python = context, scenario, python
-        read = contents.read_metadata(wheel)
-        self._declared, self._markers = metadata.requirements(read), markers(python, platform)
-        self._own = {
-            str(canonicalize_name(name)) for name in (read.headers("METADATA")["Name"], context.project.name)
-        }
-        self._extras = [
-            str(canonicalize_name(name)) for name in read.headers("METADATA").get_all("Provides-Extra", [])
-        ]
-        settings, root = scenario.settings, context.project.root
-        named = shell.fill(settings.requirements_file, {"python": python})
-        self._file = RequirementsFile(root / named if named else None)
-        links = [
-            link if "://" in link else str(root / link)
-            for link in (*context.config.verify.find_links, *settings.find_links)
-        ]
-        self.links = [*links, *self._file.find_links]
-        # Addresses may hold credentials, so they go in the environment.
-        indexes = [
-            *map(os.path.expandvars, [*settings.indexes, *self._file.indexes]),
-            *uv.user_settings().get("UV_INDEX", "").split(),
-        ]
-        self.env = (
-            {"UV_INDEX": " ".join(indexes), "UV_INDEX_STRATEGY": "unsafe-best-match"} if indexes else {}
-        )
-        self.sources = [f"--find-links={link}" for link in self.links]
-        self._options = [
-            *choosing,
-            *self.sources,
-            *(["--prerelease=allow"] if settings.prereleases or self._file.prereleases else []),
-        ]
+        self._project = project
+        self._scenario = scenario
+        self._wheel = wheel
+        self._target_options = target_options
+        self._ask = ask
+        settings = scenario.settings
+        self._file = RequirementsFile()
+        if settings.requirements_file:
+            self._file = RequirementsFile.read(
+                project.root / shell.fill(settings.requirements_file, {"python": python})
+            )
+        configured = (*project.config.verify.find_links, *settings.find_links)
+        self.find_links = [link if "://" in link else str(project.root / link) for link in configured]
+        self.find_links += self._file.find_links
+        self.indexes = [os.path.expandvars(index) for index in (*settings.indexes, *self._file.indexes)]
+        self.indexes += uv.user_settings().get("UV_INDEX", "").split()
 
-    def dependencies(self, extras: Sequence[str]) -> list[Requirement]:
-        for extra in extras:
-            if canonicalize_name(extra) not in self._extras:
-                raise ConfigError(
-                    f'the wheel has no extra "{extra}"', f"It has: {', '.join(self._extras) or 'none'}."
-                )
-        without = set(map(canonicalize_name, self._scenario.settings.without))
-        found = applicable(self._declared, self._own, extras, self._markers)
-        return [item for item in found if canonicalize_name(item.name) not in without]
+    @property
+    def find_links_options(self) -> list[str]:
+        return [f"--find-links={link}" for link in self.find_links]
 
-    def compile(
+    def dependencies(self, extras: Iterable[str]) -> list[Requirement]:
+        """The wheel's, less those that the scenario leaves out."""
+        left_out = set(map(canonicalize_name, self._scenario.settings.without))
+        return [item for item in self._wheel.with_extras(extras) if name_of(item) not in left_out]
+
+    def pin(
         self,
-        requirements: Iterable[object],
-        *options: str | Path,
+        requirements: Iterable[Requirement | str],
+        *options: str,
         constraints: Sequence[str] = (),
         what: str,
         remedy: str = "",
     ) -> list[str]:
-        lines = [str(item) for item in requirements]
-
-        def ask() -> list[str]:
-            with process.scratch() as scratch:
-                files.write_text(
-                    scratch / "constraints.txt", "\n".join([*self._file.constraints, *constraints, ""])
-                )
-                hidden = [f"--no-emit-package={name}" for name in sorted(self._own)]
-                arguments = [*self._options, *options, *hidden, "--constraint", scratch / "constraints.txt"]
-                return uv.resolve(lines, *arguments, what=f"resolving {what}", remedy=remedy, env=self.env)
-
-        return self._context.once(
-            ("resolution", str([lines, self._options, options, constraints, self.env])), ask
+        """Resolve with the scenario's sources and constraints. The project itself is never in the answer."""
+        all_options = [*self._target_options, *self.find_links_options, *options]
+        if self._scenario.settings.prereleases or self._file.prereleases:
+            all_options.append("--prerelease=allow")
+        all_options += [f"--no-emit-package={name}" for name in sorted(self._wheel.own_names)]
+        question = Question(
+            requirements=tuple(map(str, requirements)),
+            constraints=(*self._file.constraints, *constraints),
+            options=tuple(all_options),
+            indexes=tuple(self.indexes),
+            what=what,
+            remedy=remedy,
         )
+        return self._ask(question)
 
-    def under_test(self, declared: Sequence[Requirement]) -> list[str]:
-        scenario = self._scenario
-        added = [*scenario.settings.requires, *self._file.requirements]
+    def under_test(self, dependencies: Sequence[Requirement]) -> list[str]:
+        """The versions that the scenario stands for."""
+        wanted: list[Requirement | str] = [*dependencies, *self._scenario.settings.requires]
+        wanted += self._file.requirements
         remedy = "Each dependency must have a wheel for this Python and platform, in the declared range."
-        afresh = [f"--refresh-package={item.name}" for item in declared]
 
-        def pins(requirements: Sequence[object], *options: str) -> list[str]:
-            return self.compile(
-                requirements,
-                "--only-binary=:all:",
-                *options,
-                what=f"the {scenario.name} versions",
-                remedy=remedy,
-            )
+        def newest() -> list[str]:
+            afresh = [f"--refresh-package={item.name}" for item in dependencies]
+            return self.pin(wanted, ONLY_WHEELS, *afresh, what="the newest versions", remedy=remedy)
 
-        if not scenario.lowest:
-            return pins([*declared, *added], *afresh)
-        newest = [
-            item
-            for item in declared
-            if canonicalize_name(item.name) == canonicalize_name(scenario.newest_dependency)
-        ]
-        if scenario.newest_dependency and not any(
-            canonicalize_name(item.name) == canonicalize_name(scenario.newest_dependency)
-            for item in self._declared
-        ):
-            where = self._context.project.where("verify.latest-each")
-            raise ConfigError(
-                f"{where}: the wheel does not depend on {scenario.newest_dependency}",
-                "Remove it from the list.",
-            )
-        held = (
-            [
-                line
-                for line in pins([*declared, *added], *afresh)
-                if uv.versions([line]).keys() & {canonicalize_name(scenario.newest_dependency)}
-            ]
-            if newest
-            else []
+        if not self._scenario.lowest:
+            return newest()
+        held_newest = []
+        if name := self._newest_dependency(dependencies):
+            held_newest = [line for line in newest() if name in uv.versions([line])]
+        return self.pin(
+            [*wanted, *held_newest], ONLY_WHEELS, LOWEST, what="the minimum versions", remedy=remedy
         )
-        return pins([*declared, *added, *held], "--resolution=lowest-direct")
 
-    def resolve(
-        self,
-        under_test: list[str],
-        declared: Sequence[Requirement],
-        requires: Sequence[str],
-        test_extras: Sequence[str],
-        project: Path,
+    def _newest_dependency(self, dependencies: Sequence[Requirement]) -> str | None:
+        """The one that a `latest-NAME` scenario holds at its newest, unless its marker leaves it out here."""
+        if not self._scenario.newest_dependency:
+            return None
+        name = canonicalize_name(self._scenario.newest_dependency)
+        if name not in map(name_of, self._wheel.declared):
+            where = self._project.where("verify.latest-each")
+            message = f"{where}: the wheel does not depend on {self._scenario.newest_dependency}"
+            raise ConfigError(message, "Remove it from the list.")
+        return name if name in map(name_of, dependencies) else None
+
+    def with_test_requirements(
+        self, under_test: list[str], test_requires: Sequence[str], test_extras: Sequence[str]
     ) -> Resolution:
-        wanted, extras = _test_requirements(requires, self._own, project), list(test_extras)
-        extras += [
-            extra for item in wanted if canonicalize_name(item.name) in self._own for extra in item.extras
-        ]
-        needed = applicable(wanted, self._own, (), self._markers) + (
-            self.dependencies(extras) if extras else []
-        )
+        listed = self._parse_test_requires(test_requires)
+        wanted = self._wheel.on_others(self._wheel.applying(listed))
+        if extras := {*test_extras, *self._wheel.extras_named_in(listed)}:
+            wanted += self.dependencies(extras)
         remedy = "Test requirements may not move a version under test: loosen them, or raise the floor."
-        pins = self.compile(needed, constraints=under_test, what="the test requirements", remedy=remedy)
-        direct = sorted({str(canonicalize_name(item.name)) for item in declared})
-        return Resolution(under_test, [line for line in pins if line not in under_test], direct)
+        pins = self.pin(wanted, constraints=under_test, what="the test requirements", remedy=remedy)
+        return Resolution(under_test, [line for line in pins if line not in under_test])
 
-
-def _test_requirements(words: Sequence[str], own: set[str], project: Path) -> list[Requirement]:
-    """cibuildwheel hands these to pip, so they may name a file, or the project itself as `.`."""
-    found: list[Requirement] = []
-    for word in re.sub(r"(?m)^(-r|--requirement)\n", r"\1 ", "\n".join(words)).splitlines():
-        word = shell.fill(word, {"project": project, "package": project})
-        if match := re.fullmatch(r"(?:-r|--requirement)[= ]?(.+)", word):
-            found += map(Requirement, RequirementsFile(project / match[1].strip()).requirements)
-            continue
-        try:
-            found.append(Requirement(re.sub(rf"^(\./?|{re.escape(str(project))})(?=\[|$)", min(own), word)))
-        except InvalidRequirement:
-            raise ConfigError(
-                f'the test requirement "{word}" is not a requirement', "Set `verify.requires`."
-            ) from None
-    return found
+    def _parse_test_requires(self, words: Sequence[str]) -> list[Requirement]:
+        """cibuildwheel hands these to pip, so they may name a file, or the project itself as `.`."""
+        root = self._project.root
+        own_folder = re.compile(rf"^(\./?|{re.escape(str(root))})(?=\[|$)")
+        found: list[Requirement] = []
+        remaining = iter(shell.fill(word, {"project": root, "package": root}) for word in words)
+        for word in remaining:
+            if match := re.fullmatch(r"(?:-r|--requirement)[= ]?(.*)", word):
+                path = match[1].strip() or next(remaining, "")
+                found += map(Requirement, RequirementsFile.read(root / path).requirements)
+                continue
+            try:
+                found.append(Requirement(own_folder.sub(min(self._wheel.own_names), word)))
+            except InvalidRequirement:
+                message = f'cibuildwheel\'s test-requires has "{word}", which is not a requirement'
+                raise ConfigError(message, "Set `verify.requires`, which overrides it.") from None
+        return found

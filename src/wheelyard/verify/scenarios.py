@@ -3,96 +3,168 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from wheelyard.base import files, process, terminal
+from wheelyard.base import process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.plan.cells import Cell, Scenario
-from wheelyard.records.record import Artifact, Outcome, Record
-from wheelyard.run import steps
-from wheelyard.run.context import Context
+from wheelyard.records.keys import Key
+from wheelyard.records.kinds import VerifyRecord, WheelRecord
+from wheelyard.records.record import Artifact
+from wheelyard.records.workspace import Workspace
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.gate_keys import GateKeys
+from wheelyard.run.inputs import RunInputs
+from wheelyard.run.steps import Draft, Steps
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import executors, targets
-from wheelyard.verify.trial import Trial
+from wheelyard.verify import subjects
+from wheelyard.verify.executors.executor import Executor, NoHardwareError
+from wheelyard.verify.executors.registry import Executors
+from wheelyard.verify.resolution import Resolution
+from wheelyard.verify.subjects import WheelUnderTest
+from wheelyard.verify.trial import Trial, Trials
+from wheelyard.verify.wheel_requirements import name_of
+from wheelyard.wheels import requirements
 
 
 @dataclass(frozen=True)
-class Result:
+class ScenarioResult:
+    """How one scenario went. `cell` is the plan's, and `label` names the Python and architecture that ran."""
+
     label: str
     cell: Cell
     scenario: Scenario
-    record: Record
+    record: VerifyRecord
 
 
-def built_wheel(context: Context, cell: Cell) -> Artifact:
-    session = f"wheels-{cell.backend.platform.system}"
-    record = context.records.read("wheel", cell.id)
-    if not record:
-        skip = context.records.read_skip("wheel", cell.id)
-        raise Unavailable(
-            "it has no wheel" + (f" ({skip.message})" if skip else ""), f"Run `nox -s {session}` first."
-        )
-    if not record.passed:
-        raise WheelyardError("its wheel did not build", f"Correct what `nox -s {session}` reports.")
-    if problem := context.problem_with(record.artifacts[0]):
-        raise WheelyardError(problem, f"Run `nox -s {session}` again.")
-    if record.inputs != context.inputs(cell.backend):
-        context.warn(
-            f"some wheels are not from this source or these options, so `status` will want `{session}` run again"
-        )
-    return record.artifacts[0]
+@dataclass(frozen=True, kw_only=True)
+class Verifier:
+    """Tests the wheels that the records name."""
 
+    inputs: RunInputs
+    workspace: Workspace
+    checkout: Checkout
+    gate_keys: GateKeys
+    steps: Steps
+    executors: Executors
+    trials: Trials
 
-def verify(context: Context, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> list[Result]:
-    results: list[Result] = []
-    work: list[tuple[Cell, targets.Target, Scenario]] = []
-    for cell in cells:
-        try:
-            found = targets.of(context, cell, built_wheel(context, cell))
-            work += [(cell, t, s) for t in found for s in scenarios if s.applies_to(t.cell)]
-        except EXPECTED as caught:
-            error = explain(caught)
-            outcome: Outcome = "skipped" if isinstance(caught, Unavailable) else "failed"
-            unrun = Record(
-                step="verify", subject=cell.id, outcome=outcome, message=error.message, remedy=error.remedy
+    def verify(self, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> list[ScenarioResult]:
+        """The results are in the order of the cells."""
+        results: list[ScenarioResult] = []
+        work: list[tuple[Cell, WheelUnderTest, Scenario]] = []
+        for cell in cells:
+            try:
+                wheel = self.built_wheel(cell)
+            except EXPECTED as error:
+                results += [
+                    _untested(cell, scenario, explain(error))
+                    for scenario in scenarios
+                    if scenario.applies_to(cell)
+                ]
+                continue
+            for subject in subjects.of_cell(self.inputs, cell, wheel):
+                work += [
+                    (cell, subject, scenario) for scenario in scenarios if scenario.applies_to(subject.cell)
+                ]
+
+        def run(item: tuple[Cell, WheelUnderTest, Scenario]) -> ScenarioResult:
+            cell, subject, scenario = item
+            return ScenarioResult(subject.label, cell, scenario, self._run_scenario(subject, scenario))
+
+        results += process.map_in_threads(run, work, self._workers([subject for _, subject, _ in work]))
+        position = {cell: number for number, cell in enumerate(cells)}
+        return sorted(results, key=lambda result: position[result.cell])
+
+    def built_wheel(self, cell: Cell) -> Artifact:
+        """A cell's wheel, if it was built and is untouched. One from another source gives only a warning."""
+        records, command = self.workspace.records, f"`nox -s {cell.session}`"
+        record = records.read(WheelRecord, cell.id)
+        if not record:
+            skip = records.read_skip(WheelRecord, cell.id)
+            raise Unavailable(
+                f"it has no wheel ({skip.message})" if skip else "it has no wheel", f"Run {command} first."
             )
-            results += [Result(cell.id, cell, s, unrun) for s in scenarios if s.applies_to(cell)]
-    # Tests that share a GPU would compete for its memory.
-    on_gpu = any(target.backend.settings.cuda for _, target, _ in work) and executors.gpu(context)
-    workers = 1 if on_gpu else max(min(context.jobs, 2), context.jobs // 4)
-    records = process.map_in_threads(lambda item: one(context, item[1], item[2]), work, workers)
-    results += [Result(t.label, cell, s, record) for (cell, t, s), record in zip(work, records, strict=True)]
-    order = {cell: number for number, cell in enumerate(cells)}
-    return sorted(results, key=lambda result: order[result.cell])
+        if not record.passed:
+            raise WheelyardError("its wheel did not build", f"Correct what {command} reports.")
+        if problem := self.workspace.problem_with(record.wheel):
+            raise WheelyardError(problem, f"Run {command} again.")
+        if record.gate_key != self.gate_keys.for_wheel(cell.backend):
+            terminal.warn_once(
+                f"some wheels are not from this source or these options, so `status` will want {command} run again"
+            )
+        return record.wheel
 
+    def _workers(self, to_test: Sequence[WheelUnderTest]) -> int:
+        for subject in to_test:
+            executor = self._executor(subject)
+            if not isinstance(executor, NoHardwareError) and executor.kind == "gpu":
+                return 1  # tests that share a GPU would compete for its memory
+        processors = self.inputs.processors
+        return max(min(processors, 2), processors // 4)
 
-def one(context: Context, target: targets.Target, scenario: Scenario) -> Record:
-    try:
-        executor, refusal = executors.choose(context, target.backend, target.platform), None
-    except executors.NoHardware as error:
-        executor, refusal = executors.Executor("native", target.platform), error
-    subject = target.subject(scenario, executor.kind)
+    def _executor(self, subject: WheelUnderTest) -> Executor | NoHardwareError:
+        try:
+            return self.executors.choose(subject.cell.backend, subject.platform)
+        except NoHardwareError as error:
+            return error
 
-    def work(draft: steps.Draft) -> Record | None:
-        draft.inputs, draft.artifacts = context.test_inputs(scenario), [target.wheel]
-        draft.details = {
-            "scenario": scenario.name,
-            "python": str(target.python),
-            "architecture": target.platform.arch,
-        }
-        if refusal:
-            draft.details["no_hardware"] = True
-            raise refusal
-        draft.details |= {"executor": executor.kind, "by": executor.by}
-        trial = Trial(context, target, scenario, executor)
-        resolution = trial.resolve()
-        versions = uv.versions(resolution.under_test)
-        draft.details["versions"] = {name: versions[name] for name in resolution.direct if name in versions}
-        draft.cache_key = files.digest(draft.inputs, context.tree.content, resolution, trial.suite)
-        if record := steps.still_holds(context, context.records.usable("verify", subject), draft.cache_key):
+    def _run_scenario(self, subject: WheelUnderTest, scenario: Scenario) -> VerifyRecord:
+        executor = self._executor(subject)
+        name = subject.record_subject(
+            scenario, "native" if isinstance(executor, NoHardwareError) else executor.kind
+        )
+
+        def work(draft: Draft[VerifyRecord]) -> VerifyRecord | None:
+            draft.record = replace(
+                draft.record,
+                gate_key=self.gate_keys.for_test(scenario),
+                artifacts=[subject.wheel],
+                scenario=scenario.name,
+                python=str(subject.cell.python),
+                architecture=subject.platform.arch,
+                no_hardware=isinstance(executor, NoHardwareError),
+            )
+            if isinstance(executor, NoHardwareError):
+                raise executor
+            draft.record = replace(draft.record, executor_kind=executor.kind, executor_name=executor.name)
+            return self._test(self.trials.prepare(subject, scenario, executor), draft)
+
+        return self.steps.run(VerifyRecord, name, work, f"{subject.label} {scenario.name}")
+
+    def _test(self, trial: Trial, draft: Draft[VerifyRecord]) -> VerifyRecord | None:
+        resolved = trial.resolve()
+        pinned = uv.versions(resolved.under_test)
+        direct = sorted(set(map(name_of, trial.dependencies())))
+        draft.record = replace(
+            draft.record, versions={name: pinned[name] for name in direct if name in pinned}
+        )
+        cache_key = self._cache_key(trial, resolved)
+        if record := self.steps.reusable(VerifyRecord, draft.record.subject, cache_key):
             return record
-        terminal.step("testing" + (f" ({executor.by})" if executor.by else ""))
-        trial.run(resolution, draft)
+        draft.set_cache_key(cache_key)
+        terminal.step(f"testing ({trial.executor.name})" if trial.executor.name else "testing")
+        trial.run(resolved, draft)
         return None
 
-    return steps.attempt(context, "verify", subject, work, f"{target.label} {scenario.name}")
+    def _cache_key(self, trial: Trial, resolved: Resolution) -> Key:
+        """The wheel's hash is not in it, since that is in the record's name."""
+        tree = self.checkout.tree()
+        settings = self.gate_keys.for_test(trial.scenario).inputs["settings"]
+        return (
+            Key.of_source(tree.content, tree.files)
+            | Key.of({"settings": settings, "suite": vars(trial.suite)})
+            | requirements.key(resolved.under_test, "dependency")
+            | requirements.key(resolved.for_tests, "test-requirement")
+        )
+
+
+def _untested(cell: Cell, scenario: Scenario, error: WheelyardError) -> ScenarioResult:
+    """The result for a cell with no wheel to test. It is shown, and not stored."""
+    record = VerifyRecord(subject=cell.id, scenario=scenario.name, python=str(cell.python))
+    return ScenarioResult(
+        cell.id,
+        cell,
+        scenario,
+        record.finish("skipped" if isinstance(error, Unavailable) else "failed", error),
+    )

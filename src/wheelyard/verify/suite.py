@@ -2,73 +2,75 @@
 
 from __future__ import annotations
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files
+from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError, Unavailable
+from wheelyard.config.project import Project
 from wheelyard.plan.cells import Cell, Scenario
-from wheelyard.run.context import Context
-from wheelyard.source import copies
 from wheelyard.verify import requirement_files
-from wheelyard.wheels import project_settings
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelSettings, manages_system_packages
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Suite:
+    """How one cell is tested in one scenario."""
+
     command: str
+    from_cibuildwheel: bool
+    """Then `{project}` is the top of the source, and `{package}` the project's folder, as they are there."""
     requires: list[str]
-    extras: list[str]
-    """Extras whose dependencies are under test."""
+    extras_under_test: list[str]
     test_extras: list[str]
-    before: str = ""
-    assignments: str = ""
-    sources: tuple[str, ...] = ()
+    before: str
+    assignments: str
+    """cibuildwheel's `test-environment`."""
+    sources: list[str]
+    """What the command's working folder gets from the source."""
 
 
 def default_command(root: Path) -> str:
-    return next((f"pytest {{package}}/{name}" for name in ("tests", "test") if (root / name).is_dir()), "")
+    """pytest on the project's folder of tests, or nothing if it has none."""
+    for name in ("tests", "test"):
+        if (root / name).is_dir():
+            return f"pytest {{package}}/{name}"
+    return ""
 
 
-def of(context: Context, cell: Cell, scenario: Scenario) -> Suite:
-    settings, own = context.config.verify, project_settings.read(context, cell)
-    command = scenario.settings.command or settings.command
-    if own.test_skipped and not command:
+def of_cell(project: Project, cell: Cell, scenario: Scenario, cibuildwheel: CibuildwheelSettings) -> Suite:
+    settings = project.config.verify
+    own_command = scenario.settings.command or settings.command
+    if cibuildwheel.test_skipped and not own_command:
         raise Unavailable(
             f"cibuildwheel's test-skip matches {cell.identifier}", "Set `verify.command`, which overrides it."
         )
-    usual = "" if command or own.test_command else default_command(context.project.root)
-    if not (command or own.test_command or usual):
+    if settings.requires or settings.groups:
+        requires, groups = list(settings.requires), list(settings.groups)
+    else:
+        requires, groups = list(cibuildwheel.test_requires), cibuildwheel.test_groups
+    command = own_command or cibuildwheel.test_command
+    if not command:
+        command = default_command(project.root)
+        requires.append("pytest")
+    if not command:
         raise ConfigError(
-            f"{context.project.where('verify.command')}: there are no tests",
+            f"{project.where('verify.command')}: there are no tests",
             "Set it: a wheel that nothing tested cannot pass.",
         )
-    declared = settings.requires or settings.groups
-    groups = settings.groups if declared else own.test_groups
-    requires = [*(settings.requires if declared else own.test_requires), *(["pytest"] if usual else [])]
-    requires += [line for name in groups for line in requirement_files.group(context.project, name)]
-    before = own.before_test
-    if project_settings.needs_root(before):
-        context.warn(f"verify does not run cibuildwheel's before-test: {before}")
+    for group in groups:
+        requires += requirement_files.dependency_group(project, group)
+    before = cibuildwheel.before_test
+    if manages_system_packages(before):
+        terminal.warn_once(f"verify does not run cibuildwheel's before-test: {before}")
         before = ""
-    sources = () if command else tuple(own.test_sources)
-    command = command or own.test_command or usual
     return Suite(
-        command, requires, list(settings.extras), own.test_extras, before, own.test_environment, sources
+        command=command,
+        from_cibuildwheel=not own_command,
+        requires=requires,
+        extras_under_test=list(settings.extras),
+        test_extras=cibuildwheel.test_extras,
+        before=before,
+        assignments=cibuildwheel.test_environment,
+        sources=[] if own_command else cibuildwheel.test_sources,
     )
-
-
-def staged(context: Context) -> Path:
-    """A copy of the source for tests to read, and to litter."""
-    return context.once("tested", lambda: copies.stage(context.tree, context.workspace.work / "tested"))
-
-
-def working_folder(context: Context, suite: Suite, folder: Path) -> Path:
-    """Empty, as in cibuildwheel, but for `test-sources`."""
-    files.empty_folder(folder)
-    for name in suite.sources:
-        source = staged(context) / name
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / name)
-    return folder

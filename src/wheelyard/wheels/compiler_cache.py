@@ -2,97 +2,132 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.agent.job import Job
-from wheelyard.base import archives, cache, child_env, files, host
+from wheelyard.base import archives, cache, child_env, files, terminal
 from wheelyard.base.errors import CommandError
+from wheelyard.base.memo import Memo
 from wheelyard.config.values import size_in_bytes
-from wheelyard.jobs.builder import Site
+from wheelyard.jobs.builder import Builder, JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.run.context import Context
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.inputs import RunInputs
+from wheelyard.targets.table import Target
 from wheelyard.toolchains.pinned import conda
 
 _STATISTICS = "ccache.log"
 _NEVER_INCLUDED = (".py", ".pyi", ".ipynb", ".md", ".rst", ".toml", ".yaml", ".yml")
+_CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
 
-def _program(context: Context, site: Site, name: str) -> Path | None:
-    def install() -> Path | None:
-        try:
-            prefix = context.conda.install(conda.programs(name, on=site.builder.target.conda_subdir))
-        except CommandError as error:
-            context.warn(f"building without {name}: {error.message}")
-            return None
-        return next(
-            path
-            for folder in ("bin", "Library/bin")
-            for path in prefix.glob(f"{folder}/{name}{host.EXE if site.builder.system == 'windows' else ''}")
-        )
-
-    return context.once((name, site.builder.system, site.builder.arch), install)
+@dataclass(frozen=True)
+class Statistics:
+    hits: int
+    compilations: int
 
 
-def _namespace(site: Site) -> str:
-    return files.digest(site.tools, archives.epoch())[:16]
+class CompilerCache:
+    """ccache, and sccache behind it if the project asks for that."""
 
+    def __init__(self, inputs: RunInputs, checkout: Checkout, client: conda.Conda) -> None:
+        self._inputs = inputs
+        self._checkout = checkout
+        self._client = client
+        self._limit = size_in_bytes(inputs.config.cache_size)
+        self._program = Memo(self._install)
+        self._is_first_use = Memo(self._note_use)
 
-def is_first_fill(context: Context, site: Site) -> bool:
-    """Whether to store objects by their command lines alone, which is quicker.
+    def contributions(self, request: JobRequest, builder: Builder) -> list[Contribution]:
+        """This also starts the job's statistics afresh."""
+        kind = self._inputs.config.compiler_cache
+        target = builder.build_platform.target
+        (request.tree.folder / _STATISTICS).unlink(missing_ok=True)
+        found = []
+        if kind != "none" and (ccache := self._program("ccache", target)):
+            found.append(self._ccache(ccache, request, builder))
+        if kind == "sccache" and (sccache := self._program("sccache", target)):
+            found.append(self._sccache(sccache, request.tree, builder))
+        return found
 
-    The price is one more compilation when a define or the list of headers first changes, so it is not done
-    where that is sure to follow: with a version that changes on its own, or with several backends alike.
-    """
-    mark = cache.root() / "ccache/projects" / files.digest(context.project.name, _namespace(site))[:16]
+    def first_fill(self, builder: Builder) -> Contribution:
+        """Whether a wheel's objects are stored by their command lines alone, which is quicker.
 
-    def decide() -> bool:
-        seen = mark.exists()
+        The price is one more compilation when a define or the list of headers first changes, so it is not done
+        where that is sure to follow: with a version that changes on its own, or with several backends alike.
+        """
+        is_first_use = self._is_first_use(_namespace(builder))
+        version_changes = self._checkout.tree().git_description or self._inputs.options.nightly
+        alike = [
+            backend for backend in self._inputs.plan.backends if builder.platform in backend.platform.slices
+        ]
+        worth_it = is_first_use and not version_changes and len(alike) <= 1
+        return Contribution(layer=Layer.COMPILER_CACHE, first_fill=worth_it)
+
+    def _note_use(self, namespace: str) -> bool:
+        mark = cache.root() / "ccache/projects" / files.digest(self._inputs.project.name, namespace)[:16]
+        is_first_use = not mark.exists()
         files.write_text(mark, "")
-        alike = [backend for backend in context.plan.backends if site.platform in backend.platform.slices]
-        return not (seen or context.tree.git_description or context.options.nightly or len(alike) > 1)
+        return is_first_use
 
-    return context.once(mark, decide)
+    def _install(self, name: str, target: Target) -> Path | None:
+        try:
+            prefix = self._client.install(conda.programs(name, subdir=target.conda_subdir))
+        except CommandError as error:
+            terminal.warn_once(f"building without {name}: {error.message}")
+            return None
+        if target.system == "windows":
+            return next(
+                path for folder in ("bin", "Library/bin") for path in prefix.glob(f"{folder}/{name}.exe")
+            )
+        return prefix / "bin" / name
 
-
-def equip(context: Context, site: Site, job: Job, tree: WorkTree, source_files: Mapping[str, str]) -> None:
-    kind, root = context.config.compiler_cache, cache.root()
-    limit = size_in_bytes(context.config.cache_size)
-    if kind != "none" and (ccache := _program(context, site, "ccache")):
-        job.ccache = site.inside(ccache, tree)
-        (tree.folder / _STATISTICS).unlink(missing_ok=True)
-        includable = [name for name in source_files if not name.endswith(_NEVER_INCLUDED)]
-        job.defaults |= {
-            "CCACHE_DIR": site.inside(root / "ccache", tree),
-            "CCACHE_CONFIGPATH": site.inside(root / "ccache/none.conf", tree),
-            "CCACHE_MAXSIZE": f"{limit // 1000}k",
-            "CCACHE_BASEDIR": job.folder,
+    def _ccache(self, program: Path, request: JobRequest, builder: Builder) -> Contribution:
+        tree = request.tree
+        includable = [name for name in request.source_files if not name.endswith(_NEVER_INCLUDED)]
+        defaults = {
+            "CCACHE_DIR": builder.job_path(cache.root() / "ccache", tree),
+            "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
+            "CCACHE_MAXSIZE": f"{self._limit // 1000}k",
+            "CCACHE_BASEDIR": builder.job_path(tree.folder, tree),
             "CCACHE_NOHASHDIR": "1",
             "CCACHE_COMPILERCHECK": "content",
-            "CCACHE_NAMESPACE": _namespace(site),
+            "CCACHE_NAMESPACE": _namespace(builder),
             "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,pch_defines,time_macros",
-            "CCACHE_STATSLOG": site.inside(tree.folder / _STATISTICS, tree),
+            "CCACHE_STATSLOG": builder.job_path(tree.folder / _STATISTICS, tree),
             # Direct mode cannot see a new header that hides an old one. It does hash this variable,
             # which only Objective-C reads, so a changed list of files sends it back to the preprocessor.
             "OBJC_INCLUDE_PATH": f"/{files.digest(includable)[:16]}",
         }
-    if kind == "sccache" and (sccache := _program(context, site, "sccache")):
-        job.sccache = site.inside(sccache, tree)
-        job.sccache_settings = {
-            "SCCACHE_DIR": site.inside(root / "sccache", tree),
-            "SCCACHE_CACHE_SIZE": f"{limit // 1024}K",
+        return Contribution(
+            layer=Layer.COMPILER_CACHE, ccache=builder.job_path(program, tree), defaults=defaults
+        )
+
+    def _sccache(self, program: Path, tree: WorkTree, builder: Builder) -> Contribution:
+        variables = {
+            "SCCACHE_DIR": builder.job_path(cache.root() / "sccache", tree),
+            "SCCACHE_CACHE_SIZE": f"{self._limit // 1024}K",
             **child_env.sccache_server(),
         }
+        return Contribution(
+            layer=Layer.COMPILER_CACHE, sccache=builder.job_path(program, tree), sccache_variables=variables
+        )
 
 
-def statistics(tree: WorkTree) -> tuple[int, int]:
-    """Hits and compilations in the last job, less CMake's own trials."""
+def _namespace(builder: Builder) -> str:
+    """ccache cannot see the sysroot behind a compiler, so each set of tools has objects of its own."""
+    return files.digest(builder.tools, archives.epoch())[:16]
+
+
+def statistics(tree: WorkTree) -> Statistics:
+    """Of the last job in a tree, less CMake's own trials."""
     path = tree.folder / _STATISTICS
-    entries = f"\n{path.read_text('utf-8', 'replace')}".split("\n# ") if path.exists() else []
-    real = [
-        entry
-        for entry in entries
-        if not any(word in entry for word in ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI"))
+    text = path.read_text("utf-8", "replace") if path.exists() else ""
+    # Each entry is a line "# FILE", and then a line for each counter that it raised.
+    entries = [
+        entry for entry in f"\n{text}".split("\n# ") if not any(word in entry for word in _CMAKES_OWN_TRIALS)
     ]
-    hits = sum("_cache_hit" in entry for entry in real)
-    return hits, hits + sum("\ncache_miss" in entry or "\nrecache" in entry for entry in real)
+    hits = sum("_cache_hit" in entry for entry in entries)
+    misses = sum("\ncache_miss" in entry or "\nrecache" in entry for entry in entries)
+    return Statistics(hits, hits + misses)

@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
+from wheelyard.agent.job import Command, Task
 from wheelyard.base import files, terminal
+from wheelyard.jobs.builder import JobRequest
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.wheels.layers import Recipe
+from wheelyard.records.keys import Key
+from wheelyard.wheels.recipe import Recipe
 
 
-def build(recipe: Recipe, preset: str, settings: str) -> WorkTree:
-    context, site = recipe.context, recipe.site
-    tree = WorkTree(
-        context.workspace.work / "cores" / f"{recipe.backend.id}-{site.platform.arch}", recipe.source.project
+def build(recipe: Recipe, preset: str, tree: WorkTree, settings: Key) -> None:
+    """Build and install it in `tree`, unless that holds the same already."""
+    force = recipe.options.force
+    state_file = tree.folder / "done.json"
+    key = (recipe.source.key | settings).digest
+    if not force and files.read_state(state_file) == {"key": key, "sizes": files.sizes(tree.install)}:
+        return
+    files.remove(state_file)
+    with terminal.activity(preset) as activity, tree.updated(recipe.source, settings, force=force):
+        activity.step("building the core")
+        recipe.builder.run(_request(recipe, preset, tree))
+    files.write_json(state_file, {"key": key, "sizes": files.sizes(tree.install)})
+
+
+def _request(recipe: Recipe, preset: str, tree: WorkTree) -> JobRequest:
+    before_all, container_layers = recipe.container_setup(tree)
+    commands, cmake_layers = recipe.plain_cmake(tree)
+    install = Command(["cmake", "--install", recipe.builder.job_path(tree.build, tree)])
+    return JobRequest(
+        tree=tree,
+        task=Task(before=before_all, commands=[*commands, install]),
+        contributions=[
+            recipe.preset_layer(preset, tree),
+            recipe.backend_layer(recipe.placeholders(tree), for_wheel=False),
+            recipe.options_layer(),
+            *container_layers,
+            *cmake_layers,
+        ],
+        prefixes=list(recipe.prefixes.values()),
+        source_files=recipe.source.files,
     )
-    done, key = tree.folder / "done.json", files.digest(recipe.source.content, settings)
-
-    def work() -> WorkTree:
-        if not context.options.force and files.read_state(done) == {
-            "key": key,
-            "sizes": files.sizes(tree.install),
-        }:
-            return tree
-        files.remove(done)
-        with (
-            terminal.activity(preset) as activity,
-            tree.updated(recipe.source, settings, force=context.options.force),
-        ):
-            activity.step("building the core")
-            job = recipe.job(tree)
-            job.defines = {name: value for name, value in job.defines.items() if "{core-" not in value}
-            recipe.apply_preset(job, tree, preset)
-            recipe.run_before_all(job, tree)
-            recipe.cmake_steps(job, tree)
-            job.step("cmake", "--install", site.inside(tree.build, tree))
-            site.run(job, tree)
-        files.write_json(done, {"key": key, "sizes": files.sizes(tree.install)})
-        return tree
-
-    return context.once(("core", tree.folder), work)

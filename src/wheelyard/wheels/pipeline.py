@@ -2,237 +2,149 @@
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.agent.job import Job
 from wheelyard.audit import findings
-from wheelyard.audit.rules import Rules
-from wheelyard.audit.wheel import audit
-from wheelyard.base import child_env, files, process, shell, terminal
+from wheelyard.audit.findings import Finding
+from wheelyard.base import files, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
-from wheelyard.dependencies import prefixes as dependencies
-from wheelyard.jobs.builder import Report, Site, sole_wheel
-from wheelyard.jobs.worktree import WorkTree
+from wheelyard.dependencies.prefixes import Dependencies
+from wheelyard.jobs.builder import Builder
 from wheelyard.plan.cells import Cell
-from wheelyard.run.context import Context
+from wheelyard.records.keys import Key
+from wheelyard.records.kinds import WheelRecord
+from wheelyard.records.workspace import Workspace
+from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Draft
-from wheelyard.toolchains.pinned import pypi, uv
-from wheelyard.wheels import compiler_cache, core, project_settings, repair, requirements, sdist, wheelfile
-from wheelyard.wheels import layers as jobs
-from wheelyard.wheels.builders import routes
+from wheelyard.toolchains.pinned import uv
+from wheelyard.wheels import wheel_job
+from wheelyard.wheels.cache_keys import CacheKeys
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
+from wheelyard.wheels.compiling import CellInputs, CompiledWheel, WheelCompiler
+from wheelyard.wheels.finishing import WheelFinisher
+from wheelyard.wheels.recipe import Recipes
+from wheelyard.wheels.requirements import BuildRequirements
+from wheelyard.wheels.sources import BuildSources
+
+_MOST_FINDING_LINES = 30
 
 
-class CellBuild:
-    def __init__(self, context: Context, cell: Cell) -> None:
-        self.context, self.cell, self.backend = context, cell, cell.backend
-        self.sites = routes.choose(context, cell)
-        self.own = project_settings.read(context, cell)
-        self.jobs = context.jobs
-        self._local = self.sites[0].route == "local"
-        self._before = (
-            self.own.before_build
-            if self._local and not project_settings.needs_root(self.own.before_build)
-            else ""
+@dataclass(frozen=True, kw_only=True)
+class WheelPipeline:
+    """Joins the stages of a wheel's build, and writes what each of them learns into the record."""
+
+    inputs: RunInputs
+    workspace: Workspace
+    builders_for: Callable[[Cell], Sequence[Builder]]
+    cibuildwheel: CibuildwheelReader
+    sources: BuildSources
+    requirements: BuildRequirements
+    dependencies: Dependencies
+    keys: CacheKeys
+    recipes: Recipes
+    compiler: WheelCompiler
+    finisher: WheelFinisher
+
+    def cache_key(self, cell: Cell, dynamic_requires: Sequence[str]) -> Key:
+        """This needs the sdist, and so builds that if the source has changed."""
+        tree_key = self._cell_inputs(cell, dynamic_requires).tree_key
+        return self.keys.for_wheel(cell, tree_key, self.sources.for_backend(cell.backend))
+
+    def build(self, cell: Cell, draft: Draft[WheelRecord], processors: int) -> Path:
+        """Gives the audited wheel, which is still in its work tree."""
+        if self.builders_for(cell)[0].route == "local":
+            wheel_job.warn_about_skipped_hooks(self.cibuildwheel.settings(cell))
+        compiled = self.requirements.with_dynamic_requires(
+            cell.backend.id, lambda dynamic_requires: self._compile(cell, dynamic_requires, draft, processors)
+        )
+        wheel = self.finisher.finish(cell.backend, compiled)
+        found = self.finisher.audit(cell, wheel, compiled, self.cibuildwheel.settings(cell))
+        draft.record = replace(draft.record, findings=[finding.as_json() for finding in found])
+        self._reject_if_faulty(wheel, found)
+        return wheel
+
+    def _cell_inputs(self, cell: Cell, dynamic_requires: Sequence[str]) -> CellInputs:
+        builders, settings = self.builders_for(cell), cell.backend.settings
+        wanted = [] if settings.cmake_wheel else list(self.inputs.project.build_system["requires"])
+        wanted += [*settings.build_requires, *dynamic_requires]
+        if builders[0].route == "local" and wheel_job.local_before_build(self.cibuildwheel.settings(cell)):
+            wanted.append("pip")  # such a hook expects it, as cibuildwheel's environments have it
+        pins = self.requirements.resolve(wanted, cell.python, builders[0].build_platform)
+        return CellInputs(
+            cell=cell,
+            pins=pins,
+            dynamic_requires=dynamic_requires,
+            settings_key=self.keys.for_settings(cell, builders),
+            tree_key=self.keys.for_wheels_tree(cell, builders, pins),
         )
 
-    def name_what_is_not_honoured(self) -> None:
-        own = self.own
-        ignored = {"before-all": own.before_all, "before-build": "" if self._before else own.before_build}
-        ignored["repair-wheel-command"] = (
-            "" if repair.is_plain(own.repair_command or "") else own.repair_command or ""
+    def _compile(
+        self, cell: Cell, dynamic_requires: list[str], draft: Draft[WheelRecord], processors: int
+    ) -> list[CompiledWheel]:
+        builders = self.builders_for(cell)
+        cell_inputs = self._cell_inputs(cell, dynamic_requires)
+        source = self.sources.for_backend(cell.backend)
+        from_sdist = self.inputs.plan.builds_from_sdist(cell.backend)
+        draft.set_cache_key(self.keys.for_wheel(cell, cell_inputs.tree_key, source))
+        draft.record = replace(
+            draft.record,
+            tools=builders[0].tools | uv.versions(cell_inputs.pins),
+            route=builders[0].route,
+            built_by=cell.id,
+            dynamic_requires=dynamic_requires,
+            dependencies=self.dependencies.describe(cell.backend),
+            sdist_content=source.content if from_sdist else "",
         )
-        for key, command in ignored.items():
-            if command and self._local:
-                self.context.warn(f"the local route does not run cibuildwheel's {key}: {command}")
+        compiled = []
+        for builder in builders:
+            recipe = self.recipes.prepare(cell, builder, source)
+            draft.record = draft.record.with_build_variables(recipe.build_variables)
+            try:
+                compiled.append(self.compiler.compile(cell_inputs, recipe, processors))
+            except CommandError as error:
+                raise self._blaming_the_sdist(error) if from_sdist else error from None
+            draft.record = self._with_results(draft.record, compiled[-1])
+        return compiled
 
-    def pins(self, asked: Sequence[str]) -> list[str]:
-        system = [] if self.backend.settings.cmake_wheel else self.context.project.build_system["requires"]
-        wanted = [*system, *self.backend.settings.build_requires, *asked, *(["pip"] if self._before else [])]
-        return requirements.resolve(self.context, wanted, self.cell.python, self.sites[0].builder)
-
-    @functools.cached_property
-    def _settings_key(self) -> str:
-        """What the backend's every Python has in common, but for the source."""
-        context, backend = self.context, self.backend
-        declared = {
-            name: value
-            for name, value in context.inputs(backend).items()
-            if name in ("settings", "build-type")
-        }
-        shared = [jobs.key(context, backend, self.own), dependencies.describe(context, backend)]
-        return files.digest(declared, shared, [site.key for site in self.sites], context.options.build_type)
-
-    def cache_key(self, asked: Sequence[str]) -> str:
-        context, config = self.context, self.context.config
-        pins, source = self.pins(asked), sdist.source_for(context, self.backend)
-        number = context.build_variables(source.version) if config.manifest.rebuild_on_number else None
-        checks = [dataclasses.asdict(config.audit), pypi.versions("auditwheel", config.pins)]
-        stamp = [context.name(self.backend.distribution), context.nightly_tag]
-        return files.digest(
-            self._settings_key, source.content, pins, self._python_key(), stamp, number, checks
-        )
-
-    def _python_key(self) -> str:
-        return self.sites[0].python_key(self.cell.python)
-
-    def build(self, asked: list[str], draft: Draft) -> None:
-        context, backend = self.context, self.backend
-        pins = self.pins(asked)
-        draft.tools = self.sites[0].tools | uv.versions(pins)
-        draft.details = {"route": self.sites[0].route, "asked": asked, "built_by": self.cell.id}
-        draft.details |= {
-            "dependencies": dependencies.describe(context, backend),
-            "cache_hits": 0,
-            "compilations": 0,
-        }
-        found: list[findings.Finding] = []
-        wheels = [self._slice(site, pins, asked, draft, found) for site in self.sites]
-        wheel = (
-            wheels[0]
-            if len(wheels) == 1
-            else repair.merge(context, backend.platform, wheels, wheels[0].parent.with_name("merged"))
-        )
-        renamed = backend.settings.distribution or context.options.nightly
-        name = context.name(backend.settings.distribution or self._own_name(wheel)) if renamed else ""
-        wheel = wheelfile.conform(
-            wheel, backend.platform, name, context.nightly_tag, backend.settings.requires
-        )
-        if backend.settings.cuda:
-            repair.find_nvidia_packages(context, backend, wheel)
-        if context.signs and (command := backend.settings.after_repair):
-            terminal.step("running after-repair")
-            values = {"wheel": wheel, "project": context.project.root}
-            process.run(
-                shell.expand(command, values),
-                what="`after-repair`",
-                env=child_env.signing_hook(),
-                cwd=context.project.root,
-            )
-        self._audit(sole_wheel(wheel.parent), found, draft)
-
-    def _own_name(self, wheel: Path) -> str:
-        """A CMake target names its wheel as it likes."""
-        return (
-            wheel.name.partition("-")[0].replace("_", "-")
-            if self.backend.settings.cmake_wheel
-            else self.context.project.name
+    def _with_results(self, record: WheelRecord, compiled: CompiledWheel) -> WheelRecord:
+        for warning in compiled.report.warnings:
+            terminal.warn_once(warning)
+        statistics = compiled.statistics
+        shared_hits = min(compiled.report.shared_cache_hits, statistics.compilations - statistics.hits)
+        return replace(
+            record,
+            tools=record.tools | compiled.report.tools,
+            build_type=compiled.build_type or self.inputs.options.build_type,
+            compilations=record.compilations + statistics.compilations,
+            cache_hits=record.cache_hits + statistics.hits,
+            shared_cache_hits=record.shared_cache_hits + shared_hits,
         )
 
-    def _slice(
-        self, site: Site, pins: list[str], asked: list[str], draft: Draft, found: list[findings.Finding]
-    ) -> Path:
-        context, backend = self.context, self.backend
-        source = sdist.source_for(context, backend)
-        recipe = jobs.Recipe(
-            context, backend, site, source, self.own, dependencies.prepare(context, backend, site)
+    def _blaming_the_sdist(self, error: CommandError) -> CommandError:
+        """The error with a better remedy, if it names a file that the sdist lacks."""
+        missing = self.sources.missing_from_sdist(error.excerpt)
+        if not missing:
+            return error
+        remedy = (
+            f"The source has {', '.join(missing[:3])}, but the sdist, which wheels are built from, lacks it. "
+            "Include it there."
         )
-        name = self.cell.id + (f"-{site.platform.arch}" if len(self.sites) > 1 else "")
-        tree = WorkTree(context.workspace.work / "cells" / name, source.project, interchangeable=True)
-        libraries, values = dependencies.libraries(list(recipe.prefixes.values())), {}
-        if (wheel := backend.settings.cmake_wheel) and wheel.core_preset:
-            built = core.build(recipe, wheel.core_preset, self._settings_key)
-            values = {
-                "core-build": site.inside(built.build, tree),
-                "core-install": site.inside(built.install, tree),
-            }
-            libraries += dependencies.libraries([built.install])
-        terminal.step(f"building ({site.route})")
-        # A CMake target seldom knows every file that it packs, so its tree is never reused.
-        settings = [self._settings_key, pins, self._python_key(), uuid.uuid4() if wheel else None]
-        try:
-            with tree.updated(source, settings, force=context.options.force) as fresh:
-                job = recipe.job(tree, **values)
-                jobs.set_parallelism(job, site, self.jobs)
-                job.requirements, job.asked = pins, asked if fresh else None
-                job.first_fill = compiler_cache.is_first_fill(context, site)
-                self._instruct(job, recipe, tree, values)
-                report = site.wheel(job, tree, self.cell, libraries)
-        except CommandError as error:
-            missing = (
-                sdist.left_out(context, source, error.excerpt) if sdist.is_used(context, backend) else []
-            )
-            remedy = f"The source has {', '.join(missing[:3])}, but the sdist, which wheels are built from, lacks it. Include it there."
-            raise CommandError(
-                error.message, remedy if missing else error.remedy, excerpt=error.excerpt
-            ) from None
-        self._take_note(report, tree, draft)
-        draft.details |= {
-            "sdist": source.content if sdist.is_used(context, backend) else "",
-            **context.build_variables(source.version),
-        }
-        if flag := tree.native_flag(report.output):
-            found.append(findings.Finding("march-native", "the build", f"it compiles with {flag}"))
-        made = sole_wheel(tree.built)
-        return wheelfile.conform(made, site.platform) if len(self.sites) > 1 else made
+        return CommandError(error.message, remedy, excerpt=error.excerpt)
 
-    def _instruct(self, job: Job, recipe: jobs.Recipe, tree: WorkTree, values: dict[str, str]) -> None:
-        settings, own = self.backend.settings, self.own
-        values = recipe.placeholders(tree) | values
-        job.system_packages = not own.isolated and not self._local
-        if self._local:
-            job.defaults |= {"CIBUILDWHEEL": "1", "CIBUILDWHEEL_BUILD_IDENTIFIER": self.cell.identifier}
-            job.assignments, job.before = own.environment, recipe.hook(self._before, tree)
-        if settings.preset:
-            recipe.apply_preset(job, tree, settings.preset)
-        if wheel := settings.cmake_wheel:
-            job.defines = {
-                f"{name}_EXECUTABLE": values["python"] for name in ("Python", "Python3")
-            } | job.defines
-            job.prefixes += [values["core-install"]] if wheel.core_preset else []
-            recipe.cmake_steps(job, tree, wheel.target)
-            if wheel.component:
-                job.step(
-                    "cmake", "--install", recipe.site.inside(tree.build, tree), "--component", wheel.component
-                )
-            job.collect = f"{'install' if wheel.component else 'build'}/{wheel.path}"
-            return
-        job.hook, job.build_system = "wheel", self.context.project.build_system
-        job.variables["SKBUILD_BUILD_DIR"] = recipe.site.inside(tree.build, tree)
-        for name, value in job.defines.items():
-            if name.partition(":")[0] == "CMAKE_BUILD_TYPE":
-                job.variables["SKBUILD_CMAKE_BUILD_TYPE"] = value
-        values |= {"package": values["project"]}
-        for name, given in {**own.config_settings, **settings.config_settings}.items():
-            filled = [shell.fill(item, values) for item in ([given] if isinstance(given, str) else given)]
-            job.config_settings[name] = filled[0] if len(filled) == 1 else filled
-
-    def _take_note(self, report: Report, tree: WorkTree, draft: Draft) -> None:
-        for warning in report.warnings:
-            self.context.warn(warning)
-        hits, compilations = compiler_cache.statistics(tree)
-        draft.tools |= report.tools
-        draft.details["cache_hits"] += hits
-        draft.details["compilations"] += compilations
-        draft.details |= {
-            "shared_cache_hits": min(report.shared_hits, compilations - hits),
-            "build_type": tree.build_type() or self.context.options.build_type,
-        }
-
-    def _audit(self, wheel: Path, from_build: list[findings.Finding], draft: Draft) -> None:
-        context, config = self.context, self.context.config
-        terminal.step("auditing")
-        rules = Rules(
-            config.audit,
-            config.pins,
-            repair.exclusions(context, self.cell),
-            True,
-            self.backend.settings.cuda_architectures,
-        )
-        found = audit(wheel, rules, from_build)
-        draft.details["findings"] = [finding.as_json() for finding in found]
+    def _reject_if_faulty(self, wheel: Path, found: Sequence[Finding]) -> None:
         for finding in found:
             if finding.severity == "warning":
-                context.warn(f"[{finding.id}] {finding.message}. {finding.remedy}")
-        if errors := [finding for finding in found if finding.severity == "error"]:
-            kept = context.workspace.deliver(wheel, f"rejected/{wheel.name}")
-            raise WheelyardError(
-                f"the audit found {', '.join(dict.fromkeys(error.id for error in errors))}",
-                f"The wheel is in {kept.name}. To accept a finding, add its id to `audit.accept`.",
-                excerpt="\n".join(findings.lines(errors)[:30]),
-            )
-        files.remove(context.workspace.wheelhouse / "rejected" / wheel.name)
-        draft.artifacts = [context.workspace.deliver(wheel)]
+                terminal.warn_once(f"[{finding.id}] {finding.message}. {finding.remedy}")
+        rejected = f"rejected/{wheel.name}"
+        errors = [finding for finding in found if finding.severity == "error"]
+        if not errors:
+            files.remove(self.workspace.wheelhouse / rejected)
+            return
+        self.workspace.deliver(wheel, rejected)
+        raise WheelyardError(
+            f"the audit found {', '.join(dict.fromkeys(error.id for error in errors))}",
+            f"The wheel is in {rejected}. To accept a finding, add its id to `audit.accept`.",
+            excerpt="\n".join(findings.lines(errors)[:_MOST_FINDING_LINES]),
+        )

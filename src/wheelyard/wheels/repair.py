@@ -12,111 +12,59 @@ from pathlib import Path
 from wheelyard.audit import binaries, contents
 from wheelyard.audit.rules import DRIVER_LIBRARIES, NVIDIA_LIBRARIES
 from wheelyard.base import archives, child_env, files, host, process
-from wheelyard.jobs.builder import sole_wheel
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.plan.cells import Backend, Cell
-from wheelyard.run.context import Context
+from wheelyard.plan.cells import Backend
 from wheelyard.targets.platforms import Platform
 from wheelyard.toolchains import zig
 from wheelyard.toolchains.pinned import pypi
-from wheelyard.wheels import project_settings, wheelfile
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.wheels import wheelfile
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelSettings
 
-_REMEDY = "Declare the library under `dependencies`, or list it in `exclude-libraries`."
+TOOLS: dict[host.System, str] = {"linux": "auditwheel", "macos": "delocate", "windows": "delvewheel"}
+COMMANDS: dict[host.System, list[str]] = {
+    "linux": ["auditwheel", "repair"],
+    "macos": ["delocate-wheel"],
+    "windows": ["delvewheel", "repair"],
+}
+# From this CUDA on, NVIDIA's wheels install all their libraries in one folder.
+_FIRST_CUDA_WITH_ONE_FOLDER = 13
 
 
 def excluded_libraries(backend: Backend) -> tuple[str, ...]:
-    return (*backend.settings.exclude_libraries, *(NVIDIA_LIBRARIES if backend.settings.cuda else ()))
+    """Patterns of the libraries that stay out of a backend's wheels. A GPU backend's include NVIDIA's."""
+    if backend.settings.cuda:
+        return (*backend.settings.exclude_libraries, *NVIDIA_LIBRARIES)
+    return backend.settings.exclude_libraries
 
 
-def exclusions(context: Context, cell: Cell) -> tuple[str, ...]:
+def all_exclusions(backend: Backend, cibuildwheel: CibuildwheelSettings) -> tuple[str, ...]:
     """The backend's, and those in the project's own repair command."""
-    command = project_settings.read(context, cell).repair_command or ""
-    own = re.findall(r"""--(?:exclude|no-dll)[= ]+["']?([^\s"']+)""", command)
-    return (*excluded_libraries(cell.backend), *own)
-
-
-def arguments(platform: Platform, excluded: Sequence[str], libraries: Sequence[str] = ()) -> list[str]:
-    """The repair command, but for the output folder and the wheel."""
-    if platform.system == "linux":
-        patterns = [*excluded, *(pattern for pattern in DRIVER_LIBRARIES if pattern.startswith("lib"))]
-        return ["auditwheel", "repair", *(f"--exclude={pattern}" for pattern in patterns)]
-    if platform.system == "macos":
-        # delocate matches a part of the path, not a pattern.
-        parts = [max(re.split(r"[*?]", pattern), key=len) for pattern in excluded]
-        required = ["--require-archs", ",".join(part.machine for part in platform.slices)]
-        lenient = ["--ignore-missing-dependencies"] if parts else []  # the audit names any that was not meant
-        return ["delocate-wheel", *required, *lenient, *(f"--exclude={part}" for part in parts)]
-    paths = [f"--add-path={folder}" for folder in libraries]
-    return [
-        "delvewheel",
-        "repair",
-        "--ignore-existing",
-        *paths,
-        *(f"--exclude={pattern}" for pattern in excluded),
-    ]
-
-
-def _environment(context: Context, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
-    apple = [zig.apple_tools(context.conda)] if platform.system == "macos" else []
-    path = os.pathsep.join(map(str, [tool.bin, *apple, "/usr/bin", "/bin"]))
-    return child_env.local_build() | {"PATH": path, "SOURCE_DATE_EPOCH": str(archives.epoch())}
-
-
-def locally(
-    context: Context, cell: Cell, platform: Platform, tree: WorkTree, libraries: Sequence[Path]
-) -> None:
-    folders = [str(folder) for folder in libraries]
-    program, *options = arguments(platform, exclusions(context, cell), folders)
-    tool = pypi.install(program.removesuffix("-wheel"), context.config.pins)
-    env, wheel = _environment(context, platform, tool), sole_wheel(tree.built)
-    if platform.system == "linux":
-        options.append(f"--ldpaths={':'.join(folders)}")
-        # For a foreign architecture, auditwheel takes no `--plat`.
-        options += ["--only-plat", f"--plat={platform}"] if platform.arch == host.arch() else []
-    else:
-        wheel = wheelfile.conform(wheel, platform)
-        env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.dotted_version}
-    repaired = files.empty_folder(tree.folder / "repaired")
-    process.run(
-        [tool.bin / program, *options, "-w", repaired, wheel],
-        what=program,
-        remedy=_REMEDY,
-        env=env,
-        umask=0o022,
+    in_command = re.findall(
+        r"""--(?:exclude|no-dll)[= ]+["']?([^\s"']+)""", cibuildwheel.repair_command or ""
     )
-    files.remove(tree.built)
-    repaired.rename(tree.built)
+    return (*excluded_libraries(backend), *in_command)
 
 
-def merge(context: Context, platform: Platform, slices: Sequence[Path], folder: Path) -> Path:
-    """One universal2 wheel from its halves."""
-    tool = pypi.install("delocate", context.config.pins)
-    command: list[str | Path] = [tool.bin / "delocate-merge", *slices, "-w", files.empty_folder(folder)]
-    process.run(command, what="delocate-merge", env=_environment(context, platform, tool), umask=0o022)
-    return sole_wheel(folder)
+def options(platform: Platform, excluded: Sequence[str], library_folders: Sequence[str]) -> list[str]:
+    """The repair tool's options, but for the output folder and the wheel."""
+    if platform.system == "linux":
+        drivers = [pattern for pattern in DRIVER_LIBRARIES if pattern.startswith("lib")]
+        return [f"--exclude={pattern}" for pattern in (*excluded, *drivers)]
+    if platform.system == "macos":
+        words = ["--require-archs", ",".join(part.machine for part in platform.slices)]
+        if excluded:
+            words.append("--ignore-missing-dependencies")  # the audit names any that was not meant
+        # delocate matches a part of the path, not a pattern.
+        longest_parts = [max(re.split(r"[*?]", pattern), key=len) for pattern in excluded]
+        return words + [f"--exclude={part}" for part in longest_parts]
+    paths = [f"--add-path={folder}" for folder in library_folders]
+    return ["--ignore-existing", *paths, *(f"--exclude={pattern}" for pattern in excluded)]
 
 
-def find_nvidia_packages(context: Context, backend: Backend, wheel: Path) -> None:
-    """Let the binaries find NVIDIA's libraries in NVIDIA's own wheels, before they try the system's."""
-    major = int((backend.settings.cuda or "0").partition(".")[0])
-    patchelf = pypi.install("auditwheel", context.config.pins).bin / "patchelf"
-    with wheelfile.unpacked(wheel) as folder:
-        for name in files.sizes(folder):
-            with (folder / name).open("rb") as file:
-                read = binaries.parser_for(file.read(4096))
-            for binary in read(folder / name) if read else ():
-                homes = [
-                    home
-                    for pattern, home in NVIDIA_LIBRARIES.items()
-                    if fnmatch.filter(binary.needed, pattern)
-                ]
-                homes += [f"nvidia/cu{major}/lib"] if homes and major >= 13 else []
-                up = "../" * contents.installed_path(name).count("/")
-                if paths := [f"$ORIGIN/{up}{home}" for home in homes]:
-                    joined = ":".join(dict.fromkeys([*binary.search_paths, *paths]))
-                    process.run(
-                        [patchelf, "--force-rpath", "--set-rpath", joined, folder / name], what="patchelf"
-                    )
+def exact_platform_options(platform: Platform) -> list[str]:
+    """Make auditwheel give the declared tag, even where an older one would do."""
+    return ["--only-plat", f"--plat={platform}"]
 
 
 def is_plain(command: str) -> bool:
@@ -125,5 +73,80 @@ def is_plain(command: str) -> bool:
         words = shlex.split(command)
     except ValueError:
         return False
-    known = words[:1] in (["auditwheel"], ["delocate-wheel"], ["delvewheel"])
-    return known and not re.search(r"[;&|\n]|--strip|--lib-sdir| -L", command)
+    is_repair_tool = any(words[:1] == ours[:1] for ours in COMMANDS.values())
+    return is_repair_tool and not re.search(r"[;&|\n]|--strip|--lib-sdir| -L", command)
+
+
+def on_this_host(
+    toolbox: Toolbox,
+    platform: Platform,
+    tree: WorkTree,
+    excluded: Sequence[str],
+    library_folders: Sequence[Path],
+) -> None:
+    """Replace the wheel in `tree.built` with its repaired form."""
+    folders = [str(folder) for folder in library_folders]
+    tool = toolbox.install(TOOLS[platform.system])
+    program, *words = [*COMMANDS[platform.system], *options(platform, excluded, folders)]
+    env = _environment(toolbox, platform, tool)
+    wheel = wheelfile.sole_wheel(tree.built)
+    if platform.system == "linux":
+        words.append(f"--ldpaths={':'.join(folders)}")
+        if platform.is_host:  # for a foreign architecture, auditwheel takes no `--plat`
+            words += exact_platform_options(platform)
+    else:
+        wheel = wheelfile.conform(wheel, platform)
+        env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.dotted_version}
+    repaired = files.empty_folder(tree.folder / "repaired")
+    process.run(
+        [tool.bin / program, *words, "-w", repaired, wheel],
+        what=program,
+        remedy="Declare the library under `dependencies`, or list it in `exclude-libraries`.",
+        env=env,
+        umask=0o022,
+    )
+    files.remove(tree.built)
+    repaired.rename(tree.built)
+
+
+def merge(toolbox: Toolbox, platform: Platform, halves: Sequence[Path], folder: Path) -> Path:
+    """One universal2 wheel from its halves."""
+    tool = toolbox.install("delocate")
+    command: list[str | Path] = [tool.bin / "delocate-merge", *halves, "-w", files.empty_folder(folder)]
+    process.run(command, what="delocate-merge", env=_environment(toolbox, platform, tool), umask=0o022)
+    return wheelfile.sole_wheel(folder)
+
+
+def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
+    env = child_env.local_build()
+    folders = [tool.bin]
+    if platform.system == "macos":
+        folders.append(zig.apple_tools(toolbox.conda))
+    env["PATH"] = os.pathsep.join([*map(str, folders), env["PATH"]])
+    env["SOURCE_DATE_EPOCH"] = str(archives.epoch())
+    return env
+
+
+def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, wheel: Path) -> None:
+    """Let the binaries find NVIDIA's libraries in NVIDIA's own wheels, before they try the system's."""
+    cuda_major = int(cuda_version.partition(".")[0])
+    patchelf = toolbox.install("auditwheel").bin / "patchelf"
+    with wheelfile.unpacked(wheel) as folder:
+        for name in files.sizes(folder):
+            to_site_packages = "../" * contents.installed_path(name).count("/")
+            for binary in binaries.read(folder / name):
+                paths = [
+                    f"$ORIGIN/{to_site_packages}{home}" for home in _nvidia_folders(binary.needed, cuda_major)
+                ]
+                if paths:
+                    rpath = ":".join(dict.fromkeys([*binary.search_paths, *paths]))
+                    process.run(
+                        [patchelf, "--force-rpath", "--set-rpath", rpath, folder / name], what="patchelf"
+                    )
+
+
+def _nvidia_folders(needed: Sequence[str], cuda_major: int) -> list[str]:
+    folders = [folder for pattern, folder in NVIDIA_LIBRARIES.items() if fnmatch.filter(needed, pattern)]
+    if folders and cuda_major >= _FIRST_CUDA_WITH_ONE_FOLDER:
+        folders.append(f"nvidia/cu{cuda_major}/lib")
+    return folders

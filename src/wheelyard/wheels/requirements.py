@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from wheelyard.base import files
-from wheelyard.jobs.builder import OtherRequirements
-from wheelyard.run.context import Context
+from wheelyard.base.memo import Memo
+from wheelyard.jobs.agent_process import DynamicRequiresChangedError
+from wheelyard.records.keys import Key
+from wheelyard.records.workspace import Workspace
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
@@ -15,22 +17,41 @@ from wheelyard.toolchains.pinned import uv
 T = TypeVar("T")
 
 
-def resolve(context: Context, wanted: Sequence[str], python: Python, builder: Platform) -> list[str]:
-    def ask() -> list[str]:
-        what, remedy = (
-            f"resolving the build requirements for Python {python}",
-            "Check `build-system.requires`.",
-        )
-        return uv.resolve(wanted, *uv.target(python, builder), what=what, remedy=remedy)
+class BuildRequirements:
+    """Pins the packages that a build's Python environment gets."""
 
-    return context.once(("requirements", frozenset(wanted), python.version, builder), ask)
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._resolved = Memo(_resolve)
+
+    def resolve(self, wanted: Iterable[str], python: Python, build_platform: Platform) -> list[str]:
+        # uv cannot be told that a Python is free-threaded, so both kinds share one answer.
+        return self._resolved(tuple(wanted), Python(python.minor), build_platform)
+
+    def with_dynamic_requires(self, name: str, build: Callable[[list[str]], T]) -> T:
+        """Build with what the build backend asked for last time, and again if it now asks for something else.
+
+        To ask first would cost every build another start of the build backend, in a container too.
+        """
+        memory = self._workspace.work / "dynamic-requires" / f"{name}.json"
+        try:
+            return build(files.read_state(memory).get("requires", []))
+        except DynamicRequiresChangedError as changed:
+            files.write_json(memory, {"requires": changed.dynamic_requires})
+            return build(changed.dynamic_requires)
 
 
-def with_asked(context: Context, name: str, work: Callable[[list[str]], T], default: Sequence[str] = ()) -> T:
-    """Run `work` with what the backend asked for last time, and again if it now asks for something else."""
-    memory = context.workspace.work / "asked" / f"{name}.json"
-    try:
-        return work(files.read_state(memory).get("asked", list(default)))
-    except OtherRequirements as changed:
-        files.write_json(memory, {"asked": changed.asked})
-        return work(changed.asked)
+def _resolve(wanted: tuple[str, ...], python: Python, build_platform: Platform) -> list[str]:
+    return uv.resolve(
+        wanted,
+        *uv.target(python, build_platform),
+        what=f"resolving the build requirements for Python {python}",
+        remedy="Check `build-system.requires` and `build-requires`.",
+    )
+
+
+def key(pins: Sequence[str], kind: str = "requirement") -> Key:
+    """A package that is pinned by its address gets a hash, since that may hold credentials."""
+    by_address = {line.partition(" @ ")[0]: line for line in pins if " @ " in line}
+    by_version = uv.versions(line for line in pins if " @ " not in line)
+    return Key.of_versions(by_version, kind) | Key.of(by_address, kind)

@@ -45,10 +45,9 @@ class Schedule:
             finally:
                 self._finished[cell].set()
 
-        tasks = [
-            alongside,
-            *(functools.partial(run_cell, cell) for cell in [*self._leaders, *self._followers]),
-        ]
+        tasks = [alongside]
+        for cell in [*self._leaders, *self._followers]:
+            tasks.append(functools.partial(run_cell, cell))
         process.map_in_threads(lambda task: task(), tasks, self._followers_at_once + _SPARE_THREADS)
 
     def earlier(self, cell: Cell) -> list[Cell]:

@@ -1,74 +1,77 @@
-"""The sdist: made once for each source, by the project's own backend, and the origin of every wheel."""
+"""Making the sdist, by the project's own build backend. It is kept unpacked, since wheels are built from it."""
 
 from __future__ import annotations
 
-import contextlib
 import email.parser
-import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.agent.job import Job
+from wheelyard.agent.job import Job, Task
 from wheelyard.base import archives, child_env, files, host, terminal
-from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
-from wheelyard.jobs import builder as site
-from wheelyard.jobs.worktree import Source, WorkTree
-from wheelyard.plan.cells import Backend
-from wheelyard.run.context import Context
+from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.jobs import agent_process
+from wheelyard.jobs.builder import JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer, merge
+from wheelyard.jobs.worktree import BuildSource, WorkTree
+from wheelyard.records.keys import Key
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.inputs import RunInputs
 from wheelyard.source import copies, hashes, stamp
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
-from wheelyard.toolchains.pinned import pypi, pythons, uv
-from wheelyard.wheels import requirements
-from wheelyard.wheels.builders.local import LocalSite
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.wheels import assembly, requirements
+from wheelyard.wheels.builders import local
+from wheelyard.wheels.builders.routes import Routes
+from wheelyard.wheels.requirements import BuildRequirements
+from wheelyard.wheels.systems import cmake
+
+STATE_FILE = "sdist.json"
 
 
 @dataclass(frozen=True)
 class Sdist:
-    source: Source
+    """An unpacked sdist, and the distribution's name."""
+
+    source: BuildSource
     name: str
 
     @property
-    def file_name(self) -> str:
-        return f"{canonicalize_name(self.name).replace('-', '_')}-{self.source.version}.tar.gz"
+    def stem(self) -> str:
+        """Its file's name without `.tar.gz`, which is also its top folder."""
+        return f"{canonicalize_name(self.name).replace('-', '_')}-{self.source.version}"
 
 
-def is_used(context: Context, backend: Backend) -> bool:
-    return context.config.source.sdist and not backend.settings.cmake_wheel
+@dataclass(frozen=True)
+class Nightly:
+    """The name and version to write into the source, and the version that they replace."""
+
+    name: str
+    version: str
+    old_version: str
 
 
-def plain_source(context: Context) -> Source:
-    """The user's tree as it is."""
-    context.tree.require_submodules()
-    project, version = context.project, context.project.static_version or ""
-    with contextlib.suppress(OSError):
-        text = (project.root / "CMakeLists.txt").read_text("utf-8", "replace")
-        version = version or "".join(re.findall(r"(?is)\bproject\s*\([^)]*?VERSION\s+([\d.]+)", text)[:1])
-    folder = project.root.relative_to(project.source_root).as_posix()
-    return Source(project.source_root, context.tree.files, context.tree.content, folder, version)
+def unpack(archive: Path, folder: Path, key: str = "") -> Sdist:
+    """Unpack into a folder of ours, where `remembered` then finds it by the same key."""
+    files.remove(folder / STATE_FILE)
+    unpacked = files.empty_folder(folder / "unpacked")
+    archives.unpack(archive, unpacked)
+    top = archives.sole_folder(unpacked)
+    described = hashes.describe_folder(top)
+    state = {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)}
+    files.write_json(folder / STATE_FILE, state)
+    return _read(top, described)
 
 
-def source_for(context: Context, backend: Backend) -> Source:
-    return obtain(context).source if is_used(context, backend) else plain_source(context)
-
-
-def obtain(context: Context) -> Sdist:
-    return context.once("sdist", lambda: _obtain(context))
-
-
-def _obtain(context: Context) -> Sdist:
-    context.tree.require_submodules()
-    with terminal.activity("sdist", context.workspace.log("sdist")):
-        if handed_on := _from_wheelhouse(context):
-            return handed_on
-        plain = _Maker(context, "sdist")
-        if not context.options.nightly:
-            return plain.make()
-        version = context.project.static_version or plain.make().source.version
-        return _Maker(context, "sdist-nightly", version).make()
+def remembered(folder: Path, key: str) -> Sdist | None:
+    state = files.read_state(folder / STATE_FILE)
+    if state.get("key") != key:
+        return None
+    top = folder / "unpacked" / state["top"]
+    return _read(top, state["files"]) if state["sizes"] == files.sizes(top) else None
 
 
 def _read(folder: Path, described: dict[str, str]) -> Sdist:
@@ -77,147 +80,138 @@ def _read(folder: Path, described: dict[str, str]) -> Sdist:
             "the sdist has no PKG-INFO", "Set `source.sdist = false` if the project has no sdist."
         )
     headers = email.parser.HeaderParser().parsestr((folder / "PKG-INFO").read_text("utf-8", "replace"))
-    return Sdist(
-        Source(folder, described, files.digest(described), version=headers["Version"]), headers["Name"]
+    source = BuildSource(
+        folder=folder, files=described, content=files.digest(described), version=headers["Version"]
     )
+    return Sdist(source, headers["Name"])
 
 
-def unpack(archive: Path, folder: Path, key: str) -> Sdist:
-    files.remove(folder / "sdist.json")
-    archives.unpack(archive, files.empty_folder(folder / "unpacked"))
-    top = archives.sole_folder(folder / "unpacked")
-    described = hashes.describe_folder(top)
-    files.write_json(
-        folder / "sdist.json", {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)}
-    )
-    return _read(top, described)
+class SdistBuilder:
+    """Builds the sdist from a copy of the source, unless the last one still holds."""
 
+    def __init__(
+        self,
+        inputs: RunInputs,
+        checkout: Checkout,
+        toolbox: Toolbox,
+        requirements: BuildRequirements,
+        routes: Routes,
+    ) -> None:
+        self._inputs = inputs
+        self._checkout = checkout
+        self._toolbox = toolbox
+        self._requirements = requirements
+        self._routes = routes
 
-def _remembered(folder: Path, key: str) -> Sdist | None:
-    state = files.read_state(folder / "sdist.json")
-    top = folder / "unpacked" / state.get("top", "")
-    return (
-        _read(top, state["files"]) if state.get("key") == key and state["sizes"] == files.sizes(top) else None
-    )
-
-
-def _from_wheelhouse(context: Context) -> Sdist | None:
-    """The sdist that another machine made from this source, so that every job builds from the same files."""
-    work, record = context.workspace.work, context.records.usable("sdist", "source")
-    if (
-        not record
-        or not record.artifacts
-        or record.inputs != context.source_inputs()
-        or any(work.glob("sdist*/sdist.json"))
-    ):
-        return None
-    (artifact,) = record.artifacts
-    if context.options.force or context.workspace.problem_with(artifact):
-        return None
-    folder = work / "handed-on"
-    return _remembered(folder, artifact.sha256) or unpack(
-        context.workspace.wheelhouse / artifact.name, folder, artifact.sha256
-    )
-
-
-class _Maker:
-    def __init__(self, context: Context, name: str, stamped_from: str = "") -> None:
-        self._context, self._old_version = context, stamped_from
-        self._folder = context.workspace.work / name
-        # With this setting, scikit-build-core configures the project even for its sdist.
-        self._configures = bool(context.project.table("tool", "scikit-build", "sdist").get("cmake")) and bool(
-            host.glibc()
-        )
-        own = Python(sys.version_info.minor)
-        self._own_python = context.plan.admits(own) and not self._configures
-        declared = [
-            cell.python
-            for cell in context.selection.cells or context.plan.cells
-            if str(cell.python) in DEFAULT_PYTHONS
-        ]
-        self._python = (
-            own if self._own_python else min(declared or [cell.python for cell in context.plan.cells])
+    def build(self, folder: Path, nightly: Nightly | None = None) -> Sdist:
+        return self._requirements.with_dynamic_requires(
+            "sdist", lambda requires: self._build(folder, nightly, requires)
         )
 
-    def make(self) -> Sdist:
-        return requirements.with_asked(self._context, "sdist", self._make)
+    def _build(self, folder: Path, nightly: Nightly | None, dynamic_requires: list[str]) -> Sdist:
+        project, config = self._inputs.project, self._inputs.config
+        wanted = [*project.build_system["requires"], *config.build_requires, *dynamic_requires]
+        pins = self._requirements.resolve(wanted, self._python(), Platform.of_host())
+        passed = child_env.passed(config.environment_pass)
+        key = self._key(pins, passed, nightly).digest
+        if not self._inputs.options.force and (earlier := remembered(folder, key)):
+            return earlier
 
-    def _make(self, asked: list[str]) -> Sdist:
-        context = self._context
-        builder = Platform.of(host.system(), host.arch(), host.glibc() or (11, 0))
-        wanted = [*context.project.build_system["requires"], *context.config.build_requires, *asked]
-        pins = requirements.resolve(context, wanted, self._python, builder)
-        nightly = (context.name(context.project.name), context.nightly_tag) if self._old_version else None
-        passed = child_env.without_secrets(child_env.passed(context.config.environment_pass))
-        key = files.digest(context.tree.content, pins, passed, nightly, site.recipe(), archives.epoch())
-        if not context.options.force and (known := _remembered(self._folder, key)):
-            return known
         terminal.step("building")
-        staged = copies.stage_with_history(context.tree, self._folder / "src")
-        copy = staged / context.project.root.relative_to(context.project.source_root)
-        job = Job(str(self._folder), str(copy), requirements=pins, hook="sdist", asked=asked)
-        job.build_system = context.project.build_system
-        job.defaults = {
-            "SOURCE_DATE_EPOCH": str(archives.epoch()),
-            "GIT_CEILING_DIRECTORIES": str(self._folder),
-        }
-        job.defaults |= {"CMAKE_POLICY_VERSION_MINIMUM": "3.5", "PYTHONDONTWRITEBYTECODE": "1"}
-        job.variables = {name: str(value) for name, value in context.config.environment.items()}
-        job.variables |= child_env.passed(context.config.environment_pass)
-        version = stamp.nightly_version(self._old_version, nightly[1]) if nightly else ""
+        copy = copies.stage_with_history(self._checkout.tree(), folder / "src")
+        project_folder = project.root.relative_to(project.source_root).as_posix()
+        tree = WorkTree(folder, project_folder, source_folder=copy.relative_to(folder).as_posix())
+        variables = {name: str(value) for name, value in config.environment.items()} | passed
         if nightly:
-            job.variables |= stamp.apply(context.project, copy, nightly[0], self._old_version, version)
-        made = unpack(self._run(job), self._folder, key)
-        if nightly and (canonicalize_name(made.name), made.source.version) != (
-            canonicalize_name(nightly[0]),
-            version,
-        ):
-            files.remove(self._folder / "sdist.json")
+            variables |= stamp.apply(
+                project, tree.project, nightly.name, nightly.old_version, nightly.version
+            )
+        task = Task(
+            requirements=pins,
+            hook="sdist",
+            build_system=project.build_system,
+            dynamic_requires=dynamic_requires,
+        )
+        contributions = [
+            Contribution(
+                layer=Layer.DEFAULTS, defaults={"PYTHONDONTWRITEBYTECODE": "1", **cmake.POLICY_MINIMUM}
+            ),
+            Contribution(layer=Layer.BACKEND, variables=variables),
+        ]
+        archive = self._run(
+            JobRequest(tree=tree, task=task, contributions=contributions, python=self._python())
+        )
+        sdist = unpack(archive, folder, key)
+        if nightly and not _is_stamped(sdist, nightly):
+            files.remove(folder / STATE_FILE)
             raise WheelyardError(
-                f"the nightly came out as {made.name} {made.source.version}, not {nightly[0]} {version}",
+                f"the nightly came out as {sdist.name} {sdist.source.version}, not {nightly.name} {nightly.version}",
                 "List the file that holds the version in `nightly.version-files`.",
             )
-        return made
+        return sdist
 
-    def _run(self, job: Job) -> Path:
-        context, output = self._context, files.empty_folder(self._folder / "built")
+    def _key(self, pins: list[str], passed: dict[str, str], nightly: Nightly | None) -> Key:
+        tree = self._checkout.tree()
+        others = {"nightly": nightly, "wheelyard": agent_process.build_code_hash(), "epoch": archives.epoch()}
+        return (
+            Key.of_source(tree.content, tree.files)
+            | requirements.key(pins)
+            | Key.of(child_env.without_secrets(passed), "passed")
+            | Key.of(others)
+        )
+
+    def _needs_compiler(self) -> bool:
+        """With this setting, scikit-build-core configures the project even for its sdist."""
+        configures = self._inputs.project.table("tool", "scikit-build", "sdist").get("cmake")
+        return bool(configures and host.glibc())
+
+    def _uses_own_python(self) -> bool:
+        return self._inputs.plan.admits(Python(sys.version_info.minor)) and not self._needs_compiler()
+
+    def _python(self) -> Python:
+        """The one that runs wheelyard if that will do, and otherwise one that a wheel needs anyway."""
+        if self._uses_own_python():
+            return Python(sys.version_info.minor)
+        plan = self._inputs.plan
+        cells = self._inputs.selection.cells or plan.cells
+        usual = [cell for cell in cells if str(cell.python) in DEFAULT_PYTHONS]
+        return min(cell.python for cell in usual or plan.cells)
+
+    def _run(self, request: JobRequest) -> Path:
+        output = files.empty_folder(request.tree.built)
         try:
-            if self._configures:
-                declared = [backend.platform for backend in context.selection.backends]
-                fitting = [item for item in declared if (item.system, item.arch) == ("linux", host.arch())]
-                local = LocalSite(context, (fitting or [Platform.of("linux", host.arch())])[0])
-                local.run(job, WorkTree(self._folder), self._python)
+            if self._needs_compiler():
+                declared = [
+                    backend.platform
+                    for backend in self._inputs.selection.backends
+                    if backend.platform.is_host
+                ]
+                self._routes.local(declared[0] if declared else Platform.of("linux", host.arch())).run(
+                    request
+                )
             else:
-                job.path = [str(folder) for folder in pypi.cmake_folders(context.config.pins)]
-                job.uv, job.installer_settings = uv.executable(), uv.installer_variables()
-                python = (
-                    sys.executable
-                    if self._own_python
-                    else pythons.executable(pythons.install(context.conda, self._python))
-                )
-                site.run_here(
-                    job, python, child_env.local_build() if host.glibc() else child_env.desktop_build()
-                )
+                self._run_without_compiler(request)
         except CommandError as error:
-            files.remove(self._folder / "env")
-            remedy = "If git ignores a file that it needs, add that to `source.include`. If it has no sdist, set `source.sdist = false`."
+            files.remove(request.tree.folder / "env")
+            remedy = (
+                "If git ignores a file that it needs, add that to `source.include`. "
+                "If it has no sdist, set `source.sdist = false`."
+            )
             raise CommandError(
                 "building the sdist failed", error.remedy or remedy, excerpt=error.excerpt
             ) from None
         return next(output.iterdir())
 
+    def _run_without_compiler(self, request: JobRequest) -> None:
+        folder = str(request.tree.folder)
+        settings = merge([assembly.defaults(folder), local.host_tools(self._toolbox), *request.contributions])
+        python = sys.executable if self._uses_own_python() else self._toolbox.interpreter(self._python())
+        env = child_env.local_build() if host.glibc() else child_env.desktop_build()
+        agent_process.run_here(Job(folder, str(request.tree.project), settings, request.task), python, env)
 
-def left_out(context: Context, source: Source, text: str) -> list[str]:
-    """Files and folders that the source has, the sdist lacks, and an error mentions."""
-    with contextlib.suppress(*EXPECTED):
-        words = {word.strip("./").rpartition("/")[2] for word in re.findall(r"[\w./+-]+", text)}
-        held = {part for name in source.files for part in name.split("/")[:-1]}
-        prefix = "" if context.project.root == context.tree.root else plain_source(context).project + "/"
-        names = [name.removeprefix(prefix) for name in context.tree.files if name.startswith(prefix)]
-        quoted = set(re.findall(r"""["'/]([\w.+-]+)["']""", text)) - held
-        return [
-            n
-            for n in names
-            if n not in source.files and (n.rpartition("/")[2] in words or quoted & set(n.split("/")[:-1]))
-        ]
-    return []
+
+def _is_stamped(sdist: Sdist, nightly: Nightly) -> bool:
+    return (
+        canonicalize_name(sdist.name) == canonicalize_name(nightly.name)
+        and sdist.source.version == nightly.version
+    )

@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from wheelyard.base import cache, files, host, process, terminal
 from wheelyard.config.model import Config
@@ -39,27 +38,28 @@ def host_subdir() -> str:
     return Platform.of_host().target.conda_subdir
 
 
-def python(version: Python, on: str = "") -> Packages:
+def python(version: Python, subdir: str = "") -> Packages:
+    """Here and below, `subdir` is the conda platform that it runs on. By default, this host's."""
     build = version.abi if version.minor >= 13 else "cpython"
-    return Packages(f"python-{version}", on or host_subdir(), (f"python {version.version}.* *_{build}",))
+    return Packages(f"python-{version}", subdir or host_subdir(), (f"python {version.version}.* *_{build}",))
 
 
-def compilers(platform: Platform, gcc: str = GCC, on: str = "") -> Packages:
+def compilers(platform: Platform, gcc: str = GCC, subdir: str = "") -> Packages:
     """GCC for a platform, with that platform's glibc."""
     target = platform.target.conda_subdir
     specs = (f"gxx_impl_{target} {gcc}.*", f"sysroot_{target} {platform.dotted_version}.*")
-    return Packages(f"gcc-{gcc}-{platform}", on or host_subdir(), specs, platform.dotted_version)
+    return Packages(f"gcc-{gcc}-{platform}", subdir or host_subdir(), specs, platform.dotted_version)
 
 
-def emulator(platform: Platform, on: str = "") -> Packages:
+def emulator(platform: Platform, subdir: str = "") -> Packages:
     """qemu, and a system for it that is new enough for today's wheels."""
     major, minor = max(platform.version, (2, 28))
     specs = (platform.target.emulator, f"sysroot_{platform.target.conda_subdir} {major}.{minor}.*")
-    return Packages("qemu", on or host_subdir(), specs, "2.28")
+    return Packages("qemu", subdir or host_subdir(), specs, "2.28")
 
 
-def programs(*names: str, on: str = "") -> Packages:
-    return Packages(names[0].split()[0], on or host_subdir(), names)
+def programs(*names: str, subdir: str = "") -> Packages:
+    return Packages(names[0].split()[0], subdir or host_subdir(), names)
 
 
 @functools.cache
@@ -68,28 +68,26 @@ def _lock() -> dict[str, list[str]]:
 
 
 class Conda:
+    """Solves and installs prefixes, from conda-forge or the project's mirror of it."""
+
     def __init__(self, config: Config) -> None:
         self._pins = config.pins
         self._channel = os.environ.get("WHEELYARD_CONDA_MIRROR") or config.conda_mirror or "conda-forge"
 
-    def call(self, what: str, **request: Any) -> process.Result:
-        return process.run(
-            [pypi.install("rattler", self._pins).python, "-I", Path(__file__).with_name("rattler_helper.py")],
-            what=what,
-            remedy="Check the network and the package names, or set `conda-mirror`.",
-            stdin=json.dumps({"channel": self._channel, **request}).encode(),
-            capture="specs" in request,
-        )
-
     def solve(self, packages: Packages) -> list[str]:
-        request = {"subdir": packages.subdir, "specs": packages.specs, "glibc": packages.glibc}
+        """Ask the channel afresh. The lines are those of `contents`."""
         with process.scratch() as scratch:
-            return list(
-                json.loads(self.call(f"resolving {packages.key}", cache=str(scratch), **request).text)
-            )
+            request = {
+                "subdir": packages.subdir,
+                "specs": packages.specs,
+                "glibc": packages.glibc,
+                "cache": str(scratch),
+            }
+            answer = self._run_helper(request, what=f"resolving {packages.key}", capture=True)
+        return list(json.loads(answer))
 
     def contents(self, packages: Packages) -> list[str]:
-        """Each package's file, hash and size."""
+        """A line for each package: `SUBDIR/FILE SHA256 SIZE`."""
         if locked := _lock().get(packages.key):
             return locked
 
@@ -102,22 +100,26 @@ class Conda:
         return list(json.loads((folder / "solution.json").read_text()))
 
     def version(self, packages: Packages, name: str) -> str:
-        parts = (line.split()[0].partition("/")[2].rsplit("-", 2) for line in self.contents(packages))
-        return next((version for package, version, _ in parts if package == name), "")
+        """The version of one package in a prefix."""
+        return dict(map(name_and_version, self.contents(packages))).get(name, "")
 
-    def unpack(self, contents: Sequence[str], on: str, folder: Path, final_prefix: str | None = None) -> None:
-        if on.startswith("osx") and host.system() != "macos":
-            on = host_subdir()  # or py-rattler would call codesign, for programs that never run here
+    def unpack(
+        self, contents: Sequence[str], subdir: str, folder: Path, final_prefix: str | None = None
+    ) -> None:
+        """Install packages into a folder. `final_prefix` is its path where they will be used, if that differs."""
+        if subdir.startswith("osx") and host.system() != "macos":
+            subdir = host_subdir()  # or py-rattler would call codesign, for programs that never run here
         # Downloads sit beside the prefix and go when it is done: files are linked, so nothing is copied.
         downloads = folder.with_name(f"{folder.name}.downloads")
+        request = {
+            "packages": contents,
+            "subdir": subdir,
+            "prefix": str(folder),
+            "final-prefix": final_prefix,
+            "cache": str(downloads),
+        }
         with process.afterwards(folder=str(downloads)):
-            request = {
-                "packages": contents,
-                "subdir": on,
-                "prefix": str(folder),
-                "final-prefix": final_prefix,
-            }
-            self.call("installing from conda-forge", cache=str(downloads), **request)
+            self._run_helper(request, what="installing from conda-forge", capture=False)
 
     def install(
         self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""
@@ -135,3 +137,19 @@ class Conda:
                 adjust(folder)
 
         return cache.entry(packages.name, [contents, revision], fill)
+
+    def _run_helper(self, request: Mapping[str, object], *, what: str, capture: bool) -> str:
+        return process.run(
+            [pypi.install("rattler", self._pins).python, "-I", Path(__file__).with_name("rattler_helper.py")],
+            what=what,
+            remedy="Check the network and the package names, or set `conda-mirror`.",
+            stdin=json.dumps({"channel": self._channel, **request}).encode(),
+            capture=capture,
+        ).text
+
+
+def name_and_version(line: str) -> tuple[str, str]:
+    """From a line of `Conda.contents`."""
+    file_name = line.split()[0].partition("/")[2]
+    name, version, _ = file_name.rsplit("-", 2)
+    return name, version

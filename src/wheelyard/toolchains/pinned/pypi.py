@@ -31,6 +31,8 @@ TOOLS = {
 
 @dataclass(frozen=True)
 class Tool:
+    """An installed environment."""
+
     folder: Path
 
     @property
@@ -46,6 +48,7 @@ class Tool:
         return uv.site_of(self.folder)
 
     def module(self, name: str) -> list[str | Path]:
+        """The command that runs one of its modules."""
         return [self.python, "-I", "-m", name]
 
 
@@ -59,16 +62,17 @@ def _lock(name: str) -> str:
 
 
 def _overrides(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    direct = [] if name.endswith("-py38") else map(requirement_name, TOOLS[name])
-    return {package: pins[package] for package in direct if package in pins}
+    """The project's `pins` that apply to a set. Python 3.8's cibuildwheel cannot follow the usual one's."""
+    if name == "cibuildwheel-py38":
+        return {}
+    return {package: pins[package] for package in map(requirement_name, TOOLS[name]) if package in pins}
 
 
 def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
     """The versions of a set's own tools, without installing them."""
     locked = uv.versions(_lock(name).splitlines())
-    return {package: locked[package] for package in map(requirement_name, TOOLS[name])} | _overrides(
-        name, pins
-    )
+    usual = {package: locked[package] for package in map(requirement_name, TOOLS[name])}
+    return usual | _overrides(name, pins)
 
 
 def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
@@ -86,6 +90,8 @@ def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
 
 
 def install(name: str, pins: Mapping[str, str]) -> Tool:
+    """One of TOOLS, from the user cache."""
+
     def fill(folder: Path) -> None:
         uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
         _install(name, pins, "--python", folder, "--compile-bytecode")
@@ -97,15 +103,16 @@ def install(name: str, pins: Mapping[str, str]) -> Tool:
 
 def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
     """The folders with the real CMake and Ninja, for this host or for a container. They need no Python."""
-    overridden = _overrides("cmake", pins)
-    foreign = platform and (platform.system, platform.arch) != (host.system(), host.arch())
-    target = uv.target(Python(12), platform) if platform and foreign else ["--python", uv.base_python()]
+    target = [f"--python={uv.base_python()}"]
+    foreign_platform = ""
+    if platform and not platform.is_host:
+        target = uv.target(Python(12), platform)
+        foreign_platform = uv.platform_option(platform)
 
     def fill(folder: Path) -> None:
         _install("cmake", pins, "--target", folder, *target)
 
-    folder = cache.entry("cmake", [files.digest(_lock("cmake")), overridden, foreign and target[-1]], fill)
-    return [
-        folder / "cmake/data/bin",
-        next(path.parent for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts")),
-    ]
+    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), foreign_platform]
+    folder = cache.entry("cmake", key, fill)
+    ninja = next(path for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))
+    return [folder / "cmake/data/bin", ninja.parent]

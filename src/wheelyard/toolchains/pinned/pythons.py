@@ -34,6 +34,7 @@ def build_settings_file(prefix: Path) -> Path:
 
 
 def use_plain_flags(prefix: Path) -> None:
+    """Edit an installed Python, so that its extensions name no folder of conda's."""
     path = build_settings_file(prefix)
     files.write_text(path, f"{path.read_text('utf-8')}\nbuild_time_vars.update({_PLAIN_BUILD!r})\n")
     for compiled in path.parent.glob("__pycache__/_sysconfigdata*"):
@@ -43,9 +44,9 @@ def use_plain_flags(prefix: Path) -> None:
         files.write_text(header, header.read_text("utf-8").replace("#define HAVE_CRYPT_H 1\n", ""))
 
 
-def install(client: conda.Conda, python: Python, on: str = "") -> Path:
-    """The prefix of a Python for this host, or for the conda platform `on`."""
-    packages = conda.python(python, on)
+def install(client: conda.Conda, python: Python, subdir: str = "") -> Path:
+    """The prefix of a Python for this host, or for the conda platform `subdir`."""
+    packages = conda.python(python, subdir)
     if packages.subdir.startswith("win"):
         return client.install(packages)
     return client.install(packages, use_plain_flags, _PLAIN_BUILD)
@@ -57,9 +58,6 @@ def executable(prefix: Path) -> Path:
 
 
 def headers(prefix: Path) -> Path:
-    found = (
-        path.parent
-        for pattern in ("include/Python.h", "include/python3*/Python.h")
-        for path in prefix.glob(pattern)
-    )
-    return next(found)
+    """The folder with Python.h."""
+    candidates = [*prefix.glob("include/Python.h"), *prefix.glob("include/python3*/Python.h")]
+    return candidates[0].parent

@@ -15,7 +15,7 @@ from typing import Any
 import rattler
 from rattler.networking import AuthenticationMiddleware, RetryMiddleware
 
-_SYSTEMS = {
+_VIRTUAL_PACKAGES = {
     "linux": {"__unix": "0", "__linux": "4.18"},
     "osx": {"__unix": "0", "__osx": "11.0"},
     "win": {"__win": "10"},
@@ -28,9 +28,10 @@ def _client() -> Any:
 
 async def solve(request: dict[str, Any]) -> None:
     subdir = request["subdir"]
-    virtual = _SYSTEMS[subdir.partition("-")[0]] | (
-        {"__glibc": request["glibc"]} if "linux" in subdir else {}
-    )
+    system = subdir.partition("-")[0]
+    virtual = dict(_VIRTUAL_PACKAGES[system])
+    if system == "linux":
+        virtual["__glibc"] = request["glibc"]
     records = await rattler.solve(
         [request["channel"]],
         request["specs"],
@@ -43,7 +44,8 @@ async def solve(request: dict[str, Any]) -> None:
             for name, version in virtual.items()
         ],
     )
-    print(json.dumps(sorted(f"{r.subdir}/{r.file_name} {r.sha256.hex()} {r.size}" for r in records)))
+    lines = [f"{record.subdir}/{record.file_name} {record.sha256.hex()} {record.size}" for record in records]
+    print(json.dumps(sorted(lines)))
 
 
 class _Reporter:
@@ -94,7 +96,7 @@ def main() -> None:
     request = json.load(sys.stdin)
     code = 0
     try:
-        asyncio.run((solve if "specs" in request else install)(request))
+        asyncio.run(solve(request) if "specs" in request else install(request))
     except Exception as error:
         print(f"wheelyard: {error}", file=sys.stderr)
         code = 1

@@ -1,6 +1,6 @@
 """Driving real cibuildwheel for one cell.
 
-cibuildwheel is given a tiny package whose backend hands over to the agent. So it supplies the Python, the
+cibuildwheel is given a tiny package whose build backend hands over to the agent. So it supplies the Python, the
 container, the project's environment and hooks and the repair, while the build keeps its trees.
 """
 
@@ -12,15 +12,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelyard.base import archives, cache, files, host, process, shell
+from wheelyard.config.project import Project
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Cell
-from wheelyard.run.context import Context
-from wheelyard.toolchains.pinned import pypi
-from wheelyard.wheels import project_settings, repair
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.wheels import cibuildwheel_settings, repair
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelSettings
 
 FRONTEND = ".wheelyard-frontend"
-_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "frontend"\nbackend-path = ["."]\n'
-_BACKEND = """\
+_FRONTEND_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "frontend"\nbackend-path = ["."]\n'
+_FRONTEND_MODULE = """\
 import sys
 
 
@@ -33,71 +34,83 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 
 
 def tool_name(cell: Cell) -> str:
+    """Which of the pinned cibuildwheels builds a cell."""
     return "cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel"
 
 
-def tool(context: Context, cell: Cell) -> pypi.Tool:
-    return pypi.install(tool_name(cell), context.config.pins)
-
-
-def settings(context: Context, cell: Cell, package: str, libraries: Sequence[str]) -> dict[str, str]:
+def variables(
+    cell: Cell, settings: CibuildwheelSettings, package: str, libraries: Sequence[str]
+) -> dict[str, str]:
     """The variables that adapt the project's own settings. `package` is the project's folder in the work tree."""
-    platform, own = cell.backend.platform, project_settings.read(context, cell)
-    windows = platform.system == "windows"
-    words = repair.arguments(platform, repair.excluded_libraries(cell.backend), libraries)
-    words += ["--only-plat", f"--plat={platform}"] if platform.system == "linux" else []
-    words[2:] = [f'"{word}"' if windows else shell.words(word) for word in words[2:]]
-    command = " ".join(words) + (' -w "{dest_dir}" "{wheel}"')
-    if own.repair_command is not None:
-        extra = "".join(f" {word}" for word in words if "--exclude=" in word or "--add-path=" in word)
-        command = re.sub(
-            r"auditwheel repair|delocate-wheel|delvewheel repair", lambda m: m[0] + extra, own.repair_command
-        )
-    if command and libraries and not windows:
-        variable = host.LIBRARY_PATH[platform.system]
-        command = (
-            f'export {variable}={shell.words(":".join(libraries))}"${{{variable}:+:${variable}}}"; {command}'
-        )
-    commands = {
-        "BEFORE_ALL": own.before_all,
-        "BEFORE_BUILD": own.before_build,
-        "REPAIR_WHEEL_COMMAND": command,
+    platform = cell.backend.platform
+    # To cibuildwheel, `{package}` is now the tiny one.
+    real_package = "{project}" if package == "." else f"{{project}}/{package}"
+    for_this_system = {
+        "BEFORE_ALL": settings.before_all.replace("{package}", real_package),
+        "BEFORE_BUILD": settings.before_build.replace("{package}", real_package),
+        "REPAIR_WHEEL_COMMAND": _repair_command(cell, settings, libraries).replace("{package}", real_package),
+        "TEST_COMMAND": "",
+        "CONFIG_SETTINGS": "",
+        "AUDIT_COMMAND": "",
     }
-    values = {
-        name: text.replace("{package}", "{project}" + f"/{package}" * (package != "."))
-        for name, text in commands.items()
-    }
-    values |= {"TEST_COMMAND": "", "CONFIG_SETTINGS": "", "AUDIT_COMMAND": ""}
-    found = {f"CIBW_{name}_{platform.system.upper()}": value for name, value in values.items()}
+    found = {f"CIBW_{name}_{platform.system.upper()}": value for name, value in for_this_system.items()}
     found |= {
         "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
         "CIBW_INHERIT": "",
+        "CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH", str(cache.root() / "cibuildwheel")),
+        "SOURCE_DATE_EPOCH": str(archives.epoch()),
     }
-    found |= {"CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH", str(cache.root() / "cibuildwheel"))}
-    found |= {"SOURCE_DATE_EPOCH": str(archives.epoch())}
-    return found | (
-        {"MACOSX_DEPLOYMENT_TARGET": platform.dotted_version} if platform.system == "macos" else {}
-    )
+    if platform.system == "macos":
+        found["MACOSX_DEPLOYMENT_TARGET"] = platform.dotted_version
+    return found
+
+
+def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Sequence[str]) -> str:
+    """Ours, or else the project's own with our exclusions and folders added."""
+    platform = cell.backend.platform
+    is_windows = platform.system == "windows"
+    tool = " ".join(repair.COMMANDS[platform.system])
+    options = repair.options(platform, repair.excluded_libraries(cell.backend), libraries)
+
+    def quoted(words: Sequence[str]) -> list[str]:
+        return [f'"{word}"' if is_windows else shell.words(word) for word in words]
+
+    if settings.repair_command is None:
+        if platform.system == "linux":
+            options += repair.exact_platform_options(platform)
+        command = " ".join([tool, *quoted(options), '-w "{dest_dir}" "{wheel}"'])
+    else:
+        added = quoted([option for option in options if option.startswith(("--exclude=", "--add-path="))])
+        command = re.sub(tool, lambda match: " ".join([tool, *added]), settings.repair_command)
+    if command and libraries and not is_windows:
+        name = host.LIBRARY_PATH[platform.system]
+        command = f'export {name}={shell.words(":".join(libraries))}"${{{name}:+:${name}}}"; {command}'
+    return command
 
 
 def write_frontend(folder: Path, agent: str, job: str) -> None:
-    files.write_text(folder / FRONTEND / "pyproject.toml", _PYPROJECT)
-    files.write_text(folder / FRONTEND / "frontend.py", _BACKEND.format(agent=agent, job=job))
+    """Write the tiny package. `agent` and `job` are paths as the build sees them."""
+    files.write_text(folder / FRONTEND / "pyproject.toml", _FRONTEND_PYPROJECT)
+    files.write_text(folder / FRONTEND / "frontend.py", _FRONTEND_MODULE.format(agent=agent, job=job))
 
 
-def command(context: Context, cell: Cell, tree: WorkTree) -> list[str | Path]:
+def command(toolbox: Toolbox, project: Project, cell: Cell, tree: WorkTree) -> list[str | Path]:
     config = tree.folder / "cibuildwheel/pyproject.toml"
-    files.write_text(config, project_settings.config_text(context.project))
-    options: list[str | Path] = [
-        "--only",
-        cell.identifier,
-        "--config-file",
-        config,
-        "--output-dir",
-        tree.built,
+    files.write_text(config, cibuildwheel_settings.config_text(project))
+    program = toolbox.install(tool_name(cell)).module("cibuildwheel")
+    return [
+        *program,
+        FRONTEND,
+        f"--only={cell.identifier}",
+        f"--config-file={config}",
+        f"--output-dir={tree.built}",
     ]
-    return [*tool(context, cell).module("cibuildwheel"), FRONTEND, *options]
 
 
-def run(context: Context, cell: Cell, tree: WorkTree, cwd: Path, env: Mapping[str, str]) -> str:
-    return process.run(command(context, cell, tree), what="the build", cwd=cwd, env=env, umask=0o022).output
+def run(
+    toolbox: Toolbox, project: Project, cell: Cell, tree: WorkTree, *, cwd: Path, env: Mapping[str, str]
+) -> str:
+    """Gives cibuildwheel's output."""
+    return process.run(
+        command(toolbox, project, cell, tree), what="the build", cwd=cwd, env=env, umask=0o022
+    ).output

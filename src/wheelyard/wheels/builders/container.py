@@ -11,144 +11,163 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from wheelyard.agent.job import Job
-from wheelyard.base import cache, child_env, files, host, process
-from wheelyard.base.errors import Unavailable
+from wheelyard.base import cache, child_env, files, process
 from wheelyard.config.values import Route
-from wheelyard.jobs import builder as site
+from wheelyard.jobs import agent_process
+from wheelyard.jobs.builder import Builder, JobRequest, JobResult
+from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Cell
-from wheelyard.run.context import Context
+from wheelyard.records.keys import Key
+from wheelyard.records.workspace import Workspace
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import pypi, uv
-from wheelyard.wheels import project_settings
-from wheelyard.wheels.builders import cibuildwheel, engine, images
+from wheelyard.toolchains.pinned import uv
+from wheelyard.wheels.builders import cibuildwheel
+from wheelyard.wheels.builders.images import Image
+from wheelyard.wheels.builders.parts import BuilderParts
 
-_JOB = "/wheelyard/job"
+_CACHE = "/wheelyard/cache"
+_JOB_FOLDER = "/wheelyard/job"
+_JOB_FILE = f"{_JOB_FOLDER}/job.json"
 _WRITTEN_IN_CACHE = ("ccache", "sccache", "uv-containers")
+_ALWAYS_IN_THE_IMAGE = Python(9)  # cibuildwheel requires it
 
 
-class ContainerSite:
+class ContainerBuilder(Builder):
+    """It is made for one cell, since cibuildwheel's overrides can give each its own image."""
+
     route: Route = "cibuildwheel"
 
-    def __init__(self, context: Context, cell: Cell, *, insist: bool) -> None:
-        self._context, self._own = context, project_settings.read(context, cell)
-        self.platform = self.builder = cell.backend.platform
-        preferred = "podman" if "podman" in self._own.engine else "docker"
-        self._engine = found = context.once(("engine", preferred), lambda: engine.find(preferred))
-        self._image = image = images.choose(context, cell)
-        if context.pulls and cell.backend.settings.dockerfile and not image.startswith("localhost/"):
-            context.once(("login", image), lambda: found.log_in(image))
-        try:
-            identity = context.once(
-                (image, self.platform.arch),
-                lambda: found.obtain(image, self.platform.arch, insist=insist, pull=context.pulls),
-            )
-        except Unavailable as error:
-            own = cell.backend.settings.dockerfile and not context.options.image
-            raise Unavailable(error.message, "Run `nox -s images` first." if own else error.remedy) from None
-        pins = context.config.pins
-        versions = pypi.versions(cibuildwheel.tool_name(cell), pins)
-        self.tools = {"image": image, "image-id": identity, **versions, **pypi.versions("cmake", pins)}
-        self.key = files.digest(self.tools, site.recipe())
+    def __init__(self, parts: BuilderParts, workspace: Workspace, cell: Cell, image: Image) -> None:
+        self._parts = parts
+        self._workspace = workspace
+        self._image = image
+        self._settings = parts.cibuildwheel.settings(cell)
+        self.platform = self.build_platform = cell.backend.platform
+        self._toolchains = parts.toolchains(self.route, self.platform, cell.backend)
+        self.tools = {"image": image.name, "image-id": image.id}
+        self.tools |= (
+            parts.toolbox.versions(cibuildwheel.tool_name(cell), "cmake") | self._toolchains.versions()
+        )
+        self.key = Key.of_versions(self.tools, "tool") | self._toolchains.key()
 
-    def _mounts(self, tree: WorkTree) -> dict[Path, str]:
-        own = {tree.source: "/project", tree.folder: "/wheelyard/cell"} if tree.interchangeable else {}
-        return own | {self._context.workspace.work: "/wheelyard/work", cache.root(): "/wheelyard/cache"}
-
-    def inside(self, path: Path, tree: WorkTree) -> str:
-        outer, inner = next(pair for pair in self._mounts(tree).items() if path.is_relative_to(pair[0]))
-        return str(PurePosixPath(inner, path.relative_to(outer).as_posix()))
+    def job_path(self, path: Path, tree: WorkTree) -> str:
+        for outside, inside in self._mounts(tree).items():
+            if path.is_relative_to(outside):
+                return str(PurePosixPath(inside, path.relative_to(outside).as_posix()))
+        raise ValueError(f"{path} is not mounted")
 
     def python_key(self, python: Python) -> str:
-        return python.abi
+        return python.abi  # the image's id pins the rest
 
     def prefetch(self, python: Python) -> None:
-        pypi.cmake_folders(self._context.config.pins, self.platform)
+        self._parts.toolbox.cmake_folders(self.platform)
 
-    @contextlib.contextmanager
-    def _container(self, job: Job, tree: WorkTree, report: site.Report) -> Iterator[list[str]]:
-        """Yield the engine's arguments for a container that can run the job, and see that it ends."""
-        job.path += [
-            self.inside(folder, tree)
-            for folder in pypi.cmake_folders(self._context.config.pins, self.platform)
+    def for_build_platform(self) -> Builder:
+        return self
+
+    def run(self, request: JobRequest) -> JobResult:
+        python = request.python or _ALWAYS_IN_THE_IMAGE
+        programs = f"/opt/python/cp3{python.minor}-{python.abi}/bin"
+        job = self._job(request, [programs])
+        agent = self.job_path(agent_process.agent_folder(), request.tree)
+
+        def start_agent(job_file: Path) -> str:
+            with self._container(job, job_file, request.tree) as arguments:
+                command = [self._image.engine.name, "run", "--rm", *arguments, self._image.name]
+                return process.run(
+                    [*command, f"{programs}/python", "-I", agent, _JOB_FILE], what="the build"
+                ).output
+
+        return agent_process.hand_over(job, start_agent)
+
+    def build_wheel(self, request: JobRequest, cell: Cell, libraries: Sequence[Path]) -> JobResult:
+        tree = request.tree
+        job = self._job(request, [])
+        # cibuildwheel copies this folder over /project, where the work tree is mounted already.
+        launcher = tree.folder / "launcher"
+        cibuildwheel.write_frontend(launcher, self.job_path(agent_process.agent_folder(), tree), _JOB_FILE)
+        library_folders = [self.job_path(folder, tree) for folder in libraries]
+        env = child_env.cibuildwheel() | child_env.passed(self._settings.environment_pass)
+        env |= cibuildwheel.variables(cell, self._settings, tree.project_folder, library_folders)
+        env[f"CIBW_{self.platform.target.tag_family}_{self.platform.machine}_IMAGE".upper()] = (
+            self._image.name
+        )
+        env["CIBW_DEPENDENCY_VERSIONS"] = "latest"  # its pins serve only tools that we do not have it install
+
+        def start_agent(job_file: Path) -> str:
+            with self._container(job, job_file, tree) as arguments:
+                env["CIBW_CONTAINER_ENGINE_LINUX"] = self._engine_setting(arguments)
+                return cibuildwheel.run(
+                    self._parts.toolbox, self._parts.project, cell, tree, cwd=launcher, env=env
+                )
+
+        return agent_process.hand_over(job, start_agent)
+
+    def _job(self, request: JobRequest, path: Sequence[str]) -> Job:
+        cmake = [
+            self.job_path(folder, request.tree) for folder in self._parts.toolbox.cmake_folders(self.platform)
         ]
-        settings = {
-            name: value for name, value in uv.installer_variables().items() if name != "SSL_CERT_FILE"
-        }
-        job.installer_settings = settings | {
-            "UV_CACHE_DIR": "/wheelyard/cache/uv-containers",
+        installer = uv.installer_variables() | {
+            "UV_CACHE_DIR": f"{_CACHE}/uv-containers",
             "UV_LINK_MODE": "copy",
         }
-        label, name = f"wheelyard={uuid.uuid4()}", self._engine.name
-        with site.handed_over(job, report) as file, contextlib.ExitStack() as cleanup:
-            mounts = self._mounts(tree) | {file.parent: _JOB}
-            if (bundle := Path(os.environ.get("SSL_CERT_FILE", ""))).is_file():
-                files.copy(bundle, file.with_name("certificates.pem"))
-            volumes = [f"--volume={outer}:{inner}" for outer, inner in mounts.items()] + [
-                "--security-opt=label=disable"
-            ]
-            volumes += [f"--env=SSL_CERT_FILE={_JOB}/certificates.pem"] * bundle.is_file()
-            if self._context.once(("root", name), self._engine.writes_as_root):
-                written = [
-                    job.folder,
-                    *job.prefixes,
-                    _JOB,
-                    *(f"/wheelyard/cache/{name}" for name in _WRITTEN_IN_CACHE),
-                ]
+        installer.pop("SSL_CERT_FILE", None)  # it is a path of the host's
+        tools = Contribution(layer=Layer.BUILDER, path=[*path, *cmake], installer_variables=installer)
+        return self._parts.assembler.assemble(
+            request, self, [tools, *self._toolchains.contributions(request)]
+        )
+
+    def _mounts(self, tree: WorkTree) -> dict[Path, str]:
+        """Each folder, and where the container has it. An inner one comes before the one that holds it."""
+        mounts = {tree.source: "/project", tree.folder: "/wheelyard/cell"} if tree.interchangeable else {}
+        return mounts | {self._workspace.work: "/wheelyard/work", cache.root(): _CACHE}
+
+    @contextlib.contextmanager
+    def _container(self, job: Job, job_file: Path, tree: WorkTree) -> Iterator[list[str]]:
+        """Yield the engine's arguments for a container that can run the job, and see that it ends."""
+        engine = self._image.engine
+        mounts = self._mounts(tree) | {job_file.parent: _JOB_FOLDER}
+        arguments = [f"--volume={outside}:{inside}" for outside, inside in mounts.items()]
+        arguments.append("--security-opt=label=disable")
+        certificates = Path(os.environ.get("SSL_CERT_FILE", ""))
+        if certificates.is_file():
+            files.copy(certificates, job_file.with_name("certificates.pem"))
+            arguments.append(f"--env=SSL_CERT_FILE={_JOB_FOLDER}/certificates.pem")
+        label = f"wheelyard={uuid.uuid4()}"
+        with contextlib.ExitStack() as cleanup:
+            if engine.files_owner:
                 give_back = [
-                    "find",
-                    *written,
-                    "-user",
-                    "0",
-                    "-exec",
-                    "chown",
-                    "-h",
-                    "{}:{}".format(*host.owner() or ()),
-                    "{}",
-                    "+",
+                    engine.name,
+                    "run",
+                    "--rm",
+                    *arguments,
+                    self._image.name,
+                    *_chown(job, engine.files_owner),
                 ]
-                cleanup.enter_context(
-                    process.afterwards(command=[name, "run", "--rm", *volumes, self._image, *give_back])
-                )
-            cleanup.enter_context(process.afterwards(label=label, engine=name))
-            own = re.search(r"create[-_]args:([^;]*)", self._own.engine)
-            yield [*shlex.split(own[1] if own else ""), *volumes, f"--label={label}"]
+                cleanup.enter_context(process.afterwards(command=give_back))
+            cleanup.enter_context(process.afterwards(label=label, engine=engine.name))
+            yield [*self._projects_create_arguments(), *arguments, f"--label={label}"]
 
-    def run(self, job: Job, tree: WorkTree, python: Python | None = None) -> site.Report:
-        report, agent = site.Report(), self.inside(site.agent_folder(), tree)
-        folder = (
-            f"cp3{python.minor}-{python.abi}" if python else "cp39-cp39"
-        )  # cibuildwheel requires that one
-        job.path.append(f"/opt/python/{folder}/bin")
-        with self._container(job, tree, report) as arguments:
-            command = [
-                self._engine.name,
-                "run",
-                "--rm",
-                *arguments,
-                self._image,
-                f"/opt/python/{folder}/bin/python",
-            ]
-            report.output = process.run([*command, "-I", agent, f"{_JOB}/job.json"], what="the build").output
-        return report
+    def _projects_create_arguments(self) -> list[str]:
+        match = re.search(r"create[-_]args:([^;]*)", self._settings.engine)
+        return shlex.split(match[1]) if match else []
 
-    def wheel(self, job: Job, tree: WorkTree, cell: Cell, libraries: Sequence[Path]) -> site.Report:
-        report, launcher = site.Report(), tree.folder / "launcher"
-        # cibuildwheel copies this folder over /project, where the work tree is mounted already.
-        cibuildwheel.write_frontend(launcher, self.inside(site.agent_folder(), tree), f"{_JOB}/job.json")
-        folders = [self.inside(folder, tree) for folder in libraries]
-        env = child_env.cibuildwheel() | child_env.passed(self._own.environment_pass)
-        env |= cibuildwheel.settings(self._context, cell, tree.project_folder, folders)
-        # Its pins serve only tools that we do not have it install.
-        env |= {
-            f"CIBW_MANYLINUX_{self.platform.arch.upper()}_IMAGE": self._image,
-            "CIBW_DEPENDENCY_VERSIONS": "latest",
-        }
-        with self._container(job, tree, report) as arguments:
-            unmounted = "; disable_host_mount: True" * bool(
-                re.search(r"(?i)host[-_]mount: ?true", self._own.engine)
-            )
-            quoted = " ".join("'" + word.replace("'", "'\"'\"'") + "'" for word in arguments)
-            env["CIBW_CONTAINER_ENGINE_LINUX"] = f"{self._engine.name}; create_args: {quoted}{unmounted}"
-            report.output = cibuildwheel.run(self._context, cell, tree, launcher, env)
-        return report
+    def _engine_setting(self, arguments: Sequence[str]) -> str:
+        """The value of cibuildwheel's `container-engine`. It splits words at `:` too, so each is quoted."""
+        quoted = " ".join("'" + word.replace("'", "'\"'\"'") + "'" for word in arguments)
+        setting = f"{self._image.engine.name}; create_args: {quoted}"
+        if re.search(r"(?i)host[-_]mount: ?true", self._settings.engine):
+            setting += "; disable_host_mount: True"
+        return setting
+
+
+def _chown(job: Job, owner: str) -> list[str]:
+    """The command that gives the caller the files which a container's root wrote."""
+    written = [
+        job.folder,
+        *job.settings.prefixes,
+        _JOB_FOLDER,
+        *(f"{_CACHE}/{name}" for name in _WRITTEN_IN_CACHE),
+    ]
+    return ["find", *written, "-user", "0", "-exec", "chown", "-h", owner, "{}", "+"]

@@ -1,125 +1,128 @@
-"""Which image a cell is built in, and building those that the project declares."""
+"""Which image a cell is built in, and getting it."""
 
 from __future__ import annotations
 
 import configparser
 import re
+from dataclasses import dataclass
 
-from wheelyard.base import files, process, terminal
-from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.plan.cells import Backend, Cell
-from wheelyard.records.record import Record
-from wheelyard.run import steps
-from wheelyard.run.context import Context
-from wheelyard.source import hashes, tree
+from wheelyard.base import terminal
+from wheelyard.base.errors import Unavailable
+from wheelyard.base.memo import Memo
+from wheelyard.plan.cells import Cell
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.inputs import RunInputs
 from wheelyard.targets.platforms import Platform
-from wheelyard.wheels import project_settings
-from wheelyard.wheels.builders import cibuildwheel, engine
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.wheels.builders import cibuildwheel, dockerfile, engine
+from wheelyard.wheels.builders.engine import Engine
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
 
 
-def reference(context: Context, backend: Backend) -> str:
-    """A Dockerfile's image, tagged by the hash of the file, its arguments and what it copies."""
-    declared = backend.settings.dockerfile
-    assert declared
-    file = context.project.root / declared.file
-    if not file.is_file():
-        where = context.project.where(f"{backend.id}.dockerfile.file")
-        raise ConfigError(
-            f"{where}: {declared.file} does not exist", "Give its path from the project's folder."
-        )
-    text = files.read_user_text(file).replace("\r\n", "\n")
-    folder = (context.project.root / declared.context if declared.context else file.parent).resolve()
-    lines = re.findall(r"(?im)^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", text.replace("\\\n", " "))
-    sources = [
-        word for line in lines for word in re.findall(r'[^\s",\[\]]+', line)[:-1] if not word.startswith("--")
-    ]
-    everything = "type=bind" in text or any("$" in word or not word.strip("./") for word in sources)
-    copied = tree.matcher(
-        ["*"] if everything else [f"/{word.removeprefix('./').strip('/')}" for word in sources]
-    )
-    root = context.tree.root
-    if folder.is_relative_to(root):
-        prefix = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
-        available = {
-            name.removeprefix(prefix): hashed
-            for name, hashed in context.tree.files.items()
-            if name.startswith(prefix)
-        }
-    else:
-        available = hashes.describe_folder(folder) if sources or everything else {}
-    inputs = {name: hashed for name, hashed in available.items() if copied(name) or name == ".dockerignore"}
-    name = declared.repository or re.sub(
-        r"[^a-z0-9/]+", "-", f"localhost/{context.project.name}-{backend.name}".lower()
-    )
-    return f"{name}:{files.digest(text, declared.arguments, inputs, backend.platform.arch)[:16]}"
+@dataclass(frozen=True)
+class Image:
+    """An image that an engine has. One that is still to be pulled has no id."""
+
+    engine: Engine
+    name: str
+    id: str
 
 
-def choose(context: Context, cell: Cell) -> str:
-    backend, platform = cell.backend, cell.backend.platform
-    image = context.options.image or (
-        reference(context, backend) if backend.settings.dockerfile else backend.settings.image
-    )
-    own = project_settings.read(context, cell).image
-    if not image and own:
-        alias = re.search(r"manylinux(2014|_2_\d+)", own)
-        glibc = (2, 17 if alias[1] == "2014" else int(alias[1][3:])) if alias else (0, 0)
-        image = own if glibc <= platform.version else ""
-    if not image and backend.settings.cuda:
-        raise Unavailable(
-            "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."
-        )
-    return _pinned(context, cell, image or _alias(platform))
+class Images:
+    """Finds each engine, and gets each image, once in a run."""
 
+    def __init__(
+        self, inputs: RunInputs, checkout: Checkout, toolbox: Toolbox, cibuildwheel: CibuildwheelReader
+    ) -> None:
+        self._inputs = inputs
+        self._checkout = checkout
+        self._toolbox = toolbox
+        self._cibuildwheel = cibuildwheel
+        self._engine = Memo(engine.find)
+        self._image_id = Memo(_obtain)
 
-def _alias(platform: Platform) -> str:
-    return str(platform).removesuffix(f"_{platform.arch}")
-
-
-def _pinned(context: Context, cell: Cell, image: str) -> str:
-    """cibuildwheel's short names stand for images that it pins."""
-    if not re.fullmatch(r"manylinux\w+", image):
-        return image
-    parser = configparser.ConfigParser()
-    parser.read(cibuildwheel.tool(context, cell).site / "cibuildwheel/resources/pinned_docker_images.cfg")
-    return parser.get(cell.backend.platform.arch, image, fallback=image).split()[0]
-
-
-def build(context: Context, backend: Backend) -> Record:
-    def work(draft: steps.Draft) -> None:
-        declared, image, found = backend.settings.dockerfile, reference(context, backend), engine.find()
-        assert declared
-        draft.details |= {"image": image, "built": False, "pushed": False}
-        if context.options.push and image.startswith("localhost/"):
-            where = context.project.where(f"{backend.id}.dockerfile")
-            raise ConfigError(f"{where}: there is nowhere to push it", "Set `repository`, with its registry.")
-        here = bool(found.image_id(image))
-        in_registry = False
-        if not image.startswith("localhost/") and (context.options.push or not here):
-            found.log_in(image)
-            in_registry = process.probe([found.name, "pull", image], timeout=3600) is not None
-        if context.options.force or not (here or in_registry):
-            terminal.step(f"building {image}")
-            file = context.project.root / declared.file
-            platform = "linux/arm64" if backend.platform.arch == "aarch64" else "linux/amd64"
-            arguments = [f"--build-arg={name}={value}" for name, value in declared.arguments.items()]
-            folder = context.project.root / declared.context if declared.context else file.parent
-            command = [
-                found.name,
-                "build",
-                f"--platform={platform}",
-                f"--file={file}",
-                f"--tag={image}",
-                *arguments,
-            ]
-            process.run([*command, folder], what=f"`{found.name} build`")
-            draft.details["built"] = True
-        if context.options.push and (draft.details["built"] or not in_registry):
-            terminal.step(f"pushing {image}")
-            process.run(
-                [found.name, "push", image],
-                what=f"`{found.name} push`",
-                remedy="Log in to the registry first.",
+    def for_cell(self, cell: Cell, *, pull: bool, retry_failed_pull: bool) -> Image:
+        """Without `pull`, an image that would be pulled is taken on trust."""
+        preferred = "podman" if "podman" in self._cibuildwheel.settings(cell).engine else "docker"
+        found = self._engine(preferred)
+        name = self._name(cell)
+        is_the_projects = bool(cell.backend.settings.dockerfile) and not self._inputs.options.image
+        try:
+            image_id = self._image_id(
+                found,
+                name,
+                cell.backend.platform,
+                pull=pull,
+                retry_failed_pull=retry_failed_pull,
+                log_in=bool(cell.backend.settings.dockerfile),
             )
-            draft.details["pushed"] = True
+        except Unavailable as error:
+            if is_the_projects:
+                raise Unavailable(error.message, "Run `nox -s images` first.") from None
+            raise
+        return Image(found, name, image_id)
 
-    return steps.attempt(context, "image", backend.id, work)
+    def _name(self, cell: Cell) -> str:
+        name = self._named_image(cell)
+        if name:
+            return self._expand_short_name(cell, name)
+        if cell.backend.settings.cuda:
+            raise Unavailable(
+                "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."
+            )
+        platform = cell.backend.platform
+        return self._expand_short_name(cell, str(platform).removesuffix(f"_{platform.machine}"))
+
+    def _named_image(self, cell: Cell) -> str:
+        backend = cell.backend
+        if self._inputs.options.image:
+            return self._inputs.options.image
+        if backend.settings.dockerfile:
+            return dockerfile.image_name(self._inputs.project, self._checkout.tree(), backend)
+        if backend.settings.image:
+            return backend.settings.image
+        from_cibuildwheel = self._cibuildwheel.settings(cell).image
+        return from_cibuildwheel if _glibc_in_name(from_cibuildwheel) <= backend.platform.version else ""
+
+    def _expand_short_name(self, cell: Cell, name: str) -> str:
+        """Names such as `manylinux2014` stand for images that cibuildwheel pins."""
+        if not re.fullmatch(r"manylinux\w+", name):
+            return name
+        site = self._toolbox.install(cibuildwheel.tool_name(cell)).site
+        pinned = configparser.ConfigParser()
+        pinned.read(site / "cibuildwheel/resources/pinned_docker_images.cfg")
+        return pinned.get(cell.backend.platform.arch, name, fallback=name).split()[0]
+
+
+def _glibc_in_name(image: str) -> tuple[int, int]:
+    if "manylinux2014" in image:
+        return 2, 17
+    match = re.search(r"manylinux_2_(\d+)", image)
+    return (2, int(match[1])) if match else (0, 0)
+
+
+def _obtain(
+    found: Engine, image: str, platform: Platform, *, pull: bool, retry_failed_pull: bool, log_in: bool
+) -> str:
+    """Gives the image's id."""
+    image_id = found.image_id(image, platform)
+    may_pull = not engine.is_local_only(image) and (
+        retry_failed_pull or not found.pull_failed_lately(image, platform)
+    )
+    if not image_id and may_pull:
+        if not pull:
+            terminal.say(f"{image} is not here yet: the first build will try to pull it")
+            return ""
+        if log_in:
+            found.log_in(image)
+        found.pull(image, platform)
+        image_id = found.image_id(image, platform)
+    if not image_id:
+        raise Unavailable(
+            f"{found.name} cannot get {image} for {platform.arch}", "Check its name, or use --route local."
+        )
+    if not found.can_run(image, platform):
+        raise Unavailable(
+            f"{found.name} cannot emulate {platform.arch}", "Register qemu with binfmt, or use --route local."
+        )
+    return image_id

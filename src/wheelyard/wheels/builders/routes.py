@@ -4,44 +4,59 @@ from __future__ import annotations
 
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import Unavailable
-from wheelyard.jobs.builder import Site
-from wheelyard.plan.cells import Cell
-from wheelyard.run.context import Context
+from wheelyard.base.memo import Memo
+from wheelyard.jobs.builder import Builder
+from wheelyard.plan.cells import Backend, Cell
+from wheelyard.records.workspace import Workspace
 from wheelyard.targets.platforms import Platform
-from wheelyard.wheels.builders.container import ContainerSite
-from wheelyard.wheels.builders.desktop import DesktopSite
-from wheelyard.wheels.builders.local import LocalSite
+from wheelyard.wheels.builders.container import ContainerBuilder
+from wheelyard.wheels.builders.desktop import DesktopBuilder
+from wheelyard.wheels.builders.images import Images
+from wheelyard.wheels.builders.local import LocalBuilder
+from wheelyard.wheels.builders.parts import BuilderParts
 
 
-def choose(context: Context, cell: Cell) -> list[Site]:
-    """One site, or one for each half of a cross-built universal2 wheel."""
-    backend, platform = cell.backend, cell.backend.platform
-    route = context.options.route or context.config.route
-    reason = None
-    if route != "local":
+class Routes:
+    """Makes the builders for `route`, which is `auto`, `cibuildwheel` or `local`."""
+
+    def __init__(self, route: str, parts: BuilderParts, workspace: Workspace, images: Images) -> None:
+        self._route = route
+        self._parts = parts
+        self._workspace = workspace
+        self._images = images
+        self._local = Memo(self._local_builders)
+        self._desktop = Memo(self._desktop_builder)
+        self._container = Memo(self._container_builder)
+
+    def builders(self, cell: Cell, *, pull: bool = True) -> list[Builder]:
+        """One builder, or one for each half of a cross-built universal2 wheel. Without `pull`, no image is pulled.
+
+        If this host cannot build the cell, it raises `Unavailable`.
+        """
+        if self._route == "local":
+            return self._local(cell.backend)
         try:
-            if platform.system == "linux":
-                return [ContainerSite(context, cell, insist=route != "auto")]
-            return [DesktopSite(context, platform)]
+            if cell.backend.platform.system == "linux":
+                return [self._container(cell, pull)]
+            return [self._desktop(cell.backend)]
         except Unavailable as error:
-            if route != "auto" or host.system() != "linux":
+            if self._route != "auto" or host.system() != "linux":
                 raise
             reason = error.message
-    sites: list[Site] = context.once(
-        backend, lambda: [LocalSite(context, part, backend) for part in platform.slices]
-    )
-    if reason:
-        context.once(("route", reason), lambda: terminal.say(f"taking the local route: {reason}"))
-    return sites
+        builders = self._local(cell.backend)
+        terminal.say_once(f"taking the local route: {reason}")
+        return builders
 
+    def local(self, platform: Platform) -> Builder:
+        """For work that belongs to no backend, whatever the route."""
+        return LocalBuilder(self._parts, self._workspace, platform, None)
 
-def for_host(context: Context, site: Site) -> Site:
-    """Where to build programs that a cross build must run."""
-    if (site.platform.system, site.platform.arch) in (
-        (site.builder.system, site.builder.arch),
-        ("macos", "universal2"),
-    ):
-        return site
-    if site.route == "local":
-        return LocalSite(context, Platform.of("linux", host.arch(), (2, 17)))
-    return DesktopSite(context, site.builder)
+    def _local_builders(self, backend: Backend) -> list[Builder]:
+        return [LocalBuilder(self._parts, self._workspace, part, backend) for part in backend.platform.slices]
+
+    def _desktop_builder(self, backend: Backend) -> Builder:
+        return DesktopBuilder(self._parts, backend.platform, backend)
+
+    def _container_builder(self, cell: Cell, pull: bool) -> Builder:
+        image = self._images.for_cell(cell, pull=pull, retry_failed_pull=self._route != "auto")
+        return ContainerBuilder(self._parts, self._workspace, cell, image)

@@ -14,15 +14,21 @@ from cibuildwheel.selector import selector_matches
 
 
 def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
+    """The fields of `CibuildwheelSettings` for one cell."""
+
     def get(name: str, option_format: Any = None, **keywords: Any) -> str:
         return str(reader.get(name, option_format=option_format, **keywords))
 
-    commands, words = options.ListFormat(sep=" && "), options.ListFormat(sep=" ", quote=shlex.quote)
+    commands = options.ListFormat(sep=" && ")
+    words = options.ListFormat(sep=" ", quote=shlex.quote)
     table = options.ShlexTableFormat(sep="; ", pair_sep=":", allow_merge=False)
     config_settings: dict[str, list[str]] = {}
     for pair in shlex.split(get("config-settings", options.ShlexTableFormat(sep=" ", pair_sep="="))):
-        config_settings.setdefault(pair.partition("=")[0], []).append(pair.partition("=")[2])
-    repair, frontend = get("repair-wheel-command", commands), get("build-frontend", table, env_plat=False)
+        name, _, value = pair.partition("=")
+        config_settings.setdefault(name, []).append(value)
+    repair = get("repair-wheel-command", commands)
+    repair_is_default = repair == reader.default_platform_options["repair-wheel-command"]
+    frontend = get("build-frontend", table, env_plat=False)
     image = get(f"manylinux-{arch}-image") if "linux" in identifier else ""
     return {
         "before_all": get("before-all", commands),
@@ -30,9 +36,7 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
         "environment": get("environment", options.EnvironmentFormat()),
         "environment_pass": shlex.split(get("environment-pass", words)),
         "config_settings": config_settings,
-        "repair_command": None
-        if repair == reader.default_platform_options["repair-wheel-command"]
-        else repair,
+        "repair_command": None if repair_is_default else repair,
         "isolated": "--no-isolation" not in frontend and "--no-build-isolation" not in frontend,
         "engine": get("container-engine", table),
         "image": "" if image == reader.default_options.get(f"manylinux-{arch}-image") else image,
@@ -50,12 +54,11 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    request, found = json.load(sys.stdin), {}
+    request = json.load(sys.stdin)
+    found = {}
     try:
         for identifier, system, arch in request["cells"]:
-            reader = options.OptionsReader(
-                request["file"] and Path(request["file"]), platform=system, env=os.environ
-            )
+            reader = options.OptionsReader(Path(request["file"]), platform=system, env=os.environ)
             with reader.identifier(identifier):
                 found[identifier] = settings(reader, identifier, arch)
     except Exception as error:

@@ -1,0 +1,83 @@
+"""A noxfile that registers wheelyard: a new one, or the project's own with an addition."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.adopt import text_edits
+from wheelyard.base import files
+from wheelyard.base.errors import ConfigError
+from wheelyard.plan.sessions import SESSIONS
+
+_PREFIX = "wy-"
+_NEW_NOXFILE = (
+    "# /// script\n# dependencies = {dependencies}\n# ///\nimport wheelyard\n\nwheelyard.register()\n"
+)
+_ADDITION = "import wheelyard  # noqa: E402\n\nwheelyard.register({arguments})\n"
+# Without a PEP 723 block, Nox cannot install wheelyard, and the other sessions must work all the same.
+_GUARDED_ADDITION = """\
+try:
+    import wheelyard
+except ModuleNotFoundError:
+    pass  # for the wheel sessions, install {requirement}
+else:
+    wheelyard.register({arguments})
+"""
+# A PEP 723 block, up to the opening bracket of its list of dependencies.
+_UP_TO_DEPENDENCIES = re.compile(r"(?m)^# /// script\r?\n(?:#(?! ///).*\n)*?# dependencies\s*=\s*\[")
+_MAIN_BLOCK = re.compile(r"""(?m)^if __name__ == ["']__main__["']:""")
+
+
+@dataclass(frozen=True)
+class NoxfileEdit:
+    text: str | None
+    """None if the file registers wheelyard already."""
+    session_prefix: str
+
+
+def plan(path: Path, requirement: str) -> NoxfileEdit:
+    """`requirement` is how Nox should install wheelyard."""
+    if not path.exists():
+        return NoxfileEdit(_NEW_NOXFILE.format(dependencies=json.dumps(["nox", requirement])), "")
+    text = files.read_user_text(path)
+    taken = _session_names(path, text)
+    if call := re.search(r"(?m)^\s*wheelyard\.register\((.*)", text):
+        given = re.search(r"""prefix=["'](.*?)["']""", call[1])
+        return NoxfileEdit(None, given[1] if given else "")
+    prefix = _PREFIX if taken & SESSIONS.keys() else ""
+    arguments = f'prefix="{prefix}"' if prefix else ""
+    if block := _UP_TO_DEPENDENCIES.search(text):
+        rest = text[block.end() :]
+        separator = "," if rest[0].isspace() else ", "
+        text = text[: block.end()] + json.dumps(requirement) + separator + rest
+        addition = _ADDITION.format(arguments=arguments)
+    else:
+        addition = _GUARDED_ADDITION.format(arguments=arguments, requirement=requirement)
+    return NoxfileEdit(_insert_before_main(text, addition), prefix)
+
+
+def _session_names(path: Path, text: str) -> set[str]:
+    try:
+        module = ast.parse(text)
+    except SyntaxError as error:
+        raise ConfigError(
+            f"{path}: line {error.lineno} is not valid Python", "Correct it, and run again."
+        ) from None
+    names = set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef):
+            decorators = " ".join(map(ast.unparse, node.decorator_list))
+            if "session" in decorators:
+                names.update(re.findall(r"name='(.*?)'", decorators) or [node.name])
+    return {name.replace("_", "-") for name in names}
+
+
+def _insert_before_main(text: str, addition: str) -> str:
+    main = _MAIN_BLOCK.search(text)
+    if not main:
+        return text_edits.append(text, addition, blank_lines=2)
+    return text_edits.append(text[: main.start()], addition + "\n\n", blank_lines=2) + text[main.start() :]

@@ -1,0 +1,59 @@
+"""Every CI service, and speaking to whichever this run is on."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from pathlib import Path
+
+from wheelyard.ci.pipeline import Pipeline
+from wheelyard.ci.providers import azure, github
+from wheelyard.ci.providers.provider import Provider
+from wheelyard.run.event import Event
+
+PROVIDERS: list[Provider] = [
+    github.GitHub(),
+    azure.Azure(),
+]
+
+
+def _running() -> Provider | None:
+    return next((provider for provider in PROVIDERS if provider.event()), None)
+
+
+def current_event() -> Event:
+    return next(filter(None, (provider.event() for provider in PROVIDERS)), Event())
+
+
+def annotate_error(text: str) -> None:
+    if provider := _running():
+        provider.annotate_error(text)
+
+
+def fold_log(title: str, log: Path) -> None:
+    if provider := _running():
+        with contextlib.suppress(OSError):
+            provider.fold(title, log.read_text("utf-8", "replace").rstrip())
+
+
+def set_output(name: str, value: str) -> None:
+    for provider in PROVIDERS:
+        provider.set_output(name, value)
+
+
+def summarise(markdown: str) -> None:
+    for provider in PROVIDERS:
+        provider.summarise(markdown)
+
+
+def announce_jobs(pipeline: Pipeline) -> None:
+    """Tell the service which jobs this run needs, as a matrix for each."""
+    provider = _running()
+    if not provider:
+        return
+    for job in pipeline.jobs():
+        if job.trigger == "planned" and job.shards:
+            shards = [
+                {"shard": str(number), "options": options} for number, options in enumerate(job.shards, 1)
+            ]
+            provider.set_output(job.id, json.dumps(provider.matrix(shards)))

@@ -1,0 +1,124 @@
+"""A dependency that is a CMake project, built static and with PIC by the wheel's own toolchain."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.agent.job import CMAKE_ARGUMENTS, Command, Task
+from wheelyard.base import archives, cache, files, host, process, terminal
+from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.config.builds import Dependency
+from wheelyard.dependencies.downloads import Downloads
+from wheelyard.jobs import agent_process
+from wheelyard.jobs.builder import Builder, JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer, cmake_values
+from wheelyard.jobs.worktree import WorkTree
+from wheelyard.records.keys import Key
+
+_STATIC_LIBRARY = {
+    "CMAKE_INSTALL_LIBDIR": "lib",
+    "CMAKE_POSITION_INDEPENDENT_CODE": "ON",
+    "BUILD_SHARED_LIBS": "OFF",
+    "BUILD_TESTING": "OFF",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceBuild:
+    """One dependency on one builder."""
+
+    name: str
+    dependency: Dependency
+    builder: Builder
+    build_type: str
+    earlier: dict[str, Path]
+    """The prefixes of the dependencies before it, which it may use."""
+
+    def prefix(self, downloads: Downloads, built_for_build_platform: Callable[[], Path | None]) -> Path:
+        """Build it unless the user cache has it. In a cross build, its `programs` come from the other prefix."""
+
+        def fill(prefix: Path) -> None:
+            self._compile(downloads, prefix)
+            if self.dependency.programs:
+                self._take_programs(built_for_build_platform() or prefix, prefix)
+
+        return cache.entry(f"dependency-{self.name}", self._key(downloads).digest, fill)
+
+    def _key(self, downloads: Downloads) -> Key:
+        dependency = self.dependency
+        settings = {
+            "archive": downloads.pin(self.name)["sha256"],
+            "subdirectory": dependency.subdirectory,
+            "programs": dependency.programs,
+            "build-type": self.build_type,
+            "platform": self.builder.platform,
+            "wheelyard": agent_process.build_code_hash(),
+        }
+        earlier = Key.of(self.earlier, "dependency")
+        return Key.of(settings) | Key.of(dependency.defines, "define") | earlier | self.builder.key
+
+    def _compile(self, downloads: Downloads, prefix: Path) -> None:
+        tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
+        with process.afterwards(folder=str(tree.folder)), terminal.activity(self.name) as activity:
+            downloads.unpack(self.name, tree.folder / "unpacked")
+            archives.sole_folder(tree.folder / "unpacked").rename(tree.source)
+            activity.step(f"building for {self.builder.platform}")
+            try:
+                self.builder.run(self._request(tree, prefix))
+            except CommandError as error:
+                message = f"building the dependency {self.name} failed"
+                remedy = error.remedy or f"Check [tool.wheelyard.dependencies.{self.name}]."
+                raise CommandError(message, remedy, excerpt=error.excerpt) from None
+
+    def _request(self, tree: WorkTree, prefix: Path) -> JobRequest:
+        build = self.builder.job_path(tree.build, tree)
+        commands = [
+            Command(
+                [
+                    "cmake",
+                    "-S",
+                    self.dependency.subdirectory or ".",
+                    "-B",
+                    build,
+                    "-G",
+                    "Ninja",
+                    CMAKE_ARGUMENTS,
+                ]
+            ),
+            Command(["cmake", "--build", build]),
+            Command(["cmake", "--install", build]),
+        ]
+        contributions = [
+            Contribution(
+                layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": self.build_type, **_STATIC_LIBRARY}
+            ),
+            # Its prefix is kept whole, so it is seldom compiled again.
+            Contribution(layer=Layer.COMPILER_CACHE, first_fill=True),
+            Contribution(layer=Layer.OWN_TABLE, defines=cmake_values(self.dependency.defines)),
+            Contribution(
+                layer=Layer.REQUIRED, defines={"CMAKE_INSTALL_PREFIX": self.builder.job_path(prefix, tree)}
+            ),
+        ]
+        prefixes = [*self.earlier.values(), prefix]
+        return JobRequest(
+            tree=tree, task=Task(commands=commands), contributions=contributions, prefixes=prefixes
+        )
+
+    def _take_programs(self, origin: Path, prefix: Path) -> None:
+        """They replace the target's, so both PATH and the package's imported targets find ones that run."""
+        suffix = host.EXE if self.builder.build_platform.system == "windows" else ""
+        for program in self.dependency.programs:
+            runnable = origin / "bin" / f"{program}{suffix}"
+            if not runnable.is_file():
+                raise WheelyardError(
+                    f"the dependency {self.name} installs no bin/{program}",
+                    f"Check `programs` and `defines` in [tool.wheelyard.dependencies.{self.name}].",
+                )
+            if origin == prefix:
+                continue
+            (prefix / "bin").mkdir(exist_ok=True)
+            for target in {prefix / "bin" / runnable.name, *prefix.glob(f"bin/{program}.exe")}:
+                shutil.copy(runnable, target)

@@ -1,0 +1,86 @@
+"""The keys that `status` compares. They come from the project and the options alone, so every host agrees.
+
+Released records hold these keys, so they must come out the same for an unchanged project. The `settings` input
+hashes the config's dataclasses by their field names: rename none, and give a new key an empty default.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from wheelyard.base import files
+from wheelyard.base.memo import Memo
+from wheelyard.config.builds import BackendSettings
+from wheelyard.config.preset_macros import Preset
+from wheelyard.plan.cells import Backend, NativeBuild, Scenario
+from wheelyard.plan.matrix import Plan
+from wheelyard.records.keys import Key
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.inputs import RunInputs
+
+
+class GateKeys:
+    """The gate key of each kind of step."""
+
+    def __init__(self, inputs: RunInputs, checkout: Checkout) -> None:
+        self._inputs = inputs
+        self._checkout = checkout
+        self._build_settings = Memo(self._hash_build_settings)
+        self._test_settings = Memo(self._hash_test_settings)
+
+    def for_source(self) -> Key:
+        return Key({"source": self._checkout.tree().identity})
+
+    def for_sdist(self) -> Key:
+        return self.for_source() | Key({"nightly": self._checkout.nightly_tag()})
+
+    def for_wheel(self, backend: Backend) -> Key:
+        name = Key({"name": self._inputs.release_name(backend.distribution)})
+        return self.for_sdist() | self._for_build(backend, None) | name
+
+    def for_native(self, native: NativeBuild) -> Key:
+        return self.for_source() | self._for_build(native.backend, native)
+
+    def for_test(self, scenario: Scenario) -> Key:
+        return self.for_source() | Key({"settings": self._test_settings(scenario)})
+
+    def _for_build(self, backend: Backend, native: NativeBuild | None) -> Key:
+        build_type = self._inputs.options.build_type or "Release"
+        return Key({"settings": self._build_settings(backend, native), "build-type": build_type})
+
+    def _hash_build_settings(self, backend: Backend, native: NativeBuild | None) -> str:
+        tables: list[Any] = [settings_that_reach_a_build(backend)]
+        if native:
+            tables.append(native.settings)
+        tables += backend.dependencies.values()
+        tables += portable_presets(self._inputs.plan, backend, native)
+        return files.digest(_given_keys(tables), str(backend.platform), self._inputs.options.cmake_arg)
+
+    def _hash_test_settings(self, scenario: Scenario) -> str:
+        for_all_scenarios = dataclasses.replace(self._inputs.config.verify, scenarios={}, latest_each=())
+        for_this_one = dataclasses.replace(scenario.settings, advisory=False)
+        return files.digest(_given_keys([for_all_scenarios, for_this_one]))
+
+
+def settings_that_reach_a_build(backend: Backend) -> BackendSettings:
+    """Without the keys that say where and whether a wheel is wanted, and not what is in it."""
+    return dataclasses.replace(backend.settings, pythons=(), components=(), release_routes=())
+
+
+def portable_presets(plan: Plan, backend: Backend, native: NativeBuild | None) -> list[Preset]:
+    """The presets of a build, resolved with no folder or variable of this machine's."""
+    names = [native.preset] if native else backend.presets
+    return [plan.presets.resolve(name, backend.platform.system, "/", {}) for name in names]
+
+
+def _given_keys(tables: list[Any]) -> object:
+    return _without_empty([dataclasses.asdict(table) for table in tables])
+
+
+def _without_empty(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_empty(item) for key, item in value.items() if item not in (None, "", (), {})}
+    if isinstance(value, list):
+        return [_without_empty(item) for item in value]
+    return value

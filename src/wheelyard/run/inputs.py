@@ -1,0 +1,45 @@
+"""What a run is given. None of it changes once the run has begun."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from wheelyard.base import host
+from wheelyard.config.model import Config
+from wheelyard.config.project import Project
+from wheelyard.plan.matrix import Plan
+from wheelyard.plan.options import Options
+from wheelyard.plan.selection import Selection
+from wheelyard.run.event import Event
+
+
+@dataclass(frozen=True, eq=False)
+class RunInputs:
+    """The project's plan, the user's options, what those select, and the CI event."""
+
+    plan: Plan
+    options: Options
+    selection: Selection
+    event: Event
+
+    @property
+    def project(self) -> Project:
+        return self.plan.project
+
+    @property
+    def config(self) -> Config:
+        return self.plan.project.config
+
+    @property
+    def processors(self) -> int:
+        return self.options.jobs or host.cpus()
+
+    def release_name(self, distribution: str) -> str:
+        """The name that a distribution is released under, which is another for a nightly."""
+        if not self.options.nightly:
+            return distribution
+        nightly = self.config.nightly
+        names = {canonicalize_name(old): new for old, new in nightly.names.items()}
+        return names.get(canonicalize_name(distribution), f"{distribution}-{nightly.suffix}")

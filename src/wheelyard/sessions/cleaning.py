@@ -1,0 +1,47 @@
+"""The session that shows and frees the space that wheelyard uses."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from wheelyard.base import cache, files, terminal
+from wheelyard.base.errors import require_known
+from wheelyard.sessions.results import Call, SessionResult
+
+_OBJECT_CACHES = ("ccache", "sccache", "zig")
+
+
+def clean(call: Call) -> SessionResult:
+    work, to_free = call.services.workspace.work, call.services.inputs.options.free
+    groups = _groups(work)
+    require_known(to_free, [*groups, "all"], "--free: unknown value")
+    sizes = {name: sum(sum(files.sizes(path).values()) for path in paths) for name, paths in groups.items()}
+    freed = [name for name in groups if name in to_free or "all" in to_free]
+    if "tools" in freed:
+        for entry in cache.entries():  # each under its lock, so that another run never finds half of one
+            cache.evict(entry.folder)
+    for name in freed:
+        for path in groups[name]:
+            files.remove(path)
+    rows = [
+        [
+            name,
+            terminal.size(size),
+            "freed" if name in freed else "",
+            str(work if name == "work" else cache.root()),
+        ]
+        for name, size in sizes.items()
+    ]
+    terminal.table(("what", "size", "", "where"), rows)
+    if not freed:
+        terminal.say("`nox -s clean -- --free work` deletes one; so do objects, tools and all.")
+    return SessionResult({"sizes": sizes, "freed": freed})
+
+
+def _groups(work: Path) -> dict[str, list[Path]]:
+    root = cache.root()
+    return {
+        "work": [path for path in work.iterdir() if path.name not in ("lock", ".gitignore")],
+        "objects": [root / name for name in _OBJECT_CACHES],
+        "tools": [path for path in root.glob("*") if path.name not in (*_OBJECT_CACHES, "locks", "work")],
+    }

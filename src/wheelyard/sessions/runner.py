@@ -1,0 +1,99 @@
+"""Running one session: its inputs, its locks, its errors and its JSON. Nothing here knows Nox."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import pkgutil
+import sys
+from collections.abc import Collection, Sequence
+
+from wheelyard.base import cache_limits, process, terminal
+from wheelyard.base.errors import EXPECTED, explain
+from wheelyard.ci import affected
+from wheelyard.ci.providers import registry as ci_service
+from wheelyard.config.values import size_in_bytes
+from wheelyard.plan import options as plan_options
+from wheelyard.plan.matrix import Plan
+from wheelyard.plan.selection import select
+from wheelyard.run.inputs import RunInputs
+from wheelyard.sessions.results import Call, SessionResult, Verdict, report_error
+from wheelyard.sessions.services import Services
+
+# Each session's function, imported only when it runs, since some bring slow libraries.
+_FUNCTIONS = {
+    "plan": "inspecting:plan",
+    "doctor": "inspecting:doctor",
+    "affected": "automation:affected",
+    "images": "building:images",
+    "native": "building:native",
+    "wheels-linux": "building:wheels",
+    "wheels-macos": "building:wheels",
+    "wheels-windows": "building:wheels",
+    "sdist": "building:sdist",
+    "verify": "checking:verify",
+    "floors": "floors:floors",
+    "status": "checking:status",
+    "manifest": "releasing:manifest",
+    "store": "releasing:store",
+    "publish": "publishing:publish",
+    "ci": "automation:ci",
+    "docs": "automation:docs",
+    "clean": "cleaning:clean",
+}
+_NEED_NO_LOCK = ("plan", "doctor", "ci", "affected")
+
+
+def run(
+    plan: Plan,
+    session: str,
+    arguments: Sequence[str],
+    *,
+    prefix: str = "",
+    parts: Collection[str] = (),
+    named_parts: frozenset[str] = frozenset(),
+) -> SessionResult:
+    """An error that the user can put right is printed, and makes a failed result."""
+    try:
+        with process.supervised(), contextlib.ExitStack() as locks:
+            inputs, impact = read_inputs(plan, arguments)
+            services = Services(inputs)
+            if session not in _NEED_NO_LOCK:
+                locks.enter_context(services.workspace.claimed())
+                locks.enter_context(cache_limits.kept_within(size_in_bytes(inputs.config.cache_size)))
+            function = pkgutil.resolve_name(f"wheelyard.sessions.{_FUNCTIONS[session]}")
+            call = Call(
+                services=services,
+                session=session,
+                prefix=prefix,
+                parts=parts,
+                named_parts=named_parts,
+                impact=impact,
+            )
+            result: SessionResult = function(call)
+    except EXPECTED as caught:
+        error = explain(caught)
+        report_error(str(error))
+        result = SessionResult(
+            {"error": error.message, "remedy": error.remedy}, Verdict("failed", error.message)
+        )
+    if "--json" in arguments:
+        # `affected` prints only its answer, for scripts that pass it on whole.
+        head = (
+            {} if session == "affected" and result.passed else {"session": session, "passed": result.passed}
+        )
+        terminal.write(sys.stdout, json.dumps(head | result.data))
+    return result
+
+
+def read_inputs(plan: Plan, arguments: Sequence[str]) -> tuple[RunInputs, affected.Impact | None]:
+    """From the options and the CI event. With `--affected`, also what the change affects."""
+    options = plan_options.parse(arguments)
+    event = ci_service.current_event()
+    selection = select(plan, options)
+    impact = None
+    if options.affected:
+        impact = affected.decide(plan.project, event, options.base)
+        terminal.say(impact.reason)
+        selection = affected.narrow(plan, selection, impact)
+    return RunInputs(plan, options, selection, event), impact

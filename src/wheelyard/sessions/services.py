@@ -1,0 +1,130 @@
+"""The one place where a run's services are made and joined. Each gets only the others that it uses."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from wheelyard.audit.wheel import audit
+from wheelyard.dependencies.downloads import Downloads
+from wheelyard.dependencies.prefixes import Dependencies
+from wheelyard.gate.status import Gate
+from wheelyard.native.preset_build import PresetBuilder
+from wheelyard.plan.cells import Cell
+from wheelyard.records.kinds import WheelRecord
+from wheelyard.records.workspace import Workspace
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.gate_keys import GateKeys
+from wheelyard.run.inputs import RunInputs
+from wheelyard.run.steps import Steps
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.verify.executors.registry import Executors
+from wheelyard.verify.scenarios import Verifier
+from wheelyard.verify.trial import Trials
+from wheelyard.wheels.assembly import JobAssembler
+from wheelyard.wheels.batch import WheelBatch
+from wheelyard.wheels.builders.images import Images
+from wheelyard.wheels.builders.parts import BuilderParts
+from wheelyard.wheels.builders.routes import Routes
+from wheelyard.wheels.cache_keys import CacheKeys
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
+from wheelyard.wheels.compiler_cache import CompilerCache
+from wheelyard.wheels.compiling import WheelCompiler
+from wheelyard.wheels.finishing import WheelFinisher
+from wheelyard.wheels.pipeline import WheelPipeline
+from wheelyard.wheels.recipe import Recipes
+from wheelyard.wheels.requirements import BuildRequirements
+from wheelyard.wheels.sdist import SdistBuilder
+from wheelyard.wheels.sources import BuildSources
+
+
+class Services:
+    """Making them reads and installs nothing. Only sessions see this class.
+
+    With `released_sdist`, wheels are built from that archive and are not signed, as a user's own build would be.
+    """
+
+    def __init__(self, inputs: RunInputs, released_sdist: Path | None = None) -> None:
+        plan, options = inputs.plan, inputs.options
+        self.inputs = inputs
+        wheelhouse = Path(options.wheelhouse).resolve() if options.wheelhouse else None
+        self.workspace = workspace = Workspace(plan.project.root, wheelhouse)
+        self.checkout = checkout = Checkout(inputs, workspace)
+        self.gate_keys = gate_keys = GateKeys(inputs, checkout)
+        self.steps = steps = Steps(workspace, force=options.force)
+        self.toolbox = toolbox = Toolbox(inputs.config)
+        self.gate = Gate(inputs, workspace, gate_keys)
+
+        # Where jobs run.
+        self.cibuildwheel = cibuildwheel = CibuildwheelReader(plan, workspace, toolbox)
+        compiler_cache = CompilerCache(inputs, checkout, toolbox.conda)
+        parts = BuilderParts(
+            plan.project, toolbox, JobAssembler(compiler_cache, inputs.processors), cibuildwheel
+        )
+        images = Images(inputs, checkout, toolbox, cibuildwheel)
+        self.routes = routes = Routes(options.route or inputs.config.route, parts, workspace, images)
+
+        # What goes into them.
+        requirements = BuildRequirements(workspace)
+        sdist_builder = SdistBuilder(inputs, checkout, toolbox, requirements, routes)
+        self.sources = sources = BuildSources(
+            inputs, workspace, checkout, gate_keys, sdist_builder, released_sdist
+        )
+        self.downloads = Downloads(inputs, workspace, gate_keys)
+        self.dependencies = dependencies = Dependencies(self.downloads, toolbox.conda, options.build_type)
+        cache_keys = CacheKeys(inputs, checkout, dependencies, cibuildwheel)
+        recipes = Recipes(inputs, checkout, dependencies, cibuildwheel)
+
+        self.pipeline = WheelPipeline(
+            inputs=inputs,
+            workspace=workspace,
+            builders_for=routes.builders,
+            cibuildwheel=cibuildwheel,
+            sources=sources,
+            requirements=requirements,
+            dependencies=dependencies,
+            keys=cache_keys,
+            recipes=recipes,
+            compiler=WheelCompiler(workspace, compiler_cache),
+            finisher=WheelFinisher(inputs, checkout, toolbox, audit, signs=not released_sdist),
+        )
+        self.presets = PresetBuilder(
+            plan=plan,
+            workspace=workspace,
+            steps=steps,
+            gate_keys=gate_keys,
+            cache_keys=cache_keys,
+            routes=routes,
+            sources=sources,
+            dependencies=dependencies,
+            recipes=recipes,
+        )
+        self.verifier = Verifier(
+            inputs=inputs,
+            workspace=workspace,
+            checkout=checkout,
+            gate_keys=gate_keys,
+            steps=steps,
+            executors=Executors(toolbox),
+            trials=Trials(plan.project, workspace, checkout, cibuildwheel),
+        )
+
+    def build_wheels(self, cells: Sequence[Cell]) -> dict[Cell, WheelRecord]:
+        return WheelBatch(
+            cells, self.inputs, self.workspace, self.gate_keys, self.steps, self.pipeline
+        ).build()
+
+    def build_wheel(self, cell: Cell) -> Path:
+        """One cell's wheel, in the wheelhouse. It raises if that cannot be built."""
+        record = self.build_wheels([cell])[cell]
+        if not record.passed:
+            raise record.error
+        return self.workspace.wheelhouse / record.wheel.name
+
+    def build_from_released_sdist(self, cell: Cell, archive: Path) -> Path:
+        """The usual build, into a wheelhouse of its own beside the archive."""
+        options = dataclasses.replace(
+            self.inputs.options, wheelhouse=str(archive.with_name("wheelhouse")), force=False
+        )
+        return Services(dataclasses.replace(self.inputs, options=options), archive).build_wheel(cell)

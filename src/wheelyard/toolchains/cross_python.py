@@ -1,0 +1,67 @@
+"""The target's Python in a cross build. The host's Python runs the build, and answers as the target's would."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from wheelyard.agent import cmake
+from wheelyard.jobs.builder import JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import pythons
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+
+
+def select(request: ToolchainRequest) -> CrossPython | None:
+    if request.route != "local" or request.platform.is_host:
+        return None
+    return CrossPython(request.toolbox, request.platform)
+
+
+def install(toolbox: Toolbox, python: Python, platform: Platform) -> Path:
+    """The prefix of the Python whose headers a build for this platform uses."""
+    if platform.system == "windows":  # it has the same headers on every architecture
+        platform = Platform.of("windows", "x86_64")
+    return toolbox.python_prefix(python, platform)
+
+
+class CrossPython(Toolchain):
+    def __init__(self, toolbox: Toolbox, platform: Platform) -> None:
+        self._toolbox = toolbox
+        self._platform = platform
+
+    def prefetch(self, python: Python) -> None:
+        install(self._toolbox, python, self._platform)
+
+    def contribution(self, job: JobRequest) -> Contribution:
+        if not job.python:
+            return Contribution(layer=Layer.TOOLCHAIN)
+        is_windows = self._platform.system == "windows"
+        headers = str(pythons.headers(install(self._toolbox, job.python, self._platform)))
+        soabi, sysconfig_platform = self._names(job.python)
+        suffix = f".{soabi}.{'pyd' if is_windows else 'so'}"
+        sysconfig = {"EXT_SUFFIX": suffix, "SOABI": soabi, "INCLUDEPY": headers, "CONFINCLUDEPY": headers}
+        if self._platform.system != "linux":  # the host's libraries mean nothing there
+            sysconfig |= dict.fromkeys(("LIBS", "SYSLIBS", "LINKFORSHARED"), "")
+        hints = {"INCLUDE_DIR": headers, "SOABI": soabi, "SOSABI": "" if is_windows else "abi3"}
+        # Without this policy, FindPython asks no interpreter in a cross build, and modules lose their ABI suffix.
+        policy = {"CMAKE_POLICY_DEFAULT_CMP0190": "NEW"}
+        return Contribution(
+            layer=Layer.TOOLCHAIN,
+            target_python=sysconfig,
+            defaults={"_PYTHON_HOST_PLATFORM": sysconfig_platform, "SETUPTOOLS_EXT_SUFFIX": suffix},
+            defines=cmake.find_python_hints(hints) | policy,
+        )
+
+    def _names(self, python: Python) -> tuple[str, str]:
+        """The target's SOABI, and what its `sysconfig.get_platform()` gives."""
+        platform = self._platform
+        version = python.abi.removeprefix("cp")
+        if platform.system == "linux":
+            multiarch = platform.target.gcc_triple.replace("-conda", "")
+            return f"cpython-{version}-{multiarch}", f"linux-{platform.machine}"
+        if platform.system == "macos":
+            return f"cpython-{version}-darwin", f"macosx-{platform.dotted_version}-{platform.machine}"
+        return f"cp{version}-win_{platform.machine}", f"win-{platform.machine}"

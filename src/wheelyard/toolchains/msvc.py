@@ -1,0 +1,79 @@
+"""Visual Studio's compilers, on a Windows host."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.base import child_env, process
+from wheelyard.base.errors import Unavailable
+from wheelyard.jobs.builder import JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+
+# A compiler cache cannot store what goes into a shared .pdb file.
+_EMBED_DEBUG_INFORMATION = {
+    "CMAKE_POLICY_DEFAULT_CMP0141": "NEW",
+    "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT": "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>",
+}
+
+
+def select(request: ToolchainRequest) -> Msvc | None:
+    if request.route != "cibuildwheel" or request.platform.system != "windows":
+        return None
+    host_platform = Platform.of_host()
+    return Msvc(request.platform, host_platform, _developer_prompt(request.platform, host_platform))
+
+
+def _installation(platform: Platform) -> Path:
+    vswhere = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio/Installer/vswhere.exe")
+    component = f"Microsoft.VisualStudio.Component.VC.Tools.{platform.target.msvc_tools}"
+    query = ["-latest", "-utf8", "-products", "*", "-requires", component, "-property", "installationPath"]
+    root = process.probe([vswhere, *query])
+    if not root:
+        raise Unavailable(f"no Visual Studio has compilers for {platform.machine}", f"Install {component}.")
+    return Path(root)
+
+
+def _developer_prompt(platform: Platform, host_platform: Platform) -> dict[str, str]:
+    """The variables of a developer prompt for the target."""
+    script = _installation(platform) / "VC/Auxiliary/Build/vcvarsall.bat"
+    machines = "_".join(dict.fromkeys([host_platform.machine, platform.machine]))
+    command = f'cmd /u /s /c ""{script}" {machines} >nul && set"'  # /u: in UTF-16, whatever the code page
+    listing = process.run(command, what="vcvarsall.bat", env=child_env.desktop_build(), capture=True).stdout
+    assignments = (line.partition("=") for line in listing.decode("utf-16-le", "replace").splitlines())
+    return {name.upper(): value for name, _, value in assignments if name}
+
+
+@dataclass(frozen=True)
+class Msvc(Toolchain):
+    platform: Platform
+    host_platform: Platform
+    prompt_variables: dict[str, str]
+
+    def versions(self) -> dict[str, str]:
+        return {
+            "msvc": self.prompt_variables.get("VCTOOLSVERSION", ""),
+            "sdk": self.prompt_variables.get("WINDOWSSDKVERSION", "").strip("\\"),
+        }
+
+    def host_variables(self) -> dict[str, str]:
+        return self.prompt_variables
+
+    def contribution(self, job: JobRequest) -> Contribution:
+        lines = []
+        if self.platform.arch != self.host_platform.arch:
+            lines = [
+                "set(CMAKE_SYSTEM_NAME Windows)",
+                f"set(CMAKE_SYSTEM_PROCESSOR {self.platform.machine.upper()})",
+                # FindPython starts the host's Python through this.
+                'set(CMAKE_CROSSCOMPILING_EMULATOR "${CMAKE_COMMAND};-E;env")',
+            ]
+        return Contribution(
+            layer=Layer.TOOLCHAIN,
+            defaults={"CC": "cl", "CXX": "cl", "DISTUTILS_USE_SDK": "1"},
+            defines=_EMBED_DEBUG_INFORMATION,
+            toolchain_lines=lines,
+        )

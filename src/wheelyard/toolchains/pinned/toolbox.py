@@ -1,0 +1,37 @@
+"""The pinned programs, at the versions that one project asks for."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from wheelyard.config.model import Config
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import pypi, pythons
+from wheelyard.toolchains.pinned.conda import Conda
+
+
+class Toolbox:
+    """Installs tools on first use, with the project's `pins` and from its conda mirror."""
+
+    def __init__(self, config: Config) -> None:
+        self.pins = config.pins
+        self.conda = Conda(config)
+
+    def install(self, name: str) -> pypi.Tool:
+        """One of `pypi.TOOLS`."""
+        return pypi.install(name, self.pins)
+
+    def versions(self, *names: str) -> dict[str, str]:
+        """The versions in some of `pypi.TOOLS`, without installing them."""
+        return {tool: version for name in names for tool, version in pypi.versions(name, self.pins).items()}
+
+    def cmake_folders(self, platform: Platform | None = None) -> list[Path]:
+        return pypi.cmake_folders(self.pins, platform)
+
+    def python_prefix(self, python: Python, platform: Platform | None = None) -> Path:
+        """A Python for this host, or for another platform."""
+        return pythons.install(self.conda, python, platform.target.conda_subdir if platform else "")
+
+    def interpreter(self, python: Python, platform: Platform | None = None) -> Path:
+        return pythons.executable(self.python_prefix(python, platform))

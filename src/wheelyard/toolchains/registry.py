@@ -1,0 +1,52 @@
+"""Every toolchain, and the set of them that one builder uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from wheelyard.jobs.builder import JobRequest
+from wheelyard.jobs.contribution import Contribution
+from wheelyard.records.keys import Key
+from wheelyard.targets.pythons import Python
+from wheelyard.toolchains import cross_python, cuda, gcc, msvc, xcode, zig
+from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+
+# Each gives its toolchain if the request calls for it, and raises `Unavailable` if this host then lacks it.
+SELECTORS: list[Callable[[ToolchainRequest], Toolchain | None]] = [
+    gcc.select,
+    zig.select,
+    msvc.select,
+    xcode.select,
+    cuda.select,
+    cross_python.select,
+]
+
+
+class Toolchains:
+    """All the toolchains that a request calls for, taken together."""
+
+    def __init__(self, request: ToolchainRequest) -> None:
+        self._members = [toolchain for select in SELECTORS if (toolchain := select(request))]
+
+    def contributions(self, job: JobRequest) -> list[Contribution]:
+        return [member.contribution(job) for member in self._members]
+
+    def versions(self) -> dict[str, str]:
+        return {name: version for member in self._members for name, version in member.versions().items()}
+
+    def key(self) -> Key:
+        key = Key()
+        for member in self._members:
+            key |= member.key()
+        return key
+
+    def prefetch(self, python: Python) -> None:
+        for member in self._members:
+            member.prefetch(python)
+
+    def library_folders(self) -> list[Path]:
+        return [folder for member in self._members for folder in member.library_folders()]
+
+    def host_variables(self) -> dict[str, str]:
+        return {name: value for member in self._members for name, value in member.host_variables().items()}

@@ -1,0 +1,61 @@
+"""What must be tested: `verify` runs this list, and the gate checks the same one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from packaging.utils import parse_wheel_filename
+
+from wheelyard.plan.cells import Cell, Scenario
+from wheelyard.plan.matrix import Plan
+from wheelyard.records.kinds import ExecutorKind
+from wheelyard.records.record import Artifact
+from wheelyard.run.inputs import RunInputs
+from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import PYTHONS, Python
+
+
+@dataclass(frozen=True)
+class WheelUnderTest:
+    """One wheel, on one Python and one architecture."""
+
+    wheel: Artifact
+    cell: Cell
+    """For an abi3 wheel, its Python may be one that the plan does not list."""
+    platform: Platform
+    """One slice of the backend's."""
+
+    @property
+    def label(self) -> str:
+        if self.platform == self.cell.backend.platform:
+            return self.cell.id
+        return f"{self.cell.id} ({self.platform.machine})"
+
+    def record_subject(self, scenario: Scenario, kind: ExecutorKind) -> str:
+        return f"{self.wheel.sha256[:16]}-{scenario.name}-{self.cell.python.abi}-{self.platform.arch}-{kind}"
+
+
+def of_cell(inputs: RunInputs, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
+    pythons = [cell.python]
+    is_abi3 = any(tag.abi == "abi3" for tag in parse_wheel_filename(wheel.name)[3])
+    if is_abi3 and not inputs.selection.named_pythons:
+        pythons += _undeclared_pythons(inputs.plan, cell, wheel)
+    return [
+        WheelUnderTest(wheel, Cell(python, cell.backend), platform)
+        for python in sorted(pythons)
+        for platform in cell.backend.platform.slices
+    ]
+
+
+def _undeclared_pythons(plan: Plan, cell: Cell, wheel: Artifact) -> list[Python]:
+    """An abi3 wheel claims every later Python, declared or not. The cell for the nearest one answers for those."""
+    declared = [sibling.python for sibling in plan.cells_of(cell.backend)]
+    served = [python for python in declared if python.can_install(wheel.name)]
+    pythons = []
+    for python in map(Python.parse, PYTHONS):
+        if python in declared or not python.can_install(wheel.name) or not plan.admits(python):
+            continue
+        nearest = max((other for other in served if other < python), default=min(served, default=cell.python))
+        if nearest == cell.python:
+            pythons.append(python)
+    return pythons

@@ -1,0 +1,68 @@
+"""From a request to the job that the agent gets. Every builder's jobs are put together here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from wheelyard.agent.job import Job
+from wheelyard.base import archives
+from wheelyard.jobs.builder import Builder, JobRequest
+from wheelyard.jobs.contribution import Contribution, Layer, merge
+from wheelyard.wheels.compiler_cache import CompilerCache
+from wheelyard.wheels.systems import registry as build_systems
+from wheelyard.wheels.systems.request import SystemRequest
+
+
+class JobAssembler:
+    """Adds what every job has to what the step and the builder contribute, and merges it all."""
+
+    def __init__(self, compiler_cache: CompilerCache, processors: int) -> None:
+        self._compiler_cache = compiler_cache
+        self._processors = processors
+
+    def assemble(self, request: JobRequest, builder: Builder, from_builder: Sequence[Contribution]) -> Job:
+        tree = request.tree
+        folder = builder.job_path(tree.folder, tree)
+        contributions = [
+            defaults(folder),
+            *from_builder,
+            *self._compiler_cache.contributions(request, builder),
+            _dependencies(request, builder),
+            *request.contributions,
+        ]
+        for_systems = SystemRequest(
+            task=request.task,
+            settings=merge(contributions),
+            platform=builder.platform,
+            build_platform=builder.build_platform,
+            build_folder=builder.job_path(tree.build, tree),
+            processors=request.processors or self._processors,
+        )
+        contributions += build_systems.contributions(for_systems)
+        return Job(folder, builder.job_path(tree.project, tree), merge(contributions), request.task)
+
+
+def defaults(job_folder: str) -> Contribution:
+    """Fixed times, no git repository above the job's folder, and output in the order in which it was written."""
+    variables = {
+        "SOURCE_DATE_EPOCH": str(archives.epoch()),
+        "GIT_CEILING_DIRECTORIES": job_folder,
+        "PYTHONUNBUFFERED": "1",
+    }
+    return Contribution(layer=Layer.DEFAULTS, defaults=variables)
+
+
+def _dependencies(request: JobRequest, builder: Builder) -> Contribution:
+    is_cross = builder.platform.target != builder.build_platform.target
+
+    def has_programs_that_run(prefix: Path) -> bool:
+        """A conda prefix for another machine must not hide the host's programs."""
+        return not (is_cross and (prefix / "conda-meta").exists())
+
+    with_programs = filter(has_programs_that_run, request.prefixes)
+    return Contribution(
+        layer=Layer.DEPENDENCIES,
+        prefixes=[builder.job_path(prefix, request.tree) for prefix in request.prefixes],
+        path=[builder.job_path(prefix / "bin", request.tree) for prefix in with_programs],
+    )

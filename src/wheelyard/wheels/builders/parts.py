@@ -1,0 +1,26 @@
+"""What every builder is made with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from wheelyard.config.project import Project
+from wheelyard.config.values import Route
+from wheelyard.plan.cells import Backend
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.registry import Toolchains
+from wheelyard.toolchains.toolchain import ToolchainRequest
+from wheelyard.wheels.assembly import JobAssembler
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
+
+
+@dataclass(frozen=True)
+class BuilderParts:
+    project: Project
+    toolbox: Toolbox
+    assembler: JobAssembler
+    cibuildwheel: CibuildwheelReader
+
+    def toolchains(self, route: Route, platform: Platform, backend: Backend | None) -> Toolchains:
+        return Toolchains(ToolchainRequest(route, platform, self.project, self.toolbox, backend))

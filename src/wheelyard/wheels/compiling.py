@@ -1,0 +1,94 @@
+"""Compiling and repairing one architecture of a wheel, in its work tree."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.agent.job import JobReport
+from wheelyard.base import terminal
+from wheelyard.base.memo import Results
+from wheelyard.dependencies import prefixes
+from wheelyard.jobs.worktree import WorkTree
+from wheelyard.plan.cells import Cell
+from wheelyard.records.keys import Key
+from wheelyard.records.workspace import Workspace
+from wheelyard.wheels import compiler_cache, core, wheelfile
+from wheelyard.wheels.compiler_cache import CompilerCache, Statistics
+from wheelyard.wheels.recipe import Recipe
+from wheelyard.wheels.wheel_job import WheelJob
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellInputs:
+    """What a cell's build is given, beside its recipe."""
+
+    cell: Cell
+    pins: Sequence[str]
+    dynamic_requires: Sequence[str]
+    settings_key: Key
+    tree_key: Key
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompiledWheel:
+    """A repaired wheel, and what only its build could tell."""
+
+    path: Path
+    report: JobReport
+    statistics: Statistics
+    build_type: str
+    native_flag: str
+    """A flag such as `-march=native`, if the build used one."""
+
+
+class WheelCompiler:
+    """Runs wheels' jobs, each after its backend's core preset if there is one."""
+
+    def __init__(self, workspace: Workspace, cache: CompilerCache) -> None:
+        self._workspace = workspace
+        self._cache = cache
+        self._cores: Results[Path, None] = Results()
+
+    def compile(self, inputs: CellInputs, recipe: Recipe, processors: int) -> CompiledWheel:
+        cell, builder = inputs.cell, recipe.builder
+        name = cell.id if builder.platform == cell.backend.platform else f"{cell.id}-{builder.platform.arch}"
+        tree = WorkTree(
+            self._workspace.work / "cells" / name, recipe.source.project_folder, interchangeable=True
+        )
+        core_tree = self._core(recipe, inputs.settings_key)
+        tree_key = inputs.tree_key
+        if cell.backend.settings.cmake_wheel:
+            # A CMake target seldom knows every file that it packs, so its tree is never reused.
+            tree_key |= Key({"run": uuid.uuid4().hex})
+        terminal.step(f"building ({builder.route})")
+        with tree.updated(recipe.source, tree_key, force=recipe.options.force) as from_nothing:
+            job = WheelJob(
+                cell=cell,
+                recipe=recipe,
+                tree=tree,
+                core=core_tree,
+                pins=inputs.pins,
+                dynamic_requires=inputs.dynamic_requires if from_nothing else None,
+            )
+            request = job.request(processors, [self._cache.first_fill(builder)])
+            result = builder.build_wheel(request, cell, prefixes.library_folders(request.prefixes))
+        return CompiledWheel(
+            path=wheelfile.sole_wheel(tree.built),
+            report=result.report,
+            statistics=compiler_cache.statistics(tree),
+            build_type=tree.build_type(),
+            native_flag=tree.native_flag(result.output),
+        )
+
+    def _core(self, recipe: Recipe, settings_key: Key) -> WorkTree | None:
+        """The first cell that needs it builds it. The others get the same tree, or the same error."""
+        cmake_wheel = recipe.backend.settings.cmake_wheel
+        if not cmake_wheel or not cmake_wheel.core_preset:
+            return None
+        folder = self._workspace.work / "cores" / f"{recipe.backend.id}-{recipe.builder.platform.arch}"
+        tree = WorkTree(folder, recipe.source.project_folder)
+        self._cores.get(folder, lambda: core.build(recipe, cmake_wheel.core_preset, tree, settings_key))
+        return tree

@@ -1,0 +1,88 @@
+"""From repaired wheels to the one that is released: merged, named, signed and audited."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from wheelyard.audit.findings import Finding
+from wheelyard.audit.rules import Rules
+from wheelyard.base import child_env, process, shell, terminal
+from wheelyard.plan.cells import Backend, Cell
+from wheelyard.run.checkout import Checkout
+from wheelyard.run.inputs import RunInputs
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.wheels import repair, wheelfile
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelSettings
+from wheelyard.wheels.compiling import CompiledWheel
+
+Auditor = Callable[[Path, Rules, Iterable[Finding]], list[Finding]]
+
+
+class WheelFinisher:
+    """Without `signs`, `after-repair` does not run: it may need credentials that a mere check does not have."""
+
+    def __init__(
+        self, inputs: RunInputs, checkout: Checkout, toolbox: Toolbox, auditor: Auditor, *, signs: bool
+    ) -> None:
+        self._inputs = inputs
+        self._checkout = checkout
+        self._toolbox = toolbox
+        self._auditor = auditor
+        self._signs = signs
+
+    def finish(self, backend: Backend, compiled: Sequence[CompiledWheel]) -> Path:
+        """`compiled` has a wheel for each of the builders, which is one but for a cross-built universal2."""
+        wheel = compiled[0].path
+        if len(compiled) > 1:
+            halves = [
+                wheelfile.conform(half.path, platform)
+                for half, platform in zip(compiled, backend.platform.slices, strict=True)
+            ]
+            wheel = repair.merge(self._toolbox, backend.platform, halves, wheel.parent.with_name("merged"))
+        wheel = wheelfile.conform(
+            wheel,
+            backend.platform,
+            name=self._new_name(backend, wheel),
+            nightly_tag=self._checkout.nightly_tag(),
+            requires=backend.settings.requires,
+        )
+        if backend.settings.cuda:
+            repair.search_nvidia_packages(self._toolbox, backend.settings.cuda, wheel)
+        if self._signs and backend.settings.after_repair:
+            self._sign(backend.settings.after_repair, wheel)
+        return wheelfile.sole_wheel(wheel.parent)
+
+    def audit(
+        self, cell: Cell, wheel: Path, compiled: Sequence[CompiledWheel], cibuildwheel: CibuildwheelSettings
+    ) -> list[Finding]:
+        terminal.step("auditing")
+        rules = Rules(
+            settings=self._inputs.config.audit,
+            pins=self._inputs.config.pins,
+            excluded=repair.all_exclusions(cell.backend, cibuildwheel),
+            own_build=True,
+            gpu_architectures=cell.backend.settings.cuda_architectures,
+        )
+        from_build = [
+            Finding("march-native", "the build", f"it compiles with {part.native_flag}")
+            for part in compiled
+            if part.native_flag
+        ]
+        return self._auditor(wheel, rules, from_build)
+
+    def _new_name(self, backend: Backend, wheel: Path) -> str:
+        """Nothing, if the wheel keeps the name that it was built with."""
+        if backend.settings.distribution:
+            return self._inputs.release_name(backend.settings.distribution)
+        if not self._inputs.options.nightly:
+            return ""
+        if backend.settings.cmake_wheel:  # a CMake target names its wheel as it likes
+            return self._inputs.release_name(wheel.name.partition("-")[0].replace("_", "-"))
+        return self._inputs.release_name(self._inputs.project.name)
+
+    def _sign(self, command: str, wheel: Path) -> None:
+        terminal.step("running after-repair")
+        root = self._inputs.project.root
+        filled = shell.expand(command, {"wheel": wheel, "project": root})
+        process.run(filled, what="`after-repair`", cwd=root, env=child_env.signing_hook())

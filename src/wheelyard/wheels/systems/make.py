@@ -1,0 +1,12 @@
+"""Make, which a setup.py or an ExternalProject may start."""
+
+from __future__ import annotations
+
+from wheelyard.jobs.contribution import Contribution, Layer
+from wheelyard.wheels.systems.request import SystemRequest
+
+
+def contribution(request: SystemRequest) -> Contribution | None:
+    if request.build_platform.system == "windows":  # nmake reads the same variable, and has no -j
+        return None
+    return Contribution(layer=Layer.DEFAULTS, defaults={"MAKEFLAGS": f"-j{request.processors}"})

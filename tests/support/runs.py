@@ -1,0 +1,40 @@
+"""Runs in this process, without Nox."""
+
+from wheelyard.ci.pipeline import Pipeline
+from wheelyard.config import project
+from wheelyard.plan.matrix import Plan
+from wheelyard.plan.sessions import parts_of
+from wheelyard.sessions import runner
+from wheelyard.sessions.services import Services
+
+
+def load_plan(made):
+    return Plan(project.load(made.root))
+
+
+def _words(options):
+    return options.split() if isinstance(options, str) else list(map(str, options))
+
+
+def services_of(made, options=""):
+    """The services of a new run, which reads the project afresh."""
+    inputs, _ = runner.read_inputs(load_plan(made), _words(options))
+    return Services(inputs)
+
+
+def run_session(made, session, options=""):
+    """Gives the session's result, as `nox -s SESSION -- OPTIONS` would have it."""
+    plan = load_plan(made)
+    return runner.run(plan, session, _words(options), parts=parts_of(session, plan) or ())
+
+
+def pipeline_of(made, options=""):
+    inputs = services_of(made, options).inputs
+    return Pipeline(
+        plan=inputs.plan,
+        selection=inputs.selection,
+        noxfile_folder=made.root,
+        session_prefix="",
+        requirements=["wheelyard"],
+        version_from_git=False,
+    )

@@ -1,0 +1,106 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from wheelyard.base import secrets
+from wheelyard.records import folder
+from wheelyard.records.folder import Records, UnreadableRecordError, safe_name
+from wheelyard.records.keys import Key
+from wheelyard.records.kinds import KINDS, VerifyRecord, WheelRecord
+from wheelyard.records.record import Artifact
+
+WHEEL = WheelRecord(
+    subject="a/b",
+    outcome="passed",
+    gate_key=Key({"source": "1"}),
+    cache_key=Key({"define:A": "2"}),
+    artifacts=[Artifact("a.whl", "00", 1)],
+    compilations=7,
+    dynamic_requires=["ninja"],
+    build_number="1.0-1",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaterWheelRecord(WheelRecord):
+    """As a later release might have it."""
+
+    stripped: bool = False
+
+
+@pytest.fixture
+def records(tmp_path):
+    return Records(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "record", [WHEEL, *(kind(subject="x") for kind in KINDS)], ids=lambda record: record.step
+)
+def test_a_record_is_read_as_it_was_written(records, record):
+    records.write(record)
+    assert records.read(type(record), record.subject) == record
+
+
+def test_a_field_that_is_added_later_takes_its_default_in_an_old_record(records):
+    records.write(WHEEL)
+    opened = records.read(LaterWheelRecord, "a/b")
+    assert (opened.stripped, opened.compilations) == (False, 7)
+
+
+def test_a_field_from_a_later_release_is_ignored(records):
+    records.write(LaterWheelRecord(subject="a/b", stripped=True, compilations=7))
+    assert records.read(WheelRecord, "a/b").compilations == 7
+
+
+def test_a_skip_does_not_replace_another_machines_result(records):
+    records.write(WHEEL)
+    records.write(WheelRecord(subject="a/b", outcome="skipped"))
+    assert records.read(WheelRecord, "a/b") == WHEEL
+
+
+def test_a_result_replaces_a_skip(records):
+    records.write(WheelRecord(subject="a/b", outcome="skipped"))
+    records.write(WHEEL)
+    assert records.read_skip(WheelRecord, "a/b") is None
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"compilations": 7', '"compilations": 8'), "is damaged"),
+        (lambda text: text[:-9], "is damaged"),
+        (lambda text: "", "is damaged"),
+        (lambda text: "[]", "is damaged"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade wheelyard"),
+    ],
+    ids=["edited", "cut short", "empty", "not an object", "a later format"],
+)
+def test_a_record_that_cannot_be_trusted_is_refused(records, tmp_path, change, message):
+    records.write(WHEEL)
+    (path,) = tmp_path.iterdir()
+    path.write_text(change(path.read_text()))
+    with pytest.raises(UnreadableRecordError, match=message):
+        records.read(WheelRecord, "a/b")
+    assert records.read_if_intact(WheelRecord, "a/b") is None
+
+
+def test_a_record_of_one_kind_is_not_taken_for_another(records, tmp_path):
+    records.write(WHEEL)
+    (path,) = tmp_path.iterdir()
+    with pytest.raises(UnreadableRecordError):
+        folder.load(VerifyRecord, path)
+
+
+def test_a_secret_is_not_written(records, tmp_path):
+    secrets.declare("hunter2-in-a-record")
+    records.write(
+        WheelRecord(subject="x", output="saw hunter2-in-a-record", dynamic_requires=["hunter2-in-a-record"])
+    )
+    (path,) = tmp_path.iterdir()
+    stored = json.loads(path.read_bytes())
+    assert (stored["output"], stored["details"]["asked"]) == ("saw ***", ["***"])
+
+
+def test_subjects_that_differ_get_files_that_differ():
+    assert len({safe_name(name) for name in ("a/b", "a_b", "a:b", "..")}) == 4

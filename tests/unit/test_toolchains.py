@@ -1,0 +1,51 @@
+import pytest
+
+from support.projects import Project
+from wheelyard.agent import gpu
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.msvc import Msvc
+from wheelyard.toolchains.xcode import Xcode
+
+
+@pytest.mark.parametrize(
+    ("platform", "architectures", "oldest", "flags"),
+    [
+        ("macosx_10_15_universal2", "x86_64;arm64", "10.15", "-arch x86_64 -arch arm64"),
+        ("macosx_10_15_x86_64", "x86_64", "10.15", "-arch x86_64"),
+        ("macosx_10_15_arm64", "arm64", "11.0", "-arch arm64"),
+    ],
+)
+def test_xcode_is_told_the_target(platform, architectures, oldest, flags):
+    contribution = Xcode(Platform.parse(platform), "clang", "sdk").contribution(job=None)
+    assert contribution.defines == {
+        "CMAKE_OSX_ARCHITECTURES": architectures,
+        "CMAKE_OSX_DEPLOYMENT_TARGET": oldest,
+    }
+    assert contribution.defaults == {"MACOSX_DEPLOYMENT_TARGET": oldest, "ARCHFLAGS": flags}
+
+
+@pytest.mark.parametrize(
+    ("platform", "lines"),
+    [
+        ("win_amd64", []),
+        ("win_arm64", ["set(CMAKE_SYSTEM_NAME Windows)", "set(CMAKE_SYSTEM_PROCESSOR ARM64)"]),
+    ],
+)
+def test_msvc_is_told_the_target_only_when_it_cross_compiles(platform, lines):
+    contribution = Msvc(Platform.parse(platform), Platform.parse("win_amd64"), {}).contribution(job=None)
+    assert [line for line in contribution.toolchain_lines if "CMAKE_SYSTEM_" in line] == lines
+
+
+@pytest.mark.parametrize(
+    ("major", "expected"), [("8 //!< Major.", "8.6.1"), ("TRT_MAJOR_ENTERPRISE", "10.6.1")]
+)
+def test_tensorrt_versions_are_read_through_macros(tmp_path, major, expected):
+    defines = [
+        "TRT_MAJOR_ENTERPRISE 10",
+        f"NV_TENSORRT_MAJOR {major}",
+        "NV_TENSORRT_MINOR 6",
+        "NV_TENSORRT_PATCH 1",
+    ]
+    header = "".join(f"#define {line}\n" for line in defines)
+    Project(tmp_path).write({"include/x86_64-linux-gnu/NvInferVersion.h": header})
+    assert gpu.tensorrt_version(tmp_path) == expected
