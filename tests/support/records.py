@@ -1,0 +1,103 @@
+"""A record factory: a wheelhouse as real steps would leave it, with no compiler and no test run."""
+
+from support import wheels
+from support.runs import services_of
+from wheelyard.records.kinds import SDIST_SUBJECT, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
+from wheelyard.verify import subjects
+
+SDIST_CONTENT = "the hash of the sdist's files"
+
+
+class RecordFactory:
+    """Writes records that are current for a project and some options. Keywords replace a record's fields."""
+
+    def __init__(self, made, options=""):
+        self.made = made
+        self._services = services_of(made, options)
+        self._plan = self._services.inputs.plan
+        self._workspace = self._services.workspace
+        self._keys = self._services.gate_keys
+
+    def everything(self):
+        """A whole release that has passed."""
+        for cell in self._plan.cells:
+            self.tested_wheel(cell.id)
+        for native in self._plan.natives:
+            self.native(native.preset)
+        self.sdist()
+        return self
+
+    def tested_wheel(self, cell_id, **changes):
+        self.wheel(cell_id, **changes)
+        for scenario in self._plan.scenarios:
+            self.test(cell_id, scenario.name)
+
+    def wheel(self, cell_id, *, python_tags=None, version="1.0", metadata="", files=None, **fields):
+        cell = self._cell(cell_id)
+        python_tags = python_tags or f"cp3{cell.python.minor}-{cell.python.abi}"
+        path = wheels.wheel(
+            self._workspace.work,
+            files,
+            tag=f"{python_tags}-{cell.backend.platform}",
+            name=self._services.inputs.release_name(cell.backend.distribution).replace("-", "_"),
+            version=version,
+            metadata=metadata,
+        )
+        usual = {
+            "gate_key": self._keys.for_wheel(cell.backend),
+            "artifacts": [self._workspace.deliver(path)],
+            "route": "cibuildwheel",
+            "build_type": "Release",
+            "built_by": cell_id,
+            "sdist_content": SDIST_CONTENT,
+        }
+        self._write(WheelRecord, cell_id, usual | fields)
+
+    def test(self, cell_id, scenario_name, **fields):
+        """A result for each Python and architecture that the cell's wheel is tested on."""
+        cell = self._cell(cell_id)
+        (scenario,) = (scenario for scenario in self._plan.scenarios if scenario.name == scenario_name)
+        wheel = self._workspace.records.read(WheelRecord, cell_id).wheel
+        fields = {
+            "gate_key": self._keys.for_test(scenario),
+            "artifacts": [wheel],
+            "executor_kind": "gpu" if cell.backend.settings.cuda else "native",
+        } | fields
+        for subject in subjects.of_cell(self._services.inputs, cell, wheel):
+            self._write(VerifyRecord, subject.record_subject(scenario, fields["executor_kind"]), fields)
+
+    def native(self, preset, **fields):
+        (native,) = (native for native in self._plan.natives if native.preset == preset)
+        self._write(NativeRecord, preset, {"gate_key": self._keys.for_native(native)} | fields)
+
+    def sdist(self, version="1.0", **fields):
+        path = self._workspace.work / f"{self._services.inputs.release_name('tiny')}-{version}.tar.gz"
+        path.write_bytes(b"an archive")
+        usual = {
+            "gate_key": self._keys.for_sdist(),
+            "artifacts": [self._workspace.deliver(path)],
+            "content": SDIST_CONTENT,
+            "version": version,
+        }
+        self._write(SdistRecord, SDIST_SUBJECT, usual | fields)
+
+    def files(self, pattern):
+        """Files of the wheelhouse. A pattern that matches none is a mistake in the test."""
+        paths = sorted(self._workspace.wheelhouse.glob(pattern))
+        assert paths, pattern
+        return paths
+
+    def remove(self, pattern):
+        for path in self.files(pattern):
+            path.unlink()
+
+    def damage(self, pattern):
+        for path in self.files(pattern):
+            path.write_bytes(path.read_bytes() + b"!")
+
+    def _cell(self, cell_id):
+        (cell,) = (cell for cell in self._plan.cells if cell.id == cell_id)
+        return cell
+
+    def _write(self, kind, subject, fields):
+        self._workspace.records.write(kind(subject=subject, **({"outcome": "passed"} | fields)))
