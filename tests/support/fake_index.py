@@ -1,0 +1,39 @@
+"""An index in memory, in place of what `Repository` reads and what twine writes."""
+
+from types import SimpleNamespace
+
+from support import wheels
+from wheelyard.base import process
+from wheelyard.release.repository import Repository
+
+
+class FakeIndex:
+    """`faults` are raised by the next uploads, one each. With `loses_replies`, such an upload still arrives."""
+
+    def __init__(self, monkeypatch):
+        self.files = {}
+        self.attempts = []
+        self.faults = []
+        self.loses_replies = False
+        monkeypatch.setattr(Repository, "listing", self.listing)
+        monkeypatch.setattr(Repository, "upload", self.upload)
+        monkeypatch.setattr(Repository, "download", self.download)
+        monkeypatch.setattr(process, "pause", lambda seconds: None)
+
+    def listing(self, distributions):
+        return {
+            name: SimpleNamespace(filename=name, digests={"sha256": wheels.sha256(data)})
+            for name, data in self.files.items()
+        }
+
+    def upload(self, path):
+        self.attempts.append(path.name)
+        if not self.faults or self.loses_replies:
+            self.files[path.name] = path.read_bytes()
+        if self.faults:
+            raise self.faults.pop(0)
+
+    def download(self, package, folder):
+        path = folder / package.filename
+        path.write_bytes(self.files[package.filename])
+        return path

@@ -1,0 +1,308 @@
+"""The release rules. Each case starts from a release that passed, and an index that is empty."""
+
+import ast
+import dataclasses
+import random
+import sys
+from collections.abc import Callable
+
+import pytest
+
+if sys.platform == "win32":  # pydantic's Rust module does not load under Wine 8
+    pytest.importorskip("pypi_simple", exc_type=ImportError)
+
+from support.fake_index import FakeIndex
+from support.projects import ROOT, presets
+from support.records import RecordFactory
+from support.runs import run_session, services_of
+from wheelyard.base.errors import WheelyardError
+from wheelyard.release import contents
+from wheelyard.release.publish import Publisher
+from wheelyard.release.repository import Repository, TransientError, upload_error
+from wheelyard.verify.executors import registry as executors
+
+TABLES = """
+linux.cpu = {}
+windows.cpu = {}
+native.release = {}
+audit.max-size = "5 kB"
+repositories.pypi.delay = 0
+repositories.staging = { upload-url = "http://127.0.0.1:1/", index-url = "http://127.0.0.1:1/simple/" }
+repositories.blind.upload-url = "http://127.0.0.1:1/"
+"""
+LINUX, WINDOWS = "cp312-linux-cpu", "cp312-windows-cpu"
+FILES = [
+    "tiny-1.0-cp312-cp312-manylinux_2_28_x86_64.whl",
+    "tiny-1.0-cp312-cp312-win_amd64.whl",
+    "tiny-1.0.tar.gz",
+]
+UPLOAD = "--repository pypi --yes --check-later"
+
+
+@pytest.fixture(autouse=True)
+def index(monkeypatch):
+    return FakeIndex(monkeypatch)
+
+
+@pytest.fixture
+def records(tiny):
+    return RecordFactory(tiny("", top=TABLES, files={"CMakePresets.json": presets()})).everything()
+
+
+def publish(records, options=UPLOAD):
+    return run_session(records.made, "publish", options)
+
+
+def all_wheels(**changes):
+    def change(records):
+        for cell in (LINUX, WINDOWS):
+            records.tested_wheel(cell, **changes)
+        records.sdist(changes.get("version", "1.0"))
+
+    return change
+
+
+def nothing(records):
+    pass
+
+
+@dataclasses.dataclass
+class Refusal:
+    name: str
+    change: Callable[[RecordFactory], object]
+    reason: str
+    options: str = ""
+    detail: str = ""
+
+
+REFUSALS = [
+    Refusal(
+        "a failed test",
+        lambda r: r.test(LINUX, "min", outcome="failed", message="2 tests failed"),
+        "the gate is closed",
+        detail="2 tests failed",
+    ),
+    Refusal(
+        "a new edit",
+        lambda r: r.made.append("module.c", ""),
+        "the gate is closed",
+        detail="source has changed",
+    ),
+    Refusal("a failed preset", lambda r: r.native("release", outcome="failed"), "the gate is closed"),
+    Refusal("--backend", nothing, "the options select only part of the release", "--backend linux.cpu"),
+    Refusal("--python", nothing, "the options select only part of the release", "--python 3.12"),
+    Refusal(
+        "--architecture", nothing, "the options select only part of the release", "--architecture x86_64"
+    ),
+    Refusal("only a preset", nothing, "the options select no wheel", "--preset release --partial"),
+    Refusal("Debug by a define", lambda r: r.wheel(LINUX, build_type="debug"), f"{LINUX} is a Debug build"),
+    Refusal(
+        "Debug by the option",
+        lambda r: RecordFactory(r.made, "--build-type Debug").everything(),
+        f"{LINUX} is a Debug build",
+        "--build-type Debug",
+    ),
+    Refusal("cross-built", lambda r: r.wheel(WINDOWS, route="local"), f"{WINDOWS} came by the local route"),
+    Refusal("no sdist", lambda r: r.remove("records/sdist-*"), "the sdist is missing: it has not been built"),
+    Refusal(
+        "an altered sdist", lambda r: r.damage("*.tar.gz"), "the sdist is stale", detail="SHA-256 differs"
+    ),
+    Refusal("another sdist", lambda r: r.sdist(content="other"), "no tested wheel was built from this sdist"),
+    Refusal("another version", lambda r: r.sdist("1.1"), f"{FILES[0]} and the sdist have different versions"),
+    Refusal(
+        "too large",
+        all_wheels(files={"data": random.Random(0).randbytes(6000)}),
+        "pypi would refuse part of the release",
+        detail="over `audit.max-size`",
+    ),
+    Refusal(
+        "a local version",
+        all_wheels(version="1.0+mine"),
+        "pypi would refuse part",
+        detail="has a local version",
+    ),
+    Refusal(
+        "a requirement by address",
+        all_wheels(metadata="Requires-Dist: six @ https://example.invalid/six.whl\n"),
+        "pypi would refuse part",
+        detail="requires six by its address",
+    ),
+]
+
+
+@pytest.mark.parametrize("refusal", REFUSALS, ids=lambda refusal: refusal.name)
+def test_publish_refuses(records, index, capsys, refusal):
+    refusal.change(records)
+    result = publish(records, f"{UPLOAD} {refusal.options}")
+    assert not result.passed
+    assert result.data["error"].startswith(f"nothing is uploaded: {refusal.reason}")
+    assert refusal.detail in capsys.readouterr().err
+    assert index.attempts == []
+
+
+OTHER_BYTES = "pypi has other bytes under these names"
+AFFECTED = "--affected leaves part of the matrix out"
+CHANGED = f"{FILES[2]} changed just now"
+
+
+def test_publish_refuses_a_name_that_the_index_has_with_other_bytes(records, index):
+    index.files[FILES[2]] = b"other"
+    assert OTHER_BYTES in publish(records).data["error"]
+    assert index.attempts == []
+
+
+@pytest.mark.parametrize("field", ["unaffected", "untested_backends"])
+def test_publish_refuses_what_affected_has_narrowed(records, field):
+    services = services_of(records.made, "--partial")
+    selection = services.inputs.selection
+    left_out = {"unaffected": selection.cells[:1], "untested_backends": selection.backends[:1]}
+    inputs = dataclasses.replace(
+        services.inputs, selection=dataclasses.replace(selection, **{field: left_out[field]})
+    )
+    with pytest.raises(contents.RefusalError, match=AFFECTED):
+        contents.assemble(inputs, services.gate)
+
+
+def test_publish_refuses_a_file_that_changes_after_the_gate(records, index):
+    services = services_of(records.made)
+    release = contents.assemble(services.inputs, services.gate)
+    repository = Repository.named("pypi", services.inputs.project)
+    records.damage("*.tar.gz")
+    with pytest.raises(contents.RefusalError, match=CHANGED):
+        Publisher(services.inputs, services.workspace, release, repository).upload(release.files)
+    assert index.attempts == []
+
+
+def refusals_in_the_source():
+    """The longest fixed part of the reason, for each place that refuses."""
+    for path in (ROOT / "src/wheelyard/release").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "RefusalError":
+                parts = [part.value for part in ast.walk(node.args[0]) if isinstance(part, ast.Constant)]
+                yield max(parts, key=len)
+
+
+@pytest.mark.parametrize("reason", sorted(refusals_in_the_source()))
+def test_every_refusal_has_a_test(reason):
+    tested = [OTHER_BYTES, AFFECTED, CHANGED, *(refusal.reason for refusal in REFUSALS)]
+    assert any(reason in text for text in tested)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("pipy", 'unknown repository "pipy"'), ("blind", "`index-url` is missing")]
+)
+def test_a_repository_that_cannot_be_read_is_an_error(records, index, name, message):
+    assert message in publish(records, f"--repository {name} --yes").data["error"]
+    assert index.attempts == []
+
+
+def test_a_release_goes_up_with_its_sdist_last(records, index):
+    assert publish(records).data["uploaded"] == index.attempts == FILES
+
+
+def test_nothing_goes_up_without_yes(records, index):
+    assert publish(records, "--repository pypi").data["files"] == FILES
+    assert index.attempts == []
+
+
+def test_a_wheel_that_no_record_names_stays_behind(records, index):
+    (records.made.wheelhouse / "tiny-0.9-cp312-cp312-win_arm64.whl").write_bytes(b"stray")
+    assert publish(records).data["uploaded"] == FILES
+
+
+def test_a_second_run_uploads_only_what_is_missing(records, index):
+    publish(records)
+    del index.files[FILES[1]]
+    assert publish(records).data["uploaded"] == [FILES[1]]
+
+
+def test_partial_lets_a_filter_through(records):
+    assert publish(records, f"{UPLOAD} --backend windows.cpu --partial").data["uploaded"] == FILES[1:]
+
+
+def test_a_private_index_takes_a_local_version(records):
+    all_wheels(version="1.0+mine")(records)
+    assert len(publish(records, "--repository staging --yes --check-later").data["uploaded"]) == 3
+
+
+def test_release_routes_admit_a_cross_built_wheel(tiny):
+    records = RecordFactory(tiny("", top='windows.cpu.release-routes = ["local"]')).everything()
+    records.wheel(WINDOWS, route="local")
+    assert publish(records).data["uploaded"] == FILES[1:]
+
+
+def test_a_backend_with_a_name_of_its_own_needs_no_sdist(tiny):
+    records = RecordFactory(tiny("", top='linux.cpu.distribution = "tiny-cpu"'))
+    records.tested_wheel(LINUX)
+    assert publish(records).data["uploaded"] == ["tiny_cpu-1.0-cp312-cp312-manylinux_2_28_x86_64.whl"]
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize(("held", "passes"), [(3, True), (2, False)], ids=["in full", "in part"])
+def test_a_nightly_that_another_run_has_released(records, index, held, passes):
+    nightly = RecordFactory(records.made.commit(), "--nightly").everything()
+    names = publish(nightly, "--repository pypi --nightly").data["files"]
+    index.files = dict.fromkeys(names[:held], b"other")
+    assert publish(nightly, f"{UPLOAD} --nightly").passed is passes
+    assert index.attempts == []
+
+
+@pytest.mark.parametrize(
+    ("faults", "loses_replies", "attempts", "passes"),
+    [
+        ([TransientError("503")] * 3, False, 4, True),
+        ([TransientError("503")] * 4, False, 4, False),
+        ([WheelyardError("400")], False, 1, False),
+        ([TransientError("no reply")], True, 1, True),
+    ],
+    ids=["transient", "lasting", "refused", "arrived all the same"],
+)
+def test_only_transient_errors_are_retried(records, index, faults, loses_replies, attempts, passes):
+    index.faults, index.loses_replies = list(faults), loses_replies
+    assert publish(records).passed is passes
+    assert index.attempts.count(FILES[0]) == attempts
+
+
+@pytest.mark.parametrize(
+    ("output", "kind", "message"),
+    [
+        ("HTTPError: 403 Forbidden", WheelyardError, "refused the credentials"),
+        ("NonInteractive: Credential not found", WheelyardError, "refused the credentials"),
+        ("InvalidConfiguration: Missing 'staging' section", WheelyardError, "twine does not know staging"),
+        ("HTTPError: 400 Bad Request", WheelyardError, "did not take a.whl"),
+        ("HTTPError: 429 Too Many Requests", TransientError, "did not take a.whl"),
+        ("HTTPError: 502 Bad Gateway", TransientError, "did not take a.whl"),
+        ("ConnectionError: reset", TransientError, "did not take a.whl"),
+    ],
+)
+def test_what_twines_failure_means(output, kind, message):
+    error = upload_error("staging", "a.whl", output)
+    assert type(error) is kind
+    assert message in error.message
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda files: files.pop(FILES[1]), f"pypi does not list {FILES[1]}"),
+        (lambda files: files.update({FILES[1]: b"other"}), f"pypi has other bytes as {FILES[1]}"),
+        (nothing, "the hashes on the index are right, but this host can run none of the wheels"),
+    ],
+)
+def test_the_check_after_an_upload_fails(records, index, monkeypatch, change, message):
+    monkeypatch.setattr(executors, "SELECTORS", [])
+    publish(records)
+    change(index.files)
+    assert publish(records, "--repository pypi --check").data["error"] == message
+
+
+def test_the_check_does_not_trust_the_hash_that_the_index_states(records, index, monkeypatch):
+    monkeypatch.setattr(executors, "SELECTORS", [lambda request: "an executor"])
+    publish(records)
+    listing = index.listing(set())
+    monkeypatch.setattr(Repository, "listing", lambda self, distributions: listing)
+    index.files = dict.fromkeys(index.files, b"other")
+    assert (
+        "came from the index with another SHA-256"
+        in publish(records, "--repository pypi --check").data["error"]
+    )
