@@ -1,0 +1,92 @@
+"""How a job's settings are merged, and how they reach CMake."""
+
+import itertools
+
+import pytest
+
+from support.projects import presets
+from wheelyard.agent import cmake
+from wheelyard.agent.job import Job, JobSettings, Task
+from wheelyard.jobs.contribution import Contribution, Layer, merge
+
+CELL = "cp312-linux-cpu"
+
+
+@pytest.mark.parametrize(
+    ("field", "earlier", "later", "merged"),
+    [
+        ("variables", {"A": "1", "B": "1"}, {"B": "2"}, {"A": "1", "B": "2"}),
+        ("defines", {"A:BOOL": "ON", "B": "1"}, {"A": "2"}, {"A": "2", "B": "1"}),
+        ("toolchain_lines", ["one"], ["two"], ("one", "two")),
+        ("path", ["one"], ["two"], ("two", "one")),
+        ("toolchain_file", "one", "two", "two"),
+        ("toolchain_file", "one", "", "one"),
+    ],
+)
+def test_a_later_layer_wins_whatever_the_order_of_the_calls(field, earlier, later, merged):
+    contributions = [
+        Contribution(layer=Layer.TOOLCHAIN, **{field: earlier}),
+        Contribution(layer=Layer.BACKEND, **{field: later}),
+    ]
+    for order in itertools.permutations(contributions):
+        assert getattr(merge(order), field) == merged
+
+
+@pytest.mark.parametrize(
+    ("top", "options", "value"),
+    [
+        ("", "", "preset"),
+        ('defines.A = "top"', "", "top"),
+        ('defines.A = "top"\nlinux.cpu.defines.A = "backend"', "", "backend"),
+        ('linux.cpu.defines.A = "backend"', "-DA=option", "option"),
+        ("defines.A = true", "", "ON"),
+        ("defines.A = 3", "", "3"),
+    ],
+)
+def test_which_value_a_define_takes(fake_builds, top, options, value):
+    builds = fake_builds(
+        f'linux.cpu.preset = "release"\n{top}', files={"CMakePresets.json": presets(A="preset")}
+    )
+    builds.run(options)
+    assert builds.jobs[CELL].settings.defines["A"] == value
+
+
+def test_a_placeholder_in_a_define_is_a_path_in_the_work_tree(fake_builds):
+    builds = fake_builds('defines.A = "{project}/a"')
+    builds.run()
+    job = builds.jobs[CELL]
+    assert job.settings.defines["A"] == f"{job.source}/a"
+
+
+def test_the_build_type_reaches_scikit_build_core_too(fake_builds):
+    builds = fake_builds()
+    builds.run("--build-type MinSizeRel")
+    settings = builds.jobs[CELL].settings
+    assert (
+        settings.defines["CMAKE_BUILD_TYPE"] == settings.variables["SKBUILD_CMAKE_BUILD_TYPE"] == "MinSizeRel"
+    )
+
+
+def test_a_job_reaches_the_agent_unchanged(fake_builds, tmp_path):
+    builds = fake_builds('defines.A = "é \\" $"')
+    builds.run()
+    builds.jobs[CELL].save(tmp_path / "job.json")
+    assert Job.load(tmp_path / "job.json").settings.defines == {"A": 'é " $'}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "line", "in_cmake_args"),
+    [
+        ("A", "1", 'set("A" "1" CACHE STRING "" FORCE)', True),
+        ("A:BOOL", "ON", 'set("A" "ON" CACHE BOOL "" FORCE)', True),
+        ("A", 'a "b" ${c}', r'set("A" "a \"b\" \${c}" CACHE STRING "" FORCE)', False),
+    ],
+)
+def test_the_agent_hands_a_define_to_cmake(tmp_path, name, value, line, in_cmake_args):
+    env = {}
+    job = Job(str(tmp_path), str(tmp_path), JobSettings(defines={name: value}), Task())
+    arguments = cmake.configure(job, {}, env, [])
+    assert env["CMAKE_TOOLCHAIN_FILE"] == (tmp_path / "toolchain.cmake").as_posix()
+    assert line in (tmp_path / "toolchain.cmake").read_text()
+    assert f"-D{name}={value}" in arguments
+    assert env["CMAKE_ARGS"] == (f"-D{name}={value}" if in_cmake_args else "")
