@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError, require_known
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.ci.providers.registry import PROVIDERS
+from wheelyard.ci.providers import registry
 
 _MARK = "from [tool.wheelyard]. Change that, not this file."
 
@@ -16,10 +16,10 @@ def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
     """The files that differ from what the config calls for, with their right text. One to delete has none."""
     services = pipeline.ci.services
     complaint = f"{pipeline.plan.project.where('ci.services')}: unknown service"
-    require_known(services, [provider.name for provider in PROVIDERS], complaint)
+    require_known(services, [provider.name for provider in registry.PROVIDERS], complaint)
     header = f"# Written by `{pipeline.nox('ci')}` {_MARK}\n"
     changes = {}
-    for provider in PROVIDERS:
+    for provider in registry.PROVIDERS:
         rendered = provider.render(pipeline) if provider.name in services else {}
         for name in provider.paths(pipeline.ci):
             path = pipeline.top / name

@@ -1,0 +1,144 @@
+"""A target is one row, and a toolchain, build system, executor or CI provider is one entry in a list.
+
+Each test registers a new one, and checks that the rest of wheelyard uses it with no other change.
+"""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from support.projects import LINUX
+from support.records import RecordFactory
+from support.runs import pipeline_of, run_session, services_of
+from wheelyard.base import host
+from wheelyard.ci import workflows
+from wheelyard.ci.providers import registry as providers
+from wheelyard.ci.providers.provider import Provider
+from wheelyard.jobs.contribution import Contribution, Layer, merge
+from wheelyard.run.event import Event
+from wheelyard.targets import table
+from wheelyard.toolchains import registry as toolchains
+from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+from wheelyard.verify.executors import registry as executors
+from wheelyard.wheels.systems import registry as systems
+
+PPC64LE = table.Target(
+    system="linux",
+    arch="ppc64le",
+    libc="glibc",
+    tag_family="manylinux",
+    machine="ppc64le",
+    default_version=(2, 28),
+    versions=table.GLIBCS,
+    conda_subdir="linux-ppc64le",
+    uv_triple="powerpc64le-unknown-linux",
+    oci_platform="linux/ppc64le",
+    emulator="qemu-execve-ppc64le",
+    github_runner="a-power-runner",
+)
+
+
+class TestANewRow:
+    @pytest.fixture(autouse=True)
+    def row(self, monkeypatch):
+        monkeypatch.setattr(table, "TARGETS", [*table.TARGETS, PPC64LE])
+
+    @pytest.fixture
+    def made(self, tiny):
+        return tiny("", top="linux.ppc64le = {}")
+
+    def test_is_planned_and_selected(self, made):
+        (cell,) = services_of(made, "--architecture ppc64le").inputs.selection.cells
+        assert cell.identifier == "cp312-manylinux_ppc64le"
+
+    def test_is_built_with_its_tag(self, fake_builds):
+        record = fake_builds("linux.ppc64le = {}").run()["cp312-linux-ppc64le"]
+        assert record.wheel.name == "tiny-1.0-cp312-cp312-manylinux_2_28_ppc64le.whl"
+
+    def test_is_run_by_its_emulator(self, made, monkeypatch):
+        monkeypatch.setattr(host, "system", lambda: "linux")
+        monkeypatch.setattr(host, "arch", lambda: "x86_64")
+        services = services_of(made)
+        (backend,) = services.inputs.plan.backends
+        assert services.verifier.executors.choose(backend, backend.platform).name == "qemu"
+
+    def test_is_gated(self, made):
+        RecordFactory(made).wheel("cp312-linux-ppc64le")
+        assert services_of(made).gate.evaluate().rows["cp312-linux-ppc64le"]["min"].state == "missing"
+
+    def test_gets_its_runner(self, made):
+        (text,) = workflows.out_of_date(pipeline_of(made)).values()
+        assert yaml.safe_load(text)["jobs"]["linux_ppc64le"]["runs-on"] == "a-power-runner"
+
+
+class Fortran(Toolchain):
+    def contribution(self, job):
+        return Contribution(layer=Layer.TOOLCHAIN, defaults={"FC": "gfortran"})
+
+    def versions(self):
+        return {"gfortran": "14"}
+
+
+def test_a_new_toolchain_reaches_the_job_and_the_record(monkeypatch):
+    monkeypatch.setattr(toolchains, "SELECTORS", [lambda request: Fortran(), lambda request: None])
+    chosen = toolchains.Toolchains(ToolchainRequest("local", platform=None, project=None, toolbox=None))
+    assert merge(chosen.contributions(job=None)).defaults == {"FC": "gfortran"}
+    assert chosen.versions() == {"gfortran": "14"}
+
+
+def test_a_new_build_system_reaches_the_job(fake_builds, monkeypatch):
+    def cargo(request):
+        return Contribution(layer=Layer.DEFAULTS, defaults={"CARGO_BUILD_JOBS": str(request.processors)})
+
+    monkeypatch.setattr(systems, "SYSTEMS", [*systems.SYSTEMS, cargo])
+    builds = fake_builds()
+    builds.run("--jobs 3")
+    assert builds.jobs["cp312-linux-cpu"].settings.defaults["CARGO_BUILD_JOBS"] == "3"
+
+
+@dataclass(frozen=True)
+class RemoteMac:
+    kind = "native"
+    name = "a remote Mac"
+
+
+def test_a_new_executor_is_chosen_for_what_no_other_can_run(tiny, monkeypatch):
+    monkeypatch.setattr(host, "system", lambda: "linux")
+    monkeypatch.setattr(executors, "SELECTORS", [*executors.SELECTORS, lambda request: RemoteMac()])
+    services = services_of(tiny("", top="macos.arm64 = {}"))
+    (backend,) = services.inputs.plan.backends
+    assert services.verifier.executors.choose(backend, backend.platform) == RemoteMac()
+
+
+class Listing(Provider):
+    """A service whose pipeline is a list of commands."""
+
+    name = "listing"
+
+    def event(self):
+        return Event(service=self.name, name="push", run_number=9)
+
+    def paths(self, ci):
+        return ["listing.yml"]
+
+    def render(self, pipeline):
+        return {"listing.yml": json.dumps([command for job in pipeline.jobs() for command in job.commands])}
+
+
+class TestANewProvider:
+    @pytest.fixture
+    def made(self, tiny, monkeypatch):
+        monkeypatch.setattr(providers, "PROVIDERS", [*providers.PROVIDERS, Listing()])
+        made = tiny("", top=LINUX + 'ci = { services = ["listing"] }')
+        monkeypatch.chdir(made.root)
+        return made
+
+    def test_tells_the_event(self, made):
+        assert services_of(made).inputs.event.run_number == 9
+
+    def test_writes_its_file(self, made):
+        (made.root / "noxfile.py").write_text('# /// script\n# dependencies = ["wheelyard"]\n# ///\n')
+        assert run_session(made, "ci").data == {"changed": ["listing.yml"]}
+        assert yaml.safe_load(made.read("listing.yml"))[-1] == "nox -s status"
