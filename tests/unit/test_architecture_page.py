@@ -1,0 +1,20 @@
+"""docs/architecture.md names real files, and has the layers in their real order."""
+
+import re
+
+from support.projects import ROOT
+from wheelyard.jobs.contribution import Layer
+
+PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
+
+
+def test_every_module_and_package_that_it_names_exists():
+    paths = set(re.findall(r"`((?:[\w-]+/)+(?:\w+\.py)?)`", PAGE)) - {"wheelhouse/records/"}
+    assert paths
+    assert [
+        path for path in paths if not (ROOT / path).exists() and not (ROOT / "src/wheelyard" / path).exists()
+    ] == []
+
+
+def test_it_lists_the_layers_in_order():
+    assert re.findall(r"(?m)^\| `([A-Z_]+)` \|", PAGE) == [layer.name for layer in Layer]
