@@ -20,7 +20,7 @@ def image():
     return name
 
 
-@pytest.fixture(params=["local", "cibuildwheel"])
+@pytest.fixture(scope="session", params=["local", "cibuildwheel"])
 def route(request):
     """The options for each route."""
     return (
@@ -49,8 +49,8 @@ def compile_c(tmp_path_factory):
     return run
 
 
-@pytest.fixture
-def sdk(tmp_path, compile_c):
+@pytest.fixture(scope="session")
+def sdk(tmp_path_factory, compile_c):
     """A stand-in for TensorRT."""
 
     def make(major, minor, number):
@@ -66,6 +66,6 @@ def sdk(tmp_path, compile_c):
             "lib/libnvinfer.so": library,
             f"lib/libnvinfer.so.{major}": library,
         }
-        return Project(tmp_path / f"sdk{major}").write(contents).root
+        return Project(tmp_path_factory.mktemp("sdk")).write(contents).root
 
     return make

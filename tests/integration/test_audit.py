@@ -64,13 +64,16 @@ def test_a_sound_wheel_has_no_findings(ids, compile_c):
     )
 
 
-def test_symbols_newer_than_the_tag(ids, compile_c, tmp_path):
-    glibc = compile_c(
-        "#include <sys/random.h>\nint f(char *b) { return getrandom(b, 1, 0); }",
-        platform="manylinux_2_28_x86_64",
-    )
-    assert ids({"a.so": glibc}) == {"symbol-too-new"}
-    assert ids({"a.so": glibc}, "cp312-cp312-manylinux_2_28_x86_64") == set()
+@pytest.mark.parametrize(
+    ("platform", "expected"), [("manylinux2014", {"symbol-too-new"}), ("manylinux_2_28", set())]
+)
+def test_a_glibc_symbol_must_be_as_old_as_the_tag(ids, compile_c, platform, expected):
+    text = "#include <sys/random.h>\nint f(char *b) { return getrandom(b, 1, 0); }"
+    library = compile_c(text, platform="manylinux_2_28_x86_64")
+    assert ids({"a.so": library}, f"cp312-cp312-{platform}_x86_64") == expected
+
+
+def test_a_libstdcxx_symbol_must_be_as_old_as_the_tag(ids, compile_c, tmp_path):
     (tmp_path / "map").write_text("GLIBCXX_3.4.29 { global: g; };")
     compile_c(
         "void g(void) {}", f"-Wl,--version-script={tmp_path}/map,-soname,libstdc++.so.6", name="libnewer.so"
@@ -78,80 +81,116 @@ def test_symbols_newer_than_the_tag(ids, compile_c, tmp_path):
     assert ids({"a.so": compile_c("void g(void); void f(void) { g(); }", "-lnewer")}) == {"symbol-too-new"}
 
 
-def test_linux_faults(ids, compile_c):
-    sound = compile_c()
-    assert ids({"a.so": compile_c(platform="manylinux2014_aarch64")}) == {"wrong-architecture"}
-    assert ids({"a.so": sound}, inner_tag="cp312-cp312-linux_x86_64") == {"tag-mismatch"}
-    assert ids({"a.cpython-311-x86_64-linux-gnu.so": sound}) == {"foreign-module"}
-    assert ids({"a.so": compile_c("int f;", "-Wl,-z,execstack")}) == {"executable-stack"}
-    assert ids({"a.so": sound[:200]}) == {"unreadable-binary"}
-    assert ids({"demo.libs/libcuda-1a2b3c4d.so.535.1": sound}) == {"driver-library"}
-    assert ids({"other.so": compile_c("int f;", "-Wl,-soname,libnvidia-ml.so.1")}) == {"driver-library"}
-    shifted = bytearray(sound)
-    struct.pack_into("<Q", shifted, 64 + 56 + 8, struct.unpack_from("<Q", sound, 64 + 56 + 8)[0] + 16)
-    assert ids({"a.so": bytes(shifted)}) == {"misaligned-segment"}
-    searching = {"a.so": compile_c("int f;", "-Wl,-rpath,/build")}
-    assert (ids(searching), ids(searching, rules=Rules(own_build=True))) == (
-        {"absolute-rpath warning"},
-        {"absolute-rpath"},
-    )
-    assert ids({"a.so": sound}, rules=Rules(gpu_architectures=("80",))) == {"gpu-architecture"}
+def with_a_shifted_segment(library):
+    second_segments_offset = 64 + 56 + 8
+    shifted = bytearray(library)
+    (offset,) = struct.unpack_from("<Q", library, second_segments_offset)
+    struct.pack_into("<Q", shifted, second_segments_offset, offset + 16)
+    return bytes(shifted)
 
 
-def test_a_needed_library_is_bundled_allowed_or_excluded(ids, compile_c):
+@pytest.mark.parametrize(
+    ("finding", "name", "make"),
+    [
+        ("wrong-architecture", "a.so", lambda cc: cc(platform="manylinux2014_aarch64")),
+        ("foreign-module", "a.cpython-311-x86_64-linux-gnu.so", lambda cc: cc()),
+        ("executable-stack", "a.so", lambda cc: cc("int f;", "-Wl,-z,execstack")),
+        ("unreadable-binary", "a.so", lambda cc: cc()[:200]),
+        ("driver-library", "demo.libs/libcuda-1a2b3c4d.so.535.1", lambda cc: cc()),
+        ("driver-library", "other.so", lambda cc: cc("int f;", "-Wl,-soname,libnvidia-ml.so.1")),
+        ("misaligned-segment", "a.so", lambda cc: with_a_shifted_segment(cc())),
+        ("absolute-rpath warning", "a.so", lambda cc: cc("int f;", "-Wl,-rpath,/build")),
+    ],
+)
+def test_a_faulty_linux_binary(ids, compile_c, finding, name, make):
+    assert ids({name: make(compile_c)}) == {finding}
+
+
+def test_the_tag_inside_must_be_that_of_the_name(ids, compile_c):
+    assert ids({"a.so": compile_c()}, inner_tag="cp312-cp312-linux_x86_64") == {"tag-mismatch"}
+
+
+def test_an_absolute_rpath_is_an_error_in_our_own_build(ids, compile_c):
+    library = compile_c("int f;", "-Wl,-rpath,/build")
+    assert ids({"a.so": library}, rules=Rules(own_build=True)) == {"absolute-rpath"}
+
+
+def test_a_wheel_with_no_gpu_code_lacks_a_declared_architecture(ids, compile_c):
+    assert ids({"a.so": compile_c()}, rules=Rules(gpu_architectures=("80",))) == {"gpu-architecture"}
+
+
+@pytest.mark.parametrize(
+    ("is_bundled", "rules", "expected"),
+    [
+        (False, Rules(), {"missing-library"}),
+        (True, Rules(), set()),
+        (False, Rules(excluded=("libother*",)), set()),
+        (False, Rules(AuditSettings(accept=("missing-library:a.so",))), {"missing-library accepted"}),
+    ],
+    ids=["missing", "bundled", "excluded", "accepted"],
+)
+def test_a_needed_library(ids, compile_c, is_bundled, rules, expected):
     library = compile_c("void g(void) {}", "-Wl,-soname,libother.so", name="libother.so")
-    needing = {"a.so": compile_c("void g(void); void f(void) { g(); }", "-lother")}
-    assert ids(needing) == {"missing-library"}
-    assert (
-        ids(needing | {"libother.so": library}) == ids(needing, rules=Rules(excluded=("libother*",))) == set()
-    )
-    assert ids(needing, rules=Rules(AuditSettings(accept=("missing-library:a.so",)))) == {
-        "missing-library accepted"
-    }
+    files = {"a.so": compile_c("void g(void); void f(void) { g(); }", "-lother")}
+    if is_bundled:
+        files["libother.so"] = library
+    assert ids(files, rules=rules) == expected
 
 
-def test_abi3_faults(ids, compile_c):
-    tag, module = "cp310-abi3-manylinux2014_x86_64", "void {0}(void); void PyInit_a(void) {{ {0}(); }}"
-    assert ids({"a.abi3.so": compile_c(module.format("PyErr_Clear"))}, tag) == set()
-    assert ids({"a.abi3.so": compile_c(module.format("PyFrame_GetBack"))}, tag) == {"abi3-symbol"}
-    assert ids({"a.abi3.so": compile_c(module.format("PyType_GetName"))}, tag) == {"abi3-symbol"}
-    assert ids({"a.cpython-310-x86_64-linux-gnu.so": compile_c()}, tag) == {"abi3-module"}
+@pytest.mark.parametrize(
+    ("name", "function", "expected"),
+    [
+        ("a.abi3.so", "PyErr_Clear", set()),
+        ("a.abi3.so", "PyFrame_GetBack", {"abi3-symbol"}),
+        ("a.abi3.so", "PyType_GetName", {"abi3-symbol"}),
+        ("a.cpython-310-x86_64-linux-gnu.so", "PyErr_Clear", {"abi3-module"}),
+    ],
+)
+def test_a_module_in_an_abi3_wheel(ids, compile_c, name, function, expected):
+    module = compile_c(f"void {function}(void); void PyInit_a(void) {{ {function}(); }}")
+    assert ids({name: module}, "cp310-abi3-manylinux2014_x86_64") == expected
 
 
-def test_macos_faults(ids, zig):
-    old, new = zig("x86_64-macos.10.15"), zig("x86_64-macos.12.0")
-    assert ids({"a.so": old}, "cp312-cp312-macosx_10_15_x86_64") == set()
-    assert ids({"a.so": new}, "cp312-cp312-macosx_10_15_x86_64") == {"macos-too-new"}
-    assert ids({"a.so": old}, "cp312-cp312-macosx_10_15_universal2") == {"missing-slice"}
-    assert ids({"a.so": old}, "cp312-cp312-macosx_11_0_arm64") == {"wrong-architecture"}
-    assert ids({"a.so": zig("x86_64-macos.12.3")}, "cp312-cp312-macosx_12_0_x86_64") == {
-        "macos-too-new warning"
-    }
-    zig(
-        "x86_64-macos.10.15",
-        "-install_name",
-        "/opt/lib/libg.dylib",
-        text="void g(void) {}",
-        name="libg.dylib",
-    )
-    needing = zig("x86_64-macos.10.15", "libg.dylib", text="void g(void); void f(void) { g(); }")
+@pytest.mark.parametrize(
+    ("built_for", "platform", "expected"),
+    [
+        ("10.15", "10_15_x86_64", set()),
+        ("12.0", "10_15_x86_64", {"macos-too-new"}),
+        ("12.3", "12_0_x86_64", {"macos-too-new warning"}),
+        ("10.15", "10_15_universal2", {"missing-slice"}),
+        ("10.15", "11_0_arm64", {"wrong-architecture"}),
+    ],
+)
+def test_a_macos_binary_must_fit_the_tag(ids, zig, built_for, platform, expected):
+    assert ids({"a.so": zig(f"x86_64-macos.{built_for}")}, f"cp312-cp312-macosx_{platform}") == expected
+
+
+def test_a_macos_binary_that_needs_a_library_outside_the_wheel(ids, zig):
+    target = "x86_64-macos.10.15"
+    zig(target, "-install_name", "/opt/lib/libg.dylib", text="void g(void) {}", name="libg.dylib")
+    needing = zig(target, "libg.dylib", text="void g(void); void f(void) { g(); }")
     assert "missing-library" in ids({"a.so": needing}, "cp312-cp312-macosx_10_15_x86_64")
 
 
-def test_windows_faults(ids, zig):
-    plain = zig(
-        "x86_64-windows",
-        "-femit-implib=other.lib",
-        text="__declspec(dllexport) int g(void) { return 1; } int f(void) { return 1; }",
-        name="other.dll",
+@pytest.mark.parametrize(
+    ("members", "platform", "expected"),
+    [
+        ({"a.pyd": "needing", "other.dll": "plain"}, "win_amd64", set()),
+        ({"a.pyd": "needing"}, "win_amd64", {"missing-library"}),
+        ({"a.pyd": "plain"}, "win_arm64", {"wrong-architecture"}),
+        ({"a.cp311-win_amd64.pyd": "plain"}, "win_amd64", {"foreign-module"}),
+    ],
+)
+def test_windows_binaries(ids, zig, members, platform, expected):
+    exporting = "__declspec(dllexport) int g(void) { return 1; } int f(void) { return 1; }"
+    importing = "int g(void); int f(void) { return g(); }"
+    binaries = {
+        "plain": zig("x86_64-windows", "-femit-implib=other.lib", text=exporting, name="other.dll"),
+        "needing": zig("x86_64-windows", "other.lib", text=importing, name="a.dll"),
+    }
+    assert (
+        ids({name: binaries[kind] for name, kind in members.items()}, f"cp312-cp312-{platform}") == expected
     )
-    needing = zig(
-        "x86_64-windows", "other.lib", text="int g(void); int f(void) { return g(); }", name="a.dll"
-    )
-    assert ids({"a.pyd": needing, "other.dll": plain}, "cp312-cp312-win_amd64") == set()
-    assert ids({"a.pyd": needing}, "cp312-cp312-win_amd64") == {"missing-library"}
-    assert ids({"a.pyd": plain}, "cp312-cp312-win_arm64") == {"wrong-architecture"}
-    assert ids({"a.cp311-win_amd64.pyd": plain}, "cp312-cp312-win_amd64") == {"foreign-module"}
 
 
 @pytest.mark.parametrize("tamper", [{"a.py": b"2"}, {"a.py": None}, {"extra.py": b""}])
@@ -159,27 +198,47 @@ def test_record_must_match(ids, tamper):
     assert ids({"a.py": "1"}, tamper=tamper) == {"record-mismatch"}
 
 
-def test_metadata_faults(ids):
+@pytest.mark.parametrize(("floor", "expected"), [("4.25", {"protobuf-floor"}), ("5.29", set())])
+def test_protobufs_floor_must_be_that_of_the_generated_code(ids, floor, expected):
     generated = {"a_pb2.py": "# Protobuf Python Version: 5.29.0\n"}
-    assert ids(generated, metadata="Requires-Dist: protobuf>=4.25\n") == {"protobuf-floor"}
-    assert ids(generated, metadata="Requires-Dist: protobuf>=5.29\n") == set()
-    assert ids({}, metadata="Requires-Dist: numpy<3\n") == {"no-lower-bound warning"}
-    assert ids({}, metadata="Requires-Dist: cffi; implementation_name == 'pypy'\n") == set()
-    assert ids({}, metadata="Requires-Dist: a; implementation_name != 'pypy'\n") == {"no-lower-bound warning"}
-    assert ids({}, metadata="Description-Content-Type: text/x-rst\n\n`broken\n") == {"bad-metadata"}
+    assert ids(generated, metadata=f"Requires-Dist: protobuf>={floor}\n") == expected
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [
+        ("Requires-Dist: numpy<3\n", {"no-lower-bound warning"}),
+        ("Requires-Dist: cffi; implementation_name == 'pypy'\n", set()),
+        ("Requires-Dist: a; implementation_name != 'pypy'\n", {"no-lower-bound warning"}),
+        ("Description-Content-Type: text/x-rst\n\n`broken\n", {"bad-metadata"}),
+    ],
+)
+def test_metadata(ids, metadata, expected):
+    assert ids({}, metadata=metadata) == expected
+
+
+def test_a_wheel_over_the_size_limit(ids):
     assert ids({}, rules=Rules(AuditSettings(max_size="100 B"))) == {"too-large"}
 
 
-def test_damaged_and_hostile_archives_are_refused(tmp_path):
-    whole = wheel(tmp_path, {"a.py": bytes(range(256)) * 99}).read_bytes()
-    for data in (whole[:-30], whole[:60] + bytes(40) + whole[100:], b""):
-        (tmp_path / "demo-1.0-py3-none-any.whl").write_bytes(data)
-        with pytest.raises(WheelyardError, match="truncated or corrupt"):
-            audit(tmp_path / "demo-1.0-py3-none-any.whl", Rules())
-    with pytest.raises(WheelyardError, match="leaves the archive"):
-        audit(wheel(tmp_path, {"../a.py": ""}), Rules())
-    with pytest.raises(WheelyardError, match="past the limit"):
-        audit(wheel(tmp_path, {"a": bytes(2000)}), Rules(AuditSettings(max_unpacked_size="1 kB")))
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-30], lambda data: data[:60] + bytes(40) + data[100:], lambda data: b""],
+    ids=["cut short", "overwritten", "empty"],
+)
+def test_a_damaged_archive_is_refused(tmp_path, damage):
+    path = wheel(tmp_path, {"a.py": bytes(range(256)) * 99})
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(WheelyardError, match="truncated or corrupt"):
+        audit(path, Rules())
+
+
+@pytest.mark.parametrize(
+    ("files", "message"), [({"../a.py": ""}, "leaves the archive"), ({"a": bytes(2000)}, "past the limit")]
+)
+def test_a_hostile_archive_is_refused(tmp_path, files, message):
+    with pytest.raises(WheelyardError, match=message):
+        audit(wheel(tmp_path, files), Rules(AuditSettings(max_unpacked_size="1 kB")))
 
 
 def test_memory_does_not_grow_with_a_2_gb_wheel(tmp_path, compile_c):
@@ -196,20 +255,23 @@ def test_memory_does_not_grow_with_a_2_gb_wheel(tmp_path, compile_c):
     assert "[record-mismatch] big.so" in output and int(output.split()[-2]) < 150_000
 
 
-def test_the_command_exits_1_for_errors_only(tmp_path, capsys, monkeypatch):
+@pytest.mark.parametrize(
+    ("faults", "options", "status"),
+    [
+        ({"metadata": "Requires-Dist: a\n"}, [], 0),
+        ({"tamper": {"x": b""}}, [], 1),
+        ({"tamper": {"x": b""}}, ["--accept", "record-mismatch"], 0),
+    ],
+    ids=["a warning", "an error", "accepted"],
+)
+def test_the_command_exits_1_for_errors_only(tmp_path, monkeypatch, faults, options, status):
     monkeypatch.chdir(tmp_path)
-    warned, broken = (
-        wheel(tmp_path, metadata="Requires-Dist: a\n"),
-        wheel(tmp_path, name="bad", tamper={"x": b""}),
-    )
-    assert (
-        cli.main(["audit", str(warned)])
-        == cli.main(["audit", str(broken), "--accept", "record-mismatch"])
-        == 0
-    )
-    capsys.readouterr()
-    assert cli.main(["audit", str(broken), "missing-1-py3-none-any.whl", "--json"]) == 1
-    first, second = json.loads(capsys.readouterr().out)["wheels"]
-    assert (
-        first["findings"][0].keys() == {"id", "file", "message", "severity", "remedy"} and second["refusal"]
-    )
+    assert cli.main(["audit", str(wheel(tmp_path, **faults)), *options]) == status
+
+
+def test_the_commands_json_has_an_entry_for_a_wheel_that_it_cannot_read(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli.main(["audit", str(wheel(tmp_path, tamper={"x": b""})), "missing-1-py3-none-any.whl", "--json"])
+    faulty, missing = json.loads(capsys.readouterr().out)["wheels"]
+    assert [finding["id"] for finding in faulty["findings"]] == ["record-mismatch"]
+    assert "missing-1-py3-none-any.whl" in missing["refusal"]

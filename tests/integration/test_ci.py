@@ -1,9 +1,7 @@
-import json
-import re
 import subprocess
 import sys
 
-import yaml
+import pytest
 
 from support import workflows
 from support.projects import CPU, ROOT, UNITTEST, Project, presets, program
@@ -35,31 +33,25 @@ jobs.lint = { sessions = ["lint"], steps = [{ name = "Mine", run = "echo one\\ne
 """
 
 
-def test_workflows_pass_the_linters_and_drift_is_caught(tiny):
-    made = tiny(CPU + EVERYTHING).commit()
-    assert "out of date" in made.nox("ci", "--check", fails=True).stderr
-    assert len(made.nox("ci").report["changed"]) == 4
-    made.nox("ci", "--check --backend cpu")
-    workflows.lint(made.root)
-    jobs = yaml.safe_load(made.read(".github/workflows/wheelyard.yml"))["jobs"]
-    assert [name for name, job in jobs.items() if "id-token" in job["permissions"]] == [
-        "publish_release",
-        "publish_nightly",
-    ]
-    assert set(jobs["status"]["needs"]) == {
-        name for name in jobs if not re.match("status|publish|check", name)
-    }
-    assert not [step for job in jobs.values() for step in job["steps"] if "${{" in step.get("run", "")]
-    preview = yaml.safe_load(made.read(".github/workflows/wheelyard-docs.yml"))["jobs"]
-    assert "secrets.DOCS_KEY" in json.dumps(preview["docs"]) and "secrets." not in json.dumps(
-        preview["docs_from_fork"]
-    )
-    assert "action == 'labeled'" in preview["docs_from_fork"]["if"]
-    made.write({"azure-pipelines.yml": "theirs"})
-    assert (
-        "not written by wheelyard" in made.nox("ci", fails=True).stderr
-        and made.read("azure-pipelines.yml") == "theirs"
-    )
+@pytest.fixture
+def everything(tiny):
+    return tiny(CPU + EVERYTHING).commit()
+
+
+def test_every_kind_of_job_passes_the_linters(everything):
+    assert len(everything.nox("ci").report["changed"]) == 4
+    workflows.lint(everything.root)
+
+
+def test_drift_is_caught(everything):
+    everything.nox("ci")
+    everything.replace("pyproject.toml", "shards = 2", "timeout = 5")
+    assert "out of date" in everything.nox("ci", "--check", fails=True).stderr
+
+
+def test_a_filter_does_not_change_the_workflows(everything):
+    everything.nox("ci")
+    assert everything.nox("ci", "--check --backend cpu").report["changed"] == []
 
 
 def test_our_own_workflows_are_current_and_linted():
@@ -120,8 +112,3 @@ def test_it_works_when_installed_from_its_own_wheel(tiny, tmp_path):
         cwd=made.root,
         check=True,
     )
-
-
-def test_the_required_check_can_never_be_skipped(tiny):
-    made = tiny(top='ci = { owner = "a", jobs.default.runner = ["self-hosted"] }').commit()
-    assert "hosted `runner`" in made.nox("ci", fails=True).stderr

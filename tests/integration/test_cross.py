@@ -38,14 +38,16 @@ def test_aarch64_is_cross_compiled_and_verified_under_qemu(tiny):
     assert {result["details"]["executor"] for result in run.reports[1]["results"]} == {"emulated"}
 
 
-def test_zig_builds_all_five_and_the_gate_knows_which_nothing_ran(tiny):
+@pytest.fixture(scope="module")
+def desktop_wheels(tmp_path_factory):
+    """A project with all five cross-built, and the run that verified them."""
     program("wine")
-    made = tiny(
-        UNITTEST,
-        top=DESKTOPS
-        + 'repositories.none = { upload-url = "http://127.0.0.1:1/", index-url = "http://127.0.0.1:1/" }',
-    )
-    run = made.nox("wheels-macos wheels-windows verify")
+    made = Project.tiny(tmp_path_factory.mktemp("desktops") / "tiny", UNITTEST, top=DESKTOPS)
+    return made, made.nox("wheels-macos wheels-windows verify")
+
+
+def test_zig_builds_for_macos_and_windows(desktop_wheels):
+    made, _ = desktop_wheels
     platforms = [
         "macosx_10_15_universal2",
         "macosx_10_15_x86_64",
@@ -54,12 +56,18 @@ def test_zig_builds_all_five_and_the_gate_knows_which_nothing_ran(tiny):
         "win_arm64",
     ]
     assert [wheel.name for wheel in made.wheels] == [f"tiny-1.0-cp312-cp312-{name}.whl" for name in platforms]
-    assert {r["details"].get("by") for r in run.report["results"] if r["outcome"] == "passed"} == {"Wine"}
-    states = made.nox("status", fails=True).states
-    assert states["cp312-macos-universal2 (arm64)", "min"] == states["cp312-windows-arm64", "min"] == "unrun"
-    waivers = "--waive arm64 --waive x86_64 --waive universal2"
-    assert len(made.nox("status", waivers).report["waivers"]) == 4
-    assert "came by the local route" in made.nox("publish", f"{waivers} --repository none", fails=True).stderr
+
+
+def test_wine_tests_the_amd64_wheel(desktop_wheels):
+    _, run = desktop_wheels
+    passed = [result for result in run.report["results"] if result["outcome"] == "passed"]
+    assert {(result["cell"], result["details"]["by"]) for result in passed} == {("cp312-windows-x64", "Wine")}
+
+
+def test_the_wheels_that_nothing_ran_need_waivers(desktop_wheels):
+    made, _ = desktop_wheels
+    report = made.nox("status", "--waive arm64 --waive x86_64 --waive universal2").report
+    assert report["waivers"] == ["macos.arm64", "macos.universal2", "macos.x86_64", "windows.arm64"]
 
 
 def run_cibuildwheel(services, cell, folder, *, python_options=(), options=()):

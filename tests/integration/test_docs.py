@@ -20,41 +20,62 @@ sphinx = { git = "../second", command = "sphinx-build . {output}", requires = ["
 mkdocs = { git = "../third", command = "mkdocs build", output = "site", requirements-file = "needs.txt" }
 other = { link = "https://example.invalid/docs", title = "<Other>" }
 """
+VERSION = "--docs-version v1"
 
 
 def built(run):
     return [project["subject"] for project in run.report["projects"] if not project["reused"]]
 
 
-def test_three_builders_merge_and_only_what_changed_rebuilds(tiny, tmp_path):
-    Project(tmp_path / "first").write(PAGES).commit()
-    second = Project(tmp_path / "second").write({"conf.py": "", "index.rst": "Title\n=====\n"}).commit()
-    Project(tmp_path / "third").write(
-        {"mkdocs.yml": "site_name: a", "docs/index.md": "# A", "docs/a.png": "png", "needs.txt": "mkdocs<2"}
-    ).commit()
-    made, options = tiny(TABLE), "--docs-version v1"
-    assert built(made.nox("docs", options)) == ["main", "twin", "sphinx", "mkdocs"]
-    site, root = made.wheelhouse / "docs", made.wheelhouse / "docs/v1/en"
-    contents = yaml.safe_load((root / "_toctree.yml").read_text())
+@pytest.fixture(scope="module")
+def merged(tmp_path_factory):
+    """A project whose site has been built, beside the repositories that it came from."""
+    folder = tmp_path_factory.mktemp("merged")
+    Project(folder / "first").write(PAGES).commit()
+    Project(folder / "second").write({"conf.py": "", "index.rst": "Title\n=====\n"}).commit()
+    mkdocs = {
+        "mkdocs.yml": "site_name: a",
+        "docs/index.md": "# A",
+        "docs/a.png": "png",
+        "needs.txt": "mkdocs<2",
+    }
+    Project(folder / "third").write(mkdocs).commit()
+    made = Project.tiny(folder / "tiny", TABLE)
+    made.nox("docs", VERSION)
+    return made
+
+
+def test_subprojects_join_the_contents_after_the_first_section(merged):
+    contents = yaml.safe_load(merged.read("wheelhouse/docs/v1/en/_toctree.yml"))
     assert [entry["title"] for entry in contents] == ["Start", "twin", "sphinx", "mkdocs", "<Other>", "More"]
-    pages = re.findall(r"local: (\S+)", (root / "_toctree.yml").read_text())
-    assert {"twin/index", "twin/a/b", "a/b"} <= set(pages) and all(
-        (root / f"{page}.mdx").is_file() for page in pages
-    )
-    assert (root / "mkdocs/a.png").read_text() == "png" and (root / "sphinx/_static/basic.css").is_file()
-    landing = (site / "index.html").read_text()
-    assert "&lt;Other&gt;" in landing and [
-        link for link in re.findall('href="(.*?)"', landing) if not (site / link).is_file()
-    ] == ["https://example.invalid/docs"]
-    assert built(made.nox("docs", options)) == []
-    second.append("index.rst", "Changed.").commit()
-    assert (
-        built(made.nox("docs", options)) == ["sphinx"]
-        and "Changed." in (root / "sphinx/index.html").read_text()
-    )
-    assert json.loads((site / "revisions.json").read_text())["projects"]["sphinx"]["revision"] == second.git(
-        "rev-parse", "HEAD"
-    )
+
+
+def test_every_page_in_the_contents_is_there(merged):
+    pages = re.findall(r"local: (\S+)", merged.read("wheelhouse/docs/v1/en/_toctree.yml"))
+    assert {"twin/index", "twin/a/b", "a/b"} <= set(pages)
+    assert [page for page in pages if not (merged.wheelhouse / f"docs/v1/en/{page}.mdx").is_file()] == []
+
+
+@pytest.mark.parametrize("name", ["mkdocs/a.png", "sphinx/_static/basic.css"])
+def test_a_subproject_keeps_its_other_files(merged, name):
+    assert (merged.wheelhouse / "docs/v1/en" / name).is_file()
+
+
+def test_the_landing_page_links_to_what_exists_and_escapes_titles(merged):
+    landing = merged.read("wheelhouse/docs/index.html")
+    links = re.findall('href="(.*?)"', landing)
+    assert [link for link in links if not (merged.wheelhouse / "docs" / link).is_file()] == [
+        "https://example.invalid/docs"
+    ]
+    assert "&lt;Other&gt;" in landing
+
+
+def test_only_a_project_that_changed_is_built_again(merged):
+    second = Project(merged.root.with_name("second")).append("index.rst", "Changed.").commit()
+    assert built(merged.nox("docs", VERSION)) == ["sphinx"]
+    assert "Changed." in merged.read("wheelhouse/docs/v1/en/sphinx/index.html")
+    revisions = json.loads(merged.read("wheelhouse/docs/revisions.json"))
+    assert revisions["projects"]["sphinx"]["revision"] == second.git("rev-parse", "HEAD")
 
 
 @pytest.fixture
@@ -66,32 +87,48 @@ def plain(tiny):
     ).commit()
 
 
-def test_a_secret_reaches_only_its_own_project_and_a_pull_request_names_the_version(plain, tmp_path):
-    (tmp_path / "event").write_text('{"pull_request": {"number": 7, "head": {"sha": "abc"}}}')
-    env = {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_PATH": tmp_path / "event", "GITHUB_BASE_REF": "main"}
-    assert plain.nox("docs", env=env).report["left_out"] == ["a"]
-    run = plain.nox("docs", env=env | {"PLAIN": "very-private"})
-    assert [
-        "very-private" in plain.read(f"wheelhouse/docs/pr_7/en/{name}index.html") for name in ("", "a/")
-    ] == [False, True]
+def test_a_project_whose_secret_is_absent_is_left_out(plain):
+    assert plain.nox("docs").report["left_out"] == ["a"]
+
+
+def test_a_secret_reaches_only_its_own_project_and_no_log(plain):
+    run = plain.nox("docs", VERSION, env={"PLAIN": "very-private"})
+    assert "very-private" in plain.read("wheelhouse/docs/v1/en/a/index.html")
+    assert "very-private" not in plain.read("wheelhouse/docs/v1/en/index.html")
     assert "very-private" not in run.stderr + plain.read("wheelhouse/logs/docs-a.log")
-    assert plain.read("wheelhouse/docs/pr_number") + plain.read("wheelhouse/docs/commit_sha") == "7\nabc\n"
 
 
-def test_a_failure_keeps_the_last_site_unless_the_project_is_optional(plain):
+def test_a_pull_request_names_the_version(plain, tmp_path):
+    (tmp_path / "event").write_text('{"pull_request": {"number": 7, "head": {"sha": "abc"}}}')
+    plain.nox(
+        "docs",
+        env={"GITHUB_ACTIONS": "true", "GITHUB_EVENT_PATH": tmp_path / "event", "GITHUB_BASE_REF": "main"},
+    )
+    assert (plain.wheelhouse / "docs/pr_7/en/index.html").is_file()
+    assert (plain.read("wheelhouse/docs/pr_number"), plain.read("wheelhouse/docs/commit_sha")) == (
+        "7\n",
+        "abc\n",
+    )
+
+
+def test_a_failure_names_its_log_and_keeps_the_last_site(plain):
     plain.nox("docs")
     before = plain.read("wheelhouse/docs/index.html")
-    run = plain.append("pyproject.toml", 'subprojects.b = { git = "../none", command = "x {output}" }').nox(
-        "docs", fails=True
-    )
-    assert "b: it cannot be cloned" in run.stderr and "logs/docs-b.log" in run.stderr
+    plain.append("pyproject.toml", 'subprojects.b = { git = "../none", command = "x {output}" }')
+    stderr = plain.nox("docs", fails=True).stderr
+    assert "b: it cannot be cloned" in stderr
+    assert "logs/docs-b.log" in stderr
     assert plain.read("wheelhouse/docs/index.html") == before
-    assert (
-        "warning: b is left out"
-        in plain.replace("pyproject.toml", '{ git = "../none"', '{ optional = true, git = "../none"')
-        .nox("docs")
-        .stderr
+
+
+def test_an_optional_project_that_fails_is_left_out(plain):
+    plain.append(
+        "pyproject.toml", 'subprojects.b = { optional = true, git = "../none", command = "x {output}" }'
     )
+    assert "warning: b is left out" in plain.nox("docs").stderr
+
+
+def test_a_subproject_may_not_hide_the_main_projects_pages(plain):
     plain.replace(
         "pyproject.toml", 'main.command = "', 'main.command = "mkdir {output}/A; touch {output}/A/x; '
     )

@@ -7,43 +7,65 @@ from wheelyard.agent import gpu
 from wheelyard.base import cache
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+ONE_CELL = "--backend cuda118-trt86 --python 3.12"
 
 
-@pytest.fixture
-def example(tmp_path):
+def copy_of_example(folder):
     need(gpu.nvcc_version(cache.root() / "cuda-11.8"), "CUDA 11.8")
-    made = Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse")
+    made = Project(ROOT / "example").copy(folder / "example", "wheelhouse")
     made.env |= NO_GPU
     return made.replace("pyproject.toml", 'latest-each = ["numpy", "protobuf"]', "")
 
 
-def test_the_wheel_holds_its_architectures_imports_and_needs_a_gpu_or_a_waiver(example, sdk):
-    root, options = sdk(8, 6, 8601), "--backend cuda118-trt86 --python 3.12"
-    example.append("tests/test_model.py", "assert tinyinfer.providers() == ['cpu', 'cuda', 'tensorrt-8.6']")
-    run = example.nox(
-        "wheels-linux verify", options, env={"TENSORRT_ROOT": root, "LD_LIBRARY_PATH": root / "lib"}
+@pytest.fixture
+def example(tmp_path):
+    return copy_of_example(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def verified(tmp_path_factory, sdk):
+    """The example with its TensorRT wheel built and verified, and that cell's record."""
+    made, root = copy_of_example(tmp_path_factory.mktemp("verified")), sdk(8, 6, 8601)
+    made.append("tests/test_model.py", "assert tinyinfer.providers() == ['cpu', 'cuda', 'tensorrt-8.6']")
+    run = made.nox(
+        "wheels-linux verify", ONE_CELL, env={"TENSORRT_ROOT": root, "LD_LIBRARY_PATH": root / "lib"}
     )
-    tools = run.cells["cp312-linux-cuda118-trt86"]["tools"]
-    assert (tools["cuda"], tools["tensorrt"], tools["gcc"]) == ("11.8.89", "8.6.1", "11.4.0")
-    assert example.wheels[0].name == "tinyinfer_gpu-0.1.0-cp312-cp312-manylinux_2_28_x86_64.whl"
-    assert not [name for name in example.members() if "cudart" in name or "nvinfer" in name]
-    assert "no GPU ran the tests" in example.nox("status", options, fails=True).stderr
-    example.nox("status", f"{options} --waive linux.cuda118-trt86")
-    assert "with waivers for linux.cuda118-trt86" in example.read("wheelhouse/report.html")
+    return made, run.cells["cp312-linux-cuda118-trt86"]
+
+
+def test_the_record_has_the_sdks_real_versions(verified):
+    _, record = verified
+    assert {"cuda": "11.8.89", "tensorrt": "8.6.1", "gcc": "11.4.0"}.items() <= record["tools"].items()
+
+
+def test_the_wheel_has_its_own_name_and_none_of_nvidias_libraries(verified):
+    made, _ = verified
+    assert made.wheels[0].name == "tinyinfer_gpu-0.1.0-cp312-cp312-manylinux_2_28_x86_64.whl"
+    assert [name for name in made.members() if "cudart" in name or "nvinfer" in name] == []
+
+
+def test_tests_without_a_gpu_do_not_open_the_gate(verified):
+    made, _ = verified
+    assert "no GPU ran the tests" in made.nox("status", ONE_CELL, fails=True).stderr
+
+
+def test_a_waiver_opens_it_and_is_in_the_report(verified):
+    made, _ = verified
+    made.nox("status", f"{ONE_CELL} --waive linux.cuda118-trt86")
+    assert "with waivers for linux.cuda118-trt86" in made.read("wheelhouse/report.html")
+
+
+def test_a_wheel_that_lacks_a_declared_gpu_architecture_is_refused(example, sdk):
     example.replace("core/CMakeLists.txt", "CUDA_STANDARD 17", "CUDA_STANDARD 17 CUDA_ARCHITECTURES 70-real")
-    assert (
-        "no 80-real code; it has 70-real"
-        in example.build(options, env={"TENSORRT_ROOT": root}, fails=True).stderr
-    )
+    run = example.build(ONE_CELL, env={"TENSORRT_ROOT": sdk(8, 6, 8601)}, fails=True)
+    assert "no 80-real code; it has 70-real" in run.stderr
 
 
 def test_an_sdk_of_another_version_is_refused(example, sdk):
     example.replace(
         "pyproject.toml", 'tensorrt = "8.6"', f'tensorrt = "8.6"\ntensorrt-root = "{sdk(10, 3, 100301)}"'
     )
-    cell = example.build("--backend cuda118-trt86 --python 3.12", fails=True).cells[
-        "cp312-linux-cuda118-trt86"
-    ]
+    cell = example.build(ONE_CELL, fails=True).cells["cp312-linux-cuda118-trt86"]
     assert cell["outcome"] == "failed" and "has 10.3.1" in cell["message"]
 
 

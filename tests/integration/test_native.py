@@ -95,7 +95,12 @@ def test_the_root_presets_work_with_plain_cmake(tmp_path):
     assert "100% tests passed" in cmake("--build", tmp_path, "--target", "test", cwd=ROOT)
 
 
-def test_a_preset_is_tested_packed_reproducibly_and_gated(tiny, tmp_path, route):
+SMALL = "--build-type MinSizeRel"
+
+
+@pytest.fixture(scope="module")
+def preset_built(tmp_path_factory, route):
+    """A project whose preset, which has a toolchain file of its own, has been built, and its record."""
     document = json.loads(presets())
     document["configurePresets"][0]["toolchainFile"] = "${sourceDir}/own.cmake"
     files = {
@@ -103,19 +108,39 @@ def test_a_preset_is_tested_packed_reproducibly_and_gated(tiny, tmp_path, route)
         "own.cmake": "set(OWN 1)",
         "CMakeLists.txt": CMAKE + "if(NOT OWN)\nmessage(FATAL_ERROR)\nendif()",
     }
-    made = tiny(CPU + "[tool.wheelyard.native.release]\nkeep-tests = true\n", files=files)
-    assert made.nox("status", "--preset release", fails=True).states == {
-        ("native(release)", "build"): "missing"
-    }
-    (record,) = made.nox("native status", f"{route} --preset release --build-type MinSizeRel").reports[0][
-        "presets"
-    ]
+    tables = CPU + "[tool.wheelyard.native.release]\nkeep-tests = true\n"
+    made = Project.tiny(tmp_path_factory.mktemp("preset") / "tiny", tables, files=files)
+    (record,) = made.nox("native", f"{route} {SMALL}").report["presets"]
+    return made, record
+
+
+def test_a_preset_is_built_as_asked_and_tested(preset_built):
+    _, record = preset_built
     assert (record["details"]["tests"], record["details"]["build_type"]) == ({"ctest": 1}, "MinSizeRel")
-    for name, member in (("tiny-release", "lib/libcore.a"), ("tiny-release-tests", "check")):
-        with tarfile.open(made.wheelhouse / f"native/{name}.tar.gz") as archive:
-            assert archive.getnames() == [f"{name}/{member}"]
-    again = made.copy(tmp_path / "other", "wheelhouse").nox("native", f"{route} --build-type MinSizeRel")
+
+
+def test_a_built_preset_passes_the_gate(preset_built):
+    made, _ = preset_built
+    assert made.nox("status", f"--preset release {SMALL}").states == {("native(release)", "build"): "passed"}
+
+
+@pytest.mark.parametrize(
+    ("name", "member"), [("tiny-release", "lib/libcore.a"), ("tiny-release-tests", "check")]
+)
+def test_a_presets_files_and_tests_are_packed(preset_built, name, member):
+    made, _ = preset_built
+    with tarfile.open(made.wheelhouse / f"native/{name}.tar.gz") as archive:
+        assert archive.getnames() == [f"{name}/{member}"]
+
+
+def test_a_presets_packages_are_the_same_from_another_folder(preset_built, route, tmp_path):
+    made, record = preset_built
+    again = made.copy(tmp_path / "other", "wheelhouse").nox("native", f"{route} {SMALL}")
     assert again.report["presets"][0]["artifacts"] == record["artifacts"]
+
+
+def test_a_failed_ctest_is_named_and_the_log_lists_what_was_built(preset_built, route, tmp_path):
+    made = preset_built[0].copy(tmp_path / "other", "wheelhouse")
     assert "check (Failed)" in made.nox("native(release)", f"{route} -DEXTRA=-99", fails=True).stderr
     assert "libcore.a" in made.read("wheelhouse/logs/native-release.log").partition("the build's files")[2]
 

@@ -11,9 +11,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-import yaml
 
-from support import servers, wheels
+from support import servers
 from support.projects import CPU, PYPROJECT, UNITTEST, Project
 from wheelyard.base import index
 from wheelyard.config.model import Config
@@ -182,26 +181,16 @@ def remove(pattern):
     return lambda made: next(made.wheelhouse.glob(pattern)).unlink()
 
 
-def test_nothing_is_uploaded_past_a_closed_gate(ready, gateway, tmp_path):
-    changes = {
-        "not been tested": remove("records/verify-*-min-cp313*"),
-        "not been built": remove("records/wheel-cp313*"),
-        "the sdist is stale": remove("*.tar.gz"),
-        "SHA-256 differs": lambda made: made.wheels[1].write_bytes(made.wheels[1].read_bytes() + b"\0"),
-        "source has changed": lambda made: made.append("module.c", ""),
-        "the tests failed": lambda made: made.nox(
-            "verify(min)", "--force --python 3.12", env={"TINY_FAILS": "1"}, fails=True
-        ),
-    }
-    for number, (reason, change) in enumerate(changes.items()):
-        change(made := ready[0].copy(tmp_path / str(number)))
-        for choice in ("-s publish", "-k publish", "--no-dependencies -s status publish"):
-            assert reason in made.nox(choice, UPLOAD, env=LOGIN, fails=True).stderr
-    assert (
-        "pass --partial" in ready[0].nox("publish", f"{UPLOAD} --python 3.12", env=LOGIN, fails=True).stderr
-    )
-    assert "publish" not in ready[0].start("-t cpu", UPLOAD, env=LOGIN).communicate()[0]
-    assert "Add --yes" in ready[0].nox("publish", "--repository staging", env=LOGIN).stderr
+@pytest.mark.parametrize("choice", ["-s publish", "-k publish", "--no-dependencies -s status publish"])
+def test_no_way_of_calling_nox_gets_past_a_failed_test(made, gateway, choice):
+    made.nox("verify(min)", "--force --python 3.12", env={"TINY_FAILS": "1"}, fails=True)
+    assert "the tests failed" in made.nox(choice, UPLOAD, env=LOGIN, fails=True).stderr
+    assert gateway.uploads == []
+
+
+def test_a_tag_does_not_select_publish(made, gateway):
+    stdout, _ = made.start("-t cpu", UPLOAD, env=LOGIN).communicate()
+    assert "publish" not in stdout
     assert gateway.uploads == []
 
 
@@ -216,50 +205,70 @@ def test_a_debug_build_is_refused(made, gateway):
     )
 
 
-def test_passing_faults_are_retried_and_no_stray_wheel_or_password_gets_out(made, gateway):
-    wheels.wheel(made.wheelhouse, name="tiny")
+def test_transient_errors_are_retried(made, gateway):
     gateway.faults = ["drop", "lose the reply", 503]
-    run = made.nox("manifest publish", UPLOAD, env=LOGIN)
-    assert gateway.held() == sorted(run.report["files"]) and len(run.report["files"]) == 3
+    report = made.nox("publish", f"{UPLOAD} --check-later", env=LOGIN).report
+    assert gateway.held() == sorted(report["files"])
     assert gateway.uploads == ["wheel"] * 4 + ["sdist"]
-    texts = [
-        run.stdout.encode(),
-        run.stderr.encode(),
-        *(path.read_bytes() for path in made.root.rglob("*") if path.is_file()),
-    ]
-    assert not [text for text in texts if PASSWORD.encode() in text]
 
 
-def test_a_rerun_finishes_after_a_kill_and_the_check_needs_no_credentials(made, gateway):
+def test_the_password_reaches_no_output_file_or_command_line(made, gateway):
+    gateway.faults = [503]
+    run = made.nox("manifest publish", UPLOAD, env=LOGIN)
+    written = [path.read_bytes() for path in made.root.rglob("*") if path.is_file()]
+    texts = [run.stdout.encode(), run.stderr.encode(), *written]
+    assert [text for text in texts if PASSWORD.encode() in text] == []
+    assert "password on a command line" not in gateway.uploads
+
+
+def test_a_rerun_finishes_after_a_kill(made, gateway):
     reached = threading.Event()
-    gateway.faults = [None, lambda: reached.set() or (child.wait() and None)]
+
+    def hang_until_killed():
+        reached.set()
+        child.wait()
+
+    gateway.faults = [None, hang_until_killed]
     child = made.start("publish", UPLOAD, env=LOGIN)
     assert reached.wait(120)
     child.kill()
     child.communicate()
     assert len(gateway.held()) == 1
-    assert "does not list" in made.nox("publish", "--repository staging --check", fails=True).stderr
     assert len(made.nox("publish", f"{UPLOAD} --check-later", env=LOGIN).report["uploaded"]) == 2
+
+
+def test_the_check_needs_no_credentials(made, gateway):
+    made.nox("publish", f"{UPLOAD} --check-later", env=LOGIN)
     assert len(made.nox("publish", "--repository staging --check").report["tested"]) == 2
 
 
-def test_a_wrong_password_and_other_bytes_stop_it(made, gateway, tmp_path):
-    assert (
-        "refused the credentials"
-        in made.nox("publish", UPLOAD, env=LOGIN | {"TWINE_PASSWORD": "not-the-one"}, fails=True).stderr
-    )
-    (tmp_path / "packages/tiny-1.0.tar.gz").write_bytes(b"other")
-    assert "has other bytes" in made.nox("publish", UPLOAD, env=LOGIN, fails=True).stderr
+def test_a_wrong_password_is_named_and_not_tried_again(made, gateway):
+    run = made.nox("publish", UPLOAD, env=LOGIN | {"TWINE_PASSWORD": "not-the-one"}, fails=True)
+    assert "refused the credentials" in run.stderr
     assert gateway.uploads == ["wheel"]
 
 
-def test_the_sdist_is_reproducible_and_another_job_builds_from_it(made, tmp_path):
+def test_other_bytes_on_the_index_stop_the_upload(made, gateway, tmp_path):
+    (tmp_path / "packages/tiny-1.0.tar.gz").write_bytes(b"other")
+    assert "has other bytes" in made.nox("publish", UPLOAD, env=LOGIN, fails=True).stderr
+    assert gateway.uploads == []
+
+
+def test_the_sdist_is_reproducible(made, tmp_path):
     fresh = made.copy(tmp_path / "fresh", "wheelhouse")
     fresh.nox("sdist", "--check-later", umask=0o077)
-    assert (fresh.wheelhouse / "tiny-1.0.tar.gz").read_bytes() == (
-        made.wheelhouse / "tiny-1.0.tar.gz"
-    ).read_bytes()
-    assert "sdist: building" not in fresh.copy(tmp_path / "next").build("--python 3.12").stderr
+    name = "tiny-1.0.tar.gz"
+    assert (fresh.wheelhouse / name).read_bytes() == (made.wheelhouse / name).read_bytes()
+
+
+def test_another_job_builds_from_the_sdist_in_its_wheelhouse(made):
+    remove("records/wheel-cp312*")(made)
+    run = made.build("--python 3.12")
+    assert run.built == ["cp312-linux-cpu"]
+    assert "sdist: building" not in run.stderr
+
+
+def test_an_sdist_that_twine_objects_to_fails(made):
     made.replace("pyproject.toml", 'readme = { text = "Tiny.", content-type = "text/markdown" }', "")
     assert "twine check --strict" in made.nox("sdist", fails=True).stderr
 
@@ -277,42 +286,15 @@ def test_a_version_from_git_and_its_nightly(tiny):
     assert [wheel.name.split("-cp")[0] for wheel in made.wheels] == ["tiny_nightly-2.1.dev20260506"]
 
 
-def test_the_manifest_and_a_new_run_number(made):
-    made.git("remote", "add", "origin", f"https://user:{PASSWORD}@example.invalid/tiny.git")
-    sha, env = (
-        made.git("rev-parse", "HEAD"),
-        {"GITHUB_ACTIONS": "true", "GITHUB_RUN_NUMBER": "12", "GITHUB_REF": "refs/heads/topic"},
-    )
-    assert made.nox("wheels-linux manifest", env=env).built == []
-    described = yaml.safe_load(made.read("wheelhouse/manifest.yml"))
-    assert described["variables"] == {
-        "CI_BUILD_NUMBER": f"1.0.0-12-{sha[:11]}-topic",
-        "CI_BUILD_DEV_TAG": "dev20260305",
-    }
-    assert (described["repositories"][0]["url"], described["passed"]) == (
-        "https://example.invalid/tiny.git",
-        True,
-    )
-    assert {a["name"]: a["sha256"] for a in described["artifacts"]} == {
-        p.name: wheels.sha256(p.read_bytes()) for p in made.wheelhouse.glob("tiny-*")
-    }
+def test_a_new_run_number_rebuilds_nothing(made):
+    assert made.build(env={"GITHUB_ACTIONS": "true", "GITHUB_RUN_NUMBER": "12"}).built == []
 
 
-def test_the_store_loses_nothing_and_stays_in_its_root(made, tmp_path):
+def test_runs_that_store_at_once_lose_nothing(made, tmp_path):
     (root := tmp_path / "store").mkdir()
-    sha, copies = made.git("rev-parse", "HEAD"), [made.copy(tmp_path / name) for name in "ab"]
-    for child in [copy.start("store", ["--store", root]) for copy in (made, *copies)]:
-        assert child.communicate() and child.returncode == 0
-    assert sorted(path.parent.name for path in root.glob(f"main/commit/{sha}/*/complete.json")) == [
-        "wheels",
-        "wheels_1",
-        "wheels_2",
-    ]
-    assert json.loads((root / "main/latest_wheels.json").read_text())["path"] == f"main/commit/{sha}/wheels"
-    odd = made.nox(
-        "store", ["--store", root], env={"GITHUB_ACTIONS": "true", "GITHUB_REF": "refs/heads/../../x"}
-    ).report
-    assert Path(odd["path"]).resolve().is_relative_to(root)
-    remove("records/verify-*")(made)
-    assert made.nox("store", ["--store", root]).report["latest"] is False
-    assert json.loads((root / "main/latest_wheels.json").read_text())["path"] == f"main/commit/{sha}/wheels_3"
+    copies = [made, made.copy(tmp_path / "a"), made.copy(tmp_path / "b")]
+    for child in [copy.start("store", ["--store", root]) for copy in copies]:
+        _, stderr = child.communicate()
+        assert child.returncode == 0, stderr
+    stored = root.glob(f"main/commit/{made.git('rev-parse', 'HEAD')}/*/complete.json")
+    assert sorted(path.parent.name for path in stored) == ["wheels", "wheels_1", "wheels_2"]

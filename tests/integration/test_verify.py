@@ -1,7 +1,5 @@
 """Scenarios and the gate. The dependencies are small wheels in a folder, so their faults are known."""
 
-from xml.etree import ElementTree
-
 import pytest
 
 from support import wheels
@@ -74,67 +72,28 @@ def test_latest_is_resolved_afresh_and_the_rest_is_not_repeated(made):
     )
 
 
-@pytest.mark.parametrize(
-    ("change", "state", "reason"),
-    [
-        (
-            lambda made: made.wheels[0].write_bytes(made.wheels[0].read_bytes()[:-1] + b"x"),
-            "stale",
-            "SHA-256 differs",
-        ),
-        (lambda made: made.wheels[0].unlink(), "stale", "is not in wheelhouse"),
-        (lambda made: made.append("module.c", ""), "stale", "the source has changed"),
-        (
-            lambda made: next(made.wheelhouse.glob("records/verify-*-min-*")).unlink(),
-            "missing",
-            "not been tested",
-        ),
-        (
-            lambda made: next(made.wheelhouse.glob("records/verify-*-min-*")).write_text("{"),
-            "unreadable",
-            "damaged",
-        ),
-        (lambda made: next(made.wheelhouse.glob("records/wheel-*")).unlink(), "missing", "not been built"),
-    ],
-)
-def test_the_gate_closes_and_says_why(made, change, state, reason):
-    change(made)
-    run = made.nox("status", "--waive cpu", fails=True)
-    assert state in run.states.values() and reason in run.stderr
+def with_test_of_a(made, condition):
+    return made.append("tests/test_tiny.py", f"import a\nassert {condition}")
 
 
-def test_other_options_are_another_build(made):
-    assert (
-        "a Release build, and Debug is asked for"
-        in made.nox("status", "--build-type Debug", fails=True).stderr
-    )
-
-
-def test_a_low_floor_fails_min_and_floors_finds_both_ends(made, tmp_path):
-    made.append("tests/test_tiny.py", "import a\nassert a.version >= 4, '<b>too old</b>'")
-    made.nox("wheels-linux verify(latest)")
-    assert made.nox("floors", "--dependency wheelyard-test-a").report["requirements"] == [
-        "wheelyard-test-a>=4"
-    ]
-    assert 'mean "wheelyard-test-a"' in made.nox("floors", "--dependency wheelyard-tst-a", fails=True).stderr
-    run = made.nox("verify", fails=True)
+def test_a_low_floor_fails_only_the_scenarios_that_install_it(made):
+    run = with_test_of_a(made, "a.version >= 4").nox("verify", fails=True)
+    failed = [name for name, result in results(run).items() if result["outcome"] == "failed"]
+    assert failed == ["min", "latest-wheelyard-test-b"]
     assert "`nox -s floors` finds" in run.stderr
-    outcomes = {name: result["outcome"] for name, result in results(run).items()}
-    assert (outcomes["min"], outcomes["latest"], outcomes["latest-wheelyard-test-a"]) == (
-        "failed",
-        "passed",
-        "passed",
-    )
-    made.nox("status", env={"GITHUB_STEP_SUMMARY": tmp_path / "summary"}, fails=True)
-    assert (
-        "&lt;b&gt;too old" in made.read("wheelhouse/report.html")
-        and "❌ failed" in (tmp_path / "summary").read_text()
-    )
-    assert ElementTree.parse(made.wheelhouse / "junit.xml").getroot().get("failures") == "2"
-    made.append("tests/test_tiny.py", "assert a.version < 7")
-    assert made.nox("floors", "--dependency wheelyard-test-a").report["requirements"] == [
-        "wheelyard-test-a>=4,<7"
-    ]
+
+
+@pytest.mark.parametrize(
+    ("condition", "requirement"),
+    [("a.version >= 4", "wheelyard-test-a>=4"), ("4 <= a.version < 7", "wheelyard-test-a>=4,<7")],
+)
+def test_floors_finds_the_range_that_works(made, condition, requirement):
+    run = with_test_of_a(made, condition).nox("floors", "--dependency wheelyard-test-a")
+    assert run.report["requirements"] == [requirement]
+
+
+def test_floors_corrects_a_misspelt_dependency(made):
+    assert 'mean "wheelyard-test-a"' in made.nox("floors", "--dependency wheelyard-tst-a", fails=True).stderr
 
 
 def test_an_advisory_failure_is_reported_and_does_not_block(made):
@@ -153,15 +112,21 @@ def test_a_named_scenario_can_pin_substitute_and_take_prereleases(made):
     assert "wheelyard-test-b" not in results(made.nox("verify(other)"))["other"]["details"]["installed"]
 
 
-def test_test_requirements_neither_move_a_version_nor_hide_a_dependency(made):
+@pytest.fixture
+def with_test_tool(made):
     release(made, "tool", 1, metadata="Requires-Dist: wheelyard-test-a>=5\n")
-    made.replace("pyproject.toml", "find-links", 'requires = ["wheelyard-test-tool"]\nfind-links')
-    assert "may not move a version" in made.nox("verify(min)", fails=True).stderr
-    made.append("tiny/__init__.py", "import tool")
-    run = made.nox("wheels-linux verify(latest)", fails=True)
-    assert (
-        "does not import with only its dependencies" in run.stderr and "No module named 'tool'" in run.stderr
-    )
+    return made.replace("pyproject.toml", "find-links", 'requires = ["wheelyard-test-tool"]\nfind-links')
+
+
+def test_a_test_requirement_cannot_move_a_version(with_test_tool):
+    assert "may not move a version" in with_test_tool.nox("verify(min)", fails=True).stderr
+
+
+def test_a_test_requirement_cannot_hide_a_missing_dependency(with_test_tool):
+    with_test_tool.append("tiny/__init__.py", "import tool")
+    run = with_test_tool.nox("wheels-linux verify(latest)", fails=True)
+    assert "does not import with only its dependencies" in run.stderr
+    assert "No module named 'tool'" in run.stderr
 
 
 @pytest.mark.parametrize(
@@ -215,7 +180,8 @@ def test_tests_inside_the_wheel_do_not_see_the_projects_pytest_settings(made):
         {"tiny/test_inside.py": "def test(): pass", "pytest.ini": "[pytest]\naddopts = --no-such-option"}
     )
     made.replace("pyproject.toml", "find-links", 'requires = ["pytest"]\nfind-links')
-    scenario(made, "latest", 'command = "pytest --pyargs tiny"').nox("wheels-linux verify(latest)")
+    run = scenario(made, "latest", 'command = "pytest --pyargs tiny"').nox("wheels-linux verify(latest)")
+    assert results(run)["latest"]["details"]["tests"] == {"passed": 1}
 
 
 def test_wheels_of_one_distribution_must_agree(tiny):

@@ -11,26 +11,53 @@ from support.runs import services_of
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 
 
-def test_the_core_compiles_once_and_only_changes_rebuild(tmp_path, route):
+@pytest.fixture(scope="module")
+def two_pythons(tmp_path_factory, route):
+    """A project with a preset and an awkward path, and the first run on each route."""
     made = Project.tiny(
-        tmp_path / "prójet with spaces",
+        tmp_path_factory.mktemp("two") / "prójet with spaces",
+        f'{CPU}preset = "release"\n',
         pythons=("3.12", "3.13"),
-        files={"tiny/old.py": "", "CMakePresets.json": presets(EXTRA="100")},
+        files={"CMakePresets.json": presets(EXTRA="100")},
     )
-    made.replace("pyproject.toml", CPU, f'{CPU}preset = "release"\n').commit()
-    epoch = empty_compiler_cache()
-    cells = made.build(route, env=epoch).cells
+    made.env |= {name: str(value) for name, value in empty_compiler_cache().items()}
+    return made, made.commit().build(route)
+
+
+def test_each_python_gets_a_wheel_by_the_chosen_route(two_pythons, route):
+    made, run = two_pythons
     assert [wheel.name for wheel in made.wheels] == [f"tiny-1.0-cp3{n}-cp3{n}-{TAG}.whl" for n in (12, 13)]
-    assert [(cell["details"]["cache_hits"], cell["details"]["compilations"]) for cell in cells.values()] == [
-        (0, 2),
-        (1, 2),
-    ]
-    assert {cell["details"]["route"] for cell in cells.values()} == {route.split()[1]}
-    assert made.evaluate() == "142" and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
-    assert made.build(route, env=epoch).built == []
+    assert {cell["details"]["route"] for cell in run.cells.values()} == {route.split()[1]}
+
+
+def test_the_core_compiles_once(two_pythons):
+    _, run = two_pythons
+    details = [cell["details"] for cell in run.cells.values()]
+    assert [(cell["cache_hits"], cell["compilations"]) for cell in details] == [(0, 2), (1, 2)]
+
+
+def test_a_presets_variable_reaches_cmake(two_pythons):
+    made, _ = two_pythons
+    assert made.evaluate() == "142"
+
+
+def test_a_build_leaves_the_checkout_clean(two_pythons):
+    made, _ = two_pythons
+    assert made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
+
+
+def test_a_second_run_builds_nothing(two_pythons, route):
+    made, _ = two_pythons
+    assert made.build(route).built == []
+
+
+def test_a_rebuild_has_the_edits_and_not_what_was_deleted(tiny, route):
+    made = tiny(files={"tiny/old.py": ""})
+    made.build(route)
     (made.root / "tiny/old.py").unlink()
-    made.write({"core/value.h": "#define VALUE 1\n"}).build(f"{route} --python 3.12 -DEXTRA=5", env=epoch)
-    assert made.evaluate() == "6" and "tiny/old.py" not in made.members()
+    made.write({"core/value.h": "#define VALUE 1\n"}).build(f"{route} -DEXTRA=5")
+    assert made.evaluate() == "6"
+    assert "tiny/old.py" not in made.members()
 
 
 def test_a_first_build_preprocesses_only_what_pythons_could_not_otherwise_share(tiny):
@@ -83,18 +110,26 @@ def test_the_order_of_cibuildwheels_variables_counts(tiny):
     assert environment('B = "$A", A = "1"').startswith("B=")
 
 
-def test_flags_tools_and_build_requirements_all_rebuild(tiny, tmp_path):
-    made = tiny(top='environment-pass = ["CFLAGS"]\nbuild-requires = ["helper"]')
-    wheels.wheel(tmp_path / "links", name="helper")
-    env = {"UV_FIND_LINKS": tmp_path / "links", "UV_CONSTRAINT": tmp_path / "pins.txt"}
-    env |= empty_compiler_cache()
+def test_a_passed_variable_rebuilds_the_sdist_and_the_wheel(tiny):
+    made = tiny(top='environment-pass = ["CFLAGS"]')
+    made.build()
+    run = made.build(env={"CFLAGS": "-O1"})
+    assert run.built == ["cp312-linux-cpu"]
+    assert "sdist: building" in run.stderr
+
+
+def test_a_new_release_of_a_build_requirement_rebuilds(tiny, tmp_path):
+    made = tiny(top='build-requires = ["helper"]')
     (tmp_path / "pins.txt").write_text("helper>=1,<1.2")
-    assert made.build(env=env).built and not made.build(env=env).built
-    env["CFLAGS"] = "-O1"
-    run = made.build(env=env)
-    assert run.built and "sdist: building" in run.stderr
-    wheels.wheel(tmp_path / "links", name="helper", version="1.1")
-    assert made.build(env=env).cells["cp312-linux-cpu"]["tools"]["helper"] == "1.1"
+    env = {"UV_FIND_LINKS": tmp_path / "links", "UV_CONSTRAINT": tmp_path / "pins.txt"}
+    for version in ("1.0", "1.1"):
+        wheels.wheel(tmp_path / "links", name="helper", version=version)
+        assert made.build(env=env).cells["cp312-linux-cpu"]["tools"]["helper"] == version
+
+
+def test_another_glibc_shares_no_object_and_replaces_the_wheel(tiny):
+    made, env = tiny(), empty_compiler_cache()
+    made.build(env=env)
     made.replace("pyproject.toml", "manylinux2014", "manylinux_2_28")
     assert made.build(env=env).cells["cp312-linux-cpu"]["details"]["cache_hits"] == 0
     assert [wheel.name for wheel in made.wheels] == ["tiny-1.0-cp312-cp312-manylinux_2_28_x86_64.whl"]
@@ -244,30 +279,47 @@ def test_an_exception_crosses_libraries(tiny):
     assert made.evaluate() == "7"
 
 
-def test_the_example_passes_and_is_the_same_from_two_folders(tmp_path):
-    first = Project(ROOT / "example").copy(tmp_path / "a", "wheelhouse").commit()
-    second = first.copy(tmp_path / "deeper/and longer")
-    options = "--backend linux.cpu --python 3.12"
-    assert list(first.nox("wheels-linux verify status", options).states.values()) == ["passed"] * 5
+ONE_CELL = "--backend linux.cpu --python 3.12"
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    made = Project(ROOT / "example").copy(tmp_path_factory.mktemp("example") / "a", "wheelhouse").commit()
+    made.build(ONE_CELL)
+    return made
+
+
+def test_the_example_passes_every_scenario(example):
+    assert list(example.nox("verify status", ONE_CELL).states.values()) == ["passed"] * 5
+
+
+def test_the_examples_wheel_is_the_same_from_another_folder_zone_and_umask(example, tmp_path):
+    second = example.copy(tmp_path / "deeper/and longer", "wheelhouse")
     second.replace(
         "pyproject.toml", 'pythons = ["3.10"', 'environment.CCACHE_RECACHE = "1"\npythons = ["3.10"'
     )
-    run = second.build(options, env={"TZ": "Asia/Tokyo"}, umask=0o077)
+    run = second.build(ONE_CELL, env={"TZ": "Asia/Tokyo"}, umask=0o077)
     assert run.cells["cp312-linux-cpu"]["details"]["cache_hits"] == 0, "it must really compile again"
-    assert first.wheels[0].read_bytes() == second.wheels[0].read_bytes()
+    assert example.wheels[0].read_bytes() == second.wheels[0].read_bytes()
 
 
-def test_plan_and_doctor_say_what_this_host_lacks(tiny):
+@pytest.fixture
+def lacking_tools(tiny):
     made = tiny(CPU + '[tool.wheelyard.linux.gpu]\ncuda = "10.1"\n')
-    planned, examined = made.nox("plan doctor", env={"WHEELYARD_ENGINE": "no-such-engine"}).reports
-    assert [(cell["route"], "10.1" in cell["reason"]) for cell in planned["cells"]] == [
-        ("local", False),
-        ("", True),
-    ]
-    assert {"container engine", "linux.gpu"} <= {
-        check["name"] for check in examined["checks"] if check["remedy"]
-    }
-    assert not made.wheelhouse.exists()
+    made.env["WHEELYARD_ENGINE"] = "no-such-engine"
+    return made
+
+
+def test_plan_says_what_this_host_cannot_build_and_writes_no_wheelhouse(lacking_tools):
+    cpu, gpu = lacking_tools.nox("plan").report["cells"]
+    assert (cpu["route"], gpu["route"]) == ("local", "")
+    assert "10.1" in gpu["reason"]
+    assert not lacking_tools.wheelhouse.exists()
+
+
+def test_doctor_has_a_remedy_for_each_missing_tool(lacking_tools):
+    checks = lacking_tools.nox("doctor").report["checks"]
+    assert {"container engine", "linux.gpu"} <= {check["name"] for check in checks if check["remedy"]}
 
 
 def test_an_external_project_sees_an_edit(tiny):

@@ -4,7 +4,7 @@ import dataclasses
 import tomllib
 
 from support import wheels
-from support.projects import Project
+from support.projects import LINUX, Project
 from support.runs import services_of
 from wheelyard.agent.job import JobReport
 from wheelyard.jobs.builder import Builder, JobResult
@@ -18,7 +18,7 @@ NEEDS_NO_TOOLS = 'source.sdist = false\ncompiler-cache = "none"\n'
 
 
 def project(root, top="", pythons=("3.12",), files=None):
-    made = Project.tiny(root, "", pythons, NEEDS_NO_TOOLS + top, files)
+    made = Project.tiny(root, "", pythons, NEEDS_NO_TOOLS + LINUX + top, files)
     return made.replace("pyproject.toml", '["scikit-build-core"]', "[]")
 
 

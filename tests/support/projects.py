@@ -24,6 +24,7 @@ readme = { text = "Tiny.", content-type = "text/markdown" }
 requires-python = ">=3.8"
 dependencies = []
 """
+LINUX = 'linux.cpu.platform = "manylinux_2_28_x86_64"\n'  # the default backend would be the host's
 CPU = '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
 CMAKE = """\
 cmake_minimum_required(VERSION 3.21...4.0)

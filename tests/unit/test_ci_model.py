@@ -2,18 +2,18 @@
 
 import pytest
 
-from support.projects import presets
+from support.projects import LINUX, presets
 from support.runs import pipeline_of
 from wheelyard.base.errors import ConfigError
 
-TWO = "linux.cpu = {}\nwindows.cpu = {}\n"
+WINDOWS = "windows.cpu = {}\n"
 USUAL = ["plan", "sdist", "linux_cpu"]
 
 
 @pytest.fixture
 def jobs_of(tiny):
     def jobs(top, options=""):
-        made = tiny("", ("3.11", "3.12", "3.13"), top, {"CMakePresets.json": presets()})
+        made = tiny("", ("3.11", "3.12", "3.13"), LINUX + top, {"CMakePresets.json": presets()})
         return {job.id: job for job in pipeline_of(made, options).jobs()}
 
     return jobs
@@ -23,7 +23,7 @@ def jobs_of(tiny):
     ("top", "names"),
     [
         ("", [*USUAL, "status"]),
-        (TWO, [*USUAL, "windows_cpu", "status"]),
+        (WINDOWS, [*USUAL, "windows_cpu", "status"]),
         ("source.sdist = false", ["plan", "linux_cpu", "status"]),
         ("native.release = {}", ["plan", "sdist", "native_release", "linux_cpu", "status"]),
         (
@@ -79,7 +79,9 @@ def test_only_the_upload_may_publish_and_only_after_status(jobs_of):
     ],
 )
 def test_shards_deal_out_the_selected_pythons(jobs_of, count, options, shards):
-    assert list(jobs_of(f'{TWO}ci.jobs."linux.cpu".shards = {count}', options)["linux_cpu"].shards) == shards
+    assert (
+        list(jobs_of(f'{WINDOWS}ci.jobs."linux.cpu".shards = {count}', options)["linux_cpu"].shards) == shards
+    )
 
 
 def test_a_jobs_settings_add_to_its_systems_and_the_defaults(jobs_of):

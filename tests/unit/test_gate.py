@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.projects import presets
+from support.projects import LINUX, presets
 from support.records import RecordFactory
 from support.runs import run_session, services_of
 from wheelyard.gate.checks import State
@@ -305,7 +305,7 @@ def test_a_release_build_is_no_nightly(records):
 
 
 def test_a_cell_with_only_advisory_scenarios_is_blocked(tiny):
-    made = tiny("", top="verify.scenarios = { min.advisory = true, latest.advisory = true }")
+    made = tiny("", top=LINUX + "verify.scenarios = { min.advisory = true, latest.advisory = true }")
     check = evaluate(RecordFactory(made).everything()).rows[CPU]["tests"]
     assert (check.state, check.blocks) == ("missing", True)
     assert "without `advisory`" in check.remedy
