@@ -13,12 +13,14 @@ from support.projects import LINUX
 from support.records import RecordFactory
 from support.runs import pipeline_of, run_session, services_of
 from wheelyard.base import host
+from wheelyard.base.errors import ConfigError, Unavailable
 from wheelyard.ci import workflows
 from wheelyard.ci.providers import registry as providers
 from wheelyard.ci.providers.provider import Provider
 from wheelyard.jobs.contribution import Contribution, Layer, merge
 from wheelyard.run.event import Event
 from wheelyard.targets import table
+from wheelyard.toolchains import gcc
 from wheelyard.toolchains import registry as toolchains
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 from wheelyard.verify.executors import registry as executors
@@ -71,6 +73,20 @@ class TestANewRow:
     def test_gets_its_runner(self, made):
         (text,) = workflows.out_of_date(pipeline_of(made)).values()
         assert yaml.safe_load(text)["jobs"]["linux_ppc64le"]["runs-on"] == "a-power-runner"
+
+    def test_asks_for_a_machine_where_a_service_has_none(self, made):
+        made.append("pyproject.toml", 'ci.services = ["azure"]')
+        with pytest.raises(
+            ConfigError, match=r"(?s)Azure has no hosted machine for manylinux_2_28_ppc64le.*`pool`"
+        ):
+            workflows.out_of_date(pipeline_of(made))
+
+    def test_is_left_to_cibuildwheel_if_it_names_no_compiler(self, made):
+        services = services_of(made)
+        (backend,) = services.inputs.plan.backends
+        with pytest.raises(Unavailable) as caught:
+            gcc.select(ToolchainRequest("local", backend.platform, services.inputs.project, services.toolbox))
+        assert caught.value.remedy == "Use --route cibuildwheel."
 
 
 class Fortran(Toolchain):

@@ -30,10 +30,10 @@ def select(request: ToolchainRequest) -> Gcc | None:
     if request.route != "local" or platform.system != "linux":
         return None
     if host.arch() not in platform.target.gcc_hosts:
-        raise Unavailable(
-            f"the local route has no compiler for {platform.arch} on {host.arch()}",
-            f"Build it on {platform.arch}, or use --route cibuildwheel.",
-        )
+        remedy = "Use --route cibuildwheel."
+        if platform.target.gcc_hosts:
+            remedy = f"Build it on {' or '.join(platform.target.gcc_hosts)}, or use --route cibuildwheel."
+        raise Unavailable(f"the local route has no compiler for {platform.arch} on {host.arch()}", remedy)
     return Gcc(request.toolbox.conda, platform, _version(request))
 
 

@@ -72,6 +72,9 @@ class CompilerCache:
         return is_first_use
 
     def _install(self, name: str, target: Target) -> Path | None:
+        if not target.conda_subdir:
+            terminal.warn_once(f"building without {name}: conda-forge has none for {target.arch}")
+            return None
         try:
             prefix = self._client.install(conda.programs(name, subdir=target.conda_subdir))
         except CommandError as error:

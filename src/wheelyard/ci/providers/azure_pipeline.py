@@ -7,7 +7,7 @@ from typing import get_args
 
 from wheelyard.ci.jobs import CiJob
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.ci.providers.provider import Document, as_yaml, container
+from wheelyard.ci.providers.provider import Document, as_yaml, container, hosted
 from wheelyard.config.automation import CiSettings
 from wheelyard.config.values import BuildType
 from wheelyard.targets import table
@@ -127,7 +127,10 @@ def _condition(job: CiJob) -> str | None:
 
 
 def _pool(job: CiJob) -> Document:
-    pool = {"name": job.settings.pool} if job.settings.pool else {"vmImage": job.platform.target.azure_image}
+    if job.settings.pool:
+        pool = {"name": job.settings.pool}
+    else:
+        pool = {"vmImage": hosted(job, job.platform.target.azure_image, "Azure", "pool")}
     if job.compiles and job.platform.system == "linux":
         return {
             "${{ if eq(parameters.pool, 'default') }}": pool,

@@ -10,7 +10,7 @@ from typing import get_args
 from wheelyard.base.errors import ConfigError
 from wheelyard.ci.jobs import CiJob, settings_for
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.ci.providers.provider import Document, as_yaml, container
+from wheelyard.ci.providers.provider import Document, as_yaml, container, hosted
 from wheelyard.config.values import BuildType
 
 # The commit of each of GitHub's own actions, and the release that it is.
@@ -192,7 +192,7 @@ def _from_trusted_source(pipeline: Pipeline, job: CiJob) -> str | None:
 
 def _job(pipeline: Pipeline, job: CiJob, condition: str | None) -> Document:
     settings = job.settings
-    labels = settings.runner or [job.platform.target.github_runner]
+    labels = settings.runner or [hosted(job, job.platform.target.github_runner, "GitHub", "runner")]
     trusted_publishing = job.publishes_to and "TWINE_PASSWORD" not in settings.secrets
     matrix = {"include": _expression(f"fromJSON(needs.plan.outputs.{job.id})")}
     return {

@@ -7,6 +7,8 @@ import sys
 from typing import Any, Protocol
 
 from wheelyard.base import secrets, terminal, yaml_text
+from wheelyard.base.errors import ConfigError
+from wheelyard.ci.jobs import CiJob
 from wheelyard.ci.pipeline import Pipeline
 from wheelyard.config.automation import CiJobSettings, CiSettings
 from wheelyard.run.event import Event
@@ -77,6 +79,16 @@ def _without_none(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_without_none(item) for item in value if item is not None]
     return value
+
+
+def hosted(job: CiJob, machine: str, service: str, key: str) -> str:
+    """The service's own machine for a job, from the target table. `key` is the setting that names another."""
+    if not machine:
+        raise ConfigError(
+            f"{service} has no hosted machine for {job.platform}, which the job {job.id} needs",
+            f"Set `{key}` for that backend in [tool.wheelyard.ci.jobs].",
+        )
+    return machine
 
 
 def container(job_settings: CiJobSettings) -> Document | None:
