@@ -101,6 +101,34 @@ config-settings = { "cmake.define.EXTRA" = "8" }
     assert ("does not run cibuildwheel's before-all: yum install" in run.stderr) == route.endswith("local")
 
 
+def test_the_projects_cibuildwheel_environment_wins_over_our_defaults(tiny, route):
+    table = '[tool.cibuildwheel]\nenvironment.CMAKE_BUILD_PARALLEL_LEVEL = "7"\n'
+    cmake = CMAKE.replace("EXTRA=${EXTRA}", "EXTRA=$ENV{CMAKE_BUILD_PARALLEL_LEVEL}")
+    made = tiny(CPU + table, files={"CMakeLists.txt": cmake})
+    made.build(f"{route} --jobs 2")
+    assert made.evaluate() == "49"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'defines.CMAKE_TOOLCHAIN_FILE = "{project}/own.cmake"',
+        '[tool.scikit-build]\ncmake.define.CMAKE_TOOLCHAIN_FILE = "own.cmake"',
+        'config-settings."cmake.toolchain-file" = "own.cmake"',
+    ],
+)
+def test_the_projects_toolchain_file_joins_ours(tiny, setting):
+    cmake = CMAKE.replace("EXTRA=${EXTRA}", '"EXTRA=${OWN} + ${SUM}"')
+    # A value with a space reaches CMake only through our toolchain file.
+    made = tiny(
+        CPU,
+        top=f'defines.SUM = "3 + 4"\n{setting}',
+        files={"own.cmake": "set(OWN 1)", "CMakeLists.txt": cmake},
+    )
+    made.build()
+    assert made.evaluate() == "50"
+
+
 def test_the_order_of_cibuildwheels_variables_counts(tiny):
     def environment(table):
         services = services_of(tiny(f"{CPU}[tool.cibuildwheel]\nenvironment = {{ {table} }}\n"))

@@ -40,7 +40,7 @@ class FakeBuilds:
         """Gives each selected cell's record."""
         services = services_of(self.made, options)
         inputs = services.inputs
-        assembler = JobAssembler(CompilerCache(inputs, services.checkout, None), inputs.processors)
+        assembler = JobAssembler(inputs, CompilerCache(inputs, services.checkout, None))
         services.pipeline = dataclasses.replace(
             services.pipeline,
             builders_for=lambda cell: [FakeBuilder(self, assembler, cell.backend.platform)],

@@ -47,7 +47,7 @@ class RecordFactory:
             "gate_key": self._keys.for_wheel(cell.backend),
             "artifacts": [self._workspace.deliver(path)],
             "route": "cibuildwheel",
-            "build_type": "Release",
+            "build_type": self._services.inputs.options.build_type or "Release",
             "built_by": cell_id,
             "sdist_content": SDIST_CONTENT,
         }

@@ -4,6 +4,7 @@ import pytest
 
 from support.projects import presets
 from wheelyard.audit.findings import Finding
+from wheelyard.base import own_code
 from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.records.kinds import WheelRecord
 from wheelyard.records.workspace import Workspace
@@ -12,7 +13,8 @@ CELL = "cp312-linux-cpu"
 SETTINGS = """
 defines.FAST = true
 environment.MODE = "a"
-environment-pass = ["GIVEN", "MY_TOKEN"]
+environment-pass = ["GIVEN", "USE_TOKENIZERS", "DECLARED"]
+ci.jobs.default.secrets = ["DECLARED"]
 linux.cpu.preset = "release"
 """
 
@@ -52,6 +54,8 @@ PYPROJECT = "source:pyproject.toml"
         (edit("pyproject.toml", 'MODE = "a"', 'MODE = "b"'), "", f"{PYPROJECT}, environment:MODE"),
         (edit("CMakePresets.json", '"1"', '"2"'), "", "source:CMakePresets.json, preset:release"),
         (variable("GIVEN", "1"), "", "passed:GIVEN"),
+        (variable("USE_TOKENIZERS", "OFF"), "", "passed:USE_TOKENIZERS"),
+        (lambda _, monkeypatch: monkeypatch.setattr(own_code, "digest", lambda: "upgraded"), "", "wheelyard"),
         (variable("SOURCE_DATE_EPOCH", "1700000000"), "", "epoch"),
         (lambda builds, _: builds.tools.update(gcc="15"), "", "tool:gcc"),
         (nothing, "-DOTHER=1", "option:cmake-arg"),
@@ -65,25 +69,38 @@ def test_a_changed_input_rebuilds_the_cell_and_is_named_in_its_log(
     change(built, monkeypatch)
     record = built.run(options)[CELL]
     assert list(built.jobs) == [CELL]
-    assert f"These inputs changed: {inputs}\n" in built.made.read(f"wheelhouse/{record.log}").replace(
+    assert f"these inputs changed: {inputs}\n" in built.made.read(f"wheelhouse/{record.log}").replace(
         "\r", ""
     )
 
 
 @pytest.mark.parametrize(
-    ("change", "options"),
+    ("change", "options", "reason"),
     [
-        (nothing, "--force"),
-        (lambda builds, _: builds.made.wheels[0].unlink(), ""),
-        (lambda builds, _: builds.made.wheels[0].write_bytes(b"other"), ""),
-        (lambda builds, _: builds.made.write({f"wheelhouse/records/wheel-{CELL}.json": "{"}), ""),
+        (nothing, "--force", "--force was given"),
+        (lambda builds, _: builds.made.wheels[0].unlink(), "", "is not in wheelhouse/"),
+        (lambda builds, _: builds.made.wheels[0].write_bytes(b"other"), "", "changed after it was built"),
     ],
-    ids=["forced", "wheel deleted", "wheel altered", "record damaged"],
+    ids=["forced", "wheel deleted", "wheel altered"],
 )
-def test_a_cell_is_rebuilt_with_no_changed_input(built, monkeypatch, change, options):
+def test_a_cell_is_rebuilt_with_no_changed_input(built, monkeypatch, change, options, reason):
     change(built, monkeypatch)
-    assert built.run(options)[CELL].passed
+    record = built.run(options)[CELL]
     assert list(built.jobs) == [CELL]
+    assert reason in built.made.read(f"wheelhouse/{record.log}")
+
+
+def test_a_cell_whose_record_is_damaged_is_rebuilt(built):
+    built.made.write({f"wheelhouse/records/wheel-{CELL}.json": "{"})
+    built.run()
+    assert list(built.jobs) == [CELL]
+
+
+def test_a_passed_variables_hash_is_of_no_use_on_another_machine(built, monkeypatch, tmp_path):
+    monkeypatch.setenv("GIVEN", "1234")
+    here = built.run()[CELL].cache_key.inputs["passed:GIVEN"]
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "another"))
+    assert built.run()[CELL].cache_key.inputs["passed:GIVEN"] != here
 
 
 @pytest.mark.parametrize(
@@ -92,10 +109,10 @@ def test_a_cell_is_rebuilt_with_no_changed_input(built, monkeypatch, change, opt
         (nothing, ""),
         (nothing, "--jobs 7"),
         (variable("NOT_PASSED", "1"), ""),
-        (variable("MY_TOKEN", "new on every run"), ""),
+        (variable("DECLARED", "new on every run"), ""),
         (lambda builds, _: (builds.made.root / "module.c").touch(), ""),
     ],
-    ids=["nothing", "processors", "another variable", "a secret", "a file's time"],
+    ids=["nothing", "processors", "another variable", "a declared secret", "a file's time"],
 )
 def test_a_cell_is_up_to_date_after_a_change_that_cannot_reach_it(built, monkeypatch, change, options):
     change(built, monkeypatch)

@@ -4,6 +4,7 @@ Each test registers a new one, and checks that the rest of wheelyard uses it wit
 """
 
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -23,41 +24,43 @@ from wheelyard.targets import table
 from wheelyard.toolchains import gcc
 from wheelyard.toolchains import registry as toolchains
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+from wheelyard.verify.executors import emulated
 from wheelyard.verify.executors import registry as executors
+from wheelyard.verify.executors.executor import ExecutorRequest
 from wheelyard.wheels.systems import registry as systems
 
-PPC64LE = table.Target(
+RISCV64 = table.Target(
     system="linux",
-    arch="ppc64le",
+    arch="riscv64",
     libc="glibc",
     tag_family="manylinux",
-    machine="ppc64le",
+    machine="riscv64",
     default_version=(2, 28),
     versions=table.GLIBCS,
-    conda_subdir="linux-ppc64le",
-    uv_triple="powerpc64le-unknown-linux",
-    oci_platform="linux/ppc64le",
-    emulator="qemu-execve-ppc64le",
-    github_runner="a-power-runner",
+    conda_subdir="linux-riscv64",
+    uv_triple="riscv64-unknown-linux",
+    oci_platform="linux/riscv64",
+    emulator="qemu-execve-riscv64",
+    github_runner="a-riscv-runner",
 )
 
 
 class TestANewRow:
     @pytest.fixture(autouse=True)
     def row(self, monkeypatch):
-        monkeypatch.setattr(table, "TARGETS", [*table.TARGETS, PPC64LE])
+        monkeypatch.setattr(table, "TARGETS", [RISCV64, *table.TARGETS])
 
     @pytest.fixture
     def made(self, tiny):
-        return tiny("", top="linux.ppc64le = {}")
+        return tiny("", top="linux.riscv64 = {}")
 
     def test_is_planned_and_selected(self, made):
-        (cell,) = services_of(made, "--architecture ppc64le").inputs.selection.cells
-        assert cell.identifier == "cp312-manylinux_ppc64le"
+        (cell,) = services_of(made, "--architecture riscv64").inputs.selection.cells
+        assert cell.identifier == "cp312-manylinux_riscv64"
 
     def test_is_built_with_its_tag(self, fake_builds):
-        record = fake_builds("linux.ppc64le = {}").run()["cp312-linux-ppc64le"]
-        assert record.wheel.name == "tiny-1.0-cp312-cp312-manylinux_2_28_ppc64le.whl"
+        record = fake_builds("linux.riscv64 = {}").run()["cp312-linux-riscv64"]
+        assert record.wheel.name == "tiny-1.0-cp312-cp312-manylinux_2_28_riscv64.whl"
 
     def test_is_run_by_its_emulator(self, made, monkeypatch):
         monkeypatch.setattr(host, "system", lambda: "linux")
@@ -67,17 +70,17 @@ class TestANewRow:
         assert services.verifier.executors.choose(backend, backend.platform).name == "qemu"
 
     def test_is_gated(self, made):
-        RecordFactory(made).wheel("cp312-linux-ppc64le")
-        assert services_of(made).gate.evaluate().rows["cp312-linux-ppc64le"]["min"].state == "missing"
+        RecordFactory(made).wheel("cp312-linux-riscv64")
+        assert services_of(made).gate.evaluate().rows["cp312-linux-riscv64"]["min"].state == "missing"
 
     def test_gets_its_runner(self, made):
         (text,) = workflows.out_of_date(pipeline_of(made)).values()
-        assert yaml.safe_load(text)["jobs"]["linux_ppc64le"]["runs-on"] == "a-power-runner"
+        assert yaml.safe_load(text)["jobs"]["linux_riscv64"]["runs-on"] == "a-riscv-runner"
 
     def test_asks_for_a_machine_where_a_service_has_none(self, made):
         made.append("pyproject.toml", 'ci.services = ["azure"]')
         with pytest.raises(
-            ConfigError, match=r"(?s)Azure has no hosted machine for manylinux_2_28_ppc64le.*`pool`"
+            ConfigError, match=r"(?s)Azure has no hosted machine for manylinux_2_28_riscv64.*`pool`"
         ):
             workflows.out_of_date(pipeline_of(made))
 
@@ -91,7 +94,7 @@ class TestANewRow:
 
 class Fortran(Toolchain):
     def contribution(self, job):
-        return Contribution(layer=Layer.TOOLCHAIN, defaults={"FC": "gfortran"})
+        return Contribution(layer=Layer.TOOLCHAIN, default_variables={"FC": "gfortran"})
 
     def versions(self):
         return {"gfortran": "14"}
@@ -100,32 +103,50 @@ class Fortran(Toolchain):
 def test_a_new_toolchain_reaches_the_job_and_the_record(monkeypatch):
     monkeypatch.setattr(toolchains, "SELECTORS", [lambda request: Fortran(), lambda request: None])
     chosen = toolchains.Toolchains(ToolchainRequest("local", platform=None, project=None, toolbox=None))
-    assert merge(chosen.contributions(job=None)).defaults == {"FC": "gfortran"}
+    assert merge(chosen.contributions(job=None)).default_variables == {"FC": "gfortran"}
     assert chosen.versions() == {"gfortran": "14"}
 
 
 def test_a_new_build_system_reaches_the_job(fake_builds, monkeypatch):
     def cargo(request):
-        return Contribution(layer=Layer.DEFAULTS, defaults={"CARGO_BUILD_JOBS": str(request.processors)})
+        return Contribution(
+            layer=Layer.DEFAULTS, default_variables={"CARGO_BUILD_JOBS": str(request.processors)}
+        )
 
     monkeypatch.setattr(systems, "SYSTEMS", [*systems.SYSTEMS, cargo])
     builds = fake_builds()
     builds.run("--jobs 3")
-    assert builds.jobs["cp312-linux-cpu"].settings.defaults["CARGO_BUILD_JOBS"] == "3"
+    assert builds.jobs["cp312-linux-cpu"].settings.default_variables["CARGO_BUILD_JOBS"] == "3"
 
 
 @dataclass(frozen=True)
-class RemoteMac:
-    kind = "native"
-    name = "a remote Mac"
+class Darling:
+    """Runs macOS wheels on Linux, as `qemu.py` and `wine.py` run others."""
+
+    request: ExecutorRequest
+    kind = "emulated"
+    name = "Darling"
+
+    def resolver_options(self, python):
+        return emulated.resolver_options(self.request, python)
+
+    def create_sandbox(self, python, folder):
+        return emulated.create_sandbox(self.request, python, folder, f"darling shell python{python}", {})
 
 
-def test_a_new_executor_is_chosen_for_what_no_other_can_run(tiny, monkeypatch):
+def select_darling(request):
+    return Darling(request) if request.platform.system == "macos" else None
+
+
+def test_a_new_executor_runs_what_no_other_can(tiny, monkeypatch, tmp_path):
     monkeypatch.setattr(host, "system", lambda: "linux")
-    monkeypatch.setattr(executors, "SELECTORS", [*executors.SELECTORS, lambda request: RemoteMac()])
+    monkeypatch.setattr(executors, "SELECTORS", [*executors.SELECTORS, select_darling])
     services = services_of(tiny("", top="macos.arm64 = {}"))
-    (backend,) = services.inputs.plan.backends
-    assert services.verifier.executors.choose(backend, backend.platform) == RemoteMac()
+    (cell,) = services.inputs.plan.cells
+    executor = services.verifier.executors.choose(cell.backend, cell.backend.platform)
+    sandbox = executor.create_sandbox(cell.python, tmp_path / "env")
+    assert "--python-platform=aarch64-apple-darwin" in sandbox.install_options
+    assert "exec darling shell python3.12" in (sandbox.programs / "python").read_text()
 
 
 class Listing(Provider):
@@ -134,7 +155,9 @@ class Listing(Provider):
     name = "listing"
 
     def event(self):
-        return Event(service=self.name, name="push", run_number=9)
+        if "LISTING_RUN" not in os.environ:
+            return None
+        return Event(service=self.name, name="push", run_number=int(os.environ["LISTING_RUN"]))
 
     def paths(self, ci):
         return ["listing.yml"]
@@ -151,7 +174,8 @@ class TestANewProvider:
         monkeypatch.chdir(made.root)
         return made
 
-    def test_tells_the_event(self, made):
+    def test_tells_the_event(self, made, monkeypatch):
+        monkeypatch.setenv("LISTING_RUN", "9")
         assert services_of(made).inputs.event.run_number == 9
 
     def test_writes_its_file(self, made):

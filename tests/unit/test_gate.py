@@ -118,6 +118,14 @@ BUILDS = [
         "--build-type Debug",
     ),
     Case(
+        "a define chose another build type",
+        lambda r: r.wheel(CPU, build_type="MinSizeRel"),
+        (CPU, "build"),
+        "stale",
+        "it is a MinSizeRel build, and Release is asked for",
+        "--build-type Release",
+    ),
+    Case(
         "preset never built",
         lambda r: r.remove("records/native-*"),
         (NATIVE, "build"),

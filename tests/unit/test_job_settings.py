@@ -39,6 +39,9 @@ def test_a_later_layer_wins_whatever_the_order_of_the_calls(field, earlier, late
         ('defines.A = "top"', "", "top"),
         ('defines.A = "top"\nlinux.cpu.defines.A = "backend"', "", "backend"),
         ('linux.cpu.defines.A = "backend"', "-DA=option", "option"),
+        ('defines."A:STRING" = "top"\nlinux.cpu.defines.A = "backend"', "", "backend"),
+        ("", "-DA=1 -DA:BOOL=2 -DA=3", "3"),
+        ('defines.A = "top"', "--cmake-arg=-D --cmake-arg=A=split", "split"),
         ("defines.A = true", "", "ON"),
         ("defines.A = 3", "", "3"),
     ],
@@ -48,7 +51,23 @@ def test_which_value_a_define_takes(fake_builds, top, options, value):
         f'linux.cpu.preset = "release"\n{top}', files={"CMakePresets.json": presets(A="preset")}
     )
     builds.run(options)
-    assert builds.jobs[CELL].settings.defines["A"] == value
+    assert builds.jobs[CELL].settings.defines == {"A": value}
+
+
+@pytest.mark.parametrize(
+    ("top", "options"),
+    [
+        ('defines.CMAKE_TOOLCHAIN_FILE = "own.cmake"', ""),
+        ('defines.CMAKE_TOOLCHAIN_FILE = "other.cmake"', "-DCMAKE_TOOLCHAIN_FILE:FILEPATH=own.cmake"),
+        ('config-settings."cmake.toolchain-file" = "own.cmake"', ""),
+        ('[tool.scikit-build]\ncmake.define.CMAKE_TOOLCHAIN_FILE = "own.cmake"', ""),
+    ],
+)
+def test_a_projects_toolchain_file_is_included_and_never_a_define(fake_builds, top, options):
+    builds = fake_builds(top)
+    builds.run(options)
+    settings = builds.jobs[CELL].settings
+    assert (settings.toolchain_file, settings.defines) == ("own.cmake", {})
 
 
 def test_a_placeholder_in_a_define_is_a_path_in_the_work_tree(fake_builds):
@@ -85,7 +104,7 @@ def test_a_job_reaches_the_agent_unchanged(fake_builds, tmp_path):
 def test_the_agent_hands_a_define_to_cmake(tmp_path, name, value, line, in_cmake_args):
     env = {}
     job = Job(str(tmp_path), str(tmp_path), JobSettings(defines={name: value}), Task())
-    arguments = cmake.configure(job, {}, env, [])
+    arguments = cmake.prepare(job, {}, env, [])
     assert env["CMAKE_TOOLCHAIN_FILE"] == (tmp_path / "toolchain.cmake").as_posix()
     assert line in (tmp_path / "toolchain.cmake").read_text()
     assert f"-D{name}={value}" in arguments

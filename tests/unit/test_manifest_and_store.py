@@ -42,6 +42,11 @@ def test_the_manifest_has_the_gates_answer(records):
     assert manifest(records)["passed"] is False
 
 
+def test_the_manifest_has_the_build_type_that_cmake_really_had(records):
+    records.wheel("cp312-linux-cpu", build_type="MinSizeRel")
+    assert manifest(records)["build_type"] == "MinSizeRel"
+
+
 def test_the_manifest_has_this_runs_build_number(records, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_RUN_NUMBER", "12")

@@ -1,5 +1,8 @@
 """The target table. Each row has a line in ROWS."""
 
+import re
+import subprocess
+
 import pytest
 
 from wheelyard.base.errors import ConfigError
@@ -35,6 +38,14 @@ def test_a_backend_named_for_a_row_gets_each_tools_name_for_it(plan_of, tag, ide
     assert uv.platform_option(platform) == f"--python-platform={triple}"
     assert platform.target.conda_subdir == subdir
     assert architectures.named(platform.arch).name == platform.arch
+
+
+@pytest.mark.parametrize("triple", [triple for _, _, triple, _ in ROWS if triple])
+def test_uv_knows_a_rows_triple(triple):
+    usage = subprocess.run(
+        [uv.executable(), "pip", "compile", "--python-platform=?"], capture_output=True
+    ).stderr
+    assert triple in re.findall(r"[\w-]+", usage.decode())
 
 
 @pytest.mark.parametrize(
@@ -79,7 +90,7 @@ def test_a_macos_minor_version_that_installers_ignore_is_refused():
 @pytest.mark.parametrize(
     ("backend", "message"),
     [
-        ("linux.ppc64le", "no linux target for ppc64le"),
+        ("windows.ppc64le", "no windows target for ppc64le"),
         ("linux.universal2", "no linux target for universal2"),
         ("windows.win32", "no windows target for i686"),
         ("linux.cuda-arm64", "its name says arm64"),

@@ -21,7 +21,7 @@ def test_xcode_is_told_the_target(platform, architectures, oldest, flags):
         "CMAKE_OSX_ARCHITECTURES": architectures,
         "CMAKE_OSX_DEPLOYMENT_TARGET": oldest,
     }
-    assert contribution.defaults == {"MACOSX_DEPLOYMENT_TARGET": oldest, "ARCHFLAGS": flags}
+    assert contribution.default_variables == {"MACOSX_DEPLOYMENT_TARGET": oldest, "ARCHFLAGS": flags}
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ _MAIN_BLOCK = re.compile(r"""(?m)^if __name__ == ["']__main__["']:""")
 
 @dataclass(frozen=True)
 class NoxfileEdit:
+    """The new text of a noxfile, and the prefix that its wheelyard sessions get."""
+
     text: str | None
     """None if the file registers wheelyard already."""
     session_prefix: str

@@ -22,13 +22,14 @@ def quote(text: object) -> str:
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
 
 
-def configure(
+def prepare(
     job: Job, sdk_defines: Mapping[str, str], env: dict[str, str], project_values: Iterable[str]
 ) -> list[str]:
     """Pass the job's defines to CMake in three ways, since no one way reaches every project.
 
-    They go in a toolchain file, which `env` then names, and in `CMAKE_ARGS`. The result is the third way: the
-    arguments for a `cmake` command that the job runs itself. `project_values` are those of the project's variables.
+    This writes them to a toolchain file, and edits `env` to name that file and to have them in `CMAKE_ARGS`. The
+    result is the third way: the arguments for a `cmake` command that the job runs itself. `project_values` are
+    those of the project's variables.
     """
     settings = job.settings
     defines = {**_cross_python_libraries(env), **sdk_defines, **settings.defines}
@@ -45,6 +46,8 @@ def configure(
     flags = [f"-D{name}={value}" for name, value in defines.items()]
     # Some setup.py files ignore CMAKE_ARGS, and others split it at every space.
     simple_flags = [flag for flag in flags if not _NEEDS_QUOTES.search(flag)]
+    if settings.toolchain_file:  # the build backend may name that file too, and the last flag wins
+        simple_flags.append(shlex.quote(f"-DCMAKE_TOOLCHAIN_FILE={file.as_posix()}"))
     projects_own = _TOOLCHAIN_ARGUMENT.sub("", env.get("CMAKE_ARGS", ""))
     env["CMAKE_ARGS"] = " ".join(
         [projects_own, *simple_flags, *map(shlex.quote, settings.cmake_arguments)]

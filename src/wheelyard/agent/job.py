@@ -20,13 +20,16 @@ class JobError(Exception):
 class JobSettings:
     """How a job builds. `jobs/contribution.py` merges it from many parts."""
 
-    # The environment, in the order in which the agent applies it.
-    defaults: Mapping[str, str] = field(default_factory=dict)
-    """Variables that the project's cibuildwheel `environment` may change."""
+    # The environment. The agent applies these fields in this order, whichever layers filled them.
+    default_variables: Mapping[str, str] = field(default_factory=dict)
+    """wheelyard's own choices, which the project's cibuildwheel `environment` may change."""
+    set_by_cibuildwheel: Sequence[str] = ()
+    """The names in that `environment`, where cibuildwheel has applied it before the agent starts."""
     path: Sequence[str] = ()
     assignments: str = ""
     """That `environment`, as shell assignments, where cibuildwheel does not apply it."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    """Those of a preset and of `[tool.wheelyard]`, and those that wheelyard relies on."""
 
     # What every CMake run gets.
     defines: Mapping[str, str] = field(default_factory=dict)
@@ -64,6 +67,8 @@ class JobSettings:
 
 @dataclass(frozen=True)
 class Command:
+    """A program that the agent runs in the source folder."""
+
     argv: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=dict)
     stdout: str = ""
@@ -91,6 +96,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Job:
+    """All that the agent is told."""
+
     folder: str
     """Holds the build tree, the environment and the output, at paths that never change."""
     source: str

@@ -44,7 +44,7 @@ def _carry_out(job: Job, output: str, report: JobReport) -> str:
     sdk_defines: dict[str, str] = {}
     if settings.cuda:
         sdk_defines, report.tools = gpu.apply(settings, env)
-    cmake_arguments = cmake.configure(job, sdk_defines, env, project_values)
+    cmake_arguments = cmake.prepare(job, sdk_defines, env, project_values)
     with compiler_cache.launchers(job, env, report):
         if task.before:
             commands.call(["sh", "-c", task.before], {**env, **settings.installer_variables}, job.source)
@@ -57,7 +57,9 @@ def _carry_out(job: Job, output: str, report: JobReport) -> str:
 
 
 def _apply_defaults(job: Job, python: Path | None, env: dict[str, str]) -> None:
-    env.update(job.settings.defaults)
+    for name, value in job.settings.default_variables.items():
+        if name not in job.settings.set_by_cibuildwheel:
+            env[name] = value
     folders = [*job.settings.path, env.get("PATH", "")]
     if python:
         folders.insert(0, str(python.parent))

@@ -56,3 +56,15 @@ class Config(SharedSettings):
     affected: AffectedSettings = key("What a change touches.", table=AffectedSettings)
     ci: CiSettings = key("The CI workflows.", table=CiSettings)
     docs: DocsSettings = key("The documentation site.", table=DocsSettings)
+
+    @property
+    def declared_secrets(self) -> frozenset[str]:
+        """The variables that some key of the config names as a secret."""
+        names = [
+            *self.verify.environment_pass,
+            *(name for job in self.ci.jobs.values() for name in job.secrets),
+            *(name for project in self.docs.projects for name in project.secrets),
+            *(dependency.token_variable for dependency in self.dependencies.values()),
+            *(repository.index_password_variable for repository in self.repositories.values()),
+        ]
+        return frozenset(filter(None, names))

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Command, Task
-from wheelyard.base import archives, cache, files, host, process, terminal
+from wheelyard.base import archives, cache, files, host, own_code, process, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.config.builds import Dependency
 from wheelyard.dependencies.downloads import Downloads
-from wheelyard.jobs import agent_process
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer, cmake_values
 from wheelyard.jobs.worktree import WorkTree
@@ -24,6 +23,9 @@ _STATIC_LIBRARY = {
     "BUILD_SHARED_LIBS": "OFF",
     "BUILD_TESTING": "OFF",
 }
+
+# A dependency can take long to build, so a change elsewhere in wheelyard keeps it.
+_PACKAGES_THAT_BUILD = ("agent", "base", "dependencies", "jobs", "targets", "toolchains", "wheels")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +57,7 @@ class SourceBuild:
             "programs": dependency.programs,
             "build-type": self.build_type,
             "platform": self.builder.platform,
-            "wheelyard": agent_process.build_code_hash(),
+            "wheelyard": own_code.digest(*_PACKAGES_THAT_BUILD),
         }
         earlier = Key.of(self.earlier, "dependency")
         return Key.of(settings) | Key.of(dependency.defines, "define") | earlier | self.builder.key

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, process
+from wheelyard.base import files, host, process
 from wheelyard.base.errors import ConfigError, Unavailable
 from wheelyard.config.documentation import DocsProject
 from wheelyard.docs import merge
@@ -106,8 +106,8 @@ class SiteBuilder:
         for_this_host = [cell for cell in cells if any(part.is_host for part in cell.backend.platform.slices)]
         if not for_this_host:
             raise Unavailable(
-                "the docs need the wheel, and no backend is for this host",
-                "Add one, or build them elsewhere.",
+                "a docs project has `wheel = true`, and no backend is for this host",
+                f"Add one under [tool.wheelyard.{host.system()}], or run `nox -s docs` elsewhere.",
             )
         siblings = [cell for cell in for_this_host if cell.backend is for_this_host[0].backend]
         cell = max(siblings, key=lambda cell: (not cell.python.free_threaded, cell.python))

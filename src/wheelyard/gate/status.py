@@ -13,6 +13,7 @@ from wheelyard.records.folder import UnreadableRecordError
 from wheelyard.records.keys import Key
 from wheelyard.records.kinds import (
     SDIST_SUBJECT,
+    BuildRecord,
     ExecutorKind,
     NativeRecord,
     SdistRecord,
@@ -98,10 +99,20 @@ class Gate:
             return Check(row, BUILD, "failed", record.message, record.remedy, record)
         if reason := _why_stale(record.gate_key, key):
             return Check(row, BUILD, "stale", reason, remedy, record)
+        if reason := self._other_build_type(record):
+            return Check(row, BUILD, "stale", reason, remedy, record)
         for artifact in record.artifacts:
             if problem := self._problem_with(artifact):
                 return Check(row, BUILD, "stale", problem, remedy, record)
         return Check(row, BUILD, "passed", record=record)
+
+    def _other_build_type(self, record: Record) -> str:
+        """The gate key has Release where no `--build-type` was given, whatever a define or a preset chose."""
+        asked_for = self._inputs.options.build_type
+        really = record.build_type if isinstance(record, BuildRecord) else ""
+        if asked_for and really and really.lower() != asked_for.lower():
+            return _CHANGES["build-type"].format(old=really, new=asked_for)
+        return ""
 
     def _check_built_cell(self, cell: Cell, built: Check, record: WheelRecord) -> list[Check]:
         """A row for each Python and architecture that the cell's wheel must be tested on."""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import wheelyard.agent
 from wheelyard.agent.job import Job, JobReport
-from wheelyard.base import cache, files, process
+from wheelyard.base import cache, files, own_code, process
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.jobs.builder import JobResult
 
-_PACKAGES_THAT_BUILD = ("agent", "dependencies", "jobs", "native", "toolchains", "wheels")
 _MAIN = "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n"
 
 
@@ -26,13 +24,6 @@ class DynamicRequiresChangedError(WheelyardError):
             "Add them to `build-requires` in [tool.wheelyard].",
         )
         self.dynamic_requires = dynamic_requires
-
-
-@functools.cache
-def build_code_hash() -> str:
-    """Changes with wheelyard's own code for building, so that no wheel outlives a correction to it."""
-    folders = [Path(wheelyard.__file__).with_name(name) for name in _PACKAGES_THAT_BUILD]
-    return files.digest([files.sha256(path) for folder in folders for path in sorted(folder.rglob("*.py"))])
 
 
 def agent_folder() -> Path:
@@ -48,7 +39,7 @@ def agent_folder() -> Path:
             (folder / name).chmod(0o755)
         files.write_text(folder / "__main__.py", _MAIN)
 
-    return cache.entry("agent", [build_code_hash(), pyproject_hooks.__version__], fill)
+    return cache.entry("agent", [own_code.digest("agent"), pyproject_hooks.__version__], fill)
 
 
 def hand_over(job: Job, start_agent: Callable[[Path], str]) -> JobResult:

@@ -36,6 +36,8 @@ class JobRequest:
 
 @dataclass(frozen=True)
 class JobResult:
+    """What a job printed, and what its agent reported."""
+
     output: str
     report: JobReport
 

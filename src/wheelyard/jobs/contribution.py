@@ -10,9 +10,11 @@ from typing import Any
 
 from wheelyard.agent.job import JobSettings
 
+_TOOLCHAIN_FILE = "CMAKE_TOOLCHAIN_FILE"
+
 
 class Layer(enum.IntEnum):
-    """Where a contribution comes from. A later layer wins over an earlier one."""
+    """Where a contribution comes from. Within each field of the settings, a later layer wins over an earlier one."""
 
     DEFAULTS = enum.auto()
     """What wheelyard and the build systems assume."""
@@ -47,17 +49,27 @@ def merge(contributions: Iterable[Contribution]) -> JobSettings:
     are appended, except that its folders go first on PATH.
     """
     merged = {field.name: getattr(JobSettings(), field.name) for field in dataclasses.fields(JobSettings)}
-    for contribution in sorted(contributions, key=lambda contribution: contribution.layer):
+    by_layer = sorted(contributions, key=lambda contribution: contribution.layer)
+    for contribution in map(_with_toolchain_file_apart, by_layer):
         for name, earlier in merged.items():
             merged[name] = _combine(name, earlier, getattr(contribution, name))
     return JobSettings(**merged)
 
 
+def _with_toolchain_file_apart(contribution: Contribution) -> Contribution:
+    """As a define, the project's toolchain file would displace ours, which must include it instead."""
+    file = define_value(contribution.defines, _TOOLCHAIN_FILE)
+    if file is None:
+        return contribution
+    others = {
+        name: value for name, value in contribution.defines.items() if define_name(name) != _TOOLCHAIN_FILE
+    }
+    return dataclasses.replace(contribution, defines=others, toolchain_file=file)
+
+
 def _combine(field_name: str, earlier: Any, later: Any) -> Any:
     if field_name == "defines":
-        replaced = set(map(define_name, later))
-        kept = {name: value for name, value in earlier.items() if define_name(name) not in replaced}
-        return {**kept, **later}
+        return last_defines([*earlier.items(), *later.items()])
     if field_name == "path":
         return (*later, *earlier)
     if isinstance(earlier, Mapping):
@@ -65,6 +77,12 @@ def _combine(field_name: str, earlier: Any, later: Any) -> Any:
     if isinstance(earlier, tuple):
         return (*earlier, *later)
     return later or earlier
+
+
+def last_defines(defines: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The last value given for each variable, whether or not its name carries a type."""
+    by_name = {define_name(typed_name): (typed_name, value) for typed_name, value in defines}
+    return dict(by_name.values())
 
 
 def define_name(typed_name: str) -> str:

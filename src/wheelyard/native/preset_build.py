@@ -47,7 +47,7 @@ class PresetBuilder:
         source = self.sources.users_tree()
         draft.record = replace(draft.record, gate_key=self.gate_keys.for_native(native))
         settings_key = self.cache_keys.for_settings(cell, [builder], native)
-        cache_key = self.cache_keys.for_source(source) | settings_key
+        cache_key = self.cache_keys.for_files(source) | settings_key
         if record := self.steps.reusable(NativeRecord, native.preset, cache_key):
             return record
 

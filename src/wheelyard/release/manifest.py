@@ -42,7 +42,7 @@ def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -
         "version": version,
         "product_type": inputs.config.manifest.product_type,
         "target_arch": sorted({backend.platform.arch for backend in backends}),
-        "build_type": inputs.options.build_type or "Release",
+        "build_type": inputs.options.build_type or _build_type(status),
         "build_event": "pre_commit" if inputs.event.pre_commit else "commit",
         "trigger": inputs.event.name,
         "variables": checkout.build_variables(version),
@@ -55,6 +55,13 @@ def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -
     }
     files.write_text(wheelhouse / FILE, yaml_text.dump(manifest))
     return manifest
+
+
+def _build_type(status: Status) -> str:
+    """What CMake was really configured with, if that is one thing. The wheels decide, where there are any."""
+    records = [*status.wheels.values()] or status.natives
+    kinds = {record.build_type for record in records if record.build_type}
+    return kinds.pop() if len(kinds) == 1 else "Release"
 
 
 def _version(status: Status, sdist: SdistRecord | None, checkout: Checkout) -> str:

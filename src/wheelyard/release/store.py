@@ -24,6 +24,8 @@ _REPORTS = (manifests.FILE, "report.html", "junit.xml", "records", "logs")
 
 @dataclass(frozen=True)
 class StoredBuild:
+    """Where a build went, and whether its branch's pointer now names it."""
+
     path: Path
     is_latest: bool
 

@@ -71,19 +71,25 @@ class Steps:
         return self._finish(draft, error, log)
 
     def reusable(self, kind: type[R], subject: str, cache_key: Key) -> R | None:
-        """The step's earlier record, if it passed with this key and its files are untouched."""
+        """The step's earlier record, if it still holds. If one does not, the step's log says why."""
         record = self._workspace.records.read_if_intact(kind, subject)
-        if self._force or not record or not record.passed:
+        if not record:
             return None
-        if record.cache_digest != cache_key.digest:
-            changed = cache_key.differences(listings.recall(self._listings, record.cache_key))
-            terminal.current().log(
-                f"--- {subject} is out of date. These inputs changed: {', '.join(changed)}"
-            )
-            return None
-        if any(map(self._workspace.problem_with, record.artifacts)):
+        if reason := self._why_not_reusable(record, cache_key):
+            terminal.current().log(f"--- {subject} runs again: {reason}")
             return None
         return record
+
+    def _why_not_reusable(self, record: Record, cache_key: Key) -> str:
+        if self._force:
+            return "--force was given"
+        if not record.passed:
+            return "it failed last time"
+        if record.cache_digest != cache_key.digest:
+            changed = cache_key.differences(listings.recall(self._listings, record.cache_key))
+            return f"these inputs changed: {', '.join(changed)}"
+        problems = map(self._workspace.problem_with, record.artifacts)
+        return next(filter(None, problems), "")
 
     def save(self, record: R) -> R:
         """Store the outcome of work that this run did."""

@@ -41,6 +41,8 @@ class Verdict:
 
 @dataclass(frozen=True)
 class SessionResult:
+    """What came of a session."""
+
     data: dict[str, Any] = field(default_factory=dict)
     """For `--json`."""
     verdict: Verdict | None = None

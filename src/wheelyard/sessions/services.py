@@ -59,9 +59,7 @@ class Services:
         # Where jobs run.
         self.cibuildwheel = cibuildwheel = CibuildwheelReader(plan, workspace, toolbox)
         compiler_cache = CompilerCache(inputs, checkout, toolbox.conda)
-        parts = BuilderParts(
-            plan.project, toolbox, JobAssembler(compiler_cache, inputs.processors), cibuildwheel
-        )
+        parts = BuilderParts(plan.project, toolbox, JobAssembler(inputs, compiler_cache), cibuildwheel)
         images = Images(inputs, checkout, toolbox, cibuildwheel)
         self.routes = routes = Routes(options.route or inputs.config.route, parts, workspace, images)
 

@@ -40,6 +40,8 @@ class IndexEntry:
 
 @dataclass(frozen=True)
 class Description:
+    """Two hashes of one file."""
+
     exact: str
     """The file as it is here."""
     portable: str

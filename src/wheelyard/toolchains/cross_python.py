@@ -51,7 +51,7 @@ class CrossPython(Toolchain):
         return Contribution(
             layer=Layer.TOOLCHAIN,
             target_python=sysconfig,
-            defaults={"_PYTHON_HOST_PLATFORM": sysconfig_platform, "SETUPTOOLS_EXT_SUFFIX": suffix},
+            default_variables={"_PYTHON_HOST_PLATFORM": sysconfig_platform, "SETUPTOOLS_EXT_SUFFIX": suffix},
             defines=cmake.find_python_hints(hints) | policy,
         )
 

@@ -94,7 +94,7 @@ class Gcc(Toolchain):
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=[str(wrappers)],
-            defaults=compilers | prefix_maps.variables(job.tree),
+            default_variables=compilers | prefix_maps.variables(job.tree),
             find_roots=[str(self._sysroot())],
             toolchain_lines=lines,
         )

@@ -73,7 +73,7 @@ class Msvc(Toolchain):
             ]
         return Contribution(
             layer=Layer.TOOLCHAIN,
-            defaults={"CC": "cl", "CXX": "cl", "DISTUTILS_USE_SDK": "1"},
+            default_variables={"CC": "cl", "CXX": "cl", "DISTUTILS_USE_SDK": "1"},
             defines=_EMBED_DEBUG_INFORMATION,
             toolchain_lines=lines,
         )

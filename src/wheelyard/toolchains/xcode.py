@@ -36,7 +36,7 @@ class Xcode(Toolchain):
         oldest_macos = self.platform.dotted_version
         return Contribution(
             layer=Layer.TOOLCHAIN,
-            defaults={
+            default_variables={
                 "MACOSX_DEPLOYMENT_TARGET": oldest_macos,
                 "ARCHFLAGS": " ".join(f"-arch {machine}" for machine in machines),
             },

@@ -77,7 +77,7 @@ class Zig(Toolchain):
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=path,
-            defaults=defaults,
+            default_variables=defaults,
             defines=defines,
             find_roots=[str(wrappers)],
             toolchain_lines=self._toolchain_lines(wrappers),

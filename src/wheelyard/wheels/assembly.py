@@ -9,6 +9,7 @@ from wheelyard.agent.job import Job
 from wheelyard.base import archives
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer, merge
+from wheelyard.run.inputs import RunInputs
 from wheelyard.wheels.compiler_cache import CompilerCache
 from wheelyard.wheels.systems import registry as build_systems
 from wheelyard.wheels.systems.request import SystemRequest
@@ -17,40 +18,41 @@ from wheelyard.wheels.systems.request import SystemRequest
 class JobAssembler:
     """Adds what every job has to what the step and the builder contribute, and merges it all."""
 
-    def __init__(self, compiler_cache: CompilerCache, processors: int) -> None:
+    def __init__(self, inputs: RunInputs, compiler_cache: CompilerCache) -> None:
+        self._inputs = inputs
         self._compiler_cache = compiler_cache
-        self._processors = processors
 
     def assemble(self, request: JobRequest, builder: Builder, from_builder: Sequence[Contribution]) -> Job:
         tree = request.tree
         folder = builder.job_path(tree.folder, tree)
         contributions = [
-            defaults(folder),
+            for_every_job(folder),
             *from_builder,
             *self._compiler_cache.contributions(request, builder),
             _dependencies(request, builder),
             *request.contributions,
         ]
         for_systems = SystemRequest(
+            project=self._inputs.project,
             task=request.task,
             settings=merge(contributions),
             platform=builder.platform,
             build_platform=builder.build_platform,
             build_folder=builder.job_path(tree.build, tree),
-            processors=request.processors or self._processors,
+            processors=request.processors or self._inputs.processors,
         )
         contributions += build_systems.contributions(for_systems)
         return Job(folder, builder.job_path(tree.project, tree), merge(contributions), request.task)
 
 
-def defaults(job_folder: str) -> Contribution:
+def for_every_job(job_folder: str) -> Contribution:
     """Fixed times, no git repository above the job's folder, and output in the order in which it was written."""
     variables = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
         "GIT_CEILING_DIRECTORIES": job_folder,
         "PYTHONUNBUFFERED": "1",
     }
-    return Contribution(layer=Layer.DEFAULTS, defaults=variables)
+    return Contribution(layer=Layer.DEFAULTS, default_variables=variables)
 
 
 def _dependencies(request: JobRequest, builder: Builder) -> Contribution:

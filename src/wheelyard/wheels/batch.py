@@ -62,6 +62,10 @@ class WheelBatch:
         self._results[cell] = self._steps.run(WheelRecord, cell.id, lambda draft: self._work(cell, draft))
 
     def _work(self, cell: Cell, draft: Draft[WheelRecord]) -> WheelRecord | None:
+        """Gives the record of a wheel that already serves the cell, or else builds one and gives None.
+
+        It looks for a wheel to share twice: before the build, and again once the cells beside it have finished.
+        """
         builders = self._pipeline.builders_for(cell)
         draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
         if record := self._up_to_date(cell):

@@ -6,14 +6,13 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from wheelyard.base import archives, child_env
+from wheelyard.base import archives, own_code
 from wheelyard.dependencies.prefixes import Dependencies
-from wheelyard.jobs import agent_process
 from wheelyard.jobs.builder import Builder
 from wheelyard.jobs.worktree import BuildSource
 from wheelyard.plan.cells import Backend, Cell, NativeBuild
 from wheelyard.records.keys import Key
-from wheelyard.run import gate_keys
+from wheelyard.run import gate_keys, variable_keys
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 from wheelyard.toolchains.pinned import pypi
@@ -37,6 +36,7 @@ class CacheKeys:
         self._cibuildwheel = cibuildwheel
 
     def for_wheel(self, cell: Cell, tree_key: Key, source: BuildSource) -> Key:
+        """`tree_key` is from `for_build_tree`."""
         config = self._inputs.config
         stamp = {
             "name": self._inputs.release_name(cell.backend.distribution),
@@ -46,14 +46,15 @@ class CacheKeys:
             "settings": dataclasses.asdict(config.audit),
             "policies": pypi.versions("auditwheel", config.pins),
         }
-        return self.for_source(source) | tree_key | Key.of_versions(stamp) | Key.of(audit, "audit")
+        return self.for_files(source) | tree_key | Key.of_versions(stamp) | Key.of(audit, "audit")
 
-    def for_source(self, source: BuildSource) -> Key:
+    def for_files(self, source: BuildSource) -> Key:
+        """The files that are built, which for most wheels are those of the sdist."""
         if not self._inputs.config.manifest.rebuild_on_number:
             return source.key
         return source.key | Key.of_versions(self._checkout.build_variables(source.version))
 
-    def for_wheels_tree(self, cell: Cell, builders: Sequence[Builder], pins: Sequence[str]) -> Key:
+    def for_build_tree(self, cell: Cell, builders: Sequence[Builder], pins: Sequence[str]) -> Key:
         """If this changes, the cell's build tree is emptied too."""
         python = Key({"python": builders[0].python_key(cell.python)})
         return self.for_settings(cell, builders) | python | requirements.key(pins)
@@ -63,11 +64,10 @@ class CacheKeys:
         plan, options, backend = self._inputs.plan, self._inputs.options, cell.backend
         cibuildwheel = self._cibuildwheel.settings(cell)
         presets = {preset.name: vars(preset) for preset in gate_keys.portable_presets(plan, backend, native)}
-        # A token only gives access to things, and may be new on every run.
-        passed = child_env.without_secrets(recipe.passed_variables(plan, backend, cibuildwheel))
+        passed = recipe.passed_variables(plan, backend, cibuildwheel)
         general = {
             "platform": str(backend.platform),
-            "wheelyard": agent_process.build_code_hash(),
+            "wheelyard": own_code.digest(),
             "epoch": str(archives.epoch()),
             "compiler-cache": "off" if self._inputs.config.compiler_cache == "none" else "on",
         }
@@ -77,7 +77,7 @@ class CacheKeys:
             | Key.of(presets, "preset")
             | Key.of({"cmake-arg": options.cmake_arg, "build-type": options.build_type}, "option")
             | cibuildwheel.build_key
-            | Key.of(passed, "passed")
+            | variable_keys.passed(passed, self._inputs.config)
             | self._native_dependencies(backend)
             | _tools(builders)
             | Key.of_versions(general)

@@ -20,6 +20,17 @@ from wheelyard.targets.pythons import PYTHONS, Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _PACKAGE_MANAGER = re.compile(r"(?<![\w./-])(sudo|yum|dnf|microdnf|apt|apt-get|apk|brew|choco)\s")
+_CANNOT_CHANGE_A_WHEEL = (
+    "engine",
+    "before_test",
+    "test_command",
+    "test_environment",
+    "test_requires",
+    "test_extras",
+    "test_groups",
+    "test_sources",
+    "test_skipped",
+)
 _HELPER = Path(__file__).with_name("cibuildwheel_settings_helper.py")
 
 
@@ -31,6 +42,7 @@ class CibuildwheelSettings:
     before_build: str = ""
     environment: str = ""
     """As shell assignments."""
+    environment_names: list[str] = field(default_factory=list)
     environment_pass: list[str] = field(default_factory=list)
     config_settings: dict[str, list[str]] = field(default_factory=dict)
     repair_command: str | None = None
@@ -53,7 +65,7 @@ class CibuildwheelSettings:
         for_build = {
             name.replace("_", "-"): value
             for name, value in vars(self).items()
-            if "test" not in name and name != "engine"
+            if name not in _CANNOT_CHANGE_A_WHEEL
         }
         return Key.of(for_build, "cibuildwheel")
 

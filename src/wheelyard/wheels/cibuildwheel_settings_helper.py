@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cibuildwheel import options
+from cibuildwheel.environment import parse_environment
 from cibuildwheel.selector import selector_matches
 
 
@@ -28,12 +29,14 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
         config_settings.setdefault(name, []).append(value)
     repair = get("repair-wheel-command", commands)
     repair_is_default = repair == reader.default_platform_options["repair-wheel-command"]
+    environment = get("environment", options.EnvironmentFormat())
     frontend = get("build-frontend", table, env_plat=False)
     image = get(f"manylinux-{arch}-image") if "linux" in identifier else ""
     return {
         "before_all": get("before-all", commands),
         "before_build": get("before-build", commands),
-        "environment": get("environment", options.EnvironmentFormat()),
+        "environment": environment,
+        "environment_names": [assignment.name for assignment in parse_environment(environment).assignments],
         "environment_pass": shlex.split(get("environment-pass", words)),
         "config_settings": config_settings,
         "repair_command": None if repair_is_default else repair,

@@ -24,6 +24,8 @@ _CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
 @dataclass(frozen=True)
 class Statistics:
+    """How many compilations a job had, and how many of them ccache answered."""
+
     hits: int
     compilations: int
 
@@ -104,7 +106,7 @@ class CompilerCache:
             "OBJC_INCLUDE_PATH": f"/{files.digest(includable)[:16]}",
         }
         return Contribution(
-            layer=Layer.COMPILER_CACHE, ccache=builder.job_path(program, tree), defaults=defaults
+            layer=Layer.COMPILER_CACHE, ccache=builder.job_path(program, tree), default_variables=defaults
         )
 
     def _sccache(self, program: Path, tree: WorkTree, builder: Builder) -> Contribution:

@@ -77,7 +77,7 @@ class WheelPipeline:
             pins=pins,
             dynamic_requires=dynamic_requires,
             settings_key=self.keys.for_settings(cell, builders),
-            tree_key=self.keys.for_wheels_tree(cell, builders, pins),
+            tree_key=self.keys.for_build_tree(cell, builders, pins),
         )
 
     def _compile(
@@ -104,7 +104,9 @@ class WheelPipeline:
             try:
                 compiled.append(self.compiler.compile(cell_inputs, recipe, processors))
             except CommandError as error:
-                raise self._blaming_the_sdist(error) if from_sdist else error from None
+                if from_sdist:
+                    raise self._blaming_the_sdist(error) from None
+                raise
             draft.record = self._with_results(draft.record, compiled[-1])
         return compiled
 

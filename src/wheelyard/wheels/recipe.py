@@ -1,4 +1,4 @@
-"""A backend's settings, as contributions to its jobs. They are the same on every route."""
+"""A backend's settings, as contributions to its jobs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from wheelyard.base.errors import ConfigError
 from wheelyard.config.preset_macros import Preset
 from wheelyard.dependencies.prefixes import Dependencies
 from wheelyard.jobs.builder import Builder
-from wheelyard.jobs.contribution import Contribution, Layer, cmake_values, define_name
+from wheelyard.jobs.contribution import Contribution, Layer, cmake_values, define_name, last_defines
 from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.plan.cells import Backend, Cell
 from wheelyard.plan.matrix import Plan
@@ -73,15 +73,17 @@ class Recipe:
 
     def options_layer(self) -> Contribution:
         """`-DNAME=VALUE`, `--cmake-arg` and `--build-type`."""
-        defines, arguments = {}, []
-        for word in self.options.cmake_arg:
-            if match := _DEFINE_OPTION.fullmatch(word):
-                defines[match[1]] = match[2]
+        defines, arguments = [], []
+        words = iter(self.options.cmake_arg)
+        for word in words:
+            argument = word + next(words, "") if word == "-D" else word
+            if match := _DEFINE_OPTION.fullmatch(argument):
+                defines.append((match[1], match[2]))
             else:
-                arguments.append(word)
+                arguments.append(argument)
         if self.options.build_type:
-            defines["CMAKE_BUILD_TYPE"] = self.options.build_type
-        return Contribution(layer=Layer.OPTIONS, defines=defines, cmake_arguments=arguments)
+            defines.append(("CMAKE_BUILD_TYPE", self.options.build_type))
+        return Contribution(layer=Layer.OPTIONS, defines=last_defines(defines), cmake_arguments=arguments)
 
     def resolve_preset(self, name: str, tree: WorkTree) -> Preset:
         """A preset as a job in this tree would see it."""

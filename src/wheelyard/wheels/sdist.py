@@ -10,13 +10,14 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.agent.job import Job, Task
-from wheelyard.base import archives, child_env, files, host, terminal
+from wheelyard.base import archives, child_env, files, host, own_code, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.jobs import agent_process
 from wheelyard.jobs.builder import JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer, merge
 from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.records.keys import Key
+from wheelyard.run import variable_keys
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source import copies, hashes, stamp
@@ -134,7 +135,8 @@ class SdistBuilder:
         )
         contributions = [
             Contribution(
-                layer=Layer.DEFAULTS, defaults={"PYTHONDONTWRITEBYTECODE": "1", **cmake.POLICY_MINIMUM}
+                layer=Layer.DEFAULTS,
+                default_variables={"PYTHONDONTWRITEBYTECODE": "1", **cmake.POLICY_MINIMUM},
             ),
             Contribution(layer=Layer.BACKEND, variables=variables),
         ]
@@ -152,11 +154,11 @@ class SdistBuilder:
 
     def _key(self, pins: list[str], passed: dict[str, str], nightly: Nightly | None) -> Key:
         tree = self._checkout.tree()
-        others = {"nightly": nightly, "wheelyard": agent_process.build_code_hash(), "epoch": archives.epoch()}
+        others = {"nightly": nightly, "wheelyard": own_code.digest(), "epoch": archives.epoch()}
         return (
             Key.of_source(tree.content, tree.files)
             | requirements.key(pins)
-            | Key.of(child_env.without_secrets(passed), "passed")
+            | variable_keys.passed(passed, self._inputs.config)
             | Key.of(others)
         )
 
@@ -204,7 +206,9 @@ class SdistBuilder:
 
     def _run_without_compiler(self, request: JobRequest) -> None:
         folder = str(request.tree.folder)
-        settings = merge([assembly.defaults(folder), local.host_tools(self._toolbox), *request.contributions])
+        settings = merge(
+            [assembly.for_every_job(folder), local.host_tools(self._toolbox), *request.contributions]
+        )
         python = sys.executable if self._uses_own_python() else self._toolbox.interpreter(self._python())
         env = child_env.local_build() if host.glibc() else child_env.desktop_build()
         agent_process.run_here(Job(folder, str(request.tree.project), settings, request.task), python, env)

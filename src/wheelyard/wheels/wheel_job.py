@@ -56,6 +56,9 @@ class WheelJob:
             contributions.append(recipe.preset_layer(settings.preset, self.tree))
         if self._is_local:
             contributions += self._in_place_of_cibuildwheel()
+        else:
+            names = recipe.cibuildwheel.environment_names
+            contributions.append(Contribution(layer=Layer.CIBUILDWHEEL, set_by_cibuildwheel=names))
         if settings.cmake_wheel:
             task, for_task = self._by_cmake_target(settings.cmake_wheel, placeholders)
         else:
@@ -87,7 +90,7 @@ class WheelJob:
     def _in_place_of_cibuildwheel(self) -> list[Contribution]:
         markers = {"CIBUILDWHEEL": "1", "CIBUILDWHEEL_BUILD_IDENTIFIER": self.cell.identifier}
         return [
-            Contribution(layer=Layer.CIBUILDWHEEL, defaults=markers),
+            Contribution(layer=Layer.CIBUILDWHEEL, default_variables=markers),
             self.recipe.cibuildwheel_environment(),
         ]
 

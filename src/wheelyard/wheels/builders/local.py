@@ -99,5 +99,5 @@ class LocalBuilder(Builder):
             layer=Layer.BUILDER,
             path=[str(programs / "bin")],
             find_roots=[str(request.tree.folder), str(cache.root()), str(self._workspace.work)],
-            defaults={"PKG_CONFIG_LIBDIR": ":".join(pkg_config) or "/."},
+            default_variables={"PKG_CONFIG_LIBDIR": ":".join(pkg_config) or "/."},
         )

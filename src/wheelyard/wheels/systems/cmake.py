@@ -28,4 +28,4 @@ def contribution(request: SystemRequest) -> Contribution:
     defaults = POLICY_MINIMUM | {"CMAKE_BUILD_PARALLEL_LEVEL": str(request.processors)}
     if request.build_platform.system != "linux":
         defaults["CMAKE_GENERATOR"] = "Ninja"  # the IDEs' generators ignore compiler launchers
-    return Contribution(layer=Layer.DEFAULTS, toolchain_lines=lines, defaults=defaults)
+    return Contribution(layer=Layer.DEFAULTS, toolchain_lines=lines, default_variables=defaults)

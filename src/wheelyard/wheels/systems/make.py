@@ -9,4 +9,4 @@ from wheelyard.wheels.systems.request import SystemRequest
 def contribution(request: SystemRequest) -> Contribution | None:
     if request.build_platform.system == "windows":  # nmake reads the same variable, and has no -j
         return None
-    return Contribution(layer=Layer.DEFAULTS, defaults={"MAKEFLAGS": f"-j{request.processors}"})
+    return Contribution(layer=Layer.DEFAULTS, default_variables={"MAKEFLAGS": f"-j{request.processors}"})

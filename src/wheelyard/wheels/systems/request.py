@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from wheelyard.agent.job import JobSettings, Task
+from wheelyard.config.project import Project
 from wheelyard.targets.platforms import Platform
 
 
@@ -12,6 +13,7 @@ from wheelyard.targets.platforms import Platform
 class SystemRequest:
     """Paths are as the job sees them."""
 
+    project: Project
     task: Task
     settings: JobSettings
     """Merged from all the other contributions."""
