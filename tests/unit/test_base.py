@@ -23,6 +23,25 @@ def test_a_value_stays_text_in_a_command(value, form):
     )
 
 
+@posix
+@pytest.mark.parametrize(
+    ("command", "printed"),
+    [
+        ('printf %s "$(printf %s {x})"', "a 'b'"),
+        ('printf %s "$(printf %s "{x}")/{x}"', "a 'b'/a 'b'"),
+        ('printf %s "$( (printf %s {x}); printf %s {x})"', "a 'b'a 'b'"),
+        ('printf %s "`printf %s {x}`"', "a 'b'"),
+        ("printf %s '$(' {x}", "$(a 'b'"),
+        ("printf %s '\\' {x}", "\\a 'b'"),
+        ("# it's a comment\nprintf %s {x}", "a 'b'"),
+        ('x=mine; printf %s "${x}"', "mine"),
+        ("printf %s \\{x}", "{x}"),
+    ],
+)
+def test_a_command_means_what_was_written(command, printed):
+    assert process.run(shell.expand(command, {"x": "a 'b'"}), capture=True).text == printed
+
+
 def test_a_path_with_spaces_survives_this_systems_shell(tmp_path):
     script = tmp_path / "a b & c.py"
     script.write_text("print('ran')")
@@ -53,7 +72,7 @@ def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
             [
                 "E   KeyError: 1",
                 "== short test summary info ==",
-                "FAILED ../p/.wheelyard/tested/tests/a.py::b",
+                "FAILED ../wheelyard-x_1/source/tests/a.py::b",
             ],
             ["E   KeyError: 1", "== short test summary info ==", "FAILED tests/a.py::b"],
         ),
@@ -66,6 +85,12 @@ def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
 )
 def test_an_excerpt_has_the_lines_that_explain_a_failure(lines, expected):
     assert excerpt.relevant(lines).splitlines() == expected
+
+
+@pytest.mark.parametrize("pick", [excerpt.relevant, excerpt.tail])
+def test_the_patterns_see_only_the_start_of_a_huge_line(pick):
+    line = "E " + "0" * 200_000 + "/cells/cp312/src/a.c:1:2: error: far away"
+    assert pick(["first", line]).splitlines() == ["first", line[:300]]
 
 
 def test_a_time_limit_stops_the_program():
@@ -149,8 +174,8 @@ def test_the_oldest_cache_entry_goes_first_but_never_one_just_used(tmp_path, mon
 
 def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tmp_path, monkeypatch):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
-    files.write_text(tmp_path / "uv/large", "x" * 200)
-    files.write_text(tmp_path / "zig/small", "x")
+    files.write_text(cache.subfolder("uv") / "large", "x" * 200)
+    files.write_text(cache.subfolder("zig") / "small", "x")
     files.write_text(tmp_path / "locks/run-killed.lock", "")
     with cache_limits.kept_within(100):
         with cache_limits.kept_within(100):

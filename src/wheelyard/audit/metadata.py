@@ -117,7 +117,9 @@ def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> s
 def _twine_check(contents: Contents, rules: Rules) -> str:
     """twine reads only METADATA, which every wheel of a release shares, so a pass is remembered."""
     text = contents.info_files["METADATA"]
-    passed = cache.root() / "twine-checks" / files.digest(text.hex(), pypi.versions("twine", rules.pins))[:32]
+    passed = (
+        cache.subfolder("twine-checks") / files.digest(text.hex(), pypi.versions("twine", rules.pins))[:32]
+    )
     if passed.exists():
         return ""
     with process.scratch() as scratch:

@@ -9,23 +9,50 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import files, locks
+from wheelyard.base.errors import ConfigError
 
+STORE = "store"
 _MARKER = ".complete.json"
 _CONTENTS = ".contents.json"
+_OURS = ".made-by-wheelyard"
 _used: set[Path] = set()
 
 
 def root() -> Path:
-    if override := os.environ.get("WHEELYARD_CACHE"):
+    override = os.environ.get("WHEELYARD_CACHE")
+    if not override:
+        return _default_root()
+    try:
         return Path(override).expanduser().resolve()
+    except RuntimeError as error:
+        raise ConfigError(f"WHEELYARD_CACHE: {override}: {error}", "Give the folder's full path.") from None
+
+
+def _default_root() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("wheelyard", appauthor=False).resolve()
 
 
+def subfolder(name: str) -> Path:
+    """A folder at the top of the cache. One that is made here is marked as ours."""
+    folder = root() / name
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        (folder / _OURS).touch()
+    return folder
+
+
+def own_subfolders() -> list[Path]:
+    """Those that wheelyard may delete. WHEELYARD_CACHE can name a folder where other programs keep things too."""
+    if root() == _default_root():
+        return sorted(path for path in root().glob("*") if path.is_dir())
+    return sorted(marker.parent for marker in root().glob(f"*/{_OURS}"))
+
+
 def place(name: str, key: object) -> Path:
     """Where an entry is, or would be."""
-    return root() / "store" / f"{name}-{files.digest(key)[:12]}"
+    return root() / STORE / f"{name}-{files.digest(key)[:12]}"
 
 
 def is_complete(folder: Path) -> bool:
@@ -46,7 +73,7 @@ def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
 
 
 def _lock_file(folder: Path) -> Path:
-    return root() / "locks" / f"{folder.name}.lock"
+    return subfolder("locks") / f"{folder.name}.lock"
 
 
 def _fill(folder: Path, fill: Callable[[Path], object]) -> None:
@@ -86,7 +113,7 @@ class Entry:
 def entries() -> list[Entry]:
     """Every complete entry, least lately used first."""
     found = []
-    for marker in root().glob(f"store/*/{_MARKER}"):
+    for marker in root().glob(f"{STORE}/*/{_MARKER}"):
         with contextlib.suppress(OSError, KeyError):
             found.append(Entry(marker.parent, files.read_state(marker)["size"], marker.stat().st_mtime))
     return sorted(found, key=lambda item: item.last_used)

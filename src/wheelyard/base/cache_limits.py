@@ -23,6 +23,7 @@ def kept_within(limit: int) -> Iterator[None]:
     own_lock = cache.root() / "locks" / f"run-{uuid.uuid4().hex}.lock"
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # a step that needs the cache says what is wrong with it
+            cache.subfolder("locks")
             held.enter_context(locks.locked(own_lock))
             held.callback(_forget, own_lock)
         yield
@@ -49,21 +50,21 @@ def _trim_entries(limit: int) -> None:
 
 
 def _trim_unbounded(limit: int, own_lock: Path) -> None:
-    note = cache.root() / "measured.json"
+    note = cache.subfolder("notes") / "measured.json"
     last = files.read_state(note)
     if last.get("limit") == limit and time.time() - note.stat().st_mtime < _MEASURE_EVERY_SECONDS:
         return
-    too_large = [name for name in _UNBOUNDED if sum(files.sizes(cache.root() / name).values()) > limit]
+    unbounded = [folder for folder in cache.own_subfolders() if folder.name in _UNBOUNDED]
+    too_large = [folder for folder in unbounded if sum(files.sizes(folder).values()) > limit]
     for other in set(own_lock.parent.glob("run-*.lock")) - {own_lock}:
         if not locks.is_held(other):
             _forget(other)
         elif too_large:
             return
-    for name in too_large:
-        terminal.say(f"the cache is over its limit: removing {name}")
-        doomed = cache.root() / "removed"
-        files.remove(doomed)
-        (cache.root() / name).rename(doomed)  # at once, so that no tool finds half of it
+    for folder in too_large:
+        terminal.say(f"the cache is over its limit: removing {folder.name}")
+        doomed = folder.with_name(f"removed-{uuid.uuid4().hex}")
+        folder.rename(doomed)  # at once, so that no tool finds half of it
         files.remove(doomed)
     files.write_json(note, {"limit": limit})
     note.touch()

@@ -20,13 +20,16 @@ _CAUSES = [
 _CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in function|^\s+from ")
 _NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
 # Tools name the copies that they work on. The user knows the originals.
-_COPY = re.compile(r"\S*/\.wheelyard/(tested|cells/[^/]+/src)/|^\.\./src/")
+_COPY = re.compile(r"(?<!\S)\S*/(wheelyard-\w+/source|cells/[^/\s]+/src)/|^\.\./src/")
 _LINES = 14
 _WIDTH = 300
+# No pattern sees more of a line than this, so a huge one costs no time.
+_SEARCHED_WIDTH = 2000
 
 
 def relevant(lines: list[str]) -> str:
     """The first error and its context, or else the last lines."""
+    lines = [line[:_SEARCHED_WIDTH] for line in lines]
     for cause in _CAUSES:
         found = next((number for number, line in enumerate(lines) if cause.search(line)), None)
         if found is None:
@@ -49,5 +52,5 @@ def _origin(before: list[str], cause: str) -> list[str]:
 
 def tail(lines: list[str], count: int = _LINES) -> str:
     """The last lines that are not blank, with paths as the user knows them."""
-    shown = [_COPY.sub("", line)[:_WIDTH] for line in lines if line.strip()]
-    return "\n".join(shown[-count:])
+    last = [line for line in lines if line.strip()][-count:]
+    return "\n".join(_COPY.sub("", line[:_SEARCHED_WIDTH])[:_WIDTH] for line in last)

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 import threading
@@ -50,6 +51,13 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path) -> None:
+    """Delete what `replacing` left under a folder when its process was killed."""
+    for path in folder.rglob(".*.partial"):
+        if re.fullmatch(r"\.\d+-\d+\.partial", path.name):
+            path.unlink()
+
+
 def write_text(path: Path, text: str, *, executable: bool = False) -> None:
     """Write atomically. A file that already says the same keeps its time."""
     data = text.encode(errors="surrogateescape")
@@ -70,7 +78,7 @@ def read_state(path: Path) -> dict[str, Any]:
     """Read a note that wheelyard left for itself. One that is missing or damaged is empty."""
     try:
         value = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 

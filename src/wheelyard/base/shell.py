@@ -8,36 +8,49 @@ from collections.abc import Mapping
 
 from wheelyard.base import host
 
-_TOKEN = re.compile(r"""\{[\w-]+\}|\\.|["']""", re.DOTALL)
-_WINDOWS_TOKEN = re.compile(r'\{[\w-]+\}|"')
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
+
+# For each construct that can be open in a POSIX command: what closes it, and the tokens that mean something in it.
+_IN_A_COMMAND = r"""\\.|(?<!\S)\#[^\n]*|\$\(|[()"'`]"""
+_CLOSERS = {"$(": ")", "(": ")", "`": "`", '"': '"', "'": "'"}
+_TOKENS = {'"': r'\\.|\$\(|["`]', "'": "'"}
 
 
 def expand(command: str, values: Mapping[str, object], *, windows: bool = host.WINDOWS) -> str:
     """Fill in `{name}` so that each value stays plain text, inside the user's own quotes too."""
-    quote = ""
 
     def replace(match: re.Match[str]) -> str:
-        nonlocal quote
-        token = match[0]
-        if token == quote:
-            quote = ""
-        elif token in ("'", '"') and not quote:
-            quote = token
-        name = token[1:-1]
-        if not token.startswith("{") or name not in values:
-            return token
-        value = str(values[name])
+        if match[1] not in values:
+            return match[0]
+        value, before = str(values[match[1]]), command[: match.start()]
         if windows:
-            return value if quote else f'"{value}"'
+            is_quoted = before.count('"') % 2
+            return value if is_quoted else f'"{value}"'
+        if (len(before) - len(before.rstrip("\\"))) % 2:  # the brace is escaped
+            return match[0]
         # Any open quote is closed before the value, and opened again after it.
+        quote = _open_quote(before)
         return f"{quote}{shlex.quote(value)}{quote}"
 
-    return (_WINDOWS_TOKEN if windows else _TOKEN).sub(replace, command)
+    return _PLACEHOLDER.sub(replace, command)
+
+
+def _open_quote(text: str) -> str:
+    """The quote that is open at the end of part of a command. `$(` starts a new command, even within quotes."""
+    opened = [""]
+    position = 0
+    while match := re.compile(_TOKENS.get(opened[-1], _IN_A_COMMAND), re.DOTALL).search(text, position):
+        position = match.end()
+        if match[0] == _CLOSERS.get(opened[-1]):
+            opened.pop()
+        elif match[0] in _CLOSERS:
+            opened.append(match[0])
+    return opened[-1] if opened[-1] in _TOKENS else ""
 
 
 def fill(text: str, values: Mapping[str, object]) -> str:
     """Fill in `{name}` in a value that no shell reads."""
-    return re.sub(r"(?<!\$)\{([\w-]+)\}", lambda match: str(values.get(match[1], match[0])), text)
+    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), text)
 
 
 def script(*lines: str) -> str:

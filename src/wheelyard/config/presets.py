@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from wheelyard.config.preset_macros import Expander, Preset, invalid
 FILES = ("CMakePresets.json", "CMakeUserPresets.json")
 _KINDS = ("configure", "build", "test")
 _NOT_INHERITED = ("name", "hidden", "inherits", "description", "displayName")
+_MERGED_BY_ENTRY = ("cacheVariables", "environment")
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _FIRST_VERSION_WITH_MACROS_IN_INCLUDE = 7
 
@@ -61,9 +63,9 @@ class Presets:
     def companion(self, kind: str, configure: str, system: host.System) -> str | None:
         """The build or test preset for a configure preset, by preference the one of the same name."""
         for name in sorted(self.names(kind), key=lambda name: name != configure):
-            expander = self._expander(kind, name, system, self.root.as_posix(), os.environ)
-            if expander.values.get("configurePreset") == configure and expander.is_enabled():
-                return name
+            with self._expanding(kind, name, system, self.root.as_posix(), os.environ) as expander:
+                if expander.values.get("configurePreset") == configure and expander.is_enabled():
+                    return name
         return None
 
     def resolve(
@@ -80,17 +82,21 @@ class Presets:
             raise ConfigError(
                 f"{terminal.short(self.root / FILES[0])}: {problem}", suggest(name, self.names())
             )
-        expander = self._expander("configure", name, system, source or self.root.as_posix(), environment)
-        try:
+        with self._expanding(
+            "configure", name, system, source or self.root.as_posix(), environment
+        ) as expander:
             return expander.preset()
-        except (TypeError, KeyError, AttributeError, re.error) as error:
-            raise invalid(expander.file, f'preset "{name}" is malformed ({error})') from None
 
-    def _expander(
+    @contextlib.contextmanager
+    def _expanding(
         self, kind: str, name: str, system: host.System, source: str, environment: Mapping[str, str]
-    ) -> Expander:
-        values = self._merged(kind, name, ())
-        return Expander(name, values, self._entries[kind, name].file, self.root, system, source, environment)
+    ) -> Iterator[Expander]:
+        """Yield a preset's expander. A value of the wrong shape shows only as the block uses it."""
+        file = self._entries[kind, name].file
+        try:
+            yield Expander(name, self._merged(kind, name, ()), file, self.root, system, source, environment)
+        except (TypeError, KeyError, AttributeError, RecursionError, re.error) as error:
+            raise invalid(file, f'preset "{name}" is malformed ({error})') from None
 
     def _read(self, path: Path, chain: tuple[Path, ...]) -> None:
         if path in chain:
@@ -115,6 +121,7 @@ class Presets:
                     raise invalid(path, f"a {kind} preset has no name")
                 if (kind, values["name"]) in self._entries:
                     raise invalid(path, f'{kind} preset "{values["name"]}" is defined twice')
+                _require_inheritable(path, values)
                 self._entries[kind, values["name"]] = _Entry(values, path)
 
     def _merged(self, kind: str, name: str, chain: tuple[str, ...]) -> dict[str, Any]:
@@ -128,11 +135,21 @@ class Presets:
             if (kind, parent) not in self._entries:
                 raise invalid(entry.file, f'preset "{name}" inherits from "{parent}", which does not exist')
             for key, value in self._merged(kind, parent, (*chain, name)).items():
-                if key in ("cacheVariables", "environment"):
+                if key in _MERGED_BY_ENTRY:
                     merged[key] = {**(value or {}), **(merged.get(key) or {})}
                 elif key not in _NOT_INHERITED and value is not None and merged.get(key, "") == "":
                     merged[key] = value
         return merged
+
+
+def _require_inheritable(path: Path, values: dict[str, Any]) -> None:
+    """Check the types that inheritance relies on. The rest are checked as the preset is expanded."""
+    name, parents = values["name"], values.get("inherits") or []
+    if not isinstance(parents, str | list) or not all(isinstance(parent, str) for parent in parents):
+        raise invalid(path, f'preset "{name}": "inherits" must list names')
+    for key in _MERGED_BY_ENTRY:
+        if not isinstance(values.get(key) or {}, dict):
+            raise invalid(path, f'preset "{name}": "{key}" must be an object')
 
 
 def _without_comment(match: re.Match[str]) -> str:
@@ -146,6 +163,8 @@ def _parse(path: Path) -> dict[str, Any]:
         data = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
         raise invalid(path, f"invalid JSON at line {error.lineno}: {error.msg}") from None
+    except RecursionError:
+        raise invalid(path, "it is nested too deeply") from None
     if not isinstance(data, dict) or not isinstance(data.get("version"), int | float):
         raise invalid(path, '"version" must be a number')
     for key in ("include", *(f"{kind}Presets" for kind in _KINDS)):

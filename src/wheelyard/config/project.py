@@ -73,7 +73,7 @@ class Project:
         """A value from `[project]`, or else from setup.py or setup.cfg, where its name is `legacy`."""
         if value := self.table("project").get(standard):
             return str(value)
-        with contextlib.suppress(OSError, SyntaxError, ValueError):
+        with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
             value = setup_keywords((self.root / "setup.py").read_bytes()).get(legacy)
             if isinstance(value, ast.Constant):
                 return str(value.value)
@@ -102,6 +102,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(text, parse_float=reader.WrittenFloat)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
+    except RecursionError:
+        raise ConfigError(f"{terminal.short(path)}: a value is nested too deeply", "Flatten it.") from None
 
 
 def load(root: Path, noxfile_folder: Path | None = None) -> Project:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, host, process
-from wheelyard.base.errors import ConfigError, Unavailable
+from wheelyard.base import files, host, process, terminal
+from wheelyard.base.errors import ConfigError, Unavailable, WheelyardError
 from wheelyard.config.documentation import DocsProject
 from wheelyard.docs import merge
 from wheelyard.docs.project import InstallableWheel, PagesBuild
@@ -21,6 +21,7 @@ from wheelyard.run.steps import Steps
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 MAIN = "main"
+_REVISIONS = "revisions.json"
 
 
 @dataclass(frozen=True)
@@ -128,12 +129,17 @@ class SiteBuilder:
             name: {"origin": records[name].origin, "revision": records[name].revision} for name in pages
         }
         target = self.workspace.wheelhouse / "docs"
+        if files.sizes(target) and not (target / _REVISIONS).is_file():
+            raise WheelyardError(
+                f"{terminal.short(target)} is not a site that wheelyard made",
+                "Move it, or give --wheelhouse another folder.",
+            )
         new, old = target.with_name(".docs-new"), target.with_name(".docs-old")
         with process.afterwards(folder=str(new)):
             merge.merge(files.empty_folder(new), version, docs.language, main, others)
             files.write_text(new / "commit_sha", f"{event.head or records[MAIN].revision}\n")
             files.write_text(new / "pr_number", f"{event.pull_request}\n")
-            files.write_json(new / "revisions.json", {"format": 1, "projects": revisions}, indent=1)
+            files.write_json(new / _REVISIONS, {"format": 1, "projects": revisions}, indent=1)
             files.remove(old)
             if target.exists():
                 target.rename(old)

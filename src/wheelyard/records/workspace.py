@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import archives, cache, files, locks
+from wheelyard.base.errors import ConfigError
 from wheelyard.records.folder import Records, safe_name
 from wheelyard.records.record import Artifact
+
+_AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
 
 
 class Workspace:
@@ -23,12 +27,13 @@ class Workspace:
 
     @functools.cached_property
     def work(self) -> Path:
-        """Work trees and build trees. A project that cannot be written to gets them in the user cache."""
+        """Work trees and build trees. They go in the user cache if the project's folder cannot have them."""
         inside = self.root / ".wheelyard"
-        if os.access(inside if inside.exists() else self.root, os.W_OK):
+        is_writable = os.access(inside if inside.exists() else self.root, os.W_OK)
+        if is_writable and not _awkward_character(self.root):
             files.write_text(inside / ".gitignore", "*\n")
             return inside
-        return cache.root() / "work" / f"{safe_name(self.root.name)}-{files.digest(self.root)[:8]}"
+        return cache.subfolder("work") / f"{safe_name(self.root.name)}-{files.digest(self.root)[:8]}"
 
     def log(self, name: str) -> Path:
         return self.wheelhouse / "logs" / f"{safe_name(name)}.log"
@@ -40,11 +45,15 @@ class Workspace:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Be the only run in this project, and sweep up after one that was killed."""
+        if character := _awkward_character(cache.root()):
+            raise ConfigError(
+                f"the cache's path, {cache.root()}, has {character}, which build tools cannot take",
+                "Set WHEELYARD_CACHE to another folder.",
+            )
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
             if not self.wheelhouse.exists():
                 files.write_text(self.wheelhouse / ".gitignore", "*\n")
-            for partial in self.wheelhouse.rglob(".*.partial"):
-                partial.unlink()
+            files.remove_partials(self.wheelhouse)
             yield
 
     def deliver(self, path: Path, name: str = "") -> Artifact:
@@ -61,3 +70,9 @@ class Workspace:
         if files.sha256(path) != artifact.sha256:
             return f"{artifact.name} changed after it was built (its SHA-256 differs from the record's)"
         return ""
+
+
+def _awkward_character(path: Path) -> str:
+    """The first that CMake, Ninja, ccache or a search path would not take as part of a path."""
+    match = _AWKWARD.search(path.as_posix().removeprefix(path.drive.replace("\\", "/")))
+    return match[0] if match else ""

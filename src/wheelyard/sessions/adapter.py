@@ -24,6 +24,8 @@ _unreported: dict[str, SessionResult] = {}
 def call(session: nox.Session, plan: Plan, prefix: str, name: str, part: str) -> None:
     """`part` is a cell, preset or scenario, or nothing for a session that has none."""
     queue = NoxQueue(session)
+    if queue.installs_only:
+        session.skip("--install-only runs nothing")
     result = _unreported.pop(prefix + name, None)
     if result is None:
         if {"--help", "-h"} & set(session.posargs):

@@ -9,6 +9,7 @@ from wheelyard.base.errors import require_known
 from wheelyard.sessions.results import Call, SessionResult
 
 _OBJECT_CACHES = ("ccache", "sccache", "zig")
+_IN_USE_BY_OTHER_RUNS = ("locks", "notes", "trials", "work")
 
 
 def clean(call: Call) -> SessionResult:
@@ -39,9 +40,11 @@ def clean(call: Call) -> SessionResult:
 
 
 def _groups(work: Path) -> dict[str, list[Path]]:
-    root = cache.root()
+    ours = cache.own_subfolders()
+    tools = [folder for folder in ours if folder.name not in (*_OBJECT_CACHES, *_IN_USE_BY_OTHER_RUNS)]
+    tools += [entry.folder for entry in cache.entries() if entry.folder.parent not in ours]
     return {
         "work": [path for path in work.iterdir() if path.name not in ("lock", ".gitignore")],
-        "objects": [root / name for name in _OBJECT_CACHES],
-        "tools": [path for path in root.glob("*") if path.name not in (*_OBJECT_CACHES, "locks", "work")],
+        "objects": [folder for folder in ours if folder.name in _OBJECT_CACHES],
+        "tools": tools,
     }

@@ -23,6 +23,10 @@ class NoxQueue:
     def stops_on_first_error(self) -> bool:
         return bool(self._current.global_config.stop_on_first_error)
 
+    @property
+    def installs_only(self) -> bool:
+        return bool(self._current.global_config.install_only)
+
     def following_parts(self) -> list[str]:
         return [_part(runner) for runner in self._following()]
 

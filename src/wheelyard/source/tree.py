@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelyard.base import files
+from wheelyard.base import cache, files
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.records.workspace import Workspace
@@ -69,9 +69,9 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 
     try:
         return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         remedy = "Write paths as .gitignore does, with forward slashes."
-        raise ConfigError(f"pyproject.toml: {error}", remedy) from None
+        raise ConfigError(f"pyproject.toml: {error}, in the patterns {list(patterns)}", remedy) from None
 
 
 def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> SourceTree:
@@ -127,10 +127,7 @@ def _list(project: Project, workspace: Workspace, *, use_git: bool) -> _Listing:
             listing.entries.setdefault(name, _UNTRACKED)
 
     is_excluded = matcher(settings.exclude)
-    wheelhouses = [
-        path for path in (workspace.wheelhouse, project.root / "wheelhouse") if path.is_relative_to(root)
-    ]
-    outputs = tuple(f"{path.relative_to(root).as_posix()}/" for path in wheelhouses)
+    outputs = _output_prefixes(project, workspace)
 
     def is_source(name: str) -> bool:
         if name.startswith(outputs) or is_excluded(name):
@@ -140,6 +137,14 @@ def _list(project: Project, workspace: Workspace, *, use_git: bool) -> _Listing:
     listing.entries = {name: entry for name, entry in listing.entries.items() if is_source(name)}
     listing.absent_submodules = [name for name in listing.absent_submodules if not is_excluded(f"{name}/")]
     return listing
+
+
+def _output_prefixes(project: Project, workspace: Workspace) -> tuple[str, ...]:
+    """The folders within the source that wheelyard itself writes to."""
+    root = project.source_root
+    folders = [workspace.wheelhouse, project.root / "wheelhouse"]
+    folders += [cache.root(), cache.root() / cache.STORE, *cache.own_subfolders()]
+    return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in folders if root in folder.parents)
 
 
 def _add_from_git(listing: _Listing, root: Path, prefix: str) -> None:

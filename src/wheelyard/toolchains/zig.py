@@ -67,7 +67,9 @@ class Zig(Toolchain):
         wrappers = self._wrappers()
         path = [str(wrappers)]
         defaults = {"CC": "clang", "CXX": "clang++", **prefix_maps.variables(job.tree)}
-        defaults |= dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.root() / "zig"))
+        defaults |= dict.fromkeys(
+            ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.subfolder("zig"))
+        )
         defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}
         if self._for_macos:
             path.append(str(apple_tools(self._toolbox.conda)))

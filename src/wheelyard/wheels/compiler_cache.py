@@ -92,7 +92,7 @@ class CompilerCache:
         tree = request.tree
         includable = [name for name in request.source_files if not name.endswith(_NEVER_INCLUDED)]
         defaults = {
-            "CCACHE_DIR": builder.job_path(cache.root() / "ccache", tree),
+            "CCACHE_DIR": builder.job_path(cache.subfolder("ccache"), tree),
             "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
             "CCACHE_MAXSIZE": f"{self._limit // 1000}k",
             "CCACHE_BASEDIR": builder.job_path(tree.folder, tree),
@@ -111,7 +111,7 @@ class CompilerCache:
 
     def _sccache(self, program: Path, tree: WorkTree, builder: Builder) -> Contribution:
         variables = {
-            "SCCACHE_DIR": builder.job_path(cache.root() / "sccache", tree),
+            "SCCACHE_DIR": builder.job_path(cache.subfolder("sccache"), tree),
             "SCCACHE_CACHE_SIZE": f"{self._limit // 1024}K",
             **child_env.sccache_server(),
         }

@@ -67,7 +67,11 @@ def default_index_url() -> str:
 
 def variables() -> dict[str, str]:
     """What every run of uv is told: where its cache is, and which indexes to ask."""
-    found = {"UV_CACHE_DIR": str(cache.root() / "uv"), "UV_NO_PROGRESS": "1", "UV_PYTHON_DOWNLOADS": "never"}
+    found = {
+        "UV_CACHE_DIR": str(cache.subfolder("uv")),
+        "UV_NO_PROGRESS": "1",
+        "UV_PYTHON_DOWNLOADS": "never",
+    }
     found |= user_settings()
     if _offline:
         found["UV_OFFLINE"] = "1"

@@ -30,7 +30,7 @@ def select(request: ExecutorRequest) -> Executor | None:
 
 def start() -> dict[str, str]:
     """See that Wine's services run, and give the variables that its programs need."""
-    prefix = cache.root() / "wine"
+    prefix = cache.subfolder("wine")
     # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
     # Wine's WMI crashes `platform.system()`, which does well without it.
     variables = {
@@ -40,7 +40,6 @@ def start() -> dict[str, str]:
     }
     with locks.locked(cache.root() / "locks/wine.lock"):
         first_program = "cmd /c exit" if (prefix / "system.reg").exists() else "winecfg -v win10"
-        prefix.mkdir(parents=True, exist_ok=True)
         # The services start here and linger, or they would hold a test's pipe open.
         command = f"(wineserver -p20; wine {first_program}) </dev/null >/dev/null 2>&1"
         process.run(command, what="starting Wine", env=child_env.tool() | variables, timeout=_START_SECONDS)

@@ -57,7 +57,7 @@ def variables(
     found |= {
         "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
         "CIBW_INHERIT": "",
-        "CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH", str(cache.root() / "cibuildwheel")),
+        "CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH") or str(cache.subfolder("cibuildwheel")),
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
     }
     if platform.system == "macos":

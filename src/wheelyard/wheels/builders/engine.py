@@ -83,7 +83,7 @@ class Engine:
         return "" if re.search("true|rootless", answer) else f"{owner[0]}:{owner[1]}"
 
     def _failure_note(self, image: str, platform: Platform) -> Path:
-        return cache.root() / "failed-pulls" / files.digest(self.name, image, platform.arch)[:16]
+        return cache.subfolder("failed-pulls") / files.digest(self.name, image, platform.arch)[:16]
 
 
 def find(preferred: str = "docker") -> Engine:
