@@ -7,6 +7,7 @@ nav:
   - building.md
   - native.md
   - checking.md
+  - indexes.md
   - releasing.md
   - ci.md
   - documentation.md

@@ -99,8 +99,8 @@ class Comparison:
         sources.append(folder / "pyproject.toml", table)
         return folder
 
-    def _build(self, folder: Path, route: str, *, timed: bool = True) -> float:
-        options = ["--route", route, "--image", sources.IMAGE]
+    def _build(self, folder: Path, route: str, *more: str, timed: bool = True) -> float:
+        options = ["--route", route, "--image", sources.IMAGE, *more]
         took, (report,) = sources.nox(
             folder, "-s", "wheels-linux", "--", *options, env=self._env if timed else {}
         )
@@ -135,9 +135,14 @@ class Comparison:
             yield name, case, self._build(folder, route)
         time.sleep(2)  # until then, the edited files are too young for their hashes to be remembered
         yield name, "nothing changed", sorted(self._build(folder, route) for _ in range(5))[2]
+        yield name, "one core file edited, --incremental", self._incremental_edit(folder, route)
         yield name, "fresh clone, warm cache", self._build(self._project(f"{route}-clone"), route)
         if route == "local":
             yield "bare Ninja", "empty compiler cache", _floor(folder)
+
+    def _incremental_edit(self, folder: Path, route: str) -> float:
+        sources.append(folder / self._subject.core_file, "int wheelyard_second_edit = 1;")
+        return self._build(folder, route, "--incremental")
 
     def cibuildwheel(self, *, ccache: bool) -> Iterator[Row]:
         """Its fastest documented settings, with no tests, in the image that has wheelyard's compiler."""

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from wheelyard.base import archives, cache, files, index, process, web
 from wheelyard.base.errors import WheelyardError
-from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned import package_sources
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
 WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
@@ -37,7 +37,7 @@ def checkout(name: str, version: str, folder: Path) -> Path:
     """Unpack a release's sdist as `folder`. With no version, the newest."""
     listed = [
         p
-        for p in index.packages(uv.default_index_url(), name)
+        for p in index.packages(package_sources.of_the_user().all_indexes[-1], name)
         if p.package_type == "sdist" and not p.is_yanked
     ]
     finals = [

@@ -47,6 +47,7 @@ Options come after `--`. Every session takes them all, so sessions chain:
 |---|---|
 | `WHEELYARD_OPTIONS` | Options for every run, before those on the command line. It cannot hold `--yes`. |
 | `WHEELYARD_CACHE` | The user cache. |
+| `WHEELYARD_PLACE` | The name of the [place](checking.md#attempts) that records are from, where the usual one will not do. |
 | `WHEELYARD_ENGINE` | `docker` or `podman`, as the only engine to try. |
 | `WHEELYARD_CONDA_MIRROR` | A mirror of conda-forge. |
 | `WHEELYARD_REGISTRY_USERNAME`, `WHEELYARD_REGISTRY_PASSWORD` | The login for a `dockerfile`'s registry. |

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wheelyard.base import files, process, terminal
@@ -13,6 +13,7 @@ from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import PYTHONS, Python
 from wheelyard.targets.table import TARGETS, Target
 from wheelyard.toolchains.pinned import conda, pypi, uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 
 ROOT = Path(__file__).resolve().parent.parent
 UNIVERSAL = ("--universal", "--python-version=3.11", "--no-header", "--no-annotate", "--quiet")
@@ -20,13 +21,22 @@ UNIVERSAL = ("--universal", "--python-version=3.11", "--no-header", "--no-annota
 
 def lock_pypi() -> None:
     for name, requirements in pypi.TOOLS.items():
-        text = uv.run(
-            "pip", "compile", "-", *UNIVERSAL, "--generate-hashes", what=name, requirements=requirements
-        )
-        files.write_text(pypi.LOCKS / f"{name}.txt", text + "\n")
+        lock(pypi.LOCKS / f"{name}.txt", "-", "--generate-hashes", requirements=requirements)
     project = ROOT / "pyproject.toml"
-    text = uv.run("pip", "compile", project, f"--group={project}:dev", *UNIVERSAL, what="development tools")
-    files.write_text(ROOT / "requirements-dev.txt", text + "\n")
+    lock(ROOT / "requirements-dev.txt", project, f"--group={project}:dev")
+
+
+def lock(path: Path, *arguments: str | Path, requirements: Sequence[str] = ()) -> None:
+    """From PyPI alone, since a lock is for every machine."""
+    answer = uv.run(
+        *("pip", "compile", *arguments, *UNIVERSAL),
+        what=f"resolving {path.name}",
+        requirements=requirements,
+        sources=PackageSources(),
+        env={"UV_CONSTRAINT": ""},
+        needs_network=True,
+    )
+    files.write_text(path, "\n".join(answer.lines) + "\n")
 
 
 def conda_prefixes() -> list[conda.Packages]:

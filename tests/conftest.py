@@ -7,12 +7,13 @@ import pytest
 from support import fake_builder
 from support.projects import PYPROJECT, Project, program
 from support.runs import load_plan
+from wheelyard.base import pip_settings, secrets
 
 collect_ignore = ["data"]
 
 # The tests say for themselves when they are in a CI service, and what options they want.
 _STEERS_A_RUN = re.compile(
-    r"GITHUB_\w+|TF_BUILD|CIBW_\w+|TWINE_\w+|SCCACHE_\w+|SOURCE_DATE_EPOCH|WHEELYARD_(OPTIONS|ROUTE|IMAGE|STORE)"
+    r"GITHUB_\w+|TF_BUILD|CIBW_\w+|TWINE_\w+|SCCACHE_\w+|SOURCE_DATE_EPOCH|WHEELYARD_(OPTIONS|ROUTE|IMAGE|STORE|PLACE)"
 )
 for name in filter(_STEERS_A_RUN.fullmatch, list(os.environ)):
     del os.environ[name]
@@ -54,3 +55,22 @@ def plan_of(tmp_path):
         return load_plan(Project(tmp_path).write({"pyproject.toml": f"{head}\n[tool.wheelyard]\n{table}"}))
 
     return load
+
+
+@pytest.fixture
+def pip_conf(monkeypatch, tmp_path):
+    """pip's one file of settings. None of this machine's count."""
+    for name in os.environ:
+        if name.startswith(("PIP_", "UV_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "system"))
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    (tmp_path / "pip.conf").touch()
+    pip_settings.forget()
+    yield tmp_path / "pip.conf"
+    pip_settings.forget()
+
+
+@pytest.fixture(autouse=True)
+def no_secrets_of_another_project():
+    secrets.set_declared_variables(())

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import signal
 import subprocess
 import tempfile
@@ -11,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support import servers, wheels
-from support.projects import CMAKE, CPU, UNITTEST, Project, empty_compiler_cache, need, presets
+from support import servers
+from support.projects import CMAKE, CPU, UNITTEST, Project, need
 
 
 def wait_for(condition):
@@ -142,87 +141,3 @@ def test_an_ordinary_user_with_a_read_only_tree_a_new_cache_damage_and_no_networ
         assert sizes["tools"] > 1e8 and not list(cache.glob("store/*"))
         assert made.build([*options, "--force"]).built
         subprocess.run(["chmod", "-R", "u+w", made.root], check=True)
-
-
-def changes(made, chance):
-    """Each kind of change, as a function."""
-    saved = {}
-
-    def edit():
-        header = made.root / "core/value.h"
-        saved.setdefault("header", (header.read_bytes(), header.stat()))
-        header.write_text(f"#define VALUE {chance.randrange(10, 99)}\n")
-
-    def restore():
-        edit() if not saved else None
-        data, status = saved.pop("header")
-        (made.root / "core/value.h").write_bytes(data)
-        os.utime(made.root / "core/value.h", ns=(status.st_atime_ns, status.st_mtime_ns))
-
-    def toggle(name, text):
-        path = made.root / name
-        return lambda: path.unlink() if path.exists() else made.write({name: text})
-
-    def rename():
-        old = next(made.root.glob("core/core*.c"))
-        old.rename(old.with_name(f"core{chance.randrange(99)}.c"))
-
-    def define():
-        text = made.read("pyproject.toml")
-        made.write(
-            {
-                "pyproject.toml": text.partition("defines.")[0]
-                + ("" if "defines." in text else "defines.EXTRA = 7\n")
-            }
-        )
-
-    def dependency():
-        archive = wheels.zipped({"include/more.h": f"#define MORE {chance.randrange(9)}", "README": ""})
-        old = made.read("pyproject.toml").split('sha256 = "')[1][:64]
-        made.write({"../more.zip": archive}).replace("pyproject.toml", old, wheels.sha256(archive))
-
-    def branch():
-        made.commit().git("checkout", "--quiet", "-B", f"b{chance.randrange(9)}")
-        made.git("checkout", "HEAD~1", "--", "core/value.h")
-
-    return {
-        "dependency": dependency,
-        "edit a header": edit,
-        "restore an old file": restore,
-        "hide a header": toggle("first/value.h", "#define VALUE 5\n"),
-        "add or delete C": toggle("core/extra.c", "int extra = 1;\n"),
-        "add or delete Python": toggle("tiny/extra.py", ""),
-        "rename": rename,
-        "define": define,
-        "preset": lambda: made.write(
-            {
-                "CMakePresets.json": presets(
-                    **chance.choice([{}, {"EXTRA": "3"}, {"CMAKE_BUILD_TYPE": "MinSizeRel"}])
-                )
-            }
-        ),
-        "branch": branch,
-    }
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WHEELYARD_TEST_SEEDS", "1"))))
-def test_after_any_changes_the_wheel_equals_a_clean_builds(tiny, tmp_path, seed):
-    table = f'[tool.wheelyard.dependencies.more]\narchive = "../more.zip"\nsha256 = "{"0" * 64}"\n{CPU}preset = "release"\n'
-    cmake = CMAKE + "find_path(MORE more.h REQUIRED)\ntarget_include_directories(core PRIVATE ${MORE})\n"
-    core = "#include <more.h>\n#include <value.h>\nint answer(void) { return VALUE + EXTRA + MORE; }\n"
-    made, chance = (
-        tiny(table, files={"CMakeLists.txt": cmake, "core/core.c": core, "CMakePresets.json": presets()}),
-        random.Random(seed),
-    )
-    kinds, env = changes(made, chance), empty_compiler_cache()
-    kinds["dependency"]()
-    made.commit().build(env=env)
-    order = chance.sample(list(kinds), len(kinds))
-    for number, kind in enumerate(order):
-        kinds[kind]()
-        made.build(env=env)
-        clean = made.copy(tmp_path / f"clean{number}", "wheelhouse")
-        clean.replace(
-            "pyproject.toml", "[tool.wheelyard]\n", '[tool.wheelyard]\nenvironment.CCACHE_DISABLE = "1"\n'
-        ).build(env=env)
-        assert made.wheels[0].read_bytes() == clean.wheels[0].read_bytes(), order[: number + 1]

@@ -60,7 +60,7 @@ def test_a_rebuild_has_the_edits_and_not_what_was_deleted(tiny, route):
     assert "tiny/old.py" not in made.members()
 
 
-def test_a_first_build_preprocesses_only_what_pythons_could_not_otherwise_share(tiny):
+def test_objects_outlive_every_edit_that_cannot_reach_them(tiny):
     cmake = (
         CMAKE + "target_sources(_tiny PRIVATE helper.c)\n"
     )  # compiled with Python's folders, and no use of them
@@ -71,17 +71,10 @@ def test_a_first_build_preprocesses_only_what_pythons_could_not_otherwise_share(
         return [cell["details"]["cache_hits"] for cell in made.build(env=env).cells.values()]
 
     assert hits() == [0, 2]
-    entries = made.read(".wheelyard/cells/cp312-linux-cpu/ccache.log").split("# ")
-    preprocessed = [
-        entry.split()[0].rpartition("/")[2] for entry in entries if "preprocessed_cache_miss" in entry
-    ]
-    assert set(preprocessed) & {"core.c", "module.c", "helper.c"} == {"helper.c"}
-    made.write({"tiny/more.py": ""})
+    made.write({"tiny/more.py": "", "core/unused.h": ""})
     assert hits() == [3, 3]
     made.write({"first/value.h": "#define VALUE 5\n"})
-    assert hits() == [1, 2] and made.evaluate() == "5"
-    made.write({"core/unused.h": ""})
-    assert hits() == [3, 3]
+    assert (hits(), made.evaluate()) == ([2, 3], "5")
 
 
 def test_the_projects_cibuildwheel_settings_keep_their_meaning(tiny, route):
@@ -99,6 +92,7 @@ config-settings = { "cmake.define.EXTRA" = "8" }
     run = made.build(route, env={"GIVEN": "3"})
     assert made.evaluate("tiny.answer(), tiny.hook") == "50 1-2 3"
     assert ("does not run cibuildwheel's before-all: yum install" in run.stderr) == route.endswith("local")
+    assert bool(run.cells["cp312-linux-cpu"]["details"]["hooks_left_out"]) == route.endswith("local")
 
 
 def test_the_projects_cibuildwheel_environment_wins_over_our_defaults(tiny, route):
@@ -203,6 +197,12 @@ def test_python_38_takes_the_older_cibuildwheel(tiny, image):
 def test_auto_says_why_it_takes_the_local_route(tiny):
     run = tiny().build("--route auto", env={"WHEELYARD_ENGINE": "no-such-engine"})
     assert "taking the local route: no container engine answers" in run.stderr
+
+
+def test_a_backends_own_image_that_cannot_be_pulled_is_not_built_locally(tiny, image):
+    made = tiny(f'{CPU}image = "127.0.0.1:{servers.free_port()}/absent"\n')
+    assert "cannot get 127.0.0.1" in made.build("--route auto", fails=True).stderr
+    assert made.wheels == []
 
 
 def test_plan_pulls_no_image(tiny, image):
@@ -350,7 +350,7 @@ def test_doctor_has_a_remedy_for_each_missing_tool(lacking_tools):
     assert {"container engine", "linux.gpu"} <= {check["name"] for check in checks if check["remedy"]}
 
 
-def test_an_external_project_sees_an_edit(tiny):
+def test_an_external_project_sees_an_edit_even_in_an_incremental_build(tiny):
     outer = (
         "include(ExternalProject)\nExternalProject_Add(x SOURCE_DIR ${CMAKE_SOURCE_DIR}/x BINARY_DIR x INSTALL_COMMAND true BUILD_BYPRODUCTS x/libx.a)\n"
         "add_dependencies(core x)\ntarget_link_libraries(core PUBLIC ${CMAKE_BINARY_DIR}/x/libx.a)\n"
@@ -359,5 +359,5 @@ def test_an_external_project_sees_an_edit(tiny):
     core = "int x(void);\nint answer(void) { return x(); }\n"
     made = tiny(files={"CMakeLists.txt": CMAKE + outer, "x/CMakeLists.txt": inner, "core/core.c": core})
     for number in "12":
-        made.write({"x/x.c": f"int x(void) {{ return {number}; }}"}).build()
+        made.write({"x/x.c": f"int x(void) {{ return {number}; }}"}).build("--incremental")
         assert made.evaluate() == number

@@ -36,18 +36,23 @@ class FakeBuilds:
         self.jobs = {}
         """The job of each cell that the last run built."""
 
-    def run(self, options=""):
-        """Gives each selected cell's record."""
+    def services(self, options=""):
         services = services_of(self.made, options)
         inputs = services.inputs
-        assembler = JobAssembler(inputs, CompilerCache(inputs, services.checkout, None))
+        assembler = JobAssembler(inputs, CompilerCache(inputs, None))
         services.pipeline = dataclasses.replace(
             services.pipeline,
             builders_for=lambda cell: [FakeBuilder(self, assembler, cell.backend.platform)],
             finisher=WheelFinisher(inputs, services.checkout, None, lambda *_: self.findings, signs=True),
         )
+        return services
+
+    def run(self, options=""):
+        """Gives each selected cell's record."""
+        services = self.services(options)
         self.jobs = {}
-        return {cell.id: record for cell, record in services.build_wheels(inputs.selection.cells).items()}
+        records = services.build_wheels(services.inputs.selection.cells)
+        return {cell.id: record for cell, record in records.items()}
 
 
 class FakeBuilder(Builder):

@@ -1,14 +1,18 @@
 """Servers on loopback."""
 
+import base64
 import contextlib
+import email
 import functools
 import http.server
 import socket
+import ssl
 import subprocess
 import sys
 import threading
 import time
 
+from support.projects import program
 from wheelyard.base import cache
 from wheelyard.config.model import Config
 from wheelyard.toolchains.pinned import conda, uv
@@ -52,7 +56,7 @@ def running(command, port):
 
 
 @contextlib.contextmanager
-def serving(answer):
+def serving(answer, tls=None, port=0):
     """`answer(request)` gives a status, a body and perhaps headers, or None to drop the connection."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -64,16 +68,85 @@ def serving(answer):
                 for name, value in ({"Content-Length": len(body)} | (headers[0] if headers else {})).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(body)
+                if self.command != "HEAD":
+                    self.wfile.write(body)
 
-        do_POST = do_GET
+        do_POST = do_HEAD = do_GET
 
         def log_message(self, *arguments):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with http.server.ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+class Index:
+    """A package index for `serving`, with the files of a folder. With a `password`, it refuses any other."""
+
+    def __init__(self, folder, password=""):
+        self.folder = folder
+        self.password = password
+        self.status = 200
+        """Any other is the answer to everything."""
+        folder.mkdir(exist_ok=True)
+
+    def __call__(self, request):
+        login = base64.b64decode(request.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+        if self.password and login.partition(":")[2] != self.password:
+            return 401, b""
+        if self.status != 200:
+            return self.status, b""
+        if request.command == "POST":
+            return self._take_upload(request)
+        name = request.path.strip("/").rpartition("/")[2]
+        if (self.folder / name).is_file():
+            return 200, (self.folder / name).read_bytes()
+        paths = sorted(self.folder.glob(f"{name.replace('-', '_')}-*" if name else "*"))
+        page = "".join(f'<a href="/files/{path.name}">{path.name}</a>' for path in paths)
+        return 200 if paths else 404, page.encode(), {"Content-Type": "text/html"}
+
+    def _take_upload(self, request):
+        head = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode()
+        for part in email.message_from_bytes(head + request.body).walk():
+            if part.get_filename():
+                (self.folder / part.get_filename()).write_bytes(part.get_payload(decode=True))
+        return 200, b""
+
+
+def company_certificate(folder):
+    """A private authority's certificate file, and a server's settings with a certificate that it signed."""
+    new = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
+    authority = [
+        "-subj",
+        "/CN=company",
+        "-addext",
+        "keyUsage=keyCertSign",
+        "-keyout",
+        "ca.key",
+        "-out",
+        "ca.pem",
+    ]
+    server = [
+        "-subj",
+        "/CN=index",
+        "-keyout",
+        "key.pem",
+        "-out",
+        "cert.pem",
+        "-CA",
+        "ca.pem",
+        "-CAkey",
+        "ca.key",
+    ]
+    server += ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    for options in (authority, server):
+        subprocess.run([*new, *options], cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return folder / "ca.pem", context

@@ -185,7 +185,17 @@ def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tm
     assert not (tmp_path / "locks/run-killed.lock").exists()
 
 
-def test_only_tests_that_ran_are_counted(tmp_path):
+def test_tests_are_counted_by_their_outcomes(tmp_path):
     cases = '<testcase/><testcase><skipped/></testcase><testcase status="disabled"/><testcase><failure/></testcase>'
     (tmp_path / "r.xml").write_text(f"<testsuite>{cases}</testsuite>")
-    assert (junit.count_passed(tmp_path / "r.xml"), junit.count_passed(tmp_path / "none.xml")) == (1, 0)
+    assert junit.count([tmp_path / "r.xml", tmp_path / "none.xml"]) == junit.Counts(
+        passed=1, failed=1, skipped=2
+    )
+
+
+def test_a_trx_files_counters_are_read(tmp_path):
+    counters = '<Counters total="7" passed="3" failed="1" error="1"/>'
+    (tmp_path / "r.trx").write_text(
+        f'<TestRun xmlns="urn:x"><ResultSummary>{counters}</ResultSummary></TestRun>'
+    )
+    assert junit.count([tmp_path / "r.trx"]) == junit.Counts(passed=3, failed=2, skipped=2)

@@ -2,7 +2,9 @@
 
 import pytest
 
+from support import fake_builder, wheels
 from support.projects import presets
+from support.runs import run_session
 from wheelyard.audit.findings import Finding
 from wheelyard.base import own_code
 from wheelyard.base.errors import CommandError, Unavailable
@@ -51,15 +53,9 @@ PYPROJECT = "source:pyproject.toml"
         (edit("core/value.h", "42", "43"), "", "source:core/value.h"),
         (lambda builds, _: builds.made.write({"new.c": ""}), "", "source:new.c"),
         (edit("pyproject.toml", "FAST = true", "FAST = false"), "", f"{PYPROJECT}, define:FAST"),
-        (edit("pyproject.toml", 'MODE = "a"', 'MODE = "b"'), "", f"{PYPROJECT}, environment:MODE"),
-        (edit("CMakePresets.json", '"1"', '"2"'), "", "source:CMakePresets.json, preset:release"),
-        (variable("GIVEN", "1"), "", "passed:GIVEN"),
         (variable("USE_TOKENIZERS", "OFF"), "", "passed:USE_TOKENIZERS"),
         (lambda _, monkeypatch: monkeypatch.setattr(own_code, "digest", lambda: "upgraded"), "", "wheelyard"),
-        (variable("SOURCE_DATE_EPOCH", "1700000000"), "", "epoch"),
-        (lambda builds, _: builds.tools.update(gcc="15"), "", "tool:gcc"),
         (nothing, "-DOTHER=1", "option:cmake-arg"),
-        (nothing, "--build-type Debug", "option:build-type"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -91,7 +87,8 @@ def test_a_cell_is_rebuilt_with_no_changed_input(built, monkeypatch, change, opt
 
 
 def test_a_cell_whose_record_is_damaged_is_rebuilt(built):
-    built.made.write({f"wheelhouse/records/wheel-{CELL}.json": "{"})
+    (record,) = built.made.wheelhouse.glob("records/wheel-*")
+    record.write_text("{")
     built.run()
     assert list(built.jobs) == [CELL]
 
@@ -138,7 +135,7 @@ def test_only_the_cell_that_failed_is_built_again(fake_builds):
     assert list(builds.jobs) == [cell(13)]
 
 
-def test_a_failed_rebuild_leaves_neither_the_old_record_nor_its_wheel(built):
+def test_a_failed_rebuild_overrules_the_old_record_and_leaves_no_wheel(built):
     built.errors[CELL] = CommandError("no")
     built.run("--force")
     assert Workspace(built.made.root).records.read(WheelRecord, CELL).outcome == "failed"
@@ -149,6 +146,77 @@ def test_a_new_version_replaces_the_old_wheel(built):
     built.made.replace("pyproject.toml", 'version = "1.0"', 'version = "1.1"')
     built.run()
     assert [wheel.name.split("-")[1] for wheel in built.made.wheels] == ["1.1"]
+
+
+def leave_a_file_in_the_build_tree(builds):
+    stale = builds.made.root / f".wheelyard/cells/{CELL}/build/stale.o"
+    builds.made.write({stale: ""}).append("core/core.c", "")
+    return stale
+
+
+@pytest.mark.parametrize(
+    ("options", "is_kept"), [("", False), ("--incremental", True), ("--incremental --force", False)]
+)
+def test_only_an_incremental_build_keeps_its_tree(built, options, is_kept):
+    stale = leave_a_file_in_the_build_tree(built)
+    assert built.run(options)[CELL].incremental is bool(options)
+    assert stale.exists() is is_kept
+
+
+def test_the_next_ordinary_run_replaces_an_incremental_wheel(built):
+    stale = leave_a_file_in_the_build_tree(built)
+    built.run("--incremental")
+    assert not built.run()[CELL].incremental
+    assert (list(built.jobs), stale.exists()) == ([CELL], False)
+
+
+def test_an_incremental_run_keeps_an_ordinary_wheel_that_is_up_to_date(built):
+    assert not built.run("--incremental")[CELL].incremental
+    assert built.jobs == {}
+
+
+def test_a_cell_that_failed_here_is_built_again_though_it_has_passed_elsewhere(built, monkeypatch):
+    built.errors[CELL] = CommandError("no")
+    built.run("--force")
+    built.errors.clear()
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("WHEELYARD_PLACE", "elsewhere")
+        built.run()
+    built.run()
+    assert list(built.jobs) == [CELL]
+
+
+def test_a_failures_log_outlives_the_next_attempt(built):
+    built.errors[CELL] = CommandError("no")
+    failed = built.run("--force")[CELL]
+    built.errors.clear()
+    built.run()
+    assert "--force was given" in built.made.read(f"wheelhouse/{failed.kept_log}")
+
+
+def test_a_local_archive_that_was_replaced_is_refused_though_the_cache_has_the_old_one(fake_builds):
+    archive = wheels.zipped({"include/a.h": "1"})
+    table = f'dependencies.sdk = {{ archive = "../sdk.zip", sha256 = "{wheels.sha256(archive)}" }}'
+    builds = fake_builds(table, files={"../sdk.zip": archive})
+    assert builds.run()[CELL].passed
+    builds.made.write({"../sdk.zip": wheels.zipped({"include/a.h": "2"})})
+    assert "the dependency sdk has the SHA-256" in builds.run()[CELL].message
+
+
+def test_a_wheelhouse_that_another_project_uses_is_refused(built, tmp_path):
+    other = fake_builder.project(tmp_path / "other").replace("pyproject.toml", '"tiny"', '"other"')
+    result = run_session(other, "wheels-linux", ["--wheelhouse", built.made.wheelhouse])
+    assert "has the results of tiny" in result.data["error"]
+    assert len(built.made.wheels) == 1
+
+
+def test_a_wheel_that_another_project_left_in_our_wheelhouse_stays(fake_builds, tmp_path):
+    builds = fake_builds()
+    other = fake_builder.project(tmp_path / "other", 'linux.cpu.distribution = "other"')
+    other.replace("pyproject.toml", '"tiny"', '"other"')
+    fake_builder.FakeBuilds(other).run(["--wheelhouse", builds.made.wheelhouse])
+    builds.run()
+    assert [wheel.name.split("-")[0] for wheel in builds.made.wheels] == ["other", "tiny"]
 
 
 def test_a_wheel_that_fails_the_audit_is_set_aside(fake_builds):

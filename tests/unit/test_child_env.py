@@ -1,35 +1,83 @@
 """What each kind of child process sees of the caller's environment."""
 
-import os
 import re
 
 import pytest
 
 from support.projects import ROOT
-from wheelyard.base import child_env
-from wheelyard.toolchains.pinned import pip_settings, uv
+from wheelyard.base import child_env, secrets
 
-CALLERS = ("HOME", "CFLAGS", "PYTHONPATH", "GIT_DIR", "CIBW_SKIP", "SCCACHE_BUCKET", "TWINE_PASSWORD")
+ORDINARY = ("HOME", "CFLAGS", "PYTHONPATH", "GIT_DIR", "CIBW_SKIP", "SCCACHE_BUCKET", "SHLVL")
+KINDS = {
+    "tool": child_env.tool,
+    "git": child_env.git,
+    "uv": child_env.uv,
+    "pip's settings": child_env.pip_config,
+    "logging in": child_env.logging_in,
+    "local build": child_env.local_build,
+    "desktop build": child_env.desktop_build,
+    "cibuildwheel": child_env.cibuildwheel,
+    "sccache": child_env.sccache_server,
+    "signing": lambda: child_env.signing_hook(["TWINE_PASSWORD"]),
+    "wheel tests": child_env.wheel_tests,
+    "native tests": child_env.native_tests,
+    "docs": child_env.docs_builder,
+    "upload": child_env.upload,
+}
+WHOEVER_LOGS_IN = ["logging in", "signing", "upload"]
 
 
 @pytest.mark.parametrize(
     ("kind", "seen"),
     [
-        (child_env.local_build, "HOME"),
-        (child_env.desktop_build, "HOME GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
-        (child_env.cibuildwheel, "HOME CFLAGS PYTHONPATH GIT_DIR SCCACHE_BUCKET"),
-        (child_env.sccache_server, "SCCACHE_BUCKET"),
-        (child_env.wheel_tests, "HOME CFLAGS GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
-        (child_env.native_tests, "HOME CFLAGS PYTHONPATH GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
-        (lambda: child_env.docs_builder(["CFLAGS"]), "HOME GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
-        (child_env.upload, " ".join(CALLERS)),
+        ("local build", "HOME"),
+        ("desktop build", "HOME GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
+        ("cibuildwheel", "HOME CFLAGS PYTHONPATH GIT_DIR SCCACHE_BUCKET SHLVL"),
+        ("sccache", "SCCACHE_BUCKET"),
+        ("wheel tests", "HOME CFLAGS GIT_DIR SCCACHE_BUCKET"),
+        ("native tests", "HOME CFLAGS PYTHONPATH GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
+        ("docs", "HOME CFLAGS GIT_DIR CIBW_SKIP SCCACHE_BUCKET SHLVL"),
     ],
-    ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_a_child_sees_only_its_share(monkeypatch, kind, seen):
-    for name in CALLERS:
+    for name in ORDINARY:
         monkeypatch.setenv(name, "given")
-    assert [name for name in CALLERS if name in kind()] == seen.split()
+    assert [name for name in ORDINARY if name in KINDS[kind]()] == seen.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "owners"),
+    [
+        ("TWINE_PASSWORD", "marker", ["upload"]),
+        ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "marker", ["upload"]),
+        ("UV_PUBLISH_TOKEN", "marker", []),
+        ("PYPI_API_TOKEN", "marker", []),
+        ("WHEELYARD_REGISTRY_PASSWORD", "marker", []),
+        ("PIP_EXTRA_INDEX_URL", "https://me:marker@example.invalid", ["pip's settings"]),
+        ("UV_INDEX", "https://marker@example.invalid", ["pip's settings"]),
+        ("SCCACHE_AZURE_CONNECTION_STRING", "marker", ["sccache"]),
+        ("AWS_SECRET_ACCESS_KEY", "marker", ["logging in", "sccache", "signing", "upload"]),
+        ("DATABASE_URL", "postgres://me:marker@example.invalid", WHOEVER_LOGS_IN),
+        ("OF_A_CI_JOB", "marker", WHOEVER_LOGS_IN),
+        ("OF_A_DEPENDENCY", "marker", []),
+    ],
+)
+def test_a_credential_reaches_only_its_owners(monkeypatch, name, value, owners):
+    monkeypatch.setenv(name, value)
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # it holds this test's parameters
+    secrets.set_declared_variables(["OF_A_DEPENDENCY"], ["OF_A_CI_JOB"])
+    assert [kind for kind, variables in KINDS.items() if "marker" in str(variables())] == owners
+
+
+def test_the_uploads_password_is_withheld_under_another_name_too(monkeypatch):
+    monkeypatch.setenv("TWINE_PASSWORD", "marker")
+    monkeypatch.setenv("COPY", "marker")
+    assert [kind for kind, variables in KINDS.items() if "COPY" in variables()] == []
+
+
+def test_an_ssh_address_is_no_credential(monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", "ssh://me@example.invalid")
+    assert "DOCKER_HOST" in child_env.tool()
 
 
 def test_no_other_module_hands_on_the_environment():
@@ -40,36 +88,3 @@ def test_no_other_module_hands_on_the_environment():
     allowed = {"base/child_env.py", "base/secrets.py", "agent/main.py", "agent/commands.py"}
     outside = {path.relative_to(source).as_posix() for path in found} - allowed
     assert {name for name in outside if not name.endswith("_helper.py")} == set()
-
-
-@pytest.fixture
-def pip_conf(monkeypatch, tmp_path):
-    for name in os.environ:
-        if name.startswith(("PIP_", "UV_")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
-    pip_settings.forget()
-    yield tmp_path / "pip.conf"
-    pip_settings.forget()
-
-
-def test_the_index_comes_from_pips_install_section_however_pip_allows_it_to_be_written(pip_conf):
-    pip_conf.write_text(
-        "[global]\nquiet = 1\nindex-url = http://a.invalid\n[install]\nindex_url: http://b.invalid\n"
-    )
-    assert uv.default_index_url() == "http://b.invalid"
-
-
-def test_uvs_own_variable_wins_over_pips_settings(pip_conf, monkeypatch):
-    pip_conf.write_text("[global]\nindex-url = http://a.invalid\n")
-    monkeypatch.setenv("UV_INDEX_URL", "http://b.invalid")
-    assert uv.default_index_url() == "http://b.invalid"
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no XDG folders")
-def test_where_pips_files_disagree_the_one_that_pip_prefers_wins(pip_conf, monkeypatch, tmp_path):
-    pip_conf.write_text("[global]\nindex-url = http://preferred.invalid\n")
-    (tmp_path / "system/pip").mkdir(parents=True)
-    (tmp_path / "system/pip/pip.conf").write_text("[global]\nindex-url = http://system.invalid\n")
-    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "system"))
-    assert uv.default_index_url() == "http://preferred.invalid"

@@ -1,5 +1,6 @@
 """Reading each service's event, speaking to it, and writing its files."""
 
+import dataclasses
 import json
 
 import pytest
@@ -9,6 +10,7 @@ from support.runs import pipeline_of
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci import workflows
 from wheelyard.ci.providers import registry
+from wheelyard.records.place import Place
 from wheelyard.run.event import Event
 
 GITHUB = {"GITHUB_ACTIONS": "true"}
@@ -77,7 +79,29 @@ def on(monkeypatch, tmp_path):
 )
 def test_the_event_is_read(on, variables, payload, event):
     on(variables, payload)
-    assert registry.current_event() == event
+    assert dataclasses.replace(registry.current_event(), job=None) == event
+
+
+@pytest.mark.parametrize(
+    ("variables", "place"),
+    [
+        ({}, None),
+        (
+            GITHUB
+            | {"GITHUB_WORKFLOW": "w", "GITHUB_JOB": "j", "RUNNER_NAME": "r"}
+            | {"GITHUB_RUN_ID": "7", "GITHUB_RUN_ATTEMPT": "2"},
+            Place("GitHub job w/j", "7.2", "r"),
+        ),
+        (
+            AZURE | {"SYSTEM_STAGENAME": "s", "SYSTEM_PHASENAME": "j", "SYSTEM_JOBNAME": "shard_1"},
+            Place("Azure job s/j/shard_1"),
+        ),
+    ],
+    ids=["a laptop", "GitHub", "Azure"],
+)
+def test_the_job_is_read(on, variables, place):
+    on(variables, None)
+    assert registry.current_event().job == place
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def evaluate(records, options=""):
 
 
 def only_skipped_build(records):
-    records.remove(f"records/wheel-{CPU}.json")
+    records.remove(f"records/wheel-{CPU}@*")
     records.wheel(CPU, outcome="skipped", message="no compiler")
 
 
@@ -73,7 +73,7 @@ BUILDS = [
     Case("untouched", nothing, (CPU, "build"), "passed", blocks=False),
     Case(
         "never built",
-        lambda r: r.remove(f"records/wheel-{CPU}.json"),
+        lambda r: r.remove(f"records/wheel-{CPU}@*"),
         (CPU, "build"),
         "missing",
         "not been built",
@@ -88,7 +88,7 @@ BUILDS = [
     ),
     Case(
         "record damaged",
-        lambda r: r.damage(f"records/wheel-{CPU}.json"),
+        lambda r: r.damage(f"records/wheel-{CPU}@*"),
         (CPU, "build"),
         "unreadable",
         "damaged",
@@ -124,6 +124,26 @@ BUILDS = [
         "stale",
         "it is a MinSizeRel build, and Release is asked for",
         "--build-type Release",
+    ),
+    Case(
+        "incremental",
+        lambda r: r.wheel(CPU, incremental=True),
+        (CPU, "build"),
+        "incremental",
+        "--incremental",
+    ),
+    Case(
+        "incremental, and asked for",
+        lambda r: r.wheel(CPU, incremental=True),
+        (CPU, "build"),
+        "incremental",
+        options="--incremental",
+    ),
+    Case(
+        "preset incremental",
+        lambda r: r.native("release", incremental=True),
+        (NATIVE, "build"),
+        "incremental",
     ),
     Case(
         "preset never built",
@@ -293,7 +313,7 @@ def narrowed(records, **changes):
 
 
 def test_a_cell_that_is_not_affected_need_not_be_built(records):
-    records.remove(f"records/wheel-{CPU}.json")
+    records.remove(f"records/wheel-{CPU}@*")
     status = narrowed(records, cells=lambda s: s.cells[1:], unaffected=lambda s: s.cells[:1])
     assert (status.rows[CPU]["build"].state, status.passed) == ("not affected", True)
 
@@ -327,9 +347,15 @@ def test_only_a_waiver_that_was_needed_is_reported(records):
 
 
 def test_a_filter_leaves_other_cells_out(records):
-    records.remove(f"records/wheel-{GPU}.json")
+    records.remove(f"records/wheel-{GPU}@*")
     status = evaluate(records, "--backend cpu")
     assert (list(status.rows), status.passed) == ([CPU], True)
+
+
+def test_options_that_select_nothing_are_an_error(tiny):
+    made = tiny("", top=TABLES + "linux.arm64 = {}", files={"CMakePresets.json": presets()})
+    result = run_session(made, "status", "--preset release --architecture aarch64")
+    assert "select no cell and no preset" in result.data["error"]
 
 
 def test_one_cause_is_one_line(records):

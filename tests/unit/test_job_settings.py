@@ -1,13 +1,18 @@
 """How a job's settings are merged, and how they reach CMake."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
+from support import fake_builder
 from support.projects import presets
+from support.runs import services_of
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Job, JobSettings, Task
 from wheelyard.jobs.contribution import Contribution, Layer, merge
+from wheelyard.jobs.worktree import WorkTree
+from wheelyard.targets.platforms import Platform
 
 CELL = "cp312-linux-cpu"
 
@@ -90,7 +95,40 @@ def test_a_job_reaches_the_agent_unchanged(fake_builds, tmp_path):
     builds = fake_builds('defines.A = "é \\" $"')
     builds.run()
     builds.jobs[CELL].save(tmp_path / "job.json")
-    assert Job.load(tmp_path / "job.json").settings.defines == {"A": 'é " $'}
+    assert Job.take(tmp_path / "job.json").settings.defines == {"A": 'é " $'}
+
+
+def test_credentials_are_not_in_the_jobs_file_and_are_gone_once_the_agent_has_them(tmp_path):
+    settings = JobSettings(sccache_variables={"KEY": "marker"}, installer_files={"FILE": "marker"})
+    Job("folder", "source", settings, Task()).save(tmp_path / "job.json")
+    taken = Job.take(tmp_path / "job.json").settings
+    assert (taken.sccache_variables, taken.installer_files) == ({"KEY": "marker"}, {"FILE": "marker"})
+    assert [path.name for path in tmp_path.iterdir() if "marker" in path.read_text()] == []
+
+
+def test_a_secret_that_a_preset_reads_reaches_cmake_only_through_a_variable(fake_builds, monkeypatch):
+    monkeypatch.setenv("SDK_TOKEN", "tok-123456")
+    files = {"CMakePresets.json": presets(LOGIN="me:$env{SDK_TOKEN}")}
+    builds = fake_builds('linux.cpu.preset = "release"', files=files)
+    builds.run()
+    env = {}
+    arguments = cmake.prepare(builds.jobs[CELL], {}, env, [])
+    toolchain = Path(env["CMAKE_TOOLCHAIN_FILE"]).read_text()
+    assert 'set("LOGIN" "$ENV{WHEELYARD_DEFINE_0}" CACHE' in toolchain
+    assert env.pop("WHEELYARD_DEFINE_0") == "me:tok-123456"
+    assert "tok-123456" not in f"{arguments} {env} {toolchain}"
+
+
+def test_a_define_is_kept_in_a_project_under_a_folder_named_env(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
+    made = fake_builder.project(tmp_path / "env/tiny", 'defines.DATA = "{project}/data"')
+    services = services_of(made)
+    builder = fake_builder.FakeBuilder(fake_builder.FakeBuilds(made), None, Platform.of("linux", "x86_64"))
+    recipe = services.pipeline.recipes.prepare(
+        services.inputs.plan.cells[0], builder, services.sources.users_tree()
+    )
+    layer = recipe.backend_layer(recipe.placeholders(WorkTree(made.root)), for_wheel=False)
+    assert layer.defines["DATA"].endswith("/env/tiny/src/data")
 
 
 @pytest.mark.parametrize(

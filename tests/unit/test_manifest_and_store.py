@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from support import wheels
+from support.projects import presets
 from support.records import RecordFactory
 from support.runs import run_session
 
@@ -76,3 +77,30 @@ def test_a_branchs_name_cannot_lead_out_of_the_store(records, root, monkeypatch)
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_REF", "refs/heads/../../x")
     assert Path(store(records, root)["path"]).resolve().is_relative_to(root)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_latest"),
+    [
+        ("", True),
+        ("--build-type RelWithDebInfo", True),
+        ("--build-type Debug", False),
+        ("--python 3.12", False),
+        ("--backend cpu", False),
+    ],
+)
+def test_only_a_whole_release_build_is_the_latest(tiny, root, options, is_latest):
+    made = tiny(top="native.release = {}", files={"CMakePresets.json": presets()}).commit()
+    RecordFactory(made, options).everything()
+    assert run_session(made, "store", ["--store", root, *options.split()]).data["latest"] is is_latest
+
+
+def test_a_build_that_a_define_made_debug_is_not_the_latest(records, root):
+    records.wheel("cp312-linux-cpu", build_type="debug")
+    assert store(records, root)["latest"] is False
+
+
+def test_an_incremental_wheel_is_not_stored(records, root):
+    records.wheel("cp312-linux-cpu", incremental=True)
+    assert "built with --incremental" in store(records, root)["error"]
+    assert list(root.iterdir()) == []

@@ -103,6 +103,17 @@ REFUSALS = [
         "--build-type Debug",
     ),
     Refusal("cross-built", lambda r: r.wheel(WINDOWS, route="local"), f"{WINDOWS} came by the local route"),
+    Refusal(
+        "incremental",
+        lambda r: r.wheel(LINUX, incremental=True),
+        "the gate is closed",
+        detail="built with --incremental",
+    ),
+    Refusal(
+        "a hook left out",
+        lambda r: r.wheel(LINUX, route="local", hooks_left_out=["before-all"]),
+        f"{LINUX} was built without cibuildwheel's before-all",
+    ),
     Refusal("no sdist", lambda r: r.remove("records/sdist-*"), "the sdist is missing: it has not been built"),
     Refusal(
         "an altered sdist", lambda r: r.damage("*.tar.gz"), "the sdist is stale", detail="SHA-256 differs"
@@ -142,6 +153,7 @@ def test_publish_refuses(records, index, capsys, refusal):
 
 OTHER_BYTES = "pypi has other bytes under these names"
 AFFECTED = "--affected leaves part of the matrix out"
+OTHER_VERSION = "the tag is v1.1, but the version is 1.0"
 CHANGED = f"{FILES[2]} changed just now"
 
 
@@ -160,17 +172,65 @@ def test_publish_refuses_what_affected_has_narrowed(records, field):
         services.inputs, selection=dataclasses.replace(selection, **{field: left_out[field]})
     )
     with pytest.raises(contents.RefusalError, match=AFFECTED):
-        contents.assemble(inputs, services.gate)
+        contents.assemble(inputs, services.gate, services.checkout.tree())
 
 
 def test_publish_refuses_a_file_that_changes_after_the_gate(records, index):
     services = services_of(records.made)
-    release = contents.assemble(services.inputs, services.gate)
+    release = contents.assemble(services.inputs, services.gate, services.checkout.tree())
     repository = Repository.named("pypi", services.inputs.project)
     records.damage("*.tar.gz")
     with pytest.raises(contents.RefusalError, match=CHANGED):
         Publisher(services.inputs, services.workspace, release, repository).upload(release.files)
     assert index.attempts == []
+
+
+@pytest.mark.needs_git
+def test_publish_refuses_a_tag_that_is_not_the_version(records, index):
+    records.made.commit().git("tag", "v1.1")
+    assert OTHER_VERSION in publish(records).data["error"]
+    assert index.attempts == []
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize(
+    ("tags", "passes"),
+    [
+        ("v1.0.0", True),
+        ("v1.0rc1 v1.0", True),
+        ("nightly other-v2.0", True),
+        ("v1.0rc1", False),
+        ("1.1", False),
+        ("release/1.1", False),
+        ("tiny-v1.1", False),
+    ],
+)
+def test_which_tags_are_a_releases(records, tags, passes):
+    records.made.commit()
+    for tag in tags.split():
+        records.made.git("tag", tag)
+    assert publish(records).passed is passes
+
+
+def test_in_ci_the_tag_is_the_one_that_started_the_run(records, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_REF", "refs/tags/python-v1.1")
+    assert "the tag is python-v1.1, but" in publish(records).data["error"]
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize("name", ["", "module.c", "new.c"])
+def test_a_dirty_tree_is_a_warning(records, capsys, name):
+    records.made.commit().write({name: "edited"} if name else {})
+    assert publish(RecordFactory(records.made).everything()).passed
+    assert (f"so no commit has what is released: {name}" in capsys.readouterr().err) is bool(name)
+
+
+@pytest.mark.parametrize("word", ['route = "local"', 'linux.cpu.release-routes = ["local"]'])
+def test_a_project_can_say_that_its_hooks_may_be_left_out(tiny, word):
+    records = RecordFactory(tiny("", top=f'{word}\nlinux.cpu.pythons = ["3.12"]')).everything()
+    records.wheel(LINUX, route="local", hooks_left_out=["before-all"])
+    assert publish(records).passed
 
 
 def refusals_in_the_source():
@@ -184,7 +244,7 @@ def refusals_in_the_source():
 
 @pytest.mark.parametrize("reason", sorted(refusals_in_the_source()))
 def test_every_refusal_has_a_test(reason):
-    tested = [OTHER_BYTES, AFFECTED, CHANGED, *(refusal.reason for refusal in REFUSALS)]
+    tested = [OTHER_BYTES, AFFECTED, CHANGED, OTHER_VERSION, *(refusal.reason for refusal in REFUSALS)]
     assert any(reason in text for text in tested)
 
 

@@ -1,13 +1,17 @@
+import dataclasses
 import json
+import re
 from dataclasses import dataclass
 
 import pytest
 
 from wheelyard.base import secrets
 from wheelyard.records import folder
-from wheelyard.records.folder import Records, UnreadableRecordError, safe_name
+from wheelyard.records.file_names import safe_name
+from wheelyard.records.folder import Records, UnreadableRecordError
 from wheelyard.records.keys import Key
 from wheelyard.records.kinds import KINDS, VerifyRecord, WheelRecord
+from wheelyard.records.place import Place
 from wheelyard.records.record import Artifact
 
 WHEEL = WheelRecord(
@@ -16,6 +20,8 @@ WHEEL = WheelRecord(
     gate_key=Key({"source": "1"}),
     cache_key=Key({"define:A": "2"}),
     artifacts=[Artifact("a.whl", "00", 1)],
+    notes=["a note"],
+    incremental=True,
     compilations=7,
     dynamic_requires=["ninja"],
     build_number="1.0-1",
@@ -31,7 +37,7 @@ class LaterWheelRecord(WheelRecord):
 
 @pytest.fixture
 def records(tmp_path):
-    return Records(tmp_path)
+    return Records(tmp_path, Place("here"))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +45,7 @@ def records(tmp_path):
 )
 def test_a_record_is_read_as_it_was_written(records, record):
     records.write(record)
-    assert records.read(type(record), record.subject) == record
+    assert records.read(type(record), record.subject) == dataclasses.replace(record, place=Place("here"))
 
 
 def test_a_field_that_is_added_later_takes_its_default_in_an_old_record(records):
@@ -56,13 +62,13 @@ def test_a_field_from_a_later_release_is_ignored(records):
 def test_a_skip_does_not_replace_another_machines_result(records):
     records.write(WHEEL)
     records.write(WheelRecord(subject="a/b", outcome="skipped"))
-    assert records.read(WheelRecord, "a/b") == WHEEL
+    assert records.read(WheelRecord, "a/b").passed
 
 
 def test_a_result_replaces_a_skip(records):
     records.write(WheelRecord(subject="a/b", outcome="skipped"))
     records.write(WHEEL)
-    assert records.read_skip(WheelRecord, "a/b") is None
+    assert records.skips(WheelRecord, "a/b") == []
 
 
 @pytest.mark.parametrize(
@@ -100,6 +106,22 @@ def test_a_secret_is_not_written(records, tmp_path):
     (path,) = tmp_path.iterdir()
     stored = json.loads(path.read_bytes())
     assert (stored["output"], stored["details"]["asked"]) == ("saw ***", ["***"])
+
+
+def test_an_attempt_is_the_newest_even_after_one_from_a_clock_that_is_ahead(records, tmp_path):
+    records.write(dataclasses.replace(WHEEL, outcome="failed"))
+    (path,) = tmp_path.iterdir()
+    path.rename(path.with_name(re.sub(r"@\d{4}", "@2999", path.name)))
+    later = Records(tmp_path, Place("here"))
+    later.write(WHEEL)
+    assert later.read(WheelRecord, "a/b").passed
+
+
+def test_a_failure_that_could_not_be_written_leaves_no_pass_standing(records, tmp_path):
+    records.write(WHEEL)
+    records.write_empty(dataclasses.replace(WHEEL, outcome="failed"))
+    with pytest.raises(UnreadableRecordError):
+        Records(tmp_path, Place("here")).of_source(WheelRecord, "a/b", WHEEL.gate_key)
 
 
 def test_subjects_that_differ_get_files_that_differ():

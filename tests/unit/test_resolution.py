@@ -5,9 +5,10 @@ from packaging.requirements import Requirement
 
 from support import wheels
 from support.projects import PYPROJECT
-from wheelyard.base.errors import ConfigError
+from wheelyard.base.errors import ConfigError, PackageIndexError
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS, Resolver
 from wheelyard.verify.wheel_requirements import WheelRequirements
 
@@ -50,7 +51,7 @@ class FakeIndex:
             pins.setdefault(name, f"{name}=={version}")
             if "==" in line:
                 pins[name] = line
-        return list(pins.values())
+        return uv.Answer(list(pins.values()))
 
 
 @pytest.fixture
@@ -114,10 +115,6 @@ def test_a_scenario_chooses_the_versions_under_test(resolver_for, scenario, tabl
         ("verify.scenarios.mine = {}", "--no-emit-package=tiny"),
         ("verify.scenarios.mine = {}", "--no-emit-package=tiny-gpu"),
         ("verify.scenarios.mine.prereleases = true", "--prerelease=allow"),
-        (
-            'verify.scenarios.mine.find-links = ["https://example.invalid"]',
-            "--find-links=https://example.invalid",
-        ),
     ],
 )
 def test_the_resolver_is_told(resolver_for, index, table, option):
@@ -125,12 +122,43 @@ def test_the_resolver_is_told(resolver_for, index, table, option):
     assert option in index.questions[-1].options
 
 
-def test_an_index_stays_off_the_command_line(resolver_for, index, monkeypatch):
+@pytest.mark.parametrize(("key", "field"), [("indexes", "indexes"), ("find-links", "find_links")])
+def test_a_source_stays_off_the_command_line(resolver_for, index, monkeypatch, key, field):
     monkeypatch.setenv("LOGIN", "me:pw")
-    under_test(resolver_for("mine", 'verify.scenarios.mine.indexes = ["https://${LOGIN}@example.invalid"]'))
+    under_test(resolver_for("mine", f'verify.scenarios.mine.{key} = ["https://${{LOGIN}}@example.invalid"]'))
     (question,) = index.questions
-    assert question.indexes[0] == "https://me:pw@example.invalid"
+    assert getattr(question.sources, field)[0] == "https://me:pw@example.invalid"
     assert "example.invalid" not in str(question.options)
+
+
+def test_an_index_whose_variable_is_not_set_is_an_error(resolver_for):
+    with pytest.raises(PackageIndexError, match=r"at https://example\.invalid needs the variable NOT_SET"):
+        resolver_for("mine", 'verify.scenarios.mine.indexes = ["https://me:$NOT_SET@example.invalid"]')
+
+
+@pytest.mark.parametrize(("scenario", "needs_network"), [("min", False), ("latest", True)])
+def test_only_the_newest_versions_cannot_come_from_the_cache(resolver_for, index, scenario, needs_network):
+    under_test(resolver_for(scenario))
+    assert [question.needs_network for question in index.questions] == [needs_network]
+
+
+def test_a_scenario_with_only_constraints_does_not_share_the_answer_of_latest(resolver_for, index, tmp_path):
+    (tmp_path / "mine.txt").write_text("-c pins.txt")
+    (tmp_path / "pins.txt").write_text("numpy<7")
+    for name in ("latest", "mine"):
+        under_test(resolver_for(name, 'verify.scenarios.mine.requirements-file = "mine.txt"'))
+    assert len(set(index.questions)) == 2
+
+
+@pytest.mark.parametrize(("line", "noted"), [("numpy<7", ["numpy"]), ("torch<2", [])])
+def test_the_users_constraint_on_a_version_under_test_is_noted(
+    resolver_for, tmp_path, monkeypatch, line, noted
+):
+    (tmp_path / "mine.txt").write_text(line)
+    monkeypatch.setenv("UV_CONSTRAINT", str(tmp_path / "mine.txt"))
+    resolver = resolver_for("latest")
+    resolver.with_test_requirements(under_test(resolver), [], [])
+    assert [note.partition(" constrains ")[2] for note in resolver.notes if note] == noted
 
 
 def test_a_scenarios_file_gives_requirements_and_constraints_for_each_python(resolver_for, index, tmp_path):

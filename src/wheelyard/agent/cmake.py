@@ -33,11 +33,15 @@ def prepare(
     """
     settings = job.settings
     defines = {**_cross_python_libraries(env), **sdk_defines, **settings.defines}
+    quoted_values = {name: quote(value) for name, value in defines.items()}
+    for number, (name, value) in enumerate(settings.secret_defines.items()):
+        env[f"WHEELYARD_DEFINE_{number}"] = value
+        quoted_values[name] = f'"$ENV{{WHEELYARD_DEFINE_{number}}}"'
     lines = [
         *settings.toolchain_lines,
         *_include_projects_toolchain(job, env),
         *_search_paths(job, [*defines.values(), *settings.cmake_arguments, *project_values]),
-        *_set_defines(defines),
+        *_set_defines(quoted_values),
     ]
     file = Path(job.folder, "toolchain.cmake")
     commands.write(file, "".join(f"{line}\n" for line in lines))
@@ -55,13 +59,13 @@ def prepare(
     return [f"-DCMAKE_TOOLCHAIN_FILE={file.as_posix()}", *flags, *settings.cmake_arguments]
 
 
-def _set_defines(defines: Mapping[str, str]) -> Iterator[str]:
+def _set_defines(quoted_values: Mapping[str, str]) -> Iterator[str]:
     """CMake reads a toolchain file many times, and again for each `try_compile`. Only the first sets them."""
     yield "get_property(_wheelyard_trying GLOBAL PROPERTY IN_TRY_COMPILE)"
     yield "if(NOT _wheelyard_trying AND NOT _WHEELYARD_DEFINED)"
-    for typed_name, value in defines.items():
+    for typed_name, value in quoted_values.items():
         name, _, kind = typed_name.partition(":")
-        yield f'  set({quote(name)} {quote(value)} CACHE {kind or "STRING"} "" FORCE)'
+        yield f'  set({quote(name)} {value} CACHE {kind or "STRING"} "" FORCE)'
     yield "  set(_WHEELYARD_DEFINED TRUE)"
     yield "endif()"
 

@@ -9,7 +9,6 @@ import shlex
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Iterator
@@ -18,32 +17,6 @@ from . import commands
 from .job import Job, JobReport, JobSettings
 
 _START_SECONDS = 20
-# On a miss, ccache preprocesses a file before it compiles it, which costs up to a fifth more. While the cache
-# is first filled, that pays only for a file that other Pythons will compile with other options to the same
-# code. The rest take ccache's depend mode. A wrong guess costs time and nothing else.
-# WHEELYARD_FIRST_FILL holds Python's minor version then.
-_LAUNCHER = """\
-#!/bin/sh
-if [ -n "$WHEELYARD_FIRST_FILL" ]; then
-    listed= varies= source= last=
-    for word do
-        [ "$last" = -c ] && source=$word
-        last=$word
-        case $word in
-            -MD) listed=1 ;;
-            -D*3."$WHEELYARD_FIRST_FILL"*|-D*3"$WHEELYARD_FIRST_FILL"*|-DPy*) varies=1 ;;
-            -D*) ;;
-            *) word=${{word#*"$CCACHE_BASEDIR"}} ;;
-        esac
-        case $word in *[Pp]ython*3*|*/env/*) varies=1 ;; esac
-    done
-    bindings='^ *# *include *[<"](pybind11/|nanobind/|Python[.]h)'
-    if [ -n "$listed" ] && {{ [ -z "$varies" ] || grep -qsE "$bindings" -- "$source"; }}; then
-        export CCACHE_DEPEND=1
-    fi
-fi
-exec {command} "$@"
-"""
 
 
 @contextlib.contextmanager
@@ -56,22 +29,13 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
         if settings.ccache and sccache:
             env["CCACHE_PREFIX"] = Path(sccache).name  # ccache splits this value at spaces
             env["PATH"] += os.pathsep + str(Path(sccache).parent)
-        if settings.ccache and os.name != "nt":
-            env["WHEELYARD_FIRST_FILL"] = str(sys.version_info.minor) if settings.first_fill else ""
-            launcher = _write_launcher(Path(job.folder, "ccache"), settings.ccache)
-            if settings.wrap_compilers:
-                _wrap_compilers(job, env)
-                if env.get("CC") in ("gcc", "clang"):  # CMake finds the wrappers too, and needs no launcher
-                    languages = ["CUDA"]
+        if settings.ccache and settings.wrap_compilers and os.name != "nt":
+            _wrap_compilers(job, env)
+            if env.get("CC") in ("gcc", "clang"):  # CMake finds the wrappers too, and needs no launcher
+                languages = ["CUDA"]
         for language in languages:
             env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = Path(launcher).as_posix()
         yield
-
-
-def _write_launcher(path: Path, *command: str) -> str:
-    commands.write(path, _LAUNCHER.format(command=shlex.join(command)))
-    path.chmod(0o755)
-    return str(path)
 
 
 def _wrap_compilers(job: Job, env: dict[str, str]) -> None:
@@ -79,7 +43,8 @@ def _wrap_compilers(job: Job, env: dict[str, str]) -> None:
     names = ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++")
     for name in names:
         if real := shutil.which(name, path=env["PATH"]):
-            _write_launcher(folder / name, job.settings.ccache, real)
+            commands.write(folder / name, f'#!/bin/sh\nexec {shlex.join([job.settings.ccache, real])} "$@"\n')
+            (folder / name).chmod(0o755)
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
 

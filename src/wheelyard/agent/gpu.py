@@ -11,8 +11,8 @@ from typing import Callable, Iterable, Mapping
 
 from .job import JobError, JobSettings
 
-_CUDA_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
-_TENSORRT_VARIABLES = ("TensorRT_ROOT", "TENSORRT_ROOT", "TENSORRT_HOME", "TENSORRT_DIR", "TRT_ROOT")
+CUDA_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
+TENSORRT_VARIABLES = ("TensorRT_ROOT", "TENSORRT_ROOT", "TENSORRT_HOME", "TENSORRT_DIR", "TRT_ROOT")
 
 
 class SdkNotFoundError(JobError):
@@ -72,7 +72,7 @@ def find_cuda(
     wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()
 ) -> tuple[Path, str]:
     """The toolkit's folder and full version: in `configured`, or else in the usual places and `more`."""
-    usual = [Path(env[name]) for name in _CUDA_VARIABLES if env.get(name)]
+    usual = [Path(env[name]) for name in CUDA_VARIABLES if env.get(name)]
     programs = [
         env.get("CUDACXX", ""),
         *(f"{folder}/nvcc" for folder in env.get("PATH", "").split(os.pathsep)),
@@ -84,7 +84,7 @@ def find_cuda(
 
 def find_tensorrt(wanted: str, configured: str, env: Mapping[str, str], cuda: Path) -> tuple[Path, str]:
     """The SDK's folder and full version: in `configured`, or else in the usual places."""
-    usual = [Path(env[name]) for name in _TENSORRT_VARIABLES if env.get(name)]
+    usual = [Path(env[name]) for name in TENSORRT_VARIABLES if env.get(name)]
     usual += [
         Path(folder).parent
         for folder in env.get("PATH", "").split(os.pathsep)
@@ -97,12 +97,12 @@ def find_tensorrt(wanted: str, configured: str, env: Mapping[str, str], cuda: Pa
 def apply(settings: JobSettings, env: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """Point the environment at the SDKs. Gives CMake's variables for them, and their versions."""
     root, version = find_cuda(settings.cuda, settings.cuda_root, env)
-    env.update(dict.fromkeys(_CUDA_VARIABLES, str(root)), CUDACXX=str(root / "bin/nvcc"))
+    env.update(dict.fromkeys(CUDA_VARIABLES, str(root)), CUDACXX=str(root / "bin/nvcc"))
     env["PATH"] += f"{os.pathsep}{root / 'bin'}"
     defines = {"CUDAToolkit_ROOT": str(root)}
     versions = {"cuda": version}
     if settings.tensorrt:
         sdk, versions["tensorrt"] = find_tensorrt(settings.tensorrt, settings.tensorrt_root, env, root)
-        env.update(dict.fromkeys(_TENSORRT_VARIABLES, str(sdk)))
+        env.update(dict.fromkeys(TENSORRT_VARIABLES, str(sdk)))
         defines["TensorRT_ROOT"] = str(sdk)
     return defines, versions

@@ -12,6 +12,10 @@ from typing import Any, Mapping, Sequence
 CMAKE_ARGUMENTS = "{cmake-arguments}"
 
 
+# These settings are not for the build itself. They travel in a file that is gone before it starts.
+_CREDENTIALS = ("sccache_variables", "installer_files")
+
+
 class JobError(Exception):
     """The job cannot go on. The message is for the user."""
 
@@ -34,6 +38,8 @@ class JobSettings:
     # What every CMake run gets.
     defines: Mapping[str, str] = field(default_factory=dict)
     """Cache variables, as `NAME` or `NAME:TYPE`."""
+    secret_defines: Mapping[str, str] = field(default_factory=dict)
+    """Those whose values hold a secret. They are on no command line, and in no file of ours."""
     cmake_arguments: Sequence[str] = ()
     toolchain_lines: Sequence[str] = ()
     toolchain_file: str = ""
@@ -50,8 +56,6 @@ class JobSettings:
 
     # The compiler caches.
     ccache: str = ""
-    first_fill: bool = False
-    """Whether ccache has nothing of this project's yet."""
     wrap_compilers: bool = False
     """Whether ccache must stand in for the compilers on PATH, for a build system that takes no launcher."""
     sccache: str = ""
@@ -60,6 +64,8 @@ class JobSettings:
     # The Python environment and the build backend.
     uv: str = ""
     installer_variables: Mapping[str, str] = field(default_factory=dict)
+    installer_files: Mapping[str, str] = field(default_factory=dict)
+    """The text of each installer's settings, by the variable that must name the file."""
     target_python: Mapping[str, str] = field(default_factory=dict)
     """In a cross build, the `sysconfig` values of the Python that the wheel is for."""
     config_settings: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
@@ -105,11 +111,18 @@ class Job:
     task: Task
 
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps(dataclasses.asdict(self)), "utf-8")
+        data = dataclasses.asdict(self)
+        credentials = {name: data["settings"].pop(name) for name in _CREDENTIALS}
+        path.write_text(json.dumps(data), "utf-8")
+        path.with_name("credentials.json").write_text(json.dumps(credentials), "utf-8")
 
     @classmethod
-    def load(cls, path: Path) -> Job:
+    def take(cls, path: Path) -> Job:
+        """Read what `save` wrote, and delete the credentials."""
         data = json.loads(path.read_text("utf-8"))
+        credentials = path.with_name("credentials.json")
+        data["settings"].update(json.loads(credentials.read_text("utf-8")))
+        credentials.unlink()
         data["task"]["commands"] = [Command(**command) for command in data["task"]["commands"]]
         return cls(data["folder"], data["source"], JobSettings(**data["settings"]), Task(**data["task"]))
 

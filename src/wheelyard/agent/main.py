@@ -19,7 +19,7 @@ from .job import CMAKE_ARGUMENTS, Command, Job, JobError, JobReport
 
 def main(job_file: str, output: str = "") -> str:
     """Gives the name of the wheel or sdist that it left in `output`, if the job makes one."""
-    job = Job.load(Path(job_file))
+    job = Job.take(Path(job_file))
     report = JobReport()
     os.umask(0o022)
     try:
@@ -47,7 +47,8 @@ def _carry_out(job: Job, output: str, report: JobReport) -> str:
     cmake_arguments = cmake.prepare(job, sdk_defines, env, project_values)
     with compiler_cache.launchers(job, env, report):
         if task.before:
-            commands.call(["sh", "-c", task.before], {**env, **settings.installer_variables}, job.source)
+            with venv.installing(settings, env) as (installer_env, _):
+                commands.call(["sh", "-c", task.before], installer_env, job.source)
         for command in task.commands:
             argv = _argv(command, cmake_arguments)
             commands.call(argv, {**env, **command.variables}, job.source, command.stdout)

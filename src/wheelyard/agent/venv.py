@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import json
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
+from typing import Iterator, Mapping
 
 from . import commands
-from .job import Job
+from .job import Job, JobSettings
 
 # Run at each start of the Python in a cross build, so that `sysconfig` describes the target.
 _ANSWER_AS_TARGET = """\
@@ -23,18 +27,31 @@ sysconfig.get_paths = lambda *args, **kwargs: {{**_get_paths(*args, **kwargs), *
 """
 
 
+@contextlib.contextmanager
+def installing(settings: JobSettings, env: Mapping[str, str]) -> Iterator[tuple[dict[str, str], Path]]:
+    """Yield the variables under which pip and uv use the user's indexes, and a private folder."""
+    with tempfile.TemporaryDirectory() as private:
+        installer_env = {**env, **settings.installer_variables}
+        for name, text in settings.installer_files.items():
+            installer_env[name] = str(Path(private, name))
+            Path(private, name).write_text(text, "utf-8")
+        yield installer_env, Path(private)
+
+
 def prepare(job: Job, env: dict[str, str]) -> Path:
     """Make the environment unless it is there already, and give its Python."""
     settings, task = job.settings, job.task
     folder = Path(job.folder, "env")
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     base = getattr(sys, "_base_executable", sys.executable)
-    wanted = json.dumps([base, sys.version, task.requirements, task.system_packages, settings.target_python])
+    described = json.dumps(
+        [base, sys.version, task.requirements, task.system_packages, settings.target_python]
+    )
+    wanted = hashlib.sha256(described.encode()).hexdigest()  # a requirement's address may hold a password
     stamp = folder / "wheelyard.json"
     if python.exists() and stamp.is_file() and stamp.read_text("utf-8", "replace") == wanted:
         return python
     shutil.rmtree(folder, ignore_errors=True)
-    env = {**env, **settings.installer_variables}
     uv = settings.uv or shutil.which("uv", path=env.get("PATH"))
     options = ["--system-site-packages"] if task.system_packages else []
     if uv:
@@ -43,9 +60,12 @@ def prepare(job: Job, env: dict[str, str]) -> Path:
     else:
         create = [base, "-m", "venv", *options, str(folder)]
         install = [str(python), "-m", "pip", "install"]
-    commands.call(create, env, job.folder)
-    if task.requirements:
-        commands.call([*install, "--no-deps", *task.requirements], env, job.folder)
+    with installing(settings, env) as (installer_env, private):
+        commands.call(create, installer_env, job.folder)
+        if task.requirements:
+            pins = private / "requirements.txt"
+            pins.write_text("\n".join(task.requirements), "utf-8")
+            commands.call([*install, "--no-deps", "-r", str(pins)], installer_env, job.folder)
     if settings.target_python:
         site = next(folder.glob("lib/python*/site-packages"))
         commands.write(site / "wheelyard_cross.py", _ANSWER_AS_TARGET.format(target=settings.target_python))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from wheelyard.base import secrets
 
 # Nothing here can name a compiler, a header or a library.
 _HARMLESS = re.compile(
-    r"HOME|USER|LOGNAME|TMPDIR|TZ|CI|(HTTPS?|NO|ALL)_PROXY"
+    r"HOME|USER|LOGNAME|TMPDIR|CI|(HTTPS?|NO|ALL)_PROXY"
     r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO",
     re.IGNORECASE,
 )
@@ -22,15 +22,33 @@ _STEERS_A_BUILD = re.compile(
 _NOT_FOR_CIBUILDWHEEL = re.compile(
     r"CIBW_(BUILD|SKIP|PLATFORM|OUTPUT_DIR|ARCHS.*|TEST_COMMAND.*)|GITHUB_STEP_SUMMARY"
 )
-# Settings for the user's own environments, which must not steer ours.
+# Settings for the user's own environments, which must not steer ours. Indexes reach uv in a file.
 _NOT_FOR_UV = re.compile(
-    r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)|UV_(PYTHON|SYSTEM_PYTHON|RESOLUTION|PRERELEASE|OVERRIDE|NO_CACHE)"
+    r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)"
+    r"|UV_(PYTHON|SYSTEM_PYTHON|RESOLUTION|PRERELEASE|OVERRIDE|NO_CACHE|NO_CONFIG|OFFLINE)"
+    r"|UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS)"
 )
-_NOT_FOR_TESTS = re.compile(
-    r"PYTHON\w+|PYTEST_\w+|VIRTUAL_ENV|CONDA_PREFIX|UV_\w+|ACTIONS_ID_TOKEN\w+|TWINE_\w+"
+_INSTALLERS = re.compile(r"(PIP|UV)_.*")
+_NOT_FOR_TESTS = re.compile(r"PYTHON\w+|PYTEST_\w+|VIRTUAL_ENV|CONDA_PREFIX|(UV|CIBW|WHEELYARD|NOX)_\w+")
+# These differ from one terminal to the next. What a step inherits is in its key, so it would never be up to date.
+_OF_THE_TERMINAL = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|PS\d|LINES|COLUMNS|WINDOWID|STY|GPG_TTY|VIRTUAL_ENV_PROMPT|WT_\w+|WHEELYARD_OPTIONS"
+    r"|(SSH|TMUX|TERM|ITERM|VSCODE|XDG_SESSION|GNOME_TERMINAL|KITTY)(_\w+)?"
 )
+_FOR_UPLOADS = re.compile(
+    r"(TWINE|UV_PUBLISH|PDM_PUBLISH|HATCH_INDEX|POETRY_PYPI_TOKEN)_\w+|(FLIT|MATURIN)_(PASSWORD|PYPI_TOKEN)"
+    r"|(TEST_?)?PYPI_(API_)?(TOKEN|PASSWORD)"
+)
+# With these, trusted publishing gets its token.
+_OF_THE_CI_IDENTITY = re.compile(r"ACTIONS_ID_TOKEN_\w+")
+_FOR_TWINE = re.compile(r"TWINE_\w+")
+_REGISTRY_LOGIN = re.compile(r"WHEELYARD_REGISTRY_\w+")
+_PROXY = re.compile(r"(HTTPS?|ALL)_PROXY", re.IGNORECASE)
+_FOR_CIBUILDWHEEL = re.compile(r"CIBW_.*")
+_FOR_GIT = re.compile(r"GIT_CONFIG_.*")
 # A git hook sets these for its own repository.
 _NOT_FOR_GIT = re.compile(r"GIT_(DIR|INDEX_FILE|WORK_TREE)")
+_SCCACHES_OWN = re.compile(r"SCCACHE_.*|ACTIONS_RUNTIME_TOKEN")
 _SCCACHE_STORAGE = re.compile(r"(SCCACHE|AWS|AZURE)_.*|ACTIONS_(CACHE_\w+|RESULTS_URL|RUNTIME_TOKEN)")
 
 
@@ -43,31 +61,77 @@ def _without(pattern: re.Pattern[str], variables: dict[str, str]) -> dict[str, s
 
 
 def _everything() -> dict[str, str]:
-    return dict(os.environ)
+    """But for the upload's credentials, under whatever names they are."""
+    given = dict(os.environ)
+    passwords = {value for name, value in _only(_FOR_UPLOADS, given).items() if secrets.is_secret(name)}
+    passwords = set(filter(secrets.is_worth_hiding, passwords))
+    others = _without(_OF_THE_CI_IDENTITY, _without(_FOR_UPLOADS, given))
+    return {name: value for name, value in others.items() if value not in passwords}
 
 
-def without_secrets(variables: dict[str, str]) -> dict[str, str]:
-    """The variables whose names do not mark them as credentials."""
-    return {name: value for name, value in variables.items() if not secrets.is_secret(name)}
+def _without_secrets() -> dict[str, str]:
+    """A proxy's address stays, password and all, since nothing could be reached without it."""
+    everything = _everything()
+    open_to_all = {
+        name: value
+        for name, value in everything.items()
+        if not secrets.is_secret(name) and not secrets.has_login(value)
+    }
+    return open_to_all | _only(_PROXY, everything)
+
+
+def is_ordinary(name: str) -> bool:
+    """Whether every process has this variable, so that declaring it cannot make it a secret."""
+    return name == "PATH" or bool(_HARMLESS.fullmatch(name))
+
+
+def is_for_uploads(name: str) -> bool:
+    return bool(_FOR_UPLOADS.fullmatch(name))
 
 
 def passed(names: Iterable[str]) -> dict[str, str]:
-    """The caller's variables that a project asks for by name, as in `environment-pass`."""
-    return {name: os.environ[name] for name in names if name in os.environ}
+    """The caller's variables that a project asks for by name, as in `environment-pass`. The upload's are refused."""
+    return {name: os.environ[name] for name in names if name in os.environ and not is_for_uploads(name)}
 
 
 def tool() -> dict[str, str]:
-    """For programs that run none of the project's code: the container engine, the pinned tools and probes."""
-    return _everything()
+    """For programs that run none of the project's code and log in nowhere: the pinned tools and probes."""
+    return _without_secrets()
+
+
+def logging_in() -> dict[str, str]:
+    """For a registry or a git host. Their credential helpers may need any secret that is not another's."""
+    theirs = _without(_SCCACHES_OWN, _without(_REGISTRY_LOGIN, _without(_INSTALLERS, _everything())))
+    return _without_secrets() | {name: value for name, value in theirs.items() if not secrets.has_owner(name)}
+
+
+def pip_config() -> dict[str, str]:
+    """For asking pip what its settings are."""
+    return _without_secrets() | _only(_INSTALLERS, _everything())
 
 
 def git() -> dict[str, str]:
+    return _for_git(_without_secrets() | _only(_FOR_GIT, _everything()))
+
+
+def git_fetch(names: Iterable[str]) -> dict[str, str]:
+    """`names` are the secrets of the project that is fetched."""
+    return _for_git(logging_in() | passed(names))
+
+
+def _for_git(given: dict[str, str]) -> dict[str, str]:
     """git must neither write to the user's index nor wait for a password."""
-    return _without(_NOT_FOR_GIT, _everything()) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    return _without(_NOT_FOR_GIT, given) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
 
-def uv() -> dict[str, str]:
-    return _without(_NOT_FOR_UV, _everything())
+def uv(*, logs_in: bool = False) -> dict[str, str]:
+    """uv runs the setup.py of any package that has no wheel, so it gets secrets only for a keyring."""
+    return _without(_NOT_FOR_UV, logging_in() if logs_in else _without_secrets())
+
+
+def uv_settings() -> dict[str, str]:
+    """The part of that which a job passes on to its installer."""
+    return {name: value for name, value in uv().items() if name.startswith("UV_")}
 
 
 def local_build() -> dict[str, str]:
@@ -77,12 +141,18 @@ def local_build() -> dict[str, str]:
 
 def desktop_build() -> dict[str, str]:
     """For builds on macOS and Windows, whose compilers need much of the environment."""
-    return _without(_STEERS_A_BUILD, without_secrets(_everything())) | {"PYTHONUTF8": "1"}
+    return _without(_OF_THE_TERMINAL, _without(_STEERS_A_BUILD, _without_secrets())) | {"PYTHONUTF8": "1"}
 
 
 def cibuildwheel(base: dict[str, str] | None = None) -> dict[str, str]:
     """For cibuildwheel. `base` is the build's own environment, where it builds on the host."""
-    return _without(_NOT_FOR_CIBUILDWHEEL, without_secrets(_everything()) if base is None else base)
+    given = _without_secrets() if base is None else base
+    return _without(_NOT_FOR_CIBUILDWHEEL, given | cibuildwheel_settings())
+
+
+def cibuildwheel_settings() -> dict[str, str]:
+    """The caller's `CIBW_*` variables."""
+    return _only(_FOR_CIBUILDWHEEL, _everything())
 
 
 def sccache_server() -> dict[str, str]:
@@ -90,30 +160,34 @@ def sccache_server() -> dict[str, str]:
     return _only(_SCCACHE_STORAGE, _everything())
 
 
-def signing_hook() -> dict[str, str]:
-    """For `after-repair`, which needs whatever credentials its signer takes."""
-    return _everything()
+def signing_hook(names: Iterable[str]) -> dict[str, str]:
+    """For `after-repair`, which needs whatever credentials its signer takes. `names` are passed in any case."""
+    return logging_in() | passed(names)
 
 
 def wheel_tests() -> dict[str, str]:
     """For `verify`: no credentials, and nothing that leads Python or pytest out of the new environment."""
-    return _without(_NOT_FOR_TESTS, without_secrets(_everything()))
+    return _without(_OF_THE_TERMINAL, _without(_NOT_FOR_TESTS, _without_secrets()))
 
 
 def native_tests() -> dict[str, str]:
-    return without_secrets(_everything())
+    return _without(_OF_THE_TERMINAL, _without_secrets())
 
 
-def docs_builder(declared_secrets: Collection[str]) -> dict[str, str]:
-    """`declared_secrets` are those of all the projects. Each gets its own through `passed`."""
-    hidden = {*declared_secrets, "PYTHONPATH", "PYTHONHOME"}
-    return {name: value for name, value in without_secrets(_everything()).items() if name not in hidden}
+def docs_builder() -> dict[str, str]:
+    """Each project gets its own secrets through `passed`."""
+    return {
+        name: value for name, value in _without_secrets().items() if name not in ("PYTHONPATH", "PYTHONHOME")
+    }
 
 
 def upload() -> dict[str, str]:
     """For twine. wheelyard names the repository, and CI gives a secret that is not set as an empty string."""
+    own = _only(_FOR_TWINE, dict(os.environ)) | _only(_OF_THE_CI_IDENTITY, dict(os.environ))
+    may_use_a_keyring = not own.get("TWINE_PASSWORD")
+    others = logging_in() if may_use_a_keyring else _without_secrets()
     return {
         name: value
-        for name, value in _everything().items()
+        for name, value in (others | own).items()
         if not name.startswith("TWINE_REPOSITORY") and (value or not name.startswith("TWINE_"))
     }

@@ -34,6 +34,14 @@ class Unavailable(WheelyardError):
     """This host cannot do the work. It is reported as a skip, which is never a pass."""
 
 
+class PackageIndexError(WheelyardError):
+    """A package index refused or failed, which says nothing about the packages that were asked for."""
+
+
+class OfflineError(Unavailable):
+    """No package index can be reached, and the cache will not do."""
+
+
 # What a step catches so that one failure does not stop the others.
 EXPECTED = (WheelyardError, OSError)
 

@@ -10,7 +10,7 @@ import pypi_simple
 from pypi_simple import DistributionPackage
 
 from wheelyard.base import secrets, web
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base.errors import PackageIndexError
 
 Login = tuple[str, str]
 """A user name and a password."""
@@ -24,7 +24,7 @@ def _client(url: str, login: Login | None) -> Iterator[pypi_simple.PyPISimple]:
             yield client
     except _UNREADABLE as error:
         reason = secrets.redact(str(error))[:200]
-        raise WheelyardError(
+        raise PackageIndexError(
             f"cannot read {secrets.without_credentials(url)}: {reason}",
             "Check the address and the credentials.",
         ) from None
@@ -46,3 +46,32 @@ def download(url: str, package: DistributionPackage, path: Path, login: Login | 
     """Fetch one of the files that `packages` lists. Its hash is for the caller to check."""
     with _client(url, login) as client:
         client.download_package(package, path, verify=False, timeout=web.TIMEOUT_SECONDS)
+
+
+def files_of(url: str, project: str) -> dict[str, str]:
+    """Here and below: the name of each file that is not yanked, with its `Requires-Python`."""
+    return _usable(packages(url, project))
+
+
+def files_on_page(url: str) -> dict[str, str]:
+    """For a page of links, as `find-links` takes."""
+    try:
+        return _linked(web.get(url))
+    except web.HttpError as error:
+        raise PackageIndexError(error.message, error.remedy) from None
+
+
+def files_in_folder(path: Path) -> dict[str, str]:
+    """For a folder of files, or for a page of links on this machine."""
+    page = path if path.is_file() else path / "index.html"
+    linked = _linked(page.read_bytes()) if page.is_file() else {}
+    return {file.name: "" for file in path.glob("*.whl")} | linked
+
+
+def _linked(page: bytes) -> dict[str, str]:
+    links = pypi_simple.RepositoryPage.from_html(page).links
+    return _usable([DistributionPackage.from_link(link) for link in links])
+
+
+def _usable(listed: list[DistributionPackage]) -> dict[str, str]:
+    return {package.filename: package.requires_python or "" for package in listed if not package.is_yanked}

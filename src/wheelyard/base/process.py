@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -51,6 +52,15 @@ class Result:
     def text(self) -> str:
         return os.fsdecode(self.stdout).strip()
 
+    def error(self, what: str, remedy: str = "") -> CommandError:
+        """For a program that failed."""
+        if "No space left on device" in self.output:
+            remedy = "The disk is full. Free some space (`nox -s clean` shows ours) and run again."
+        ending = (
+            f"was killed by signal {-self.code}" if self.code < 0 else f"failed with exit code {self.code}"
+        )
+        return CommandError(f"{what} {ending}", remedy, excerpt=excerpt.relevant(self.output.split("\n")))
+
 
 def run(
     command: Argv | str,
@@ -64,11 +74,13 @@ def run(
     check: bool = True,
     timeout: float | None = None,
     umask: int = -1,
+    ends_children: bool = False,
 ) -> Result:
     """Run a program, or a string through the shell, and write its output to the current activity's log.
 
     `what` and `remedy` make the error if it fails. `env` comes from `child_env`, and is by default that of a
     tool. With `capture`, standard output goes to the result, and neither to the log nor through redaction.
+    With `ends_children`, whatever it leaves running in its session is stopped.
     """
     env = child_env.tool() if env is None else env
     shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
@@ -108,6 +120,8 @@ def run(
             raise CommandError(
                 f"{what} ran past its time limit of {timeout:g} s", remedy, excerpt=excerpt.tail(list(lines))
             ) from None
+        if ends_children:
+            reaper.kill_tree(child.pid)
         for thread in threads:
             thread.join(2)
             if thread.is_alive():  # something that it left behind holds the pipe
@@ -115,18 +129,16 @@ def run(
                 thread.join(10)
     if _stopping.is_set():
         raise KeyboardInterrupt
+    result = Result(code, "\n".join(lines), b"".join(captured))
     if check and code:
-        if any("No space left on device" in line for line in lines):
-            remedy = "The disk is full. Free some space (`nox -s clean` shows ours) and run again."
-        ending = f"was killed by signal {-code}" if code < 0 else f"failed with exit code {code}"
-        raise CommandError(f"{what} {ending}", remedy, excerpt=excerpt.relevant(list(lines)))
-    return Result(code, "\n".join(lines), b"".join(captured))
+        raise result.error(what, remedy)
+    return result
 
 
-def probe(command: Argv, *, cwd: Path | None = None, timeout: float = 30) -> str | None:
+def probe(command: Argv, *, env: Mapping[str, str] | None = None, timeout: float = 30) -> str | None:
     """A program's standard output, or None if it is missing, fails or hangs."""
     try:
-        return run(command, cwd=cwd, capture=True, timeout=timeout).text
+        return run(command, env=env, capture=True, timeout=timeout).text
     except WheelyardError:
         return None
 
@@ -206,11 +218,22 @@ def afterwards(**item: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(parent: Path | None = None) -> Iterator[Path]:
     """A private temporary folder."""
-    folder = tempfile.mkdtemp(prefix="wheelyard-")
+    folder = tempfile.mkdtemp(prefix="wheelyard-", dir=parent)
     with afterwards(folder=folder):
         yield Path(folder).resolve()
+
+
+@contextlib.contextmanager
+def family() -> Iterator[dict[str, str]]:
+    """Yield a variable for some programs. When the block ends, so does every process that has inherited it.
+
+    That finds even one which has left its session, as a daemon does.
+    """
+    name = f"WHEELYARD_FAMILY_{uuid.uuid4().hex.upper()}"
+    with afterwards(variable=name):
+        yield {name: "1"}
 
 
 @contextlib.contextmanager
@@ -231,6 +254,7 @@ def supervised() -> Iterator[None]:
             previous_handlers[number] = signal.signal(number, interrupt)
     _reaper = subprocess.Popen(
         [sys.executable, "-I", "-S", reaper.__file__],
+        env=child_env.tool(),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

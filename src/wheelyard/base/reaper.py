@@ -15,6 +15,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,30 @@ if sys.platform == "win32":
     def kill_tree(pid: int) -> None:
         _quietly(["taskkill", "/T", "/F", "/PID", str(pid)])
 
+    def kill_family(variable: str) -> None:
+        """Windows does not show another process's variables."""
+
 else:
 
     def kill_tree(pid: int) -> None:
         """Stop the session that `pid` leads. Ninja gives each compiler a process group of its own."""
+        _kill_all(lambda: _session_members(pid))
+
+    def kill_family(variable: str) -> None:
+        """Stop every process that was started with a variable. Only Linux shows which those are."""
+        _kill_all(lambda: _started_with(variable))
+
+    def _started_with(variable: str) -> list[int]:
+        members = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if f"{variable}=".encode() in (entry / "environ").read_bytes():
+                    members.append(int(entry.name))
+        return members
+
+    def _kill_all(find: Callable[[], list[int]]) -> None:
         for attempt in range(60):
-            members = _session_members(pid)
+            members = find()
             if not members:
                 return
             if attempt == 0 or attempt >= 20:
@@ -62,9 +81,11 @@ def _quietly(argv: list[str]) -> list[str]:
 
 
 def undo(item: dict[str, Any]) -> None:
-    """Stop a process tree, remove the containers with a label, run a command, or delete a folder."""
+    """Stop a process tree or family, remove the containers with a label, run a command, or delete a folder."""
     if "pid" in item:
         kill_tree(item["pid"])
+    if "variable" in item:
+        kill_family(item["variable"])
     if "label" in item:
         engine = item["engine"]
         if found := _quietly([engine, "ps", "--all", "--quiet", f"--filter=label={item['label']}"]):

@@ -5,20 +5,65 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Iterable
 
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|CREDENTIAL|CONNECTION_STRING|(^|_)(KEY|KEY_ID|APIKEY|PAT)$", re.IGNORECASE
 )
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
+# A web address may have a token for its user. In others, such as SSH's, a user alone is no secret.
+_URL_WITH_LOGIN = re.compile(r"https?://[^/\s]+@|://[^/\s:]*:[^/\s]*@")
 _URL_SIGNATURE = re.compile(r"(?i)([?&](?:sig|token|access_token|x-amz-signature)=)[^&\s'\"]+")
 # Shorter values, such as "1" or "false", are switches: hiding them would shred the logs.
 _SHORTEST = 6
+
 _declared: set[str] = set()
+_declared_names: set[str] = set()
+_names_with_an_owner: set[str] = set()
 
 
 def is_secret(name: str) -> bool:
-    """Whether a variable's name marks it as a credential."""
-    return bool(_SECRET_NAME.search(name))
+    """Whether the project declares a variable to be a credential, or its name marks it as one."""
+    return name in _declared_names or bool(_SECRET_NAME.search(name))
+
+
+def is_worth_hiding(value: str) -> bool:
+    return len(value) >= _SHORTEST
+
+
+def has_login(text: str) -> bool:
+    """Whether there is an address with credentials in it."""
+    return bool(_URL_WITH_LOGIN.search(text) or _URL_SIGNATURE.search(text))
+
+
+def passwords_in(text: str) -> list[str]:
+    """Those of the addresses in some text."""
+    return re.findall(r"://[^/\s:]*:([^/\s]*)@", text)
+
+
+def has_owner(name: str) -> bool:
+    """Whether the project has said what a secret variable is for, so that no other program need get it."""
+    return name in _names_with_an_owner
+
+
+def set_declared_variables(with_an_owner: Iterable[str], others: Iterable[str] = ()) -> None:
+    """The variables that this run's project says are secret."""
+    _names_with_an_owner.clear()
+    _declared_names.clear()
+    _declared_names.update(others)
+    declare_variables(with_an_owner)
+
+
+def declare_variables(with_an_owner: Iterable[str]) -> None:
+    _names_with_an_owner.update(with_an_owner)
+    _declared_names.update(_names_with_an_owner)
+    refresh()
+
+
+def variables_in_logins(addresses: Iterable[str]) -> list[str]:
+    """The names of the variables that stand for a user or a password in some addresses."""
+    logins = [login for address in addresses for login in _URL_USER.findall(address)]
+    return [name for login in logins for name in re.findall(r"\$\{?(\w+)", login)]
 
 
 def declare(value: str) -> None:
@@ -35,15 +80,22 @@ def refresh() -> None:
 @functools.cache
 def _values() -> tuple[str, ...]:
     found = _declared | {value for name, value in os.environ.items() if is_secret(name)}
+    found |= {password for value in os.environ.values() for password in passwords_in(value)}
     # Output is redacted a line at a time, so a key of many lines is hidden by each of them.
     lines = {line.strip() for value in found for line in value.splitlines()}
-    return tuple(sorted((line for line in lines if len(line) >= _SHORTEST), key=len, reverse=True))
+    return tuple(sorted(filter(is_worth_hiding, lines), key=len, reverse=True))
+
+
+def hide_values(text: str) -> str:
+    """Put `***` in place of every secret value."""
+    for value in _values():
+        text = text.replace(value, "***")
+    return text
 
 
 def redact(text: str) -> str:
-    """Put `***` in place of every secret value, and of the credentials in addresses."""
-    for value in _values():
-        text = text.replace(value, "***")
+    """Hide every secret value, and the credentials in any address."""
+    text = hide_values(text)
     if "://" in text:
         text = _URL_SIGNATURE.sub(r"\1***", _URL_USER.sub("***@", text))
     return text

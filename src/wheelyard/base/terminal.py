@@ -23,7 +23,7 @@ _PROGRESS = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\] ")
 _COLOURS = {
     **dict.fromkeys(("passed", "built"), "green"),
     **dict.fromkeys(("skipped", "waived"), "yellow"),
-    **dict.fromkeys(("failed", "missing", "stale", "unreadable", "error"), "bold red"),
+    **dict.fromkeys(("failed", "missing", "stale", "unreadable", "incremental", "error"), "bold red"),
 }
 _lock = threading.RLock()
 _said: set[str] = set()

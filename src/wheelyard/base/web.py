@@ -1,4 +1,4 @@
-"""HTTP that retries transient errors, trusts the system's certificates, and keeps credentials on their own host."""
+"""HTTP that retries transient errors, trusts the certificates that pip does, and keeps credentials on their own host."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import truststore
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from wheelyard.base import files, process, secrets, terminal
+from wheelyard.base import certificates, files, process, secrets, terminal
 from wheelyard.base.errors import WheelyardError
 
 TIMEOUT_SECONDS = 60
@@ -55,6 +55,8 @@ class _Adapter(HTTPAdapter):
         super().__init__(max_retries=retry)
         self._credentials = credentials
         self._certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if bundle := certificates.bundle():
+            self._certificates.load_verify_locations(bundle)
 
     def build_connection_pool_key_attributes(self, *arguments: Any, **keywords: Any) -> Any:
         address, pool = super().build_connection_pool_key_attributes(*arguments, **keywords)
@@ -67,7 +69,8 @@ class _Adapter(HTTPAdapter):
 
 
 def session(credentials: Credentials | None = None) -> requests.Session:
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # Nox would show its every request
+    for library in ("urllib3", "charset_normalizer"):
+        logging.getLogger(library).setLevel(logging.ERROR)  # Nox would show their every step
     opened = requests.Session()
     opened.headers["User-Agent"] = "wheelyard"
     adapter = _Adapter(credentials or {})

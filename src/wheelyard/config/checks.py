@@ -65,6 +65,12 @@ class VerifySettings:
         "native module.",
         None,
     )
+    helpers: tuple[str, ...] = key(
+        "Patterns of more files that are only for the tests, beside those whose names say so. The tests may import "
+        "them from the source, and in the wheel they may import test requirements.",
+        (),
+    )
+    accept_gil: bool | None = key("Accept a free-threaded wheel that turns the GIL back on.", None)
     environment: Variables = key("Variables for the tests.", table=dict)
     environment_pass: tuple[Variable, ...] = key("Secret variables that the tests may see.", ())
     find_links: tuple[str, ...] = key("Folders or pages of wheels, for every scenario.", ())

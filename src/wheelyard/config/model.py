@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from wheelyard.base import secrets
 from wheelyard.config.automation import AffectedSettings, CiSettings, Component
 from wheelyard.config.builds import BackendSettings, Dependency, NativeSettings, SharedSettings
 from wheelyard.config.checks import AuditSettings, VerifySettings
@@ -58,13 +59,25 @@ class Config(SharedSettings):
     docs: DocsSettings = key("The documentation site.", table=DocsSettings)
 
     @property
-    def declared_secrets(self) -> frozenset[str]:
-        """The variables that some key of the config names as a secret."""
+    def ci_secrets(self) -> frozenset[str]:
+        """The variables that CI jobs get as secrets, for whatever use."""
+        return frozenset(name for job in self.ci.jobs.values() for name in job.secrets)
+
+    @property
+    def logins(self) -> frozenset[str]:
+        """The variables that give access to one index, download or docs project."""
+        sources = [*self.verify.find_links]
+        for scenario in self.verify.scenarios.values():
+            sources += [*scenario.indexes, *scenario.find_links]
         names = [
-            *self.verify.environment_pass,
-            *(name for job in self.ci.jobs.values() for name in job.secrets),
+            *secrets.variables_in_logins(sources),
             *(name for project in self.docs.projects for name in project.secrets),
             *(dependency.token_variable for dependency in self.dependencies.values()),
             *(repository.index_password_variable for repository in self.repositories.values()),
         ]
         return frozenset(filter(None, names))
+
+    @property
+    def access_secrets(self) -> frozenset[str]:
+        """These are in no key, as they may be new on every run. The tests' secrets are, as they may be settings."""
+        return self.ci_secrets | self.logins

@@ -41,8 +41,13 @@ class Project:
         return found if isinstance(found, dict) else {}
 
     @functools.cached_property
+    def declared_name(self) -> str:
+        """Nothing, if only running setup.py would tell."""
+        return self._metadata("name", "name")
+
+    @property
     def name(self) -> str:
-        return self._metadata("name", "name") or self.root.name
+        return self.declared_name or self.root.name
 
     @property
     def static_version(self) -> str | None:

@@ -24,6 +24,7 @@ class Downloads:
         self._records = workspace.records
         self._gate_keys = gate_keys
         self._nuget_choice = Memo(self._choose_nuget_package)
+        self._check_local_archive = Memo(self._hash_local_archive)
 
     def pin(self, name: str) -> PinnedDependency:
         """Its hash and, for NuGet, its version."""
@@ -31,6 +32,7 @@ class Downloads:
         if dependency.nuget:
             chosen = self._nuget_choice(name)
             return {"kind": "nuget", "version": chosen.version, "sha256": chosen.sha256}
+        self._check_local_archive(name)
         return {"kind": dependency.kind, "sha256": (dependency.sha256 or "").lower()}
 
     def unpack(self, name: str, folder: Path) -> None:
@@ -50,14 +52,16 @@ class Downloads:
                 dependency.source or dependency.archive or self._find(dependency, pinned["version"]).location
             )
             self._fetch(name, origin, folder / "archive")
-            sha256 = files.sha256(folder / "archive")
-            if sha256 != pinned["sha256"]:
-                raise WheelyardError(
-                    f"the dependency {name} has the SHA-256 {sha256}, not {pinned['sha256']}",
-                    f"If the new file is the one you want, put its hash in `dependencies.{name}.sha256`.",
-                )
+            _require_hash(name, folder / "archive", pinned["sha256"])
 
         return cache.entry("download", pinned["sha256"], fill) / "archive"
+
+    def _hash_local_archive(self, name: str) -> None:
+        """The cache has its own copy, and would hide that the project's file has been replaced."""
+        dependency = self._inputs.config.dependencies[name]
+        origin = dependency.source or dependency.archive
+        if origin and "://" not in origin:
+            _require_hash(name, self._inputs.project.root / origin, (dependency.sha256 or "").lower())
 
     def _fetch(self, name: str, origin: str, target: Path) -> None:
         if "://" not in origin:
@@ -122,6 +126,15 @@ class Downloads:
                 raise WheelyardError(message, f"Check `dependencies.{name}.sha256`.")
             cache.entry("download", sha256, lambda folder: files.copy(package, folder / "archive"))
         return sha256
+
+
+def _require_hash(name: str, archive: Path, expected: str) -> None:
+    sha256 = files.sha256(archive)
+    if sha256 != expected:
+        raise WheelyardError(
+            f"the dependency {name} has the SHA-256 {sha256}, not {expected}",
+            f"If the new file is the one you want, put its hash in `dependencies.{name}.sha256`.",
+        )
 
 
 def _credentials(dependency: Dependency) -> web.Credentials:

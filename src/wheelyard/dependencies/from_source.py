@@ -36,6 +36,8 @@ class SourceBuild:
     dependency: Dependency
     builder: Builder
     build_type: str
+    outside: Key
+    """Of the folders that its defines name."""
     earlier: dict[str, Path]
     """The prefixes of the dependencies before it, which it may use."""
 
@@ -60,7 +62,13 @@ class SourceBuild:
             "wheelyard": own_code.digest(*_PACKAGES_THAT_BUILD),
         }
         earlier = Key.of(self.earlier, "dependency")
-        return Key.of(settings) | Key.of(dependency.defines, "define") | earlier | self.builder.key
+        return (
+            Key.of(settings)
+            | Key.of(dependency.defines, "define")
+            | earlier
+            | self.outside
+            | self.builder.key
+        )
 
     def _compile(self, downloads: Downloads, prefix: Path) -> None:
         tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
@@ -97,8 +105,6 @@ class SourceBuild:
             Contribution(
                 layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": self.build_type, **_STATIC_LIBRARY}
             ),
-            # Its prefix is kept whole, so it is seldom compiled again.
-            Contribution(layer=Layer.COMPILER_CACHE, first_fill=True),
             Contribution(layer=Layer.OWN_TABLE, defines=cmake_values(self.dependency.defines)),
             Contribution(
                 layer=Layer.REQUIRED, defines={"CMAKE_INSTALL_PREFIX": self.builder.job_path(prefix, tree)}
@@ -106,7 +112,11 @@ class SourceBuild:
         ]
         prefixes = [*self.earlier.values(), prefix]
         return JobRequest(
-            tree=tree, task=Task(commands=commands), contributions=contributions, prefixes=prefixes
+            tree=tree,
+            task=Task(commands=commands),
+            contributions=contributions,
+            prefixes=prefixes,
+            inputs_digest=files.digest(prefix.name),
         )
 
     def _take_programs(self, origin: Path, prefix: Path) -> None:

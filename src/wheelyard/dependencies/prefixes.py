@@ -11,15 +11,20 @@ from wheelyard.dependencies.downloads import Downloads
 from wheelyard.jobs.builder import Builder
 from wheelyard.plan.cells import Backend
 from wheelyard.records.kinds import PinnedDependency
+from wheelyard.source import outside
+from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned.conda import Conda
 
 
 class Dependencies:
     """Each dependency is prepared once for each toolchain, and kept in the user cache."""
 
-    def __init__(self, downloads: Downloads, client: Conda, build_type: str) -> None:
+    def __init__(
+        self, downloads: Downloads, client: Conda, outside_files: OutsideFiles, build_type: str
+    ) -> None:
         self._downloads = downloads
         self._client = client
+        self._outside_files = outside_files
         self._build_type = build_type
 
     def describe(self, backend: Backend) -> dict[str, PinnedDependency]:
@@ -65,6 +70,7 @@ class Dependencies:
             dependency=dependencies[name],
             builder=builder,
             build_type="Debug" if needs_debug else "Release",
+            outside=self._outside_files.key(outside.named_in(outside.texts_in(dependencies[name].defines))),
             earlier=earlier,
         )
         return build.prefix(self._downloads, built_for_build_platform)

@@ -121,7 +121,15 @@ class PagesBuild:
         as_folder = self.inputs.project.docs_root / settings.git
         address = str(as_folder) if as_folder.exists() else settings.git
         try:
-            git.run(clone, "fetch", "--depth=1", "--end-of-options", address, settings.ref or "HEAD")
+            git.run(
+                clone,
+                "fetch",
+                "--depth=1",
+                "--end-of-options",
+                address,
+                settings.ref or "HEAD",
+                env=child_env.git_fetch(settings.secrets),
+            )
         except CommandError as error:
             terminal.step("cloning failed")
             raise CommandError(
@@ -133,17 +141,17 @@ class PagesBuild:
     def _install(self, copy: Path) -> dict[str, str]:
         """Make the builder's Python environment, and give the variables that it runs with."""
         folder = self._folder / "env"
-        all_secrets = {name for project in self.inputs.config.docs.projects for name in project.secrets}
-        for secret in child_env.passed(all_secrets).values():
-            secrets.declare(secret)
-        env = child_env.docs_builder(all_secrets)
+        env = child_env.docs_builder()
         terminal.step("installing")
         python = self.wheel.python if self.wheel else sys.executable
         uv.run("venv", "--clear", "--no-project", "--python", python, folder, what="`uv venv`")
         if requirements := self._requirements():
-            # Installing may run the project's code, so it sees no more than the builder does.
+            # It runs in the copy, since the requirements may name files there.
             command = [uv.executable(), "pip", "install", f"--python={folder}", *requirements]
-            process.run(command, what="installing its requirements", cwd=copy, env=env | uv.variables())
+            with uv.configured() as installer:
+                process.run(
+                    command, what="installing its requirements", cwd=copy, env=child_env.uv() | installer
+                )
         env["VIRTUAL_ENV"] = str(folder)
         env["PATH"] = f"{folder / host.SCRIPTS}{os.pathsep}{env.get('PATH', '')}"
         env["GIT_CEILING_DIRECTORIES"] = str(self._folder)

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from wheelyard.plan.cells import Cell
+from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell
 from wheelyard.records.kinds import NativeRecord, VerifyRecord, WheelRecord
 from wheelyard.records.record import Record
 
 State = Literal[
-    "passed", "waived", "not affected", "failed", "stale", "missing", "skipped", "unreadable", "unrun"
+    "passed",
+    "waived",
+    "not affected",
+    "failed",
+    "stale",
+    "missing",
+    "skipped",
+    "unreadable",
+    "unrun",
+    "incremental",
 ]
 BUILD = "build"
 
@@ -28,6 +38,12 @@ class Check:
     remedy: str = ""
     record: Record | None = None
     advisory: bool = False
+    notes: tuple[str, ...] = ()
+    """What a pass does not cover. None of it blocks."""
+    flaky: bool = False
+    """Whether it passed only after failing in the same place."""
+    is_of_newest: bool = False
+    """Whether it took the newest release of some dependency, so that it says less as time goes by."""
 
     @property
     def blocks(self) -> bool:
@@ -35,12 +51,17 @@ class Check:
 
     @property
     def label(self) -> str:
-        """Its state, with the emulator or GPU that passed it, or a note that its failure is only advisory."""
+        """Its state, with the emulator or GPU that passed it, and whether it is flaky or only advisory."""
         if self.state == "passed":
-            note = self.record.executor_name if isinstance(self.record, VerifyRecord) else ""
+            executor = self.record.executor_name if isinstance(self.record, VerifyRecord) else ""
+            remarks = ", ".join(filter(None, [executor, "flaky" if self.flaky else ""]))
         else:
-            note = "advisory" if self.advisory else ""
-        return f"{self.state} ({note})" if note else self.state
+            remarks = "advisory" if self.advisory else ""
+        return f"{self.state} ({remarks})" if remarks else self.state
+
+    @property
+    def name(self) -> str:
+        return self.row if self.column == BUILD else f"{self.row} {self.column}"
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -49,6 +70,9 @@ class Check:
             "state": self.state,
             "reason": self.reason,
             "blocks": self.blocks,
+            "flaky": self.flaky,
+            "notes": list(self.notes),
+            "finished": self.record.finished if self.record else "",
         }
 
 
@@ -92,10 +116,41 @@ class Status:
         for check in self.checks:
             if check.reason:
                 by_cause.setdefault((check.label, check.reason, check.remedy), []).append(check)
-        lines = []
-        for (label, reason, remedy), (first, *others) in by_cause.items():
-            subject = first.row if first.column == BUILD else f"{first.row} {first.column}"
-            if others:
-                subject += f" and {len(others)} more"
-            lines.append(f"{subject}: {label}: {reason}. {remedy}".strip())
-        return lines
+        return [
+            f"{_names(checks)}: {label}: {reason}. {remedy}".strip()
+            for (label, reason, remedy), checks in by_cause.items()
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """One line for each distinct thing that was flaky, left out or substituted."""
+        by_note: dict[str, list[Check]] = {}
+        for check in self.checks:
+            for note in check.notes:
+                by_note.setdefault(note, []).append(check)
+        return [f"{_names(checks)}: {note}" for note, checks in by_note.items()]
+
+    @property
+    def age_of_latest(self) -> datetime.timedelta | None:
+        """Of the oldest pass with some dependency's newest release."""
+        records = [check.record for check in self.checks if check.is_of_newest and check.state == "passed"]
+        return max((record.age for record in records if record), default=None)
+
+    @property
+    def age_line(self) -> str:
+        age = self.age_of_latest
+        if age is None:
+            return ""
+        when = {0: "less than a day", 1: "1 day"}.get(max(age.days, 0), f"{age.days} days")
+        return f"The oldest `latest` result is {when} old."
+
+    @property
+    def age_warning(self) -> str:
+        if not self.age_of_latest or self.age_of_latest <= LATEST_HOLDS_FOR:
+            return ""
+        return f"{self.age_line} Newer releases may break the wheels: run `nox -s verify`."
+
+
+def _names(checks: list[Check]) -> str:
+    first, *others = checks
+    return f"{first.name} and {len(others)} more" if others else first.name

@@ -27,14 +27,24 @@ def _table(status: Status, show: Callable[[Check], str]) -> list[list[str]]:
 def show(status: Status) -> None:
     """Print it on the terminal."""
     terminal.table(("cell", *status.columns), _table(status, lambda check: check.label))
+    show_notes(status)
     for line in status.reasons:
         terminal.say(line)
     terminal.say(f"{status.verdict}.", "bold green" if status.passed else "bold red")
 
 
+def show_notes(status: Status) -> None:
+    for line in status.notes:
+        terminal.say(f"note: {line}", "yellow")
+    if status.age_warning:
+        terminal.warn(status.age_warning)
+    elif status.age_line:
+        terminal.say(status.age_line)
+
+
 def markdown(status: Status) -> str:
     def marked(check: Check) -> str:
-        mark = "❌" if check.blocks else _MARKS.get(check.state, "⚠️")
+        mark = "❌" if check.blocks else _MARKS.get("flaky" if check.flaky else check.state, "⚠️")
         return f"{mark} {check.label}"
 
     def table_row(cells: list[str]) -> str:
@@ -50,6 +60,11 @@ def markdown(status: Status) -> str:
     lines += map(table_row, _table(status, marked))
     lines.append("")
     lines += [f"- {_plain_markdown(reason)}" for reason in status.reasons]
+    lines += [
+        f"- {_plain_markdown(note)}"
+        for note in [*status.notes, status.age_warning or status.age_line]
+        if note
+    ]
     return "\n".join(lines)
 
 
@@ -68,6 +83,8 @@ def junit_xml(status: Status) -> str:
         case = ElementTree.SubElement(
             suite, "testcase", classname=check.row, name=check.column, time=f"{seconds:.2f}"
         )
+        if check.notes:
+            ElementTree.SubElement(case, "system-out").text = "\n".join(check.notes)
         if check.state != "passed":
             tag = "failure" if check.blocks else "skipped"
             outcome = ElementTree.SubElement(case, tag, message=f"{check.label}: {check.reason}")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import TypeVar, get_args
 
+from wheelyard.base.errors import ConfigError
 from wheelyard.base.memo import Memo
-from wheelyard.gate import agreement
+from wheelyard.gate import agreement, notes
 from wheelyard.gate.checks import BUILD, Check, State, Status
+from wheelyard.gate.this_place import ThisPlace
 from wheelyard.plan.cells import Cell, Scenario
+from wheelyard.records.attempts import Attempts
 from wheelyard.records.folder import UnreadableRecordError
 from wheelyard.records.keys import Key
 from wheelyard.records.kinds import (
@@ -22,6 +26,7 @@ from wheelyard.records.kinds import (
 )
 from wheelyard.records.record import Record
 from wheelyard.records.workspace import Workspace
+from wheelyard.run import gate_keys
 from wheelyard.run.gate_keys import GateKeys
 from wheelyard.run.inputs import RunInputs
 from wheelyard.verify import subjects
@@ -31,21 +36,25 @@ from wheelyard.verify.subjects import WheelUnderTest
 _CHANGES = {
     "nightly": "it is {old}, and {new} is asked for",
     "source": "the source has changed since",
+    gate_keys.GIT_HISTORY: "git's tags or tracked files have changed since",
     "settings": "the settings or CMake arguments have changed since",
     "build-type": "it is a {old} build, and {new} is asked for",
     "name": "it is named {old}, and {new} is asked for",
 }
+R = TypeVar("R", bound=Record)
+
 _VERIFY_AGAIN = "Run `nox -s verify`."
 
 
 class Gate:
-    """Judges the wheelhouse's records. It runs nothing and writes nothing."""
+    """Judges the wheelhouse's records. It runs nothing, and writes nothing there."""
 
-    def __init__(self, inputs: RunInputs, workspace: Workspace, gate_keys: GateKeys) -> None:
+    def __init__(self, inputs: RunInputs, workspace: Workspace, keys: GateKeys) -> None:
         self._inputs = inputs
         self._wheelhouse = workspace.wheelhouse
         self._records = workspace.records
-        self._keys = gate_keys
+        self._keys = keys
+        self._this_place = ThisPlace(workspace)
         self._problem_with = Memo(workspace.problem_with)  # cells that share a wheel hash it once
 
     def evaluate(self) -> Status:
@@ -74,6 +83,11 @@ class Gate:
             if not built.blocks and isinstance(built.record, NativeRecord):
                 natives.append(built.record)
         checks += [Check(item.id, BUILD, "not affected") for item in selection.unaffected]
+        if not checks:
+            raise ConfigError(
+                "the options select no cell and no preset, so there is nothing to judge",
+                "`nox -s plan` with the same options shows what they select.",
+            )
         checks += agreement.disagreements(self._wheelhouse, wheels)
         return Status(checks, wheels, natives, waivers)
 
@@ -87,24 +101,43 @@ class Gate:
     def _check_build(self, kind: type[Record], subject: str, key: Key, row: str, session: str) -> Check:
         """Judge a step that makes files."""
         remedy = f"Run `nox -s {session}`."
+        skips = self._records.skips(kind, subject)
         try:
-            record = self._records.read(kind, subject)
+            attempts = Attempts(_current(self._records.of_source(kind, subject, key), key))
+            newest = attempts.counting[0] if attempts.counting else self._records.read(kind, subject)
         except UnreadableRecordError as error:
             return Check(row, BUILD, "unreadable", error.message, error.remedy)
-        if not record:
-            if skip := self._records.read_skip(kind, subject):
-                return Check(row, BUILD, "skipped", skip.message, skip.remedy, skip)
+        if not newest:
+            if skips:
+                return Check(row, BUILD, "skipped", skips[0].message, skips[0].remedy, skips[0])
             return Check(row, BUILD, "missing", "it has not been built", remedy)
-        if not record.passed:
-            return Check(row, BUILD, "failed", record.message, record.remedy, record)
-        if reason := _why_stale(record.gate_key, key):
+        if failure := next(iter(attempts.failures), None if newest.passed else newest):
+            return Check(row, BUILD, "failed", failure.message, self._remedy_for(failure), failure)
+        if not attempts.passes:
+            return Check(row, BUILD, "stale", _why_stale(newest.gate_key, key), remedy, newest)
+
+        # Places may have built different bytes under one name. The wheelhouse has only one of them.
+        record = next((item for item in attempts.passes if not self._problem_with_files(item)), newest)
+        reason = self._other_build_type(record) or self._problem_with_files(record)
+        if reason := reason or self._this_place.why_stale(record):
             return Check(row, BUILD, "stale", reason, remedy, record)
-        if reason := self._other_build_type(record):
-            return Check(row, BUILD, "stale", reason, remedy, record)
-        for artifact in record.artifacts:
-            if problem := self._problem_with(artifact):
-                return Check(row, BUILD, "stale", problem, remedy, record)
-        return Check(row, BUILD, "passed", record=record)
+        if record.incremental:
+            reason = "it was built with --incremental, in a tree that may have held stale files"
+            return Check(row, BUILD, "incremental", reason, f"Run `nox -s {session}` without it.", record)
+        return _passed(Check(row, BUILD, "passed", record=record), attempts.earlier_failures, skips)
+
+    def _problem_with_files(self, record: Record) -> str:
+        return next(filter(None, map(self._problem_with, record.artifacts)), "")
+
+    def _remedy_for(self, failure: Record) -> str:
+        """A pass here would not overrule a failure elsewhere."""
+        if self._records.place.overrules(failure.place):
+            return failure.remedy
+        elsewhere = (
+            f"That was in {failure.place.name}. Run it again there or, "
+            f"if that place was at fault, delete records/{failure.file}."
+        )
+        return f"{failure.remedy} {elsewhere}".strip()
 
     def _other_build_type(self, record: Record) -> str:
         """The gate key has Release where no `--build-type` was given, whatever a define or a preset chose."""
@@ -134,11 +167,18 @@ class Gate:
         return checks
 
     def _check_test(self, subject: WheelUnderTest, scenario: Scenario) -> Check:
-        """There may be a record from each kind of executor. A failure on any of them blocks."""
+        """There may be attempts from each place, on each kind of executor. A failure that counts on any of them blocks."""
 
         def check(state: State, reason: str = "", remedy: str = "", record: Record | None = None) -> Check:
             return Check(
-                subject.label, scenario.name, state, reason, remedy, record, scenario.settings.advisory
+                subject.label,
+                scenario.name,
+                state,
+                reason,
+                remedy,
+                record,
+                scenario.settings.advisory,
+                is_of_newest=scenario.takes_newest,
             )
 
         def unrun(reason: str, record: Record) -> Check:
@@ -153,37 +193,52 @@ class Gate:
 
         backend, key = subject.cell.backend, self._keys.for_test(scenario)
         names = [subject.record_subject(scenario, kind) for kind in get_args(ExecutorKind)]
+        skips = [skip for name in names for skip in _current(self._records.skips(VerifyRecord, name), key)]
         try:
-            stored = [self._records.read(VerifyRecord, name) for name in names]
+            by_executor = [self._attempts_at(subject, name, key) for name in names]
+            passes = [record for attempts in by_executor for record in attempts.passes]
+            newest = [] if passes else [self._records.read(VerifyRecord, name) for name in names]
         except UnreadableRecordError as error:
             return check("unreadable", error.message, error.remedy)
-        of_these_bytes = [record for record in stored if record and _tested(record, subject)]
-        current = [record for record in of_these_bytes if record.gate_key == key]
 
-        for record in current:
-            if not record.passed:
-                return check("failed", record.message, record.remedy, record)
-        suitable = [
-            record for record in current if record.executor_kind == "gpu" or not backend.settings.cuda
-        ]
-        if suitable:
-            return check(
-                "passed", record=min(suitable, key=lambda record: record.executor_kind == "emulated")
+        for attempts in by_executor:
+            for failure in attempts.failures:
+                return check("failed", failure.message, self._remedy_for(failure), failure)
+        for record in passes:
+            if reason := self._this_place.why_stale(record):
+                return check("stale", reason, _VERIFY_AGAIN, record)
+        if suitable := [
+            record for record in passes if record.executor_kind == "gpu" or not backend.settings.cuda
+        ]:
+            best = min(suitable, key=lambda record: record.executor_kind == "emulated")
+            earlier_failures = [record for attempts in by_executor for record in attempts.earlier_failures]
+            return _passed(check("passed", record=best), earlier_failures, skips)
+        if passes:
+            return unrun("no GPU ran the tests", passes[0])
+        for skip in skips:
+            if not skip.no_hardware:
+                return check("skipped", skip.message, skip.remedy, skip)
+        if skips:
+            return unrun(
+                f"nothing has run it on {subject.platform.system} {subject.platform.machine}", skips[0]
             )
-        if current:
-            return unrun("no GPU ran the tests", current[0])
-
-        skips = (self._records.read_skip(VerifyRecord, name) for name in names)
-        skip = next((record for record in skips if record and record.gate_key == key), None)
-        if skip and skip.no_hardware:
-            return unrun(f"nothing has run it on {subject.platform.system} {subject.platform.machine}", skip)
-        if skip:
-            return check("skipped", skip.message, skip.remedy, skip)
-        if of_these_bytes:
-            return check(
-                "stale", _why_stale(of_these_bytes[0].gate_key, key), _VERIFY_AGAIN, of_these_bytes[0]
-            )
+        for older in newest:
+            if older and _tested(older, subject):
+                return check("stale", _why_stale(older.gate_key, key), _VERIFY_AGAIN, older)
         return check("missing", "these bytes have not been tested", _VERIFY_AGAIN)
+
+    def _attempts_at(self, subject: WheelUnderTest, name: str, key: Key) -> Attempts[VerifyRecord]:
+        current = _current(self._records.of_source(VerifyRecord, name, key), key)
+        return Attempts([record for record in current if _tested(record, subject)])
+
+
+def _current(records: Sequence[R], key: Key) -> list[R]:
+    return [record for record in records if not gate_keys.differences(record.gate_key, key)]
+
+
+def _passed(check: Check, earlier_failures: Sequence[Record], skips: Sequence[Record]) -> Check:
+    assert check.record
+    return replace(check, flaky=bool(earlier_failures), notes=notes.of(check.record, earlier_failures, skips))
 
 
 def _tested(record: VerifyRecord, subject: WheelUnderTest) -> bool:
@@ -193,7 +248,7 @@ def _tested(record: VerifyRecord, subject: WheelUnderTest) -> bool:
 
 def _why_stale(recorded: Key, wanted: Key) -> str:
     """Nothing, if the keys agree."""
-    changed = wanted.differences(recorded)
+    changed = gate_keys.differences(recorded, wanted)
     if not changed:
         return ""
     name = next((name for name in _CHANGES if name in changed), None)

@@ -66,6 +66,8 @@ def run_here(job: Job, python: Path | str, env: Mapping[str, str]) -> JobResult:
 
     def start_agent(job_file: Path) -> str:
         command = [python, "-I", agent_folder(), job_file]
-        return process.run(command, what="the build", env=env, cwd=Path(job.folder)).output
+        return process.run(
+            command, what="the build", env=env, cwd=Path(job.folder), ends_children=True
+        ).output
 
     return hand_over(job, start_agent)

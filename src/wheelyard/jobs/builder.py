@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -28,8 +28,8 @@ class JobRequest:
     """The Python that runs the job, and that any extension is for. With None, any will do."""
     prefixes: Sequence[Path] = ()
     """Installed libraries that the build may find."""
-    source_files: Collection[str] = ()
-    """The names of the source's files, since a new header can hide one that the compiler cache knows."""
+    inputs_digest: str = ""
+    """Changes if the job could meet any other file, since a new header can hide one that the compiler cache knows."""
     processors: int | None = None
     """By default, all that the run may use."""
 
@@ -54,6 +54,8 @@ class Builder(Protocol):
     """Their versions, for the record."""
     key: Key
     """Changes whenever its tools do."""
+    notes: Sequence[str] = ()
+    """How it differs from the builder that was asked for."""
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
         """A path of this machine, as a job in `tree` sees it."""

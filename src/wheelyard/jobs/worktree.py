@@ -1,4 +1,4 @@
-"""A folder that is built in again and again, and is emptied whenever that could give a wrong result."""
+"""The folder that a job runs in. It is emptied for every build, but for an incremental one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files
+from wheelyard.base import files, secrets
 from wheelyard.base.errors import CommandError
 from wheelyard.config.project import read_toml
 from wheelyard.records.keys import Key
@@ -83,22 +83,23 @@ class WorkTree:
         return self.folder / "built"
 
     @contextlib.contextmanager
-    def updated(self, source: BuildSource, settings: Key, *, force: bool = False) -> Iterator[bool]:
-        """Bring it up to date for one build, and yield whether that starts from nothing.
+    def prepared(self, source: BuildSource, settings: Key, *, keep: bool) -> Iterator[bool]:
+        """Make it ready for one build, and yield whether that starts with no build tree.
 
-        The build tree is kept only if the settings and the source's structure are as they were.
+        With `keep`, the build tree stays if the settings and the source's structure are as they were. That is only
+        a guess, since no project declares all that its build reads.
         """
         state_file = self.folder / "state.json"
         state = {
             "structure": files.digest(source.structure(), settings.digest, self.folder),
             "content": source.content,
         }
-        from_nothing = force or not self._can_keep_build_tree(files.read_state(state_file), state)
+        if not keep:
+            files.empty_folder(self.folder)
+        from_nothing = not self._can_keep_build_tree(files.read_state(state_file), state)
         files.remove(state_file)  # a build that is killed leaves none
         if from_nothing:
             files.remove(self.build)
-        if force:
-            files.remove(self.folder / "env")
         copies.sync(source.folder, source.files, self.source, keep_builds=not from_nothing)
         files.empty_folder(self.built)
         files.empty_folder(self.install)
@@ -106,12 +107,22 @@ class WorkTree:
             yield from_nothing
         except CommandError as error:
             # After an error in the project's own code the tree is sound. Any other may come from the tree itself.
-            if _COMPILER_ERROR.search(error.excerpt) and "/env/" not in error.excerpt:
+            if _COMPILER_ERROR.search(error.excerpt) and "env/lib/" not in error.excerpt.lower():
                 files.write_json(state_file, state)
             else:
                 files.remove(self.folder / "env/wheelyard.json")
             raise
+        finally:
+            self._hide_secrets()
         files.write_json(state_file, state)
+
+    def _hide_secrets(self) -> None:
+        """CMake writes every define to its cache, and to its file API's replies. The next build sets them again."""
+        for tree in self._cmake_trees():
+            for path in (tree / "CMakeCache.txt", *tree.glob(".cmake/api/*/reply/cache-*.json")):
+                with contextlib.suppress(OSError):
+                    text = path.read_bytes().decode(errors="surrogateescape")
+                    files.write_text(path, secrets.hide_values(text))
 
     def _can_keep_build_tree(self, last: Mapping[str, str], now: Mapping[str, str]) -> bool:
         if last.get("structure") != now["structure"]:

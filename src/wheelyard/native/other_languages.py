@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.base import child_env, host, junit, process, shell
@@ -22,28 +23,33 @@ _DOTNET_PROPERTIES = {
 
 def run(
     name: str, test: NativeTest, folders: Mapping[str, Path], libraries: Sequence[Path], timeout: int
-) -> int:
-    """Gives the number of tests that passed, which is never zero. `folders` are the placeholders."""
-    with process.scratch() as reports:
+) -> junit.Counts:
+    """It raises if no test passed. `folders` are the placeholders."""
+    with process.scratch() as reports, process.family() as mark:
         command: process.Argv | str
         if test.dotnet:
             command = _dotnet_command(test, folders, reports)
         else:
             command = shell.expand(test.command, {**folders, "junit": reports / "junit.xml"})
-        env = _environment(test, folders, libraries)
+        env = _environment(test, folders, libraries) | mark
         result = process.run(
-            command, what=f"the {name} tests", cwd=folders["project"], env=env, timeout=timeout
+            command,
+            what=f"the {name} tests",
+            cwd=folders["project"],
+            env=env,
+            timeout=timeout,
+            ends_children=True,
         )
-        passed = sum(map(junit.count_passed, [*reports.glob("*.xml"), *reports.glob("*.trx")]))
+        counts = junit.count([*reports.glob("*.xml"), *reports.glob("*.trx")])
     if test.passed_pattern:
-        counts = (match[1] for match in re.finditer(test.passed_pattern, result.output))
-        passed += sum(int(count) for count in counts if count.isdigit())
-    if not passed:
+        numbers = (match[1] for match in re.finditer(test.passed_pattern, result.output))
+        counts = replace(counts, passed=counts.passed + sum(int(text) for text in numbers if text.isdigit()))
+    if not counts.passed and not counts.failed:
         key = "dotnet" if test.dotnet else "command"
         raise WheelyardError(
             f"the {name} tests succeeded, but none ran", f"Check that `tests.{name}.{key}` runs tests."
         )
-    return passed
+    return counts
 
 
 def _environment(test: NativeTest, folders: Mapping[str, Path], libraries: Sequence[Path]) -> dict[str, str]:

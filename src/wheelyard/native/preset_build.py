@@ -11,7 +11,7 @@ from wheelyard.jobs.worktree import WorkTree
 from wheelyard.native.preset_run import PresetRun
 from wheelyard.plan.cells import NativeBuild
 from wheelyard.plan.matrix import Plan
-from wheelyard.records.folder import safe_name
+from wheelyard.records.file_names import safe_name
 from wheelyard.records.kinds import NativeRecord
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.gate_keys import GateKeys
@@ -40,12 +40,12 @@ class PresetBuilder:
         return self.steps.run(NativeRecord, native.preset, lambda draft: self._work(native, draft))
 
     def _work(self, native: NativeBuild, draft: Draft[NativeRecord]) -> NativeRecord | None:
+        draft.record = replace(draft.record, gate_key=self.gate_keys.for_native(native))
         self._require_suitable_host(native)
         # Images and cibuildwheel's settings go by cell. The newest Python's stands for the backend.
         cell = self.plan.cells_of(native.backend)[-1]
         (builder,) = self.routes.builders(cell)
         source = self.sources.users_tree()
-        draft.record = replace(draft.record, gate_key=self.gate_keys.for_native(native))
         settings_key = self.cache_keys.for_settings(cell, [builder], native)
         cache_key = self.cache_keys.for_files(source) | settings_key
         if record := self.steps.reusable(NativeRecord, native.preset, cache_key):
@@ -55,11 +55,13 @@ class PresetBuilder:
         pinned = self.dependencies.describe(native.backend)
         draft.record = replace(draft.record, tools=builder.tools, route=builder.route, dependencies=pinned)
         recipe = self.recipes.prepare(cell, builder, source)
-        draft.record = draft.record.with_build_variables(recipe.build_variables)
+        draft.record = draft.record.with_build_variables(recipe.build_variables).noting(*builder.notes)
+        draft.record = replace(draft.record, incremental=recipe.options.incremental)
         tree = WorkTree(self.workspace.work / "native" / safe_name(native.preset), source.project_folder)
         run = PresetRun(native, recipe, tree)
         run.build_and_test(settings_key, draft)
         draft.record = replace(draft.record, artifacts=run.pack(self.workspace.wheelhouse))
+        draft.record = self.cache_keys.with_outside_files(draft.record)
         return None
 
     def _require_suitable_host(self, native: NativeBuild) -> None:

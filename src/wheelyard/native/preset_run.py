@@ -16,7 +16,7 @@ from wheelyard.jobs.contribution import Contribution, Layer, cmake_values, defin
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.native import other_languages
 from wheelyard.plan.cells import NativeBuild
-from wheelyard.records.folder import safe_name
+from wheelyard.records.file_names import safe_name
 from wheelyard.records.keys import Key
 from wheelyard.records.kinds import NativeRecord
 from wheelyard.records.record import Artifact
@@ -46,15 +46,15 @@ class PresetRun:
         recipe = self._recipe
         terminal.step(f"building and testing ({recipe.builder.route})")
         try:
-            with self._tree.updated(recipe.source, settings_key, force=recipe.options.force):
-                result = recipe.builder.run(self.request())
+            with self._tree.prepared(recipe.source, settings_key, keep=recipe.options.keeps_trees):
+                result = recipe.builder.run(self.request(draft.record.cache_digest))
             tools = draft.record.tools | result.report.tools
             draft.record = replace(draft.record, tools=tools, build_type=self._tree.build_type())
+            draft.record = draft.record.noting(*result.report.warnings)
             if self._native.settings.ctest:
-                draft.record = replace(draft.record, tests={"ctest": self._count_ctest()})
+                _add_counts(draft, "ctest", self._count_ctest())
             for name in self._native.settings.tests:
-                passed = self._run_other_tests(name)
-                draft.record = replace(draft.record, tests=draft.record.tests | {name: passed})
+                _add_counts(draft, name, self._run_other_tests(name))
         except EXPECTED:
             self._log_files()
             raise
@@ -67,7 +67,7 @@ class PresetRun:
             artifacts.append(self._pack(wheelhouse, self._build, "-tests", self._test_files()))
         return artifacts
 
-    def request(self) -> JobRequest:
+    def request(self, inputs_digest: str = "") -> JobRequest:
         recipe = self._recipe
         before_all, container_layers = recipe.container_setup(self._tree)
         contributions = [*self._settings_layers(), *container_layers]
@@ -80,7 +80,7 @@ class PresetRun:
             task=Task(before=before_all, commands=self._commands(build_type)),
             contributions=contributions,
             prefixes=list(recipe.prefixes.values()),
-            source_files=recipe.source.files,
+            inputs_digest=inputs_digest,
         )
 
     def _settings_layers(self) -> list[Contribution]:
@@ -139,14 +139,14 @@ class PresetRun:
     def _job_path(self, path: Path) -> str:
         return self._recipe.builder.job_path(path, self._tree)
 
-    def _count_ctest(self) -> int:
-        passed = junit.count_passed(self._tree.built / "ctest.xml")
-        if not passed:
+    def _count_ctest(self) -> junit.Counts:
+        counts = junit.count([self._tree.built / "ctest.xml"])
+        if not counts.passed:
             remedy = f"Add tests, or set `ctest = false` in [tool.wheelyard.native.{self._native.preset}]."
             raise WheelyardError("CTest passed no test", remedy)
-        return passed
+        return counts
 
-    def _run_other_tests(self, name: str) -> int:
+    def _run_other_tests(self, name: str) -> junit.Counts:
         terminal.step(f"testing ({name})")
         tree = self._tree
         folders = {"project": tree.project, "build": self._build, "install": tree.install}
@@ -177,3 +177,14 @@ class PresetRun:
         name = f"native/{stem}.zip" if self._system == "windows" else f"native/{stem}.tar.gz"
         archives.pack(folder, wheelhouse / name, stem, names)
         return Artifact.of(wheelhouse / name, name)
+
+
+def _add_counts(draft: Draft[NativeRecord], runner: str, counts: junit.Counts) -> None:
+    draft.record = replace(draft.record, tests=draft.record.tests | {runner: counts.passed})
+    if counts.failed:
+        raise WheelyardError(
+            f"{counts.failed} of the {runner} tests failed, though their command exited with 0",
+            "See the log, and have the command pass its exit code on.",
+        )
+    if counts.skipped:
+        draft.record = draft.record.noting(f"{counts.skipped} of the {runner} tests were skipped")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,6 +11,9 @@ from wheelyard.config.builds import BackendSettings, Dependency, NativeSettings
 from wheelyard.config.checks import ScenarioSettings
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
+
+# After this, a result with the newest releases is tested again, and `status` warns of it.
+LATEST_HOLDS_FOR = datetime.timedelta(days=7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,11 @@ class Scenario:
     """Whether the dependencies are at their minimum, and not at their newest."""
     newest_dependency: str = ""
     """The one that is at its newest even so."""
+
+    @property
+    def takes_newest(self) -> bool:
+        """Whether a new release of some dependency changes what it tests."""
+        return not self.lowest or bool(self.newest_dependency)
 
     def applies_to(self, cell: Cell) -> bool:
         if self.settings.pythons and str(cell.python) not in self.settings.pythons:

@@ -46,6 +46,9 @@ class Options:
     )
     nightly: bool = _switch("Use the nightly names and version.")
     force: bool = _switch("Repeat work that is up to date.")
+    incremental: bool = _switch(
+        "Keep build trees, for a quick edit loop. The gate does not accept such a wheel."
+    )
     jobs: int = _value("N", "Use this many processors.", 0)
     image: str = _value(
         "IMAGE", "The container image, in place of the backends' own. WHEELYARD_IMAGE sets it too."
@@ -69,6 +72,10 @@ class Options:
     wheelhouse: str = _value("DIR", "Where results go, in place of wheelhouse/ in the project.")
     json: bool = _switch("Print one line of JSON for each session.")
     help: bool = _switch("Show this.")
+
+    @property
+    def keeps_trees(self) -> bool:
+        return self.incremental and not self.force
 
 
 # Each option's flag, and argparse's keywords for it.

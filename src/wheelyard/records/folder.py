@@ -1,74 +1,149 @@
-"""Records as files, named so that folders from many machines merge by copying."""
+"""Records as files. Every attempt has its own, so folders from many machines merge by copying, in any order."""
 
 from __future__ import annotations
 
 import json
-import re
+import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from wheelyard.base import files, secrets
 from wheelyard.base.errors import WheelyardError
+from wheelyard.records.file_names import FileName, place_mark, safe_name, source_mark, time_mark
+from wheelyard.records.keys import Key
+from wheelyard.records.place import Place
 from wheelyard.records.record import FORMAT, Record
 
 R = TypeVar("R", bound=Record)
-_MAY_HOLD_SECRETS = ("message", "remedy", "output", "details", "tools", "cache_inputs")
+_MAY_HOLD_SECRETS = ("message", "remedy", "output", "details", "tools", "cache_inputs", "notes")
 
 
 class UnreadableRecordError(WheelyardError):
     """A record is damaged, or from a later release."""
 
 
-def safe_name(text: str) -> str:
-    """Text as part of a file name. Texts that differ stay different."""
-    safe = re.sub(r"[^A-Za-z0-9_.+-]", "_", text).lstrip(".")
-    return safe if safe == text else f"{safe}-{files.digest(text)[:6]}"
-
-
 class Records:
-    """A wheelhouse's `records/`. It holds one result for each step and subject, and one skip."""
+    """A wheelhouse's `records/`, as one run in one place uses it. The folder is listed once."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, place: Place, project: str = "") -> None:
         self.folder = folder
+        self.place = place
+        self._project = project
+        self._lock = threading.RLock()
+        self._listed: dict[str, list[FileName]] | None = None
 
     def write(self, record: R) -> R:
+        """Add an attempt of this place's, and give it as it is stored. Of its skips, only the last is kept."""
+        record = replace(record, place=self.place, project=self._project)
         data = record.as_json()
         for name in _MAY_HOLD_SECRETS:
             data[name] = _redacted(data[name])
         data["checksum"] = _checksum(data)
-        skip_path = self._skip_path(type(record), record.subject)
-        if record.outcome == "skipped":
-            files.write_json(skip_path, data, indent=1)
-        else:
-            files.write_json(self._path(type(record), record.subject), data, indent=1)
-            skip_path.unlink(missing_ok=True)
+        with self._lock:
+            file_name = self._new_name(record)
+            self.forget_skips(type(record), record.subject)
+            files.write_json(self.folder / str(file_name), data, indent=1)
+            self._by_stem().setdefault(file_name.stem, []).append(file_name)
         return record
 
-    def delete(self, kind: type[Record], subject: str) -> None:
-        self._path(kind, subject).unlink(missing_ok=True)
+    def write_empty(self, record: Record) -> None:
+        """For a full disk. The file cannot be read, so an earlier pass no longer counts."""
+        (self.folder / str(self._new_name(record))).touch()
+
+    def forget_skips(self, kind: type[Record], subject: str) -> None:
+        for name in self._names(_skip_stem(kind, subject)):
+            if name.place in ("", place_mark(self.place)):
+                (self.folder / str(name)).unlink(missing_ok=True)
 
     def read(self, kind: type[R], subject: str) -> R | None:
-        """The record that passed or failed, if there is one. One that cannot be read raises."""
-        path = self._path(kind, subject)
-        return load(kind, path) if path.exists() else None
+        """The newest attempt that passed or failed, from any place. One that cannot be read raises."""
+        names = self._names(_stem(kind, subject))
+        return load(kind, self.folder / str(names[0])) if names else None
 
     def read_if_intact(self, kind: type[R], subject: str) -> R | None:
         """For steps that can simply run again: an unreadable record is no record."""
-        return _load_if_intact(kind, self._path(kind, subject))
+        names = self._names(_stem(kind, subject))
+        return self._load_if_intact(kind, names[0]) if names else None
 
-    def read_skip(self, kind: type[R], subject: str) -> R | None:
-        return _load_if_intact(kind, self._skip_path(kind, subject))
+    def skips(self, kind: type[R], subject: str) -> list[R]:
+        """Newest first."""
+        loaded = (self._load_if_intact(kind, name) for name in self._names(_skip_stem(kind, subject)))
+        return [record for record in loaded if record]
 
-    def _path(self, kind: type[Record], subject: str) -> Path:
-        return self.folder / f"{kind.step}-{safe_name(subject)}.json"
+    def of_source(self, kind: type[R], subject: str, gate_key: Key) -> list[R]:
+        """The attempts that may be of a key's source, newest first.
 
-    def _skip_path(self, kind: type[Record], subject: str) -> Path:
-        """A skip has a name of its own, or it would overwrite another machine's result in a merge."""
-        return self.folder / f"skipped-{self._path(kind, subject).name}"
+        One that cannot be read raises, since it may have failed, unless its place has made a later one.
+        """
+        found = []
+        later_places: set[str] = set()
+        for name in self._names(_stem(kind, subject)):
+            if name.source not in ("", source_mark(gate_key)):
+                continue
+            try:
+                found.append(load(kind, self.folder / str(name)))
+            except UnreadableRecordError:
+                is_overruled = name.place in later_places if name.place else bool(later_places)
+                if not is_overruled:
+                    raise
+            later_places.add(name.place)
+        return found
+
+    def failed_here(self, kind: type[Record], subject: str) -> bool:
+        """Whether this place has tried, and its last attempt is no pass."""
+        own = [name for name in self._names(_stem(kind, subject)) if name.place == place_mark(self.place)]
+        if not own:
+            return False
+        record = self._load_if_intact(kind, own[0])
+        return not record or not record.passed
+
+    def last_project(self) -> str:
+        """The project that wrote here last, if that is known."""
+        with self._lock:
+            names = [name for listed in self._by_stem().values() for name in listed]
+        newest = max(names, key=lambda name: name.time, default=None)
+        return str(files.read_state(self.folder / str(newest)).get("project", "")) if newest else ""
+
+    def _by_stem(self) -> dict[str, list[FileName]]:
+        if self._listed is None:
+            self._listed = {}
+            for path in self.folder.glob("*.json"):
+                if name := FileName.parse(path.name):
+                    self._listed.setdefault(name.stem, []).append(name)
+        return self._listed
+
+    def _names(self, stem: str) -> list[FileName]:
+        """Newest first."""
+        with self._lock:
+            names = sorted(self._by_stem().get(stem, ()), reverse=True)
+        return [name for name in names if (self.folder / str(name)).exists()]
+
+    def _new_name(self, record: Record) -> FileName:
+        stem = (_skip_stem if record.outcome == "skipped" else _stem)(type(record), record.subject)
+        newest = max((name.time for name in self._names(stem)), default="")
+        return FileName(stem, time_mark(newest), place_mark(self.place), source_mark(record.gate_key))
+
+    def _load_if_intact(self, kind: type[R], name: FileName) -> R | None:
+        try:
+            return load(kind, self.folder / str(name))
+        except UnreadableRecordError:
+            return None
+
+
+def _stem(kind: type[Record], subject: str) -> str:
+    return f"{kind.step}-{safe_name(subject)}"
+
+
+def _skip_stem(kind: type[Record], subject: str) -> str:
+    """A skip is no attempt, and never takes the place of one."""
+    return f"skipped-{_stem(kind, subject)}"
 
 
 def load(kind: type[R], path: Path) -> R:
-    damaged = UnreadableRecordError(f"the record {path.name} is damaged", "Run its step again.")
+    damaged = UnreadableRecordError(
+        f"the record {path.name} is damaged", "Run its step again where it ran, or delete it."
+    )
     try:
         data = json.loads(path.read_bytes())
         if data["format"] > FORMAT:
@@ -76,16 +151,9 @@ def load(kind: type[R], path: Path) -> R:
             raise UnreadableRecordError(message, "Upgrade wheelyard to read it.")
         if data["checksum"] != _checksum(data) or data["step"] != kind.step:
             raise damaged
-        return kind.from_json(data)
-    except (OSError, ValueError, KeyError, TypeError):
+        return replace(kind.from_json(data), file=path.name)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise damaged from None
-
-
-def _load_if_intact(kind: type[R], path: Path) -> R | None:
-    try:
-        return load(kind, path)
-    except UnreadableRecordError:
-        return None
 
 
 def _redacted(value: Any) -> Any:

@@ -38,6 +38,13 @@ class Key:
             raise ValueError(f"one input would hide another: {', '.join(sorted(twice))}")
         return Key({**self.inputs, **other.inputs}, self.source_files or other.source_files)
 
+    def of_kind(self, kind: str) -> dict[str, str]:
+        """The inputs that are named `KIND:NAME`, by that NAME."""
+        prefix = f"{kind}:"
+        return {
+            name.removeprefix(prefix): value for name, value in self.inputs.items() if name.startswith(prefix)
+        }
+
     @property
     def digest(self) -> str:
         return files.digest(dict(self.inputs))

@@ -38,6 +38,8 @@ class BuildRecord(Record):
     build_type: str = ""
     """What CMake was really configured with."""
     dependencies: dict[str, PinnedDependency] = field(default_factory=dict)
+    outside: dict[str, str] = field(default_factory=dict)
+    """A fingerprint of each file or folder that the settings name by its full path, and that the build left alone."""
     build_number: str | None = field(default=None, metadata={"json": "CI_BUILD_NUMBER"})
     dev_tag: str | None = field(default=None, metadata={"json": "CI_BUILD_DEV_TAG"})
 
@@ -58,6 +60,8 @@ class WheelRecord(BuildRecord):
     """What the build backend asked for, beyond `build-system.requires`."""
     sdist_content: str = field(default="", metadata={"json": "sdist"})
     """The hash of the files in the sdist that it was built from."""
+    hooks_left_out: list[str] = field(default_factory=list)
+    """Those of cibuildwheel's that the local route did not run."""
     compilations: int = 0
     cache_hits: int = 0
     shared_cache_hits: int = 0

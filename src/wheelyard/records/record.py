@@ -13,6 +13,7 @@ import wheelyard
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.records.keys import Key
+from wheelyard.records.place import Place
 
 # A new field with a default needs no new format: older records open without it, and older readers ignore it.
 FORMAT = 1
@@ -57,7 +58,25 @@ class Record:
     remedy: str = ""
     output: str = ""
     log: str = ""
+    kept_log: str = ""
+    """A copy of a failure's log, which no later attempt overwrites."""
     finished: str = field(default_factory=_now)
+    notes: list[str] = field(default_factory=list)
+    """Whatever was left out, or used in place of what was asked for."""
+    incremental: bool = False
+    """Whether it was built with `--incremental`."""
+    place: Place = field(default_factory=Place)
+    project: str = ""
+    file: str = field(default="", compare=False)
+    """The name of the file that it was read from."""
+
+    def noting(self, *notes: str) -> Self:
+        """With more notes. Empty ones are left out, and none is there twice."""
+        return dataclasses.replace(self, notes=list(dict.fromkeys(filter(None, [*self.notes, *notes]))))
+
+    @property
+    def age(self) -> datetime.timedelta:
+        return datetime.datetime.now(datetime.UTC) - datetime.datetime.fromisoformat(self.finished)
 
     @property
     def passed(self) -> bool:
@@ -95,6 +114,11 @@ class Record:
             "log": self.log,
             "details": {name: value for name, value in details.items() if value is not None},
             "finished": self.finished,
+            "kept_log": self.kept_log,
+            "notes": self.notes,
+            "incremental": self.incremental,
+            "place": dataclasses.asdict(self.place),
+            "project": self.project,
         }
 
     @classmethod
@@ -120,6 +144,11 @@ class Record:
             output=data["output"],
             log=data["log"],
             finished=data["finished"],
+            kept_log=data.get("kept_log", ""),
+            notes=data.get("notes", []),
+            incremental=data.get("incremental", False),
+            place=Place(*(data.get("place", {}).get(item.name, "") for item in dataclasses.fields(Place))),
+            project=data.get("project", ""),
             **details,
         )
 

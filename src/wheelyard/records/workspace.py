@@ -11,8 +11,10 @@ from pathlib import Path
 
 from wheelyard.base import archives, cache, files, locks
 from wheelyard.base.errors import ConfigError
-from wheelyard.records.folder import Records, safe_name
-from wheelyard.records.record import Artifact
+from wheelyard.records.file_names import safe_name
+from wheelyard.records.folder import Records
+from wheelyard.records.place import Place
+from wheelyard.records.record import Artifact, Record
 
 _AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
 
@@ -20,10 +22,14 @@ _AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
 class Workspace:
     """A project's wheelhouse, with its records and logs, and its folder of work trees."""
 
-    def __init__(self, root: Path, wheelhouse: Path | None = None) -> None:
+    def __init__(
+        self, root: Path, wheelhouse: Path | None = None, *, place: Place | None = None, project: str = ""
+    ) -> None:
         self.root = root
         self.wheelhouse = wheelhouse or root / "wheelhouse"
-        self.records = Records(self.wheelhouse / "records")
+        self.records = Records(self.wheelhouse / "records", place or Place.of_checkout(root), project)
+        self._project = project
+        self._is_in_its_usual_place = self.wheelhouse == root / "wheelhouse"
 
     @functools.cached_property
     def work(self) -> Path:
@@ -51,10 +57,25 @@ class Workspace:
                 "Set WHEELYARD_CACHE to another folder.",
             )
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
+            self._refuse_anothers_wheelhouse()
             if not self.wheelhouse.exists():
                 files.write_text(self.wheelhouse / ".gitignore", "*\n")
             files.remove_partials(self.wheelhouse)
             yield
+
+    def _refuse_anothers_wheelhouse(self) -> None:
+        if self._is_in_its_usual_place:
+            return
+        owner = self.records.last_project()
+        if owner not in ("", self._project):
+            raise ConfigError(
+                f"--wheelhouse: {self.wheelhouse} has the results of {owner}",
+                "Give each project a folder of its own.",
+            )
+
+    def owns(self, record: Record) -> bool:
+        """Whether a record is surely this project's, so that its files may be deleted."""
+        return record.project == self._project if record.project else self._is_in_its_usual_place
 
     def deliver(self, path: Path, name: str = "") -> Artifact:
         """Put a finished file in the wheelhouse, whole or not at all."""

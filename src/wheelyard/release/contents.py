@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
@@ -14,7 +14,9 @@ from wheelyard.gate.status import Gate
 from wheelyard.plan.cells import Cell
 from wheelyard.records.kinds import WheelRecord
 from wheelyard.records.record import Artifact
+from wheelyard.release import tags
 from wheelyard.run.inputs import RunInputs
+from wheelyard.source.tree import SourceTree
 
 _MOST_DETAILS = 20
 
@@ -44,7 +46,7 @@ class Release:
         return {canonicalize_name(artifact.name.partition("-")[0]) for artifact in self.files}
 
 
-def assemble(inputs: RunInputs, gate: Gate) -> Release:
+def assemble(inputs: RunInputs, gate: Gate, tree: SourceTree) -> Release:
     """The files that the records name, if the gate lets them through."""
     _require_whole_selection(inputs)
     status = gate.evaluate()
@@ -56,8 +58,12 @@ def assemble(inputs: RunInputs, gate: Gate) -> Release:
         raise RefusalError("the options select no wheel", "Drop --preset, or add --backend.")
     for cell, record in status.wheels.items():
         _require_release_build(cell, record)
+        _require_hooks(inputs, cell, record)
     wheels = list(dict.fromkeys(record.wheel for record in status.wheels.values()))
-    return Release(status, wheels, _sdist(inputs, gate, status))
+    release = Release(status, wheels, _sdist(inputs, gate, status))
+    if not inputs.options.nightly:
+        _require_version(tags.release_tags(inputs, tree), wheels)
+    return release
 
 
 def _require_whole_selection(inputs: RunInputs) -> None:
@@ -83,6 +89,27 @@ def _require_release_build(cell: Cell, record: WheelRecord) -> None:
             f"{cell.id} came by the {record.route} route",
             f'Build it by {" or ".join(routes)}, or add "{record.route}" to `{cell.backend.id}.release-routes`.',
         )
+
+
+def _require_hooks(inputs: RunInputs, cell: Cell, record: WheelRecord) -> None:
+    project_chose_local = inputs.config.route == "local" or "local" in cell.backend.settings.release_routes
+    if record.hooks_left_out and not project_chose_local:
+        raise RefusalError(
+            f"{cell.id} was built without cibuildwheel's {' and '.join(record.hooks_left_out)}",
+            "Build it with --route cibuildwheel. "
+            f'If the local route needs no such hook, add "local" to `{cell.backend.id}.release-routes`.',
+        )
+
+
+def _require_version(tagged: Mapping[str, Version], wheels: Sequence[Artifact]) -> None:
+    """A commit may have several tags, such as `v1.2rc1` and `v1.2`. A local part, as in `1.2+cu118`, is left aside."""
+    for wheel in wheels:
+        version = parse_wheel_filename(wheel.name)[1]
+        if tagged and Version(version.public) not in [Version(other.public) for other in tagged.values()]:
+            raise RefusalError(
+                f"the tag is {' and '.join(tagged)}, but the version is {version}",
+                "Correct the version or the tag, and build again.",
+            )
 
 
 def _sdist(inputs: RunInputs, gate: Gate, status: Status) -> Artifact | None:

@@ -49,7 +49,7 @@ def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -
         "source_identity": checkout.tree().identity,
         "repositories": _repositories(inputs, checkout),
         "passed": status.passed,
-        "complete": inputs.selection.cells == inputs.plan.cells and not inputs.selection.named_pythons,
+        "complete": _is_complete(inputs),
         "waivers": sorted(status.waivers),
         "artifacts": _artifacts(records),
     }
@@ -57,10 +57,20 @@ def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -
     return manifest
 
 
+def _is_complete(inputs: RunInputs) -> bool:
+    """Whether the gate was asked about the whole release."""
+    selection, plan = inputs.selection, inputs.plan
+    has_every_preset = all(native in selection.natives for native in plan.natives if native.declared)
+    leaves_tests_out = selection.named_pythons or selection.untested_backends
+    return selection.cells == plan.cells and has_every_preset and not leaves_tests_out
+
+
 def _build_type(status: Status) -> str:
-    """What CMake was really configured with, if that is one thing. The wheels decide, where there are any."""
+    """What CMake was really configured with, if that is one thing or any is Debug. The wheels decide, where there are any."""
     records = [*status.wheels.values()] or status.natives
     kinds = {record.build_type for record in records if record.build_type}
+    if "debug" in map(str.lower, kinds):
+        return "Debug"
     return kinds.pop() if len(kinds) == 1 else "Release"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage
 
-from wheelyard.base import child_env, excerpt, files, index, process, secrets
+from wheelyard.base import certificates, child_env, excerpt, files, index, process, secrets
 from wheelyard.base.errors import ConfigError, WheelyardError, require_known
 from wheelyard.config.project import Project
 from wheelyard.config.releases import BUILT_IN_REPOSITORIES, RepositorySettings
@@ -91,7 +91,7 @@ class Repository:
             pypirc.read(Path.home() / ".pypirc", "utf-8")
         for section in pypirc.sections():
             secrets.declare(pypirc.get(section, "password", fallback=""))
-        env = child_env.upload() | {"COLUMNS": "300"}
+        env = child_env.upload() | certificates.variables() | {"COLUMNS": "300"}
         url = self.settings.upload_url
         if url and pypirc.get(self.name, "repository", fallback="").rstrip("/") != url.rstrip("/"):
             return env | {"TWINE_REPOSITORY_URL": url}

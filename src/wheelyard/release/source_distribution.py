@@ -51,5 +51,5 @@ class SdistPacker:
 
     def _remove_earlier_archive(self) -> None:
         earlier = self.workspace.records.read_if_intact(SdistRecord, SDIST_SUBJECT)
-        for artifact in earlier.artifacts if earlier else ():
+        for artifact in earlier.artifacts if earlier and self.workspace.owns(earlier) else ():
             files.remove(self.workspace.wheelhouse / artifact.name.rpartition("/")[2])

@@ -13,7 +13,7 @@ from typing import Any
 
 from wheelyard.base import files, locks, process
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.records.folder import safe_name
+from wheelyard.records.file_names import safe_name
 from wheelyard.release import manifest as manifests
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source.revision import Revision
@@ -58,7 +58,7 @@ def add(root: Path, wheelhouse: Path, manifest: Mapping[str, Any], commit: Revis
                 _set_aside(target, pointer, root)
             incoming.rename(target)
             is_newest = files.read_state(pointer).get("commit_time", "") <= commit.time.isoformat()
-            is_latest = manifest["passed"] and is_newest and manifest["build_event"] == "commit"
+            is_latest = is_newest and _is_whole_release_build(manifest)
             if is_latest:
                 latest = {
                     "format": manifests.FORMAT,
@@ -68,6 +68,11 @@ def add(root: Path, wheelhouse: Path, manifest: Mapping[str, Any], commit: Revis
                 }
                 files.write_json(pointer, latest)
     return StoredBuild(target, is_latest)
+
+
+def _is_whole_release_build(manifest: Mapping[str, Any]) -> bool:
+    is_whole = manifest["passed"] and manifest["complete"]
+    return bool(is_whole and manifest["build_type"] != "Debug" and manifest["build_event"] == "commit")
 
 
 def _set_aside(build: Path, pointer: Path, root: Path) -> None:

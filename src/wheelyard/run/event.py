@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from wheelyard.records.place import Place
+
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
@@ -20,6 +22,9 @@ class Event:
     """The pull request's last commit."""
     labels: tuple[str, ...] | None = None
     """The pull request's labels, or None if the service does not tell them."""
+
+    job: Place | None = None
+    """The CI job that is running."""
 
     @property
     def pre_commit(self) -> bool:

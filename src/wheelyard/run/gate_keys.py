@@ -19,6 +19,9 @@ from wheelyard.records.keys import Key
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 
+# The first release did not record this input, so it is compared only where a record has it.
+GIT_HISTORY = "git-history"
+
 
 class GateKeys:
     """The gate key of each kind of step."""
@@ -33,7 +36,9 @@ class GateKeys:
         return Key({"source": self._checkout.tree().identity})
 
     def for_sdist(self) -> Key:
-        return self.for_source() | Key({"nightly": self._checkout.nightly_tag()})
+        history = self._checkout.tree().git_history
+        key = self.for_source() | Key({"nightly": self._checkout.nightly_tag()})
+        return key | Key({GIT_HISTORY: history}) if history else key
 
     def for_wheel(self, backend: Backend) -> Key:
         name = Key({"name": self._inputs.release_name(backend.distribution)})
@@ -61,6 +66,12 @@ class GateKeys:
         for_all_scenarios = dataclasses.replace(self._inputs.config.verify, scenarios={}, latest_each=())
         for_this_one = dataclasses.replace(scenario.settings, advisory=False)
         return files.digest(_given_keys([for_all_scenarios, for_this_one]))
+
+
+def differences(recorded: Key, wanted: Key) -> list[str]:
+    """The inputs for which a record is stale."""
+    changed = wanted.differences(recorded)
+    return [name for name in changed if name != GIT_HISTORY or name in recorded.inputs]
 
 
 def settings_that_reach_a_build(backend: Backend) -> BackendSettings:

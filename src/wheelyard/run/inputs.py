@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
@@ -12,6 +13,7 @@ from wheelyard.config.project import Project
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
 from wheelyard.plan.selection import Selection
+from wheelyard.records.place import Place
 from wheelyard.run.event import Event
 
 
@@ -35,6 +37,13 @@ class RunInputs:
     @property
     def processors(self) -> int:
         return self.options.jobs or host.cpus()
+
+    @property
+    def place(self) -> Place:
+        """Where this run's attempts are said to be made."""
+        if name := os.environ.get("WHEELYARD_PLACE"):
+            return Place(name)
+        return self.event.job or Place.of_checkout(self.project.root)
 
     def release_name(self, distribution: str) -> str:
         """The name that a distribution is released under, which is another for a nightly."""

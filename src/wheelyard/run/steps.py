@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import datetime
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from wheelyard.base import cache, memo, terminal
+from wheelyard.base import cache, files, memo, terminal, uv_cache
 from wheelyard.base.errors import EXPECTED, CommandError, Unavailable, WheelyardError, explain
 from wheelyard.records import listings
+from wheelyard.records.file_names import time_mark
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Record
 from wheelyard.records.workspace import Workspace
@@ -41,12 +45,18 @@ class Draft(Generic[R]):
 
 
 class Steps:
-    """Runs steps and stores their records. With `force`, no earlier record is reused."""
+    """Runs steps and stores their records.
 
-    def __init__(self, workspace: Workspace, *, force: bool) -> None:
+    With `force`, no earlier record is reused. Only with `incremental` is one of an incremental build.
+    """
+
+    def __init__(self, workspace: Workspace, *, force: bool, incremental: bool) -> None:
         self._workspace = workspace
         self._force = force
+        self._incremental = incremental
         self._saved: set[tuple[str, str, str]] = set()
+        self._mending = threading.Lock()
+        self._mended: list[str] = []
 
     def run(self, kind: type[R], subject: str, work: Callable[[Draft[R]], R | None], label: str = "") -> R:
         """Do some work, and record how it ended: a skip for `Unavailable`, and a failure for other errors.
@@ -54,28 +64,36 @@ class Steps:
         `work` returns None, or else an earlier record that still holds, which then gets the draft's gate key.
         """
         log = self._workspace.log(f"{kind.step}-{subject}")
+        first = kind(subject=subject)
+        mended_before = len(self._mended)
         with terminal.activity(label or subject, log):
             for is_last_try in (False, True):
-                draft = Draft(kind(subject=subject))
+                draft = Draft(first)
                 try:
                     earlier = work(draft)
                     if earlier:
-                        return self._with_gate_key(earlier, draft.record.gate_key)
+                        return self._reused(earlier, draft.record.gate_key)
                     error = None
                     break
                 except EXPECTED as caught:
                     error = explain(caught)
                     may_be_damage = isinstance(caught, CommandError | OSError)
-                    if is_last_try or not may_be_damage or not _mend_cache():
+                    if is_last_try or not may_be_damage or self._mend_cache() == mended_before:
                         break
+                    first = first.noting(f"it ran twice, as the cache was damaged. At first, {error.message}")
         return self._finish(draft, error, log)
 
-    def reusable(self, kind: type[R], subject: str, cache_key: Key) -> R | None:
+    def reusable(
+        self, kind: type[R], subject: str, cache_key: Key, max_age: datetime.timedelta | None = None
+    ) -> R | None:
         """The step's earlier record, if it still holds. If one does not, the step's log says why."""
         record = self._workspace.records.read_if_intact(kind, subject)
         if not record:
             return None
-        if reason := self._why_not_reusable(record, cache_key):
+        reason = self._why_not_reusable(record, cache_key)
+        if not reason and max_age and record.age > max_age:
+            reason = f"its result is {record.age.days} days old"
+        if reason:
             terminal.current().log(f"--- {subject} runs again: {reason}")
             return None
         return record
@@ -83,8 +101,10 @@ class Steps:
     def _why_not_reusable(self, record: Record, cache_key: Key) -> str:
         if self._force:
             return "--force was given"
-        if not record.passed:
+        if not record.passed or self._workspace.records.failed_here(type(record), record.subject):
             return "it failed last time"
+        if record.incremental and not self._incremental:
+            return "it was built with --incremental"
         if record.cache_digest != cache_key.digest:
             changed = cache_key.differences(listings.recall(self._listings, record.cache_key))
             return f"these inputs changed: {', '.join(changed)}"
@@ -105,8 +125,9 @@ class Steps:
     def _listings(self) -> Path:
         return self._workspace.work / "listings"
 
-    def _with_gate_key(self, record: R, gate_key: Key) -> R:
+    def _reused(self, record: R, gate_key: Key) -> R:
         """The source can change in a way that leaves a step's own inputs as they were."""
+        self._workspace.records.forget_skips(type(record), record.subject)
         if record.gate_key == gate_key:
             return record
         return self._workspace.records.write(replace(record, gate_key=gate_key))
@@ -118,18 +139,26 @@ class Steps:
         elif isinstance(error, Unavailable):
             record = record.finish("skipped", error)
         else:
-            record = record.finish("failed", error)
+            record = replace(record.finish("failed", error), kept_log=self._keep(log))
         try:
             return self.save(record)
         except OSError as unwritten:
-            self._workspace.records.delete(type(record), record.subject)
+            with contextlib.suppress(OSError):
+                self._workspace.records.write_empty(record)
             return record.finish("failed", error or explain(unwritten))
 
+    def _keep(self, log: Path) -> str:
+        kept = log.with_name("failed") / f"{log.stem}@{time_mark()}.log"
+        with contextlib.suppress(OSError):
+            if log.exists():
+                files.copy(log, kept)
+        return self._workspace.relative(kept)
 
-def _mend_cache() -> bool:
-    """Drop what is damaged in the user cache, and say whether anything was."""
-    damaged = cache.discard_damaged()
-    if damaged:
-        terminal.warn(f"the cache's {', '.join(damaged)} was damaged, and will be installed again")
-        memo.forget_all()
-    return bool(damaged)
+    def _mend_cache(self) -> int:
+        """Drop what is damaged in the user cache. Gives how many things this run has dropped, in any thread."""
+        with self._mending:
+            if damaged := [*cache.discard_damaged(), *uv_cache.discard_damaged()]:
+                terminal.warn(f"the cache's {', '.join(damaged)} was damaged, and will be installed again")
+                memo.forget_all()
+                self._mended += damaged
+            return len(self._mended)

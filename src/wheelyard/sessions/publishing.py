@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wheelyard.base import terminal
+from wheelyard.gate import reports
 from wheelyard.records.record import Artifact
-from wheelyard.release import contents
+from wheelyard.release import contents, tags
 from wheelyard.release.aftercheck import Aftercheck
 from wheelyard.release.publish import Publisher
 from wheelyard.release.repository import Repository
@@ -17,13 +18,14 @@ from wheelyard.sessions.services import Services
 def publish(call: Call) -> SessionResult:
     services, options = call.services, call.services.inputs.options
     repository = Repository.named(options.repository, services.inputs.project)
-    release = contents.assemble(services.inputs, services.gate)
+    release = contents.assemble(services.inputs, services.gate, services.checkout.tree())
     publisher = Publisher(services.inputs, services.workspace, release, repository)
     uploaded: list[Artifact] = []
     should_test = options.check
     if not options.check:
         missing = publisher.files_to_upload()
         _show_files(publisher, missing)
+        _warn_of_uncommitted_files(services)
         if options.yes:
             publisher.upload(missing)
             uploaded = missing
@@ -54,10 +56,17 @@ def _show_files(publisher: Publisher, missing: Sequence[Artifact]) -> None:
         for file in release.files
     ]
     terminal.table(("file", "size", "SHA-256", name), rows)
+    reports.show_notes(release.status)
     if release.status.waivers:
         terminal.warn(f"no suitable hardware ran the wheels of {', '.join(sorted(release.status.waivers))}")
     if not missing:
         terminal.say(f"{name} has the whole release: nothing to upload.")
+
+
+def _warn_of_uncommitted_files(services: Services) -> None:
+    if names := tags.uncommitted(services.checkout.tree()):
+        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        terminal.warn(f"the tree is dirty, so no commit has what is released: {names[0]}{more}")
 
 
 def _test_released(services: Services, publisher: Publisher) -> list[str]:

@@ -33,6 +33,9 @@ def store(call: Call) -> SessionResult:
         raise WheelyardError(
             "`store` files a build under its commit, and there is none", "Commit the project to git."
         )
+    for check in services.gate.evaluate().checks:
+        if check.state == "incremental":
+            raise WheelyardError(f"nothing is stored: {check.row} was built with --incremental", check.remedy)
     stored = shared_store.add(root, services.workspace.wheelhouse, _write_manifest(services), commit)
     terminal.say(
         f"Stored in {stored.path}, which is now the latest."

@@ -8,7 +8,7 @@ import pkgutil
 import sys
 from collections.abc import Collection, Sequence
 
-from wheelyard.base import cache_limits, process, terminal
+from wheelyard.base import cache_limits, child_env, process, secrets, terminal
 from wheelyard.base.errors import EXPECTED, explain
 from wheelyard.ci import affected
 from wheelyard.ci.providers import registry as ci_service
@@ -54,6 +54,7 @@ def run(
     named_parts: frozenset[str] = frozenset(),
 ) -> SessionResult:
     """An error that the user can put right is printed, and makes a failed result."""
+    _declare_secrets(plan)
     try:
         with process.supervised(), contextlib.ExitStack() as locks:
             inputs, impact = read_inputs(plan, arguments)
@@ -97,3 +98,12 @@ def read_inputs(plan: Plan, arguments: Sequence[str]) -> tuple[RunInputs, affect
         terminal.say(impact.reason)
         selection = affected.narrow(plan, selection, impact)
     return RunInputs(plan, options, selection, event), impact
+
+
+def _declare_secrets(plan: Plan) -> None:
+    config = plan.project.config
+    for_tests = [name for name in config.verify.environment_pass if not child_env.is_ordinary(name)]
+    secrets.set_declared_variables([*config.logins, *for_tests], config.ci_secrets)
+    asked_for = [name for backend in plan.backends for name in backend.settings.environment_pass]
+    for name in filter(child_env.is_for_uploads, [*asked_for, *config.verify.environment_pass]):
+        terminal.warn_once(f"`environment-pass` has {name}, which only the upload may see")

@@ -18,6 +18,7 @@ from wheelyard.run.checkout import Checkout
 from wheelyard.run.gate_keys import GateKeys
 from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Steps
+from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.verify.executors.registry import Executors
 from wheelyard.verify.scenarios import Verifier
@@ -49,29 +50,34 @@ class Services:
         plan, options = inputs.plan, inputs.options
         self.inputs = inputs
         wheelhouse = Path(options.wheelhouse).resolve() if options.wheelhouse else None
-        self.workspace = workspace = Workspace(plan.project.root, wheelhouse)
+        self.workspace = workspace = Workspace(
+            plan.project.root, wheelhouse, place=inputs.place, project=plan.project.declared_name
+        )
+        outside_files = OutsideFiles(workspace)
         self.checkout = checkout = Checkout(inputs, workspace)
         self.gate_keys = gate_keys = GateKeys(inputs, checkout)
-        self.steps = steps = Steps(workspace, force=options.force)
+        self.steps = steps = Steps(workspace, force=options.force, incremental=options.incremental)
         self.toolbox = toolbox = Toolbox(inputs.config)
         self.gate = Gate(inputs, workspace, gate_keys)
 
         # Where jobs run.
         self.cibuildwheel = cibuildwheel = CibuildwheelReader(plan, workspace, toolbox)
-        compiler_cache = CompilerCache(inputs, checkout, toolbox.conda)
+        compiler_cache = CompilerCache(inputs, toolbox.conda)
         parts = BuilderParts(plan.project, toolbox, JobAssembler(inputs, compiler_cache), cibuildwheel)
         images = Images(inputs, checkout, toolbox, cibuildwheel)
         self.routes = routes = Routes(options.route or inputs.config.route, parts, workspace, images)
 
         # What goes into them.
         requirements = BuildRequirements(workspace)
-        sdist_builder = SdistBuilder(inputs, checkout, toolbox, requirements, routes)
+        sdist_builder = SdistBuilder(inputs, checkout, toolbox, requirements, routes, outside_files)
         self.sources = sources = BuildSources(
             inputs, workspace, checkout, gate_keys, sdist_builder, released_sdist
         )
         self.downloads = Downloads(inputs, workspace, gate_keys)
-        self.dependencies = dependencies = Dependencies(self.downloads, toolbox.conda, options.build_type)
-        cache_keys = CacheKeys(inputs, checkout, dependencies, cibuildwheel)
+        self.dependencies = dependencies = Dependencies(
+            self.downloads, toolbox.conda, outside_files, options.build_type
+        )
+        cache_keys = CacheKeys(inputs, checkout, dependencies, cibuildwheel, outside_files)
         recipes = Recipes(inputs, checkout, dependencies, cibuildwheel)
 
         self.pipeline = WheelPipeline(
@@ -84,7 +90,7 @@ class Services:
             dependencies=dependencies,
             keys=cache_keys,
             recipes=recipes,
-            compiler=WheelCompiler(workspace, compiler_cache),
+            compiler=WheelCompiler(workspace),
             finisher=WheelFinisher(inputs, checkout, toolbox, audit, signs=not released_sdist),
         )
         self.presets = PresetBuilder(
@@ -104,6 +110,7 @@ class Services:
             checkout=checkout,
             gate_keys=gate_keys,
             steps=steps,
+            outside_files=outside_files,
             executors=Executors(toolbox),
             trials=Trials(plan.project, workspace, checkout, cibuildwheel),
         )
@@ -123,6 +130,9 @@ class Services:
     def build_from_released_sdist(self, cell: Cell, archive: Path) -> Path:
         """The usual build, into a wheelhouse of its own beside the archive."""
         options = dataclasses.replace(
-            self.inputs.options, wheelhouse=str(archive.with_name("wheelhouse")), force=False
+            self.inputs.options,
+            wheelhouse=str(archive.with_name("wheelhouse")),
+            force=False,
+            incremental=False,
         )
         return Services(dataclasses.replace(self.inputs, options=options), archive).build_wheel(cell)

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from wheelyard.base import child_env, process
 
 
-def run(folder: Path, *arguments: str, stdin: bytes = b"", check: bool = True) -> process.Result:
+def run(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    check: bool = True,
+    env: Mapping[str, str] | None = None,
+) -> process.Result:
     return process.run(
         ["git", *arguments],
         what=f"`git {arguments[0]}`",
         cwd=folder,
-        env=child_env.git(),
+        env=env or child_env.git(),
         stdin=stdin,
         capture=True,
         check=check,

@@ -35,6 +35,8 @@ class SourceTree:
     """A hash of the files as git stores them, for the gate."""
     git_description: str
     """What `git describe` says, if the project's version comes from git."""
+    git_history: str
+    """If it does, a hash of what else such a tool asks git: the commit's and its ancestors' tags, and what is tracked."""
     checkout: Path | None
     """The top of the git checkout that it is in."""
     tracked: set[str]
@@ -89,19 +91,28 @@ def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> 
             if name in listing.entries:
                 portable[name] = description.portable
     hasher.save()
-    git_description = ""
+    tracked = {name for name, entry in listing.entries.items() if entry.blob}
+    git_description = git_history = ""
     if checkout and _VERSION_FROM_GIT.search(project.packaging_text):
         git_description = git.ask(root, "describe", "--tags", "--long", "--always", "--abbrev=40")
+        git_history = files.digest(_version_tags(root), sorted(tracked))[:32]
     return SourceTree(
         root=root,
         files=exact,
         identity=files.digest(portable, git_description),
         git_description=git_description,
+        git_history=git_history,
         checkout=checkout,
-        tracked={name for name, entry in listing.entries.items() if entry.blob},
+        tracked=tracked,
         submodules=listing.submodules,
         absent_submodules=listing.absent_submodules,
     )
+
+
+def _version_tags(root: Path) -> list[str]:
+    """Each with its target. `git describe` names only one tag, and a project's tool may choose another."""
+    listed = git.ask(root, "tag", "--list", "--merged=HEAD", "--format=%(refname) %(objectname)", "*[0-9]*")
+    return listed.splitlines()
 
 
 def _checkout(root: Path) -> Path | None:

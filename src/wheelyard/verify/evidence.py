@@ -1,19 +1,22 @@
-"""What shows that tests really tested the wheel: what is in it, what is installed, and what the probe saw."""
+"""What shows that tests really tested the wheel: what is in it, and what is installed."""
 
 from __future__ import annotations
 
-import collections
+import contextlib
+import importlib.metadata
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.audit import contents
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.toolchains.pinned import uv
+from wheelyard.verify.wheel_requirements import WheelRequirements
 
 # A plain `.so` in a package is as likely a library as a module, so only these suffixes count.
 _EXTENSION_MODULE = re.compile(r"([\w/]+)(?:\.(?:cpython-[\w-]+|cp3[\w-]+|abi3)\.(?:so|pyd)|\.pyd)")
@@ -26,12 +29,14 @@ class Importable:
 
     top_level: list[str]
     extension_modules: list[str]
+    files: frozenset[str] = field(default=frozenset(), compare=False)
+    """All of them, as they are installed."""
 
     @classmethod
     def of(cls, wheel: Path) -> Importable:
         top_level, extensions = set(), set()
-        for member in contents.read_metadata(wheel).names:
-            path = contents.installed_path(member)
+        paths = frozenset(map(contents.installed_path, contents.read_metadata(wheel).names))
+        for path in paths:
             if match := _EXTENSION_MODULE.fullmatch(path):
                 extensions.add(match[1].replace("/", "."))
                 top_level.add(match[1].partition("/")[0])
@@ -39,7 +44,17 @@ class Importable:
                 top_level.add(match[1])
             elif path.endswith(".py"):
                 top_level.add(path.partition("/")[0].removesuffix(".py"))
-        return cls(sorted(filter(_is_module_name, top_level)), sorted(filter(_is_module_name, extensions)))
+        return cls(
+            sorted(filter(_is_module_name, top_level)), sorted(filter(_is_module_name, extensions)), paths
+        )
+
+
+def module_name(path: str) -> str:
+    """The name that imports an installed file, or nothing if none does."""
+    *packages, file = path.split("/")
+    stem = file.partition(".")[0]
+    name = ".".join(packages if stem == "__init__" else [*packages, stem])
+    return name if _is_module_name(name) else ""
 
 
 def _is_module_name(name: str) -> bool:
@@ -75,43 +90,24 @@ def require_versions(under_test: Sequence[str], installed: Mapping[str, str]) ->
             )
 
 
-def install_probe(site_packages: Path) -> None:
-    files.copy(Path(__file__).with_name("probe.py"), site_packages / "wheelyard_probe.py")
-    files.write_text(site_packages / "wheelyard_probe.pth", "import wheelyard_probe\n")
+def undeclared(site_packages: Path, wheel: WheelRequirements, kept: Iterable[str]) -> list[str]:
+    """The installed distributions that neither the wheel with all its extras, nor `kept`, would bring."""
+    installed = {
+        canonicalize_name(path.stem.rpartition("-")[0]): importlib.metadata.Distribution.at(path)
+        for path in site_packages.glob("*.dist-info")
+    }
+    needed: set[tuple[str, frozenset[str]]] = set()
+    pending = wheel.with_extras(wheel.extras)
+    while pending:
+        requirement = pending.pop()
+        name = canonicalize_name(requirement.name)
+        if name in installed and (name, frozenset(requirement.extras)) not in needed:
+            needed.add((name, frozenset(requirement.extras)))
+            pending += wheel.applying(_requirements(installed[name]), requirement.extras)
+    return sorted(installed.keys() - {name for name, _ in needed} - wheel.own_names - set(kept))
 
 
-@dataclass(frozen=True)
-class Observations:
-    """What the probe saw, in all the Python processes of a test command."""
-
-    counts: dict[str, int]
-    """Tests by outcome. It is empty if no runner that the probe knows has run."""
-    imported_wheel: bool
-    imported_elsewhere: list[str]
-    """Files outside site-packages that were imported under one of the wheel's names."""
-
-    @classmethod
-    def read(cls, folder: Path) -> Observations:
-        reports = [files.read_state(path) for path in folder.iterdir()]
-        counts: collections.Counter[str] = collections.Counter()
-        for report in reports:
-            counts.update(report.get("counts", {}))
-        return cls(
-            counts=dict(sorted(counts.items())),
-            imported_wheel=any(report.get("imported") for report in reports),
-            imported_elsewhere=[path for report in reports for path in report.get("elsewhere", [])],
-        )
-
-    def require_real_tests(self, packages: Sequence[str]) -> None:
-        if self.imported_elsewhere:
-            raise WheelyardError(
-                f"the tests imported {self.imported_elsewhere[0]}, not the installed wheel",
-                "Do not load the package by its path.",
-            )
-        if self.counts.get("passed") == 0:
-            raise WheelyardError("no test passed: none ran, or all were skipped", "Check `verify.command`.")
-        if packages and not self.imported_wheel:
-            raise WheelyardError(
-                f"the test command never imported {packages[0]}",
-                "Have `verify.command` run real tests, with the environment's `python`.",
-            )
+def _requirements(distribution: importlib.metadata.Distribution) -> Iterator[Requirement]:
+    for line in distribution.requires or ():
+        with contextlib.suppress(InvalidRequirement):  # an old release's, which uv has put up with
+            yield Requirement(line)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -12,11 +11,10 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.audit import contents, metadata
-from wheelyard.base import index, process, terminal
-from wheelyard.base.errors import WheelyardError, require_known
+from wheelyard.base import process, terminal
+from wheelyard.base.errors import ConfigError, PackageIndexError, Unavailable, WheelyardError, require_known
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import version_ranges
 from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS
@@ -25,6 +23,8 @@ from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.trial import Trial
 from wheelyard.verify.version_ranges import WorkingRange
 from wheelyard.verify.wheel_requirements import name_of
+
+_SAYS_NOTHING_OF_A_RELEASE = (PackageIndexError, Unavailable, ConfigError)
 
 
 def find(verifier: Verifier) -> list[WorkingRange]:
@@ -115,7 +115,11 @@ class _Search:
 
     def _passes(self, requirements: Sequence[Requirement | str], *options: str) -> bool:
         try:
-            pins = self._trial.resolver.pin(requirements, ONLY_WHEELS, *options, what="the versions")
+            pins = self._trial.resolver.pin(
+                requirements, ONLY_WHEELS, *options, what="the versions", needs_network=True
+            )
+        except _SAYS_NOTHING_OF_A_RELEASE:
+            raise
         except WheelyardError:
             return False
         if tuple(pins) not in self._outcomes:
@@ -126,18 +130,15 @@ class _Search:
         terminal.step(f"trying {' '.join(pins)}")
         try:
             self._trial.run(self._trial.resolve(pins))
+        except _SAYS_NOTHING_OF_A_RELEASE:
+            raise
         except WheelyardError:
             return False
         return True
 
     def _releases(self, name: str) -> list[Version]:
         """Final releases with a wheel for this Python and platform, oldest first."""
-        on_index = [
-            package for package in index.packages(uv.default_index_url(), name) if not package.is_yanked
-        ]
-        offered = {package.filename: package.requires_python or "" for package in on_index}
-        for link in self._trial.resolver.find_links:
-            offered |= {path.name: "" for path in Path(link).glob("*.whl")}
+        offered = self._trial.resolver.sources.offered_files(name)
         versions = {
             self._usable_version(name, file, requires_python) for file, requires_python in offered.items()
         }

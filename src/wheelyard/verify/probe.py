@@ -1,21 +1,43 @@
 """Runs inside every Python process of a test, and reports what that process really imported and ran.
 
-A `.pth` file starts it. It keeps to Python 3.8 and the standard library. PYTEST_DONT_REWRITE
+A `.pth` file starts it, and a JSON file beside it says what to look for. It keeps to Python 3.8 and the standard
+library, and to os.path, since pathlib would slow every start. PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations
 
 import atexit
+import contextlib
 import importlib.machinery
 import json
 import os
 import sys
-from typing import Any
+from typing import Any, Callable
 
-_SITE = os.path.dirname(os.path.realpath(__file__))  # noqa: PTH120 (pathlib would slow every start)
-_PACKAGES = set(os.environ.get("WHEELYARD_PACKAGES", "").split())
+_SITE = os.path.dirname(os.path.realpath(__file__))
+# Set while a test runs. A test may start a runner of its own, whose failures it expects, so those are not counted.
+_IN_A_TEST = "WHEELYARD_IN_A_TEST"
+_IS_CHILD_OF_A_TEST = _IN_A_TEST in os.environ or "PYTEST_XDIST_WORKER" in os.environ
+_PYTEST_RAN_TO_ITS_END = (0, 1, 5)
+
+# A test may have replaced these by the time of a report.
+_open, _rename, _to_json = open, os.replace, json.dumps
+
+_settings: dict[str, Any] = {}
 _counts: dict[str, int] = {}
-_REPORTS = os.environ.get("WHEELYARD_REPORT", "")
+_test_files: set[str] = set()
+_running: list[str] = []
+"""The pytest sessions and unittest tests that have started and not ended, outermost first."""
+_report_name = os.urandom(8).hex()
+
+
+def _within(path: str, folders: list[str]) -> str:
+    """A file's path from the folder that holds it, or nothing if none does."""
+    real = os.path.realpath(path)
+    for folder in folders:
+        if os.path.normcase(real).startswith(os.path.normcase(folder + os.sep)):
+            return real[len(folder) + 1 :].replace(os.sep, "/")
+    return ""
 
 
 class _Finder:
@@ -23,58 +45,163 @@ class _Finder:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name == "unittest.main":  # the last thing that `import unittest` does
-            _count_unittest()
-        return importlib.machinery.PathFinder.find_spec(name, [_SITE]) if name in _PACKAGES else None
+            _watch_unittest()
+        *parents, _ = name.split(".")
+        if name.partition(".")[0] not in _settings["packages"]:
+            return None
+        # A namespace package looks in the source too.
+        if parents and not any(_within(folder, _settings["sources"]) for folder in path or ()):
+            return None
+        return importlib.machinery.PathFinder.find_spec(name, [os.path.join(_SITE, *parents)])
 
 
-def _count(outcome: str) -> None:
-    _counts[outcome] = _counts.get(outcome, 0) + 1
+def _start(what: str) -> None:
+    _running.append(what)
+    os.environ[_IN_A_TEST] = "1"
 
 
-def _count_unittest() -> None:
+def _stop(what: str) -> None:
+    if _running[-1:] == [what]:
+        _running.pop()
+    if not _running and not _IS_CHILD_OF_A_TEST:
+        os.environ.pop(_IN_A_TEST, None)
+
+
+def _count(runner: str, outcome: str, number: int = 1) -> None:
+    if _IS_CHILD_OF_A_TEST or _running not in ([], [runner]):
+        return
+    is_first = outcome not in _counts
+    _counts[outcome] = _counts.get(outcome, 0) + number
+    if is_first:  # the process may never reach its `atexit`
+        _report()
+
+
+def _watch_unittest() -> None:
     result = sys.modules["unittest.result"].TestResult
-    start, succeed = result.startTestRun, result.addSuccess
 
-    def started(self: Any) -> None:
-        _counts.setdefault("passed", 0)
-        start(self)
+    def watch(method: str, watcher: Callable[..., object]) -> None:
+        original = getattr(result, method)
 
-    def succeeded(self: Any, test: Any) -> None:
-        _count("passed")
-        succeed(self, test)
+        def watched(self: Any, *arguments: Any, **keywords: Any) -> Any:
+            watcher(*arguments, *keywords.values())
+            return original(self, *arguments, **keywords)
 
-    result.startTestRun, result.addSuccess = started, succeeded
+        setattr(result, method, watched)
+
+    def start(test: Any) -> None:
+        _start("unittest")
+        _test_files.add(_file_of(sys.modules.get(type(test).__module__)))
+
+    def count(outcome: str, number: int = 1) -> Callable[..., None]:
+        return lambda *_: _count("unittest", outcome, number)
+
+    def end_subtest(test: Any, subtest: Any, error: object) -> None:
+        if error:
+            _count("unittest", "failed")
+
+    watch("startTestRun", count("passed", 0))
+    watch("startTest", start)
+    watch("stopTest", lambda test: _stop("unittest"))
+    watch("addSuccess", count("passed"))
+    watch("addFailure", count("failed"))
+    watch("addUnexpectedSuccess", count("failed"))
+    watch("addError", count("error"))
+    watch("addSkip", count("skipped"))
+    watch("addExpectedFailure", count("xfailed"))
+    watch("addSubTest", end_subtest)
+
+
+def pytest_load_initial_conftests() -> None:
+    """From here on it shows if pytest runs no test, even when a conftest.py keeps its session from starting."""
+    _count("pytest", "passed", 0)
 
 
 def pytest_sessionstart() -> None:
-    _counts.setdefault("passed", 0)
+    _start("pytest")
+    _count("pytest", "unfinished")
+    _report()
+
+
+def pytest_collectreport(report: Any) -> None:
+    if not report.passed:
+        _count("pytest", "error" if report.failed else "skipped")
+
+
+def pytest_itemcollected(item: Any) -> None:
+    if hasattr(item, "function"):  # a doctest's module is no test file
+        _test_files.add(_file_of(item.module))
+
+
+def pytest_deselected(items: Any) -> None:
+    _count("pytest", "deselected", len(items))
 
 
 def pytest_runtest_logreport(report: Any) -> None:
-    subtest = hasattr(report, "context")
-    # pytest-xdist's main process hears of every test too.
-    if (
-        "PYTEST_XDIST_WORKER" not in os.environ
-        and not subtest
-        and (report.when == "call" or not report.passed)
-    ):
-        _count(report.outcome)
+    is_subtest = hasattr(report, "context")
+    if report.skipped and hasattr(report, "wasxfail"):
+        _count("pytest", "xfailed")
+    elif report.failed or (not is_subtest and (report.when == "call" or not report.passed)):
+        _count("pytest", report.outcome)
+
+
+def pytest_sessionfinish(exitstatus: int) -> None:
+    if exitstatus in _PYTEST_RAN_TO_ITS_END:
+        _count("pytest", "unfinished", -1)
+    _stop("pytest")
+    _report()
+
+
+def _file_of(module: object) -> str:
+    """Asked so that a lazy module is not loaded."""
+    try:
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return ""
+    return file if isinstance(file, str) else ""
 
 
 def _report() -> None:
-    origins = {name: getattr(sys.modules.get(name), "__file__", None) for name in _PACKAGES}
-    elsewhere = [
-        path for path in origins.values() if path and not os.path.realpath(path).startswith(_SITE + os.sep)
-    ]
+    if not _settings:
+        return
+    sources, packages = _settings["sources"], _settings["packages"]
+    installed, from_source, elsewhere = {}, {}, []
+    for name, module in list(sys.modules.items()):
+        file = _file_of(module)
+        if not file:
+            continue
+        if in_site := _within(file, [_SITE]):
+            if in_site.partition("/")[0].partition(".")[0] in packages:
+                installed[name] = in_site
+        elif name in packages:
+            elsewhere.append(_within(file, sources) or file)
+        elif in_source := _within(file, sources):
+            from_source[name] = in_source
     found = {
-        "imported": any(name in sys.modules for name in _PACKAGES),
-        "elsewhere": elsewhere,
         "counts": _counts,
+        "imported": any(name in sys.modules for name in packages),
+        "installed": installed,
+        "from_source": from_source,
+        "elsewhere": elsewhere,
+        "test_files": [
+            _within(file, sources) for file in (*_test_files, _file_of(sys.modules["__main__"])) if file
+        ],
     }
-    with open(f"{_REPORTS}/{os.getpid()}-{id(found)}.json", "w") as file:  # noqa: PTH123
-        json.dump(found, file)
+    path = f"{_settings['reports']}/{_report_name}-{os.getpid()}"
+    with contextlib.suppress(PermissionError):  # a test may run a child as another user
+        with _open(f"{path}.partial", "w") as report:
+            report.write(_to_json(found))
+        _rename(f"{path}.partial", f"{path}.json")
 
 
-if _REPORTS:
+def _install() -> None:
+    with open(os.path.join(_SITE, "wheelyard_probe.json"), "rb") as file:
+        _settings.update(json.load(file))
+    _settings["sources"] = [os.path.realpath(folder) for folder in _settings["sources"]]
     sys.meta_path.insert(0, _Finder())
     atexit.register(_report)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_counts.clear)
+
+
+with contextlib.suppress(FileNotFoundError):  # between the steps that are watched
+    _install()

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from wheelyard.base import files, process, shell
-from wheelyard.base.errors import ConfigError
+from wheelyard.base import files, process, secrets, shell
+from wheelyard.base.errors import ConfigError, PackageIndexError
 from wheelyard.config.project import Project
 from wheelyard.plan.cells import Scenario
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned import package_sources, uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.requirement_files import RequirementsFile
 from wheelyard.verify.wheel_requirements import WheelRequirements, name_of
 
@@ -40,30 +42,24 @@ class Question:
     requirements: tuple[str, ...]
     constraints: tuple[str, ...]
     options: tuple[str | Path, ...]
-    indexes: tuple[str, ...]
+    sources: PackageSources
+    needs_network: bool
     what: str
     remedy: str
 
 
-def index_variables(indexes: Sequence[str]) -> dict[str, str]:
-    """Addresses may hold credentials, so uv gets them in its environment."""
-    if not indexes:
-        return {}
-    return {"UV_INDEX": " ".join(indexes), "UV_INDEX_STRATEGY": "unsafe-best-match"}
-
-
-def ask_uv(question: Question) -> list[str]:
+def ask_uv(question: Question) -> uv.Answer:
     with process.scratch() as scratch:
         constraints = scratch / "constraints.txt"
         files.write_text(constraints, "".join(f"{line}\n" for line in question.constraints))
         return uv.resolve(
             question.requirements,
             *question.options,
-            "--constraint",
-            constraints,
+            *(f"--constraint={file}" for file in (constraints, *uv.constraint_files())),
             what=f"resolving {question.what}",
             remedy=question.remedy,
-            env=index_variables(question.indexes),
+            sources=question.sources,
+            needs_network=question.needs_network,
         )
 
 
@@ -77,7 +73,7 @@ class Resolver:
         wheel: WheelRequirements,
         python: Python,
         target_options: Sequence[str | Path],
-        ask: Callable[[Question], list[str]],
+        ask: Callable[[Question], uv.Answer],
     ) -> None:
         self._project = project
         self._scenario = scenario
@@ -90,15 +86,24 @@ class Resolver:
             self._file = RequirementsFile.read(
                 project.root / shell.fill(settings.requirements_file, {"python": python})
             )
-        configured = (*project.config.verify.find_links, *settings.find_links)
-        self.find_links = [link if "://" in link else str(project.root / link) for link in configured]
-        self.find_links += self._file.find_links
-        self.indexes = [os.path.expandvars(index) for index in (*settings.indexes, *self._file.indexes)]
-        self.indexes += uv.user_settings().get("UV_INDEX", "").split()
+        links = [self._source(link) for link in (*project.config.verify.find_links, *settings.find_links)]
+        self.sources = package_sources.of_the_user().adding(
+            map(self._source, (*settings.indexes, *self._file.indexes)),
+            [*links, *map(self._source, self._file.find_links)],
+        )
+        self.notes: list[str] = []
+        """For the record, from the answers so far."""
 
-    @property
-    def find_links_options(self) -> list[str]:
-        return [f"--find-links={link}" for link in self.find_links]
+    def _source(self, written: str) -> str:
+        """An address with its variables filled in, or a full path."""
+        secrets.declare_variables(secrets.variables_in_logins([written]))
+        if "://" not in written and not written.startswith("$"):
+            return str(self._project.root / written)
+        for name in re.findall(r"\$\{?(\w+)", written):
+            if name not in os.environ:
+                message = f"the index at {secrets.without_credentials(written)} needs the variable {name}"
+                raise PackageIndexError(message, "Set it.")
+        return os.path.expandvars(written)
 
     def dependencies(self, extras: Iterable[str]) -> list[Requirement]:
         """The wheel's, less those that the scenario leaves out."""
@@ -112,9 +117,10 @@ class Resolver:
         constraints: Sequence[str] = (),
         what: str,
         remedy: str = "",
+        needs_network: bool = False,
     ) -> list[str]:
         """Resolve with the scenario's sources and constraints. The project itself is never in the answer."""
-        all_options = [*self._target_options, *self.find_links_options, *options]
+        all_options = [*self._target_options, *options]
         if self._scenario.settings.prereleases or self._file.prereleases:
             all_options.append("--prerelease=allow")
         all_options += [f"--no-emit-package={name}" for name in sorted(self._wheel.own_names)]
@@ -122,11 +128,14 @@ class Resolver:
             requirements=tuple(map(str, requirements)),
             constraints=(*self._file.constraints, *constraints),
             options=tuple(all_options),
-            indexes=tuple(self.indexes),
+            sources=self.sources,
+            needs_network=needs_network,
             what=what,
             remedy=remedy,
         )
-        return self._ask(question)
+        answer = self._ask(question)
+        self.notes.append(answer.note(what))
+        return answer.lines
 
     def under_test(self, dependencies: Sequence[Requirement]) -> list[str]:
         """The versions that the scenario stands for."""
@@ -136,7 +145,9 @@ class Resolver:
 
         def newest() -> list[str]:
             afresh = [f"--refresh-package={item.name}" for item in dependencies]
-            return self.pin(wanted, ONLY_WHEELS, *afresh, what="the newest versions", remedy=remedy)
+            return self.pin(
+                wanted, ONLY_WHEELS, *afresh, what="the newest versions", remedy=remedy, needs_network=True
+            )
 
         if not self._scenario.lowest:
             return newest()
@@ -166,6 +177,7 @@ class Resolver:
         if extras := {*test_extras, *self._wheel.extras_named_in(listed)}:
             wanted += self.dependencies(extras)
         remedy = "Test requirements may not move a version under test: loosen them, or raise the floor."
+        self.notes += _notes_of_constraints(under_test)
         pins = self.pin(wanted, constraints=under_test, what="the test requirements", remedy=remedy)
         return Resolution(under_test, [line for line in pins if line not in under_test])
 
@@ -186,3 +198,16 @@ class Resolver:
                 message = f'cibuildwheel\'s test-requires has "{word}", which is not a requirement'
                 raise ConfigError(message, "Set `verify.requires`, which overrides it.") from None
         return found
+
+
+def _notes_of_constraints(under_test: Sequence[str]) -> Iterator[str]:
+    """The user's own settings can keep a scenario from the versions that it stands for."""
+    if under_test and (date := os.environ.get("UV_EXCLUDE_NEWER")):
+        yield f"UV_EXCLUDE_NEWER leaves out the releases after {date}"
+    for name in uv.constraint_files():
+        held = set(uv.versions(under_test))
+        with contextlib.suppress(ConfigError):  # for a file that only uv can read, any may be held
+            file = RequirementsFile.read(Path(name))
+            held &= {name_of(Requirement(line)) for line in (*file.requirements, *file.constraints)}
+        if held:
+            yield f"the user's {secrets.without_credentials(name)} constrains {', '.join(sorted(held))}"

@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelyard.base import process, terminal
+from wheelyard.base import child_env, own_code, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
-from wheelyard.plan.cells import Cell, Scenario
+from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell, Scenario
 from wheelyard.records.keys import Key
 from wheelyard.records.kinds import VerifyRecord, WheelRecord
 from wheelyard.records.record import Artifact
 from wheelyard.records.workspace import Workspace
+from wheelyard.run import variable_keys
 from wheelyard.run.checkout import Checkout
-from wheelyard.run.gate_keys import GateKeys
+from wheelyard.run.gate_keys import GateKeys, differences
 from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Draft, Steps
+from wheelyard.source import outside
+from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import subjects
+from wheelyard.verify import subjects, suite
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
 from wheelyard.verify.executors.registry import Executors
 from wheelyard.verify.resolution import Resolution
@@ -46,6 +49,7 @@ class Verifier:
     checkout: Checkout
     gate_keys: GateKeys
     steps: Steps
+    outside_files: OutsideFiles
     executors: Executors
     trials: Trials
 
@@ -81,15 +85,16 @@ class Verifier:
         records, command = self.workspace.records, f"`nox -s {cell.session}`"
         record = records.read(WheelRecord, cell.id)
         if not record:
-            skip = records.read_skip(WheelRecord, cell.id)
+            skips = records.skips(WheelRecord, cell.id)
             raise Unavailable(
-                f"it has no wheel ({skip.message})" if skip else "it has no wheel", f"Run {command} first."
+                f"it has no wheel ({skips[0].message})" if skips else "it has no wheel",
+                f"Run {command} first.",
             )
         if not record.passed:
             raise WheelyardError("its wheel did not build", f"Correct what {command} reports.")
         if problem := self.workspace.problem_with(record.wheel):
             raise WheelyardError(problem, f"Run {command} again.")
-        if record.gate_key != self.gate_keys.for_wheel(cell.backend):
+        if differences(record.gate_key, self.gate_keys.for_wheel(cell.backend)):
             terminal.warn_once(
                 f"some wheels are not from this source or these options, so `status` will want {command} run again"
             )
@@ -140,9 +145,11 @@ class Verifier:
             draft.record, versions={name: pinned[name] for name in direct if name in pinned}
         )
         cache_key = self._cache_key(trial, resolved)
-        if record := self.steps.reusable(VerifyRecord, draft.record.subject, cache_key):
+        max_age = LATEST_HOLDS_FOR if trial.scenario.takes_newest else None
+        if record := self.steps.reusable(VerifyRecord, draft.record.subject, cache_key, max_age):
             return record
         draft.set_cache_key(cache_key)
+        draft.record = draft.record.noting(*trial.resolver.notes, trial.suite.note)
         terminal.step(f"testing ({trial.executor.name})" if trial.executor.name else "testing")
         trial.run(resolved, draft)
         return None
@@ -151,11 +158,19 @@ class Verifier:
         """The wheel's hash is not in it, since that is in the record's name."""
         tree = self.checkout.tree()
         settings = self.gate_keys.for_test(trial.scenario).inputs["settings"]
+        config, sources = self.inputs.config, trial.resolver.sources
+        passed = suite.passed_names(config.verify)
+        naming_paths = [vars(trial.suite), config.verify.environment, trial.scenario.settings.environment]
         return (
             Key.of_source(tree.content, tree.files)
-            | Key.of({"settings": settings, "suite": vars(trial.suite)})
-            | requirements.key(resolved.under_test, "dependency")
-            | requirements.key(resolved.for_tests, "test-requirement")
+            | Key.of({"settings": settings, "suite": vars(trial.suite), "executor": trial.executor.name})
+            | Key({"wheelyard": own_code.digest()})
+            | requirements.key(resolved.under_test, "dependency", sources)
+            | requirements.key(resolved.for_tests, "test-requirement", sources)
+            | variable_keys.cibuildwheel(for_tests=True)
+            | variable_keys.passed(passed, config)
+            | variable_keys.of(child_env.wheel_tests(), "inherited")
+            | self.outside_files.key(outside.named_in(outside.texts_in(naming_paths)))
         )
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import terminal
+from wheelyard.base import child_env, terminal
 from wheelyard.base.errors import ConfigError, Unavailable
+from wheelyard.config.checks import VerifySettings
 from wheelyard.config.project import Project
 from wheelyard.plan.cells import Cell, Scenario
 from wheelyard.verify import requirement_files
@@ -28,6 +29,8 @@ class Suite:
     """cibuildwheel's `test-environment`."""
     sources: list[str]
     """What the command's working folder gets from the source."""
+    note: str = ""
+    """For the record, if part of cibuildwheel's settings is left out."""
 
 
 def default_command(root: Path) -> str:
@@ -36,6 +39,14 @@ def default_command(root: Path) -> str:
         if (root / name).is_dir():
             return f"pytest {{package}}/{name}"
     return ""
+
+
+def passed_names(settings: VerifySettings) -> list[str]:
+    """Those of `environment-pass` but for pytest's own, with which one person could choose other tests."""
+    refused = [name for name in settings.environment_pass if name.startswith("PYTEST_")]
+    for name in child_env.passed(refused):
+        terminal.warn_once(f"the tests do not get your {name}. Set it for everyone, in `verify.environment`.")
+    return [name for name in settings.environment_pass if name not in refused]
 
 
 def of_cell(project: Project, cell: Cell, scenario: Scenario, cibuildwheel: CibuildwheelSettings) -> Suite:
@@ -60,9 +71,10 @@ def of_cell(project: Project, cell: Cell, scenario: Scenario, cibuildwheel: Cibu
         )
     for group in groups:
         requires += requirement_files.dependency_group(project, group)
-    before = cibuildwheel.before_test
+    before, note = cibuildwheel.before_test, ""
     if manages_system_packages(before):
-        terminal.warn_once(f"verify does not run cibuildwheel's before-test: {before}")
+        note = f"verify does not run cibuildwheel's before-test: {before}"
+        terminal.warn_once(note)
         before = ""
     return Suite(
         command=command,
@@ -73,4 +85,5 @@ def of_cell(project: Project, cell: Cell, scenario: Scenario, cibuildwheel: Cibu
         before=before,
         assignments=cibuildwheel.test_environment,
         sources=[] if own_command else cibuildwheel.test_sources,
+        note=note,
     )

@@ -6,47 +6,48 @@ import contextlib
 import shlex
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from wheelyard.base import child_env, files, host, process, shell
-from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.base import child_env, host, process, shell
+from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import Memo
 from wheelyard.config.project import Project
 from wheelyard.plan.cells import Scenario
-from wheelyard.records.folder import safe_name
 from wheelyard.records.kinds import VerifyRecord
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.steps import Draft
-from wheelyard.source import copies
+from wheelyard.source.tree import SourceTree
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import evidence, resolution, suite
-from wheelyard.verify.evidence import Importable, Observations
+from wheelyard.verify import evidence, observations, resolution, suite, surroundings
+from wheelyard.verify.evidence import Importable
 from wheelyard.verify.executors.executor import Executor, Sandbox
+from wheelyard.verify.imports import ImportChecks
+from wheelyard.verify.observations import Observations
+from wheelyard.verify.ownership import Ownership
 from wheelyard.verify.resolution import Resolution, Resolver
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.suite import Suite
-from wheelyard.verify.wheel_requirements import WheelRequirements
+from wheelyard.verify.surroundings import Surroundings
+from wheelyard.verify.wheel_requirements import WheelRequirements, name_of
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
-
-_IMPORT_ARGUMENTS = "import importlib, sys; [importlib.import_module(name) for name in sys.argv[1:]]"
 
 
 class Trials:
-    """Sets trials up. In a run they share one copy of the source, and the resolver's answers."""
+    """Sets trials up. In a run they share the resolver's answers."""
 
     def __init__(
         self, project: Project, workspace: Workspace, checkout: Checkout, cibuildwheel: CibuildwheelReader
     ) -> None:
         self._project = project
         self._workspace = workspace
+        self._checkout = checkout
         self._cibuildwheel = cibuildwheel
-        self._source_copy = Memo(lambda: copies.stage(checkout.tree(), workspace.work / "tested"))
         self._ask_uv = Memo(resolution.ask_uv)
 
     def prepare(
@@ -60,33 +61,30 @@ class Trials:
         target_options = executor.resolver_options(cell.python)
         return Trial(
             project=project,
+            tree=self._checkout.tree(),
             wheel=wheel,
+            requirements=requirements,
             python=cell.python,
             scenario=scenario,
             executor=executor,
             suite=tests,
             resolver=Resolver(project, scenario, requirements, cell.python, target_options, self._ask_uv),
-            folder=self._workspace.work
-            / "tests"
-            / safe_name(f"{cell.id}-{subject.platform.arch}-{scenario.name}"),
-            source_copy=self._source_copy,
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """It may be run many times, with other versions. Its folder is left in place after a failure."""
+    """It may be run many times, with other versions. No run leaves a file or a process behind."""
 
     project: Project
+    tree: SourceTree
     wheel: Path
+    requirements: WheelRequirements
     python: Python
     scenario: Scenario
     executor: Executor
     suite: Suite
     resolver: Resolver
-    folder: Path
-    source_copy: Callable[[], Path]
-    """Gives a copy of the source for tests to read, and to litter."""
 
     def dependencies(self) -> list[Requirement]:
         """The wheel's own, whose versions are under test."""
@@ -101,109 +99,149 @@ class Trial:
     def run(self, resolved: Resolution, draft: Draft[VerifyRecord] | None = None) -> None:
         """It raises unless the wheel passes. What it learns on the way goes into `draft`."""
         draft = draft or Draft(VerifyRecord(subject=self.wheel.name))
-        importable = Importable.of(self.wheel)
-        with _timing_preparation(draft):
-            sandbox = self.executor.create_sandbox(self.python, files.empty_folder(self.folder / "env"))
-            self._install(sandbox, [*resolved.under_test, self.wheel.resolve().as_uri()])
-        fingerprint = evidence.installation_fingerprint(sandbox.site_packages, self.wheel)
-        evidence.install_probe(sandbox.site_packages)
-        env = self._environment(sandbox, importable)
+        with contextlib.ExitStack() as cleanup:
+            with _timing_preparation(draft):
+                place = cleanup.enter_context(surroundings.made_for(self.tree))
+                sandbox = self.executor.create_sandbox(self.python, place.environment)
+            mark = {} if sandbox.shares_services else cleanup.enter_context(process.family())
+            _Run(self, resolved, draft, place, sandbox, mark).carry_out()
 
-        def check_installation() -> None:
-            if evidence.installation_fingerprint(sandbox.site_packages, self.wheel) != fingerprint:
-                remedy = "Do not install the project in `verify.command` or `before-test`."
-                raise WheelyardError("the wheel under test was replaced or removed", remedy)
-            draft.record = replace(draft.record, installed=evidence.installed_versions(sandbox.site_packages))
-            evidence.require_versions(resolved.under_test, draft.record.installed)
 
-        self._import(sandbox, env, importable)
-        with _timing_preparation(draft):
-            for_before_test = ["pip"] if "pip" in self.suite.before else []
-            self._install(sandbox, [*resolved.for_tests, *for_before_test])
-        if self.suite.before:
-            command = self._filled(self.suite.before)
-            sandbox.run(command, what="before-test", cwd=self.source_copy(), env=env | uv.variables())
-        check_installation()
-        observations = self._test(sandbox, env, draft)
-        check_installation()
-        observations.require_real_tests(importable.top_level)
-        files.remove(self.folder)
+class _Run:
+    """One run of a trial, in a sandbox that is still empty. `mark` is the variable of its family of processes."""
 
-    def _install(self, sandbox: Sandbox, pins: Sequence[str]) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        resolved: Resolution,
+        draft: Draft[VerifyRecord],
+        place: Surroundings,
+        sandbox: Sandbox,
+        mark: Mapping[str, str],
+    ) -> None:
+        self._trial = trial
+        self._resolved = resolved
+        self._draft = draft
+        self._place = place
+        self._sandbox = sandbox
+        self._settings = trial.project.config.verify
+        self._importable = Importable.of(trial.wheel)
+        self._ownership = Ownership(
+            [*trial.requirements.own_names, *self._importable.top_level], self._settings.helpers
+        )
+        self._env = {**self._environment(), **mark}
+        self._imports = ImportChecks(
+            sandbox=sandbox,
+            env=self._env,
+            python=trial.python,
+            importable=self._importable,
+            settings=self._settings,
+        )
+
+    def carry_out(self) -> None:
+        trial, site = self._trial, self._sandbox.site_packages
+        self._install([*self._resolved.under_test, trial.wheel.resolve().as_uri()])
+        fingerprint = evidence.installation_fingerprint(site, trial.wheel)
+        observations.install_probe(site)
+        with self._watching() as at_first:
+            self._note(self._imports.before_tests())
+
+        self._install([*self._resolved.for_tests, *(["pip"] if "pip" in trial.suite.before else [])])
+        self._run_before_test()
+        self._check_installation(fingerprint)
+        seen = self._run_tests()
+        self._check_installation(fingerprint)
+
+        seen.require_no_code_from_source(self._ownership, trial.tree, trial.project.root)
+        seen.require_passing_tests(self._importable.top_level)
+        self._import_without_test_requirements(
+            {name: path for name, path in seen.installed.items() if name not in at_first.installed}
+        )
+
+    def _note(self, note: str) -> None:
+        self._draft.record = self._draft.record.noting(note)
+
+    def _install(self, pins: Sequence[str]) -> None:
         if pins:
-            sandbox.install(
-                pins, self.resolver.find_links_options, resolution.index_variables(self.resolver.indexes)
-            )
+            with _timing_preparation(self._draft):
+                self._sandbox.install(pins, self._trial.resolver.sources)
 
-    def _environment(self, sandbox: Sandbox, importable: Importable) -> dict[str, str]:
-        settings = self.project.config.verify
-        env = sandbox.activated(child_env.wheel_tests())
+    def _environment(self) -> dict[str, str]:
+        trial = self._trial
+        env = self._sandbox.activated(child_env.wheel_tests())
         env |= {
-            "WHEELYARD_PACKAGES": " ".join(importable.top_level),
-            "WHEELYARD_EXECUTOR": self.executor.kind,
-            "WHEELYARD_SCENARIO": self.scenario.name,
-            "PYTEST_PLUGINS": "wheelyard_probe",
+            "WHEELYARD_EXECUTOR": trial.executor.kind,
+            "WHEELYARD_SCENARIO": trial.scenario.name,
             "PYTEST_ADDOPTS": "-p no:cacheprovider",
             "PYTHONNOUSERSITE": "1",
+            "GIT_CEILING_DIRECTORIES": str(self._place.folder),
         }
-        env |= child_env.passed(settings.environment_pass)
-        for name, value in (settings.environment | self.scenario.settings.environment).items():
-            env[name] = shell.fill(str(value), {"project": self.source_copy()})
-        return env
+        env |= child_env.passed(suite.passed_names(self._settings))
+        for name, value in (self._settings.environment | trial.scenario.settings.environment).items():
+            env[name] = shell.fill(str(value), {"project": self._place.source})
+        plugins = [observations.PYTEST_PLUGIN, env.get("PYTEST_PLUGINS", "")]
+        return env | {"PYTEST_PLUGINS": ",".join(filter(None, plugins))}
 
-    def _import(self, sandbox: Sandbox, env: dict[str, str], importable: Importable) -> None:
-        """This comes before the test requirements, which could hide a dependency that is not declared."""
-        settings = self.project.config.verify
-        names = settings.imports
-        if names is None:
-            if not importable.top_level:
-                remedy = "If it holds only programs, set `verify.imports = []`."
-                raise WheelyardError("the wheel has nothing to import", remedy)
-            packages = [name for name in importable.top_level if name not in ("test", "tests")]
-            names = (*packages, *importable.extension_modules)
-        command: list[str | Path] = [sandbox.python, "-c", _IMPORT_ARGUMENTS, *dict.fromkeys(names)]
+    def _watching(self) -> contextlib.AbstractContextManager[Observations]:
+        sources = [self._place.source, self._place.working_folder, self._trial.tree.root]
+        return observations.watching(self._sandbox.site_packages, self._importable.top_level, sources)
+
+    def _run_before_test(self) -> None:
+        if not self._trial.suite.before:
+            return
+        command = self._filled(self._trial.suite.before)
+        with uv.configured(self._trial.resolver.sources) as installer:
+            env = self._env | installer
+            self._sandbox.run(
+                command, what="before-test", cwd=self._place.source, env=env, leaves_children=True
+            )
+
+    def _check_installation(self, fingerprint: Sequence[str]) -> None:
+        site = self._sandbox.site_packages
+        if evidence.installation_fingerprint(site, self._trial.wheel) != fingerprint:
+            remedy = "Do not install the project in `verify.command` or `before-test`."
+            raise WheelyardError("the wheel under test was replaced or removed", remedy)
+        self._draft.record = replace(self._draft.record, installed=evidence.installed_versions(site))
+        evidence.require_versions(self._resolved.under_test, self._draft.record.installed)
+
+    def _run_tests(self) -> Observations:
+        tests = self._trial.suite
+        self._place.fill_working_folder(tests.sources)
+        command, variables = _strict_shell(self._filled(tests.command), tests.assignments)
+        seen = Observations()
         try:
-            sandbox.run(command, what="the import", cwd=sandbox.folder, env=env, timeout=settings.timeout)
-        except CommandError as error:
-            raise CommandError(
-                "the wheel does not import with only its dependencies",
-                "Declare what it needs as a dependency, or list what must import in `verify.imports`.",
-                excerpt=error.excerpt,
-            ) from None
-
-    def _test(self, sandbox: Sandbox, env: dict[str, str], draft: Draft[VerifyRecord]) -> Observations:
-        reports = files.empty_folder(self.folder / "reports")
-        command, variables = _strict_shell(self._filled(self.suite.command), self.suite.assignments)
-        env = env | variables | {"WHEELYARD_REPORT": str(reports)}
-        # Outside the project, or pytest would look upwards and find the user's own settings and conftest.py.
-        with process.scratch() as outside:
-            cwd = self._working_folder(outside / "tests")
-            try:
-                sandbox.run(
-                    command, what="the tests", cwd=cwd, env=env, timeout=self.project.config.verify.timeout
+            with self._watching() as seen:
+                self._sandbox.run(
+                    command,
+                    what="the tests",
+                    cwd=self._place.working_folder,
+                    env=self._env | variables,
+                    timeout=self._settings.timeout,
                 )
-            finally:
-                observations = Observations.read(reports)
-                draft.record = replace(draft.record, tests=observations.counts)
-        return observations
+        finally:
+            self._draft.record = replace(self._draft.record, tests=seen.counts)
+        return seen
 
-    def _working_folder(self, folder: Path) -> Path:
-        """Empty, as in cibuildwheel, but for `test-sources`."""
-        folder.mkdir()
-        for name in self.suite.sources:
-            source = self.source_copy() / name
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                shutil.copytree(source, folder / name)
-            else:
-                shutil.copy(source, folder / name)
-        return folder
+    def _import_without_test_requirements(self, used: Mapping[str, str]) -> None:
+        """`used` has the file of each module that only the tests have imported so far."""
+        modules = [
+            evidence.module_name(path)
+            for path in used.values()
+            if path in self._importable.files and not self._ownership.is_for_tests(path)
+        ]
+        modules = [name for name in modules if name and not name.endswith("__main__")]
+        if not modules:
+            return
+        requirements = self._trial.requirements
+        under_test = uv.versions(self._resolved.under_test)
+        self._sandbox.uninstall(evidence.undeclared(self._sandbox.site_packages, requirements, under_test))
+        self._note(self._imports.after_tests(modules, set(map(name_of, requirements.declared))))
 
     def _filled(self, command: str) -> str:
-        top = self.source_copy()
-        package = top / self.project.root.relative_to(self.project.source_root)
-        project = top if self.suite.from_cibuildwheel else package
-        return shell.expand(command, {"project": project, "package": package, "wheel": self.wheel})
+        project, top = self._trial.project, self._place.source
+        package = top / project.root.relative_to(project.source_root)
+        folder = top if self._trial.suite.from_cibuildwheel else package
+        return shell.expand(command, {"project": folder, "package": package, "wheel": self._trial.wheel})
 
 
 def _strict_shell(command: str, assignments: str) -> tuple[process.Argv | str, dict[str, str]]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelyard.agent.job import Job
-from wheelyard.base import archives
+from wheelyard.agent.job import Job, JobSettings
+from wheelyard.base import archives, secrets
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer, merge
 from wheelyard.run.inputs import RunInputs
@@ -42,7 +43,8 @@ class JobAssembler:
             processors=request.processors or self._inputs.processors,
         )
         contributions += build_systems.contributions(for_systems)
-        return Job(folder, builder.job_path(tree.project, tree), merge(contributions), request.task)
+        settings = _with_secret_defines_apart(merge(contributions))
+        return Job(folder, builder.job_path(tree.project, tree), settings, request.task)
 
 
 def for_every_job(job_folder: str) -> Contribution:
@@ -68,3 +70,19 @@ def _dependencies(request: JobRequest, builder: Builder) -> Contribution:
         prefixes=[builder.job_path(prefix, request.tree) for prefix in request.prefixes],
         path=[builder.job_path(prefix / "bin", request.tree) for prefix in with_programs],
     )
+
+
+def _with_secret_defines_apart(settings: JobSettings) -> JobSettings:
+    """A preset can make a define of a secret variable, with `$env{}`."""
+    hidden = [
+        value
+        for name, value in settings.variables.items()
+        if secrets.is_secret(name) and secrets.is_worth_hiding(value)
+    ]
+    secret = {
+        name: value
+        for name, value in settings.defines.items()
+        if secrets.has_login(value) or any(part in value for part in hidden)
+    }
+    others = {name: value for name, value in settings.defines.items() if name not in secret}
+    return dataclasses.replace(settings, defines=others, secret_defines=secret)

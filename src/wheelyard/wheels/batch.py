@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,8 +66,8 @@ class WheelBatch:
 
         It looks for a wheel to share twice: before the build, and again once the cells beside it have finished.
         """
-        builders = self._pipeline.builders_for(cell)
         draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
+        builders = self._pipeline.builders_for(cell)
         if record := self._up_to_date(cell):
             return record
 
@@ -80,7 +80,6 @@ class WheelBatch:
         with self._schedule.building(cell) as processors:
             if record := self._shared(cell):
                 return record
-            self._workspace.records.delete(WheelRecord, cell.id)
             draft.restart_clock()
             try:
                 outcome: Path | Exception = self._pipeline.build(cell, draft, processors)
@@ -124,12 +123,14 @@ class WheelBatch:
         except EXPECTED:
             return None
 
-    def _record_of_sharing(self, cell: Cell, original: WheelRecord) -> WheelRecord:
+    def _record_of_sharing(self, cell: Cell, original: WheelRecord) -> WheelRecord | None:
         record = replace(
             original, subject=cell.id, gate_key=self._gate_keys.for_wheel(cell.backend), duration=0
         )
-        stored = self._workspace.records.read_if_intact(WheelRecord, cell.id)
-        if stored and (stored.built_by, stored.finished) == (original.built_by, original.finished):
+        records = self._workspace.records
+        stored = records.read_if_intact(WheelRecord, cell.id)
+        is_the_same = stored and (stored.built_by, stored.finished) == (original.built_by, original.finished)
+        if is_the_same and not records.failed_here(WheelRecord, cell.id):
             return stored
         return self._steps.save(record)
 
@@ -148,7 +149,8 @@ class WheelBatch:
 
     def _remove_replaced_wheels(self) -> None:
         """A wheel that no record names any more, as after a new version, must not stay in the wheelhouse."""
-        for name in _wheel_names(self._previous) - _wheel_names(self._stored_records()):
+        ours = filter(self._workspace.owns, self._previous.values())
+        for name in _wheel_names(ours) - _wheel_names(self._stored_records().values()):
             files.remove(self._workspace.wheelhouse / name)
 
 
@@ -159,6 +161,6 @@ def _serves(record: WheelRecord | None, cell: Cell) -> bool:
     return cell.python.can_install(record.wheel.name)
 
 
-def _wheel_names(records: dict[Cell, WheelRecord]) -> set[str]:
-    names = {artifact.name for record in records.values() for artifact in record.artifacts}
+def _wheel_names(records: Iterable[WheelRecord]) -> set[str]:
+    names = {artifact.name for record in records for artifact in record.artifacts}
     return {name for name in names if "/" not in name}

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from wheelyard.base import archives, own_code
+from wheelyard.base import archives, child_env, own_code, secrets
 from wheelyard.dependencies.prefixes import Dependencies
 from wheelyard.jobs.builder import Builder
 from wheelyard.jobs.worktree import BuildSource
 from wheelyard.plan.cells import Backend, Cell, NativeBuild
 from wheelyard.records.keys import Key
+from wheelyard.records.kinds import BuildRecord
 from wheelyard.run import gate_keys, variable_keys
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
+from wheelyard.source import outside
+from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned import pypi
-from wheelyard.wheels import recipe, requirements
+from wheelyard.wheels import named_paths, recipe, requirements
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
+
+B = TypeVar("B", bound=BuildRecord)
 
 
 class CacheKeys:
@@ -29,11 +35,13 @@ class CacheKeys:
         checkout: Checkout,
         dependencies: Dependencies,
         cibuildwheel: CibuildwheelReader,
+        outside_files: OutsideFiles,
     ) -> None:
         self._inputs = inputs
         self._checkout = checkout
         self._dependencies = dependencies
         self._cibuildwheel = cibuildwheel
+        self._outside_files = outside_files
 
     def for_wheel(self, cell: Cell, tree_key: Key, source: BuildSource) -> Key:
         """`tree_key` is from `for_build_tree`."""
@@ -46,7 +54,17 @@ class CacheKeys:
             "settings": dataclasses.asdict(config.audit),
             "policies": pypi.versions("auditwheel", config.pins),
         }
-        return self.for_files(source) | tree_key | Key.of_versions(stamp) | Key.of(audit, "audit")
+        key = self.for_files(source) | tree_key | Key.of_versions(stamp) | Key.of(audit, "audit")
+        return key | self._after_repair(cell.backend)
+
+    def _after_repair(self, backend: Backend) -> Key:
+        """It runs in the user's own folder, so it can read files that are not in the sdist."""
+        command = backend.settings.after_repair
+        if not command:
+            return Key()
+        names = [name for name in re.findall(r"[$%]\{?(\w+)", command) if not secrets.is_secret(name)]
+        variables = variable_keys.of(child_env.passed(names), "after-repair-variable")
+        return Key({"after-repair:source": self._checkout.tree().content}) | variables
 
     def for_files(self, source: BuildSource) -> Key:
         """The files that are built, which for most wheels are those of the sdist."""
@@ -55,7 +73,7 @@ class CacheKeys:
         return source.key | Key.of_versions(self._checkout.build_variables(source.version))
 
     def for_build_tree(self, cell: Cell, builders: Sequence[Builder], pins: Sequence[str]) -> Key:
-        """If this changes, the cell's build tree is emptied too."""
+        """If this changes, even an incremental build starts with no build tree."""
         python = Key({"python": builders[0].python_key(cell.python)})
         return self.for_settings(cell, builders) | python | requirements.key(pins)
 
@@ -64,7 +82,9 @@ class CacheKeys:
         plan, options, backend = self._inputs.plan, self._inputs.options, cell.backend
         cibuildwheel = self._cibuildwheel.settings(cell)
         presets = {preset.name: vars(preset) for preset in gate_keys.portable_presets(plan, backend, native)}
-        passed = recipe.passed_variables(plan, backend, cibuildwheel)
+        named = named_paths.for_build(self._inputs, backend, native, cibuildwheel, builders[0].route)
+        if not native:
+            named += named_paths.for_host_command(backend.settings.after_repair, plan.project.root)
         general = {
             "platform": str(backend.platform),
             "wheelyard": own_code.digest(),
@@ -77,11 +97,23 @@ class CacheKeys:
             | Key.of(presets, "preset")
             | Key.of({"cmake-arg": options.cmake_arg, "build-type": options.build_type}, "option")
             | cibuildwheel.build_key
-            | variable_keys.passed(passed, self._inputs.config)
+            | variable_keys.cibuildwheel(for_tests=False)
+            | variable_keys.passed(recipe.passed_names(plan, backend, cibuildwheel), self._inputs.config)
+            | variable_keys.of(_inherited_variables(builders[0], native), "inherited")
+            | self._outside_files.key(named)
             | self._native_dependencies(backend)
             | _tools(builders)
             | Key.of_versions(general)
         )
+
+    def with_outside_files(self, record: B) -> B:
+        """After a build, note the outside files that it left alone, so that `status` can see a later change."""
+        unchanged = self._outside_files.unchanged(record.cache_key)
+        changed = record.cache_key.of_kind(outside.KIND).keys() - unchanged.keys()
+        notes = [
+            f"{path} changed during the build, so a later change there will go unseen" for path in changed
+        ]
+        return dataclasses.replace(record, outside=unchanged).noting(*sorted(notes))
 
     def _native_dependencies(self, backend: Backend) -> Key:
         pinned = self._dependencies.describe(backend)
@@ -89,6 +121,16 @@ class CacheKeys:
             {name: [_given(table), pinned[name]] for name, table in backend.dependencies.items()},
             "dependency",
         )
+
+
+def _inherited_variables(builder: Builder, native: NativeBuild | None) -> dict[str, str]:
+    """Those that reach the work without being asked for, and that could steer it."""
+    variables = child_env.passed(["CI"])
+    if builder.route != "local" and builder.platform.system != "linux":
+        variables |= child_env.desktop_build()
+    if native and native.settings.tests:
+        variables |= child_env.native_tests()
+    return variables
 
 
 def _backend_table(backend: Backend) -> Key:

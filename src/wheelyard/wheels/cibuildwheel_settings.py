@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wheelyard.base import files, process
+from wheelyard.base import child_env, files, process
 from wheelyard.base.memo import Memo
 from wheelyard.config.project import Project, read_toml
 from wheelyard.plan.cells import Cell
@@ -21,7 +20,6 @@ from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _PACKAGE_MANAGER = re.compile(r"(?<![\w./-])(sudo|yum|dnf|microdnf|apt|apt-get|apk|brew|choco)\s")
 _CANNOT_CHANGE_A_WHEEL = (
-    "engine",
     "before_test",
     "test_command",
     "test_environment",
@@ -105,7 +103,7 @@ class CibuildwheelReader:
 
     def _read(self) -> dict[str, Any]:
         table = _table(self._plan.project)
-        if any(name.startswith("CIBW_") for name in os.environ):
+        if child_env.cibuildwheel_settings():
             return self._ask()  # the answer is not kept, since variables may hold secrets
         if not table:
             return {}
@@ -133,6 +131,7 @@ class CibuildwheelReader:
                 what="reading the project's cibuildwheel settings",
                 remedy="Correct [tool.cibuildwheel] and any CIBW_* variable.",
                 stdin=json.dumps({"file": str(scratch / "pyproject.toml"), "cells": self._cells()}).encode(),
+                env=child_env.tool() | child_env.cibuildwheel_settings(),
                 capture=True,
             )
         return dict(json.loads(result.text))

@@ -12,13 +12,11 @@ from wheelyard.config.values import size_in_bytes
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.jobs.worktree import WorkTree
-from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 from wheelyard.targets.table import Target
 from wheelyard.toolchains.pinned import conda
 
 _STATISTICS = "ccache.log"
-_NEVER_INCLUDED = (".py", ".pyi", ".ipynb", ".md", ".rst", ".toml", ".yaml", ".yml")
 _CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
 
@@ -33,13 +31,11 @@ class Statistics:
 class CompilerCache:
     """ccache, and sccache behind it if the project asks for that."""
 
-    def __init__(self, inputs: RunInputs, checkout: Checkout, client: conda.Conda) -> None:
+    def __init__(self, inputs: RunInputs, client: conda.Conda) -> None:
         self._inputs = inputs
-        self._checkout = checkout
         self._client = client
         self._limit = size_in_bytes(inputs.config.cache_size)
         self._program = Memo(self._install)
-        self._is_first_use = Memo(self._note_use)
 
     def contributions(self, request: JobRequest, builder: Builder) -> list[Contribution]:
         """This also starts the job's statistics afresh."""
@@ -52,26 +48,6 @@ class CompilerCache:
         if kind == "sccache" and (sccache := self._program("sccache", target)):
             found.append(self._sccache(sccache, request.tree, builder))
         return found
-
-    def first_fill(self, builder: Builder) -> Contribution:
-        """Whether a wheel's objects are stored by their command lines alone, which is quicker.
-
-        The price is one more compilation when a define or the list of headers first changes, so it is not done
-        where that is sure to follow: with a version that changes on its own, or with several backends alike.
-        """
-        is_first_use = self._is_first_use(_namespace(builder))
-        version_changes = self._checkout.tree().git_description or self._inputs.options.nightly
-        alike = [
-            backend for backend in self._inputs.plan.backends if builder.platform in backend.platform.slices
-        ]
-        worth_it = is_first_use and not version_changes and len(alike) <= 1
-        return Contribution(layer=Layer.COMPILER_CACHE, first_fill=worth_it)
-
-    def _note_use(self, namespace: str) -> bool:
-        mark = cache.root() / "ccache/projects" / files.digest(self._inputs.project.name, namespace)[:16]
-        is_first_use = not mark.exists()
-        files.write_text(mark, "")
-        return is_first_use
 
     def _install(self, name: str, target: Target) -> Path | None:
         if not target.conda_subdir:
@@ -90,7 +66,6 @@ class CompilerCache:
 
     def _ccache(self, program: Path, request: JobRequest, builder: Builder) -> Contribution:
         tree = request.tree
-        includable = [name for name in request.source_files if not name.endswith(_NEVER_INCLUDED)]
         defaults = {
             "CCACHE_DIR": builder.job_path(cache.subfolder("ccache"), tree),
             "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
@@ -102,8 +77,8 @@ class CompilerCache:
             "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,pch_defines,time_macros",
             "CCACHE_STATSLOG": builder.job_path(tree.folder / _STATISTICS, tree),
             # Direct mode cannot see a new header that hides an old one. It does hash this variable,
-            # which only Objective-C reads, so a changed list of files sends it back to the preprocessor.
-            "OBJC_INCLUDE_PATH": f"/{files.digest(includable)[:16]}",
+            # which only Objective-C reads, so any changed input sends it back to the preprocessor.
+            "OBJC_INCLUDE_PATH": f"/{request.inputs_digest[:16]}",
         }
         return Contribution(
             layer=Layer.COMPILER_CACHE, ccache=builder.job_path(program, tree), default_variables=defaults

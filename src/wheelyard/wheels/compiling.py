@@ -15,8 +15,9 @@ from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
-from wheelyard.wheels import compiler_cache, core, wheelfile
-from wheelyard.wheels.compiler_cache import CompilerCache, Statistics
+from wheelyard.toolchains.pinned import uv
+from wheelyard.wheels import compiler_cache, core, requirements, wheelfile
+from wheelyard.wheels.compiler_cache import Statistics
 from wheelyard.wheels.recipe import Recipe
 from wheelyard.wheels.wheel_job import WheelJob
 
@@ -26,7 +27,7 @@ class CellInputs:
     """What a cell's build is given, beside its recipe."""
 
     cell: Cell
-    pins: Sequence[str]
+    pins: uv.Answer
     dynamic_requires: Sequence[str]
     settings_key: Key
     tree_key: Key
@@ -47,9 +48,8 @@ class CompiledWheel:
 class WheelCompiler:
     """Runs wheels' jobs, each after its backend's core preset if there is one."""
 
-    def __init__(self, workspace: Workspace, cache: CompilerCache) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._cache = cache
         self._cores: Results[Path, None] = Results()
 
     def compile(self, inputs: CellInputs, recipe: Recipe, processors: int) -> CompiledWheel:
@@ -64,16 +64,19 @@ class WheelCompiler:
             # A CMake target seldom knows every file that it packs, so its tree is never reused.
             tree_key |= Key({"run": uuid.uuid4().hex})
         terminal.step(f"building ({builder.route})")
-        with tree.updated(recipe.source, tree_key, force=recipe.options.force) as from_nothing:
+        with tree.prepared(recipe.source, tree_key, keep=recipe.options.keeps_trees) as from_nothing:
             job = WheelJob(
                 cell=cell,
                 recipe=recipe,
                 tree=tree,
                 core=core_tree,
-                pins=inputs.pins,
+                pins=inputs.pins.lines,
                 dynamic_requires=inputs.dynamic_requires if from_nothing else None,
             )
-            request = job.request(processors, [self._cache.first_fill(builder)])
+            inputs_digest = (
+                recipe.source.key | inputs.settings_key | requirements.key(inputs.pins.lines)
+            ).digest
+            request = job.request(processors, inputs_digest, [requirements.installer_layer(inputs.pins)])
             result = builder.build_wheel(request, cell, prefixes.library_folders(request.prefixes))
         return CompiledWheel(
             path=wheelfile.sole_wheel(tree.built),

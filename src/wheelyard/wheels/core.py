@@ -12,19 +12,23 @@ from wheelyard.wheels.recipe import Recipe
 
 def build(recipe: Recipe, preset: str, tree: WorkTree, settings: Key) -> None:
     """Build and install it in `tree`, unless that holds the same already."""
-    force = recipe.options.force
+    options = recipe.options
     state_file = tree.folder / "done.json"
     key = (recipe.source.key | settings).digest
-    if not force and files.read_state(state_file) == {"key": key, "sizes": files.sizes(tree.install)}:
+    state = {"key": key, "incremental": options.incremental}
+    if not options.force and files.read_state(state_file) == state | {"sizes": files.sizes(tree.install)}:
         return
     files.remove(state_file)
-    with terminal.activity(preset) as activity, tree.updated(recipe.source, settings, force=force):
+    with (
+        terminal.activity(preset) as activity,
+        tree.prepared(recipe.source, settings, keep=options.keeps_trees),
+    ):
         activity.step("building the core")
-        recipe.builder.run(_request(recipe, preset, tree))
-    files.write_json(state_file, {"key": key, "sizes": files.sizes(tree.install)})
+        recipe.builder.run(_request(recipe, preset, tree, key))
+    files.write_json(state_file, state | {"sizes": files.sizes(tree.install)})
 
 
-def _request(recipe: Recipe, preset: str, tree: WorkTree) -> JobRequest:
+def _request(recipe: Recipe, preset: str, tree: WorkTree, inputs_digest: str) -> JobRequest:
     before_all, container_layers = recipe.container_setup(tree)
     commands, cmake_layers = recipe.plain_cmake(tree)
     install = Command(["cmake", "--install", recipe.builder.job_path(tree.build, tree)])
@@ -39,5 +43,5 @@ def _request(recipe: Recipe, preset: str, tree: WorkTree) -> JobRequest:
             *cmake_layers,
         ],
         prefixes=list(recipe.prefixes.values()),
-        source_files=recipe.source.files,
+        inputs_digest=inputs_digest,
     )

@@ -50,7 +50,7 @@ class WheelFinisher:
         if backend.settings.cuda:
             repair.search_nvidia_packages(self._toolbox, backend.settings.cuda, wheel)
         if self._signs and backend.settings.after_repair:
-            self._sign(backend.settings.after_repair, wheel)
+            self._sign(backend, wheel)
         return wheelfile.sole_wheel(wheel.parent)
 
     def audit(
@@ -81,8 +81,13 @@ class WheelFinisher:
             return self._inputs.release_name(wheel.name.partition("-")[0].replace("_", "-"))
         return self._inputs.release_name(self._inputs.project.name)
 
-    def _sign(self, command: str, wheel: Path) -> None:
+    def _sign(self, backend: Backend, wheel: Path) -> None:
         terminal.step("running after-repair")
         root = self._inputs.project.root
-        filled = shell.expand(command, {"wheel": wheel, "project": root})
-        process.run(filled, what="`after-repair`", cwd=root, env=child_env.signing_hook())
+        filled = shell.expand(backend.settings.after_repair, {"wheel": wheel, "project": root})
+        process.run(
+            filled,
+            what="`after-repair`",
+            cwd=root,
+            env=child_env.signing_hook(backend.settings.environment_pass),
+        )

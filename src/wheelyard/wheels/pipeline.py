@@ -54,8 +54,7 @@ class WheelPipeline:
 
     def build(self, cell: Cell, draft: Draft[WheelRecord], processors: int) -> Path:
         """Gives the audited wheel, which is still in its work tree."""
-        if self.builders_for(cell)[0].route == "local":
-            wheel_job.warn_about_skipped_hooks(self.cibuildwheel.settings(cell))
+        draft.record = self._with_what_is_left_out(draft.record, cell)
         compiled = self.requirements.with_dynamic_requires(
             cell.backend.id, lambda dynamic_requires: self._compile(cell, dynamic_requires, draft, processors)
         )
@@ -63,7 +62,16 @@ class WheelPipeline:
         found = self.finisher.audit(cell, wheel, compiled, self.cibuildwheel.settings(cell))
         draft.record = replace(draft.record, findings=[finding.as_json() for finding in found])
         self._reject_if_faulty(wheel, found)
+        draft.record = self.keys.with_outside_files(draft.record)
         return wheel
+
+    def _with_what_is_left_out(self, record: WheelRecord, cell: Cell) -> WheelRecord:
+        builder = self.builders_for(cell)[0]
+        hooks = wheel_job.hooks_left_out(self.cibuildwheel.settings(cell)) if builder.route == "local" else {}
+        notes = [f"the local route does not run cibuildwheel's {key}: {hook}" for key, hook in hooks.items()]
+        for note in notes:
+            terminal.warn_once(note)
+        return replace(record, hooks_left_out=list(hooks)).noting(*builder.notes, *notes)
 
     def _cell_inputs(self, cell: Cell, dynamic_requires: Sequence[str]) -> CellInputs:
         builders, settings = self.builders_for(cell), cell.backend.settings
@@ -77,7 +85,7 @@ class WheelPipeline:
             pins=pins,
             dynamic_requires=dynamic_requires,
             settings_key=self.keys.for_settings(cell, builders),
-            tree_key=self.keys.for_build_tree(cell, builders, pins),
+            tree_key=self.keys.for_build_tree(cell, builders, pins.lines),
         )
 
     def _compile(
@@ -89,8 +97,9 @@ class WheelPipeline:
         from_sdist = self.inputs.plan.builds_from_sdist(cell.backend)
         draft.set_cache_key(self.keys.for_wheel(cell, cell_inputs.tree_key, source))
         draft.record = replace(
-            draft.record,
-            tools=builders[0].tools | uv.versions(cell_inputs.pins),
+            draft.record.noting(cell_inputs.pins.note("the build requirements")),
+            incremental=self.inputs.options.incremental,
+            tools=builders[0].tools | uv.versions(cell_inputs.pins.lines),
             route=builders[0].route,
             built_by=cell.id,
             dynamic_requires=dynamic_requires,
@@ -116,7 +125,7 @@ class WheelPipeline:
         statistics = compiled.statistics
         shared_hits = min(compiled.report.shared_cache_hits, statistics.compilations - statistics.hits)
         return replace(
-            record,
+            record.noting(*compiled.report.warnings),
             tools=record.tools | compiled.report.tools,
             build_type=compiled.build_type or self.inputs.options.build_type,
             compilations=record.compilations + statistics.compilations,

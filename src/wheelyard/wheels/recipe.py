@@ -59,7 +59,8 @@ class Recipe:
         """The backend's `defines` and `environment`, with the top level's."""
         settings = self.backend.settings
         defines = {}
-        variables = {**self.build_variables, **passed_variables(self.plan, self.backend, self.cibuildwheel)}
+        passed = child_env.passed(passed_names(self.plan, self.backend, self.cibuildwheel))
+        variables = {**self.build_variables, **passed}
         for name, value in settings.environment.items():
             variables[name] = shell.fill(str(value), placeholders)
         if settings.cuda_architectures:
@@ -87,7 +88,7 @@ class Recipe:
 
     def resolve_preset(self, name: str, tree: WorkTree) -> Preset:
         """A preset as a job in this tree would see it."""
-        environment = _variables_for_presets(self.plan, self.backend) | {"PATH": _INHERITED_PATH}
+        environment = child_env.passed(_named_in_presets(self.plan, self.backend)) | {"PATH": _INHERITED_PATH}
         source = self.builder.job_path(tree.project, tree)
         return self.plan.presets.resolve(name, self.backend.platform.system, source, environment)
 
@@ -179,14 +180,18 @@ class Recipes:
         )
 
 
-def passed_variables(plan: Plan, backend: Backend, cibuildwheel: CibuildwheelSettings) -> dict[str, str]:
+def passed_names(plan: Plan, backend: Backend, cibuildwheel: CibuildwheelSettings) -> list[str]:
     """The caller's variables that reach a backend's builds."""
-    names = [*backend.settings.environment_pass, *cibuildwheel.environment_pass]
-    return _variables_for_presets(plan, backend) | child_env.passed(names)
+    names = [
+        *_named_in_presets(plan, backend),
+        *backend.settings.environment_pass,
+        *cibuildwheel.environment_pass,
+    ]
+    return list(dict.fromkeys(names))
 
 
-def _variables_for_presets(plan: Plan, backend: Backend) -> dict[str, str]:
+def _named_in_presets(plan: Plan, backend: Backend) -> list[str]:
     """To name a variable in a preset is to ask for it."""
     if not backend.settings.preset and not plan.project.config.native:
-        return {}
-    return child_env.passed(sorted(plan.presets.variables_read() - {"PATH"}))
+        return []
+    return sorted(plan.presets.variables_read() - {"PATH"})

@@ -8,11 +8,13 @@ from typing import TypeVar
 from wheelyard.base import files
 from wheelyard.base.memo import Memo
 from wheelyard.jobs.agent_process import DynamicRequiresChangedError
+from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned import package_sources, uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 
 T = TypeVar("T")
 
@@ -24,7 +26,7 @@ class BuildRequirements:
         self._workspace = workspace
         self._resolved = Memo(_resolve)
 
-    def resolve(self, wanted: Iterable[str], python: Python, build_platform: Platform) -> list[str]:
+    def resolve(self, wanted: Iterable[str], python: Python, build_platform: Platform) -> uv.Answer:
         # uv cannot be told that a Python is free-threaded, so both kinds share one answer.
         return self._resolved(tuple(wanted), Python(python.minor), build_platform)
 
@@ -41,7 +43,7 @@ class BuildRequirements:
             return build(changed.dynamic_requires)
 
 
-def _resolve(wanted: tuple[str, ...], python: Python, build_platform: Platform) -> list[str]:
+def _resolve(wanted: tuple[str, ...], python: Python, build_platform: Platform) -> uv.Answer:
     return uv.resolve(
         wanted,
         *uv.target(python, build_platform),
@@ -50,8 +52,16 @@ def _resolve(wanted: tuple[str, ...], python: Python, build_platform: Platform) 
     )
 
 
-def key(pins: Sequence[str], kind: str = "requirement") -> Key:
+def installer_layer(pins: uv.Answer) -> Contribution:
+    """Pins that came from uv's cache must be installed from it too."""
+    return Contribution(
+        layer=Layer.BUILDER, installer_variables={"UV_OFFLINE": "1"} if pins.unreachable else {}
+    )
+
+
+def key(pins: Sequence[str], kind: str = "requirement", sources: PackageSources | None = None) -> Key:
     """A package that is pinned by its address gets a hash, since that may hold credentials."""
     by_address = {line.partition(" @ ")[0]: line for line in pins if " @ " in line}
     by_version = uv.versions(line for line in pins if " @ " not in line)
-    return Key.of_versions(by_version, kind) | Key.of(by_address, kind)
+    local_files = (sources or package_sources.of_the_user()).local_files(by_version) if by_version else {}
+    return Key.of_versions(by_version, kind) | Key.of(by_address, kind) | Key.of(local_files, f"{kind}-file")

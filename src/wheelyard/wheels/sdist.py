@@ -21,10 +21,11 @@ from wheelyard.run import variable_keys
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source import copies, hashes, stamp
+from wheelyard.source.outside import OutsideFiles
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.wheels import assembly, requirements
+from wheelyard.wheels import assembly, named_paths, requirements
 from wheelyard.wheels.builders import local
 from wheelyard.wheels.builders.routes import Routes
 from wheelyard.wheels.requirements import BuildRequirements
@@ -97,12 +98,14 @@ class SdistBuilder:
         toolbox: Toolbox,
         requirements: BuildRequirements,
         routes: Routes,
+        outside_files: OutsideFiles,
     ) -> None:
         self._inputs = inputs
         self._checkout = checkout
         self._toolbox = toolbox
         self._requirements = requirements
         self._routes = routes
+        self._outside_files = outside_files
 
     def build(self, folder: Path, nightly: Nightly | None = None) -> Sdist:
         return self._requirements.with_dynamic_requires(
@@ -113,22 +116,24 @@ class SdistBuilder:
         project, config = self._inputs.project, self._inputs.config
         wanted = [*project.build_system["requires"], *config.build_requires, *dynamic_requires]
         pins = self._requirements.resolve(wanted, self._python(), Platform.of_host())
-        passed = child_env.passed(config.environment_pass)
-        key = self._key(pins, passed, nightly).digest
+        key = self._key(pins.lines, nightly).digest
         if not self._inputs.options.force and (earlier := remembered(folder, key)):
             return earlier
 
         terminal.step("building")
+        if not self._inputs.options.keeps_trees:
+            files.empty_folder(folder)
         copy = copies.stage_with_history(self._checkout.tree(), folder / "src")
         project_folder = project.root.relative_to(project.source_root).as_posix()
         tree = WorkTree(folder, project_folder, source_folder=copy.relative_to(folder).as_posix())
-        variables = {name: str(value) for name, value in config.environment.items()} | passed
+        variables = {name: str(value) for name, value in config.environment.items()}
+        variables |= child_env.passed(config.environment_pass)
         if nightly:
             variables |= stamp.apply(
                 project, tree.project, nightly.name, nightly.old_version, nightly.version
             )
         task = Task(
-            requirements=pins,
+            requirements=pins.lines,
             hook="sdist",
             build_system=project.build_system,
             dynamic_requires=dynamic_requires,
@@ -139,9 +144,12 @@ class SdistBuilder:
                 default_variables={"PYTHONDONTWRITEBYTECODE": "1", **cmake.POLICY_MINIMUM},
             ),
             Contribution(layer=Layer.BACKEND, variables=variables),
+            requirements.installer_layer(pins),
         ]
         archive = self._run(
-            JobRequest(tree=tree, task=task, contributions=contributions, python=self._python())
+            JobRequest(
+                tree=tree, task=task, contributions=contributions, python=self._python(), inputs_digest=key
+            )
         )
         sdist = unpack(archive, folder, key)
         if nightly and not _is_stamped(sdist, nightly):
@@ -152,13 +160,22 @@ class SdistBuilder:
             )
         return sdist
 
-    def _key(self, pins: list[str], passed: dict[str, str], nightly: Nightly | None) -> Key:
-        tree = self._checkout.tree()
-        others = {"nightly": nightly, "wheelyard": own_code.digest(), "epoch": archives.epoch()}
+    def _key(self, pins: list[str], nightly: Nightly | None) -> Key:
+        tree, config = self._checkout.tree(), self._inputs.config
+        revision = self._checkout.revision() if tree.git_history else None
+        others = {
+            "nightly": nightly,
+            "git-history": tree.git_history,
+            "branch": revision.branch if revision else "",  # some tools put it in the version
+            "incremental": self._inputs.options.incremental,
+            "wheelyard": own_code.digest(),
+            "epoch": archives.epoch(),
+        }
         return (
             Key.of_source(tree.content, tree.files)
             | requirements.key(pins)
-            | variable_keys.passed(passed, self._inputs.config)
+            | variable_keys.passed(config.environment_pass, config)
+            | self._outside_files.key(named_paths.for_sdist(self._inputs.project))
             | Key.of(others)
         )
 

@@ -96,7 +96,8 @@ class BuildSources:
         if not record or not record.artifacts or record.gate_key != self._gate_keys.for_sdist():
             return None
         (artifact,) = record.artifacts
-        if self._workspace.problem_with(artifact):
+        # One from this very place may be out of date in ways that only its cache key would show.
+        if record.place == self._workspace.records.place or self._workspace.problem_with(artifact):
             return None
         folder = work / "handed-on"
         archive = self._workspace.wheelhouse / artifact.name

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Command, Task
-from wheelyard.base import shell, terminal
+from wheelyard.base import shell
 from wheelyard.config.builds import CMakeWheel
 from wheelyard.jobs.builder import JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
@@ -23,16 +23,14 @@ def local_before_build(settings: CibuildwheelSettings) -> str:
     return "" if manages_system_packages(settings.before_build) else settings.before_build
 
 
-def warn_about_skipped_hooks(settings: CibuildwheelSettings) -> None:
-    """For the local route."""
-    skipped = {"before-all": settings.before_all}
+def hooks_left_out(settings: CibuildwheelSettings) -> dict[str, str]:
+    """The commands that the local route does not run, by their keys."""
+    commands = {"before-all": settings.before_all}
     if not local_before_build(settings):
-        skipped["before-build"] = settings.before_build
+        commands["before-build"] = settings.before_build
     if settings.repair_command and not repair.is_plain(settings.repair_command):
-        skipped["repair-wheel-command"] = settings.repair_command
-    for key, command in skipped.items():
-        if command:
-            terminal.warn_once(f"the local route does not run cibuildwheel's {key}: {command}")
+        commands["repair-wheel-command"] = settings.repair_command
+    return {key: command for key, command in commands.items() if command}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +46,7 @@ class WheelJob:
     dynamic_requires: Sequence[str] | None
     """None if the build backend need not be asked again."""
 
-    def request(self, processors: int, more: Sequence[Contribution]) -> JobRequest:
+    def request(self, processors: int, inputs_digest: str, more: Sequence[Contribution]) -> JobRequest:
         recipe, settings = self.recipe, self.cell.backend.settings
         placeholders = self._placeholders()
         contributions = [recipe.backend_layer(placeholders, for_wheel=True), recipe.options_layer(), *more]
@@ -72,7 +70,7 @@ class WheelJob:
             contributions=[*contributions, *for_task],
             python=self.cell.python,
             prefixes=prefixes,
-            source_files=recipe.source.files,
+            inputs_digest=inputs_digest,
             processors=processors,
         )
 

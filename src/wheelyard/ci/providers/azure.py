@@ -9,9 +9,12 @@ from wheelyard.ci.pipeline import Pipeline
 from wheelyard.ci.providers import azure_pipeline
 from wheelyard.ci.providers.provider import Provider, escape, full_ref, run_number, send
 from wheelyard.config.automation import CiSettings
+from wheelyard.records.place import Place
 from wheelyard.run.event import Event
 
 _EVENT_NAMES = {"PullRequest": "pull_request", "Schedule": "schedule", "Manual": "workflow_dispatch"}
+# The last of these tells the copies in a matrix apart.
+_JOB_NAMES = ("SYSTEM_STAGENAME", "SYSTEM_PHASENAME", "SYSTEM_JOBNAME")
 _PERCENT = "%AZP25"
 
 
@@ -32,6 +35,7 @@ class Azure(Provider):
             ref=full_ref(env.get("SYSTEM_PULLREQUEST_TARGETBRANCH") or env.get("BUILD_SOURCEBRANCH", "")),
             pull_request=pull_request or "",
             head=env.get("SYSTEM_PULLREQUEST_SOURCECOMMITID", ""),
+            job=Place(f"Azure job {'/'.join(env.get(name, '') for name in _JOB_NAMES)}"),
         )
 
     def annotate_error(self, text: str) -> None:

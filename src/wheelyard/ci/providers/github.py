@@ -11,6 +11,7 @@ from wheelyard.ci.pipeline import Pipeline
 from wheelyard.ci.providers import github_workflow
 from wheelyard.ci.providers.provider import Provider, escape, full_ref, run_number, send
 from wheelyard.config.automation import CiSettings
+from wheelyard.records.place import Place
 from wheelyard.run.event import Event
 
 
@@ -33,6 +34,11 @@ class GitHub(Provider):
             pull_request=str(pull_request.get("number", "")),
             head=pull_request.get("head", {}).get("sha", ""),
             labels=tuple(label["name"] for label in pull_request.get("labels", ())),
+            job=Place(
+                name=f"GitHub job {env.get('GITHUB_WORKFLOW', '')}/{env.get('GITHUB_JOB', '')}",
+                round=f"{env.get('GITHUB_RUN_ID', '')}.{env.get('GITHUB_RUN_ATTEMPT', '')}",
+                runner=env.get("RUNNER_NAME", ""),
+            ),
         )
 
     def annotate_error(self, text: str) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, files, host, process, terminal
+from wheelyard.base import cache, certificates, child_env, files, host, process, terminal
 from wheelyard.config.model import Config
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
@@ -143,6 +143,7 @@ class Conda:
             [pypi.install("rattler", self._pins).python, "-I", Path(__file__).with_name("rattler_helper.py")],
             what=what,
             remedy="Check the network and the package names, or set `conda-mirror`.",
+            env=child_env.tool() | certificates.variables(),
             stdin=json.dumps({"channel": self._channel, **request}).encode(),
             capture=capture,
         ).text

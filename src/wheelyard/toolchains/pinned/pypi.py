@@ -81,7 +81,7 @@ def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
     with terminal.activity(name) as activity:
         activity.step("installing " + " ".join(wanted))
         uv.run(
-            *("pip", "install", *options, "--link-mode=copy", "-r", "-"),
+            *("pip", "install", *options, "-r", "-"),
             what=f"installing {name}",
             remedy="Check `pins` in [tool.wheelyard]." if overridden else "Check the network and the index.",
             requirements=wanted if overridden else [_lock(name)],

@@ -2,25 +2,54 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, child_env, host, process, secrets
-from wheelyard.base.errors import CommandError
+from wheelyard.base import (
+    cache,
+    certificates,
+    child_env,
+    files,
+    host,
+    pip_settings,
+    process,
+    secrets,
+)
+from wheelyard.base.errors import CommandError, OfflineError, PackageIndexError, WheelyardError
+from wheelyard.base.memo import Memo
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import pip_settings
+from wheelyard.toolchains.pinned import index_faults, package_sources
+from wheelyard.toolchains.pinned.index_faults import ForbiddenError, RefusedError, UnreachableIndexError
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 
-_UNREACHABLE = re.compile(
-    r"dns error|error sending request|Request failed after|Connection refused|timed out"
-)
 # The versions of glibc that uv has a platform for.
 _GLIBC_MINORS = (17, 28, *range(31, 41))
-_offline = False
+_COMPILE = ("pip", "compile", "-", "--no-header", "--no-annotate", "--no-sources", "--quiet")
+_NO_RETRIES = {"UV_HTTP_RETRIES": "0"}
+
+# Every call tries the network. While that is down, it is not worth waiting for retries.
+_network_is_down = threading.Event()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What uv printed."""
+
+    lines: list[str]
+    unreachable: str = ""
+    """If it had to make do with its cache, why."""
+
+    def note(self, what: str) -> str:
+        """For the record. Nothing, if the index answered."""
+        return f"{what} came from uv's cache, since {self.unreachable}" if self.unreachable else ""
 
 
 @functools.cache
@@ -44,43 +73,42 @@ def site_of(environment: Path) -> Path:
     return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/python*/site-packages"))
 
 
-def user_settings() -> dict[str, str]:
-    """The user's variables for uv. Where those are silent, pip's settings are put in uv's terms."""
-    given = child_env.uv()
-    found = {name: value for name, value in given.items() if name.startswith("UV_")}
-    if "UV_DEFAULT_INDEX" not in given and "UV_INDEX_URL" not in given:
-        found["UV_DEFAULT_INDEX"] = pip_settings.get("index-url")
-    if "UV_INDEX" not in given and "UV_EXTRA_INDEX_URL" not in given:
-        found["UV_INDEX"] = given.get("PIP_EXTRA_INDEX_URL", "")
-    if "SSL_CERT_FILE" not in given:
-        found["SSL_CERT_FILE"] = pip_settings.get("cert")
-    return {name: value for name, value in found.items() if value}
-
-
-def default_index_url() -> str:
-    """The index that installers here use."""
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-    found = user_settings()
-    return found.get("UV_DEFAULT_INDEX") or found.get("UV_INDEX_URL") or PYPI_SIMPLE_ENDPOINT
+def constraint_files() -> list[str]:
+    """The user's own constraints, which apply to everything but wheelyard's tools."""
+    named = (os.environ.get("UV_CONSTRAINT") or pip_settings.get("constraint")).split()
+    return [name if "://" in name else str(Path(name).resolve()) for name in named]
 
 
 def variables() -> dict[str, str]:
-    """What every run of uv is told: where its cache is, and which indexes to ask."""
-    found = {
+    """What every installer is told, but for its sources. It copies files, so that no edit reaches its cache."""
+    defaults = {
         "UV_CACHE_DIR": str(cache.subfolder("uv")),
         "UV_NO_PROGRESS": "1",
+        "UV_NO_WRAP": "1",
         "UV_PYTHON_DOWNLOADS": "never",
+        "SSL_CLIENT_CERT": os.environ.get("SSL_CLIENT_CERT") or pip_settings.get("client-cert"),
     }
-    found |= user_settings()
-    if _offline:
-        found["UV_OFFLINE"] = "1"
-    return found
+    found = defaults | child_env.uv_settings() | certificates.variables()
+    found |= {"UV_LINK_MODE": "copy", "UV_CONSTRAINT": " ".join(constraint_files())}
+    return {name: value for name, value in found.items() if value}
 
 
-def installer_variables() -> dict[str, str]:
-    """The same for a job, whose hooks and images may install with pip."""
-    return child_env.passed(("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")) | variables()
+def config_texts(sources: PackageSources) -> dict[str, str]:
+    """The text of each installer's file of settings, by the variable that must name the file."""
+    return {"UV_CONFIG_FILE": sources.uv_config(), "PIP_CONFIG_FILE": sources.pip_config()}
+
+
+@contextlib.contextmanager
+def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]]:
+    """Yield the variables for an installer. The sources, by default the user's, are in private files meanwhile.
+
+    So no password is in a variable that a package's setup.py would inherit, and a personal `uv.toml` is not read.
+    """
+    with process.scratch() as private:
+        texts = config_texts(sources or package_sources.of_the_user())
+        for name, text in texts.items():
+            files.write_text(private / name, text)
+        yield variables() | {name: str(private / name) for name in texts}
 
 
 def run(
@@ -88,31 +116,106 @@ def run(
     what: str,
     remedy: str = "",
     requirements: Iterable[str] = (),
+    sources: PackageSources | None = None,
     env: Mapping[str, str] | None = None,
-) -> str:
-    """Run uv, with `requirements` on standard input. Without a network it falls back on its cache."""
-    global _offline
-    cache.root().mkdir(parents=True, exist_ok=True)
-    stdin = "".join(f"{line}\n" for line in requirements).encode()
-    while True:
-        was_offline = _offline
-        if was_offline:
-            remedy = "No package index can be reached, and the cache lacks this."
+    needs_network: bool = False,
+) -> Answer:
+    """Run uv, with `requirements` on standard input.
+
+    If no index at all can be reached it uses its cache, unless it `needs_network`. Any other fault of an index raises.
+    """
+    sources = sources or package_sources.of_the_user()
+    stdin = "".join(f"{line}\n" for line in requirements)
+
+    def attempt(more: Mapping[str, str]) -> list[str]:
+        return _run_once(arguments, stdin, sources, {**(env or {}), **more}, what=what, remedy=remedy)
+
+    unreachable = "UV_OFFLINE is set" if _is_told_to_stay_offline() else ""
+    if not unreachable:
         try:
-            # It runs outside the project, whose [tool.uv] overrides would change the versions under test.
-            return process.run(
-                [executable(), *arguments],
-                what=what,
-                remedy=remedy,
-                cwd=cache.root(),
-                env={**child_env.uv(), **variables(), **(env or {})},
-                stdin=stdin,
-                capture=True,
-            ).text
-        except CommandError as error:
-            if was_offline or not _UNREACHABLE.search(error.excerpt):
+            return Answer(attempt(_NO_RETRIES if _network_is_down.is_set() else {}))
+        except UnreachableIndexError as error:
+            if _reaches_any_index(sources):
+                _network_is_down.clear()
                 raise
-            _offline = True
+            _network_is_down.set()
+            unreachable = error.message
+    remedy_offline = "Check the network, and run again."
+    if needs_network:
+        raise OfflineError(f"{what} needs the network, and {unreachable}", remedy_offline)
+    try:
+        return Answer(attempt({"UV_OFFLINE": "1"}), unreachable)
+    except CommandError as error:
+        message = f"{what} needs more than the cache has, and {unreachable}"
+        raise OfflineError(message, remedy_offline, excerpt=error.excerpt) from None
+
+
+def _is_told_to_stay_offline() -> bool:
+    return os.environ.get("UV_OFFLINE", "").lower() in ("1", "true")
+
+
+def _run_once(
+    arguments: Sequence[str | Path],
+    stdin: str,
+    sources: PackageSources,
+    env: Mapping[str, str],
+    *,
+    what: str,
+    remedy: str = "",
+) -> list[str]:
+    with configured(sources) as installer:
+        result = process.run(
+            [executable(), *arguments],
+            cwd=Path(
+                installer["UV_CONFIG_FILE"]
+            ).parent,  # not the project, whose [tool.uv] could move versions
+            env={**child_env.uv(logs_in=package_sources.uses_keyring()), **installer, **env},
+            stdin=stdin.encode(),
+            capture=True,
+            check=False,
+        )
+    if result.code:
+        raise index_faults.in_output(result.output) or result.error(what, remedy)
+    return result.text.splitlines()
+
+
+def _fault_of(index: str, package: str) -> PackageIndexError | None:
+    """Ask one index for a package, which it need not have."""
+    arguments = [*_COMPILE, "--no-deps", "--only-binary=:all:", "--refresh", f"--python={base_python()}"]
+    env = _NO_RETRIES | {"UV_INDEX_STRATEGY": "first-index"}  # only then does uv report a refusal
+    try:
+        _run_once(arguments, package, PackageSources((index,), uses_pypi=False), env, what="asking")
+    except PackageIndexError as fault:
+        return fault
+    except CommandError:
+        pass
+    return None
+
+
+def _reaches_any_index(sources: PackageSources) -> bool:
+    faults = (
+        _fault_of(index, "pip") for index in sources.all_indexes if not package_sources.local_path(index)
+    )
+    return any(not isinstance(fault, UnreachableIndexError) for fault in faults)
+
+
+@Memo
+def _require_access(index: str, package: str) -> None:
+    """Where there are several sources, uv passes over one that refuses, and says nothing."""
+    fault = _fault_of(index, package)
+    merely_lacks_it = isinstance(fault, ForbiddenError) and _has_readable_front_page(index)
+    if isinstance(fault, RefusedError) and not merely_lacks_it:
+        raise fault
+
+
+def _has_readable_front_page(index: str) -> bool:
+    from wheelyard.base import web
+
+    try:
+        web.get(index)
+    except WheelyardError:
+        return False
+    return True
 
 
 def platform_option(platform: Platform) -> str:
@@ -132,13 +235,25 @@ def resolve(
     *options: str | Path,
     what: str,
     remedy: str = "",
-    env: Mapping[str, str] | None = None,
-) -> list[str]:
+    sources: PackageSources | None = None,
+    needs_network: bool = False,
+) -> Answer:
     """Every package that the requirements need, pinned, one to a line."""
     if not requirements:
-        return []
-    command = ("pip", "compile", "-", "--no-header", "--no-annotate", "--no-sources", "--quiet")
-    return run(*command, *options, what=what, remedy=remedy, requirements=requirements, env=env).splitlines()
+        return Answer([])
+    sources = sources or package_sources.of_the_user()
+    for index in sources.indexes:
+        if not package_sources.local_path(index) and not _is_told_to_stay_offline():
+            _require_access(index, re.split(r"[^\w.-]", requirements[0].strip())[0])
+    return run(
+        *_COMPILE,
+        *options,
+        what=what,
+        remedy=remedy,
+        requirements=requirements,
+        sources=sources,
+        needs_network=needs_network,
+    )
 
 
 def versions(pins: Iterable[str]) -> dict[str, str]:

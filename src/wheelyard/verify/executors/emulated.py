@@ -9,6 +9,7 @@ from pathlib import Path
 from wheelyard.base import files, host, shell
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors.executor import ExecutorRequest, Sandbox
 
 # That of qemu's sysroot. Today's wheels of numpy and the like need it, whatever the project's own does.
@@ -45,8 +46,8 @@ def create_sandbox(
 
 
 class _EmulatedSandbox(Sandbox):
-    def install(self, pins: Sequence[str], options: Sequence[str], env: Mapping[str, str]) -> None:
-        super().install(pins, options, env)
+    def install(self, pins: Sequence[str], sources: PackageSources) -> None:
+        super().install(pins, sources)
         # uv writes scripts for the host's Python, which could not import what is installed.
         for script in self.site_packages.glob("bin/*"):
             with script.open("rb") as file:

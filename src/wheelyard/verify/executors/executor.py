@@ -15,6 +15,7 @@ from wheelyard.records.kinds import ExecutorKind
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 
@@ -41,6 +42,8 @@ class Sandbox:
     install_options: Sequence[str | Path]
     """Those that make `uv pip install` put packages there."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    shares_services: bool = False
+    """Whether its programs may start servers that other sandboxes then use, so that none may be stopped."""
 
     @property
     def programs(self) -> Path:
@@ -50,10 +53,15 @@ class Sandbox:
     def python(self) -> Path:
         return uv.python_of(self.folder)
 
-    def install(self, pins: Sequence[str], options: Sequence[str], env: Mapping[str, str]) -> None:
-        """Install exactly these packages. `options` and `env` say where uv finds them."""
-        arguments = [*self.install_options, *options, "--no-deps", "-r", "-"]
-        uv.run("pip", "install", *arguments, what="installing", requirements=pins, env=env)
+    def install(self, pins: Sequence[str], sources: PackageSources) -> None:
+        """Install exactly these packages."""
+        arguments = [*self.install_options, "--no-deps", "-r", "-"]
+        uv.run("pip", "install", *arguments, what="installing", requirements=pins, sources=sources)
+
+    def uninstall(self, names: Sequence[str]) -> None:
+        if names:
+            place = [f"--python={uv.base_python()}", f"--target={self.site_packages}"]
+            uv.run("pip", "uninstall", *place, *names, what="uninstalling the test requirements")
 
     def activated(self, env: Mapping[str, str]) -> dict[str, str]:
         """Variables under which `python` and the installed programs are this environment's."""
@@ -68,8 +76,10 @@ class Sandbox:
         cwd: Path,
         env: Mapping[str, str],
         timeout: int | None = None,
+        leaves_children: bool = False,
     ) -> None:
-        process.run(command, what=what, cwd=cwd, env=env, timeout=timeout)
+        ends_children = not leaves_children and not self.shares_services
+        process.run(command, what=what, cwd=cwd, env=env, timeout=timeout, ends_children=ends_children)
 
 
 class Executor(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, locks, process, shell
@@ -60,6 +60,7 @@ class Wine:
         site = emulated.site_packages(folder, python)
         files.write_text(site / "sitecustomize.py", _SITE_CUSTOMIZE)
         variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **start()}
-        return emulated.create_sandbox(
+        sandbox = emulated.create_sandbox(
             self.request, python, folder, f"wine {shell.words(interpreter)}", variables
         )
+        return replace(sandbox, shares_services=True)

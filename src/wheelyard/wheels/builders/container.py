@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import shlex
 import uuid
@@ -11,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from wheelyard.agent.job import Job
-from wheelyard.base import cache, child_env, files, process
+from wheelyard.base import cache, certificates, child_env, process
 from wheelyard.config.values import Route
 from wheelyard.jobs import agent_process
 from wheelyard.jobs.builder import Builder, JobRequest, JobResult
@@ -21,7 +20,7 @@ from wheelyard.plan.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.wheels.builders import cibuildwheel
 from wheelyard.wheels.builders.images import Image
 from wheelyard.wheels.builders.parts import BuilderParts
@@ -30,6 +29,7 @@ _CACHE = "/wheelyard/cache"
 _JOB_FOLDER = "/wheelyard/job"
 _JOB_FILE = f"{_JOB_FOLDER}/job.json"
 _WRITTEN_IN_CACHE = ("ccache", "sccache", "uv-containers")
+_PATHS_OF_THE_HOST = ("UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "SSL_CLIENT_CERT")
 _ALWAYS_IN_THE_IMAGE = Python(9)  # cibuildwheel requires it
 
 
@@ -108,15 +108,22 @@ class ContainerBuilder(Builder):
         cmake = [
             self.job_path(folder, request.tree) for folder in self._parts.toolbox.cmake_folders(self.platform)
         ]
-        installer = uv.installer_variables() | {
-            "UV_CACHE_DIR": f"{_CACHE}/uv-containers",
-            "UV_LINK_MODE": "copy",
-        }
-        installer.pop("SSL_CERT_FILE", None)  # it is a path of the host's
-        tools = Contribution(layer=Layer.BUILDER, path=[*path, *cmake], installer_variables=installer)
+        installer = {name: value for name, value in uv.variables().items() if name not in _PATHS_OF_THE_HOST}
+        installer |= self._certificate_variables(request.tree)
+        installer["UV_CACHE_DIR"] = self.job_path(cache.subfolder("uv-containers"), request.tree)
+        tools = Contribution(
+            layer=Layer.BUILDER,
+            path=[*path, *cmake],
+            installer_variables=installer,
+            installer_files=uv.config_texts(package_sources.of_the_user().moved(_package_path)),
+        )
         return self._parts.assembler.assemble(
             request, self, [tools, *self._toolchains.contributions(request)]
         )
+
+    def _certificate_variables(self, tree: WorkTree) -> dict[str, str]:
+        bundle = certificates.bundle()
+        return certificates.variables(self.job_path(bundle, tree)) if bundle else {}
 
     def _mounts(self, tree: WorkTree) -> dict[Path, str]:
         """Each folder, and where the container has it. An inner one comes before the one that holds it."""
@@ -129,11 +136,9 @@ class ContainerBuilder(Builder):
         engine = self._image.engine
         mounts = self._mounts(tree) | {job_file.parent: _JOB_FOLDER}
         arguments = [f"--volume={outside}:{inside}" for outside, inside in mounts.items()]
+        arguments += [f"--volume={outside}:{inside}:ro" for outside, inside in _package_mounts().items()]
         arguments.append("--security-opt=label=disable")
-        certificates = Path(os.environ.get("SSL_CERT_FILE", ""))
-        if certificates.is_file():
-            files.copy(certificates, job_file.with_name("certificates.pem"))
-            arguments.append(f"--env=SSL_CERT_FILE={_JOB_FOLDER}/certificates.pem")
+        arguments += [f"--env={name}={value}" for name, value in self._certificate_variables(tree).items()]
         label = f"wheelyard={uuid.uuid4()}"
         with contextlib.ExitStack() as cleanup:
             if engine.files_owner:
@@ -160,6 +165,20 @@ class ContainerBuilder(Builder):
         if re.search(r"(?i)host[-_]mount: ?true", self._settings.engine):
             setting += "; disable_host_mount: True"
         return setting
+
+
+def _package_mounts() -> dict[Path, str]:
+    """The folders of Python packages that pip's settings name, and where the container has them."""
+    folders = package_sources.of_the_user().local_folders
+    return {folder: f"/wheelyard/packages/{number}" for number, folder in enumerate(folders)}
+
+
+def _package_path(path: Path) -> str:
+    mounts = _package_mounts()
+    outside = min(
+        (folder for folder in mounts if path.is_relative_to(folder)), key=lambda folder: folder.parts
+    )
+    return str(PurePosixPath(mounts[outside], path.relative_to(outside).as_posix()))
 
 
 def _chown(job: Job, owner: str) -> list[str]:

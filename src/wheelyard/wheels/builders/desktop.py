@@ -17,6 +17,7 @@ from wheelyard.plan.cells import Backend, Cell
 from wheelyard.records.keys import Key
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import uv
 from wheelyard.wheels.builders import cibuildwheel, local
 from wheelyard.wheels.builders.parts import BuilderParts
 
@@ -64,7 +65,10 @@ class DesktopBuilder(Builder):
 
         def start_agent(job_file: Path) -> str:
             cibuildwheel.write_frontend(tree.source, str(agent_process.agent_folder()), str(job_file))
-            return cibuildwheel.run(self._toolbox, self._parts.project, cell, tree, cwd=tree.source, env=env)
+            with uv.configured() as installer:  # cibuildwheel installs its own tools
+                return cibuildwheel.run(
+                    self._toolbox, self._parts.project, cell, tree, cwd=tree.source, env=env | installer
+                )
 
         return agent_process.hand_over(self._job(request), start_agent)
 

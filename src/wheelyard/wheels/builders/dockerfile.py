@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wheelyard.base import files, process, terminal
+from wheelyard.base import child_env, files, process, terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.config.builds import Dockerfile
 from wheelyard.config.project import Project
@@ -86,7 +86,10 @@ def build(inputs: RunInputs, checkout: Checkout, steps: Steps, backend: Backend)
         is_in_registry = False
         if not engine.is_local_only(image) and (options.push or not is_here):
             found.log_in(image)
-            is_in_registry = process.probe([found.name, "pull", image], timeout=_PULL_SECONDS) is not None
+            pulled = process.probe(
+                [found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS
+            )
+            is_in_registry = pulled is not None
         if options.force or not (is_here or is_in_registry):
             _build(found, inputs.project, backend, image)
             draft.record = replace(draft.record, built=True)
@@ -96,6 +99,7 @@ def build(inputs: RunInputs, checkout: Checkout, steps: Steps, backend: Backend)
                 [found.name, "push", image],
                 what=f"`{found.name} push`",
                 remedy="Log in to the registry first.",
+                env=child_env.logging_in(),
             )
             draft.record = replace(draft.record, pushed=True)
 
@@ -112,4 +116,8 @@ def _build(found: Engine, project: Project, backend: Backend, image: str) -> Non
         f"--tag={image}",
         *(f"--build-arg={name}={value}" for name, value in declared.arguments.items()),
     ]
-    process.run([found.name, "build", *options, _context(project, declared)], what=f"`{found.name} build`")
+    process.run(
+        [found.name, "build", *options, _context(project, declared)],
+        what=f"`{found.name} build`",
+        env=child_env.logging_in(),
+    )

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, files, host, process, terminal
+from wheelyard.base import cache, child_env, files, host, process, terminal
 from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.targets.platforms import Platform
 
@@ -51,7 +51,13 @@ class Engine:
         ):  # it is a host, and not an account on the default registry
             command.append(first_part)
         remedy = "Check WHEELYARD_REGISTRY_USERNAME and WHEELYARD_REGISTRY_PASSWORD."
-        process.run(command, what=f"`{self.name} login`", remedy=remedy, stdin=password.encode())
+        process.run(
+            command,
+            what=f"`{self.name} login`",
+            remedy=remedy,
+            env=child_env.logging_in(),
+            stdin=password.encode(),
+        )
 
     def pull_failed_lately(self, image: str, platform: Platform) -> bool:
         note = self._failure_note(image, platform)
@@ -62,7 +68,10 @@ class Engine:
         with terminal.activity(self.name) as activity:
             activity.step(f"pulling {image}")
             try:
-                process.run([self.name, "pull", f"--platform={platform.target.oci_platform}", image])
+                process.run(
+                    [self.name, "pull", f"--platform={platform.target.oci_platform}", image],
+                    env=child_env.logging_in(),
+                )
             except CommandError:
                 files.write_text(self._failure_note(image, platform), str(time.time()))
 

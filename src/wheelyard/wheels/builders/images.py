@@ -18,6 +18,8 @@ from wheelyard.wheels.builders import cibuildwheel, dockerfile, engine
 from wheelyard.wheels.builders.engine import Engine
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
 
+_OF_PYPA = re.compile(r"manylinux\w+|[^/]+/pypa/manylinux[^/]+")
+
 
 @dataclass(frozen=True)
 class Image:
@@ -61,6 +63,18 @@ class Images:
                 raise Unavailable(error.message, "Run `nox -s images` first.") from None
             raise
         return Image(found, name, image_id)
+
+    def own_image(self, cell: Cell) -> str:
+        """How the project or the user names an image that may hold more than PyPA's do, if either does."""
+        settings = cell.backend.settings
+        if cell.backend.platform.system != "linux":
+            return ""
+        if self._inputs.options.image or settings.image:
+            return self._inputs.options.image or settings.image
+        if settings.dockerfile:
+            return f"the image of {settings.dockerfile.file}"
+        from_cibuildwheel = self._named_image(cell)
+        return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
 
     def _name(self, cell: Cell) -> str:
         name = self._named_image(cell)

@@ -19,7 +19,7 @@ from wheelyard.records.workspace import Workspace
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.targets.table import GLIBCS
-from wheelyard.toolchains.pinned import conda, uv
+from wheelyard.toolchains.pinned import conda, package_sources, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.wheels import repair
 from wheelyard.wheels.builders.parts import BuilderParts
@@ -31,7 +31,8 @@ def host_tools(toolbox: Toolbox) -> Contribution:
         layer=Layer.BUILDER,
         path=[str(folder) for folder in toolbox.cmake_folders()],
         uv=uv.executable(),
-        installer_variables=uv.installer_variables(),
+        installer_variables=uv.variables(),
+        installer_files=uv.config_texts(package_sources.of_the_user()),
     )
 
 
@@ -39,7 +40,12 @@ class LocalBuilder(Builder):
     route: Route = "local"
 
     def __init__(
-        self, parts: BuilderParts, workspace: Workspace, platform: Platform, backend: Backend | None
+        self,
+        parts: BuilderParts,
+        workspace: Workspace,
+        platform: Platform,
+        backend: Backend | None,
+        note: str = "",
     ) -> None:
         if not host.glibc():
             raise Unavailable("the local route needs Linux with glibc", "Use --route cibuildwheel.")
@@ -47,6 +53,7 @@ class LocalBuilder(Builder):
         self._workspace = workspace
         self._toolbox = parts.toolbox
         self._toolchains = parts.toolchains(self.route, platform, backend)
+        self.notes = [note] if note else []
         self.platform = platform
         self.build_platform = Platform.of_host()
         self.tools = self._toolchains.versions() | self._toolbox.versions(

@@ -31,19 +31,19 @@ class Routes:
     def builders(self, cell: Cell, *, pull: bool = True) -> list[Builder]:
         """One builder, or one for each half of a cross-built universal2 wheel. Without `pull`, no image is pulled.
 
-        If this host cannot build the cell, it raises `Unavailable`.
+        If this host cannot build the cell, it raises `Unavailable`. `auto` takes no other route for a project's own image.
         """
         if self._route == "local":
-            return self._local(cell.backend)
+            return self._local(cell.backend, self._note_of_unused_image(cell))
         try:
             if cell.backend.platform.system == "linux":
                 return [self._container(cell, pull)]
             return [self._desktop(cell.backend)]
         except Unavailable as error:
-            if self._route != "auto" or host.system() != "linux":
+            if self._route != "auto" or host.system() != "linux" or self._images.own_image(cell):
                 raise
             reason = error.message
-        builders = self._local(cell.backend)
+        builders = self._local(cell.backend, f"it took the local route, since {reason}")
         terminal.say_once(f"taking the local route: {reason}")
         return builders
 
@@ -51,8 +51,15 @@ class Routes:
         """For work that belongs to no backend, whatever the route."""
         return LocalBuilder(self._parts, self._workspace, platform, None)
 
-    def _local_builders(self, backend: Backend) -> list[Builder]:
-        return [LocalBuilder(self._parts, self._workspace, part, backend) for part in backend.platform.slices]
+    def _note_of_unused_image(self, cell: Cell) -> str:
+        image = self._images.own_image(cell)
+        return f"it was built by the local route, and not in {image}" if image else ""
+
+    def _local_builders(self, backend: Backend, note: str) -> list[Builder]:
+        return [
+            LocalBuilder(self._parts, self._workspace, part, backend, note)
+            for part in backend.platform.slices
+        ]
 
     def _desktop_builder(self, backend: Backend) -> Builder:
         return DesktopBuilder(self._parts, backend.platform, backend)

@@ -28,6 +28,11 @@ def get(name: str) -> str:
     return ""
 
 
+def is_on(name: str) -> bool:
+    """For a switch, such as `no-index`."""
+    return get(name).lower() in ("y", "yes", "t", "true", "on", "1")
+
+
 def forget() -> None:
     """Ask pip again the next time."""
     _listed.cache_clear()
@@ -51,6 +56,6 @@ def _pip_config(*arguments: str) -> str:
         [sys.executable, "-P", "-m", "pip", "config", *arguments],
         what="reading pip's settings",
         remedy="`pip config debug` lists the files.",
-        env=child_env.tool() | plain_output,
+        env=child_env.pip_config() | plain_output,
         capture=True,
     ).text

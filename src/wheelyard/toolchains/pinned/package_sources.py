@@ -1,0 +1,177 @@
+"""Where Python packages come from: the indexes and folders that pip would look in."""
+
+from __future__ import annotations
+
+import os
+import re
+import urllib.parse
+import urllib.request
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelyard.base import pip_settings, secrets
+
+_NAMED_INDEX = re.compile(r"([\w.-]+)=(.+)")
+
+
+@dataclass(frozen=True)
+class PackageSources:
+    """Addresses, with their credentials. Those on this machine are `file:` addresses."""
+
+    indexes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    uses_pypi: bool = True
+    """Whether PyPI is asked too."""
+
+    def adding(self, indexes: Iterable[str], find_links: Iterable[str]) -> PackageSources:
+        """With more, which are asked first."""
+        return replace(
+            self,
+            indexes=tuple(dict.fromkeys([*map(as_address, indexes), *self.indexes])),
+            find_links=tuple(dict.fromkeys([*map(as_address, find_links), *self.find_links])),
+        )
+
+    @property
+    def all_indexes(self) -> list[str]:
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+        return [*self.indexes, PYPI_SIMPLE_ENDPOINT] if self.uses_pypi else list(self.indexes)
+
+    @property
+    def local_folders(self) -> list[Path]:
+        """Those that an installer reads. An index's pages may link to files beside it."""
+        indexes = [path.parent for path in map(local_path, self.indexes) if path]
+        links = [path if path.is_dir() else path.parent for path in map(local_path, self.find_links) if path]
+        return list(dict.fromkeys([*indexes, *links]))
+
+    def moved(self, new_path: Callable[[Path], str]) -> PackageSources:
+        """As they are seen from a container."""
+
+        def move(address: str) -> str:
+            path = local_path(address)
+            return f"file://{urllib.parse.quote(new_path(path))}" if path else address
+
+        return replace(
+            self, indexes=tuple(map(move, self.indexes)), find_links=tuple(map(move, self.find_links))
+        )
+
+    def local_files(self, versions: Mapping[str, str]) -> dict[str, list[object]]:
+        """For each package that a `find-links` folder has, what tells its files from others of the same version."""
+        found: dict[str, list[object]] = {}
+        for folder in filter(None, map(local_path, self.find_links)):
+            for path in sorted(folder.glob("*-*")):
+                match = re.match(r"(.+?)-(\d[^-]*?)(-|\.tar\.gz$|\.zip$)", path.name)
+                if match and versions.get(name := canonicalize_name(match[1])) == match[2]:
+                    status = path.stat()
+                    found.setdefault(name, []).append([path.name, status.st_size, status.st_mtime_ns])
+        return found
+
+    def offered_files(self, project: str) -> dict[str, str]:
+        """The name of each file that any source has for a project, or beside it, with its `Requires-Python`."""
+        from wheelyard.base import index
+
+        name = canonicalize_name(project)
+        offered: dict[str, str] = {}
+        for address in self.all_indexes:
+            folder = local_path(address)
+            offered |= index.files_in_folder(folder / name) if folder else index.files_of(address, name)
+        for address in self.find_links:
+            folder = local_path(address)
+            offered |= index.files_in_folder(folder) if folder else index.files_on_page(address)
+        return offered
+
+    def uv_config(self) -> str:
+        """The text of a `uv.toml`. As pip does, uv then takes the best version that any source has."""
+        import tomlkit
+
+        indexes: list[dict[str, object]] = [{"url": address} for address in self.indexes]
+        if indexes and not self.uses_pypi:
+            indexes[-1]["default"] = True
+        settings = {
+            "index-strategy": "unsafe-best-match",
+            "system-certs": True,
+            "no-index": not indexes and not self.uses_pypi,
+            "find-links": list(self.find_links),
+            "allow-insecure-host": pip_settings.get("trusted-host").split(),
+            "keyring-provider": "subprocess" if uses_keyring() else "",
+            "prerelease": "allow" if pip_settings.is_on("pre") else "",
+            "http-proxy": pip_settings.get("proxy"),
+            "https-proxy": pip_settings.get("proxy"),
+            "index": indexes,
+        }
+        return tomlkit.dumps({name: value for name, value in settings.items() if value})
+
+    def pip_config(self) -> str:
+        """The text of a `pip.conf`, for a hook or an image that installs with pip."""
+        extra = list(self.indexes)
+        settings = {
+            "no-index": "true" if not extra and not self.uses_pypi else "",
+            "index-url": extra.pop() if extra and not self.uses_pypi else "",
+            "extra-index-url": " ".join(extra),
+            "find-links": " ".join(self.find_links),
+            "trusted-host": " ".join(pip_settings.get("trusted-host").split()),
+            "proxy": pip_settings.get("proxy"),
+        }
+        return "".join(["[global]\n", *(f"{name} = {value}\n" for name, value in settings.items() if value)])
+
+
+def of_the_user() -> PackageSources:
+    """From pip's settings. uv's variable for the main index wins over pip's, and its other ones add to pip's."""
+    env = os.environ
+    main = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or pip_settings.get("index-url")
+    indexes = [
+        *env.get("UV_INDEX", "").split(),
+        *env.get("UV_EXTRA_INDEX_URL", "").split(),
+        *pip_settings.get("extra-index-url").split(),
+        main,
+    ]
+    uses_pypi = not main
+    if pip_settings.is_on("no-index"):
+        indexes, uses_pypi = [], False
+    links = [*env.get("UV_FIND_LINKS", "").split(","), *pip_settings.get("find-links").split()]
+    addresses = [as_address(_with_named_login(index)) for index in indexes if index]
+    return PackageSources(uses_pypi=uses_pypi).adding(
+        filter(_is_there, addresses), filter(_is_there, map(as_address, filter(None, links)))
+    )
+
+
+def uses_keyring() -> bool:
+    provider = os.environ.get("UV_KEYRING_PROVIDER") or pip_settings.get("keyring-provider")
+    return provider in ("subprocess", "import")
+
+
+def as_address(source: str) -> str:
+    """A path becomes a `file:` address. The password in any other is hidden from now on."""
+    if "://" not in source:
+        return Path(os.path.expanduser(source)).resolve().as_uri()  # noqa: PTH111 (pathlib's can raise)
+    for password in secrets.passwords_in(source):
+        secrets.declare(password)
+    return source
+
+
+def local_path(address: str) -> Path | None:
+    if not address.startswith("file:"):
+        return None
+    return Path(urllib.request.url2pathname(urllib.parse.urlsplit(address).path))
+
+
+def _is_there(address: str) -> bool:
+    """pip passes over a folder that does not exist."""
+    path = local_path(address)
+    return not path or path.exists()
+
+
+def _with_named_login(index: str) -> str:
+    """uv's `NAME=ADDRESS`, whose credentials are in variables of their own."""
+    match = _NAMED_INDEX.fullmatch(index)
+    if not match:
+        return index
+    name, address = re.sub(r"\W", "_", match[1]).upper(), match[2]
+    parts = [os.environ.get(f"UV_INDEX_{name}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+    if not any(parts):
+        return address
+    login = ":".join(urllib.parse.quote(part, safe="") for part in parts)
+    return address.replace("://", f"://{login}@", 1)

@@ -1,0 +1,104 @@
+"""Importing a wheel's modules where only its own dependencies are installed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelyard.base import files, process
+from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.config.checks import VerifySettings
+from wheelyard.targets.pythons import Python
+from wheelyard.verify.evidence import Importable
+from wheelyard.verify.executors.executor import Sandbox
+
+_HELPER = "wheelyard_import_check"
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """What import_check.py writes."""
+
+    missing: dict[str, str]
+    """For each module that did not import for want of another, that other."""
+    has_gil: bool
+    needing_the_gil: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportChecks:
+    """Each check raises, or gives a note for the record, which may be empty."""
+
+    sandbox: Sandbox
+    env: Mapping[str, str]
+    python: Python
+    importable: Importable
+    settings: VerifySettings
+
+    def before_tests(self) -> str:
+        """This comes before the test requirements, which could hide a dependency that is not declared."""
+        try:
+            outcome = self._import(self._first_modules(), all_must_import=True)
+        except CommandError as error:
+            raise CommandError(
+                "the wheel does not import with only its dependencies",
+                "Declare what it needs as a dependency, or list what must import in `verify.imports`.",
+                excerpt=error.excerpt,
+            ) from None
+        return self._judge_the_gil(outcome)
+
+    def after_tests(self, used: Iterable[str], declared: Iterable[str]) -> str:
+        """For the other modules that the tests used, once the test requirements are gone again.
+
+        Any error but a missing module is let be, since a module may rely on what the tests had set up.
+        """
+        outcome = self._import(used, all_must_import=False)
+        for module, lacked in outcome.missing.items():
+            if canonicalize_name(lacked.partition(".")[0]) not in declared:
+                raise WheelyardError(
+                    f"the wheel's {module} imports {lacked}, which none of its dependencies brings",
+                    "Declare it, as a dependency or in an extra. "
+                    "If that module is only for tests, list its file in `verify.helpers`.",
+                )
+        return self._judge_the_gil(outcome)
+
+    def _first_modules(self) -> Iterable[str]:
+        if self.settings.imports is not None:
+            return self.settings.imports
+        if not self.importable.top_level:
+            remedy = "If it holds only programs, set `verify.imports = []`."
+            raise WheelyardError("the wheel has nothing to import", remedy)
+        packages = [name for name in self.importable.top_level if name not in ("test", "tests")]
+        return (*packages, *self.importable.extension_modules)
+
+    def _import(self, modules: Iterable[str], *, all_must_import: bool) -> _Outcome:
+        files.copy(Path(__file__).with_name("import_check.py"), self.sandbox.site_packages / f"{_HELPER}.py")
+        env = {name: value for name, value in self.env.items() if name != "PYTHON_GIL"}
+        with process.scratch() as empty:
+            file = empty / "modules.json"
+            files.write_json(
+                file, {"modules": list(dict.fromkeys(modules)), "all_must_import": all_must_import}
+            )
+            command: process.Argv = [self.sandbox.python, "-m", _HELPER, file]
+            self.sandbox.run(command, what="the import", cwd=empty, env=env, timeout=self.settings.timeout)
+            answer = files.read_state(file)
+        if "has_gil" not in answer:
+            raise CommandError("importing the wheel's modules ended Python", "No import may exit.")
+        return _Outcome(**answer)
+
+    def _judge_the_gil(self, outcome: _Outcome) -> str:
+        """Python names only the first module that needs the GIL."""
+        if not self.python.free_threaded or not outcome.has_gil:
+            return ""
+        module = next(iter(outcome.needing_the_gil), "")
+        if module and module.partition(".")[0] not in self.importable.top_level:
+            return f"a dependency's {module} turns the GIL back on, which hides whether the wheel would"
+        message = f"{module or 'a module'} turns the GIL back on"
+        if self.settings.accept_gil:
+            return f"{message}, which is accepted"
+        raise WheelyardError(
+            message, "Make it thread-safe and declare Py_MOD_GIL_NOT_USED, or set `verify.accept-gil = true`."
+        )

@@ -1,0 +1,111 @@
+"""Setting the probe to watch a command, and judging what it saw."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wheelyard.base import files, process
+from wheelyard.base.errors import WheelyardError
+from wheelyard.source.tree import SourceTree
+from wheelyard.verify.ownership import Ownership
+
+PYTEST_PLUGIN = "wheelyard_probe"
+_FAILURES = {
+    "failed": "{} failed",
+    "error": "{} ended in an error",
+    "unfinished": "pytest stopped before the end",
+}
+
+
+def install_probe(site_packages: Path) -> None:
+    files.copy(Path(__file__).with_name("probe.py"), site_packages / f"{PYTEST_PLUGIN}.py")
+    files.write_text(site_packages / f"{PYTEST_PLUGIN}.pth", f"import {PYTEST_PLUGIN}\n")
+
+
+@contextlib.contextmanager
+def watching(site_packages: Path, packages: Sequence[str], sources: Sequence[Path]) -> Iterator[Observations]:
+    """Yield observations, which are filled in as the block ends. `sources` are the source and its copies."""
+    settings_file = site_packages / f"{PYTEST_PLUGIN}.json"
+    seen = Observations()
+    with process.scratch() as reports:
+        settings = {"packages": packages, "sources": list(map(str, sources)), "reports": str(reports)}
+        files.write_json(settings_file, settings)
+        try:
+            yield seen
+        finally:
+            files.remove(settings_file)
+            for report in sorted(reports.glob("*.json")):
+                seen.add(report)
+
+
+@dataclass
+class Observations:
+    """What the probe saw, in all the Python processes of a command."""
+
+    tally: collections.Counter[str] = field(default_factory=collections.Counter)
+    imported_wheel: bool = False
+    installed: dict[str, str] = field(default_factory=dict)
+    """The file of each module that came from one of the wheel's packages."""
+    from_source: dict[str, str] = field(default_factory=dict)
+    """The file of each module that came from the source."""
+    elsewhere: list[str] = field(default_factory=list)
+    """Files outside site-packages that were imported under one of the wheel's top-level names."""
+    test_files: set[str] = field(default_factory=set)
+
+    def add(self, report_file: Path) -> None:
+        report = files.read_state(report_file)
+        self.tally.update(report["counts"])
+        self.imported_wheel |= report["imported"]
+        self.installed |= report["installed"]
+        self.from_source |= report["from_source"]
+        self.elsewhere += report["elsewhere"]
+        self.test_files.update(filter(None, report["test_files"]))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Tests by outcome. It is empty if no runner that the probe knows has run."""
+        shown = {name: count for name, count in sorted(self.tally.items()) if count or name == "passed"}
+        shown.pop("unfinished", None)  # it counts sessions
+        return shown
+
+    def require_passing_tests(self, packages: Sequence[str]) -> None:
+        """For a command that exited with 0."""
+        if failures := [
+            text.format(self.tally[name]) for name, text in _FAILURES.items() if self.tally[name]
+        ]:
+            raise WheelyardError(
+                f"the tests failed, though their command exited with 0: {', '.join(failures)}",
+                "See the log, and have the command pass its runner's exit code on.",
+            )
+        if self.elsewhere:
+            raise WheelyardError(
+                f"the tests imported {self.elsewhere[0]}, not the installed wheel",
+                "Do not load the package by its path.",
+            )
+        if self.counts.get("passed") == 0:
+            raise WheelyardError("no test passed: none ran, or all were skipped", "Check `verify.command`.")
+        if packages and not self.imported_wheel:
+            raise WheelyardError(
+                f"the test command never imported {packages[0]}",
+                "Have `verify.command` run real tests, with the environment's `python`.",
+            )
+
+    def require_no_code_from_source(self, ownership: Ownership, tree: SourceTree, project: Path) -> None:
+        """A file that the tests generated in their copy is none of the project's code."""
+        project_folder = project.relative_to(tree.root).as_posix()
+
+        def from_project(path: str) -> str:
+            return posixpath.relpath(f"/{path}", f"/{project_folder}")
+
+        test_files = set(map(from_project, self.test_files))
+        for module, path in sorted(self.from_source.items()):
+            if path in tree.files and ownership.is_own_code(module, from_project(path), test_files, project):
+                raise WheelyardError(
+                    f"the tests imported {module} from the source's {path}, and not from the wheel",
+                    "Put it in the wheel. If it is only for the tests, list it in `verify.helpers`.",
+                )

@@ -1,0 +1,67 @@
+"""The folder that one trial has to itself, away from the checkout."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.base import cache, files, process
+from wheelyard.source import copies
+from wheelyard.source.tree import SourceTree
+
+_STEER_PYTEST = (
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+    "setup.py",
+)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    folder: Path
+
+    @property
+    def environment(self) -> Path:
+        return self.folder / "env"
+
+    @property
+    def source(self) -> Path:
+        """A copy for the tests to read, and to litter."""
+        return self.folder / "source"
+
+    @property
+    def working_folder(self) -> Path:
+        return self.folder / "tests"
+
+    def fill_working_folder(self, names: Sequence[str]) -> None:
+        """It is empty, as in cibuildwheel, but for `test-sources`."""
+        for name in names:
+            source, target = self.source / name, self.working_folder / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, target, dirs_exist_ok=True)
+            else:
+                shutil.copy(source, target)
+
+
+@contextlib.contextmanager
+def made_for(tree: SourceTree) -> Iterator[Surroundings]:
+    """They are in the user cache, since a temporary folder may be small, or may not let programs run."""
+    is_cache_in_checkout = cache.root().is_relative_to(tree.checkout or tree.root)
+    with process.scratch(None if is_cache_in_checkout else cache.subfolder("trials")) as folder:
+        surroundings = Surroundings(folder)
+        surroundings.environment.mkdir()
+        surroundings.working_folder.mkdir()
+        copies.stage(tree, surroundings.source)
+        # pytest looks upwards until it finds settings. Empty ones keep it from finding any that are not the project's.
+        if any((parent / name).exists() for parent in folder.parents for name in _STEER_PYTEST):
+            files.write_text(folder / "pytest.ini", "[pytest]\n")
+        yield surroundings

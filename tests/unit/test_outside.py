@@ -1,0 +1,157 @@
+"""Folders outside the project, and the caller's variables: in the key, and before the gate."""
+
+import os
+
+import pytest
+
+from support.projects import Project, presets
+from support.runs import services_of
+from wheelyard.source import outside
+from wheelyard.wheels import named_paths
+from wheelyard.wheels.cibuildwheel_settings import CibuildwheelSettings
+
+CELL = "cp312-linux-cpu"
+
+
+@pytest.fixture
+def sdk(tmp_path):
+    return Project(tmp_path / "my sdk").write({"include/a.h": "1"}).root.as_posix()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{}",
+        "-I{} -O2",
+        "-O2 -isystem {}",
+        '-DSDK="{}"',
+        "-DSDK:PATH={}",
+        "/nowhere;{};relative",
+        "/nowhere:{}",
+        "-Wl,-rpath-link,{}",
+        "A='{}' B=$(cat x)",
+        "$HOME/my sdk",
+        "-I${{HOME}}/my sdk",
+        "A=~/my sdk",
+    ],
+)
+def test_a_folder_is_found_however_it_is_written(sdk, tmp_path, monkeypatch, text):
+    monkeypatch.setenv("USERPROFILE" if os.name == "nt" else "HOME", tmp_path.as_posix())
+    assert outside.named_in([text.format(sdk)]) == [sdk]
+
+
+@pytest.mark.parametrize("text", ["{{project}}{}", "$OTHER{}", "https://example.invalid{}", "{}/nothing"])
+def test_other_text_names_no_folder(sdk, text):
+    assert outside.named_in([text.format(sdk)]) == []
+
+
+PLACES = {
+    "defines": 'defines.SDK = "{}"',
+    "environment": 'linux.cpu.environment.CFLAGS = "-I{}"',
+    "config-settings": 'config-settings."cmake.args" = ["-DSDK={}"]',
+    "a passed variable": 'environment-pass = ["SDK"]',
+    "a preset": 'linux.cpu.preset = "release"',
+    "a toolchain file": 'defines.CMAKE_TOOLCHAIN_FILE = "{{project}}/own.cmake"',
+    "the build backend's table": '[tool.scikit-build]\ncmake.define.SDK = "{}"',
+    "after-repair": "after-repair = 'echo \"{}\"'",
+    "an option": "",
+}
+
+
+def state(builds, options=""):
+    return services_of(builds.made, options).gate.evaluate().rows[CELL]["build"]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_change_in_a_named_folder_makes_the_wheel_stale_and_rebuilds_it(
+    fake_builds, sdk, monkeypatch, place
+):
+    monkeypatch.setenv("SDK", sdk)
+    options = [f"-DSDK={sdk}"] if place == "an option" else []
+    files = {"CMakePresets.json": presets(SDK=sdk), "own.cmake": f'set(SDK "{sdk}")'}
+    builds = fake_builds(PLACES[place].format(sdk), files=files)
+    builds.run(options)
+    assert state(builds, options).state == "passed"
+    builds.made.write({f"{sdk}/include/a.h": "22"})
+    assert state(builds, options).reason == f"{os.path.normpath(sdk)} has changed since"
+    builds.run(options)
+    assert (list(builds.jobs), state(builds, options).state) == ([CELL], "passed")
+
+
+@pytest.mark.parametrize(
+    ("route", "settings", "counts"),
+    [
+        ("local", {"environment": 'A="{}"'}, True),
+        ("local", {"before_build": 'cp "{}" .'}, True),
+        ("local", {"before_all": 'cp "{}" .'}, False),
+        ("cibuildwheel", {"environment": 'A="{}"'}, False),
+        pytest.param(
+            "cibuildwheel",
+            {"before_all": 'cp "/host{}" .'},
+            True,
+            marks=pytest.mark.skipif(os.name == "nt", reason="it has no /host"),
+        ),
+        ("cibuildwheel", {"engine": 'docker; create_args: -v "{}:/sdk"'}, True),
+    ],
+)
+def test_cibuildwheels_settings_name_the_hosts_folders_only_where_they_reach_them(
+    tiny, sdk, route, settings, counts
+):
+    inputs = services_of(tiny()).inputs
+    filled = CibuildwheelSettings(**{name: value.format(sdk) for name, value in settings.items()})
+    assert (sdk in named_paths.for_build(inputs, inputs.plan.backends[0], None, filled, route)) is counts
+
+
+def test_a_script_beside_the_project_counts_for_after_repair(tmp_path):
+    made = Project(tmp_path / "tiny").write({"../sign.py": "", "README": ""})
+    named = named_paths.for_host_command("python {project}/../sign.py {wheel}", made.root)
+    assert set(map(os.path.normpath, named)) == {str(tmp_path / "sign.py")}
+
+
+def test_a_folder_around_the_project_is_not_changed_by_our_own_files(fake_builds, tmp_path):
+    builds = fake_builds(f'defines.TOP = "{tmp_path.as_posix()}"')
+    assert builds.run()[CELL].notes == []
+    builds.run()
+    assert builds.jobs == {}
+
+
+def test_a_folder_that_the_build_writes_to_is_noted_and_does_not_block(fake_builds, sdk):
+    builds = fake_builds(f"after-repair = 'echo signed >> \"{sdk}/include/a.h\"'")
+    builds.run()
+    check = state(builds)
+    assert check.state == "passed"
+    assert "changed during the build" in check.notes[0]
+
+
+def test_another_place_cannot_judge_the_folder(fake_builds, sdk, monkeypatch):
+    builds = fake_builds(f'defines.SDK = "{sdk}"')
+    builds.run()
+    builds.made.write({f"{sdk}/include/a.h": "22"})
+    monkeypatch.setenv("WHEELYARD_PLACE", "another machine")
+    assert state(builds).state == "passed"
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "expected"),
+    [("41", "41", "passed"), ("41", "42", "stale"), (None, "42", "stale"), ("41", None, "passed")],
+)
+def test_the_gate_compares_a_passed_variable_that_is_set(fake_builds, monkeypatch, then, now, expected):
+    builds = fake_builds('environment-pass = ["MAX_TOKENS"]')
+    with monkeypatch.context() as for_the_build:
+        if then:
+            for_the_build.setenv("MAX_TOKENS", then)
+        builds.run()
+    if now:
+        monkeypatch.setenv("MAX_TOKENS", now)
+    check = state(builds)
+    assert check.state == expected
+    assert "MAX_TOKENS" in f"{check.reason} {check.notes}"
+
+
+def test_the_gate_blocks_once_a_cibuildwheel_variable_is_gone(fake_builds, monkeypatch):
+    monkeypatch.setattr("wheelyard.wheels.cibuildwheel_settings.CibuildwheelReader._ask", lambda self: {})
+    builds = fake_builds()
+    monkeypatch.setenv("CIBW_ENVIRONMENT", "FAST=0")
+    builds.run()
+    monkeypatch.delenv("CIBW_ENVIRONMENT")
+    assert state(builds).reason == "the variable CIBW_ENVIRONMENT has changed since"
