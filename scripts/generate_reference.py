@@ -38,6 +38,7 @@ Options come after `--`. Every session takes them all, so sessions chain:
 
 `wheels-*`, `native` and `verify` have parts that can be named: `wheels-linux(cp312-cpu)`, `native(PRESET)`,
 `verify(min)`. With `--json`, each session prints one line on standard output, and all else goes to standard error.
+With Nox's `--install-only`, every session is skipped.
 
 | Option | Does |
 |---|---|

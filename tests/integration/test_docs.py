@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from support import events
 from support.projects import Project
 
 CONTENTS = "- title: Start\n  sections:\n  - local: index\n    title: Home\n- title: More\n  sections:\n  - title: Deep\n    sections:\n    - local: a/b\n      title: B\n"
@@ -87,7 +88,8 @@ def plain(tiny):
     ).commit()
 
 
-def test_a_project_whose_secret_is_absent_is_left_out(plain):
+def test_a_project_whose_secret_is_absent_is_left_out_of_a_pull_request(plain, monkeypatch, tmp_path):
+    events.pull_request(monkeypatch, tmp_path)
     assert plain.nox("docs").report["left_out"] == ["a"]
 
 

@@ -18,6 +18,7 @@ CELL = "cp312-linux-cpu"
 TABLES = f"""{CPU}
 [project.optional-dependencies]
 plots = ["wheelyard-test-extra"]
+test = ["pytest"]
 
 [tool.scikit-build]
 wheel.packages = ["tiny", "space"]
@@ -33,6 +34,10 @@ FILES = {
     "tiny/left_out.py": "",
     "tiny/needs_tool.py": "import tool",
     "tiny/needs_extra.py": "import extra",
+    "tiny/needs_pytests.py": "import pluggy",
+    "tiny/__main__.py": "import tool",
+    "tiny/tests/__init__.py": "",
+    "tiny/tests/test_inside.py": "import tiny\ndef test(cache): assert 'site-packages' in tiny.__file__",
     "tiny/testing.py": "import pytest",
     "tiny/optional.py": "try:\n    import tool\nexcept ImportError:\n    pass",
     "space/present.py": "",
@@ -77,10 +82,54 @@ def with_test(made, body):
             "tiny.needs_tool",
             "the wheel's tiny.needs_tool imports tool, which none of its dependencies brings",
         ),
+        ("tiny.needs_pytests", "the wheel's tiny.needs_pytests imports pluggy"),
     ],
 )
 def test_a_module_that_users_could_not_import_fails(made, module, message):
     assert message in with_test(made, f"import {module}").nox("verify(min)", fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("subprocess.check_call(['python', '-m', 'tiny'])", "tiny.__main__ imports tool"),
+        ("subprocess.check_call(['python', 'tiny/left_out.py'])", "from the source's tiny/left_out.py"),
+        (
+            "import multiprocessing, tiny\n"
+            "child = multiprocessing.Process(target=__import__, args=['tiny.needs_tool'])\nchild.start()\nchild.join()",
+            "tiny.needs_tool imports tool",
+        ),
+    ],
+    ids=["python -m", "a script", "a fork"],
+)
+def test_what_a_tests_child_uses_counts(made, body, message):
+    assert message in with_test(made, body).nox("verify(min)", fails=True).stderr
+
+
+def test_tests_within_the_package_run_from_the_source_against_the_wheel(made):
+    made.replace("pyproject.toml", "cd {project} && python -m pytest tests", "pytest {project}/tiny/tests")
+    (result,) = made.nox("verify(min)").report["results"]
+    assert result["details"]["tests"] == {"passed": 1}
+    assert result["notes"] == [
+        "the source's package has space/left_out.py, tiny/left_out.py, which the wheel lacks"
+    ]
+
+
+def test_an_extra_under_test_cannot_hide_that_the_package_needs_it(made):
+    made.append("pyproject.toml", 'extras = ["plots"]').append("tiny/__init__.py", "import extra")
+    run = made.nox("wheels-linux verify(min)", fails=True)
+    assert "tiny does not import without the wheel's extras: it needs extra" in run.stderr
+
+
+def test_the_users_own_installation_of_the_project_is_not_on_the_tests_path(made, tmp_path):
+    files = {"bin/tiny-cli": "#!/bin/sh\n", "lib/python3.12/site-packages/tiny-0.9.dist-info/RECORD": ""}
+    programs = Project(tmp_path / "venv").write(files).root / "bin"
+    (programs / "tiny-cli").chmod(0o755)
+    with_test(made, "subprocess.check_call(['tiny-cli'])")
+    assert (
+        "FileNotFoundError"
+        in made.nox("verify(min)", env={"PATH": f"{programs}:{os.environ['PATH']}"}, fails=True).stderr
+    )
 
 
 def test_helpers_extras_and_modules_for_testing_pass(made):

@@ -63,6 +63,11 @@ FAILURES = {
     "unittest's error": (UNITTEST, CASE + " def test_bad(self): 1 / 0", "1 ended in an error"),
     "unittest's subtest": (UNITTEST, CASE + " def test_bad(self):\n  with self.subTest(): 1 / 0", "1 failed"),
     "unittest's fixture": (UNITTEST, CASE + "def tearDownModule(): 1 / 0", "1 ended in an error"),
+    "unittest, ended by native code": (
+        UNITTEST,
+        CASE + " def test_z(self): import ctypes; ctypes.CDLL(None).exit(0)",
+        "stopped before the end",
+    ),
     "unittest, then no atexit": (
         UNITTEST + "; import os; os._exit(0)",
         CASE + " def test_bad(self): 1 / 0",
@@ -124,4 +129,4 @@ def test_failures_that_a_test_expects_are_not_counted(watch, case):
 def test_a_module_with_doctests_is_no_test_file(watch):
     files = {"test_a.py": GOOD, "own.py": '"""\n>>> 1\n1\n"""'}
     seen = watch(PYTEST.format(["--doctest-modules"]), files)
-    assert (seen.test_files, seen.from_source["own"]) == ({"test_a.py"}, "own.py")
+    assert (seen.test_files, seen.from_source["own.py"]) == ({"test_a.py"}, "own")

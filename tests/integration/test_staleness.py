@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.awkward import BUILD_BACKENDS, Awkward
-from support.projects import CPU, UNITTEST, Project
+from support.projects import CMAKE, CPU, UNITTEST, Project
 from wheelyard.base import cache
 
 CELL = "cp312-linux-cpu"
@@ -63,6 +63,16 @@ def test_a_change_that_a_kept_tree_would_miss_reaches_the_wheel(awkward, kind):
     awkward.changes[kind]()
     awkward.made.build()
     assert awkward.made.evaluate() != before
+
+
+def test_a_file_that_the_assembler_embeds_is_not_stale(tiny):
+    assembly = r'__asm__(".section .rodata\nblob: .incbin\t\"" BLOB "\"\n.text");'.replace(r"\t", "\t")
+    core = f'{assembly}\nextern const char blob[] __attribute__((visibility("hidden")));\nint answer(void) {{ return *blob; }}\n'
+    cmake = CMAKE + 'target_compile_definitions(core PRIVATE BLOB="${CMAKE_SOURCE_DIR}/blob.txt")\n'
+    made = tiny(files={"CMakeLists.txt": cmake, "core/core.c": core})
+    for letter in "AB":
+        made.write({"blob.txt": letter}).build()
+        assert made.evaluate() == str(ord(letter))
 
 
 def test_an_incremental_wheel_is_tested_blocks_and_is_replaced(tiny, route):

@@ -40,7 +40,17 @@ def test_the_unit_tests_pass_on_windows_python():
     env |= wine.start()
     env |= {"PYTHONPATH": f"Z:{ROOT / 'src'};Z:{packages}"}
     windows = pythons.executable(pythons.install(conda.Conda(Config()), python, "win-64"))
-    command = ["wine", windows, "-m", "pytest", "tests/unit", "-q", "-p", "no:cacheprovider"]
+    command = [
+        "wine",
+        windows,
+        "-m",
+        "pytest",
+        "tests/unit",
+        "tests/integration/test_nox.py",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+    ]
     done = subprocess.run(
         command, cwd=ROOT, env=env, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )

@@ -33,6 +33,7 @@ class FakeBuilds:
         self.errors = {}
         """What a cell's build raises."""
         self.findings = []
+        self.output = ""
         self.jobs = {}
         """The job of each cell that the last run built."""
 
@@ -81,4 +82,4 @@ class FakeBuilder(Builder):
             tags = f"cp3{abi3_from}-abi3"
         version = tomllib.loads((request.tree.project / "pyproject.toml").read_text())["project"]["version"]
         wheels.wheel(request.tree.built, tag=f"{tags}-{self.platform}", name="tiny", version=version)
-        return JobResult("", JobReport())
+        return JobResult(self._builds.output, JobReport())

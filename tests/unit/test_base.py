@@ -98,6 +98,11 @@ def test_a_time_limit_stops_the_program():
         process.run([sys.executable, "-c", "import time; time.sleep(60)"], timeout=0.3)
 
 
+def test_a_secret_that_pytest_has_shortened_is_hidden():
+    secrets.declare("svcAAAA1111bbbb2222cccc3333dddd4444ZZZZ")
+    assert secrets.redact("assert 'svcAAAA1111b...d4444ZZZZ' == ...") == "assert '***...***' == ..."
+
+
 def test_addresses_lose_their_credentials():
     assert secrets.redact("see https://me:pw@host/x?sig=abc") == "see https://***@host/x?sig=***"
     assert secrets.without_credentials("https://me:p@w@host/x.git") == "https://host/x.git"

@@ -1,5 +1,7 @@
 """Which cells are built, which are up to date, and which share a wheel."""
 
+import os
+
 import pytest
 
 from support import fake_builder, wheels
@@ -186,6 +188,12 @@ def test_a_cell_that_failed_here_is_built_again_though_it_has_passed_elsewhere(b
     assert list(built.jobs) == [CELL]
 
 
+def test_an_optional_extension_that_failed_is_noted(fake_builds):
+    builds = fake_builds()
+    builds.output = 'warning: build_ext: building extension "tiny._fast" failed: no zstd.h'
+    assert builds.run()[CELL].notes == ["the optional extension tiny._fast did not build, and is left out"]
+
+
 def test_a_failures_log_outlives_the_next_attempt(built):
     built.errors[CELL] = CommandError("no")
     failed = built.run("--force")[CELL]
@@ -194,6 +202,7 @@ def test_a_failures_log_outlives_the_next_attempt(built):
     assert "--force was given" in built.made.read(f"wheelhouse/{failed.kept_log}")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="unpacking it calls a Windows function that Wine 8 lacks")
 def test_a_local_archive_that_was_replaced_is_refused_though_the_cache_has_the_old_one(fake_builds):
     archive = wheels.zipped({"include/a.h": "1"})
     table = f'dependencies.sdk = {{ archive = "../sdk.zip", sha256 = "{wheels.sha256(archive)}" }}'

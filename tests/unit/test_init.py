@@ -94,24 +94,12 @@ def test_it_registers_before_a_noxfiles_main_block(made):
     assert "__main__" in ast.unparse(ast.parse(made.read("noxfile.py")).body[-1])
 
 
-def test_it_takes_a_prefix_when_a_sessions_name_is_taken(made):
-    init(made.write({"noxfile.py": THEIR_NOXFILE}))
-    assert made.nox("docs").stdout.split() == ["theirs"]
-    assert made.nox("wy-status", fails=True).report["session"] == "status"
-
-
 def test_a_project_with_only_setup_py_gets_a_table(tmp_path):
     made = Project(tmp_path).write(
         {"setup.py": "from setuptools import setup\nsetup(name='a', python_requires='>=3.13')"}
     )
     init(made)
     assert tomllib.loads(made.read("pyproject.toml"))["tool"]["wheelyard"]["pythons"] == ["3.13", "3.14"]
-
-
-def test_ci_warns_of_a_noxfile_that_works_only_here(made):
-    cli.main(["init", str(made.root), "--requirement", "wheelyard @ file:///somewhere"])
-    made.append("pyproject.toml", '[tool.wheelyard.ci]\ninstall = ["wheelyard==9"]')
-    assert "so Nox cannot start in CI" in made.nox("ci").stderr
 
 
 def test_a_session_typed_as_a_command_is_pointed_to_nox(capsys):

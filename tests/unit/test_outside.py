@@ -1,6 +1,7 @@
 """Folders outside the project, and the caller's variables: in the key, and before the gate."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -40,7 +41,7 @@ def test_a_folder_is_found_however_it_is_written(sdk, tmp_path, monkeypatch, tex
     assert outside.named_in([text.format(sdk)]) == [sdk]
 
 
-@pytest.mark.parametrize("text", ["{{project}}{}", "$OTHER{}", "https://example.invalid{}", "{}/nothing"])
+@pytest.mark.parametrize("text", ["{{project}}{}", "$OTHER{}", "https://example.invalid{}", "/O2 /EHsc"])
 def test_other_text_names_no_folder(sdk, text):
     assert outside.named_in([text.format(sdk)]) == []
 
@@ -106,6 +107,45 @@ def test_a_script_beside_the_project_counts_for_after_repair(tmp_path):
     made = Project(tmp_path / "tiny").write({"../sign.py": "", "README": ""})
     named = named_paths.for_host_command("python {project}/../sign.py {wheel}", made.root)
     assert set(map(os.path.normpath, named)) == {str(tmp_path / "sign.py")}
+
+
+def test_a_named_folder_that_appears_later_makes_the_wheel_stale(fake_builds, sdk):
+    builds = fake_builds(f'defines.SDK = "{sdk}/not/yet"')
+    builds.run()
+    Path(sdk, "not/yet").mkdir(parents=True)
+    assert state(builds).state == "stale"
+
+
+def test_a_cibuildwheel_file_that_is_no_part_of_the_source_counts(fake_builds):
+    builds = fake_builds('source.exclude = ["cibuildwheel.toml"]', files={"cibuildwheel.toml": ""})
+    builds.run()
+    (builds.made.root / "cibuildwheel.toml").unlink()
+    assert state(builds).state == "stale"
+
+
+def test_settings_that_are_edited_after_nox_has_started_are_an_error(fake_builds):
+    builds = fake_builds()
+    services = builds.services()
+    builds.made.append("pyproject.toml", "[tool.other]")
+    (record,) = services.build_wheels(services.inputs.plan.cells).values()
+    assert "pyproject.toml has changed since Nox started" in record.message
+
+
+@pytest.mark.needs_git
+def test_a_sparse_checkout_is_refused(fake_builds):
+    builds = fake_builds(files={"tiny/locale/de.txt": ""})
+    builds.made.commit().git("sparse-checkout", "set", "--no-cone", "/*", "!/tiny/locale/")
+    assert builds.run()[CELL].message == "this sparse checkout lacks tiny/locale/de.txt"
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize(("embeds", "expected"), [("true", "stale"), ("false", "passed")])
+def test_a_wheel_that_embeds_its_build_number_is_stale_on_another_commit(fake_builds, embeds, expected):
+    builds = fake_builds(f"manifest.rebuild-on-number = {embeds}")
+    builds.made.commit()
+    builds.run()
+    builds.made.commit()
+    assert state(builds).state == expected
 
 
 def test_a_folder_around_the_project_is_not_changed_by_our_own_files(fake_builds, tmp_path):

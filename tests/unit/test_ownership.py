@@ -19,6 +19,10 @@ from wheelyard.verify.ownership import Ownership
         ("package.core", "package/core.py", "package/test_a.py", True),
         ("plain.core", "python/plain/core.py", "python/test_a.py", True),
         ("dial", "python/dial.py", "python/test_a.py", True),
+        ("plugins.core", "plugins/core.py", "plugins/test_core.py", True),
+        ("__main__", "dial/cli.py", "tests/test_a.py", True),
+        ("third_party.fmt", "third_party/fmt.py", "tests/test_a.py", True),
+        ("plugins", "plugins/__init__.py", "plugins/test_core.py", False),
         ("tests.util", "tests/util.py", "tests/test_a.py", False),
         ("support.deep", "python/tests/support/deep.py", "python/tests/test_a.py", False),
         ("conftest", "conftest.py", "tests/test_a.py", False),
@@ -33,7 +37,7 @@ from wheelyard.verify.ownership import Ownership
     ],
 )
 def test_own_code_is_told_from_the_tests_helpers(tmp_path, module, path, test_file, is_own):
-    Project(tmp_path).write({"package/__init__.py": "from .core import answer"})
+    Project(tmp_path).write({"package/__init__.py": "from .core import answer", "plugins/__init__.py": ""})
     ownership = Ownership(["pytest-dial", "_dial", "ns"], ["declared/"])
     assert ownership.is_own_code(module, path, {test_file}, tmp_path) is is_own
 

@@ -69,7 +69,7 @@ def test_a_submodules_files_are_part_of_the_source(with_submodule):
 def test_a_submodule_that_is_not_checked_out_is_named(with_submodule, tmp_path):
     with_submodule.git("clone", "--quiet", ".", tmp_path / "bare")
     with pytest.raises(WheelyardError, match="submodule third/inner"):
-        tree_of(Project(tmp_path / "bare")).require_submodules()
+        tree_of(Project(tmp_path / "bare")).require_whole()
 
 
 @pytest.fixture

@@ -72,6 +72,9 @@ KINDS = {
         "RECORD does not match the files.",
         "Edit wheels only with `wheel unpack` and `wheel pack`.",
     ),
+    "lfs-pointer": FindingKind(
+        "A file is Git LFS's pointer, and not what that stands for.", "Run `git lfs pull`, and build again."
+    ),
     "too-large": FindingKind(
         "The wheel is over the size limit.", "Strip or split it, or raise `audit.max-size`."
     ),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from wheelyard.audit import contents, findings, metadata, modules, portability
+from wheelyard.audit import contents, findings, lfs, metadata, modules, portability
 from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import Rules
 from wheelyard.base import terminal
@@ -22,6 +22,7 @@ def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[
         message = f"it is {terminal.size(size)}; the limit is {settings.max_size}"
         found.append(Finding("too-large", path.name, message))
     found += portability.check(wheel, rules)
+    found += lfs.check(path)
     found += modules.check(wheel, rules)
     found += metadata.check(wheel, rules)
     return findings.mark_accepted(found, settings.accept)

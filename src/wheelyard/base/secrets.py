@@ -90,6 +90,16 @@ def hide_values(text: str) -> str:
     """Put `***` in place of every secret value."""
     for value in _values():
         text = text.replace(value, "***")
+        if "..." in text:
+            text = _hide_shortened(value, text)
+    return text
+
+
+def _hide_shortened(value: str, text: str) -> str:
+    """pytest shows a long string as its start and its end, with three dots between."""
+    if value[:_SHORTEST] in text or value[-_SHORTEST:] in text:
+        for length in range(len(value) - 1, _SHORTEST - 1, -1):
+            text = text.replace(f"{value[:length]}...", "***...").replace(f"...{value[-length:]}", "...***")
     return text
 
 

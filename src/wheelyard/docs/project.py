@@ -146,12 +146,9 @@ class PagesBuild:
         python = self.wheel.python if self.wheel else sys.executable
         uv.run("venv", "--clear", "--no-project", "--python", python, folder, what="`uv venv`")
         if requirements := self._requirements():
-            # It runs in the copy, since the requirements may name files there.
-            command = [uv.executable(), "pip", "install", f"--python={folder}", *requirements]
-            with uv.configured() as installer:
-                process.run(
-                    command, what="installing its requirements", cwd=copy, env=child_env.uv() | installer
-                )
+            uv.require_access(next(iter(self.settings.requires), _DOC_BUILDER))
+            place = [f"--python={folder}", f"--directory={copy}"]  # the requirements may name files there
+            uv.run("pip", "install", *place, *requirements, what="installing its requirements")
         env["VIRTUAL_ENV"] = str(folder)
         env["PATH"] = f"{folder / host.SCRIPTS}{os.pathsep}{env.get('PATH', '')}"
         env["GIT_CEILING_DIRECTORIES"] = str(self._folder)

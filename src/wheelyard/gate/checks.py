@@ -6,6 +6,7 @@ import datetime
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from wheelyard.base import terminal
 from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell
 from wheelyard.records.kinds import NativeRecord, VerifyRecord, WheelRecord
 from wheelyard.records.record import Record
@@ -152,5 +153,4 @@ class Status:
 
 
 def _names(checks: list[Check]) -> str:
-    first, *others = checks
-    return f"{first.name} and {len(others)} more" if others else first.name
+    return terminal.some([check.name for check in checks], 1)

@@ -38,6 +38,7 @@ _CHANGES = {
     "source": "the source has changed since",
     gate_keys.GIT_HISTORY: "git's tags or tracked files have changed since",
     "settings": "the settings or CMake arguments have changed since",
+    gate_keys.COMMIT: "it has the build number of {old}, and this is {new}",
     "build-type": "it is a {old} build, and {new} is asked for",
     "name": "it is named {old}, and {new} is asked for",
 }
@@ -124,7 +125,12 @@ class Gate:
         if record.incremental:
             reason = "it was built with --incremental, in a tree that may have held stale files"
             return Check(row, BUILD, "incremental", reason, f"Run `nox -s {session}` without it.", record)
-        return _passed(Check(row, BUILD, "passed", record=record), attempts.earlier_failures, skips)
+        return self._passed(Check(row, BUILD, "passed", record=record), attempts.earlier_failures, skips)
+
+    def _passed(self, check: Check, earlier_failures: Sequence[Record], skips: Sequence[Record]) -> Check:
+        assert check.record
+        found = (*notes.of(check.record, earlier_failures, skips), *self._this_place.notes(check.record))
+        return replace(check, flaky=bool(earlier_failures), notes=found)
 
     def _problem_with_files(self, record: Record) -> str:
         return next(filter(None, map(self._problem_with, record.artifacts)), "")
@@ -212,7 +218,7 @@ class Gate:
         ]:
             best = min(suitable, key=lambda record: record.executor_kind == "emulated")
             earlier_failures = [record for attempts in by_executor for record in attempts.earlier_failures]
-            return _passed(check("passed", record=best), earlier_failures, skips)
+            return self._passed(check("passed", record=best), earlier_failures, skips)
         if passes:
             return unrun("no GPU ran the tests", passes[0])
         for skip in skips:
@@ -234,11 +240,6 @@ class Gate:
 
 def _current(records: Sequence[R], key: Key) -> list[R]:
     return [record for record in records if not gate_keys.differences(record.gate_key, key)]
-
-
-def _passed(check: Check, earlier_failures: Sequence[Record], skips: Sequence[Record]) -> Check:
-    assert check.record
-    return replace(check, flaky=bool(earlier_failures), notes=notes.of(check.record, earlier_failures, skips))
 
 
 def _tested(record: VerifyRecord, subject: WheelUnderTest) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from wheelyard.base import child_env
+from wheelyard.base import child_env, terminal
+from wheelyard.base.memo import Memo
 from wheelyard.records.kinds import BuildRecord, VerifyRecord
 from wheelyard.records.record import Record
 from wheelyard.records.workspace import Workspace
 from wheelyard.run import variable_keys
-from wheelyard.run.variable_keys import CIBUILDWHEEL, PASSED, UNSET
+from wheelyard.run.variable_keys import CIBUILDWHEEL, INHERITED, PASSED, UNSET
 from wheelyard.source.outside import OutsideFiles
 
 
@@ -17,6 +18,9 @@ class ThisPlace:
     def __init__(self, workspace: Workspace) -> None:
         self._place = workspace.records.place
         self._outside_files = OutsideFiles(workspace)
+        self._inherited_now = Memo(
+            lambda: variable_keys.of(child_env.wheel_tests(), INHERITED).of_kind(INHERITED)
+        )
 
     def why_stale(self, record: Record) -> str:
         """Nothing, if all is as it was or the record is from elsewhere."""
@@ -29,6 +33,19 @@ class ThisPlace:
             if self._outside_files.fingerprint(path) != fingerprint:
                 return f"{path} has changed since"
         return ""
+
+    def notes(self, record: Record) -> list[str]:
+        """A variable that was left in a shell may have steered the tests. Most do nothing, so none blocks."""
+        if record.place != self._place or not isinstance(record, VerifyRecord):
+            return []
+        then = record.cache_key.of_kind(INHERITED)
+        now = self._inherited_now() if then else {}
+        changed = [name for name in then if variable_keys.differ(then[name], now.get(name, UNSET))]
+        return (
+            [f"the tests saw {terminal.some(changed, 8)}, which you have since changed or unset"]
+            if changed
+            else []
+        )
 
 
 def _changed_cibuildwheel_variable(record: Record) -> str:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import re
 
+from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import Memo
+from wheelyard.config.project import read_toml
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source import revision, tree
 from wheelyard.source.revision import Revision
+from wheelyard.source.tree import SourceTree
 
 
 class Checkout:
@@ -18,8 +21,17 @@ class Checkout:
 
     def __init__(self, inputs: RunInputs, workspace: Workspace) -> None:
         self._inputs = inputs
-        self.tree = Memo(lambda: tree.scan(inputs.project, workspace))
+        self.tree = Memo(lambda: self._scan(workspace))
         self.revision = Memo(self._read_revision)
+
+    def _scan(self, workspace: Workspace) -> SourceTree:
+        """The settings were read when Nox started. A record must not tie them to a source that has others."""
+        project = self._inputs.project
+        scanned = tree.scan(project, workspace)
+        path = project.root / "pyproject.toml"
+        if path.is_file() and repr(read_toml(path)) != repr(project.pyproject):
+            raise WheelyardError(f"{terminal.short(path)} has changed since Nox started", "Run again.")
+        return scanned
 
     def _read_revision(self) -> Revision | None:
         top = self.tree().checkout

@@ -19,8 +19,9 @@ from wheelyard.records.keys import Key
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 
-# The first release did not record this input, so it is compared only where a record has it.
+# The first release did not record these inputs, so each is compared only where a record has it.
 GIT_HISTORY = "git-history"
+COMMIT = "commit"
 
 
 class GateKeys:
@@ -52,7 +53,10 @@ class GateKeys:
 
     def _for_build(self, backend: Backend, native: NativeBuild | None) -> Key:
         build_type = self._inputs.options.build_type or "Release"
-        return Key({"settings": self._build_settings(backend, native), "build-type": build_type})
+        key = Key({"settings": self._build_settings(backend, native), "build-type": build_type})
+        if self._inputs.config.manifest.rebuild_on_number and (commit := self._checkout.revision()):
+            return key | Key({COMMIT: f"{commit.sha[:11]} on {commit.branch}"})
+        return key
 
     def _hash_build_settings(self, backend: Backend, native: NativeBuild | None) -> str:
         tables: list[Any] = [settings_that_reach_a_build(backend)]
@@ -71,7 +75,7 @@ class GateKeys:
 def differences(recorded: Key, wanted: Key) -> list[str]:
     """The inputs for which a record is stale."""
     changed = wanted.differences(recorded)
-    return [name for name in changed if name != GIT_HISTORY or name in recorded.inputs]
+    return [name for name in changed if name not in (GIT_HISTORY, COMMIT) or name in recorded.inputs]
 
 
 def settings_that_reach_a_build(backend: Backend) -> BackendSettings:

@@ -65,8 +65,7 @@ def _show_files(publisher: Publisher, missing: Sequence[Artifact]) -> None:
 
 def _warn_of_uncommitted_files(services: Services) -> None:
     if names := tags.uncommitted(services.checkout.tree()):
-        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        terminal.warn(f"the tree is dirty, so no commit has what is released: {names[0]}{more}")
+        terminal.warn(f"the tree is dirty, so no commit has what is released: {terminal.some(names)}")
 
 
 def _test_released(services: Services, publisher: Publisher) -> list[str]:

@@ -22,6 +22,7 @@ KIND = "outside"
 _START = re.compile(r"""(?:^|[\s=;:,"'(@<])(?:-[A-Za-z]+|/I|file://)?(?=/(?!/)|[A-Za-z]:[/\\])""")
 # Where one can end. It may also run on, past spaces, to a later one of these.
 _END = re.compile(r"""[\s;:,"')>]|$""")
+_LIST = re.compile(r"[;:]| [-/]")
 _LONGEST_PATH = 1024
 _HOME = re.compile(r"""\$HOME\b|\$\{HOME\}|(?<![^\s=;:"'])~(?=/)""")
 # Settings that say where things go, or that hold patterns, and caches whose contents never show in a result.
@@ -46,15 +47,23 @@ def texts_in(value: object) -> Iterator[str]:
 
 
 def named_in(texts: Iterable[str]) -> list[str]:
-    """The existing files and folders that some texts name by their full paths."""
+    """The files and folders that some texts name by their full paths."""
     found: list[str] = []
     for text in texts:
         expanded = _HOME.sub(lambda match: os.path.expanduser("~"), text)  # noqa: PTH111 (pathlib's can raise)
         for start in _START.finditer(expanded):
             rest = expanded[start.end() : start.end() + _LONGEST_PATH]
             ends = _END.finditer(rest, len("C:"))
-            found += filter(os.path.exists, (rest[: end.start()] for end in ends))
+            candidates = [rest[: end.start()] for end in ends]
+            existing = list(filter(os.path.exists, candidates))
+            likeliest = [expanded] if start.end() == 0 and not _LIST.search(expanded, 2) else candidates[:1]
+            found += existing or filter(_could_appear, likeliest)
     return found
+
+
+def _could_appear(path: str) -> bool:
+    """Whether it starts in a folder that exists. Much else that starts with a slash is a flag, or a secret."""
+    return os.path.isdir(Path(*Path(path).parts[:2])) and "\n" not in path  # noqa: PTH112 (pathlib's can raise)
 
 
 def _is_too_general(path: Path) -> bool:
@@ -71,9 +80,9 @@ class OutsideFiles:
         self.fingerprint = Memo(self._fingerprint)
 
     def key(self, paths: Iterable[str]) -> Key:
-        """As they were when this run first looked. Those that do not exist are left out."""
-        existing = {Path(os.path.normpath(path)) for path in paths if os.path.exists(path)}  # noqa: PTH110
-        counted = sorted(str(path) for path in existing if not _is_too_general(path))
+        """As they were when this run first looked."""
+        normal = {Path(os.path.normpath(path)) for path in paths if path}
+        counted = sorted(str(path) for path in normal if not _is_too_general(path))
         return Key.of_versions({path: self.fingerprint(path) for path in counted}, KIND)
 
     def unchanged(self, key: Key) -> dict[str, str]:
@@ -86,16 +95,17 @@ class OutsideFiles:
         """Links are followed. What wheelyard itself writes is passed over."""
         ours = (self._workspace.wheelhouse, self._workspace.work, cache.root())
         visited = {identity for folder in ours if (identity := _identity(str(folder)))}
-        signatures = {}
+        signatures: dict[str, tuple[int, ...]] = {}
         pending = [top]
         while pending:
             path = pending.pop()
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, ValueError):
                 status = os.stat(path)  # noqa: PTH116 (pathlib would take twice as long)
                 if not stat.S_ISDIR(status.st_mode):
                     signatures[path] = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
                 elif (status.st_dev, status.st_ino) not in visited:
                     visited.add((status.st_dev, status.st_ino))
+                    signatures[path] = ()
                     names = sorted(set(os.listdir(path)) - hashes.NEVER_SOURCE)  # noqa: PTH208
                     pending += [f"{path}/{name}" for name in names]
         return files.digest(signatures)[:32]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelyard.base import cache, files
+from wheelyard.base import cache, files, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.records.workspace import Workspace
@@ -42,13 +42,20 @@ class SourceTree:
     tracked: set[str]
     submodules: list[str]
     absent_submodules: list[str]
+    absent_files: list[str]
+    """Those that git tracks, and that a sparse checkout leaves out."""
 
     @functools.cached_property
     def content(self) -> str:
         """A hash of the exact bytes. Unlike the identity, it tells line endings apart."""
         return files.digest(self.files, self.git_description)
 
-    def require_submodules(self) -> None:
+    def require_whole(self) -> None:
+        if self.absent_files:
+            raise WheelyardError(
+                f"this sparse checkout lacks {terminal.some(self.absent_files)}",
+                "Run `git sparse-checkout disable`, or list what no build needs in `source.exclude`.",
+            )
         if self.absent_submodules:
             raise WheelyardError(
                 f"the git submodule {', '.join(self.absent_submodules)} is not checked out",
@@ -61,6 +68,7 @@ class _Listing:
     entries: dict[str, IndexEntry] = field(default_factory=dict)
     submodules: list[str] = field(default_factory=list)
     absent_submodules: list[str] = field(default_factory=list)
+    skipped_by_git: list[str] = field(default_factory=list)
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -106,6 +114,9 @@ def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> 
         tracked=tracked,
         submodules=listing.submodules,
         absent_submodules=listing.absent_submodules,
+        absent_files=[
+            name for name in listing.skipped_by_git if name in listing.entries and name not in exact
+        ],
     )
 
 
@@ -173,6 +184,8 @@ def _add_from_git(listing: _Listing, root: Path, prefix: str) -> None:
         path = prefix + name.rstrip("/")
         if not is_repository:
             listing.entries[path] = entry
+            if line.startswith("S "):
+                listing.skipped_by_git.append(path)
         elif (folder / name / ".git").exists():
             listing.submodules.append(path)
             _add_from_git(listing, root, f"{path}/")

@@ -90,21 +90,35 @@ def require_versions(under_test: Sequence[str], installed: Mapping[str, str]) ->
             )
 
 
-def undeclared(site_packages: Path, wheel: WheelRequirements, kept: Iterable[str]) -> list[str]:
-    """The installed distributions that neither the wheel with all its extras, nor `kept`, would bring."""
+def unneeded(site_packages: Path, wheel: WheelRequirements, wanted: Iterable[Requirement]) -> list[str]:
+    """The installed distributions, but for the wheel, that some requirements would not bring."""
     installed = {
         canonicalize_name(path.stem.rpartition("-")[0]): importlib.metadata.Distribution.at(path)
         for path in site_packages.glob("*.dist-info")
     }
     needed: set[tuple[str, frozenset[str]]] = set()
-    pending = wheel.with_extras(wheel.extras)
+    pending = list(wanted)
     while pending:
         requirement = pending.pop()
         name = canonicalize_name(requirement.name)
         if name in installed and (name, frozenset(requirement.extras)) not in needed:
             needed.add((name, frozenset(requirement.extras)))
             pending += wheel.applying(_requirements(installed[name]), requirement.extras)
-    return sorted(installed.keys() - {name for name, _ in needed} - wheel.own_names - set(kept))
+    return sorted(installed.keys() - {name for name, _ in needed} - wheel.own_names)
+
+
+def modules_left_out(importable: Importable, source_files: Iterable[str]) -> list[str]:
+    """The Python files that the source has in one of the wheel's packages, and that the wheel lacks."""
+    by_prefix: dict[str, list[str]] = {}
+    for path in (path for path in source_files if path.endswith(".py")):
+        parts = path.split("/")
+        for depth, folder in enumerate(parts[:-1]):
+            if folder in importable.top_level:
+                by_prefix.setdefault("/".join(parts[:depth]), []).append("/".join(parts[depth:]))
+    # A folder of the same name that shares no file with the wheel is not its package.
+    packages = [paths for paths in by_prefix.values() if not importable.files.isdisjoint(paths)]
+    offered = {"", *map(module_name, importable.files)}  # a module may have been compiled
+    return sorted({path for paths in packages for path in paths if module_name(path) not in offered})
 
 
 def _requirements(distribution: importlib.metadata.Distribution) -> Iterator[Requirement]:

@@ -5,7 +5,9 @@ It keeps to Python 3.8 and the standard library.
 
 from __future__ import annotations
 
+import ast
 import importlib
+import importlib.util
 import json
 import re
 import sys
@@ -24,6 +26,19 @@ def missing_module(error: BaseException | None) -> str:
     return ""
 
 
+def load(name: str) -> None:
+    """To import a `__main__` would run the program, so only its own import statements are run."""
+    package, _, last = name.rpartition(".")
+    if last != "__main__":
+        importlib.import_module(name)
+        return
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.origin
+    module = ast.parse(Path(spec.origin).read_bytes())
+    module.body = [node for node in module.body if isinstance(node, (ast.Import, ast.ImportFrom))]
+    exec(compile(module, spec.origin, "exec"), {"__name__": name, "__package__": package})
+
+
 def main(file: Path) -> None:
     request = json.loads(file.read_text("utf-8"))
     missing = {}
@@ -31,7 +46,7 @@ def main(file: Path) -> None:
         warnings.simplefilter("always")
         for name in request["modules"]:
             try:
-                importlib.import_module(name)
+                load(name)
             except (Exception, SystemExit) as error:
                 if request["all_must_import"]:
                     raise

@@ -65,6 +65,15 @@ class ImportChecks:
                 )
         return self._judge_the_gil(outcome)
 
+    def without_extras(self) -> None:
+        """A user who asks for no extra must be able to import the top-level packages."""
+        packages = [name for name in self._first_modules() if "." not in name]
+        for module, lacked in self._import(packages, all_must_import=False).missing.items():
+            raise WheelyardError(
+                f"{module} does not import without the wheel's extras: it needs {lacked}",
+                "Declare that as a dependency, or list what must import in `verify.imports`.",
+            )
+
     def _first_modules(self) -> Iterable[str]:
         if self.settings.imports is not None:
             return self.settings.imports

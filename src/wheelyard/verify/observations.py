@@ -18,7 +18,7 @@ PYTEST_PLUGIN = "wheelyard_probe"
 _FAILURES = {
     "failed": "{} failed",
     "error": "{} ended in an error",
-    "unfinished": "pytest stopped before the end",
+    "unfinished": "the runner stopped before the end",
 }
 
 
@@ -49,10 +49,10 @@ class Observations:
 
     tally: collections.Counter[str] = field(default_factory=collections.Counter)
     imported_wheel: bool = False
-    installed: dict[str, str] = field(default_factory=dict)
-    """The file of each module that came from one of the wheel's packages."""
+    installed: list[str] = field(default_factory=list)
+    """The files that were imported from the wheel's packages."""
     from_source: dict[str, str] = field(default_factory=dict)
-    """The file of each module that came from the source."""
+    """The module's name for each file that was imported from the source."""
     elsewhere: list[str] = field(default_factory=list)
     """Files outside site-packages that were imported under one of the wheel's top-level names."""
     test_files: set[str] = field(default_factory=set)
@@ -61,7 +61,7 @@ class Observations:
         report = files.read_state(report_file)
         self.tally.update(report["counts"])
         self.imported_wheel |= report["imported"]
-        self.installed |= report["installed"]
+        self.installed += report["installed"]
         self.from_source |= report["from_source"]
         self.elsewhere += report["elsewhere"]
         self.test_files.update(filter(None, report["test_files"]))
@@ -85,7 +85,7 @@ class Observations:
         if self.elsewhere:
             raise WheelyardError(
                 f"the tests imported {self.elsewhere[0]}, not the installed wheel",
-                "Do not load the package by its path.",
+                "Do not load the package by its path. For tests within it, use `pytest --pyargs`, or pytest's usual import mode.",
             )
         if self.counts.get("passed") == 0:
             raise WheelyardError("no test passed: none ran, or all were skipped", "Check `verify.command`.")
@@ -103,9 +103,10 @@ class Observations:
             return posixpath.relpath(f"/{path}", f"/{project_folder}")
 
         test_files = set(map(from_project, self.test_files))
-        for module, path in sorted(self.from_source.items()):
+        for path, module in sorted(self.from_source.items()):
             if path in tree.files and ownership.is_own_code(module, from_project(path), test_files, project):
                 raise WheelyardError(
                     f"the tests imported {module} from the source's {path}, and not from the wheel",
-                    "Put it in the wheel. If it is only for the tests, list it in `verify.helpers`.",
+                    "Put it in the wheel, and have the tests take it from there, as `pytest --pyargs` does. "
+                    "If it is only for the tests, list it in `verify.helpers`.",
                 )

@@ -14,7 +14,6 @@ _FOR_TESTS = re.compile(
 # At the top of a project, these hold nothing that a wheel would.
 _BESIDE_THE_CODE = re.compile(
     r"(?i)(example|sample|demo|doc|benchmark|script|tool|helper|fixture)s?|ci|setup|noxfile"
-    r"|(third|3rd)[_-]?party|extern(al)?|vendor"
 )
 # Within a folder of tests whose own name does not say so.
 _FOR_HELPERS = re.compile(r"(?i)(helper|fixture|util)s?|support|common|data")
@@ -41,7 +40,8 @@ class Ownership:
         """For a module that came from the source. `test_files` are those that tests were found in."""
         if path in test_files or self.is_for_tests(path):
             return False
-        if module.partition(".")[0].lower() in self._names:
+        top_level = _parts(path)[0] if module == "__main__" else module.partition(".")[0]
+        if top_level.lower() in self._names:
             return True
         if _BESIDE_THE_CODE.fullmatch(_parts(path)[0]):
             return False
@@ -56,10 +56,9 @@ def _parts(path: str) -> list[str]:
 
 
 def _is_helper_in(folder: PurePosixPath, path: PurePosixPath, project: Path) -> bool:
-    """A folder with tests in it is theirs, unless it is the project's top or a package with code of its own."""
-    initialiser = project / folder / "__init__.py"
-    if not folder.parts or (initialiser.is_file() and initialiser.read_bytes().strip()):
+    """A folder with tests in it is theirs, unless it is the project's top or a package, which may be its code."""
+    if not folder.parts or folder not in path.parents:
         return False
-    if folder not in path.parents:
-        return False
+    if (project / folder / "__init__.py").is_file():
+        return path == folder / "__init__.py" and not (project / path).read_bytes().strip()
     return path.parent == folder or bool(_FOR_HELPERS.fullmatch(path.relative_to(folder).parts[0]))

@@ -12,7 +12,7 @@ import importlib.machinery
 import json
 import os
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, NoReturn
 
 _SITE = os.path.dirname(os.path.realpath(__file__))
 # Set while a test runs. A test may start a runner of its own, whose failures it expects, so those are not counted.
@@ -46,13 +46,24 @@ class _Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name == "unittest.main":  # the last thing that `import unittest` does
             _watch_unittest()
-        *parents, _ = name.split(".")
+        *parents, last = name.split(".")
         if name.partition(".")[0] not in _settings["packages"]:
             return None
+        if "tests" in parents:
+            return None
+        if parents and last in ("tests", "conftest") and (in_source := _find_in_source(name, parents)):
+            return in_source
         # A namespace package looks in the source too.
         if parents and not any(_within(folder, _settings["sources"]) for folder in path or ()):
             return None
         return importlib.machinery.PathFinder.find_spec(name, [os.path.join(_SITE, *parents)])
+
+
+def _find_in_source(name: str, parents: list[str]) -> Any:
+    """For tests that are kept within a package. pytest puts its parent folder on `sys.path` to import them."""
+    folders = [os.path.join(entry, *parents) for entry in sys.path if isinstance(entry, str)]
+    in_source = [folder for folder in folders if _within(folder, _settings["sources"])]
+    return importlib.machinery.PathFinder.find_spec(name, in_source)
 
 
 def _start(what: str) -> None:
@@ -76,6 +87,18 @@ def _count(runner: str, outcome: str, number: int = 1) -> None:
         _report()
 
 
+def _start_run(runner: str) -> None:
+    """It is reported at once, since native code can end the process with no word to Python."""
+    _count(runner, "passed", 0)
+    _count(runner, "unfinished")
+    _report()
+
+
+def _end_run(runner: str) -> None:
+    _count(runner, "unfinished", -1)
+    _report()
+
+
 def _watch_unittest() -> None:
     result = sys.modules["unittest.result"].TestResult
 
@@ -92,14 +115,15 @@ def _watch_unittest() -> None:
         _start("unittest")
         _test_files.add(_file_of(sys.modules.get(type(test).__module__)))
 
-    def count(outcome: str, number: int = 1) -> Callable[..., None]:
-        return lambda *_: _count("unittest", outcome, number)
+    def count(outcome: str) -> Callable[..., None]:
+        return lambda *_: _count("unittest", outcome)
 
     def end_subtest(test: Any, subtest: Any, error: object) -> None:
         if error:
             _count("unittest", "failed")
 
-    watch("startTestRun", count("passed", 0))
+    watch("startTestRun", lambda: _start_run("unittest"))
+    watch("stopTestRun", lambda: _end_run("unittest"))
     watch("startTest", start)
     watch("stopTest", lambda test: _stop("unittest"))
     watch("addSuccess", count("passed"))
@@ -118,8 +142,7 @@ def pytest_load_initial_conftests() -> None:
 
 def pytest_sessionstart() -> None:
     _start("pytest")
-    _count("pytest", "unfinished")
-    _report()
+    _start_run("pytest")
 
 
 def pytest_collectreport(report: Any) -> None:
@@ -146,9 +169,8 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 def pytest_sessionfinish(exitstatus: int) -> None:
     if exitstatus in _PYTEST_RAN_TO_ITS_END:
-        _count("pytest", "unfinished", -1)
+        _end_run("pytest")
     _stop("pytest")
-    _report()
 
 
 def _file_of(module: object) -> str:
@@ -164,33 +186,47 @@ def _report() -> None:
     if not _settings:
         return
     sources, packages = _settings["sources"], _settings["packages"]
-    installed, from_source, elsewhere = {}, {}, []
+    installed, from_source, elsewhere = [], {}, []
     for name, module in list(sys.modules.items()):
         file = _file_of(module)
         if not file:
             continue
         if in_site := _within(file, [_SITE]):
             if in_site.partition("/")[0].partition(".")[0] in packages:
-                installed[name] = in_site
+                installed.append(in_site)
         elif name in packages:
             elsewhere.append(_within(file, sources) or file)
         elif in_source := _within(file, sources):
-            from_source[name] = in_source
+            from_source[in_source] = name
+    # A script that a test runs is under test. Any other is a runner.
+    runner = "" if _IS_CHILD_OF_A_TEST else _file_of(sys.modules.get("__main__"))
     found = {
         "counts": _counts,
         "imported": any(name in sys.modules for name in packages),
         "installed": installed,
         "from_source": from_source,
         "elsewhere": elsewhere,
-        "test_files": [
-            _within(file, sources) for file in (*_test_files, _file_of(sys.modules["__main__"])) if file
-        ],
+        "test_files": [_within(file, sources) for file in (*_test_files, runner) if file],
     }
     path = f"{_settings['reports']}/{_report_name}-{os.getpid()}"
     with contextlib.suppress(PermissionError):  # a test may run a child as another user
         with _open(f"{path}.partial", "w") as report:
             report.write(_to_json(found))
         _rename(f"{path}.partial", f"{path}.json")
+
+
+def _after_fork() -> None:
+    """A forked child, as multiprocessing makes, leaves by `os._exit` and runs no `atexit`."""
+    leave = os._exit
+
+    def report_and_leave(status: int) -> NoReturn:
+        try:
+            _report()
+        finally:
+            leave(status)
+
+    _counts.clear()
+    os._exit = report_and_leave
 
 
 def _install() -> None:
@@ -200,7 +236,7 @@ def _install() -> None:
     sys.meta_path.insert(0, _Finder())
     atexit.register(_report)
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_counts.clear)
+        os.register_at_fork(after_in_child=_after_fork)
 
 
 with contextlib.suppress(FileNotFoundError):  # between the steps that are watched

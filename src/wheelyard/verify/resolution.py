@@ -110,6 +110,9 @@ class Resolver:
         left_out = set(map(canonicalize_name, self._scenario.settings.without))
         return [item for item in self._wheel.with_extras(extras) if name_of(item) not in left_out]
 
+    def added_by_scenario(self) -> list[Requirement]:
+        return [Requirement(line) for line in (*self._scenario.settings.requires, *self._file.requirements)]
+
     def pin(
         self,
         requirements: Iterable[Requirement | str],
@@ -139,12 +142,11 @@ class Resolver:
 
     def under_test(self, dependencies: Sequence[Requirement]) -> list[str]:
         """The versions that the scenario stands for."""
-        wanted: list[Requirement | str] = [*dependencies, *self._scenario.settings.requires]
-        wanted += self._file.requirements
+        wanted = [*dependencies, *self.added_by_scenario()]
         remedy = "Each dependency must have a wheel for this Python and platform, in the declared range."
 
         def newest() -> list[str]:
-            afresh = [f"--refresh-package={item.name}" for item in dependencies]
+            afresh = [f"--refresh-package={item.name}" for item in wanted]
             return self.pin(
                 wanted, ONLY_WHEELS, *afresh, what="the newest versions", remedy=remedy, needs_network=True
             )

@@ -169,7 +169,7 @@ class Verifier:
             | requirements.key(resolved.for_tests, "test-requirement", sources)
             | variable_keys.cibuildwheel(for_tests=True)
             | variable_keys.passed(passed, config)
-            | variable_keys.of(child_env.wheel_tests(), "inherited")
+            | variable_keys.of(child_env.wheel_tests(), variable_keys.INHERITED)
             | self.outside_files.key(outside.named_in(outside.texts_in(naming_paths)))
         )
 

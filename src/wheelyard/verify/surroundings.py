@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from wheelyard.base import cache, files, process
 from wheelyard.source import copies
@@ -22,6 +25,7 @@ _STEER_PYTEST = (
     "setup.cfg",
     "setup.py",
 )
+_SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages")
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,17 @@ def made_for(tree: SourceTree) -> Iterator[Surroundings]:
         if any((parent / name).exists() for parent in folder.parents for name in _STEER_PYTEST):
             files.write_text(folder / "pytest.ini", "[pytest]\n")
         yield surroundings
+
+
+def without_other_installations(search_path: str, distributions: Collection[str]) -> str:
+    """PATH without any environment of the user's that has the project, whose programs would stand in for the wheel's."""
+    folders = search_path.split(os.pathsep)
+    system = os.defpath.split(os.pathsep)
+    return os.pathsep.join(
+        name for name in folders if name in system or not _has_any(Path(name).parent, distributions)
+    )
+
+
+def _has_any(prefix: Path, distributions: Collection[str]) -> bool:
+    notes = [path for site in _SITE_PACKAGES for path in prefix.glob(f"{site}/*-info")]
+    return any(canonicalize_name(path.stem.partition("-")[0]) in distributions for path in notes)

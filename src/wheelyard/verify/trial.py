@@ -12,7 +12,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from wheelyard.base import child_env, host, process, shell
+from wheelyard.base import child_env, host, process, shell, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import Memo
 from wheelyard.config.project import Project
@@ -145,6 +145,7 @@ class _Run:
         observations.install_probe(site)
         with self._watching() as at_first:
             self._note(self._imports.before_tests())
+        imported_at_first = set(at_first.installed)
 
         self._install([*self._resolved.for_tests, *(["pip"] if "pip" in trial.suite.before else [])])
         self._run_before_test()
@@ -155,8 +156,10 @@ class _Run:
         seen.require_no_code_from_source(self._ownership, trial.tree, trial.project.root)
         seen.require_passing_tests(self._importable.top_level)
         self._import_without_test_requirements(
-            {name: path for name, path in seen.installed.items() if name not in at_first.installed}
+            [path for path in dict.fromkeys(seen.installed) if path not in imported_at_first]
         )
+        self._import_without_extras()
+        self._note_modules_left_out()
 
     def _note(self, note: str) -> None:
         self._draft.record = self._draft.record.noting(note)
@@ -168,11 +171,14 @@ class _Run:
 
     def _environment(self) -> dict[str, str]:
         trial = self._trial
-        env = self._sandbox.activated(child_env.wheel_tests())
+        inherited = child_env.wheel_tests()
+        inherited["PATH"] = surroundings.without_other_installations(
+            inherited.get("PATH", ""), trial.requirements.own_names
+        )
+        env = self._sandbox.activated(inherited)
         env |= {
             "WHEELYARD_EXECUTOR": trial.executor.kind,
             "WHEELYARD_SCENARIO": trial.scenario.name,
-            "PYTEST_ADDOPTS": "-p no:cacheprovider",
             "PYTHONNOUSERSITE": "1",
             "GIT_CEILING_DIRECTORIES": str(self._place.folder),
         }
@@ -222,20 +228,31 @@ class _Run:
             self._draft.record = replace(self._draft.record, tests=seen.counts)
         return seen
 
-    def _import_without_test_requirements(self, used: Mapping[str, str]) -> None:
-        """`used` has the file of each module that only the tests have imported so far."""
-        modules = [
-            evidence.module_name(path)
-            for path in used.values()
-            if path in self._importable.files and not self._ownership.is_for_tests(path)
+    def _import_without_test_requirements(self, used: Sequence[str]) -> None:
+        """`used` are the files of the modules that only the tests have imported so far."""
+        ours = [
+            path for path in used if path in self._importable.files and not self._ownership.is_for_tests(path)
         ]
-        modules = [name for name in modules if name and not name.endswith("__main__")]
-        if not modules:
-            return
-        requirements = self._trial.requirements
-        under_test = uv.versions(self._resolved.under_test)
-        self._sandbox.uninstall(evidence.undeclared(self._sandbox.site_packages, requirements, under_test))
-        self._note(self._imports.after_tests(modules, set(map(name_of, requirements.declared))))
+        if modules := list(filter(None, map(evidence.module_name, ours))):
+            requirements = self._trial.requirements
+            self._keep_only([*requirements.for_users(), *self._trial.dependencies()])
+            self._note(self._imports.after_tests(modules, set(map(name_of, requirements.declared))))
+
+    def _import_without_extras(self) -> None:
+        if self._trial.suite.extras_under_test:
+            self._keep_only(self._trial.resolver.dependencies([]))
+            self._imports.without_extras()
+
+    def _keep_only(self, requirements: Sequence[Requirement]) -> None:
+        wanted = [*requirements, *self._trial.resolver.added_by_scenario()]
+        self._sandbox.uninstall(
+            evidence.unneeded(self._sandbox.site_packages, self._trial.requirements, wanted)
+        )
+
+    def _note_modules_left_out(self) -> None:
+        absent = evidence.modules_left_out(self._importable, self._trial.tree.files)
+        if paths := [path for path in absent if not self._ownership.is_for_tests(path)]:
+            self._note(f"the source's package has {terminal.some(paths)}, which the wheel lacks")
 
     def _filled(self, command: str) -> str:
         project, top = self._trial.project, self._place.source

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,10 @@ from wheelyard.base import host
 from wheelyard.base.errors import ConfigError
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
+
+_FOR_DEVELOPERS = re.compile(
+    r"(test(s|ing)?|dev(el(op(ment)?)?)?|docs?|lint|typing|ci|cov(erage)?|bench\w*)(-.+)?"
+)
 
 
 def marker_environment(python: Python, platform: Platform) -> dict[str, str]:
@@ -73,6 +78,11 @@ class WheelRequirements:
             if implied <= chosen:
                 return self.on_others(applying)
             chosen |= implied
+
+    def for_users(self) -> list[Requirement]:
+        """What an install brings with every extra that is not named for the project's developers."""
+        extras = [extra for extra in self.extras if not _FOR_DEVELOPERS.fullmatch(extra)]
+        return self.on_others(self.applying(self.declared, extras))
 
     def applying(self, requirements: Iterable[Requirement], extras: Iterable[str] = ()) -> list[Requirement]:
         """Those whose markers hold on the target, without the markers."""

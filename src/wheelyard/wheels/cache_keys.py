@@ -20,7 +20,7 @@ from wheelyard.run.inputs import RunInputs
 from wheelyard.source import outside
 from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned import pypi
-from wheelyard.wheels import named_paths, recipe, requirements
+from wheelyard.wheels import cibuildwheel_settings, named_paths, recipe, requirements
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
 
 B = TypeVar("B", bound=BuildRecord)
@@ -83,6 +83,7 @@ class CacheKeys:
         cibuildwheel = self._cibuildwheel.settings(cell)
         presets = {preset.name: vars(preset) for preset in gate_keys.portable_presets(plan, backend, native)}
         named = named_paths.for_build(self._inputs, backend, native, cibuildwheel, builders[0].route)
+        named += self._personal_settings()
         if not native:
             named += named_paths.for_host_command(backend.settings.after_repair, plan.project.root)
         general = {
@@ -99,12 +100,22 @@ class CacheKeys:
             | cibuildwheel.build_key
             | variable_keys.cibuildwheel(for_tests=False)
             | variable_keys.passed(recipe.passed_names(plan, backend, cibuildwheel), self._inputs.config)
-            | variable_keys.of(_inherited_variables(builders[0], native), "inherited")
+            | variable_keys.of(_inherited_variables(builders[0], native), variable_keys.INHERITED)
             | self._outside_files.key(named)
             | self._native_dependencies(backend)
             | _tools(builders)
             | Key.of_versions(general)
         )
+
+    def _personal_settings(self) -> list[str]:
+        """A file of cibuildwheel's that git ignores is read all the same."""
+        tree = self._checkout.tree()
+        paths = [self._inputs.project.root / name for name in cibuildwheel_settings.FILES]
+        return [
+            str(path)
+            for path in paths
+            if path.is_file() and path.relative_to(tree.root).as_posix() not in tree.files
+        ]
 
     def with_outside_files(self, record: B) -> B:
         """After a build, note the outside files that it left alone, so that `status` can see a later change."""

@@ -18,6 +18,7 @@ from wheelyard.records.workspace import Workspace
 from wheelyard.targets.pythons import PYTHONS, Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
+FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
 _PACKAGE_MANAGER = re.compile(r"(?<![\w./-])(sudo|yum|dnf|microdnf|apt|apt-get|apk|brew|choco)\s")
 _CANNOT_CHANGE_A_WHEEL = (
     "before_test",
@@ -74,7 +75,7 @@ def manages_system_packages(command: str) -> bool:
 
 
 def _table(project: Project) -> dict[str, Any]:
-    for name in ("cibuildwheel.toml", ".cibuildwheel.toml"):
+    for name in FILES:
         path = project.root / name
         if path.is_file() and (table := read_toml(path).get("tool", {}).get("cibuildwheel")):
             return dict(table)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import archives, cache, child_env, files, terminal
 from wheelyard.base.errors import CommandError
-from wheelyard.base.memo import Memo
+from wheelyard.base.memo import Memo, Results
 from wheelyard.config.values import size_in_bytes
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
@@ -17,6 +18,7 @@ from wheelyard.targets.table import Target
 from wheelyard.toolchains.pinned import conda
 
 _STATISTICS = "ccache.log"
+_C_FAMILY = re.compile(r"(?i)\.([ch](pp|xx|c|h|u|uh)?|in[cl]?|s)$")
 _CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
 
@@ -36,6 +38,7 @@ class CompilerCache:
         self._client = client
         self._limit = size_in_bytes(inputs.config.cache_size)
         self._program = Memo(self._install)
+        self._embeds_files: Results[str, bool] = Results()
 
     def contributions(self, request: JobRequest, builder: Builder) -> list[Contribution]:
         """This also starts the job's statistics afresh."""
@@ -66,6 +69,9 @@ class CompilerCache:
 
     def _ccache(self, program: Path, request: JobRequest, builder: Builder) -> Contribution:
         tree = request.tree
+        namespace = _namespace(builder)
+        if self._embeds_files.get(request.inputs_digest, lambda: _mentions_incbin(tree.source)):
+            namespace += request.inputs_digest[:16]
         defaults = {
             "CCACHE_DIR": builder.job_path(cache.subfolder("ccache"), tree),
             "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
@@ -73,7 +79,7 @@ class CompilerCache:
             "CCACHE_BASEDIR": builder.job_path(tree.folder, tree),
             "CCACHE_NOHASHDIR": "1",
             "CCACHE_COMPILERCHECK": "content",
-            "CCACHE_NAMESPACE": _namespace(builder),
+            "CCACHE_NAMESPACE": namespace,
             "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,pch_defines,time_macros",
             "CCACHE_STATSLOG": builder.job_path(tree.folder / _STATISTICS, tree),
             # Direct mode cannot see a new header that hides an old one. It does hash this variable,
@@ -93,6 +99,12 @@ class CompilerCache:
         return Contribution(
             layer=Layer.COMPILER_CACHE, sccache=builder.job_path(program, tree), sccache_variables=variables
         )
+
+
+def _mentions_incbin(source: Path) -> bool:
+    """The assembler reads such a file unseen, and ccache knows only some spellings. So no edit may keep an object."""
+    paths = (source / name for name in files.sizes(source) if _C_FAMILY.search(name))
+    return any(path.is_file() and b".incbin" in path.read_bytes() for path in paths)
 
 
 def _namespace(builder: Builder) -> str:

@@ -19,6 +19,7 @@ from wheelyard.toolchains.pinned import uv
 from wheelyard.wheels import compiler_cache, core, requirements, wheelfile
 from wheelyard.wheels.compiler_cache import Statistics
 from wheelyard.wheels.recipe import Recipe
+from wheelyard.wheels.systems import setuptools
 from wheelyard.wheels.wheel_job import WheelJob
 
 
@@ -39,6 +40,7 @@ class CompiledWheel:
 
     path: Path
     report: JobReport
+    warnings: Sequence[str]
     statistics: Statistics
     build_type: str
     native_flag: str
@@ -81,6 +83,7 @@ class WheelCompiler:
         return CompiledWheel(
             path=wheelfile.sole_wheel(tree.built),
             report=result.report,
+            warnings=[*result.report.warnings, *setuptools.notes_in(result.output)],
             statistics=compiler_cache.statistics(tree),
             build_type=tree.build_type(),
             native_flag=tree.native_flag(result.output),

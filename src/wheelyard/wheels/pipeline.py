@@ -120,12 +120,12 @@ class WheelPipeline:
         return compiled
 
     def _with_results(self, record: WheelRecord, compiled: CompiledWheel) -> WheelRecord:
-        for warning in compiled.report.warnings:
+        for warning in compiled.warnings:
             terminal.warn_once(warning)
         statistics = compiled.statistics
         shared_hits = min(compiled.report.shared_cache_hits, statistics.compilations - statistics.hits)
         return replace(
-            record.noting(*compiled.report.warnings),
+            record.noting(*compiled.warnings),
             tools=record.tools | compiled.report.tools,
             build_type=compiled.build_type or self.inputs.options.build_type,
             compilations=record.compilations + statistics.compilations,

@@ -44,7 +44,7 @@ class BuildSources:
 
     def users_tree(self) -> BuildSource:
         tree = self._checkout.tree()
-        tree.require_submodules()
+        tree.require_whole()
         return BuildSource(
             folder=tree.root,
             files=tree.files,
@@ -73,7 +73,7 @@ class BuildSources:
     def _obtain_sdist(self) -> Sdist:
         if self._given_sdist:
             return sdist.unpack(self._given_sdist, self._given_sdist.with_name("sdist"))
-        self._checkout.tree().require_submodules()
+        self._checkout.tree().require_whole()
         with terminal.activity("sdist", self._workspace.log("sdist")):
             return self._from_wheelhouse() or self._build_sdist()
 

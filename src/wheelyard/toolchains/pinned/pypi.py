@@ -80,6 +80,7 @@ def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
     wanted = [f"{package}=={version}" for package, version in versions(name, pins).items()]
     with terminal.activity(name) as activity:
         activity.step("installing " + " ".join(wanted))
+        uv.require_access(wanted[0])
         uv.run(
             *("pip", "install", *options, "-r", "-"),
             what=f"installing {name}",

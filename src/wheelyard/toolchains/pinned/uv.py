@@ -164,11 +164,10 @@ def _run_once(
     remedy: str = "",
 ) -> list[str]:
     with configured(sources) as installer:
+        private = Path(installer["UV_CONFIG_FILE"]).parent
         result = process.run(
             [executable(), *arguments],
-            cwd=Path(
-                installer["UV_CONFIG_FILE"]
-            ).parent,  # not the project, whose [tool.uv] could move versions
+            cwd=private,  # and not the project, whose [tool.uv] could move versions
             env={**child_env.uv(logs_in=package_sources.uses_keyring()), **installer, **env},
             stdin=stdin.encode(),
             capture=True,
@@ -199,9 +198,18 @@ def _reaches_any_index(sources: PackageSources) -> bool:
     return any(not isinstance(fault, UnreachableIndexError) for fault in faults)
 
 
+def require_access(requirement: str, sources: PackageSources | None = None) -> None:
+    """Raise if an index refuses to tell of a requirement. uv would pass that index over, and say nothing."""
+    if _is_told_to_stay_offline():
+        return
+    package = re.split(r"[^\w.-]", requirement.strip())[0]
+    for index in (sources or package_sources.of_the_user()).indexes:
+        if not package_sources.local_path(index):
+            _require_access_to(index, package)
+
+
 @Memo
-def _require_access(index: str, package: str) -> None:
-    """Where there are several sources, uv passes over one that refuses, and says nothing."""
+def _require_access_to(index: str, package: str) -> None:
     fault = _fault_of(index, package)
     merely_lacks_it = isinstance(fault, ForbiddenError) and _has_readable_front_page(index)
     if isinstance(fault, RefusedError) and not merely_lacks_it:
@@ -241,10 +249,7 @@ def resolve(
     """Every package that the requirements need, pinned, one to a line."""
     if not requirements:
         return Answer([])
-    sources = sources or package_sources.of_the_user()
-    for index in sources.indexes:
-        if not package_sources.local_path(index) and not _is_told_to_stay_offline():
-            _require_access(index, re.split(r"[^\w.-]", requirements[0].strip())[0])
+    require_access(requirements[0], sources)
     return run(
         *_COMPILE,
         *options,

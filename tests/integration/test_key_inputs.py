@@ -223,6 +223,7 @@ CHANGES = {
     },
     "gate": {
         **SOURCE,
+        "commit": git("commit", "--allow-empty", "--message=more"),
         "settings": option("-DB=1"),
         "build-type": option("--build-type=Debug"),
         "name": setting("linux.cpu.distribution", "other"),
@@ -230,7 +231,7 @@ CHANGES = {
         "git-history": git("tag", "v2.0"),
     },
 }
-NEED_A_COMMIT = ("nightly", "git-history", "branch", "CI_BUILD_NUMBER", "CI_BUILD_DEV_TAG")
+NEED_A_COMMIT = ("commit", "nightly", "git-history", "branch", "CI_BUILD_NUMBER", "CI_BUILD_DEV_TAG")
 
 
 @pytest.fixture

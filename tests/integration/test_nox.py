@@ -1,14 +1,12 @@
-import json
-import os
+"""Through real Nox."""
+
 import subprocess
 import sys
 
 import pytest
 
-from support.projects import CPU, ROOT
-from support.runs import load_plan, run_session
-from wheelyard.base.errors import ConfigError
-from wheelyard.config.presets import Presets
+from support.projects import CPU, PYPROJECT, ROOT
+from wheelyard import cli
 
 
 def test_listing_starts_no_process_and_imports_none_of_the_work():
@@ -57,46 +55,31 @@ def test_errors_become_annotations(tiny):
     assert [line for line in run.stderr.splitlines() if line.startswith("::error") and "%0A" in line]
 
 
-def configure_presets(*presets):
-    return json.dumps({"version": 6, "configurePresets": [{"name": "b"}, *presets]})
-
-
-DEEP = "[" * 2000 + "]" * 2000
-MALFORMED_PRESETS = {
-    '"include" must list paths': '{"version": 4, "include": [{"path": "x.json"}]}',
-    '"inherits" must list names': configure_presets({"name": "a", "inherits": [{"name": "b"}]}),
-    '"a": "inherits" must': configure_presets({"name": "a", "inherits": 3}),
-    '"environment" must be an object': configure_presets({"name": "a", "inherits": "b", "environment": [1]}),
-    "is malformed": configure_presets({"name": "a", "condition": {"type": "matches"}}),
-    "nested too deeply": DEEP,
-}
-
-
-@pytest.mark.parametrize("message", MALFORMED_PRESETS)
-def test_a_malformed_preset_file_is_a_short_error_and_stops_only_its_users(tiny, message):
-    made = tiny(files={"CMakePresets.json": MALFORMED_PRESETS[message]})
-    assert load_plan(made).natives == []
-    with pytest.raises(ConfigError, match=message):
-        Presets.load(made.root).resolve("a", "linux")
-
-
-def test_toml_that_is_nested_too_deeply_is_a_short_error(tiny):
-    with pytest.raises(ConfigError, match="nested too deeply"):
-        load_plan(tiny(f"[tool.x]\na = {DEEP}"))
-
-
-def test_a_bad_pattern_is_a_short_error(tiny):
-    error = run_session(tiny(top='source.exclude = ["[a-Z]*.log"]'), "status").data["error"]
-    assert "[a-Z]*.log" in error
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Windows guesses any user's home")
-def test_a_cache_in_the_home_of_nobody_is_a_short_error(tiny, monkeypatch):
-    monkeypatch.setenv("WHEELYARD_CACHE", "~no-such-user/x")
-    assert run_session(tiny(), "status").data["error"].startswith("WHEELYARD_CACHE: ~no-such-user/x")
-
-
 def test_install_only_runs_nothing(tiny):
     made = tiny()
     assert made.nox("--install-only -s wheels-linux status publish", "--yes").reports == []
     assert not made.wheelhouse.exists()
+
+
+@pytest.fixture
+def made(tiny):
+    """A project that has not yet met wheelyard."""
+    project = tiny().write({"pyproject.toml": PYPROJECT})
+    (project.root / "noxfile.py").unlink()
+    return project
+
+
+def test_init_takes_a_prefix_when_a_sessions_name_is_taken(made):
+    init(made.write({"noxfile.py": THEIR_NOXFILE}))
+    assert made.nox("docs").stdout.split() == ["theirs"]
+    assert made.nox("wy-status", fails=True).report["session"] == "status"
+
+
+def test_ci_warns_of_a_noxfile_that_works_only_here(made):
+    cli.main(["init", str(made.root), "--requirement", "wheelyard @ file:///somewhere"])
+    made.append("pyproject.toml", '[tool.wheelyard.ci]\ninstall = ["wheelyard==9"]')
+    assert "so Nox cannot start in CI" in made.nox("ci").stderr
+
+
+def init(made):
+    assert cli.main(["init", str(made.root), "--requirement", "wheelyard==9"]) == 0
