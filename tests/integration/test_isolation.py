@@ -34,7 +34,7 @@ FILES = {
     "tiny/left_out.py": "",
     "tiny/needs_tool.py": "import tool",
     "tiny/needs_extra.py": "import extra",
-    "tiny/needs_pytests.py": "import pluggy",
+    "tiny/needs_pluggy.py": "import pluggy",
     "tiny/__main__.py": "import tool",
     "tiny/tests/__init__.py": "",
     "tiny/tests/test_inside.py": "import tiny\ndef test(cache): assert 'site-packages' in tiny.__file__",
@@ -82,7 +82,7 @@ def with_test(made, body):
             "tiny.needs_tool",
             "the wheel's tiny.needs_tool imports tool, which none of its dependencies brings",
         ),
-        ("tiny.needs_pytests", "the wheel's tiny.needs_pytests imports pluggy"),
+        ("tiny.needs_pluggy", "the wheel's tiny.needs_pluggy imports pluggy"),
     ],
 )
 def test_a_module_that_users_could_not_import_fails(made, module, message):

@@ -70,7 +70,8 @@ def made(tiny):
 
 
 def test_init_takes_a_prefix_when_a_sessions_name_is_taken(made):
-    init(made.write({"noxfile.py": THEIR_NOXFILE}))
+    noxfile = "import nox\n\n@nox.session(python=False)\ndef docs(session):\n    print('theirs')\n"
+    init(made.write({"noxfile.py": noxfile}))
     assert made.nox("docs").stdout.split() == ["theirs"]
     assert made.nox("wy-status", fails=True).report["session"] == "status"
 

@@ -176,9 +176,12 @@ def pytest_sessionfinish(exitstatus: int) -> None:
 def _file_of(module: object) -> str:
     """Asked so that a lazy module is not loaded."""
     try:
-        file = object.__getattribute__(module, "__dict__").get("__file__")
+        attributes = object.__getattribute__(module, "__dict__")
     except AttributeError:
         return ""
+    file = attributes.get("__file__")
+    if attributes.get("__name__") == "__main__":  # a script loses its `__file__` as it ends
+        file = file or getattr(attributes.get("__loader__"), "path", None)
     return file if isinstance(file, str) else ""
 
 
