@@ -32,6 +32,8 @@ from wheelyard.run.inputs import RunInputs
 from wheelyard.verify import subjects
 from wheelyard.verify.subjects import WheelUnderTest
 
+R = TypeVar("R", bound=Record)
+
 # What to say when each input of a gate key differs. The first that does is the reason.
 _CHANGES = {
     "nightly": "it is {old}, and {new} is asked for",
@@ -42,8 +44,6 @@ _CHANGES = {
     "build-type": "it is a {old} build, and {new} is asked for",
     "name": "it is named {old}, and {new} is asked for",
 }
-R = TypeVar("R", bound=Record)
-
 _VERIFY_AGAIN = "Run `nox -s verify`."
 
 
@@ -112,7 +112,8 @@ class Gate:
             if skips:
                 return Check(row, BUILD, "skipped", skips[0].message, skips[0].remedy, skips[0])
             return Check(row, BUILD, "missing", "it has not been built", remedy)
-        if failure := next(iter(attempts.failures), None if newest.passed else newest):
+        if attempts.failures or not newest.passed:
+            failure = attempts.failures[0] if attempts.failures else newest
             return Check(row, BUILD, "failed", failure.message, self._remedy_for(failure), failure)
         if not attempts.passes:
             return Check(row, BUILD, "stale", _why_stale(newest.gate_key, key), remedy, newest)

@@ -41,11 +41,9 @@ class ThisPlace:
         then = record.cache_key.of_kind(INHERITED)
         now = self._inherited_now() if then else {}
         changed = [name for name in then if variable_keys.differ(then[name], now.get(name, UNSET))]
-        return (
-            [f"the tests saw {terminal.some(changed, 8)}, which you have since changed or unset"]
-            if changed
-            else []
-        )
+        if not changed:
+            return []
+        return [f"the tests saw {terminal.some(changed, 8)}, which you have since changed or unset"]
 
 
 def _changed_cibuildwheel_variable(record: Record) -> str:
