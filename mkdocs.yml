@@ -4,7 +4,9 @@ theme: readthedocs
 nav:
   - index.md
   - tutorial.md
+  - migrating.md
   - building.md
+  - containers.md
   - native.md
   - checking.md
   - indexes.md

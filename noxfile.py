@@ -55,3 +55,16 @@ def bench(session: nox.Session) -> None:
 def projects(session: nox.Session) -> None:
     """Take real projects from the package index through init, build, audit and verify."""
     _python(session, "-m", "benchmarks.real_projects", *session.posargs)
+
+
+@task
+def architectures(session: nox.Session) -> None:
+    """Build and test in an i686 container and an emulated one. It needs root, .ci/install and qemu-user-static."""
+    _python(session, "-m", "scripts.stand_ins", "i686", "ppc64le")
+    _python(session, "-m", "pytest", "-m", "outside_ci", "tests/integration/test_other_architectures.py")
+
+
+@task
+def migrations(session: nox.Session) -> None:
+    """Run init on real projects from the package index, and compare its plan with cibuildwheel's own list."""
+    _python(session, "-m", "benchmarks.migrations", *session.posargs)

@@ -15,6 +15,7 @@ from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config import project as projects
 from wheelyard.config.model import Config
+from wheelyard.containers import engine
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
 from wheelyard.plan.selection import select
@@ -22,7 +23,6 @@ from wheelyard.run.event import Event
 from wheelyard.run.inputs import RunInputs
 from wheelyard.sessions.services import Services
 from wheelyard.toolchains.pinned import conda, pypi
-from wheelyard.wheels.builders import engine
 
 Row = tuple[str, str, float]
 """The way, the case and the figure."""

@@ -84,10 +84,8 @@ def run(project: Project) -> list[list[str]]:
         else ""
     )
     document: Any = tomlkit.parse(files.read_user_text(folder / "pyproject.toml")).unwrap()
-    _merge(
-        document["tool"]["wheelyard"],
-        tomlkit.parse(needed).unwrap() | ({"linux": {"arm64": {}}} if project.arm64 else {}),
-    )
+    _merge(document["tool"]["wheelyard"], tomlkit.parse(needed).unwrap())
+    document["tool"]["wheelyard"]["linux"] = {"cpu": {}, "arm64": {}}  # the same two for every project
     files.write_text(folder / "pyproject.toml", tomlkit.dumps(document))
     ways = [
         *([("cpu", "cibuildwheel")] * project.container),

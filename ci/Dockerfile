@@ -1,7 +1,8 @@
 # manylinux_2_28 with CUDA 11.8, cuDNN and TensorRT 8.6, for cibuildwheel. `nox -s images` builds it.
 # It has been linted, but never built: see docs/support.md.
 ARG CUDA_IMAGE=docker.io/nvidia/cuda:11.8.0-devel-ubi8
-ARG MANYLINUX_IMAGE=quay.io/pypa/manylinux_2_28_x86_64:latest
+# The example's backend gives the image that cibuildwheel pins, as "{pypa-image}".
+ARG MANYLINUX_IMAGE
 
 FROM ${CUDA_IMAGE} AS nvidia
 ARG CUDNN_VERSION=8.9.7.29-1.cuda11.8

@@ -11,6 +11,11 @@ parameters:
       - all
       - x86_64
       - aarch64
+      - i686
+      - armv7l
+      - ppc64le
+      - s390x
+      - riscv64
       - universal2
   - name: buildType
     type: string
@@ -420,6 +425,11 @@ jobs:
           TO: example/wheelhouse
       - bash: python -m pip install -r requirements-dev.txt -e .
         displayName: Install wheelyard
+      - bash: nox -s images -- --backend=linux.cuda118-trt86
+        displayName: nox -s images -- --backend=linux.cuda118-trt86
+        env:
+          WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+          WHEELYARD_CACHE: $(Pipeline.Workspace)/wheelyard
       - bash: nox -s wheels-linux -- --backend=linux.cuda118-trt86
         displayName: nox -s wheels-linux -- --backend=linux.cuda118-trt86
         env:

@@ -23,6 +23,11 @@ parameters:
       - all
       - x86_64
       - aarch64
+      - i686
+      - armv7l
+      - ppc64le
+      - s390x
+      - riscv64
       - universal2
   - name: buildType
     type: string

@@ -10,9 +10,9 @@ from wheelyard.base.errors import CommandError
 from wheelyard.config.model import Config
 from wheelyard.targets import table
 from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import PYTHONS, Python
+from wheelyard.targets.pythons import LOCKED_PYTHONS, Python
 from wheelyard.targets.table import TARGETS, Target
-from wheelyard.toolchains.pinned import conda, pypi, uv
+from wheelyard.toolchains.pinned import catalogue, conda, pypi, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,9 +39,14 @@ def lock(path: Path, *arguments: str | Path, requirements: Sequence[str] = ()) -
     files.write_text(path, "\n".join(answer.lines) + "\n")
 
 
+def lock_identifiers() -> None:
+    lists = {tool: catalogue.read_installed(tool, {}) for tool in catalogue.TOOLS}
+    files.write_json(catalogue.LOCK, lists, indent=1)
+
+
 def conda_prefixes() -> list[conda.Packages]:
     subdirs = [target.conda_subdir for target in TARGETS if target.conda_subdir]
-    wanted = [conda.python(Python.parse(name), subdir) for subdir in subdirs for name in PYTHONS]
+    wanted = [conda.python(Python.parse(name), subdir) for subdir in subdirs for name in LOCKED_PYTHONS]
     wanted += [conda.programs(name, subdir=subdir) for subdir in subdirs for name in ("ccache", "sccache")]
     for target in TARGETS:
         wanted += local_route_prefixes(target)
@@ -52,7 +57,7 @@ def local_route_prefixes(target: Target) -> Iterator[conda.Packages]:
     """What builds for a target on each host that can, and what emulates it."""
     for host_arch in target.gcc_hosts:
         subdir = table.find("linux", host_arch).conda_subdir
-        for version in target.versions:
+        for version in table.LOCAL_GLIBCS:
             yield conda.compilers(Platform(target, version), subdir=subdir)
             if host_arch == target.arch:
                 yield conda.compilers(Platform(target, version), conda.GCC_FOR_OLD_CUDA, subdir)
@@ -78,4 +83,5 @@ def lock_conda() -> None:
 
 if __name__ == "__main__":
     lock_pypi()
+    lock_identifiers()
     lock_conda()

@@ -319,6 +319,9 @@ jobs:
           path: example/wheelhouse
       - name: Install wheelyard
         run: python -m pip install -r requirements-dev.txt -e .
+      - run: nox -s images -- --backend=linux.cuda118-trt86
+        env:
+          WHEELYARD_CACHE: ${{ runner.temp }}/wheelyard
       - run: nox -s wheels-linux -- --backend=linux.cuda118-trt86
         env:
           WHEELYARD_CACHE: ${{ runner.temp }}/wheelyard

@@ -1,9 +1,8 @@
-import shutil
 import subprocess
 
 import pytest
 
-from support.projects import Project, need
+from support.projects import Project, stand_in
 from wheelyard.config.model import Config
 from wheelyard.targets.platforms import Platform
 from wheelyard.toolchains.gcc import Gcc
@@ -12,12 +11,12 @@ from wheelyard.toolchains.pinned import conda
 
 @pytest.fixture(scope="session")
 def image():
-    name = "localhost/wheelyard-test"
-    need(
-        shutil.which("podman") and subprocess.run(["podman", "image", "exists", name]).returncode == 0,
-        "podman with the test image",
-    )
-    return name
+    return stand_in("localhost/wheelyard-test")
+
+
+@pytest.fixture(scope="session")
+def musl_image():
+    return stand_in("localhost/wheelyard-test-musl")
 
 
 @pytest.fixture(scope="session", params=["local", "cibuildwheel"])

@@ -57,6 +57,11 @@ def zig(tmp_path):
     return run
 
 
+def test_a_musl_wheel_may_not_need_glibc(ids, compile_c):
+    needs_glibc = compile_c('int puts(const char *); int f(void) { return puts(""); }')
+    assert ids({"a.so": needs_glibc}, "cp312-cp312-musllinux_1_2_x86_64") == {"missing-library"}
+
+
 def test_a_sound_wheel_has_no_findings(ids, compile_c):
     assert (
         ids({"demo/a.cpython-312-x86_64-linux-gnu.so": compile_c()}, metadata="Requires-Dist: a>=1\n")

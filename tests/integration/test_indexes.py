@@ -42,7 +42,9 @@ def old(tmp_path):
 
 
 def resolve(**keywords):
-    return uv.resolve([NAME], f"--python={sys.executable}", what="resolving", **keywords)
+    return uv.resolve(
+        [NAME], uv.ResolverTarget((f"--python={sys.executable}",)), what="resolving", **keywords
+    )
 
 
 def pips_choice():

@@ -1,7 +1,6 @@
 """Each named input of each key is changed in turn. A key that gains an input with no case here fails a test."""
 
 import dataclasses
-from types import SimpleNamespace
 
 import pytest
 import tomlkit
@@ -11,6 +10,7 @@ from support.projects import presets
 from wheelyard.base import own_code
 from wheelyard.records.record import Artifact
 from wheelyard.toolchains.pinned import uv
+from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.wheels import requirements
@@ -34,6 +34,13 @@ verify = {{ command = "check", environment-pass = ["GIVEN"], environment.DATA = 
 """
 
 
+class PlainExecutor(Executor):
+    name = ""
+
+    def resolver_target(self):
+        return None
+
+
 class World:
     """A project that uses every kind of input, and all that is around it."""
 
@@ -46,7 +53,7 @@ class World:
         self.options = []
         self.cibuildwheel = {}
         self.pins = {"requirement": "tool==1.0", "dependency": "dep==1.0", "test-requirement": "runner==1.0"}
-        self.executor = SimpleNamespace(name="", resolver_options=lambda python: [])
+        self.executor = PlainExecutor()
         self.nightly = None
         for name in ("tool", "dep", "runner"):
             wheels.wheel(self.links, name=name)
@@ -125,6 +132,8 @@ PASSED_AND_OUTSIDE = {"passed:GIVEN": variable("GIVEN"), "outside:": file("../sd
 EPOCH = {"epoch": variable("SOURCE_DATE_EPOCH", "1700000000")}
 REQUIREMENTS = {"requirement:tool": pin("requirement"), "requirement-file:tool": rebuilt("tool")}
 CIBUILDWHEELS = {
+    "deployment_target": "12.0",
+    "dependency_versions": "latest",
     "before_all": "x",
     "before_build": "x",
     "environment": "A=1",

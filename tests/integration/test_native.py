@@ -10,7 +10,7 @@ import urllib.request
 import pytest
 
 from support import feeds, servers, wheels
-from support.projects import CMAKE, CPU, ROOT, UNITTEST, Project, presets
+from support.projects import CMAKE, CPU, FILES, ROOT, UNITTEST, Project, presets
 from support.shapes import openvino_shaped
 from wheelyard.base import cache
 from wheelyard.base.errors import CommandError
@@ -87,6 +87,39 @@ def test_presets_resolve_as_cmake_does(tmp_path, monkeypatch):
             tmp_path / theirs.pop("CMAKE_TOOLCHAIN_FILE:FILEPATH", "")
         ) == tmp_path / preset.toolchain_file
         assert preset.variables | preset.environment == theirs
+
+
+def test_the_newest_presets_macros_resolve_as_cmake_does(tmp_path):
+    inner = {
+        "version": 13,
+        "configurePresets": [{"name": "a", "hidden": True, "cacheVariables": {"A": "${fileDir}"}}],
+    }
+    child = {
+        "name": "b",
+        "inherits": "a",
+        "generator": "Ninja",
+        "cacheVariables": {"B": "${configurePresetName}"},
+    }
+    outer = {"version": 13, "include": ["cmake/inner.json"], "configurePresets": [child]}
+    files = {
+        "cmake/inner.json": json.dumps(inner),
+        "CMakePresets.json": json.dumps(outer),
+        "CMakeLists.txt": "",
+    }
+    Project(tmp_path).write(files)
+    printed = cmake("--preset", "b", "-N", "--log-level=VERBOSE", cwd=tmp_path)
+    assert Presets.load(tmp_path).resolve("b", "linux").variables == dict(
+        re.findall(r'(?m)^  (\S+)="(.*)"$', printed)
+    )
+
+
+def test_a_preset_in_a_subfolder_is_built_there(tiny):
+    document = json.loads(presets()) | {"testPresets": [{"name": "release", "configurePreset": "release"}]}
+    files = {f"cpp/{name}": text for name, text in FILES.items() if name.endswith((".c", ".h", ".txt"))}
+    made = tiny(
+        CPU, files={**files, "cpp/CMakePresets.json": json.dumps(document), "CMakeLists.txt": "unusable("}
+    )
+    assert made.nox("native").report["presets"][0]["details"]["tests"] == {"ctest": 1}
 
 
 def test_the_root_presets_work_with_plain_cmake(tmp_path):
@@ -289,6 +322,17 @@ def test_an_image_is_built_once_for_its_inputs_and_used(tiny, image):
         assert made.evaluate() == "9"
     finally:
         subprocess.run(["podman", "rmi", runs[0]["image"], runs[2]["image"]], check=False)
+
+
+def test_a_dockerfile_can_start_from_the_image_that_cibuildwheel_pins(tiny, image):
+    table = 'dockerfile = { file = "Dockerfile", arguments.BASE = "{pypa-image}" }\n'
+    made = tiny(CPU + table, files={"Dockerfile": "FROM scratch\nARG BASE\nLABEL base=$BASE\n"})
+    name = made.nox("images").report["images"][0]["details"]["image"]
+    label = subprocess.check_output(
+        ["podman", "image", "inspect", "--format={{.Labels.base}}", name], text=True
+    )
+    subprocess.run(["podman", "rmi", name], check=True)
+    assert re.search(r"/manylinux2014_x86_64(:\d|@sha256:)", label)
 
 
 def test_sccache_serves_another_machine_and_an_outage_fails_nothing(tiny, tmp_path, route):

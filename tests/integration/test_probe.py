@@ -9,6 +9,7 @@ import pytest
 from support.projects import Project
 from wheelyard.base.errors import WheelyardError
 from wheelyard.verify import observations
+from wheelyard.verify.executors.executor import Sandbox
 
 PYTEST = "import pytest; pytest.main(['-p', 'no:cacheprovider', *{}])"
 UNITTEST = "import unittest; unittest.main('test_a', exit=False)"
@@ -29,7 +30,7 @@ def watch(tmp_path):
         observations.install_probe(site)
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         env |= {"PYTHONPATH": str(site), "PYTEST_PLUGINS": observations.PYTEST_PLUGIN}
-        with observations.watching(site, ["demo"], [source]) as seen:
+        with observations.watching(Sandbox(tmp_path, site, []), ["demo"], [str(source)]) as seen:
             subprocess.run(
                 [sys.executable, "-c", runner], cwd=source, env=env, capture_output=True, check=False
             )

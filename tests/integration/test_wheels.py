@@ -179,10 +179,20 @@ def test_the_host_does_not_leak_in(tiny, tmp_path):
     assert made.evaluate() == "42"
 
 
-def test_the_oldest_and_a_free_threaded_python(tiny):
-    made = tiny(pythons=("3.8", "3.14t"))
+def test_the_oldest_and_the_free_threaded_pythons(tiny):
+    made = tiny(pythons=("3.8", "3.13t", "3.14t"))
     made.nox("wheels-linux verify(latest)")
-    assert [wheel.name.split("-")[3] for wheel in made.wheels] == ["cp314t", "cp38"]
+    assert [wheel.name.split("-")[3] for wheel in made.wheels] == ["cp313t", "cp314t", "cp38"]
+
+
+def test_the_newest_python_passes_on_the_local_route(tiny):
+    made = tiny(pythons=("3.15",))
+    assert list(made.nox("wheels-linux verify status").states.values()) == ["passed"] * 3
+
+
+def test_a_python_that_the_channel_lacks_is_a_skip(tiny):
+    cell = tiny(pythons=("3.12", "3.99")).build().cells["cp399-linux-cpu"]
+    assert (cell["outcome"], cell["message"]) == ("skipped", "conda-forge has no Python 3.99 for linux-64")
 
 
 def test_python_38_takes_the_older_cibuildwheel(tiny, image):

@@ -77,7 +77,7 @@ class FakeBuilder(Builder):
         if cell.id in self._builds.errors:
             raise self._builds.errors[cell.id]
         abi3_from = self._builds.abi3_from
-        tags = f"{cell.python.abi.rstrip('t')}-{cell.python.abi}"
+        tags = f"{cell.python.short_name.rstrip('t')}-{cell.python.short_name}"
         if abi3_from and cell.python.minor >= abi3_from and not cell.python.free_threaded:
             tags = f"cp3{abi3_from}-abi3"
         version = tomllib.loads((request.tree.project / "pyproject.toml").read_text())["project"]["version"]

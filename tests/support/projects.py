@@ -110,6 +110,12 @@ def program(name):
     return need(shutil.which(name), name)
 
 
+def stand_in(image):
+    """One of those that scripts/stand_ins builds."""
+    need(subprocess.run([program("podman"), "image", "exists", image]).returncode == 0, f"the image {image}")
+    return image
+
+
 def _copy_with_times(source, target):
     """`shutil.copy2` calls a Windows function that Wine 8 lacks."""
     shutil.copyfile(source, target)

@@ -34,7 +34,7 @@ class RecordFactory:
 
     def wheel(self, cell_id, *, python_tags=None, version="1.0", metadata="", files=None, **fields):
         cell = self._cell(cell_id)
-        python_tags = python_tags or f"cp3{cell.python.minor}-{cell.python.abi}"
+        python_tags = python_tags or f"cp3{cell.python.minor}-{cell.python.short_name}"
         path = wheels.wheel(
             self._workspace.work,
             files,

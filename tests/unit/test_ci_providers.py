@@ -213,3 +213,23 @@ def test_a_forks_docs_get_no_secrets_and_wait_for_a_label(workflow_of):
     assert "secrets.DOCS_KEY" in json.dumps(jobs["docs"])
     assert "secrets." not in json.dumps(jobs["docs_from_fork"])
     assert "action == 'labeled'" in jobs["docs_from_fork"]["if"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "on_github", "on_azure"),
+    [
+        ("manylinux_2_28_i686", False, False),
+        ("manylinux_2_28_aarch64", False, False),
+        ("musllinux_1_2_aarch64", False, True),
+        ("manylinux_2_28_s390x", True, True),
+    ],
+)
+def test_qemu_is_installed_where_a_hosted_machine_must_emulate(tiny, platform, on_github, on_azure):
+    made = tiny("", top=f'linux.one.platform = "{platform}"\nci.services = ["github", "azure"]')
+    emulating = [
+        path.name for path, text in workflows.out_of_date(pipeline_of(made)).items() if "qemu" in text
+    ]
+    assert ("wheelyard.yml" in emulating, "azure-pipelines-template.yml" in emulating) == (
+        on_github,
+        on_azure,
+    )

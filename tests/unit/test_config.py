@@ -29,7 +29,9 @@ def jsonschema():
     [
         ("pythons = [3.10]", ["tool.wheelyard.pythons", "3.10 is a float", "reads as 3.1", '"3.10"']),
         ('pythons = "3.12"', ["expected list", '["3.12"]']),
-        ('pythons = ["3.7"]', ['unknown Python "3.7"', "3.14t"]),
+        ('pythons = ["3.7"]', ["3.7 is too old", "3.8 and later"]),
+        ('pythons = ["cp315t"]', ['unknown Python "cp315t"', 'mean "3.15t"']),
+        ('pythons = ["pp311"]', ['mean "pypy3.11"']),
         ('python = ["3.12"]', ['unknown key "python"', 'Did you mean "pythons"']),
         ("pythons = [", ["invalid TOML"]),
         ('route = "lcoal"', ['Did you mean "local"']),

@@ -1,34 +1,36 @@
 """Which executor runs a wheel on which host."""
 
-import shutil
-
 import pytest
 
-from wheelyard.base import host, process
+from support import hosts
+from support.runs import services_of
+from wheelyard.base.errors import Unavailable
 from wheelyard.verify.executors.executor import NoHardwareError
-from wheelyard.verify.executors.registry import Executors
 
 BACKENDS = """
-linux = { cpu = {}, arm64 = {}, gpu = { cuda = "11.8", distribution = "tiny-gpu" } }
 macos = { x86_64 = {}, arm64 = {} }
-windows = { x64 = {}, arm64 = {} }
+windows = { x64 = {}, arm64 = {}, win32 = {} }
+[tool.wheelyard.linux]
+cpu = {}
+arm64 = {}
+i686 = {}
+s390x = {}
+musl.platform = "musllinux_1_2_x86_64"
+recent.platform = "manylinux_2_34_x86_64"
+pypy.pythons = ["pypy3.11"]
+gpu = { cuda = "11.8", distribution = "tiny-gpu" }
+trt = { cuda = "11.8", distribution = "tiny-trt", image = "example.invalid/tensorrt" }
 """
-ANSWERS = {"nvidia-smi": "GPU 0: Tesla T4 (UUID: GPU-0)", "arch": ""}
 
 
 @pytest.fixture
-def choose(plan_of, monkeypatch):
-    """The executor for a backend, on a host that has only some programs."""
-    plan = plan_of(BACKENDS)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-
-    def on(system, arch, programs, backend_id):
-        monkeypatch.setattr(host, "system", lambda: system)
-        monkeypatch.setattr(host, "arch", lambda: arch)
-        monkeypatch.setattr(shutil, "which", lambda name: name in programs)
-        monkeypatch.setattr(process, "probe", lambda argv: ANSWERS[argv[0]] if argv[0] in programs else None)
-        (backend,) = plan.find_backends(backend_id, "")
-        return Executors(toolbox=None).choose(backend, backend.platform)
+def choose(tiny, monkeypatch):
+    def on(system, arch, programs, backend_id, options=""):
+        services = services_of(tiny("", top=BACKENDS), f"--backend {backend_id} {options}")
+        hosts.pretend(monkeypatch, system, arch, programs.split())
+        services = type(services)(services.inputs)
+        (cell,) = services.inputs.selection.cells
+        return services.verifier.executors.choose(cell, cell.backend.platform)
 
     return on
 
@@ -36,15 +38,27 @@ def choose(plan_of, monkeypatch):
 @pytest.mark.parametrize(
     ("system", "arch", "programs", "backend", "kind", "name"),
     [
-        ("linux", "x86_64", ["nvidia-smi"], "linux.cpu", "native", ""),
-        ("linux", "x86_64", ["nvidia-smi"], "linux.gpu", "gpu", "Tesla T4"),
-        ("linux", "x86_64", [], "linux.gpu", "native", ""),
-        ("linux", "x86_64", [], "linux.arm64", "emulated", "qemu"),
-        ("linux", "aarch64", [], "linux.arm64", "native", ""),
-        ("linux", "x86_64", ["wine"], "windows.x64", "emulated", "Wine"),
-        ("macos", "aarch64", [], "macos.arm64", "native", ""),
-        ("macos", "aarch64", ["arch"], "macos.x86_64", "emulated", "Rosetta"),
-        ("windows", "aarch64", [], "windows.x64", "emulated", "Prism"),
+        ("linux", "x86_64", "nvidia-smi docker", "linux.cpu", "native", ""),
+        ("linux", "x86_64", "nvidia-smi docker", "linux.gpu", "gpu", "Tesla T4"),
+        ("linux", "x86_64", "", "linux.gpu", "native", ""),
+        ("linux", "x86_64", "docker", "linux.arm64", "emulated", "qemu"),
+        ("linux", "aarch64", "", "linux.arm64", "native", ""),
+        ("linux", "x86_64", "wine", "windows.x64", "emulated", "Wine"),
+        ("macos", "aarch64", "", "macos.arm64", "native", ""),
+        ("macos", "aarch64", "arch", "macos.x86_64", "emulated", "Rosetta"),
+        ("windows", "aarch64", "", "windows.x64", "emulated", "Prism"),
+        ("windows", "x86_64", "", "windows.win32", "native", ""),
+        ("linux", "x86_64", "docker", "linux.musl", "native", "container"),
+        ("linux", "x86_64", "docker", "linux.i686", "native", "container"),
+        ("linux", "x86_64", "docker", "linux.recent", "native", "container"),
+        ("linux", "x86_64", "docker", "linux.pypy", "native", "container"),
+        ("linux", "x86_64", "docker", "linux.s390x", "emulated", "emulated container"),
+        ("linux", "x86_64", "docker nvidia-smi", "linux.trt", "gpu", "Tesla T4, container"),
+        ("linux", "x86_64", "docker", "linux.trt", "native", "container"),
+        ("linux", "x86_64", "nvidia-smi", "linux.trt", "gpu", "Tesla T4"),
+        ("macos", "aarch64", "docker", "linux.arm64", "native", "container"),
+        ("macos", "aarch64", "docker", "linux.cpu", "emulated", "emulated container"),
+        ("windows", "x86_64", "docker", "linux.cpu", "native", "container"),
     ],
 )
 def test_the_best_executor_is_chosen(choose, system, arch, programs, backend, kind, name):
@@ -60,10 +74,34 @@ def test_the_best_executor_is_chosen(choose, system, arch, programs, backend, ki
         ("linux", "x86_64", "macos.x86_64", "--waive macos.x86_64"),
         ("linux", "aarch64", "linux.cpu", "--waive linux.cpu"),
         ("macos", "aarch64", "macos.x86_64", "--waive macos.x86_64"),
-        ("macos", "x86_64", "linux.cpu", "--waive linux.cpu"),
+        ("macos", "x86_64", "linux.cpu", "Start Docker or Podman"),
     ],
 )
 def test_a_wheel_that_nothing_can_run_has_a_remedy(choose, system, arch, backend, remedy):
     with pytest.raises(NoHardwareError) as caught:
-        choose(system, arch, [], backend)
+        choose(system, arch, "", backend)
     assert remedy in caught.value.remedy
+
+
+@pytest.mark.parametrize(
+    ("backend", "place", "name"),
+    [
+        ("linux.cpu", "container", "container"),
+        ("linux.trt", "host", ""),
+        ("windows.x64", "container", "Wine"),
+    ],
+)
+def test_the_user_can_choose_where_a_linux_wheel_runs(choose, backend, place, name):
+    assert choose("linux", "x86_64", "docker wine", backend, f"--test-in {place}").name == name
+
+
+def test_a_wheel_of_the_local_route_does_not_prefer_its_image(choose):
+    assert choose("linux", "x86_64", "docker", "linux.trt", "--route local").name == ""
+
+
+@pytest.mark.parametrize(
+    ("programs", "backend", "place"), [("docker", "linux.musl", "host"), ("", "linux.cpu", "container")]
+)
+def test_a_chosen_place_never_falls_back(choose, programs, backend, place):
+    with pytest.raises(Unavailable):
+        choose("linux", "x86_64", programs, backend, f"--test-in {place}")

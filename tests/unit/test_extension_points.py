@@ -3,9 +3,9 @@
 Each test registers a new one, and checks that the rest of wheelyard uses it with no other change.
 """
 
+import contextlib
 import json
 import os
-from dataclasses import dataclass
 
 import pytest
 import yaml
@@ -23,64 +23,67 @@ from wheelyard.run.event import Event
 from wheelyard.targets import table
 from wheelyard.toolchains import gcc
 from wheelyard.toolchains import registry as toolchains
+from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 from wheelyard.verify.executors import emulated
 from wheelyard.verify.executors import registry as executors
-from wheelyard.verify.executors.executor import ExecutorRequest
+from wheelyard.verify.executors.executor import Executor
 from wheelyard.wheels.systems import registry as systems
 
-RISCV64 = table.Target(
+LOONGARCH64 = table.Target(
     system="linux",
-    arch="riscv64",
+    arch="loongarch64",
     libc="glibc",
     tag_family="manylinux",
-    machine="riscv64",
+    machine="loongarch64",
     default_version=(2, 28),
-    versions=table.GLIBCS,
-    conda_subdir="linux-riscv64",
-    uv_triple="riscv64-unknown-linux",
-    oci_platform="linux/riscv64",
-    emulator="qemu-execve-riscv64",
-    github_runner="a-riscv-runner",
+    versions=table.LOCAL_GLIBCS,
+    conda_subdir="linux-loongarch64",
+    uv_triple="loongarch64-unknown-linux",
+    oci_platform="linux/loongarch64",
+    emulator="qemu-execve-loongarch64",
+    github_runner="a-loongson-runner",
 )
 
 
 class TestANewRow:
     @pytest.fixture(autouse=True)
     def row(self, monkeypatch):
-        monkeypatch.setattr(table, "TARGETS", [RISCV64, *table.TARGETS])
+        monkeypatch.setattr(table, "TARGETS", [LOONGARCH64, *table.TARGETS])
 
     @pytest.fixture
     def made(self, tiny):
-        return tiny("", top="linux.riscv64 = {}")
+        return tiny("", top="linux.loongarch64 = {}")
 
     def test_is_planned_and_selected(self, made):
-        (cell,) = services_of(made, "--architecture riscv64").inputs.selection.cells
-        assert cell.identifier == "cp312-manylinux_riscv64"
+        (cell,) = services_of(made, "--architecture loongarch64").inputs.selection.cells
+        assert cell.identifier == "cp312-manylinux_loongarch64"
 
     def test_is_built_with_its_tag(self, fake_builds):
-        record = fake_builds("linux.riscv64 = {}").run()["cp312-linux-riscv64"]
-        assert record.wheel.name == "tiny-1.0-cp312-cp312-manylinux_2_28_riscv64.whl"
+        record = fake_builds("linux.loongarch64 = {}").run()["cp312-linux-loongarch64"]
+        assert record.wheel.name == "tiny-1.0-cp312-cp312-manylinux_2_28_loongarch64.whl"
 
     def test_is_run_by_its_emulator(self, made, monkeypatch):
         monkeypatch.setattr(host, "system", lambda: "linux")
         monkeypatch.setattr(host, "arch", lambda: "x86_64")
+        monkeypatch.setattr(host, "glibc", lambda: (2, 36))
+        monkeypatch.setattr(Toolbox, "conda_has", lambda *_: True)
         services = services_of(made)
-        (backend,) = services.inputs.plan.backends
-        assert services.verifier.executors.choose(backend, backend.platform).name == "qemu"
+        (cell,) = services.inputs.plan.cells
+        assert services.verifier.executors.choose(cell, cell.backend.platform).name == "qemu"
 
     def test_is_gated(self, made):
-        RecordFactory(made).wheel("cp312-linux-riscv64")
-        assert services_of(made).gate.evaluate().rows["cp312-linux-riscv64"]["min"].state == "missing"
+        RecordFactory(made).wheel("cp312-linux-loongarch64")
+        assert services_of(made).gate.evaluate().rows["cp312-linux-loongarch64"]["min"].state == "missing"
 
     def test_gets_its_runner(self, made):
         (text,) = workflows.out_of_date(pipeline_of(made)).values()
-        assert yaml.safe_load(text)["jobs"]["linux_riscv64"]["runs-on"] == "a-riscv-runner"
+        assert yaml.safe_load(text)["jobs"]["linux_loongarch64"]["runs-on"] == "a-loongson-runner"
 
     def test_asks_for_a_machine_where_a_service_has_none(self, made):
         made.append("pyproject.toml", 'ci.services = ["azure"]')
         with pytest.raises(
-            ConfigError, match=r"(?s)Azure has no hosted machine for manylinux_2_28_riscv64.*`pool`"
+            ConfigError, match=r"(?s)Azure has no hosted machine for manylinux_2_28_loongarch64.*`pool`"
         ):
             workflows.out_of_date(pipeline_of(made))
 
@@ -89,7 +92,7 @@ class TestANewRow:
         (backend,) = services.inputs.plan.backends
         with pytest.raises(Unavailable) as caught:
             gcc.select(ToolchainRequest("local", backend.platform, services.inputs.project, services.toolbox))
-        assert caught.value.remedy == "Use --route cibuildwheel."
+        assert "--route cibuildwheel" in caught.value.remedy
 
 
 class Fortran(Toolchain):
@@ -119,19 +122,21 @@ def test_a_new_build_system_reaches_the_job(fake_builds, monkeypatch):
     assert builds.jobs["cp312-linux-cpu"].settings.default_variables["CARGO_BUILD_JOBS"] == "3"
 
 
-@dataclass(frozen=True)
-class Darling:
+class Darling(Executor):
     """Runs macOS wheels on Linux, as `qemu.py` and `wine.py` run others."""
 
-    request: ExecutorRequest
     kind = "emulated"
     name = "Darling"
 
-    def resolver_options(self, python):
-        return emulated.resolver_options(self.request, python)
+    def __init__(self, request):
+        self.request = request
 
-    def create_sandbox(self, python, folder):
-        return emulated.create_sandbox(self.request, python, folder, f"darling shell python{python}", {})
+    def resolver_target(self):
+        return emulated.resolver_target(self.request)
+
+    @contextlib.contextmanager
+    def sandbox(self, folder, sources):
+        yield emulated.create_sandbox(self.request, folder, f"darling shell python{self.request.python}", {})
 
 
 def select_darling(request):
@@ -143,10 +148,10 @@ def test_a_new_executor_runs_what_no_other_can(tiny, monkeypatch, tmp_path):
     monkeypatch.setattr(executors, "SELECTORS", [*executors.SELECTORS, select_darling])
     services = services_of(tiny("", top="macos.arm64 = {}"))
     (cell,) = services.inputs.plan.cells
-    executor = services.verifier.executors.choose(cell.backend, cell.backend.platform)
-    sandbox = executor.create_sandbox(cell.python, tmp_path / "env")
-    assert "--python-platform=aarch64-apple-darwin" in sandbox.install_options
-    assert "exec darling shell python3.12" in (sandbox.programs / "python").read_text()
+    executor = services.verifier.executors.choose(cell, cell.backend.platform)
+    with executor.sandbox(tmp_path / "env", sources=None) as sandbox:
+        assert "--python-platform=aarch64-apple-darwin" in sandbox.install_options
+        assert "exec darling shell python3.12" in (sandbox.programs / "python").read_text()
 
 
 class Listing(Provider):

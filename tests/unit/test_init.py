@@ -1,4 +1,5 @@
 import ast
+import json
 import tomllib
 
 import nox.project
@@ -32,15 +33,13 @@ def test_it_keeps_the_file_as_it_was_written(made):
     assert after.count(b"\n") == after.count(b"\r\n")
 
 
-def test_the_table_follows_the_projects_cibuildwheel_settings(made):
-    init(
-        made.append(
-            "pyproject.toml", '[tool.cibuildwheel]\nskip = "cp310-*"\nlinux.archs = ["x86_64", "aarch64"]'
-        )
-    )
-    plan = load_plan(made)
-    assert {"cp311-linux-cpu", "cp314-linux-arm64"} <= {cell.id for cell in plan.cells}
-    assert plan.project.config.pythons[0] == "3.11"
+def test_it_offers_no_windows_preset_for_linux(made):
+    listed = [
+        {"name": "release", "generator": "Visual Studio 17 2022"},
+        {"name": "ninja", "generator": "Ninja"},
+    ]
+    init(made.write({"CMakePresets.json": json.dumps({"version": 6, "configurePresets": listed})}))
+    assert '# preset = "ninja"' in made.read("pyproject.toml")
 
 
 def test_numpy_gets_a_scenario_of_its_own(made):

@@ -5,7 +5,7 @@ from packaging.requirements import Requirement
 
 from support import wheels
 from support.projects import PYPROJECT
-from wheelyard.base.errors import ConfigError, PackageIndexError
+from wheelyard.base.errors import CommandError, ConfigError, PackageIndexError
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
@@ -64,7 +64,7 @@ def resolver_for(plan_of, requirements_of, index):
     def make(scenario_name, table=""):
         plan = plan_of(table, PYPROJECT)
         (scenario,) = (scenario for scenario in plan.scenarios if scenario.name == scenario_name)
-        return Resolver(plan.project, scenario, requirements_of(), Python(12), ["--target"], index)
+        return Resolver(plan.project, scenario, requirements_of(), Python(12), uv.ResolverTarget(()), index)
 
     return make
 
@@ -109,7 +109,6 @@ def test_a_scenario_chooses_the_versions_under_test(resolver_for, scenario, tabl
 @pytest.mark.parametrize(
     ("table", "option"),
     [
-        ("verify.scenarios.mine = {}", "--target"),
         ("verify.scenarios.mine = {}", ONLY_WHEELS),
         ("verify.scenarios.mine = {}", "--refresh-package=numpy"),
         ("verify.scenarios.mine = {}", "--no-emit-package=tiny"),
@@ -120,6 +119,29 @@ def test_a_scenario_chooses_the_versions_under_test(resolver_for, scenario, tabl
 def test_the_resolver_is_told(resolver_for, index, table, option):
     under_test(resolver_for("mine", table))
     assert option in index.questions[-1].options
+
+
+@pytest.fixture
+def with_no_wheels(monkeypatch):
+    answer = FakeIndex.__call__
+
+    def refuse_wheels(self, question):
+        if ONLY_WHEELS in question.options:
+            raise CommandError("resolving failed", question.remedy)
+        return answer(self, question)
+
+    monkeypatch.setattr(FakeIndex, "__call__", refuse_wheels)
+
+
+def test_a_dependency_with_no_wheel_is_an_error(resolver_for, with_no_wheels):
+    with pytest.raises(CommandError, match="allow-sdists"):
+        under_test(resolver_for("latest"))
+
+
+def test_sdists_can_be_allowed_and_are_then_noted(resolver_for, with_no_wheels):
+    resolver = resolver_for("latest", "verify.allow-sdists = true")
+    assert under_test(resolver) == ["numpy==9", "protobuf==9"]
+    assert "among sdists too" in resolver.notes[0]
 
 
 @pytest.mark.parametrize(("key", "field"), [("indexes", "indexes"), ("find-links", "find_links")])

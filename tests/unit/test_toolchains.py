@@ -3,7 +3,9 @@ import pytest
 from support.projects import Project
 from wheelyard.agent import gpu
 from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.msvc import Msvc
+from wheelyard.toolchains.pinned import pythons
 from wheelyard.toolchains.xcode import Xcode
 
 
@@ -21,13 +23,15 @@ def test_xcode_is_told_the_target(platform, architectures, oldest, flags):
         "CMAKE_OSX_ARCHITECTURES": architectures,
         "CMAKE_OSX_DEPLOYMENT_TARGET": oldest,
     }
-    assert contribution.default_variables == {"MACOSX_DEPLOYMENT_TARGET": oldest, "ARCHFLAGS": flags}
+    assert contribution.default_variables == {"ARCHFLAGS": flags}
+    assert contribution.variables == {"MACOSX_DEPLOYMENT_TARGET": oldest}
 
 
 @pytest.mark.parametrize(
     ("platform", "lines"),
     [
         ("win_amd64", []),
+        ("win32", []),
         ("win_arm64", ["set(CMAKE_SYSTEM_NAME Windows)", "set(CMAKE_SYSTEM_PROCESSOR ARM64)"]),
     ],
 )
@@ -49,3 +53,27 @@ def test_tensorrt_versions_are_read_through_macros(tmp_path, major, expected):
     header = "".join(f"#define {line}\n" for line in defines)
     Project(tmp_path).write({"include/x86_64-linux-gnu/NvInferVersion.h": header})
     assert gpu.tensorrt_version(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("platform", "folder"), [("win_amd64", "x64"), ("win_arm64", "arm64"), ("win32", "x86")]
+)
+def test_the_repair_gets_the_targets_own_redistributables(tmp_path, platform, folder):
+    Project(tmp_path).write(
+        {f"{name}/Microsoft.VC143.CRT/msvcp140.dll": "" for name in ("x64", "arm64", "x86")}
+    )
+    msvc = Msvc(Platform.parse(platform), Platform.parse("win_amd64"), {"VCTOOLSREDISTDIR": str(tmp_path)})
+    assert msvc.library_folders() == [tmp_path / folder / "Microsoft.VC143.CRT"]
+
+
+def test_a_python_for_a_mac_links_as_a_mac_does(tmp_path):
+    settings = Project(tmp_path).write({"lib/python3.12/_sysconfigdata__darwin.py": "build_time_vars = {}"})
+
+    class Channel:
+        def install(self, packages, adjust, revision):
+            adjust(tmp_path)
+
+    pythons.install(Channel(), Python(12), "osx-arm64")
+    assert "clang -bundle -undefined dynamic_lookup" in settings.read(
+        "lib/python3.12/_sysconfigdata__darwin.py"
+    )

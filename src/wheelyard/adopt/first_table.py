@@ -2,76 +2,80 @@
 
 from __future__ import annotations
 
-import fnmatch
+import collections
+import itertools
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
+from wheelyard.adopt.migration import Migration
 from wheelyard.base import host
 from wheelyard.config.project import Project
+from wheelyard.plan import preset_targets
 from wheelyard.plan.matrix import Plan
 from wheelyard.targets.platforms import Platform
+from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.verify import suite
 
 _OFTEN_BREAKING = ("numpy", "protobuf")
+_BACKEND_NAMES = {"manylinux_x86_64": "cpu", "win_amd64": "x64", "win32": "win32"}
 _TEST_NAMES = ("test", "tests", "testing")
 
 
-def text(project: Project) -> str:
+def text(project: Project, migration: Migration | None) -> str:
     plan = Plan(project)
-    cibuildwheel = project.table("tool", "cibuildwheel")
-    for_linux = cibuildwheel | project.table("tool", "cibuildwheel", "linux")
-    lines = ["[tool.wheelyard]", f"pythons = {json.dumps(_pythons(plan, cibuildwheel))}"]
-    if cibuildwheel:
-        lines.append("# The build and test settings in [tool.cibuildwheel] still apply.")
-    lines += _backends(plan, for_linux)
-    lines += ["", "[tool.wheelyard.verify]"]
-    if for_linux.get("test-command"):
-        lines.append("# The command is cibuildwheel's test-command.")
+    if migration and migration.backends:
+        lines = list(_carried_matrix(plan, migration.backends))
     else:
-        lines += _test_command(project)
-    lines += _latest_each(project)
+        lines = list(_default_matrix(plan))
+    verify = [] if migration and migration.has_test_command else list(_test_command(project))
+    verify += _latest_each(project)
+    if verify:
+        lines += ["", "[tool.wheelyard.verify]", *verify]
     return "\n".join(lines) + "\n"
 
 
-def _words(value: object) -> list[str]:
-    """cibuildwheel takes a list, or a string of words."""
-    if isinstance(value, list):
-        return [str(item) for item in value]
-    return value.split() if isinstance(value, str) else []
+def _pythons(pythons: Iterable[Python]) -> str:
+    return f"pythons = {json.dumps([str(python) for python in pythons])}"
 
 
-def _pythons(plan: Plan, cibuildwheel: Mapping[str, Any]) -> list[str]:
-    """The default ones, less those that cibuildwheel skips, unless that leaves none."""
-    skip_patterns = _words(cibuildwheel.get("skip"))
-    kept = [
-        cell
-        for cell in plan.cells
-        if not any(
-            fnmatch.fnmatchcase(f"{cell.python.abi}-manylinux_x86_64", pattern) for pattern in skip_patterns
-        )
-    ]
-    return [str(cell.python) for cell in kept or plan.cells]
+def _carried_matrix(plan: Plan, backends: Mapping[Platform, Sequence[Python]]) -> Iterator[str]:
+    """A line for each backend, and one more if its Pythons are not the commonest."""
+    ((commonest, _),) = collections.Counter(map(tuple, backends.values())).most_common(1)
+    yield "[tool.wheelyard]"
+    yield "# cibuildwheel's build and test settings still apply. These replace its `build`, `skip` and `archs`."
+    yield _pythons(commonest)
+    targets = [platform.target for platform in backends]
+    for system, platforms in itertools.groupby(backends, key=lambda platform: platform.system):
+        yield ""
+        yield f"[tool.wheelyard.{system}]"
+        for platform in platforms:
+            name = _backend_name(platform, with_version=targets.count(platform.target) > 1)
+            yield f'{name}.platform = "{platform}"'
+            if tuple(backends[platform]) != commonest:
+                yield f"{name}.{_pythons(backends[platform])}"
+            if name == "cpu":
+                yield from _preset_hint(plan, platform, "cpu.")
 
 
-def _backends(plan: Plan, for_linux: Mapping[str, Any]) -> Iterator[str]:
-    """Those that the project or this host calls for, and the other usual ones as comments."""
-    glibc = (2, 17) if "2014" in str(for_linux.get("manylinux-x86_64-image")) else (2, 28)
-    builds_arm = host.arch() == "aarch64" or not {"aarch64", "all"}.isdisjoint(_words(for_linux.get("archs")))
-    arm = Platform.of("linux", "aarch64", glibc)
+def _backend_name(platform: Platform, *, with_version: bool) -> str:
+    name = _BACKEND_NAMES.get(platform.target.cibuildwheel_name, platform.machine.replace("aarch64", "arm64"))
+    if platform.target.libc == "musl":
+        name = "musl" if platform.arch == "x86_64" else f"musl-{name}"
+    return f"{name}-{platform.dotted_version.replace('.', '_')}" if with_version else name
+
+
+def _default_matrix(plan: Plan) -> Iterator[str]:
+    """The backends that this host calls for, and the other usual ones as comments."""
+    builds_arm = host.arch() == "aarch64"
+    cpu = Platform.of("linux", "x86_64")
+    yield from ["[tool.wheelyard]", _pythons(cell.python for cell in plan.cells), ""]
+    yield from _backend("cpu", cpu, enabled=True)
+    yield from _preset_hint(plan, cpu)
     yield ""
-    yield from _backend("cpu", Platform.of("linux", "x86_64", glibc), enabled=True)
-    presets = [
-        native.preset for native in plan.natives if plan.presets.resolve(native.preset, "linux").enabled
-    ]
-    if presets:
-        best = min(presets, key=lambda name: "release" not in name.lower())
-        yield f"# preset = {json.dumps(best)}  # to configure the wheels with it"
-    yield ""
-    yield from _backend("arm64", arm, enabled=builds_arm)
+    yield from _backend("arm64", Platform.of("linux", "aarch64"), enabled=builds_arm)
     if builds_arm:
         yield ""
     yield from _backend("universal2", Platform.of("macos", "universal2"), enabled=host.system() == "macos")
@@ -81,6 +85,15 @@ def _backends(plan: Plan, for_linux: Mapping[str, Any]) -> Iterator[str]:
 def _backend(name: str, platform: Platform, *, enabled: bool) -> list[str]:
     lines = [f"[tool.wheelyard.{platform.system}.{name}]", f'platform = "{platform}"']
     return lines if enabled else [f"# {line}" for line in lines]
+
+
+def _preset_hint(plan: Plan, platform: Platform, prefix: str = "") -> Iterator[str]:
+    presets = [
+        native.preset for native in plan.natives if preset_targets.fits(plan.presets, native.preset, platform)
+    ]
+    if presets:
+        best = min(presets, key=lambda name: "release" not in name.lower())
+        yield f"# {prefix}preset = {json.dumps(best)}  # to configure the wheels with it"
 
 
 def _test_command(project: Project) -> Iterator[str]:

@@ -23,14 +23,15 @@ _START_SECONDS = 20
 def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None]:
     """Within the block, builds that run with `env` compile through the caches."""
     settings = job.settings
+    ccache = _program_that_starts(settings.ccache, env, report)
     with _sccache(settings, env, report) as sccache:
-        launcher = settings.ccache or sccache
+        launcher = ccache or sccache
         languages = ["C", "CXX", "CUDA"] if launcher else []
-        if settings.ccache and sccache:
+        if ccache and sccache:
             env["CCACHE_PREFIX"] = Path(sccache).name  # ccache splits this value at spaces
             env["PATH"] += os.pathsep + str(Path(sccache).parent)
-        if settings.ccache and settings.wrap_compilers and os.name != "nt":
-            _wrap_compilers(job, env)
+        if ccache and settings.wrap_compilers and os.name != "nt":
+            _wrap_compilers(job, ccache, env)
             if env.get("CC") in ("gcc", "clang"):  # CMake finds the wrappers too, and needs no launcher
                 languages = ["CUDA"]
         for language in languages:
@@ -38,12 +39,25 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
         yield
 
 
-def _wrap_compilers(job: Job, env: dict[str, str]) -> None:
+def _program_that_starts(given: str, env: dict[str, str], report: JobReport) -> str:
+    """A bare name is looked for on PATH. If there is none, the report says so."""
+    if not given:
+        return ""
+    program = shutil.which(given, path=env["PATH"])
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        if program:
+            subprocess.run([program, "--version"], env=env, capture_output=True, timeout=60, check=True)
+            return program
+    report.warnings.append(f"no {Path(given).stem} runs where it was built, so the build did without")
+    return ""
+
+
+def _wrap_compilers(job: Job, ccache: str, env: dict[str, str]) -> None:
     folder = Path(job.folder, "compilers")
     names = ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++")
     for name in names:
         if real := shutil.which(name, path=env["PATH"]):
-            commands.write(folder / name, f'#!/bin/sh\nexec {shlex.join([job.settings.ccache, real])} "$@"\n')
+            commands.write(folder / name, f'#!/bin/sh\nexec {shlex.join([ccache, real])} "$@"\n')
             (folder / name).chmod(0o755)
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
@@ -51,7 +65,8 @@ def _wrap_compilers(job: Job, env: dict[str, str]) -> None:
 @contextlib.contextmanager
 def _sccache(settings: JobSettings, env: dict[str, str], report: JobReport) -> Iterator[str]:
     """Run a server of our own, which alone sees the storage's credentials and ends with the job."""
-    if not settings.sccache:
+    program = _program_that_starts(settings.sccache, env, report)
+    if not program:
         yield ""
         return
     with socket.socket() as free:
@@ -59,20 +74,20 @@ def _sccache(settings: JobSettings, env: dict[str, str], report: JobReport) -> I
         port = free.getsockname()[1]
     env.update(SCCACHE_SERVER_PORT=str(port), SCCACHE_IGNORE_SERVER_IO_ERROR="1")
     foreground = {"SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1", "SCCACHE_IDLE_TIMEOUT": "0"}
-    server = subprocess.Popen([settings.sccache], env={**settings.sccache_variables, **env, **foreground})
+    server = subprocess.Popen([program], env={**settings.sccache_variables, **env, **foreground})
     try:
         if not _answers(server, port):
             report.warnings.append("sccache could not reach its storage, so this build did without it")
             yield ""
             return
-        yield settings.sccache
+        yield program
         with contextlib.suppress(subprocess.SubprocessError, ValueError, KeyError):
             shown = subprocess.check_output(
-                [settings.sccache, "--show-stats", "--stats-format=json"], env=env, timeout=30
+                [program, "--show-stats", "--stats-format=json"], env=env, timeout=30
             )
             report.shared_cache_hits = sum(json.loads(shown)["stats"]["cache_hits"]["counts"].values())
         with contextlib.suppress(subprocess.SubprocessError):  # it finishes its uploads first
-            subprocess.run([settings.sccache, "--stop-server"], env=env, timeout=60, check=False)
+            subprocess.run([program, "--stop-server"], env=env, timeout=60, check=False)
             server.wait(60)
     finally:
         server.kill()

@@ -79,6 +79,8 @@ class Command:
     variables: Mapping[str, str] = field(default_factory=dict)
     stdout: str = ""
     """A file for its output."""
+    folder: str = ""
+    """Where it runs, if not there."""
 
 
 @dataclass(frozen=True)

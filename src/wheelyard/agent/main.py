@@ -39,6 +39,8 @@ def _carry_out(job: Job, output: str, report: JobReport) -> str:
     # A front end's own bookkeeping must not reach the real build backend.
     env = {name: value for name, value in os.environ.items() if not name.startswith("_PYPROJECT_HOOKS")}
     python = venv.prepare(job, env) if task.requirements is not None else None
+    if python and task.system_packages:
+        venv.share_own_packages(python)
     _apply_defaults(job, python, env)
     project_values = _apply_project_variables(job, env)
     sdk_defines: dict[str, str] = {}
@@ -51,7 +53,7 @@ def _carry_out(job: Job, output: str, report: JobReport) -> str:
                 commands.call(["sh", "-c", task.before], installer_env, job.source)
         for command in task.commands:
             argv = _argv(command, cmake_arguments)
-            commands.call(argv, {**env, **command.variables}, job.source, command.stdout)
+            commands.call(argv, {**env, **command.variables}, command.folder or job.source, command.stdout)
         if task.hook and python:
             return _call_build_backend(job, python, env, output, report)
     return _collect(job, output) if task.collect else ""

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Iterator, Mapping
@@ -72,3 +73,11 @@ def prepare(job: Job, env: dict[str, str]) -> Path:
         commands.write(site / "wheelyard_cross.pth", "import wheelyard_cross\n")
     commands.write(stamp, wanted)
     return python
+
+
+def share_own_packages(python: Path) -> None:
+    """For a build without isolation. On a Mac and on Windows, `before-build` installs into a temporary environment."""
+    folder = python.parent.parent
+    site = next(folder.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
+    own = sysconfig.get_path("purelib")
+    commands.write(site / "wheelyard_outer.pth", f"import site; site.addsitedir({own!a})\n")

@@ -6,14 +6,9 @@ import re
 from dataclasses import dataclass
 
 from wheelyard.targets import architectures
+from wheelyard.targets.platforms import with_modern_name
 from wheelyard.targets.table import NO_VERSION, SystemVersion
 
-_LEGACY_PREFIXES = {
-    "manylinux1_": "manylinux_2_5_",
-    "manylinux2010_": "manylinux_2_12_",
-    "manylinux2014_": "manylinux_2_17_",
-    "win32": "win_i686",
-}
 _SYSTEMS = {"manylinux": "linux", "musllinux": "linux", "macosx": "macos", "win": "windows"}
 
 
@@ -28,9 +23,7 @@ class PlatformTag:
 
     @classmethod
     def parse(cls, text: str) -> PlatformTag:
-        modern = text
-        for legacy, replacement in _LEGACY_PREFIXES.items():
-            modern = modern.replace(legacy, replacement)
+        modern = with_modern_name(text).replace("win32", "win_i686")
         match = re.fullmatch(r"([a-z]+)(?:_(\d+)_(\d+))?_(.+)", modern)
         if not match:
             return cls(text)

@@ -10,43 +10,48 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.audit.platform_tags import PlatformTag
-from wheelyard.targets.table import SystemVersion
+from wheelyard.targets.table import NO_VERSION, SystemVersion
 from wheelyard.toolchains.pinned import pypi
 
-_LINUX_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d|(ld-musl|libc\.musl)-.*")
+_GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
+_MUSL_LOADER = re.compile(r"(ld-musl|libc\.musl)-.*")
 # What Python's own Windows installer brings.
 _WITH_WINDOWS_PYTHON = re.compile(r"(api|ext)-ms-.*|python3\d*t?\.dll|vcruntime140(_1)?\.dll|ucrtbase\.dll")
 
 
 @dataclass(frozen=True)
 class LinuxPolicy:
-    """One of auditwheel's manylinux policies."""
+    """One of auditwheel's policies."""
 
-    glibc: SystemVersion
+    libc_version: SystemVersion
     libraries: frozenset[str]
+    loader: re.Pattern[str]
     symbol_versions: dict[str, dict[str, list[str]]]
     """For each architecture and family, such as GLIBCXX, the versions that may be needed."""
 
     def provides(self, library: str) -> bool:
-        return library in self.libraries or bool(_LINUX_LOADER.fullmatch(library))
+        return library in self.libraries or bool(self.loader.fullmatch(library))
 
 
 def linux_policy(tag: PlatformTag, pins: Mapping[str, str]) -> LinuxPolicy:
-    """Between two policies, the later one applies. Tags other than manylinux get the newest."""
-    policies = _linux_policies(pypi.install("auditwheel", pins).site)
-    if not tag.is_manylinux:
+    """Between two policies, the later one applies. A plain `linux` tag gets manylinux's newest."""
+    family = "musllinux" if tag.text.startswith("musllinux") else "manylinux"
+    policies = _linux_policies(pypi.install("auditwheel", pins).site, family)
+    if tag.version == NO_VERSION:
         return policies[-1]
-    return next((policy for policy in policies if policy.glibc >= tag.version), policies[-1])
+    return next((policy for policy in policies if policy.libc_version >= tag.version), policies[-1])
 
 
 @functools.cache
-def _linux_policies(site: Path) -> list[LinuxPolicy]:
+def _linux_policies(site: Path, family: str) -> list[LinuxPolicy]:
+    loader = _MUSL_LOADER if family == "musllinux" else _GLIBC_LOADER
     policies = []
-    for entry in json.loads((site / "auditwheel/policy/manylinux-policy.json").read_bytes()):
+    for entry in json.loads((site / f"auditwheel/policy/{family}-policy.json").read_bytes()):
         if entry["name"] != "linux":
-            glibc = PlatformTag.parse(f"{entry['name']}_any").version
-            policies.append(LinuxPolicy(glibc, frozenset(entry["lib_whitelist"]), entry["symbol_versions"]))
-    return sorted(policies, key=lambda policy: policy.glibc)
+            version = PlatformTag.parse(f"{entry['name']}_any").version
+            libraries = frozenset(entry["lib_whitelist"])
+            policies.append(LinuxPolicy(version, libraries, loader, entry["symbol_versions"]))
+    return sorted(policies, key=lambda policy: policy.libc_version)
 
 
 def windows_provides(library: str, arch: str, pins: Mapping[str, str]) -> bool:

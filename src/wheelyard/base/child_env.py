@@ -18,10 +18,8 @@ _STEERS_A_BUILD = re.compile(
     r"(C|CXX|CPP|LD)FLAGS|CC|CXX|CL|LINK|C(PLUS)?_INCLUDE_PATH|CPATH|(DY)?(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH"
     r"|ARCHFLAGS|(CMAKE|SKBUILD|CONDA|CCACHE)_.*|VIRTUAL_ENV|PYTHON(PATH|HOME)|MACOSX_DEPLOYMENT_TARGET"
 )
-# What to build and how to test is wheelyard's business. It also writes the CI summary, once for all cells.
-_NOT_FOR_CIBUILDWHEEL = re.compile(
-    r"CIBW_(BUILD|SKIP|PLATFORM|OUTPUT_DIR|ARCHS.*|TEST_COMMAND.*)|GITHUB_STEP_SUMMARY"
-)
+# It gets the project's settings already resolved. wheelyard writes the CI summary, once for all cells.
+_NOT_FOR_CIBUILDWHEEL = re.compile(r"CIBW_(?!CACHE_PATH|DEBUG_).*|GITHUB_STEP_SUMMARY")
 # Settings for the user's own environments, which must not steer ours. Indexes reach uv in a file.
 _NOT_FOR_UV = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)"
@@ -129,6 +127,11 @@ def uv(*, logs_in: bool = False) -> dict[str, str]:
     return _without(_NOT_FOR_UV, logging_in() if logs_in else _without_secrets())
 
 
+def pip() -> dict[str, str]:
+    """For installing our own tools. The user's indexes reach it in a file."""
+    return _without(_INSTALLERS, uv())
+
+
 def uv_settings() -> dict[str, str]:
     """The part of that which a job passes on to its installer."""
     return {name: value for name, value in uv().items() if name.startswith("UV_")}
@@ -147,7 +150,7 @@ def desktop_build() -> dict[str, str]:
 def cibuildwheel(base: dict[str, str] | None = None) -> dict[str, str]:
     """For cibuildwheel. `base` is the build's own environment, where it builds on the host."""
     given = _without_secrets() if base is None else base
-    return _without(_NOT_FOR_CIBUILDWHEEL, given | cibuildwheel_settings())
+    return _without(_NOT_FOR_CIBUILDWHEEL, given)
 
 
 def cibuildwheel_settings() -> dict[str, str]:
@@ -168,6 +171,11 @@ def signing_hook(names: Iterable[str]) -> dict[str, str]:
 def wheel_tests() -> dict[str, str]:
     """For `verify`: no credentials, and nothing that leads Python or pytest out of the new environment."""
     return _without(_OF_THE_TERMINAL, _without(_NOT_FOR_TESTS, _without_secrets()))
+
+
+def container_tests() -> dict[str, str]:
+    """Tests in a container have the image's variables, as they do under cibuildwheel."""
+    return passed(["CI"])
 
 
 def native_tests() -> dict[str, str]:

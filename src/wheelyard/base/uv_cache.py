@@ -7,12 +7,11 @@ from pathlib import Path
 
 from wheelyard.base import cache, files
 
-_CACHES = ("uv", "uv-containers")
-
 
 def discard_damaged() -> list[str]:
     """Drop them, so that uv fetches them again. Too slow to do before a failure."""
-    return [name for name in _CACHES if _mend(cache.root() / name)]
+    folders = [cache.root() / "uv", *cache.root().glob("uv-containers/*linux*")]
+    return [folder.relative_to(cache.root()).as_posix() for folder in folders if _mend(folder)]
 
 
 def _mend(folder: Path) -> bool:

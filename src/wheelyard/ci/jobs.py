@@ -47,6 +47,13 @@ class CiJob:
         """For the names of the artifacts that it needs."""
         return "wheelhouse-*" if self.downloads == EVERY_JOB else f"wheelhouse-{self.downloads}-*"
 
+    def emulator_command(self, hosted_arch: str) -> str:
+        """What lets a hosted Ubuntu machine run the job's container, where only a container can build for it."""
+        target = self.platform.target
+        if target.system != "linux" or hosted_arch in (target.arch, target.wider_arch, *target.gcc_hosts):
+            return ""
+        return "sudo apt-get update && sudo apt-get install -y qemu-user-static"
+
     def artifact_name(self, shard: str) -> str:
         return "report" if self.trigger == "always" else f"wheelhouse-{self.id}-{shard}"
 

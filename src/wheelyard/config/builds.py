@@ -43,7 +43,9 @@ class SharedSettings:
     """Keys that a backend adds to, or replaces, from the top level."""
 
     pythons: tuple[PythonName, ...] = key(
-        "The Pythons to build for. By default, those of 3.10 to 3.14 that `requires-python` admits.", ()
+        "The Pythons to build for: any `3.N`, `3.Nt`, `pypy3.N` or `graalpy3.N`. By default, those of 3.10 to 3.14 "
+        "that `requires-python` admits.",
+        (),
     )
     defines: Defines = key(f"CMake cache variables. {_PLACEHOLDERS}", table=dict)
     environment: Variables = key(
@@ -68,7 +70,10 @@ class Dockerfile:
 
     file: str = key("The Dockerfile.")
     context: str = key("The build context. By default, the Dockerfile's folder.", "")
-    arguments: dict[Variable, str] = key("Build arguments.", table=dict)
+    arguments: dict[Variable, str] = key(
+        "Build arguments. `{pypa-image}` is the image that cibuildwheel pins for the backend's platform.",
+        table=dict,
+    )
     repository: str = key("The image's name, less its tag. `--push` needs a registry in it.", "")
 
 
@@ -89,8 +94,9 @@ class BackendSettings(SharedSettings):
     """One native configuration on one system. It gives one wheel for each Python."""
 
     platform: PlatformTag | None = key(
-        "The wheel's platform tag. By default manylinux_2_28, macOS 10.15 or Windows, on x86_64 unless the "
-        "backend is named for an architecture, such as `arm64`. A name that suggests another target is refused.",
+        "The wheel's platform tag: manylinux, musllinux, macOS or Windows. By default it is for x86_64, unless the "
+        "backend is named for an architecture, such as `arm64`; a name that suggests another target is refused. "
+        "The default version is cibuildwheel's on Linux, and the project's `MACOSX_DEPLOYMENT_TARGET` or 10.15 on macOS.",
         None,
     )
     preset: str = key(
@@ -176,7 +182,7 @@ class Dependency:
 
 @dataclass(frozen=True, kw_only=True)
 class NativeTest:
-    """Tests in another language, run on the host after the preset is built and installed."""
+    """Tests in another language, run after the preset is installed: on the host if it can, and else in the image."""
 
     dotnet: str = key("A .NET test project, for `dotnet test`.", "")
     properties: dict[Variable, str] = key(
@@ -207,7 +213,7 @@ class NativeSettings:
 
     backend: str = key(
         "Whose toolchain and dependencies to use. By default the backend that names this preset, or else the "
-        "first on the system that the preset's condition admits.",
+        "first for the preset's system and architecture.",
         "",
     )
     defines: Defines = key("More CMake cache variables.", table=dict)

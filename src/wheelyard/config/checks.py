@@ -70,6 +70,10 @@ class VerifySettings:
         "them from the source, and in the wheel they may import test requirements.",
         (),
     )
+    allow_sdists: bool | None = key(
+        "Where a dependency has no wheel for a cell, as often on 32-bit systems and PyPy, build it from its sdist.",
+        None,
+    )
     accept_gil: bool | None = key("Accept a free-threaded wheel that turns the GIL back on.", None)
     environment: Variables = key("Variables for the tests.", table=dict)
     environment_pass: tuple[Variable, ...] = key("Secret variables that the tests may see.", ())

@@ -20,6 +20,11 @@ class SourceSettings:
 
     sdist: bool = key("Build wheels from the sdist. Turn it off for a project that has none.", True)
     root: str = key("A parent folder that holds all that the build reads, such as `..` in a monorepo.", ".")
+    presets: str = key(
+        "The folder with `CMakePresets.json`. By default the project's, or else the only one that has such a file "
+        "among scikit-build-core's `cmake.source-dir`, `root`, and the folders in the project and in `root`.",
+        "",
+    )
     include: tuple[str, ...] = key("Patterns of files that git ignores and the build needs.", ())
     exclude: tuple[str, ...] = key("Patterns of files that are no part of the source.", ())
 

@@ -34,6 +34,13 @@ def invalid(path: Path, problem: str) -> ConfigError:
     return ConfigError(f"{terminal.short(path)}: {problem}", "`cmake --list-presets` checks the file too.")
 
 
+def file_dir(file: Path, root: Path, source: str) -> str:
+    """The folder of a preset file, if the project that is at `root` were at `source`."""
+    if file.parent.is_relative_to(root):
+        return str(PurePosixPath(source, file.parent.relative_to(root).as_posix()))
+    return file.parent.as_posix()
+
+
 @dataclass
 class Expander:
     """Expands a preset's `values`, read from `file` under `root`, as if the project were at `source`."""
@@ -111,17 +118,15 @@ class Expander:
 
     def _built_in_macros(self) -> dict[str, str]:
         source = PurePosixPath(self.source)
-        file_folder = self.file.parent.as_posix()
-        if self.file.parent.is_relative_to(self.root):
-            file_folder = str(source / self.file.parent.relative_to(self.root).as_posix())
         return {
             "sourceDir": self.source,
             "sourceParentDir": str(source.parent),
             "sourceDirName": source.name,
             "presetName": self.name,
+            "configurePresetName": self.values.get("configurePreset", self.name),
             "generator": self.values.get("generator", ""),
             "hostSystemName": host.CMAKE_SYSTEM[self.system],
-            "fileDir": file_folder,
+            "fileDir": file_dir(self.file, self.root, self.source),
             "dollar": "$",
             "pathListSep": ";" if self.system == "windows" else ":",
         }

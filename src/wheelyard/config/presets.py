@@ -13,7 +13,7 @@ from typing import Any
 
 from wheelyard.base import files, host, terminal
 from wheelyard.base.errors import ConfigError, suggest
-from wheelyard.config.preset_macros import Expander, Preset, invalid
+from wheelyard.config.preset_macros import Expander, Preset, file_dir, invalid
 
 FILES = ("CMakePresets.json", "CMakeUserPresets.json")
 _KINDS = ("configure", "build", "test")
@@ -21,6 +21,7 @@ _NOT_INHERITED = ("name", "hidden", "inherits", "description", "displayName")
 _MERGED_BY_ENTRY = ("cacheVariables", "environment")
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _FIRST_VERSION_WITH_MACROS_IN_INCLUDE = 7
+_FIRST_VERSION_WITH_OWN_FILE_DIR = 12
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class _Entry:
 
 @dataclass
 class Presets:
-    """All the presets of a project. Their kinds are `configure`, `build` and `test`."""
+    """All the presets of the CMake project in `root`. Their kinds are `configure`, `build` and `test`."""
 
     root: Path
     _entries: dict[tuple[str, str], _Entry] = field(default_factory=dict)
@@ -54,6 +55,11 @@ class Presets:
             for (entry_kind, name), entry in self._entries.items()
             if entry_kind == kind and not entry.values.get("hidden")
         ]
+
+    def architecture(self, name: str) -> str:
+        """A configure preset's `architecture`, such as `x64`."""
+        given = self._merged("configure", name, ()).get("architecture")
+        return str(given.get("value", "") if isinstance(given, dict) else given or "")
 
     def variables_read(self) -> set[str]:
         """The environment variables that any preset names."""
@@ -122,7 +128,14 @@ class Presets:
                 if (kind, values["name"]) in self._entries:
                     raise invalid(path, f'{kind} preset "{values["name"]}" is defined twice')
                 _require_inheritable(path, values)
+                if data["version"] >= _FIRST_VERSION_WITH_OWN_FILE_DIR:
+                    values = self._with_own_file_dir(values, path)
                 self._entries[kind, values["name"]] = _Entry(values, path)
+
+    def _with_own_file_dir(self, values: dict[str, Any], path: Path) -> dict[str, Any]:
+        """`${fileDir}` then means the file that it is written in, whichever preset inherits it."""
+        folder = json.dumps(file_dir(path, self.root, "${sourceDir}"))[1:-1]
+        return dict(json.loads(json.dumps(values).replace("${fileDir}", folder)))
 
     def _merged(self, kind: str, name: str, chain: tuple[str, ...]) -> dict[str, Any]:
         """A preset's own values win over its parents', and an earlier parent's over a later one's."""

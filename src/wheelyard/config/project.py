@@ -67,6 +67,31 @@ class Project:
         return (self.root / self.config.source.root).resolve()
 
     @functools.cached_property
+    def presets_folder(self) -> Path:
+        """The CMake project that presets configure."""
+        if named := self.config.source.presets:
+            folder = (self.root / named).resolve()
+            if not folder.is_relative_to(self.source_root) or not folder.is_dir():
+                message = f"{self.where('source.presets')}: {named} is no folder of the source"
+                raise ConfigError(message, "Correct it, or set `source.root` to a parent of both.")
+            return folder
+        source_dir = (
+            self.root / str(self.table("tool", "scikit-build", "cmake").get("source-dir", "."))
+        ).resolve()
+        nearest_first = [
+            [self.root],
+            [source_dir],
+            [self.source_root],
+            self.root.glob("*"),
+            self.source_root.glob("*"),
+        ]
+        for folders in nearest_first:
+            found = [folder for folder in folders if any(folder.glob("CMake*Presets.json"))]
+            if len(found) == 1 and found[0].is_relative_to(self.source_root):
+                return found[0]
+        return self.root
+
+    @functools.cached_property
     def packaging_text(self) -> str:
         """Everything that configures the Python build, for hints that have no standard key."""
         tools = {name: table for name, table in self.table("tool").items() if name != "wheelyard"}

@@ -42,8 +42,6 @@ def _schema(hint: Any, tables: dict[str, Any]) -> dict[str, Any]:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         rule = arguments[1]
-        if rule.choices:
-            return {"enum": list(rule.choices)}
         if rule.pattern:
             return {"type": "string", "pattern": f"^(?:{rule.pattern})$"}
         return {"type": "string"}

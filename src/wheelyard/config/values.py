@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from wheelyard.base.errors import ConfigError
 from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import PYTHONS, Python
+from wheelyard.targets.pythons import NAME_PATTERN, Python
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,6 @@ class StringRule:
     label: str
     pattern: str = ""
     check: Callable[[str], object] | None = None
-    choices: tuple[str, ...] = ()
 
     def apply(self, value: str) -> None:
         if self.check:
@@ -54,7 +53,7 @@ def size_in_bytes(size: str) -> int:
     return int(float(number) * base**exponent)
 
 
-PythonName = Annotated[str, StringRule("Python version", check=Python.parse, choices=PYTHONS)]
+PythonName = Annotated[str, StringRule("Python version", NAME_PATTERN, Python.parse)]
 PlatformTag = Annotated[str, StringRule("platform tag", check=Platform.parse)]
 RequirementText = Annotated[str, StringRule("requirement", check=_check_requirement)]
 Name = Annotated[str, StringRule("name (letters, digits, - and _)", r"[A-Za-z0-9][A-Za-z0-9_-]*")]

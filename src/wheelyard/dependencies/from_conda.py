@@ -37,7 +37,7 @@ def install(client: conda.Conda, name: str, dependency: Dependency, builder: Bui
 def _packages(name: str, dependency: Dependency, platform: Platform) -> conda.Packages:
     if not platform.target.conda_subdir:
         raise WheelyardError(
-            f"conda-forge has no {platform.arch} packages for {name}",
+            f"conda-forge has no {platform.target.cibuildwheel_name} packages for {name}",
             f"In [tool.wheelyard.dependencies.{name}], build it from `source`.",
         )
     return conda.Packages(name, platform.target.conda_subdir, dependency.conda, platform.dotted_version)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from wheelyard.base import terminal
 from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell
+from wheelyard.plan.selection import Selection
 from wheelyard.records.kinds import NativeRecord, VerifyRecord, WheelRecord
 from wheelyard.records.record import Record
 
@@ -86,6 +87,7 @@ class Status:
     natives: list[NativeRecord]
     waivers: set[str]
     """The backends that needed their waiver."""
+    selection: Selection
 
     @property
     def passed(self) -> bool:
@@ -106,9 +108,12 @@ class Status:
     def verdict(self) -> str:
         if blocking := sum(check.blocks for check in self.checks):
             return f"Blocked by {blocking} of {len(self.checks)} checks"
+        verdict = "Nothing blocks"
+        if left_out := len(self.selection.elsewhere):
+            verdict += f" here, and {left_out} of {left_out + len(self.selection.cells)} cells are left out"
         if self.waivers:
-            return f"Nothing blocks, with waivers for {', '.join(sorted(self.waivers))}"
-        return "Nothing blocks"
+            verdict += f", with waivers for {', '.join(sorted(self.waivers))}"
+        return verdict
 
     @property
     def reasons(self) -> list[str]:
@@ -129,7 +134,8 @@ class Status:
         for check in self.checks:
             for note in check.notes:
                 by_note.setdefault(note, []).append(check)
-        return [f"{_names(checks)}: {note}" for note, checks in by_note.items()]
+        lines = [f"{_names(checks)}: {note}" for note, checks in by_note.items()]
+        return lines + self.selection.why_elsewhere
 
     @property
     def age_of_latest(self) -> datetime.timedelta | None:

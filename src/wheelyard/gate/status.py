@@ -88,9 +88,10 @@ class Gate:
             raise ConfigError(
                 "the options select no cell and no preset, so there is nothing to judge",
                 "`nox -s plan` with the same options shows what they select.",
+                excerpt="\n".join(selection.why_elsewhere),
             )
         checks += agreement.disagreements(self._wheelhouse, wheels)
-        return Status(checks, wheels, natives, waivers)
+        return Status(checks, wheels, natives, waivers, selection)
 
     def check_sdist(self) -> tuple[Check, SdistRecord | None]:
         """The check, and the record if it passes. Only a release needs the sdist, so `evaluate` leaves it out."""

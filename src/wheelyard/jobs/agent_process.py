@@ -42,9 +42,9 @@ def agent_folder() -> Path:
     return cache.entry("agent", [own_code.digest("agent"), pyproject_hooks.__version__], fill)
 
 
-def hand_over(job: Job, start_agent: Callable[[Path], str]) -> JobResult:
-    """Write the job to a file, for `start_agent` to run. That gives the agent's output."""
-    with process.scratch() as private:  # the job may hold secrets
+def hand_over(job: Job, start_agent: Callable[[Path], str], parent: Path | None = None) -> JobResult:
+    """Write the job to a file under `parent`, for `start_agent` to run. That gives the agent's output."""
+    with process.scratch(parent) as private:  # the job may hold secrets
         job_file = private / "job.json"
         job.save(job_file)
         try:

@@ -9,8 +9,9 @@ from typing import Protocol
 
 from wheelyard.agent.job import JobReport, Task
 from wheelyard.config.values import Route
+from wheelyard.containers.image import Image
 from wheelyard.jobs.contribution import Contribution
-from wheelyard.jobs.worktree import WorkTree
+from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.plan.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.targets.platforms import Platform
@@ -62,6 +63,17 @@ class Builder(Protocol):
 
     def python_key(self, python: Python) -> str:
         """Changes whenever that interpreter does."""
+
+    def interpreter(self, python: Python) -> str:
+        """Install a Python if need be, and give its path as a job sees it."""
+
+    def image(self) -> Image | None:
+        """The one that its jobs run in, if they run in a container."""
+        return None
+
+    def after_before_all(self, source: BuildSource) -> tuple[Builder, BuildSource]:
+        """The builder and the source as cibuildwheel's `before-all` leaves them, on a route that runs it."""
+        return self, source
 
     def prefetch(self, python: Python) -> None:
         """Install ahead what a cell will need."""

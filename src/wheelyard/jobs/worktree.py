@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,8 @@ class BuildSource:
     project_folder: str = "."
     """Where `pyproject.toml` is within it."""
     version: str = ""
+    after_hook: Path | None = None
+    """A copy of those files in which `before-all` has run. Builds then start from that."""
 
     @property
     def key(self) -> Key:
@@ -100,7 +103,11 @@ class WorkTree:
         files.remove(state_file)  # a build that is killed leaves none
         if from_nothing:
             files.remove(self.build)
-        copies.sync(source.folder, source.files, self.source, keep_builds=not from_nothing)
+        if source.after_hook:
+            files.remove(self.source)
+            shutil.copytree(source.after_hook, self.source, symlinks=True)
+        else:
+            copies.sync(source.folder, source.files, self.source, keep_builds=not from_nothing)
         files.empty_folder(self.built)
         files.empty_folder(self.install)
         try:

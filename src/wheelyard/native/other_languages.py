@@ -1,4 +1,4 @@
-"""A preset's tests in other languages, run on the host against what it built."""
+"""A preset's tests in other languages, run against what it built: on the host if it can, and else in the image."""
 
 from __future__ import annotations
 
@@ -6,12 +6,16 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.base import child_env, host, junit, process, shell
-from wheelyard.base.errors import Unavailable, WheelyardError
+from wheelyard.agent.job import Command, Task
+from wheelyard.base import child_env, files, host, junit, process, shell
+from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
 from wheelyard.config.builds import NativeTest
+from wheelyard.jobs.builder import Builder, JobRequest
+from wheelyard.jobs.worktree import WorkTree
+from wheelyard.targets.platforms import Platform
 
 _QUIET_DOTNET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "MSBUILDDISABLENODEREUSE": "1"}
 _DOTNET_PROPERTIES = {
@@ -19,54 +23,126 @@ _DOTNET_PROPERTIES = {
     "NativeInstallDir": "{install}",
     "UseSharedCompilation": "false",
 }
+_GET_DOTNET = "Install the .NET SDK; conda-forge has it as dotnet-sdk."
 
 
-def run(
-    name: str, test: NativeTest, folders: Mapping[str, Path], libraries: Sequence[Path], timeout: int
-) -> junit.Counts:
-    """It raises if no test passed. `folders` are the placeholders."""
-    with process.scratch() as reports, process.family() as mark:
-        command: process.Argv | str
-        if test.dotnet:
-            command = _dotnet_command(test, folders, reports)
+def _host_can_load(platform: Platform) -> bool:
+    if platform.system == "linux":
+        return platform.is_host and (host.glibc() or platform.version) >= platform.version
+    return any(host.arch() in (part.arch, part.target.wider_arch) for part in platform.slices)
+
+
+def _runs_on_host(test: NativeTest, builder: Builder) -> bool:
+    return _host_can_load(builder.platform) and (not test.dotnet or bool(shutil.which("dotnet")))
+
+
+def require_place(name: str, test: NativeTest, builder: Builder) -> None:
+    """Raise, before anything is built, if the tests could run nowhere."""
+    if _runs_on_host(test, builder):
+        return
+    image = builder.image()
+    if image and (
+        not test.dotnet or image.run(["sh", "-c", "command -v dotnet || true"], what="a container").text
+    ):
+        return
+    if _host_can_load(builder.platform):
+        raise Unavailable("dotnet is not on PATH", _GET_DOTNET)
+    message = f"this host cannot load {builder.platform} libraries for the {name} tests"
+    if image:
+        remedy = "Give the backend an `image` that has the .NET SDK, or run it on such a host."
+        raise Unavailable(f"{message}, and {image.name} has no dotnet", remedy)
+    in_container = ", or with --route cibuildwheel" if builder.platform.system == "linux" else ""
+    raise Unavailable(message, f"Run it on such a host{in_container}.")
+
+
+@dataclass(frozen=True)
+class Tests:
+    """One entry of a preset's `tests`."""
+
+    name: str
+    settings: NativeTest
+    folders: Mapping[str, Path]
+    """The placeholders."""
+    libraries: Sequence[Path]
+    timeout: int
+
+    def run(self, builder: Builder, tree: WorkTree) -> junit.Counts:
+        """It raises if no test passed."""
+        reports = files.empty_folder(tree.built / "reports")
+        if _runs_on_host(self.settings, builder):
+            output = self._run_on_host(reports)
         else:
-            command = shell.expand(test.command, {**folders, "junit": reports / "junit.xml"})
-        env = _environment(test, folders, libraries) | mark
-        result = process.run(
-            command,
-            what=f"the {name} tests",
-            cwd=folders["project"],
-            env=env,
-            timeout=timeout,
-            ends_children=True,
-        )
+            output = self._run_in_image(builder, tree, reports)
         counts = junit.count([*reports.glob("*.xml"), *reports.glob("*.trx")])
-    if test.passed_pattern:
-        numbers = (match[1] for match in re.finditer(test.passed_pattern, result.output))
-        counts = replace(counts, passed=counts.passed + sum(int(text) for text in numbers if text.isdigit()))
-    if not counts.passed and not counts.failed:
-        key = "dotnet" if test.dotnet else "command"
-        raise WheelyardError(
-            f"the {name} tests succeeded, but none ran", f"Check that `tests.{name}.{key}` runs tests."
+        if self.settings.passed_pattern:
+            numbers = (match[1] for match in re.finditer(self.settings.passed_pattern, output))
+            counts = replace(
+                counts, passed=counts.passed + sum(int(text) for text in numbers if text.isdigit())
+            )
+        if not counts.passed and not counts.failed:
+            key = "dotnet" if self.settings.dotnet else "command"
+            raise WheelyardError(
+                f"the {self.name} tests succeeded, but none ran",
+                f"Check that `tests.{self.name}.{key}` runs tests.",
+            )
+        return counts
+
+    def _run_on_host(self, reports: Path) -> str:
+        folders = {name: str(folder) for name, folder in self.folders.items()}
+        env = child_env.native_tests()
+        variable = host.LIBRARY_PATH[host.system()]
+        env[variable] = os.pathsep.join(filter(None, [*map(str, self.libraries), env.get(variable)]))
+        with process.family() as mark:
+            return process.run(
+                self._command(folders, str(reports), windows=host.WINDOWS),
+                what=f"the {self.name} tests",
+                cwd=self.folders["project"],
+                env=env | self._variables(folders) | mark,
+                timeout=self.timeout,
+                ends_children=True,
+            ).output
+
+    def _run_in_image(self, builder: Builder, tree: WorkTree, reports: Path) -> str:
+        """As one more job, so that every path is what it was in the build."""
+        folders = {name: builder.job_path(folder, tree) for name, folder in self.folders.items()}
+        command = self._command(folders, builder.job_path(reports, tree), windows=False)
+        libraries = shell.words(":".join(builder.job_path(folder, tree) for folder in self.libraries))
+        script = shell.script(
+            f'export LD_LIBRARY_PATH={libraries}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"',
+            command if isinstance(command, str) else shell.words(*command),
         )
-    return counts
+        files.write_text(tree.built / "tests.sh", script)
+        argv = ["timeout", str(self.timeout), "sh", builder.job_path(tree.built / "tests.sh", tree)]
+        task = Task(commands=[Command(argv, self._variables(folders))])
+        prefixes = [folder for name, folder in self.folders.items() if name.startswith("dependency-")]
+        try:
+            return builder.run(JobRequest(tree=tree, task=task, prefixes=prefixes)).output
+        except CommandError as error:
+            raise CommandError(f"the {self.name} tests failed", error.remedy, excerpt=error.excerpt) from None
 
+    def _variables(self, folders: Mapping[str, str]) -> dict[str, str]:
+        own = {name: shell.fill(str(value), folders) for name, value in self.settings.environment.items()}
+        return _QUIET_DOTNET | own
 
-def _environment(test: NativeTest, folders: Mapping[str, Path], libraries: Sequence[Path]) -> dict[str, str]:
-    env = child_env.native_tests() | _QUIET_DOTNET
-    variable = host.LIBRARY_PATH[host.system()]
-    env[variable] = os.pathsep.join(filter(None, [*map(str, libraries), env.get(variable)]))
-    return env | {name: shell.fill(str(value), folders) for name, value in test.environment.items()}
-
-
-def _dotnet_command(test: NativeTest, folders: Mapping[str, Path], reports: Path) -> list[str | Path]:
-    if not shutil.which("dotnet"):
-        raise Unavailable("dotnet is not on PATH", "Install the .NET SDK; conda-forge has it as dotnet-sdk.")
-    properties = [
-        f"-p:{name}={_escape_for_msbuild(shell.fill(value, folders))}"
-        for name, value in (_DOTNET_PROPERTIES | test.properties).items()
-    ]
-    return ["dotnet", "test", test.dotnet, "--logger", "trx", "--results-directory", reports, *properties]
+    def _command(self, folders: Mapping[str, str], reports: str, *, windows: bool) -> list[str] | str:
+        if not self.settings.dotnet:
+            return shell.expand(
+                self.settings.command, {**folders, "junit": f"{reports}/junit.xml"}, windows=windows
+            )
+        properties = [
+            f"-p:{name}={_escape_for_msbuild(shell.fill(value, folders))}"
+            for name, value in (_DOTNET_PROPERTIES | self.settings.properties).items()
+        ]
+        return [
+            "dotnet",
+            "test",
+            self.settings.dotnet,
+            "--logger",
+            "trx",
+            "--results-directory",
+            reports,
+            *properties,
+        ]
 
 
 def _escape_for_msbuild(value: str) -> str:

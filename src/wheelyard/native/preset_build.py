@@ -8,7 +8,9 @@ from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
 from wheelyard.dependencies.prefixes import Dependencies
 from wheelyard.jobs.worktree import WorkTree
+from wheelyard.native import other_languages
 from wheelyard.native.preset_run import PresetRun
+from wheelyard.plan import preset_targets
 from wheelyard.plan.cells import NativeBuild
 from wheelyard.plan.matrix import Plan
 from wheelyard.records.file_names import safe_name
@@ -42,9 +44,10 @@ class PresetBuilder:
     def _work(self, native: NativeBuild, draft: Draft[NativeRecord]) -> NativeRecord | None:
         draft.record = replace(draft.record, gate_key=self.gate_keys.for_native(native))
         self._require_suitable_host(native)
-        # Images and cibuildwheel's settings go by cell. The newest Python's stands for the backend.
-        cell = self.plan.cells_of(native.backend)[-1]
+        cell = self.plan.typical_cell(native.backend)
         (builder,) = self.routes.builders(cell)
+        for name, test in native.settings.tests.items():
+            other_languages.require_place(name, test, builder)
         source = self.sources.users_tree()
         settings_key = self.cache_keys.for_settings(cell, [builder], native)
         cache_key = self.cache_keys.for_files(source) | settings_key
@@ -72,6 +75,12 @@ class PresetBuilder:
         if not self.plan.presets.resolve(native.preset, platform.system).enabled:
             message = f"the preset's condition is false on {host.CMAKE_SYSTEM[platform.system]}"
             raise Unavailable(message, f"Name a backend that it admits in `native.{native.preset}.backend`.")
+        is_guess = not native.settings.backend and native.preset not in native.backend.presets
+        if is_guess and not preset_targets.fits(self.plan.presets, native.preset, platform):
+            raise Unavailable(
+                f"the preset is for another target than any backend, and {native.backend.id} would build {platform}",
+                f"Declare a backend for it, or name one in `native.{native.preset}.backend`.",
+            )
         cannot_run = platform.system != "linux" and platform.arch == "aarch64" and not platform.is_host
         if native.settings.ctest and cannot_run:
             raise Unavailable(

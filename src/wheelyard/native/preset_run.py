@@ -69,15 +69,14 @@ class PresetRun:
 
     def request(self, inputs_digest: str = "") -> JobRequest:
         recipe = self._recipe
-        before_all, container_layers = recipe.container_setup(self._tree)
-        contributions = [*self._settings_layers(), *container_layers]
+        contributions = [*self._settings_layers(), *recipe.container_layers()]
         if self._system == "windows" and self._native.settings.ctest:  # the tests find DLLs on PATH
             folders = [self._job_path(folder) for folder in self._libraries]
             contributions.append(Contribution(layer=Layer.DEPENDENCIES, path=folders))
         build_type = define_value(merge(contributions).defines, "CMAKE_BUILD_TYPE") or ""
         return JobRequest(
             tree=self._tree,
-            task=Task(before=before_all, commands=self._commands(build_type)),
+            task=Task(commands=self._commands(build_type)),
             contributions=contributions,
             prefixes=list(recipe.prefixes.values()),
             inputs_digest=inputs_digest,
@@ -122,7 +121,7 @@ class PresetRun:
             listing = self._job_path(self._tree.built / "tests.json")
             commands.append(Command([*ctest, "--show-only=json-v1"], stdout=listing))
         commands.append(Command(["cmake", "--install", build, "--config", build_type]))
-        return commands
+        return [replace(command, folder=self._recipe.cmake_source(self._tree)) for command in commands]
 
     def _companion(self, kind: str) -> list[str]:
         """The options that name the project's build or test preset, if it has one that can be used."""
@@ -153,7 +152,8 @@ class PresetRun:
         folders |= {f"dependency-{key}": prefix for key, prefix in self._recipe.prefixes.items()}
         libraries = [*library_folders([tree.install]), self._build, *self._libraries]
         timeout = self._recipe.plan.project.config.verify.timeout
-        return other_languages.run(name, self._native.settings.tests[name], folders, libraries, timeout)
+        tests = other_languages.Tests(name, self._native.settings.tests[name], folders, libraries, timeout)
+        return tests.run(self._recipe.builder, tree)
 
     def _log_files(self) -> None:
         sizes = sorted(files.sizes(self._build).items())

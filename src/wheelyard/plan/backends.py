@@ -10,6 +10,7 @@ from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, require_known
 from wheelyard.config.builds import BackendSettings, SharedSettings
 from wheelyard.config.project import Project
+from wheelyard.plan import deployment_target
 from wheelyard.plan.cells import Backend
 from wheelyard.targets import architectures
 from wheelyard.targets.platforms import Platform
@@ -29,13 +30,22 @@ def declared(project: Project) -> list[Backend]:
     if found:
         return found
     platform = Platform.of(host.system(), host.arch())
+    if platform.system == "macos":
+        chosen = deployment_target.platform_for(
+            platform, deployment_target.written(project, BackendSettings())
+        )
+        platform = chosen or platform
     return [_backend(project, platform.system, "cpu", BackendSettings(platform=str(platform)))]
 
 
 def _backend(project: Project, system: host.System, name: str, table: BackendSettings) -> Backend:
     config = project.config
     where = project.where(f"{system}.{name}")
+    settings = _with_top_level(table, config)
     platform = Platform.parse(table.platform) if table.platform else _platform_from_name(system, name, where)
+    if system == "macos" and not table.platform:
+        chosen = deployment_target.platform_for(platform, deployment_target.written(project, settings))
+        platform = Platform.parse(str(chosen or platform))
     if platform.system != system:
         remedy = f"Move the table to [tool.wheelyard.{platform.system}.{name}]."
         raise ConfigError(f"{where}.platform: {platform} is not a {system} platform", remedy)
@@ -45,7 +55,6 @@ def _backend(project: Project, system: host.System, name: str, table: BackendSet
     used = config.dependencies if table.dependencies is None else table.dependencies
     require_known(used, config.dependencies, f"{where}.dependencies: unknown dependency")
     dependencies = {key: dependency for key, dependency in config.dependencies.items() if key in used}
-    settings = _with_top_level(table, config)
     return Backend(name, platform, table.distribution or project.name, settings, dependencies)
 
 

@@ -59,18 +59,17 @@ class Cell:
 
     @property
     def id(self) -> str:
-        return f"{self.python.abi}-{self.backend.platform.system}-{self.backend.name}"
+        return f"{self.python.short_name}-{self.backend.platform.system}-{self.backend.name}"
 
     @property
     def label(self) -> str:
         """Its name within its system's session."""
-        return f"{self.python.abi}-{self.backend.name}"
+        return f"{self.python.short_name}-{self.backend.name}"
 
     @property
     def identifier(self) -> str:
-        """Its name for cibuildwheel."""
-        target = self.backend.platform.target
-        return f"{self.python.abi}-{target.tag_family}_{target.machine}"
+        """Its name for cibuildwheel. For GraalPy that also has a release, which the `Catalogue` knows."""
+        return f"{self.python.short_name}-{self.backend.platform.target.cibuildwheel_name}"
 
     @property
     def session(self) -> str:
@@ -116,11 +115,12 @@ class Scenario:
 
 
 def nearest_to_host_first(cells: Iterable[Cell]) -> list[Cell]:
-    """Sort cells by how well this host can build and run them: its own system and processor, and no GPU."""
+    """Sort cells by how well this host can build and run them: its own system and processor, no GPU, no container."""
 
-    def distance(cell: Cell) -> tuple[bool, bool, bool]:
+    def distance(cell: Cell) -> tuple[bool, ...]:
         platform = cell.backend.platform
         other_processor = all(part.arch != host.arch() for part in platform.slices)
-        return platform.system != host.system(), other_processor, bool(cell.backend.settings.cuda)
+        needs_more = platform.target.libc == "musl" or not cell.python.is_cpython
+        return platform.system != host.system(), other_processor, bool(cell.backend.settings.cuda), needs_more
 
     return sorted(cells, key=distance)

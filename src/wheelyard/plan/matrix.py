@@ -15,10 +15,10 @@ from wheelyard.config.builds import NativeSettings
 from wheelyard.config.checks import ScenarioSettings
 from wheelyard.config.presets import Presets
 from wheelyard.config.project import Project
-from wheelyard.plan import backends
+from wheelyard.plan import backends, preset_targets
 from wheelyard.plan.cells import Backend, Cell, NativeBuild, Scenario
 from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import DEFAULT_PYTHONS, PYTHONS, Python
+from wheelyard.targets.pythons import DEFAULT_PYTHONS, LOCKED_PYTHONS, Python
 
 
 class Plan:
@@ -37,7 +37,7 @@ class Plan:
 
     @functools.cached_property
     def presets(self) -> Presets:
-        return Presets.load(self.project.root)
+        return Presets.load(self.project.presets_folder)
 
     def find_backends(self, name: str, where: str) -> list[Backend]:
         """The backends that a name means. `where` starts the error if there is none."""
@@ -49,8 +49,14 @@ class Plan:
         return found
 
     def cells_of(self, backend: Backend) -> list[Cell]:
-        """Oldest Python first."""
+        """CPython first, and of each kind the oldest first."""
         return [cell for cell in self.cells if cell.backend is backend]
+
+    def typical_cell(self, backend: Backend) -> Cell:
+        """The one that stands for a backend where no Python is involved, since images and settings go by cell."""
+        cells = self.cells_of(backend)
+        usual = [cell for cell in cells if str(cell.python) in DEFAULT_PYTHONS]
+        return usual[-1] if usual else cells[0]
 
     def default_scenario(self, cell: Cell) -> Scenario | None:
         """The one to run where a single test must do: `latest`, or else another that is not advisory."""
@@ -79,16 +85,19 @@ class Plan:
             raise ConfigError(message, 'Write it like ">=3.10".') from None
 
     def _pythons(self, backend: Backend) -> list[Python]:
-        admitted = [name for name in PYTHONS if self.admits(Python.parse(name))]
-        names = backend.settings.pythons or [name for name in DEFAULT_PYTHONS if name in admitted]
+        named = sorted(set(map(Python.parse, backend.settings.pythons)))
         required = f'requires-python is "{self.project.requires_python}"'
         where = self.project.where("pythons")
-        for name in names:
-            if name not in admitted:
-                raise ConfigError(f"{where}: it lists {name}, but {required}", suggest("", admitted))
-        if not names:
-            raise ConfigError(f"{where}: {required}, which admits no default Python", suggest("", PYTHONS))
-        return sorted({Python.parse(name) for name in names})
+        for python in named:
+            if not self.admits(python):
+                admitted = [name for name in LOCKED_PYTHONS if self.admits(Python.parse(name))]
+                raise ConfigError(f"{where}: it lists {python}, but {required}", suggest("", admitted))
+        pythons = named or list(filter(self.admits, map(Python.parse, DEFAULT_PYTHONS)))
+        if not pythons:
+            raise ConfigError(
+                f"{where}: {required}, which admits no default Python", "List those to build for."
+            )
+        return pythons
 
     def _scenarios(self) -> list[Scenario]:
         verify = self.project.config.verify
@@ -135,7 +144,11 @@ class Plan:
             if preset in backend.presets:
                 return backend
         systems = [system for system in host.SYSTEMS if self.presets.resolve(preset, system).enabled]
-        return next((backend for backend in candidates if backend.platform.system in systems), candidates[0])
+        enabled = [backend for backend in candidates if backend.platform.system in systems]
+        fitting = [
+            backend for backend in enabled if preset_targets.fits(self.presets, preset, backend.platform)
+        ]
+        return (fitting or enabled or candidates)[0]
 
     def _require_presets(self, names: Iterable[str], key: str) -> None:
         for name in names:  # the preset files are read only if the config names a preset
@@ -152,7 +165,7 @@ class Plan:
                 stem = re.sub(r"[-.]", "_", backend.distribution)
                 raise ConfigError(
                     f"{self.project.where(backend.id)}: it and {other.id} would both make "
-                    f"{stem}-*-{cell.python.abi}-{backend.platform}.whl",
+                    f"{stem}-*-{cell.python.short_name}-{backend.platform}.whl",
                     f'Give one another name, as in distribution = "{backend.distribution}-{backend.name}".',
                 )
 

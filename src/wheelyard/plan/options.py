@@ -36,10 +36,15 @@ class Options:
     python: list[str] = _values("VERSION", "Only this Python. Repeatable.")
     backend: list[str] = _values("NAME", "Only this backend: linux.cpu, or cpu on every system. Repeatable.")
     architecture: list[str] = _values("NAME", "Only backends for this one, such as aarch64. Repeatable.")
+    here: bool = _switch("Only the cells that this host can build and test. status says what it left out.")
     preset: list[str] = _values("NAME", "native, status: only this preset. Repeatable.")
     affected: bool = _switch("Leave out what the change does not affect.")
     base: str = _value("REV", "The revision that a change is compared with.")
     route: str = _value("ROUTE", "auto, cibuildwheel or local. WHEELYARD_ROUTE sets it too.")
+    test_in: str = _value(
+        "PLACE",
+        "verify, floors: run Linux wheels on the host, or in a container. By default, the host if it can.",
+    )
     build_type: str = _value("TYPE", "Debug, Release, RelWithDebInfo or MinSizeRel.")
     cmake_arg: list[str] = _values(
         "ARG", "One more CMake argument, as in --cmake-arg=--fresh. -DNAME=VALUE needs no flag."
@@ -117,6 +122,8 @@ def parse(arguments: Sequence[str]) -> Options:
     options = Options(**values)
     if options.route:
         require_known([options.route], ("auto", *get_args(Route)), "--route: unknown value")
+    if options.test_in:
+        require_known([options.test_in], ("host", "container"), "--test-in: unknown value")
     if options.build_type:
         require_known([options.build_type], get_args(BuildType), "--build-type: unknown value")
     if options.jobs < 0:

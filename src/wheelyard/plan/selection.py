@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError, require_known, suggest
 from wheelyard.plan.cells import Backend, Cell, NativeBuild
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
-from wheelyard.targets.pythons import PYTHONS, Python
+from wheelyard.targets.pythons import NAME_PATTERN, Python
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +28,22 @@ class Selection:
     """What `--affected` left out."""
     untested_backends: frozenset[Backend] = frozenset()
     """Those that the change calls for building, but not for testing."""
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    """Why `--here` left out each cell, by its id."""
 
     @property
     def backends(self) -> list[Backend]:
         return list(dict.fromkeys(cell.backend for cell in self.cells))
+
+    @property
+    def why_elsewhere(self) -> list[str]:
+        """One line for each reason."""
+        by_reason: dict[str, list[str]] = {}
+        for cell, reason in self.elsewhere.items():
+            by_reason.setdefault(reason, []).append(cell)
+        return [
+            f"--here leaves out {terminal.some(cells, 1)}: {reason}" for reason, cells in by_reason.items()
+        ]
 
 
 def select(plan: Plan, options: Options) -> Selection:
@@ -38,7 +52,7 @@ def select(plan: Plan, options: Options) -> Selection:
     cells = [cell for cell in plan.cells if not named_backends or cell.backend in named_backends]
     cells = _for_architectures(cells, options.architecture)
     cells = _for_pythons(cells, options.python)
-    filters_cells = bool(options.backend or options.python)
+    filters_cells = bool(options.backend or options.python or options.here)
 
     presets = {native.preset: native for native in plan.natives}
     require_known(options.preset, presets, "--preset: unknown preset")
@@ -75,7 +89,7 @@ def _for_pythons(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
     for name in names:
         if name not in available:
             remedy = suggest(name, available)
-            if name in PYTHONS:
+            if re.fullmatch(NAME_PATTERN, name):
                 remedy = f"Add it to `pythons`. {suggest('', available)}"
             raise ConfigError(f'--python: no selected cell has Python "{name}"', remedy)
     return [cell for cell in cells if not names or str(cell.python) in names]

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import files, process, terminal
-from wheelyard.base.errors import EXPECTED, WheelyardError, explain
+from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.plan.cells import Cell, nearest_to_host_first
 from wheelyard.plan.matrix import Plan
 from wheelyard.records.record import Artifact
 from wheelyard.records.workspace import Workspace
 from wheelyard.release.contents import Release
 from wheelyard.release.repository import Repository
-from wheelyard.verify.executors.executor import NoHardwareError
 from wheelyard.verify.executors.registry import Executors
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.trial import Trials
@@ -34,27 +33,29 @@ class Aftercheck:
 
     def run(self, release: Release, repository: Repository) -> list[str]:
         """Gives the names of the files that were installed and tested."""
-        cells = [cell for cell in nearest_to_host_first(release.status.wheels) if self._can_run(cell)]
-        if not cells:
+        cells = nearest_to_host_first(release.status.wheels)
+        cell = next(filter(self._can_run, cells), None)
+        if not cell:
             raise WheelyardError(
                 "the hashes on the index are right, but this host can run none of the wheels",
                 "Run `nox -s publish -- --check` on one that can.",
             )
-        wheel = release.status.wheels[cells[0]].wheel
-        from_sdist = [cell for cell in cells if self.plan.releases_sdist(cell.backend)]
+        wheel = release.status.wheels[cell].wheel
+        with_sdist = (other for other in cells if self.plan.releases_sdist(other.backend))
+        from_sdist = next(filter(self._can_run, with_sdist), None)
         with terminal.activity(repository.name, self.workspace.log("publish-check")):
             with _fetched(release, repository, wheel) as path:
-                self._test(cells[0], path)
+                self._test(cell, path)
             if not release.sdist or not from_sdist:
                 return [wheel.name]
             with _fetched(release, repository, release.sdist) as path:
-                self._test(from_sdist[0], self.build_from_sdist(from_sdist[0], path))
+                self._test(from_sdist, self.build_from_sdist(from_sdist, path))
             return [wheel.name, release.sdist.name]
 
     def _can_run(self, cell: Cell) -> bool:
         try:
-            self.executors.choose(cell.backend, cell.backend.platform.slices[0])
-        except NoHardwareError:
+            self.executors.choose(cell, cell.backend.platform.slices[0])
+        except Unavailable:
             return False
         return True
 
@@ -62,7 +63,7 @@ class Aftercheck:
         scenario = self.plan.default_scenario(cell)
         assert scenario, "the gate passes no cell without one"
         subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform.slices[0])
-        executor = self.executors.choose(cell.backend, subject.platform)
+        executor = self.executors.choose(cell, subject.platform)
         trial = self.trials.prepare(subject, scenario, executor, wheel)
         trial.run(trial.resolve())
 

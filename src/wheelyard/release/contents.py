@@ -72,7 +72,7 @@ def _require_whole_selection(inputs: RunInputs) -> None:
         raise RefusalError(
             "--affected leaves part of the matrix out", "Build and test all of it for a release."
         )
-    is_filtered = options.backend or options.architecture or options.python or options.preset
+    is_filtered = options.backend or options.architecture or options.python or options.preset or options.here
     if is_filtered and not options.partial:
         raise RefusalError(
             "the options select only part of the release", "Drop the filters, or pass --partial."

@@ -34,7 +34,16 @@ def call(session: nox.Session, plan: Plan, prefix: str, name: str, part: str) ->
             return
         parts = [part, *queue.following_parts()] if part else []
         named_parts = frozenset(filter(queue.is_named, parts))
-        result = runner.run(plan, name, session.posargs, prefix=prefix, parts=parts, named_parts=named_parts)
+        all_sessions = [other.removeprefix(prefix) for other in queue.all_names() if other.startswith(prefix)]
+        result = runner.run(
+            plan,
+            name,
+            session.posargs,
+            prefix=prefix,
+            parts=parts,
+            named_parts=named_parts,
+            all_sessions=all_sessions,
+        )
         queue.keep_only(result.part_verdicts)
         if part not in result.part_verdicts and queue.following_parts():
             part = queue.become_next_part()

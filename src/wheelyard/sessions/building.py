@@ -39,7 +39,9 @@ def wheels(call: Call) -> SessionResult:
         if any(map(is_called_for, inputs.selection.unaffected)):
             return SessionResult({"cells": []}, Verdict("skipped", "not affected"))
         raise ConfigError(
-            f"the options select none of these {system} cells", "`nox -s plan` lists the cells."
+            f"the options select none of these {system} cells",
+            "`nox -s plan` lists the cells.",
+            excerpt="\n".join(inputs.selection.why_elsewhere),
         )
     records = {cell.label: record for cell, record in services.build_wheels(cells).items()}
     demanded = call.named_parts | {
@@ -72,8 +74,10 @@ def _wheel_row(steps: Steps, record: WheelRecord) -> list[str]:
 def native(call: Call) -> SessionResult:
     services, inputs = call.services, call.services.inputs
     if not call.parts:
-        Presets.load(inputs.project.root)  # it raises if that is why there is none
-        raise ConfigError("the project has no configure preset", "Add one to CMakePresets.json.")
+        Presets.load(inputs.project.presets_folder)  # it raises if that is why there is none
+        raise ConfigError(
+            "the project has no configure preset", "Add one to CMakePresets.json, or set `source.presets`."
+        )
     named = call.named_parts | set(inputs.options.preset)
     wanted = _wanted_presets(call, named)
     if not wanted:
@@ -129,7 +133,8 @@ def images(call: Call) -> SessionResult:
     if not backends:
         return SessionResult({"images": []}, Verdict("skipped", "no selected backend has a `dockerfile`"))
     records = [
-        dockerfile.build(services.inputs, services.checkout, services.steps, backend) for backend in backends
+        dockerfile.build(services.inputs, services.checkout, services.toolbox, services.steps, backend)
+        for backend in backends
     ]
     terminal.table(("backend", "result", "image"), [_image_row(record) for record in records])
     results.explain(services, [(record.subject, record) for record in records])

@@ -86,7 +86,11 @@ def status(call: Call) -> SessionResult:
     files.write_text(wheelhouse / "junit.xml", reports.junit_xml(answer))
     files.write_text(wheelhouse / "report.html", page)
     terminal.say(f"Report: {terminal.short(wheelhouse / 'report.html')}")
-    data = {"checks": [check.as_json() for check in answer.checks], "waivers": sorted(answer.waivers)}
+    data = {
+        "checks": [check.as_json() for check in answer.checks],
+        "waivers": sorted(answer.waivers),
+        "left_out": [{"cell": cell, "reason": reason} for cell, reason in inputs.selection.elsewhere.items()],
+    }
     if answer.passed:
         return SessionResult(data)
     ci_service.annotate_error("\n".join(answer.reasons))

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from wheelyard.base import cache, files, terminal
 from wheelyard.base.errors import require_known
+from wheelyard.containers.image import remove_derived
 from wheelyard.sessions.results import Call, SessionResult
+from wheelyard.wheels.builders import before_all, images
 
 _OBJECT_CACHES = ("ccache", "sccache", "zig")
-_IN_USE_BY_OTHER_RUNS = ("locks", "notes", "trials", "work")
+_IN_USE_BY_OTHER_RUNS = ("jobs", "locks", "notes", "trials", "work")
 
 
 def clean(call: Call) -> SessionResult:
@@ -18,7 +20,10 @@ def clean(call: Call) -> SessionResult:
     require_known(to_free, [*groups, "all"], "--free: unknown value")
     sizes = {name: sum(sum(files.sizes(path).values()) for path in paths) for name, paths in groups.items()}
     freed = [name for name in groups if name in to_free or "all" in to_free]
+    if "work" in freed:
+        remove_derived(work / before_all.FOLDER)
     if "tools" in freed:
+        remove_derived(cache.root() / images.WITH_MORE_PYTHONS)
         for entry in cache.entries():  # each under its lock, so that another run never finds half of one
             cache.evict(entry.folder)
     for name in freed:

@@ -27,6 +27,10 @@ class NoxQueue:
     def installs_only(self) -> bool:
         return bool(self._current.global_config.install_only)
 
+    def all_names(self) -> set[str]:
+        """Of the sessions that this command has run, or will."""
+        return {runner.name for runner in (*self._current.manifest._consumed, *self._queue)}
+
     def following_parts(self) -> list[str]:
         return [_part(runner) for runner in self._following()]
 

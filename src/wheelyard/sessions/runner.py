@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import pkgutil
 import sys
@@ -17,13 +18,14 @@ from wheelyard.plan import options as plan_options
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.selection import select
 from wheelyard.run.inputs import RunInputs
+from wheelyard.sessions import here
 from wheelyard.sessions.results import Call, SessionResult, Verdict, report_error
 from wheelyard.sessions.services import Services
 
 # Each session's function, imported only when it runs, since some bring slow libraries.
 _FUNCTIONS = {
     "plan": "inspecting:plan",
-    "doctor": "inspecting:doctor",
+    "doctor": "doctor:doctor",
     "affected": "automation:affected",
     "images": "building:images",
     "native": "building:native",
@@ -42,6 +44,7 @@ _FUNCTIONS = {
     "clean": "cleaning:clean",
 }
 _NEED_NO_LOCK = ("plan", "doctor", "ci", "affected")
+_IGNORE_HERE = ("doctor", "ci", "affected", "images", "native", "docs", "clean")
 
 
 def run(
@@ -52,8 +55,12 @@ def run(
     prefix: str = "",
     parts: Collection[str] = (),
     named_parts: frozenset[str] = frozenset(),
+    all_sessions: Collection[str] = (),
 ) -> SessionResult:
-    """An error that the user can put right is printed, and makes a failed result."""
+    """An error that the user can put right is printed, and makes a failed result.
+
+    `all_sessions` are those that the same Nox command runs.
+    """
     _declare_secrets(plan)
     try:
         with process.supervised(), contextlib.ExitStack() as locks:
@@ -62,6 +69,9 @@ def run(
             if session not in _NEED_NO_LOCK:
                 locks.enter_context(services.workspace.claimed())
                 locks.enter_context(cache_limits.kept_within(size_in_bytes(inputs.config.cache_size)))
+            if inputs.options.here and session not in _IGNORE_HERE:
+                selection = here.narrow(services, session, {session, *all_sessions})
+                services = Services(dataclasses.replace(inputs, selection=selection))
             function = pkgutil.resolve_name(f"wheelyard.sessions.{_FUNCTIONS[session]}")
             call = Call(
                 services=services,

@@ -20,11 +20,13 @@ from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Steps
 from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.verify.executors.images import TestImages
 from wheelyard.verify.executors.registry import Executors
 from wheelyard.verify.scenarios import Verifier
 from wheelyard.verify.trial import Trials
 from wheelyard.wheels.assembly import JobAssembler
 from wheelyard.wheels.batch import WheelBatch
+from wheelyard.wheels.builders.before_all import BeforeAll
 from wheelyard.wheels.builders.images import Images
 from wheelyard.wheels.builders.parts import BuilderParts
 from wheelyard.wheels.builders.routes import Routes
@@ -63,9 +65,13 @@ class Services:
         # Where jobs run.
         self.cibuildwheel = cibuildwheel = CibuildwheelReader(plan, workspace, toolbox)
         compiler_cache = CompilerCache(inputs, toolbox.conda)
-        parts = BuilderParts(plan.project, toolbox, JobAssembler(inputs, compiler_cache), cibuildwheel)
+        self.before_all = before_all = BeforeAll(inputs, workspace, toolbox, outside_files)
+        parts = BuilderParts(
+            plan.project, toolbox, JobAssembler(inputs, compiler_cache), cibuildwheel, before_all
+        )
         images = Images(inputs, checkout, toolbox, cibuildwheel)
-        self.routes = routes = Routes(options.route or inputs.config.route, parts, workspace, images)
+        route = options.route or inputs.config.route
+        self.routes = routes = Routes(route, parts, workspace, images)
 
         # What goes into them.
         requirements = BuildRequirements(workspace)
@@ -83,7 +89,7 @@ class Services:
         self.pipeline = WheelPipeline(
             inputs=inputs,
             workspace=workspace,
-            builders_for=routes.builders,
+            builders_for=routes.for_wheel,
             cibuildwheel=cibuildwheel,
             sources=sources,
             requirements=requirements,
@@ -111,7 +117,9 @@ class Services:
             gate_keys=gate_keys,
             steps=steps,
             outside_files=outside_files,
-            executors=Executors(toolbox),
+            executors=Executors(
+                toolbox, TestImages(images, before_all, cibuildwheel, sources, route), options.test_in
+            ),
             trials=Trials(plan.project, workspace, checkout, cibuildwheel),
         )
 

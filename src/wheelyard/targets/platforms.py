@@ -11,7 +11,13 @@ from wheelyard.targets import table
 from wheelyard.targets.table import NO_VERSION, SystemVersion, Target
 
 _TAG = re.compile(r"(?P<family>[a-z]+)(?:_(?P<major>\d+)_(?P<minor>\d+))?_(?P<machine>\w+)")
-_MANYLINUX_2014: SystemVersion = (2, 17)
+# Older installers know these versions of glibc only by these names.
+LEGACY_NAMES: dict[SystemVersion, str] = {
+    (2, 5): "manylinux1",
+    (2, 12): "manylinux2010",
+    (2, 17): "manylinux2014",
+}
+_FIRST_MACOS_WITHOUT_MINORS = 11
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +26,7 @@ class Platform:
 
     target: Target
     version: SystemVersion = NO_VERSION
-    """The oldest glibc or macOS that the wheel runs on."""
+    """The oldest glibc, musl or macOS that the wheel runs on."""
 
     @classmethod
     def of(cls, system: host.System, arch: str, version: SystemVersion | None = None) -> Platform:
@@ -31,16 +37,22 @@ class Platform:
     @classmethod
     def of_host(cls) -> Platform:
         """This machine, with its own glibc on Linux."""
+        if host.system() == "linux" and not host.glibc():
+            target = table.find("linux", host.arch(), "musl")
+            return cls(target, target.default_version)
         return cls.of(host.system(), host.arch(), host.glibc())
 
     @classmethod
     def parse(cls, tag: str) -> Platform:
-        match = _TAG.fullmatch(tag.replace("manylinux2014_", "manylinux_2_17_"))
+        for target in table.TARGETS:
+            if tag and tag == target.whole_tag:
+                return cls(target)
+        match = _TAG.fullmatch(with_modern_name(tag))
         if match:
             version = (int(match["major"]), int(match["minor"])) if match["major"] else NO_VERSION
             for target in table.TARGETS:
                 named = (target.tag_family, target.machine) == (match["family"], match["machine"])
-                if named and _has_version(target, version):
+                if named and not target.whole_tag and _has_version(target, version):
                     _refuse_macos_minor_version(target, version, tag)
                     return cls(target, max(version, target.oldest_version))
         raise ConfigError(f'unknown platform "{tag}"', suggest(tag, _common_tags()))
@@ -60,20 +72,28 @@ class Platform:
 
     @property
     def is_host(self) -> bool:
-        """Whether this machine has the same system and architecture."""
+        """Whether this machine has the same system, libc and architecture."""
+        if self.system == "linux" and (self.target.libc == "glibc") != bool(host.glibc()):
+            return False
         return (self.system, self.arch) == (host.system(), host.arch())
 
     @property
     def tags(self) -> tuple[str, ...]:
         """The platform tags of its wheels."""
-        family = self.target.tag_family
         if self.version == NO_VERSION:
-            return (f"{family}_{self.machine}",)
+            return (self.target.cibuildwheel_name,)
         major, minor = self.version
-        tag = f"{family}_{major}_{minor}_{self.machine}"
-        if (family, self.version) == ("manylinux", _MANYLINUX_2014):
-            return f"manylinux2014_{self.machine}", tag
+        if self.system == "macos" and major >= _FIRST_MACOS_WITHOUT_MINORS:
+            minor = 0
+        tag = f"{self.target.tag_family}_{major}_{minor}_{self.machine}"
+        if self.target.libc == "glibc" and self.version in LEGACY_NAMES:
+            return f"{LEGACY_NAMES[self.version]}_{self.machine}", tag
         return (tag,)
+
+    @property
+    def policy(self) -> str:
+        """A Linux tag without its architecture, which is also the short name of PyPA's image for it."""
+        return str(self).removesuffix(f"_{self.machine}")
 
     @property
     def slices(self) -> tuple[Platform, ...]:
@@ -91,9 +111,23 @@ class Platform:
         return self.tags[0]
 
 
+def with_modern_name(text: str) -> str:
+    """`manylinux_2_17` in place of `manylinux2014`, and so on."""
+    for (major, minor), name in LEGACY_NAMES.items():
+        text = re.sub(rf"{name}(?!\d)", f"manylinux_{major}_{minor}", text)
+    return text
+
+
+def version_in_image_name(image: str) -> SystemVersion | None:
+    """The version of glibc or musl that an image's name promises, if it promises any."""
+    match = re.search(r"(?:many|musl)linux_(\d)_(\d+)", with_modern_name(image))
+    return (int(match[1]), int(match[2])) if match else None
+
+
 def _has_version(target: Target, version: SystemVersion) -> bool:
     if target.versions:
-        return version in target.versions
+        newest = target.versions[-1]
+        return version in target.versions or (version > newest and version[0] == newest[0])
     if target.default_version == NO_VERSION:
         return version == NO_VERSION
     return version >= (10, 0)
@@ -101,7 +135,7 @@ def _has_version(target: Target, version: SystemVersion) -> bool:
 
 def _refuse_macos_minor_version(target: Target, version: SystemVersion, tag: str) -> None:
     major, minor = version
-    if target.system == "macos" and major > 10 and minor:
+    if target.system == "macos" and major >= _FIRST_MACOS_WITHOUT_MINORS and minor:
         raise ConfigError(
             f'installers ignore "{tag}": from macOS 11 on, the minor part is 0',
             f'Use "macosx_{major}_0_{target.machine}".',
@@ -112,5 +146,5 @@ def _common_tags() -> list[str]:
     return [
         str(Platform(target, version))
         for target in table.TARGETS
-        for version in target.versions or [target.default_version]
+        for version in [target.default_version, *sorted({*target.versions} & {*table.LOCAL_GLIBCS})]
     ]

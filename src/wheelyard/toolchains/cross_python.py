@@ -22,9 +22,12 @@ def select(request: ToolchainRequest) -> CrossPython | None:
 
 def install(toolbox: Toolbox, python: Python, platform: Platform) -> Path:
     """The prefix of the Python whose headers a build for this platform uses."""
-    if platform.system == "windows":  # it has the same headers on every architecture
-        platform = Platform.of("windows", "x86_64")
-    return toolbox.python_prefix(python, platform)
+    return toolbox.python_prefix(python, source_of_headers(platform))
+
+
+def source_of_headers(platform: Platform) -> Platform:
+    """Windows has the same ones on every architecture."""
+    return Platform.of("windows", "x86_64") if platform.system == "windows" else platform
 
 
 class CrossPython(Toolchain):
@@ -58,7 +61,7 @@ class CrossPython(Toolchain):
     def _names(self, python: Python) -> tuple[str, str]:
         """The target's SOABI, and what its `sysconfig.get_platform()` gives."""
         platform = self._platform
-        version = python.abi.removeprefix("cp")
+        version = python.short_name.removeprefix("cp")
         if platform.system == "linux":
             multiarch = platform.target.gcc_triple.replace("-conda", "")
             return f"cpython-{version}-{multiarch}", f"linux-{platform.machine}"

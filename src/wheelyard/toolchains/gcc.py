@@ -6,14 +6,14 @@ from pathlib import Path
 
 from wheelyard.agent import cmake
 from wheelyard.base import cache, files, host, shell
-from wheelyard.base.errors import Unavailable
 from wheelyard.jobs.builder import JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.records.keys import Key
 from wheelyard.targets.platforms import Platform
+from wheelyard.targets.table import LOCAL_GLIBCS
 from wheelyard.toolchains import cuda, prefix_maps
 from wheelyard.toolchains.pinned import conda, emulation
-from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
 
 # The static libstdc++ must not be exported, or two wheels' copies would mix. libgcc stays shared:
 # with a static one, an exception that crosses from one library to another aborts.
@@ -30,10 +30,9 @@ def select(request: ToolchainRequest) -> Gcc | None:
     if request.route != "local" or platform.system != "linux":
         return None
     if host.arch() not in platform.target.gcc_hosts:
-        remedy = "Use --route cibuildwheel."
-        if platform.target.gcc_hosts:
-            remedy = f"Build it on {' or '.join(platform.target.gcc_hosts)}, or use --route cibuildwheel."
-        raise Unavailable(f"the local route has no compiler for {platform.arch} on {host.arch()}", remedy)
+        raise NotLocalError(f"the local route has no compiler for {platform} on {host.arch()}", platform)
+    if platform.version not in LOCAL_GLIBCS:
+        raise NotLocalError(f"the local route has no glibc {platform.dotted_version}", platform)
     return Gcc(request.toolbox.conda, platform, _version(request))
 
 

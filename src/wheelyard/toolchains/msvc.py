@@ -62,9 +62,18 @@ class Msvc(Toolchain):
     def host_variables(self) -> dict[str, str]:
         return self.prompt_variables
 
+    def library_folders(self) -> list[Path]:
+        """The target's redistributable DLLs. Those on PATH are for the host's processor."""
+        redistributables = self.prompt_variables.get("VCTOOLSREDISTDIR")
+        if not redistributables:
+            return []
+        return sorted(
+            Path(redistributables, self.platform.machine.replace("amd64", "x64")).glob("Microsoft.*")
+        )
+
     def contribution(self, job: JobRequest) -> Contribution:
         lines = []
-        if self.platform.arch != self.host_platform.arch:
+        if self.host_platform.arch not in (self.platform.arch, self.platform.target.wider_arch):
             lines = [
                 "set(CMAKE_SYSTEM_NAME Windows)",
                 f"set(CMAKE_SYSTEM_PROCESSOR {self.platform.machine.upper()})",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from wheelyard.base.errors import Unavailable
 from wheelyard.config.project import Project
 from wheelyard.config.values import Route
 from wheelyard.jobs.builder import JobRequest
@@ -15,6 +16,14 @@ from wheelyard.records.keys import Key
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
+
+
+class NotLocalError(Unavailable):
+    """The local route cannot build this here, whatever the user installs."""
+
+    def __init__(self, message: str, platform: Platform) -> None:
+        needs = {"linux": "Docker or Podman", "macos": "a Mac", "windows": "Windows"}[platform.system]
+        super().__init__(message, f"Build it with --route cibuildwheel, which needs {needs}.")
 
 
 @dataclass(frozen=True)

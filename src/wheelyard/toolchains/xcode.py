@@ -36,10 +36,8 @@ class Xcode(Toolchain):
         oldest_macos = self.platform.dotted_version
         return Contribution(
             layer=Layer.TOOLCHAIN,
-            default_variables={
-                "MACOSX_DEPLOYMENT_TARGET": oldest_macos,
-                "ARCHFLAGS": " ".join(f"-arch {machine}" for machine in machines),
-            },
+            default_variables={"ARCHFLAGS": " ".join(f"-arch {machine}" for machine in machines)},
+            variables={"MACOSX_DEPLOYMENT_TARGET": oldest_macos},
             defines={
                 "CMAKE_OSX_ARCHITECTURES": ";".join(machines),
                 "CMAKE_OSX_DEPLOYMENT_TARGET": oldest_macos,

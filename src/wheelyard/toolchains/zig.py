@@ -14,7 +14,7 @@ from wheelyard.targets.pythons import Python
 from wheelyard.toolchains import cross_python, prefix_maps
 from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
 
 # Flags for Apple's linker, and for GNU's, that zig refuses or crashes on.
 _TRANSLATE_FLAGS = """\
@@ -36,6 +36,8 @@ done"""
 def select(request: ToolchainRequest) -> Zig | None:
     if request.route != "local" or request.platform.system == "linux":
         return None
+    if not request.platform.target.zig_triple:
+        raise NotLocalError(f"the local route has no compiler for {request.platform}", request.platform)
     return Zig(request.toolbox, request.platform)
 
 
@@ -59,9 +61,11 @@ class Zig(Toolchain):
         self._toolbox = toolbox
         self._platform = platform
         self._for_macos = platform.system == "macos"
+        triple = platform.target.zig_triple
+        self._target = f"{triple}.{platform.dotted_version}" if self._for_macos else triple
 
     def versions(self) -> dict[str, str]:
-        return self._toolbox.versions("zig") | {"target": str(self._platform)}
+        return self._toolbox.versions("zig") | {"target": self._target}
 
     def contribution(self, job: JobRequest) -> Contribution:
         wrappers = self._wrappers()
@@ -71,15 +75,17 @@ class Zig(Toolchain):
             ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.subfolder("zig"))
         )
         defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}
+        variables = {}
         if self._for_macos:
             path.append(str(apple_tools(self._toolbox.conda)))
-            defaults["MACOSX_DEPLOYMENT_TARGET"] = self._platform.dotted_version
+            variables["MACOSX_DEPLOYMENT_TARGET"] = self._platform.dotted_version
         elif job.python:
             defines |= cmake.find_python_hints(self._import_libraries(job.python))
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=path,
             default_variables=defaults,
+            variables=variables,
             defines=defines,
             find_roots=[str(wrappers)],
             toolchain_lines=self._toolchain_lines(wrappers),
@@ -90,8 +96,7 @@ class Zig(Toolchain):
 
     def _wrappers(self) -> Path:
         zig = shell.words(self._program())
-        triple = self._platform.target.zig_triple
-        target = f"{triple}.{self._platform.dotted_version}" if self._for_macos else f"{triple} -DMS_WIN64"
+        target = self._target if self._for_macos else f"{self._target} -DMS_WIN64"
         flags = f"-target {target} -g0 -fno-sanitize=undefined {prefix_maps.FLAGS}"
         scripts = {
             "clang": shell.script(_TRANSLATE_FLAGS, f'exec {zig} cc {flags} "$@"'),
@@ -124,7 +129,7 @@ class Zig(Toolchain):
     def _import_libraries(self, python: Python) -> dict[str, str]:
         """FindPython's libraries for Windows, made from the names that the x64 Python exports."""
         prefix = cross_python.install(self._toolbox, python, self._platform)
-        stems = {"LIBRARY": f"python{python.abi.removeprefix('cp')}", "SABI_LIBRARY": "python3"}
+        stems = {"LIBRARY": f"python{python.short_name.removeprefix('cp')}", "SABI_LIBRARY": "python3"}
         stems = {hint: stem for hint, stem in stems.items() if (prefix / f"{stem}.dll").exists()}
         machine = self._platform.target.dlltool_machine
 

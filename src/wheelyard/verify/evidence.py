@@ -19,7 +19,9 @@ from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.wheel_requirements import WheelRequirements
 
 # A plain `.so` in a package is as likely a library as a module, so only these suffixes count.
-_EXTENSION_MODULE = re.compile(r"([\w/]+)(?:\.(?:cpython-[\w-]+|cp3[\w-]+|abi3)\.(?:so|pyd)|\.pyd)")
+_EXTENSION_MODULE = re.compile(
+    r"([\w/]+)(?:\.(?:(?:cpython-|cp3|pypy3|graalpy)[\w-]+|abi3t?)\.(?:so|pyd)|\.pyd)"
+)
 _TOP_LEVEL_EXTENSION = re.compile(r"(?!lib)(\w+)\.so")
 
 

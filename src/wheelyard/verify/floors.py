@@ -59,7 +59,7 @@ def _one_wheel_for_each_python(verifier: Verifier) -> list[tuple[WheelUnderTest,
         platform = cell.backend.platform.slices[-1]
         try:
             subject = WheelUnderTest(verifier.built_wheel(cell), cell, platform)
-            executor = verifier.executors.choose(cell.backend, platform)
+            executor = verifier.executors.choose(cell, platform)
             candidates.setdefault(cell.python, []).append((subject, executor))
         except WheelyardError as error:
             errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
@@ -157,6 +157,8 @@ class _Search:
         return version if admits_python and fits_platform and python.can_install(file_name) else None
 
     def _fits(self, platform_tag: str) -> bool:
+        if platform_tag == self._platform.target.whole_tag:
+            return True
         same_family = platform_tag.startswith(self._platform.target.tag_family)
         return platform_tag == "any" or (
             same_family and platform_tag.endswith((self._platform.machine, "universal2"))

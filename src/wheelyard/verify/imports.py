@@ -86,7 +86,7 @@ class ImportChecks:
     def _import(self, modules: Iterable[str], *, all_must_import: bool) -> _Outcome:
         files.copy(Path(__file__).with_name("import_check.py"), self.sandbox.site_packages / f"{_HELPER}.py")
         env = {name: value for name, value in self.env.items() if name != "PYTHON_GIL"}
-        with process.scratch() as empty:
+        with self.sandbox.scratch() as empty:
             file = empty / "modules.json"
             files.write_json(
                 file, {"modules": list(dict.fromkeys(modules)), "all_must_import": all_must_import}

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelyard.base import files, process
+from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.source.tree import SourceTree
+from wheelyard.verify.executors.executor import Sandbox
 from wheelyard.verify.ownership import Ownership
 
 PYTEST_PLUGIN = "wheelyard_probe"
@@ -28,12 +29,12 @@ def install_probe(site_packages: Path) -> None:
 
 
 @contextlib.contextmanager
-def watching(site_packages: Path, packages: Sequence[str], sources: Sequence[Path]) -> Iterator[Observations]:
+def watching(sandbox: Sandbox, packages: Sequence[str], sources: Sequence[str]) -> Iterator[Observations]:
     """Yield observations, which are filled in as the block ends. `sources` are the source and its copies."""
-    settings_file = site_packages / f"{PYTEST_PLUGIN}.json"
+    settings_file = sandbox.site_packages / f"{PYTEST_PLUGIN}.json"
     seen = Observations()
-    with process.scratch() as reports:
-        settings = {"packages": packages, "sources": list(map(str, sources)), "reports": str(reports)}
+    with sandbox.scratch() as reports:
+        settings = {"packages": packages, "sources": sources, "reports": sandbox.path(reports)}
         files.write_json(settings_file, settings)
         try:
             yield seen

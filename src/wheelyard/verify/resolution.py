@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from wheelyard.base import files, process, secrets, shell
-from wheelyard.base.errors import ConfigError, PackageIndexError
+from wheelyard.base.errors import CommandError, ConfigError, PackageIndexError
 from wheelyard.config.project import Project
 from wheelyard.plan.cells import Scenario
 from wheelyard.targets.pythons import Python
@@ -41,7 +41,8 @@ class Question:
 
     requirements: tuple[str, ...]
     constraints: tuple[str, ...]
-    options: tuple[str | Path, ...]
+    target: uv.ResolverTarget
+    options: tuple[str, ...]
     sources: PackageSources
     needs_network: bool
     what: str
@@ -52,10 +53,12 @@ def ask_uv(question: Question) -> uv.Answer:
     with process.scratch() as scratch:
         constraints = scratch / "constraints.txt"
         files.write_text(constraints, "".join(f"{line}\n" for line in question.constraints))
+        users = [name if "://" in name else Path(name) for name in uv.constraint_files()]
         return uv.resolve(
             question.requirements,
+            question.target,
             *question.options,
-            *(f"--constraint={file}" for file in (constraints, *uv.constraint_files())),
+            *(word for file in (constraints, *users) for word in ("--constraint", file)),
             what=f"resolving {question.what}",
             remedy=question.remedy,
             sources=question.sources,
@@ -64,7 +67,7 @@ def ask_uv(question: Question) -> uv.Answer:
 
 
 class Resolver:
-    """Resolves for one wheel in one scenario. `target_options` describe the executor's Python to uv."""
+    """Resolves for one wheel in one scenario. `target` is the executor's Python."""
 
     def __init__(
         self,
@@ -72,13 +75,13 @@ class Resolver:
         scenario: Scenario,
         wheel: WheelRequirements,
         python: Python,
-        target_options: Sequence[str | Path],
+        target: uv.ResolverTarget,
         ask: Callable[[Question], uv.Answer],
     ) -> None:
         self._project = project
         self._scenario = scenario
         self._wheel = wheel
-        self._target_options = target_options
+        self._target = target
         self._ask = ask
         settings = scenario.settings
         self._file = RequirementsFile()
@@ -123,13 +126,14 @@ class Resolver:
         needs_network: bool = False,
     ) -> list[str]:
         """Resolve with the scenario's sources and constraints. The project itself is never in the answer."""
-        all_options = [*self._target_options, *options]
+        all_options = list(options)
         if self._scenario.settings.prereleases or self._file.prereleases:
             all_options.append("--prerelease=allow")
         all_options += [f"--no-emit-package={name}" for name in sorted(self._wheel.own_names)]
         question = Question(
             requirements=tuple(map(str, requirements)),
             constraints=(*self._file.constraints, *constraints),
+            target=self._target,
             options=tuple(all_options),
             sources=self.sources,
             needs_network=needs_network,
@@ -143,22 +147,34 @@ class Resolver:
     def under_test(self, dependencies: Sequence[Requirement]) -> list[str]:
         """The versions that the scenario stands for."""
         wanted = [*dependencies, *self.added_by_scenario()]
-        remedy = "Each dependency must have a wheel for this Python and platform, in the declared range."
 
         def newest() -> list[str]:
             afresh = [f"--refresh-package={item.name}" for item in wanted]
-            return self.pin(
-                wanted, ONLY_WHEELS, *afresh, what="the newest versions", remedy=remedy, needs_network=True
-            )
+            return self._pin_under_test(wanted, *afresh, what="the newest versions", needs_network=True)
 
         if not self._scenario.lowest:
             return newest()
         held_newest = []
         if name := self._newest_dependency(dependencies):
             held_newest = [line for line in newest() if name in uv.versions([line])]
-        return self.pin(
-            [*wanted, *held_newest], ONLY_WHEELS, LOWEST, what="the minimum versions", remedy=remedy
+        return self._pin_under_test([*wanted, *held_newest], LOWEST, what="the minimum versions")
+
+    def _pin_under_test(
+        self, wanted: Sequence[Requirement | str], *options: str, what: str, needs_network: bool = False
+    ) -> list[str]:
+        remedy = (
+            "Each dependency must have a wheel for this Python and platform, in the declared range. "
+            "Or set `verify.allow-sdists = true`."
         )
+        try:
+            return self.pin(
+                wanted, ONLY_WHEELS, *options, what=what, remedy=remedy, needs_network=needs_network
+            )
+        except CommandError:
+            if not self._project.config.verify.allow_sdists:
+                raise
+        self.notes.append(f"some dependency has no wheel, so {what} were chosen among sdists too")
+        return self.pin(wanted, *options, what=what, needs_network=needs_network)
 
     def _newest_dependency(self, dependencies: Sequence[Requirement]) -> str | None:
         """The one that a `latest-NAME` scenario holds at its newest, unless its marker leaves it out here."""

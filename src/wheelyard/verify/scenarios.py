@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelyard.base import child_env, own_code, process, terminal
+from wheelyard.base import own_code, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell, Scenario
 from wheelyard.records.keys import Key
@@ -102,22 +102,24 @@ class Verifier:
 
     def _workers(self, to_test: Sequence[WheelUnderTest]) -> int:
         for subject in to_test:
+            if not subject.cell.backend.settings.cuda:
+                continue
             executor = self._executor(subject)
-            if not isinstance(executor, NoHardwareError) and executor.kind == "gpu":
+            if not isinstance(executor, WheelyardError) and executor.kind == "gpu":
                 return 1  # tests that share a GPU would compete for its memory
         processors = self.inputs.processors
         return max(min(processors, 2), processors // 4)
 
-    def _executor(self, subject: WheelUnderTest) -> Executor | NoHardwareError:
+    def _executor(self, subject: WheelUnderTest) -> Executor | WheelyardError:
         try:
-            return self.executors.choose(subject.cell.backend, subject.platform)
-        except NoHardwareError as error:
-            return error
+            return self.executors.choose(subject.cell, subject.platform)
+        except EXPECTED as error:
+            return explain(error)
 
     def _run_scenario(self, subject: WheelUnderTest, scenario: Scenario) -> VerifyRecord:
         executor = self._executor(subject)
         name = subject.record_subject(
-            scenario, "native" if isinstance(executor, NoHardwareError) else executor.kind
+            scenario, "native" if isinstance(executor, WheelyardError) else executor.kind
         )
 
         def work(draft: Draft[VerifyRecord]) -> VerifyRecord | None:
@@ -130,7 +132,7 @@ class Verifier:
                 architecture=subject.platform.arch,
                 no_hardware=isinstance(executor, NoHardwareError),
             )
-            if isinstance(executor, NoHardwareError):
+            if isinstance(executor, WheelyardError):
                 raise executor
             draft.record = replace(draft.record, executor_kind=executor.kind, executor_name=executor.name)
             return self._test(self.trials.prepare(subject, scenario, executor), draft)
@@ -169,7 +171,8 @@ class Verifier:
             | requirements.key(resolved.for_tests, "test-requirement", sources)
             | variable_keys.cibuildwheel(for_tests=True)
             | variable_keys.passed(passed, config)
-            | variable_keys.of(child_env.wheel_tests(), variable_keys.INHERITED)
+            | trial.executor.key()
+            | variable_keys.of(trial.executor.inherited_variables(), variable_keys.INHERITED)
             | self.outside_files.key(outside.named_in(outside.texts_in(naming_paths)))
         )
 

@@ -12,7 +12,10 @@ from wheelyard.records.kinds import ExecutorKind
 from wheelyard.records.record import Artifact
 from wheelyard.run.inputs import RunInputs
 from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import PYTHONS, Python
+from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
+
+# A later one is tested once the project declares it, so that a new wheelyard blocks no release that had passed.
+_CLAIMED_BY_ABI3 = ("3.8", "3.9", *DEFAULT_PYTHONS)
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class WheelUnderTest:
         return f"{self.cell.id} ({self.platform.machine})"
 
     def record_subject(self, scenario: Scenario, kind: ExecutorKind) -> str:
-        return f"{self.wheel.sha256[:16]}-{scenario.name}-{self.cell.python.abi}-{self.platform.arch}-{kind}"
+        return f"{self.wheel.sha256[:16]}-{scenario.name}-{self.cell.python.short_name}-{self.platform.arch}-{kind}"
 
 
 def of_cell(inputs: RunInputs, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
@@ -52,7 +55,7 @@ def _undeclared_pythons(plan: Plan, cell: Cell, wheel: Artifact) -> list[Python]
     declared = [sibling.python for sibling in plan.cells_of(cell.backend)]
     served = [python for python in declared if python.can_install(wheel.name)]
     pythons = []
-    for python in map(Python.parse, PYTHONS):
+    for python in map(Python.parse, _CLAIMED_BY_ABI3):
         if python in declared or not python.can_install(wheel.name) or not plan.admits(python):
             continue
         nearest = max((other for other in served if other < python), default=min(served, default=cell.python))

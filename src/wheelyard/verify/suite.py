@@ -49,10 +49,22 @@ def passed_names(settings: VerifySettings) -> list[str]:
     return [name for name in settings.environment_pass if name not in refused]
 
 
-def of_cell(project: Project, cell: Cell, scenario: Scenario, cibuildwheel: CibuildwheelSettings) -> Suite:
+def is_skipped(project: Project, scenario: Scenario, cibuildwheel: CibuildwheelSettings) -> bool:
+    """Whether `test-skip` leaves a cell with no command."""
+    return cibuildwheel.test_skipped and not (scenario.settings.command or project.config.verify.command)
+
+
+def of_cell(
+    project: Project,
+    cell: Cell,
+    scenario: Scenario,
+    cibuildwheel: CibuildwheelSettings,
+    *,
+    may_change_system: bool = False,
+) -> Suite:
     settings = project.config.verify
     own_command = scenario.settings.command or settings.command
-    if cibuildwheel.test_skipped and not own_command:
+    if is_skipped(project, scenario, cibuildwheel):
         raise Unavailable(
             f"cibuildwheel's test-skip matches {cell.identifier}", "Set `verify.command`, which overrides it."
         )
@@ -72,8 +84,8 @@ def of_cell(project: Project, cell: Cell, scenario: Scenario, cibuildwheel: Cibu
     for group in groups:
         requires += requirement_files.dependency_group(project, group)
     before, note = cibuildwheel.before_test, ""
-    if manages_system_packages(before):
-        note = f"verify does not run cibuildwheel's before-test: {before}"
+    if manages_system_packages(before) and not may_change_system:
+        note = f"verify does not run cibuildwheel's before-test on the host: {before}"
         terminal.warn_once(note)
         before = ""
     return Suite(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import shlex
-import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from wheelyard.base import child_env, host, process, shell, terminal
+from wheelyard.base import child_env, process, shell, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import Memo
 from wheelyard.config.project import Project
@@ -23,10 +22,9 @@ from wheelyard.run.checkout import Checkout
 from wheelyard.run.steps import Draft
 from wheelyard.source.tree import SourceTree
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import evidence, observations, resolution, suite, surroundings
 from wheelyard.verify.evidence import Importable
-from wheelyard.verify.executors.executor import Executor, Sandbox
+from wheelyard.verify.executors.executor import Executor, Sandbox, Shell
 from wheelyard.verify.imports import ImportChecks
 from wheelyard.verify.observations import Observations
 from wheelyard.verify.ownership import Ownership
@@ -56,9 +54,14 @@ class Trials:
         """`wheel` is the file to install, if it is not the one in the wheelhouse."""
         cell, project = subject.cell, self._project
         wheel = wheel or self._workspace.wheelhouse / subject.wheel.name
-        tests = suite.of_cell(project, cell, scenario, self._cibuildwheel.settings(cell))
+        tests = suite.of_cell(
+            project,
+            cell,
+            scenario,
+            self._cibuildwheel.settings(cell),
+            may_change_system=executor.is_disposable,
+        )
         requirements = WheelRequirements.read(wheel, project.name, cell.python, subject.platform)
-        target_options = executor.resolver_options(cell.python)
         return Trial(
             project=project,
             tree=self._checkout.tree(),
@@ -68,7 +71,9 @@ class Trials:
             scenario=scenario,
             executor=executor,
             suite=tests,
-            resolver=Resolver(project, scenario, requirements, cell.python, target_options, self._ask_uv),
+            resolver=Resolver(
+                project, scenario, requirements, cell.python, executor.resolver_target(), self._ask_uv
+            ),
         )
 
 
@@ -102,7 +107,9 @@ class Trial:
         with contextlib.ExitStack() as cleanup:
             with _timing_preparation(draft):
                 place = cleanup.enter_context(surroundings.made_for(self.tree))
-                sandbox = self.executor.create_sandbox(self.python, place.environment)
+                sandbox = cleanup.enter_context(
+                    self.executor.sandbox(place.environment, self.resolver.sources)
+                )
             mark = {} if sandbox.shares_services else cleanup.enter_context(process.family())
             _Run(self, resolved, draft, place, sandbox, mark).carry_out()
 
@@ -140,7 +147,7 @@ class _Run:
 
     def carry_out(self) -> None:
         trial, site = self._trial, self._sandbox.site_packages
-        self._install([*self._resolved.under_test, trial.wheel.resolve().as_uri()])
+        self._install([*self._resolved.under_test, self._sandbox.address(trial.wheel)])
         fingerprint = evidence.installation_fingerprint(site, trial.wheel)
         observations.install_probe(site)
         with self._watching() as at_first:
@@ -171,36 +178,32 @@ class _Run:
 
     def _environment(self) -> dict[str, str]:
         trial = self._trial
-        inherited = child_env.wheel_tests()
-        inherited["PATH"] = surroundings.without_other_installations(
-            inherited.get("PATH", ""), trial.requirements.own_names
-        )
+        inherited = trial.executor.inherited_variables()
+        if "PATH" in inherited:
+            own_names = trial.requirements.own_names
+            inherited["PATH"] = surroundings.without_other_installations(inherited["PATH"], own_names)
         env = self._sandbox.activated(inherited)
         env |= {
             "WHEELYARD_EXECUTOR": trial.executor.kind,
             "WHEELYARD_SCENARIO": trial.scenario.name,
             "PYTHONNOUSERSITE": "1",
-            "GIT_CEILING_DIRECTORIES": str(self._place.folder),
+            "GIT_CEILING_DIRECTORIES": self._sandbox.path(self._place.folder),
         }
         env |= child_env.passed(suite.passed_names(self._settings))
         for name, value in (self._settings.environment | trial.scenario.settings.environment).items():
-            env[name] = shell.fill(str(value), {"project": self._place.source})
+            env[name] = shell.fill(str(value), {"project": self._sandbox.path(self._place.source)})
         plugins = [observations.PYTEST_PLUGIN, env.get("PYTEST_PLUGINS", "")]
         return env | {"PYTEST_PLUGINS": ",".join(filter(None, plugins))}
 
     def _watching(self) -> contextlib.AbstractContextManager[Observations]:
-        sources = [self._place.source, self._place.working_folder, self._trial.tree.root]
-        return observations.watching(self._sandbox.site_packages, self._importable.top_level, sources)
+        copies = [self._sandbox.path(folder) for folder in (self._place.source, self._place.working_folder)]
+        sources = [*copies, str(self._trial.tree.root)]
+        return observations.watching(self._sandbox, self._importable.top_level, sources)
 
     def _run_before_test(self) -> None:
-        if not self._trial.suite.before:
-            return
-        command = self._filled(self._trial.suite.before)
-        with uv.configured(self._trial.resolver.sources) as installer:
-            env = self._env | installer
-            self._sandbox.run(
-                command, what="before-test", cwd=self._place.source, env=env, leaves_children=True
-            )
+        if command := self._trial.suite.before:
+            sources = self._trial.resolver.sources
+            self._sandbox.run_before_test(self._filled(command), self._place.source, self._env, sources)
 
     def _check_installation(self, fingerprint: Sequence[str]) -> None:
         site = self._sandbox.site_packages
@@ -213,7 +216,9 @@ class _Run:
     def _run_tests(self) -> Observations:
         tests = self._trial.suite
         self._place.fill_working_folder(tests.sources)
-        command, variables = _strict_shell(self._filled(tests.command), tests.assignments)
+        command, variables = _strict_shell(
+            self._sandbox.shell, self._filled(tests.command), tests.assignments
+        )
         seen = Observations()
         try:
             with self._watching() as seen:
@@ -245,9 +250,8 @@ class _Run:
 
     def _keep_only(self, requirements: Sequence[Requirement]) -> None:
         wanted = [*requirements, *self._trial.resolver.added_by_scenario()]
-        self._sandbox.uninstall(
-            evidence.unneeded(self._sandbox.site_packages, self._trial.requirements, wanted)
-        )
+        if unneeded := evidence.unneeded(self._sandbox.site_packages, self._trial.requirements, wanted):
+            self._sandbox.uninstall(unneeded)
 
     def _note_modules_left_out(self) -> None:
         absent = evidence.modules_left_out(self._importable, self._trial.tree.files)
@@ -258,18 +262,20 @@ class _Run:
         project, top = self._trial.project, self._place.source
         package = top / project.root.relative_to(project.source_root)
         folder = top if self._trial.suite.from_cibuildwheel else package
-        return shell.expand(command, {"project": folder, "package": package, "wheel": self._trial.wheel})
+        paths = {"project": folder, "package": package, "wheel": self._trial.wheel}
+        placeholders = {name: self._sandbox.path(path) for name, path in paths.items()}
+        return shell.expand(command, placeholders, windows=self._sandbox.shell == "cmd")
 
 
-def _strict_shell(command: str, assignments: str) -> tuple[process.Argv | str, dict[str, str]]:
+def _strict_shell(kind: Shell, command: str, assignments: str) -> tuple[process.Argv | str, dict[str, str]]:
     """A command that fails if any line or pipe in it does, and the variables that its shell cannot set itself."""
     assignments = " ".join(assignments.splitlines())
-    if host.WINDOWS:
+    if kind == "cmd":
         pairs = (word.partition("=") for word in shlex.split(assignments))
         return " && ".join(filter(str.strip, command.splitlines())), {name: value for name, _, value in pairs}
     if assignments:
         command = f"set -a; {assignments}; set +a; {command}"
-    if shutil.which("bash"):
+    if kind == "bash":
         return ["bash", "-e", "-o", "pipefail", "-c", command], {}
     return ["sh", "-ec", command], {}
 

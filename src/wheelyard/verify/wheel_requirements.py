@@ -20,6 +20,7 @@ from wheelyard.targets.pythons import Python
 _FOR_DEVELOPERS = re.compile(
     r"(test(s|ing)?|dev(el(op(ment)?)?)?|docs?|lint|typing|ci|cov(erage)?|bench\w*)(-.+)?"
 )
+_IMPLEMENTATIONS = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
 
 
 def marker_environment(python: Python, platform: Platform) -> dict[str, str]:
@@ -29,13 +30,18 @@ def marker_environment(python: Python, platform: Platform) -> dict[str, str]:
         "python_version": python.version,
         "python_full_version": f"{python.version}.99",
         "implementation_version": f"{python.version}.99",
-        "implementation_name": "cpython",
-        "platform_python_implementation": "CPython",
+        "implementation_name": python.implementation,
+        "platform_python_implementation": _IMPLEMENTATIONS[python.implementation],
         "os_name": "nt" if is_windows else "posix",
         "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.system],
         "platform_system": host.CMAKE_SYSTEM[platform.system],
-        "platform_machine": platform.machine.upper() if is_windows else platform.machine,
+        "platform_machine": _windows_machine(platform) if is_windows else platform.machine,
     }
+
+
+def _windows_machine(platform: Platform) -> str:
+    """A 32-bit Python reports the processor, which is a 64-bit one."""
+    return Platform.of("windows", platform.target.wider_arch or platform.arch).machine.upper()
 
 
 def name_of(requirement: Requirement) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from wheelyard.base import archives, child_env, own_code, secrets
+from wheelyard.config import cibuildwheel_table
 from wheelyard.dependencies.prefixes import Dependencies
 from wheelyard.jobs.builder import Builder
 from wheelyard.jobs.worktree import BuildSource
@@ -20,7 +21,7 @@ from wheelyard.run.inputs import RunInputs
 from wheelyard.source import outside
 from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned import pypi
-from wheelyard.wheels import cibuildwheel_settings, named_paths, recipe, requirements
+from wheelyard.wheels import named_paths, recipe, requirements
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
 
 B = TypeVar("B", bound=BuildRecord)
@@ -110,7 +111,7 @@ class CacheKeys:
     def _personal_settings(self) -> list[str]:
         """A file of cibuildwheel's that git ignores is read all the same."""
         tree = self._checkout.tree()
-        paths = [self._inputs.project.root / name for name in cibuildwheel_settings.FILES]
+        paths = [self._inputs.project.root / name for name in cibuildwheel_table.FILES]
         return [
             str(path)
             for path in paths

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wheelyard.base import child_env, files, process
 from wheelyard.base.memo import Memo
-from wheelyard.config.project import Project, read_toml
+from wheelyard.config import cibuildwheel_table
 from wheelyard.plan.cells import Cell
 from wheelyard.plan.matrix import Plan
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
-from wheelyard.targets.pythons import PYTHONS, Python
+from wheelyard.targets.pythons import LOCKED_PYTHONS, Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
-FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
 _PACKAGE_MANAGER = re.compile(r"(?<![\w./-])(sudo|yum|dnf|microdnf|apt|apt-get|apk|brew|choco)\s")
 _CANNOT_CHANGE_A_WHEEL = (
     "before_test",
@@ -49,6 +50,9 @@ class CibuildwheelSettings:
     isolated: bool = True
     engine: str = "docker"
     image: str = ""
+    deployment_target: str = ""
+    """MACOSX_DEPLOYMENT_TARGET, if `environment` has it."""
+    dependency_versions: str = "pinned"
     before_test: str = ""
     test_command: str = ""
     test_environment: str = ""
@@ -57,6 +61,17 @@ class CibuildwheelSettings:
     test_groups: list[str] = field(default_factory=list)
     test_sources: list[str] = field(default_factory=list)
     test_skipped: bool = False
+
+    @property
+    def create_arguments(self) -> tuple[str, ...]:
+        """The project's own options for a container."""
+        match = re.search(r"create[-_]args:([^;]*)", self.engine)
+        return tuple(shlex.split(match[1])) if match else ()
+
+    @property
+    def mounts_host(self) -> bool:
+        """Whether a build has the host's files at /host."""
+        return not re.search(r"(?i)host[-_]mount: ?true", self.engine)
 
     @property
     def build_key(self) -> Key:
@@ -69,25 +84,33 @@ class CibuildwheelSettings:
         return Key.of(for_build, "cibuildwheel")
 
 
+@dataclass(frozen=True)
+class Question:
+    """What are the settings for an identifier, given these `CIBW_*` variables?"""
+
+    identifier: str
+    system: str
+    variables: Mapping[str, str]
+
+
 def manages_system_packages(command: str) -> bool:
     """Only in a container may such a command run."""
     return bool(_PACKAGE_MANAGER.search(command))
 
 
-def _table(project: Project) -> dict[str, Any]:
-    for name in FILES:
-        path = project.root / name
-        if path.is_file() and (table := read_toml(path).get("tool", {}).get("cibuildwheel")):
-            return dict(table)
-    return project.table("tool", "cibuildwheel")
-
-
-def config_text(project: Project) -> str:
-    """The project's cibuildwheel table, in a form that cibuildwheel reads whatever the file's encoding was."""
-    import tomlkit
-
-    table = _table(project)
-    return tomlkit.dumps({"tool": {"cibuildwheel": table}}) if table else ""
+def ask(toolbox: Toolbox, table: dict[str, Any], questions: Sequence[Question]) -> list[dict[str, Any]]:
+    """Have cibuildwheel resolve a table. Gives the fields of `CibuildwheelSettings` for each question."""
+    with process.scratch() as scratch:
+        files.write_text(scratch / "pyproject.toml", cibuildwheel_table.as_text(table))
+        request = {"file": str(scratch / "pyproject.toml"), "questions": list(map(vars, questions))}
+        result = process.run(
+            [toolbox.install("cibuildwheel").python, "-I", _HELPER],
+            what="reading the project's cibuildwheel settings",
+            remedy="Correct [tool.cibuildwheel] and any CIBW_* variable.",
+            stdin=json.dumps(request).encode(),
+            capture=True,
+        )
+    return list(json.loads(result.text))
 
 
 class CibuildwheelReader:
@@ -97,13 +120,13 @@ class CibuildwheelReader:
         self._plan = plan
         self._workspace = workspace
         self._toolbox = toolbox
-        self._by_identifier = Memo(self._read)
+        self._by_cell = Memo(self._read)
 
     def settings(self, cell: Cell) -> CibuildwheelSettings:
-        return CibuildwheelSettings(**self._by_identifier().get(cell.identifier, {}))
+        return CibuildwheelSettings(**self._by_cell().get(cell.identifier, {}))
 
     def _read(self) -> dict[str, Any]:
-        table = _table(self._plan.project)
+        table = cibuildwheel_table.read(self._plan.project)
         if child_env.cibuildwheel_settings():
             return self._ask()  # the answer is not kept, since variables may hold secrets
         if not table:
@@ -111,28 +134,30 @@ class CibuildwheelReader:
         memory = self._workspace.work / "cibuildwheel.json"
         # A digest ignores the order of keys, but one variable in `environment` may use an earlier one.
         key = files.digest(
-            repr(table), self._cells(), self._toolbox.versions("cibuildwheel"), files.sha256(_HELPER)
+            repr(table), list(self._cells()), self._toolbox.versions("cibuildwheel"), files.sha256(_HELPER)
         )
         answer = files.read_state(memory).get(key) or self._ask()
         files.write_json(memory, {key: answer})
         return dict(answer)
 
-    def _cells(self) -> list[tuple[str, str, str]]:
-        """For every Python, declared or not, since an abi3 wheel is tested on later ones."""
-        cells = [Cell(Python.parse(name), backend) for backend in self._plan.backends for name in PYTHONS]
-        return sorted(
-            {(cell.identifier, cell.backend.platform.system, cell.backend.platform.arch) for cell in cells}
-        )
+    def _cells(self) -> dict[str, Cell]:
+        """For the usual Pythons too, declared or not, since an abi3 wheel is tested on later ones."""
+        usual = [
+            Cell(Python.parse(name), backend) for backend in self._plan.backends for name in LOCKED_PYTHONS
+        ]
+        return {cell.identifier: cell for cell in [*usual, *self._plan.cells]}
 
     def _ask(self) -> dict[str, Any]:
-        with process.scratch() as scratch:
-            files.write_text(scratch / "pyproject.toml", config_text(self._plan.project))
-            result = process.run(
-                [self._toolbox.install("cibuildwheel").python, "-I", _HELPER],
-                what="reading the project's cibuildwheel settings",
-                remedy="Correct [tool.cibuildwheel] and any CIBW_* variable.",
-                stdin=json.dumps({"file": str(scratch / "pyproject.toml"), "cells": self._cells()}).encode(),
-                env=child_env.tool() | child_env.cibuildwheel_settings(),
-                capture=True,
-            )
-        return dict(json.loads(result.text))
+        cells, variables = self._cells(), child_env.cibuildwheel_settings()
+        questions = [
+            Question(identifier(self._toolbox, cell), cell.backend.platform.system, variables)
+            for cell in cells.values()
+        ]
+        answers = ask(self._toolbox, cibuildwheel_table.read(self._plan.project), questions)
+        return dict(zip(cells, answers, strict=True))
+
+
+def identifier(toolbox: Toolbox, cell: Cell) -> str:
+    """cibuildwheel's name for a cell, or the name that it would have."""
+    entry = toolbox.catalogue.find(cell.python, cell.backend.platform)
+    return entry.identifier if entry else cell.identifier

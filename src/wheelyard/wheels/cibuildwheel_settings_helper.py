@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shlex
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from cibuildwheel.environment import parse_environment
 from cibuildwheel.selector import selector_matches
 
 
-def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
+def settings(reader: Any, identifier: str) -> dict[str, Any]:
     """The fields of `CibuildwheelSettings` for one cell."""
 
     def get(name: str, option_format: Any = None, **keywords: Any) -> str:
@@ -31,18 +30,23 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
     repair_is_default = repair == reader.default_platform_options["repair-wheel-command"]
     environment = get("environment", options.EnvironmentFormat())
     frontend = get("build-frontend", table, env_plat=False)
-    image = get(f"manylinux-{arch}-image") if "linux" in identifier else ""
+    family, _, arch = identifier.partition("-")[2].partition("_")
+    image_key = f"{family}-{arch}-image"
+    image = get(image_key, ignore_empty=True) if image_key in reader.default_options else ""
+    assignments = parse_environment(environment).assignments
     return {
         "before_all": get("before-all", commands),
         "before_build": get("before-build", commands),
         "environment": environment,
-        "environment_names": [assignment.name for assignment in parse_environment(environment).assignments],
+        "environment_names": [assignment.name for assignment in assignments],
         "environment_pass": shlex.split(get("environment-pass", words)),
         "config_settings": config_settings,
         "repair_command": None if repair_is_default else repair,
         "isolated": "--no-isolation" not in frontend and "--no-build-isolation" not in frontend,
         "engine": get("container-engine", table),
-        "image": "" if image == reader.default_options.get(f"manylinux-{arch}-image") else image,
+        "image": "" if image == reader.default_options.get(image_key) else image,
+        "deployment_target": deployment_target(assignments) if family == "macosx" else "",
+        "dependency_versions": get("dependency-versions", table),
         "before_test": get("before-test", commands),
         "test_command": get("test-command", commands),
         "test_environment": get("test-environment", options.EnvironmentFormat()),
@@ -56,17 +60,25 @@ def settings(reader: Any, identifier: str, arch: str) -> dict[str, Any]:
     }
 
 
+def deployment_target(assignments: list[Any]) -> str:
+    """As it is written, so that nothing is run to find it."""
+    values = [item.value for item in assignments if item.name == "MACOSX_DEPLOYMENT_TARGET"]
+    return str(values[-1]).strip("\"'") if values else ""
+
+
 def main() -> None:
     request = json.load(sys.stdin)
-    found = {}
+    answers = []
     try:
-        for identifier, system, arch in request["cells"]:
-            reader = options.OptionsReader(Path(request["file"]), platform=system, env=os.environ)
-            with reader.identifier(identifier):
-                found[identifier] = settings(reader, identifier, arch)
+        for question in request["questions"]:
+            reader = options.OptionsReader(
+                Path(request["file"]), platform=question["system"], env=question["variables"]
+            )
+            with reader.identifier(question["identifier"]):
+                answers.append(settings(reader, question["identifier"]))
     except Exception as error:
         sys.exit(f"wheelyard: {error}")
-    print(json.dumps(found))
+    print(json.dumps(answers))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.run.inputs import RunInputs
+from wheelyard.targets.platforms import Platform
 from wheelyard.targets.table import Target
 from wheelyard.toolchains.pinned import conda
 
@@ -43,19 +44,23 @@ class CompilerCache:
     def contributions(self, request: JobRequest, builder: Builder) -> list[Contribution]:
         """This also starts the job's statistics afresh."""
         kind = self._inputs.config.compiler_cache
-        target = builder.build_platform.target
         (request.tree.folder / _STATISTICS).unlink(missing_ok=True)
         found = []
-        if kind != "none" and (ccache := self._program("ccache", target)):
+        if kind != "none" and (ccache := self._path("ccache", request.tree, builder)):
             found.append(self._ccache(ccache, request, builder))
-        if kind == "sccache" and (sccache := self._program("sccache", target)):
+        if kind == "sccache" and (sccache := self._path("sccache", request.tree, builder)):
             found.append(self._sccache(sccache, request.tree, builder))
         return found
 
+    def _path(self, name: str, tree: WorkTree, builder: Builder) -> str:
+        """As the job sees it. Where conda-forge's cannot run, a bare name lets the agent take the image's own."""
+        platform = builder.build_platform if builder.platform.system == "linux" else Platform.of_host()
+        if not conda.runs_on(platform):
+            return name
+        program = self._program(name, platform.target)
+        return builder.job_path(program, tree) if program else ""
+
     def _install(self, name: str, target: Target) -> Path | None:
-        if not target.conda_subdir:
-            terminal.warn_once(f"building without {name}: conda-forge has none for {target.arch}")
-            return None
         try:
             prefix = self._client.install(conda.programs(name, subdir=target.conda_subdir))
         except CommandError as error:
@@ -67,7 +72,7 @@ class CompilerCache:
             )
         return prefix / "bin" / name
 
-    def _ccache(self, program: Path, request: JobRequest, builder: Builder) -> Contribution:
+    def _ccache(self, program: str, request: JobRequest, builder: Builder) -> Contribution:
         tree = request.tree
         namespace = _namespace(builder)
         if self._embeds_files.get(request.inputs_digest, lambda: _mentions_incbin(tree.source)):
@@ -86,19 +91,15 @@ class CompilerCache:
             # which only Objective-C reads, so any changed input sends it back to the preprocessor.
             "OBJC_INCLUDE_PATH": f"/{request.inputs_digest[:16]}",
         }
-        return Contribution(
-            layer=Layer.COMPILER_CACHE, ccache=builder.job_path(program, tree), default_variables=defaults
-        )
+        return Contribution(layer=Layer.COMPILER_CACHE, ccache=program, default_variables=defaults)
 
-    def _sccache(self, program: Path, tree: WorkTree, builder: Builder) -> Contribution:
+    def _sccache(self, program: str, tree: WorkTree, builder: Builder) -> Contribution:
         variables = {
             "SCCACHE_DIR": builder.job_path(cache.subfolder("sccache"), tree),
             "SCCACHE_CACHE_SIZE": f"{self._limit // 1024}K",
             **child_env.sccache_server(),
         }
-        return Contribution(
-            layer=Layer.COMPILER_CACHE, sccache=builder.job_path(program, tree), sccache_variables=variables
-        )
+        return Contribution(layer=Layer.COMPILER_CACHE, sccache=program, sccache_variables=variables)
 
 
 def _mentions_incbin(source: Path) -> bool:

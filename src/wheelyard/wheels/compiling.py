@@ -10,6 +10,7 @@ from pathlib import Path
 from wheelyard.agent.job import JobReport
 from wheelyard.base import terminal
 from wheelyard.base.memo import Results
+from wheelyard.containers.image import Image
 from wheelyard.dependencies import prefixes
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Cell
@@ -45,6 +46,8 @@ class CompiledWheel:
     build_type: str
     native_flag: str
     """A flag such as `-march=native`, if the build used one."""
+    image: Image | None
+    """The one that it was built in."""
 
 
 class WheelCompiler:
@@ -56,7 +59,8 @@ class WheelCompiler:
 
     def compile(self, inputs: CellInputs, recipe: Recipe, processors: int) -> CompiledWheel:
         cell, builder = inputs.cell, recipe.builder
-        name = cell.id if builder.platform == cell.backend.platform else f"{cell.id}-{builder.platform.arch}"
+        arch = builder.platform.arch
+        name = cell.id if arch == cell.backend.platform.arch else f"{cell.id}-{arch}"
         tree = WorkTree(
             self._workspace.work / "cells" / name, recipe.source.project_folder, interchangeable=True
         )
@@ -87,6 +91,7 @@ class WheelCompiler:
             statistics=compiler_cache.statistics(tree),
             build_type=tree.build_type(),
             native_flag=tree.native_flag(result.output),
+            image=builder.image(),
         )
 
     def _core(self, recipe: Recipe, settings_key: Key) -> WorkTree | None:

@@ -29,17 +29,16 @@ def build(recipe: Recipe, preset: str, tree: WorkTree, settings: Key) -> None:
 
 
 def _request(recipe: Recipe, preset: str, tree: WorkTree, inputs_digest: str) -> JobRequest:
-    before_all, container_layers = recipe.container_setup(tree)
     commands, cmake_layers = recipe.plain_cmake(tree)
     install = Command(["cmake", "--install", recipe.builder.job_path(tree.build, tree)])
     return JobRequest(
         tree=tree,
-        task=Task(before=before_all, commands=[*commands, install]),
+        task=Task(commands=[*commands, install]),
         contributions=[
             recipe.preset_layer(preset, tree),
             recipe.backend_layer(recipe.placeholders(tree), for_wheel=False),
             recipe.options_layer(),
-            *container_layers,
+            *recipe.container_layers(),
             *cmake_layers,
         ],
         prefixes=list(recipe.prefixes.values()),

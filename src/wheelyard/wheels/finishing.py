@@ -48,7 +48,7 @@ class WheelFinisher:
             requires=backend.settings.requires,
         )
         if backend.settings.cuda:
-            repair.search_nvidia_packages(self._toolbox, backend.settings.cuda, wheel)
+            repair.search_nvidia_packages(self._toolbox, backend.settings.cuda, wheel, compiled[0].image)
         if self._signs and backend.settings.after_repair:
             self._sign(backend, wheel)
         return wheelfile.sole_wheel(wheel.parent)

@@ -49,7 +49,11 @@ def for_build(
     texts.append(cibuildwheel.repair_command or "")
     if backend.platform.system != "linux":
         return outside.named_in(texts)
-    # cibuildwheel mounts the host's files at /host. Any other path is the image's.
+    return from_a_container(texts, cibuildwheel)
+
+
+def from_a_container(texts: Iterable[str], cibuildwheel: CibuildwheelSettings) -> list[str]:
+    """cibuildwheel mounts the host's files at /host. Any other path is the image's."""
     on_the_host = [f"/{part}" for text in texts for part in text.split("/host/")[1:]]
     return outside.named_in([*on_the_host, cibuildwheel.engine])
 

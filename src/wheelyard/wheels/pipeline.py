@@ -79,7 +79,7 @@ class WheelPipeline:
         wanted += [*settings.build_requires, *dynamic_requires]
         if builders[0].route == "local" and wheel_job.local_before_build(self.cibuildwheel.settings(cell)):
             wanted.append("pip")  # such a hook expects it, as cibuildwheel's environments have it
-        pins = self.requirements.resolve(wanted, cell.python, builders[0].build_platform)
+        pins = self.requirements.resolve(wanted, cell.python, builders[0])
         return CellInputs(
             cell=cell,
             pins=pins,

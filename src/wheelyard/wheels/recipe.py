@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -89,8 +90,15 @@ class Recipe:
     def resolve_preset(self, name: str, tree: WorkTree) -> Preset:
         """A preset as a job in this tree would see it."""
         environment = child_env.passed(_named_in_presets(self.plan, self.backend)) | {"PATH": _INHERITED_PATH}
-        source = self.builder.job_path(tree.project, tree)
-        return self.plan.presets.resolve(name, self.backend.platform.system, source, environment)
+        return self.plan.presets.resolve(
+            name, self.backend.platform.system, self.cmake_source(tree), environment
+        )
+
+    def cmake_source(self, tree: WorkTree) -> str:
+        """The folder with the presets, as a job in this tree sees it."""
+        project = self.plan.project
+        from_project = os.path.relpath(project.presets_folder, project.root)
+        return self.builder.job_path(Path(os.path.normpath(tree.project / from_project)), tree)
 
     def preset_layer(self, name: str, tree: WorkTree) -> Contribution:
         """A preset's settings, for a job in which CMake is not the one to read the preset."""
@@ -122,11 +130,10 @@ class Recipe:
         """The project's `environment`, for a job that cibuildwheel does not run."""
         return Contribution(layer=Layer.CIBUILDWHEEL, assignments=self.cibuildwheel.environment)
 
-    def container_setup(self, tree: WorkTree) -> tuple[str, list[Contribution]]:
-        """`before-all` and its environment, since other jobs in a wheel's image need the same packages."""
-        if self.builder.route != "cibuildwheel" or self.backend.platform.system != "linux":
-            return "", []
-        return self.hook_command(self.cibuildwheel.before_all, tree), [self.cibuildwheel_environment()]
+    def container_layers(self) -> list[Contribution]:
+        """Other jobs in a wheel's image need its `environment` too, to find what `before-all` installed."""
+        is_in_container = (self.builder.route, self.backend.platform.system) == ("cibuildwheel", "linux")
+        return [self.cibuildwheel_environment()] if is_in_container else []
 
     def hook_command(self, command: str, tree: WorkTree) -> str:
         """One of cibuildwheel's hooks, with its placeholders filled in as cibuildwheel would."""
@@ -141,7 +148,7 @@ class Recipe:
         build = self.builder.job_path(tree.build, tree)
         targets = ["--target", target] if target else []
         commands = [
-            Command(["cmake", "-S", ".", "-B", build, "-G", "Ninja", CMAKE_ARGUMENTS]),
+            Command(["cmake", "-S", self.cmake_source(tree), "-B", build, "-G", "Ninja", CMAKE_ARGUMENTS]),
             Command(["cmake", "--build", build, *targets]),
         ]
         release_by_default = Contribution(layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": "Release"})
@@ -153,7 +160,7 @@ class Recipe:
 
 
 class Recipes:
-    """Makes recipes, which includes preparing the native dependencies."""
+    """Makes recipes, which includes preparing the native dependencies and running `before-all`."""
 
     def __init__(
         self,
@@ -168,6 +175,8 @@ class Recipes:
         self._cibuildwheel = cibuildwheel
 
     def prepare(self, cell: Cell, builder: Builder, source: BuildSource) -> Recipe:
+        prefixes = self._dependencies.prepare(cell.backend, builder)
+        builder, source = builder.after_before_all(source)
         return Recipe(
             plan=self._inputs.plan,
             options=self._inputs.options,
@@ -175,7 +184,7 @@ class Recipes:
             builder=builder,
             source=source,
             cibuildwheel=self._cibuildwheel.settings(cell),
-            prefixes=self._dependencies.prepare(cell.backend, builder),
+            prefixes=prefixes,
             build_variables=self._checkout.build_variables(source.version),
         )
 

@@ -12,6 +12,9 @@ from pathlib import Path
 from wheelyard.audit import binaries, contents
 from wheelyard.audit.rules import DRIVER_LIBRARIES, NVIDIA_LIBRARIES
 from wheelyard.base import archives, child_env, files, host, process
+from wheelyard.containers import container as containers
+from wheelyard.containers.image import Image
+from wheelyard.containers.mounts import Mounts
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Backend
 from wheelyard.targets.platforms import Platform
@@ -59,7 +62,12 @@ def options(platform: Platform, excluded: Sequence[str], library_folders: Sequen
         longest_parts = [max(re.split(r"[*?]", pattern), key=len) for pattern in excluded]
         return words + [f"--exclude={part}" for part in longest_parts]
     paths = [f"--add-path={folder}" for folder in library_folders]
-    return ["--ignore-existing", *paths, *(f"--exclude={pattern}" for pattern in excluded)]
+    return [
+        "--ignore-existing",
+        "--analyze-existing",
+        *paths,
+        *(f"--exclude={pattern}" for pattern in excluded),
+    ]
 
 
 def exact_platform_options(platform: Platform) -> list[str]:
@@ -127,10 +135,9 @@ def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[
     return env
 
 
-def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, wheel: Path) -> None:
+def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, wheel: Path, image: Image | None) -> None:
     """Let the binaries find NVIDIA's libraries in NVIDIA's own wheels, before they try the system's."""
     cuda_major = int(cuda_version.partition(".")[0])
-    patchelf = toolbox.install("auditwheel").bin / "patchelf"
     with wheelfile.unpacked(wheel) as folder:
         for name in files.sizes(folder):
             to_site_packages = "../" * contents.installed_path(name).count("/")
@@ -140,9 +147,17 @@ def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, wheel: Path) -> 
                 ]
                 if paths:
                     rpath = ":".join(dict.fromkeys([*binary.search_paths, *paths]))
-                    process.run(
-                        [patchelf, "--force-rpath", "--set-rpath", rpath, folder / name], what="patchelf"
-                    )
+                    _set_rpath(toolbox, image, folder / name, rpath)
+
+
+def _set_rpath(toolbox: Toolbox, image: Image | None, file: Path, rpath: str) -> None:
+    """With the image's patchelf if there is an image, since Windows has none."""
+    arguments: process.Argv = ["--force-rpath", "--set-rpath", rpath, file]
+    if not image:
+        process.run([toolbox.install("auditwheel").bin / "patchelf", *arguments], what="patchelf")
+        return
+    with containers.started(image, Mounts({file.parent: "/wheelyard/wheel"})) as container:
+        container.run(["patchelf", *arguments], what="patchelf")
 
 
 def _nvidia_folders(needed: Sequence[str], cuda_major: int) -> list[str]:

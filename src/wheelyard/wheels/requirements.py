@@ -8,6 +8,7 @@ from typing import TypeVar
 from wheelyard.base import files
 from wheelyard.base.memo import Memo
 from wheelyard.jobs.agent_process import DynamicRequiresChangedError
+from wheelyard.jobs.builder import Builder
 from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
@@ -15,6 +16,7 @@ from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
+from wheelyard.toolchains.pinned.uv_in_container import InImage
 
 T = TypeVar("T")
 
@@ -26,9 +28,9 @@ class BuildRequirements:
         self._workspace = workspace
         self._resolved = Memo(_resolve)
 
-    def resolve(self, wanted: Iterable[str], python: Python, build_platform: Platform) -> uv.Answer:
-        # uv cannot be told that a Python is free-threaded, so both kinds share one answer.
-        return self._resolved(tuple(wanted), Python(python.minor), build_platform)
+    def resolve(self, wanted: Iterable[str], python: Python, builder: Builder | None = None) -> uv.Answer:
+        """For a builder's jobs, or else for this host."""
+        return self._resolved(tuple(wanted), python.version, _resolver_target(python, builder))
 
     def with_dynamic_requires(self, name: str, build: Callable[[list[str]], T]) -> T:
         """Build with what the build backend asked for last time, and again if it now asks for something else.
@@ -43,10 +45,19 @@ class BuildRequirements:
             return build(changed.dynamic_requires)
 
 
-def _resolve(wanted: tuple[str, ...], python: Python, build_platform: Platform) -> uv.Answer:
+def _resolver_target(python: Python, builder: Builder | None) -> uv.ResolverTarget:
+    """uv is told of a Python where it has words for it, and must otherwise ask the real one."""
+    platform = builder.build_platform if builder else Platform.of_host()
+    if not builder or (python.is_cpython and platform.target.uv_triple):
+        return uv.target(python, platform)  # the free-threaded kind gets the same answer
+    image = builder.image()
+    return uv.ResolverTarget((f"--python={builder.interpreter(python)}",), InImage(image) if image else None)
+
+
+def _resolve(wanted: tuple[str, ...], python: str, target: uv.ResolverTarget) -> uv.Answer:
     return uv.resolve(
         wanted,
-        *uv.target(python, build_platform),
+        target,
         what=f"resolving the build requirements for Python {python}",
         remedy="Check `build-system.requires` and `build-requires`.",
     )

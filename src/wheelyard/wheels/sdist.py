@@ -115,7 +115,7 @@ class SdistBuilder:
     def _build(self, folder: Path, nightly: Nightly | None, dynamic_requires: list[str]) -> Sdist:
         project, config = self._inputs.project, self._inputs.config
         wanted = [*project.build_system["requires"], *config.build_requires, *dynamic_requires]
-        pins = self._requirements.resolve(wanted, self._python(), Platform.of_host())
+        pins = self._requirements.resolve(wanted, self._python())
         key = self._key(pins.lines, nightly).digest
         if not self._inputs.options.force and (earlier := remembered(folder, key)):
             return earlier
@@ -194,7 +194,7 @@ class SdistBuilder:
         plan = self._inputs.plan
         cells = self._inputs.selection.cells or plan.cells
         usual = [cell for cell in cells if str(cell.python) in DEFAULT_PYTHONS]
-        return min(cell.python for cell in usual or plan.cells)
+        return Python(min(cell.python.minor for cell in usual or plan.cells))
 
     def _run(self, request: JobRequest) -> Path:
         output = files.empty_folder(request.tree.built)

@@ -149,6 +149,8 @@ def _steps(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
         yield from _cache_steps(job, shard)
     if job.downloads:
         yield from _download_steps(pipeline, job)
+    if not job.settings.pool and (command := job.emulator_command("x86_64")):
+        yield {"bash": command, "displayName": f"Emulate {job.platform.arch}"}
     for step in job.settings.steps:
         if step.run:
             yield {"bash": step.run, "displayName": step.name or None}

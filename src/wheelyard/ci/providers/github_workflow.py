@@ -224,6 +224,9 @@ def _steps(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
     if job.downloads:
         inputs = {"pattern": job.download_pattern, "merge-multiple": True, "path": pipeline.wheelhouse}
         yield _action("download-artifact", inputs)
+    hosted_arch = "aarch64" if job.platform.target.github_runner.endswith("-arm") else "x86_64"
+    if not job.settings.runner and (command := job.emulator_command(hosted_arch)):
+        yield {"name": f"Emulate {job.platform.arch}", "run": command}
     for step in job.settings.steps:
         yield {
             "name": step.name or None,

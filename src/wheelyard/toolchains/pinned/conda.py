@@ -5,19 +5,26 @@ from __future__ import annotations
 import functools
 import json
 import os
+import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import cache, certificates, child_env, files, host, process, terminal
+from wheelyard.base.errors import CommandError
+from wheelyard.base.memo import Memo
 from wheelyard.config.model import Config
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import pypi
+from wheelyard.toolchains.pinned import library_links, pypi
 
 LOCK = pypi.LOCKS / "conda.json"
 GCC = "14.3"
 GCC_FOR_OLD_CUDA = "11.4"
+_OLDEST_GLIBC = (2, 17)
+_ASK_AGAIN_SECONDS = 3600
+_HAS_NO_SOLUTION = re.compile(r"(?i)no candidates were found|cannot solve")
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,15 @@ def host_subdir() -> str:
     return Platform.of_host().target.conda_subdir
 
 
+def runs_on(platform: Platform) -> bool:
+    """Whether conda-forge has programs that can start there."""
+    is_too_old = platform.system == "linux" and platform.version < _OLDEST_GLIBC
+    return bool(platform.target.conda_subdir) and not is_too_old
+
+
 def python(version: Python, subdir: str = "") -> Packages:
     """Here and below, `subdir` is the conda platform that it runs on. By default, this host's."""
-    build = version.abi if version.minor >= 13 else "cpython"
+    build = version.short_name if version.minor >= 13 else "cpython"
     return Packages(f"python-{version}", subdir or host_subdir(), (f"python {version.version}.* *_{build}",))
 
 
@@ -73,6 +86,7 @@ class Conda:
     def __init__(self, config: Config) -> None:
         self._pins = config.pins
         self._channel = os.environ.get("WHEELYARD_CONDA_MIRROR") or config.conda_mirror or "conda-forge"
+        self.has = Memo(self._has)
 
     def solve(self, packages: Packages) -> list[str]:
         """Ask the channel afresh. The lines are those of `contents`."""
@@ -96,8 +110,24 @@ class Conda:
                 activity.step(f"resolving {', '.join(packages.specs)}")
                 files.write_json(folder / "solution.json", self.solve(packages))
 
-        folder = cache.entry(f"solution-{packages.name}", [packages.key, packages.glibc], fill)
+        folder = cache.entry(f"solution-{packages.name}", [packages.key, packages.glibc, self._channel], fill)
         return list(json.loads((folder / "solution.json").read_text()))
+
+    def _has(self, packages: Packages) -> bool:
+        """Asking is slow, so a "no" is believed for a while."""
+        if packages.key in _lock():
+            return True
+        note = cache.subfolder("failed-solves") / files.digest(packages.key, self._channel)[:16]
+        if note.exists() and time.time() - note.stat().st_mtime < _ASK_AGAIN_SECONDS:
+            return False
+        try:
+            self.contents(packages)
+        except CommandError as error:
+            if not _HAS_NO_SOLUTION.search(error.excerpt):
+                raise
+            files.write_text(note, str(time.time()))
+            return False
+        return True
 
     def version(self, packages: Packages, name: str) -> str:
         """The version of one package in a prefix."""
@@ -120,6 +150,8 @@ class Conda:
         }
         with process.afterwards(folder=str(downloads)):
             self._run_helper(request, what="installing from conda-forge", capture=False)
+        if subdir.startswith("linux") and host.system() == "windows":
+            library_links.restore(folder / "lib")
 
     def install(
         self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, files, host, terminal
+from wheelyard.base import cache, child_env, files, host, process, terminal
 from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 
 LOCKS = Path(__file__).with_name("locks")
@@ -22,7 +23,9 @@ TOOLS = {
     "abi3audit": ["abi3audit"],
     "twine": ["twine"],
     "cibuildwheel": ["cibuildwheel"],
-    "cibuildwheel-py38": ["cibuildwheel<4"],  # the last line of releases that builds for Python 3.8
+    "cibuildwheel-3": [
+        "cibuildwheel<4"
+    ],  # for the Pythons that later ones have dropped, such as 3.8 and 3.13t
     "delocate": ["delocate"],
     "delvewheel": ["delvewheel"],
     "zig": ["ziglang"],
@@ -62,8 +65,8 @@ def _lock(name: str) -> str:
 
 
 def _overrides(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """The project's `pins` that apply to a set. Python 3.8's cibuildwheel cannot follow the usual one's."""
-    if name == "cibuildwheel-py38":
+    """The project's `pins` that apply to a set. The older cibuildwheel cannot follow the usual one's."""
+    if name == "cibuildwheel-3":
         return {}
     return {package: pins[package] for package in map(requirement_name, TOOLS[name]) if package in pins}
 
@@ -75,18 +78,51 @@ def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
     return usual | _overrides(name, pins)
 
 
-def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
-    overridden = _overrides(name, pins)
+def _requirements(name: str, pins: Mapping[str, str]) -> list[str]:
+    """The lock, with its hashes, unless the project asks for other versions."""
+    if not _overrides(name, pins):
+        return [_lock(name)]
+    return [f"{package}=={version}" for package, version in versions(name, pins).items()]
+
+
+@contextlib.contextmanager
+def _installing(name: str, pins: Mapping[str, str]) -> Iterator[str]:
+    """Yield the remedy for a failure."""
     wanted = [f"{package}=={version}" for package, version in versions(name, pins).items()]
     with terminal.activity(name) as activity:
         activity.step("installing " + " ".join(wanted))
         uv.require_access(wanted[0])
+        yield (
+            "Check `pins` in [tool.wheelyard]."
+            if _overrides(name, pins)
+            else "Check the network and the index."
+        )
+
+
+def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
+    with _installing(name, pins) as remedy:
         uv.run(
             *("pip", "install", *options, "-r", "-"),
             what=f"installing {name}",
-            remedy="Check `pins` in [tool.wheelyard]." if overridden else "Check the network and the index.",
-            requirements=wanted if overridden else [_lock(name)],
+            remedy=remedy,
+            requirements=_requirements(name, pins),
             env={"UV_CONSTRAINT": "", "UV_EXCLUDE_NEWER": "false"},
+        )
+
+
+def _install_for(platform: Platform, name: str, pins: Mapping[str, str], folder: Path) -> None:
+    """By pip, since uv has no name for most Linux platforms."""
+    major, newest = platform.version
+    usable = [Platform(platform.target, (major, minor)) for minor in range(newest, 0, -1)]
+    options = [f"--platform={tag}" for older in usable for tag in older.tags]
+    options += ["--only-binary=:all:", "--no-deps", "--no-user", "--no-cache-dir", f"--target={folder}"]
+    with _installing(name, pins) as remedy, uv.configured() as installer, process.scratch() as scratch:
+        files.write_text(scratch / "requirements.txt", "\n".join(_requirements(name, pins)))
+        process.run(
+            [sys.executable, "-m", "pip", "install", *options, "-r", scratch / "requirements.txt"],
+            what=f"installing {name} for {platform}",
+            remedy=remedy,
+            env=child_env.pip() | installer,
         )
 
 
@@ -104,16 +140,15 @@ def install(name: str, pins: Mapping[str, str]) -> Tool:
 
 def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
     """The folders with the real CMake and Ninja, for this host or for a container. They need no Python."""
-    target = [f"--python={uv.base_python()}"]
-    foreign_platform = ""
-    if platform and not platform.is_host:
-        target = uv.target(Python(12), platform)
-        foreign_platform = uv.platform_option(platform)
+    foreign = platform if platform and not platform.is_host else None
 
     def fill(folder: Path) -> None:
-        _install("cmake", pins, "--target", folder, *target)
+        if foreign:
+            _install_for(foreign, "cmake", pins, folder)
+        else:
+            _install("cmake", pins, "--target", folder, f"--python={uv.base_python()}")
 
-    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), foreign_platform]
+    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), str(foreign or "")]
     folder = cache.entry("cmake", key, fill)
     ninja = next(path for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))
     return [folder / "cmake/data/bin", ninja.parent]

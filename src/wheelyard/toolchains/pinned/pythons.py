@@ -1,7 +1,9 @@
-"""conda-forge's Pythons, set up to compile extensions as a manylinux image's do."""
+"""conda-forge's Pythons, set up to compile extensions as python.org's and a manylinux image's do."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Mapping
 from pathlib import Path
 
 from wheelyard.base import files
@@ -23,6 +25,14 @@ _PLAIN_BUILD = {
     "CPPFLAGS": "",
     "LDFLAGS": "",
 }
+_MACOS_LINK = "-bundle -undefined dynamic_lookup"
+_PLAIN_MACOS_BUILD = _PLAIN_BUILD | {
+    "CC": "clang",
+    "CXX": "clang++",
+    "LDSHARED": f"clang {_MACOS_LINK}",
+    "BLDSHARED": f"clang {_MACOS_LINK}",
+    "LDCXXSHARED": f"clang++ {_MACOS_LINK}",
+}
 
 
 def build_settings_file(prefix: Path) -> Path:
@@ -33,10 +43,10 @@ def build_settings_file(prefix: Path) -> Path:
     )
 
 
-def use_plain_flags(prefix: Path) -> None:
+def use_plain_flags(prefix: Path, flags: Mapping[str, str] = _PLAIN_BUILD) -> None:
     """Edit an installed Python, so that its extensions name no folder of conda's."""
     path = build_settings_file(prefix)
-    files.write_text(path, f"{path.read_text('utf-8')}\nbuild_time_vars.update({_PLAIN_BUILD!r})\n")
+    files.write_text(path, f"{path.read_text('utf-8')}\nbuild_time_vars.update({flags!r})\n")
     for compiled in path.parent.glob("__pycache__/_sysconfigdata*"):
         compiled.unlink()
     # Python 3.8's Python.h would include crypt.h, which it does not need and the sysroot lacks.
@@ -44,12 +54,18 @@ def use_plain_flags(prefix: Path) -> None:
         files.write_text(header, header.read_text("utf-8").replace("#define HAVE_CRYPT_H 1\n", ""))
 
 
+def is_offered(client: conda.Conda, python: Python, subdir: str = "") -> bool:
+    """Whether the channel has it, for this host or for the conda platform `subdir`."""
+    return python.is_cpython and client.has(conda.python(python, subdir))
+
+
 def install(client: conda.Conda, python: Python, subdir: str = "") -> Path:
-    """The prefix of a Python for this host, or for the conda platform `subdir`."""
+    """Gives its prefix."""
     packages = conda.python(python, subdir)
     if packages.subdir.startswith("win"):
         return client.install(packages)
-    return client.install(packages, use_plain_flags, _PLAIN_BUILD)
+    flags = _PLAIN_MACOS_BUILD if packages.subdir.startswith("osx") else _PLAIN_BUILD
+    return client.install(packages, functools.partial(use_plain_flags, flags=flags), flags)
 
 
 def executable(prefix: Path) -> Path:

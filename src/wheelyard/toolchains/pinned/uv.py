@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +52,18 @@ class Answer:
         return f"{what} came from uv's cache, since {self.unreachable}" if self.unreachable else ""
 
 
+Runner = Callable[[Sequence[str | Path], str, PackageSources, Mapping[str, str]], process.Result]
+"""Starts uv somewhere, with these arguments, standard input, sources and further variables."""
+
+
+@dataclass(frozen=True)
+class ResolverTarget:
+    """A Python to choose packages for: how uv is told of it, and where uv must run, if not on this host."""
+
+    options: tuple[str | Path, ...]
+    runner: Runner | None = None
+
+
 @functools.cache
 def executable() -> str:
     import uv
@@ -70,7 +82,7 @@ def python_of(environment: Path) -> Path:
 
 def site_of(environment: Path) -> Path:
     """An environment's site-packages."""
-    return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/python*/site-packages"))
+    return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/*/site-packages"))
 
 
 def constraint_files() -> list[str]:
@@ -119,6 +131,7 @@ def run(
     sources: PackageSources | None = None,
     env: Mapping[str, str] | None = None,
     needs_network: bool = False,
+    runner: Runner | None = None,
 ) -> Answer:
     """Run uv, with `requirements` on standard input.
 
@@ -128,7 +141,8 @@ def run(
     stdin = "".join(f"{line}\n" for line in requirements)
 
     def attempt(more: Mapping[str, str]) -> list[str]:
-        return _run_once(arguments, stdin, sources, {**(env or {}), **more}, what=what, remedy=remedy)
+        result = (runner or _on_this_host)(arguments, stdin, sources, {**(env or {}), **more})
+        return _lines_of(result, what, remedy)
 
     unreachable = "UV_OFFLINE is set" if _is_told_to_stay_offline() else ""
     if not unreachable:
@@ -154,18 +168,12 @@ def _is_told_to_stay_offline() -> bool:
     return os.environ.get("UV_OFFLINE", "").lower() in ("1", "true")
 
 
-def _run_once(
-    arguments: Sequence[str | Path],
-    stdin: str,
-    sources: PackageSources,
-    env: Mapping[str, str],
-    *,
-    what: str,
-    remedy: str = "",
-) -> list[str]:
+def _on_this_host(
+    arguments: Sequence[str | Path], stdin: str, sources: PackageSources, env: Mapping[str, str]
+) -> process.Result:
     with configured(sources) as installer:
         private = Path(installer["UV_CONFIG_FILE"]).parent
-        result = process.run(
+        return process.run(
             [executable(), *arguments],
             cwd=private,  # and not the project, whose [tool.uv] could move versions
             env={**child_env.uv(logs_in=package_sources.uses_keyring()), **installer, **env},
@@ -173,6 +181,9 @@ def _run_once(
             capture=True,
             check=False,
         )
+
+
+def _lines_of(result: process.Result, what: str, remedy: str = "") -> list[str]:
     if result.code:
         raise index_faults.in_output(result.output) or result.error(what, remedy)
     return result.text.splitlines()
@@ -183,7 +194,7 @@ def _fault_of(index: str, package: str) -> PackageIndexError | None:
     arguments = [*_COMPILE, "--no-deps", "--only-binary=:all:", "--refresh", f"--python={base_python()}"]
     env = _NO_RETRIES | {"UV_INDEX_STRATEGY": "first-index"}  # only then does uv report a refusal
     try:
-        _run_once(arguments, package, PackageSources((index,), uses_pypi=False), env, what="asking")
+        _lines_of(_on_this_host(arguments, package, PackageSources((index,), uses_pypi=False), env), "asking")
     except PackageIndexError as fault:
         return fault
     except CommandError:
@@ -233,13 +244,16 @@ def platform_option(platform: Platform) -> str:
     return f"--python-platform={triple}"
 
 
-def target(python: Python, platform: Platform) -> list[str]:
-    """Options that make uv choose packages for a Python that it does not have at hand."""
-    return [f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform)]
+def target(python: Python, platform: Platform) -> ResolverTarget:
+    """A CPython that uv does not have at hand, on a platform that it has a name for."""
+    return ResolverTarget(
+        (f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform))
+    )
 
 
 def resolve(
     requirements: Sequence[str],
+    for_python: ResolverTarget,
     *options: str | Path,
     what: str,
     remedy: str = "",
@@ -252,7 +266,9 @@ def resolve(
     require_access(requirements[0], sources)
     return run(
         *_COMPILE,
+        *for_python.options,
         *options,
+        runner=for_python.runner,
         what=what,
         remedy=remedy,
         requirements=requirements,

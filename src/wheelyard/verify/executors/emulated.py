@@ -16,15 +16,19 @@ from wheelyard.verify.executors.executor import ExecutorRequest, Sandbox
 _OLDEST_GLIBC = (2, 28)
 
 
-def host_can_emulate() -> bool:
-    return (host.system(), host.arch()) == ("linux", "x86_64")
+def can_run(request: ExecutorRequest) -> bool:
+    """Whether this host can have the emulators, and conda-forge has the wheel's Python."""
+    if not host.glibc() or (host.system(), host.arch()) != ("linux", "x86_64"):
+        return False
+    return request.toolbox.conda_has(request.python, request.platform)
 
 
-def resolver_options(request: ExecutorRequest, python: Python) -> list[str | Path]:
+def resolver_target(request: ExecutorRequest) -> uv.ResolverTarget:
     platform = replace(request.platform, version=max(request.platform.version, _OLDEST_GLIBC))
-    if python.free_threaded:  # only an interpreter can tell uv that
-        return ["--python", request.toolbox.interpreter(python), uv.platform_option(platform)]
-    return list(uv.target(python, platform))
+    if request.python.free_threaded:  # only an interpreter can tell uv that
+        interpreter = request.toolbox.interpreter(request.python)
+        return uv.ResolverTarget(("--python", interpreter, uv.platform_option(platform)))
+    return uv.target(request.python, platform)
 
 
 def site_packages(folder: Path, python: Python) -> Path:
@@ -32,14 +36,12 @@ def site_packages(folder: Path, python: Python) -> Path:
 
 
 def create_sandbox(
-    request: ExecutorRequest, python: Python, folder: Path, start_python: str, variables: Mapping[str, str]
+    request: ExecutorRequest, folder: Path, start_python: str, variables: Mapping[str, str]
 ) -> Sandbox:
     """`start_python` is the shell command that the sandbox's `python` stands for."""
-    site = site_packages(folder, python)
+    site = site_packages(folder, request.python)
     site.mkdir(parents=True, exist_ok=True)
-    sandbox = _EmulatedSandbox(
-        folder, site, [*resolver_options(request, python), "--target", site], variables
-    )
+    sandbox = _EmulatedSandbox(folder, site, [*resolver_target(request).options, "--target", site], variables)
     for name in ("python", "python3"):
         files.write_text(sandbox.programs / name, shell.script(f'exec {start_python} "$@"'), executable=True)
     return sandbox

@@ -3,39 +3,55 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
-from wheelyard.base import host, process
+from wheelyard.base import child_env, host, process
 from wheelyard.base.errors import Unavailable
-from wheelyard.plan.cells import Backend
+from wheelyard.plan.cells import Cell
+from wheelyard.records.keys import Key
 from wheelyard.records.kinds import ExecutorKind
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.verify.executors.images import TestImages
+
+Shell = Literal["bash", "sh", "cmd"]
 
 
 class NoHardwareError(Unavailable):
     """Nothing here can run the wheel. It is the one thing that a waiver excuses."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExecutorRequest:
     """What must be run."""
 
-    backend: Backend
+    cell: Cell
     platform: Platform
     """One slice of the backend's."""
     toolbox: Toolbox
+    images: TestImages
+    pull: bool = True
+    """Without it, an image that would be pulled is taken on trust."""
+
+    @property
+    def python(self) -> Python:
+        return self.cell.python
 
 
 @dataclass(frozen=True)
 class Sandbox:
-    """A clean Python environment to install into and to test in. An executor may give a subclass."""
+    """A clean Python environment to install into and to test in. An executor may give a subclass.
+
+    Every `Path` that it takes or gives is one of this machine's.
+    """
 
     folder: Path
     site_packages: Path
@@ -53,15 +69,33 @@ class Sandbox:
     def python(self) -> Path:
         return uv.python_of(self.folder)
 
+    @property
+    def shell(self) -> Shell:
+        """The one that runs the user's commands."""
+        if host.WINDOWS:
+            return "cmd"
+        return "bash" if shutil.which("bash") else "sh"
+
+    def path(self, path: Path) -> str:
+        """A file or folder as its programs see it."""
+        return str(path)
+
+    def address(self, file: Path) -> str:
+        """The same, as an installer takes it."""
+        return file.resolve().as_uri()
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A temporary folder that its programs can write in."""
+        return process.scratch()
+
     def install(self, pins: Sequence[str], sources: PackageSources) -> None:
         """Install exactly these packages."""
         arguments = [*self.install_options, "--no-deps", "-r", "-"]
         uv.run("pip", "install", *arguments, what="installing", requirements=pins, sources=sources)
 
     def uninstall(self, names: Sequence[str]) -> None:
-        if names:
-            place = [f"--python={uv.base_python()}", f"--target={self.site_packages}"]
-            uv.run("pip", "uninstall", *place, *names, what="uninstalling the test requirements")
+        place = [f"--python={uv.base_python()}", f"--target={self.site_packages}"]
+        uv.run("pip", "uninstall", *place, *names, what="uninstalling the test requirements")
 
     def activated(self, env: Mapping[str, str]) -> dict[str, str]:
         """Variables under which `python` and the installed programs are this environment's."""
@@ -69,32 +103,39 @@ class Sandbox:
         return {**env, "VIRTUAL_ENV": str(self.folder), "PATH": path, **self.variables}
 
     def run(
-        self,
-        command: process.Argv | str,
-        *,
-        what: str,
-        cwd: Path,
-        env: Mapping[str, str],
-        timeout: int | None = None,
-        leaves_children: bool = False,
+        self, command: process.Argv | str, *, what: str, cwd: Path, env: Mapping[str, str], timeout: int
     ) -> None:
-        ends_children = not leaves_children and not self.shares_services
+        ends_children = not self.shares_services
         process.run(command, what=what, cwd=cwd, env=env, timeout=timeout, ends_children=ends_children)
+
+    def run_before_test(
+        self, command: str, cwd: Path, env: Mapping[str, str], sources: PackageSources
+    ) -> None:
+        """It may install packages, and leave servers running for the tests."""
+        with uv.configured(sources) as installer:
+            process.run(command, what="before-test", cwd=cwd, env={**env, **installer})
 
 
 class Executor(Protocol):
-    """One way to run one platform's wheels. Making one installs nothing."""
+    """One way to run one platform's wheels on one Python. Making one installs nothing, but may pull an image."""
 
-    @property
-    def kind(self) -> ExecutorKind:
-        """What the gate takes its results for."""
+    kind: ExecutorKind
+    """What the gate takes its results for."""
+    name: str
+    """The emulator, the GPU or the container, if there is one."""
+    is_disposable: bool = False
+    """Whether its whole system is thrown away after a run, so that a hook may install system packages."""
 
-    @property
-    def name(self) -> str:
-        """The emulator or the GPU, if there is one."""
+    def key(self) -> Key:
+        """Whatever about it could change a result, beside its name."""
+        return Key()
 
-    def resolver_options(self, python: Python) -> list[str | Path]:
-        """Those that make uv choose the packages that this executor can run."""
+    def inherited_variables(self) -> dict[str, str]:
+        """The caller's that the tests get."""
+        return child_env.wheel_tests()
 
-    def create_sandbox(self, python: Python, folder: Path) -> Sandbox:
-        """`folder` is empty."""
+    def resolver_target(self) -> uv.ResolverTarget:
+        """What makes uv choose the packages that this executor can run."""
+
+    def sandbox(self, folder: Path, sources: PackageSources) -> AbstractContextManager[Sandbox]:
+        """`folder` is empty. The tests also use the folders beside it."""

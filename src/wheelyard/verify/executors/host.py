@@ -2,30 +2,45 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import host, process
 from wheelyard.records.kinds import ExecutorKind
-from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox
 
 
 def select(request: ExecutorRequest) -> Executor | None:
     platform = request.platform
+    if platform.system != host.system():
+        return None
+    if platform.system == "linux" and not _can_load(request):
+        return None
     if platform.is_host:
-        gpu = gpu_name() if request.backend.settings.cuda else ""
+        gpu = gpu_name() if request.cell.backend.settings.cuda else ""
         return HostExecutor(request, "gpu" if gpu else "native", gpu)
-    if platform.system != host.system() or host.arch() != "aarch64":
+    if platform.target.wider_arch == host.arch():
+        return HostExecutor(request, "native", "")
+    if host.arch() != "aarch64":
         return None
     if platform.system == "windows":
         return HostExecutor(request, "emulated", "Prism")
-    if platform.system == "macos" and process.probe(["arch", "-x86_64", "true"]) is not None:
+    if process.probe(["arch", "-x86_64", "true"]) is not None:
         return HostExecutor(request, "emulated", "Rosetta")
     return None
+
+
+def _can_load(request: ExecutorRequest) -> bool:
+    """On Linux, that takes a glibc as new as the wheel's, and conda-forge's build of its Python."""
+    platform, glibc = request.platform, host.glibc()
+    if not glibc or not platform.is_host or glibc < platform.version:
+        return False
+    return request.toolbox.conda_has(request.python, platform)
 
 
 def gpu_name() -> str:
@@ -36,27 +51,21 @@ def gpu_name() -> str:
     return match[1] if match else ""
 
 
-@dataclass(frozen=True)
-class HostExecutor:
+class HostExecutor(Executor):
     """The wheel's Python starts here as any program does."""
 
-    request: ExecutorRequest
-    kind: ExecutorKind
-    name: str
+    def __init__(self, request: ExecutorRequest, kind: ExecutorKind, name: str) -> None:
+        self._request = request
+        self.kind = kind
+        self.name = name
 
-    def resolver_options(self, python: Python) -> list[str | Path]:
-        return ["--python", self._interpreter(python)]
+    def resolver_target(self) -> uv.ResolverTarget:
+        return uv.ResolverTarget(("--python", self._interpreter()))
 
-    def create_sandbox(self, python: Python, folder: Path) -> Sandbox:
-        uv.run(
-            "venv",
-            "--no-project",
-            "--python",
-            self._interpreter(python),
-            folder,
-            what="making an environment",
-        )
-        return Sandbox(folder, uv.site_of(folder), ["--python", uv.python_of(folder)])
+    @contextlib.contextmanager
+    def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
+        uv.run("venv", "--no-project", "--python", self._interpreter(), folder, what="making an environment")
+        yield Sandbox(folder, uv.site_of(folder), ["--python", uv.python_of(folder)])
 
-    def _interpreter(self, python: Python) -> Path:
-        return self.request.toolbox.interpreter(python, self.request.platform)
+    def _interpreter(self) -> Path:
+        return self._request.toolbox.interpreter(self._request.python, self._request.platform)

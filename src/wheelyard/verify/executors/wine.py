@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, locks, process, shell
 from wheelyard.records.kinds import ExecutorKind
-from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors import emulated
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError, Sandbox
 
@@ -19,7 +22,7 @@ _SITE_CUSTOMIZE = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n
 
 def select(request: ExecutorRequest) -> Executor | None:
     platform = request.platform
-    if (platform.system, platform.arch) != ("windows", "x86_64") or not emulated.host_can_emulate():
+    if (platform.system, platform.arch) != ("windows", "x86_64") or not emulated.can_run(request):
         return None
     if not shutil.which("wine"):
         raise NoHardwareError(
@@ -46,21 +49,22 @@ def start() -> dict[str, str]:
     return variables
 
 
-@dataclass(frozen=True)
-class Wine:
-    request: ExecutorRequest
+class Wine(Executor):
     kind: ExecutorKind = "emulated"
-    name: str = "Wine"
+    name = "Wine"
 
-    def resolver_options(self, python: Python) -> list[str | Path]:
-        return emulated.resolver_options(self.request, python)
+    def __init__(self, request: ExecutorRequest) -> None:
+        self._request = request
 
-    def create_sandbox(self, python: Python, folder: Path) -> Sandbox:
-        interpreter = self.request.toolbox.interpreter(python, self.request.platform)
-        site = emulated.site_packages(folder, python)
+    def resolver_target(self) -> uv.ResolverTarget:
+        return emulated.resolver_target(self._request)
+
+    @contextlib.contextmanager
+    def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
+        request = self._request
+        interpreter = request.toolbox.interpreter(request.python, request.platform)
+        site = emulated.site_packages(folder, request.python)
         files.write_text(site / "sitecustomize.py", _SITE_CUSTOMIZE)
         variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **start()}
-        sandbox = emulated.create_sandbox(
-            self.request, python, folder, f"wine {shell.words(interpreter)}", variables
-        )
-        return replace(sandbox, shares_services=True)
+        sandbox = emulated.create_sandbox(request, folder, f"wine {shell.words(interpreter)}", variables)
+        yield replace(sandbox, shares_services=True)

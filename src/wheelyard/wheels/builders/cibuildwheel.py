@@ -6,17 +6,19 @@ container, the project's environment and hooks and the repair, while the build k
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wheelyard.base import archives, cache, files, host, process, shell
-from wheelyard.config.project import Project
+from wheelyard.base import archives, files, host, process, shell
+from wheelyard.containers.image import Image
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Cell
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.pinned import desktop_pythons
+from wheelyard.toolchains.pinned.catalogue import Entry
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.wheels import cibuildwheel_settings, repair
+from wheelyard.wheels import repair
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelSettings
 
 FRONTEND = ".wheelyard-frontend"
@@ -33,36 +35,45 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 """
 
 
-def tool_name(cell: Cell) -> str:
-    """Which of the pinned cibuildwheels builds a cell."""
-    return "cibuildwheel-py38" if cell.python.minor == 8 else "cibuildwheel"
-
-
 def variables(
-    cell: Cell, settings: CibuildwheelSettings, package: str, libraries: Sequence[str]
+    cell: Cell, platform: Platform, settings: CibuildwheelSettings, package: str, libraries: Sequence[str]
 ) -> dict[str, str]:
-    """The variables that adapt the project's own settings. `package` is the project's folder in the work tree."""
-    platform = cell.backend.platform
+    """All of cibuildwheel's settings. `package` is the project's folder in the work tree.
+
+    It gets the project's own settings resolved, and not their file, so an older release meets no key that it lacks.
+    """
     # To cibuildwheel, `{package}` is now the tiny one.
     real_package = "{project}" if package == "." else f"{{project}}/{package}"
-    for_this_system = {
-        "BEFORE_ALL": settings.before_all.replace("{package}", real_package),
-        "BEFORE_BUILD": settings.before_build.replace("{package}", real_package),
-        "REPAIR_WHEEL_COMMAND": _repair_command(cell, settings, libraries).replace("{package}", real_package),
-        "TEST_COMMAND": "",
-        "CONFIG_SETTINGS": "",
-        "AUDIT_COMMAND": "",
-    }
-    found = {f"CIBW_{name}_{platform.system.upper()}": value for name, value in for_this_system.items()}
-    found |= {
+    found = {
+        "CIBW_ENVIRONMENT": settings.environment,
+        "CIBW_ENVIRONMENT_PASS_LINUX": " ".join(settings.environment_pass),
+        "CIBW_BEFORE_BUILD": settings.before_build.replace("{package}", real_package),
+        "CIBW_REPAIR_WHEEL_COMMAND": _repair_command(cell, settings, libraries).replace(
+            "{package}", real_package
+        ),
+        "CIBW_AUDIT_COMMAND": "",
         "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
-        "CIBW_INHERIT": "",
-        "CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH") or str(cache.subfolder("cibuildwheel")),
+        # On Linux its pins serve only tools that we do not have it install.
+        "CIBW_DEPENDENCY_VERSIONS": "latest" if platform.system == "linux" else settings.dependency_versions,
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
     }
     if platform.system == "macos":
         found["MACOSX_DEPLOYMENT_TARGET"] = platform.dotted_version
-    return found
+    return found | desktop_pythons.cache_variable()
+
+
+def container_variables(
+    image: Image, options: Sequence[str], settings: CibuildwheelSettings
+) -> dict[str, str]:
+    """Those that make it take this image, and create its container with these options."""
+    # It names the platform itself. It splits words at `:` too, so each is quoted.
+    words = [word for word in [*image.options, *options] if not word.startswith("--platform=")]
+    quoted = " ".join("'" + word.replace("'", "'\"'\"'") + "'" for word in words)
+    engine = f"{image.engine.name}; create_args: {quoted}"
+    if not settings.mounts_host:
+        engine += "; disable_host_mount: True"
+    image_variable = f"CIBW_{image.platform.target.cibuildwheel_name}_IMAGE".upper()
+    return {"CIBW_CONTAINER_ENGINE": engine, image_variable: image.name}
 
 
 def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Sequence[str]) -> str:
@@ -94,23 +105,11 @@ def write_frontend(folder: Path, agent: str, job: str) -> None:
     files.write_text(folder / FRONTEND / "frontend.py", _FRONTEND_MODULE.format(agent=agent, job=job))
 
 
-def command(toolbox: Toolbox, project: Project, cell: Cell, tree: WorkTree) -> list[str | Path]:
-    config = tree.folder / "cibuildwheel/pyproject.toml"
-    files.write_text(config, cibuildwheel_settings.config_text(project))
-    program = toolbox.install(tool_name(cell)).module("cibuildwheel")
-    return [
-        *program,
-        FRONTEND,
-        f"--only={cell.identifier}",
-        f"--config-file={config}",
-        f"--output-dir={tree.built}",
-    ]
+def command(toolbox: Toolbox, entry: Entry, tree: WorkTree) -> list[str | Path]:
+    program = toolbox.install(entry.tool).module("cibuildwheel")
+    return [*program, FRONTEND, f"--only={entry.identifier}", f"--output-dir={tree.built}"]
 
 
-def run(
-    toolbox: Toolbox, project: Project, cell: Cell, tree: WorkTree, *, cwd: Path, env: Mapping[str, str]
-) -> str:
+def run(toolbox: Toolbox, entry: Entry, tree: WorkTree, *, cwd: Path, env: Mapping[str, str]) -> str:
     """Gives cibuildwheel's output."""
-    return process.run(
-        command(toolbox, project, cell, tree), what="the build", cwd=cwd, env=env, umask=0o022
-    ).output
+    return process.run(command(toolbox, entry, tree), what="the build", cwd=cwd, env=env, umask=0o022).output

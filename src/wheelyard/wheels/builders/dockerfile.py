@@ -6,10 +6,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wheelyard.base import child_env, files, process, terminal
-from wheelyard.base.errors import ConfigError
+from wheelyard.base import child_env, files, process, shell, terminal
+from wheelyard.base.errors import ConfigError, Unavailable
 from wheelyard.config.builds import Dockerfile
 from wheelyard.config.project import Project
+from wheelyard.containers import engine
+from wheelyard.containers.engine import Engine
 from wheelyard.plan.cells import Backend
 from wheelyard.records.kinds import ImageRecord
 from wheelyard.run.checkout import Checkout
@@ -17,20 +19,19 @@ from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Draft, Steps
 from wheelyard.source import hashes
 from wheelyard.source.tree import SourceTree, matcher
-from wheelyard.wheels.builders import engine
-from wheelyard.wheels.builders.engine import Engine
+from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _PULL_SECONDS = 3600
 
 
-def image_name(project: Project, tree: SourceTree, backend: Backend) -> str:
+def image_name(project: Project, tree: SourceTree, toolbox: Toolbox, backend: Backend) -> str:
     """Its tag is the hash of the file, its arguments and what it copies."""
     declared = backend.settings.dockerfile
     assert declared
     file = project.root / declared.file
     if not file.is_file():
         where = project.where(f"{backend.id}.dockerfile.file")
-        raise ConfigError(
+        raise Unavailable(
             f"{where}: {declared.file} does not exist", "Give its path from the project's folder."
         )
     text = files.read_user_text(file).replace("\r\n", "\n")
@@ -38,7 +39,15 @@ def image_name(project: Project, tree: SourceTree, backend: Backend) -> str:
     repository = declared.repository
     if not repository:
         repository = re.sub(r"[^a-z0-9/]+", "-", f"localhost/{project.name}-{backend.name}".lower())
-    return f"{repository}:{files.digest(text, declared.arguments, copied, backend.platform.arch)[:16]}"
+    arguments = _arguments(declared, toolbox, backend)
+    return f"{repository}:{files.digest(text, arguments, copied, backend.platform.arch)[:16]}"
+
+
+def _arguments(declared: Dockerfile, toolbox: Toolbox, backend: Backend) -> dict[str, str]:
+    if not any("{pypa-image}" in value for value in declared.arguments.values()):
+        return declared.arguments
+    placeholders = {"pypa-image": toolbox.catalogue.pinned_image(backend.platform, backend.platform.policy)}
+    return {name: shell.fill(value, placeholders) for name, value in declared.arguments.items()}
 
 
 def _context(project: Project, declared: Dockerfile) -> Path:
@@ -71,12 +80,14 @@ def _copied_files(text: str, context: Path, tree: SourceTree) -> dict[str, str]:
     return {name: hashed for name, hashed in available.items() if is_copied(name) or name == ".dockerignore"}
 
 
-def build(inputs: RunInputs, checkout: Checkout, steps: Steps, backend: Backend) -> ImageRecord:
+def build(
+    inputs: RunInputs, checkout: Checkout, toolbox: Toolbox, steps: Steps, backend: Backend
+) -> ImageRecord:
     """Build a backend's image unless it is here or in its registry, and push it if the options say so."""
     options = inputs.options
 
     def work(draft: Draft[ImageRecord]) -> None:
-        image = image_name(inputs.project, checkout.tree(), backend)
+        image = image_name(inputs.project, checkout.tree(), toolbox, backend)
         found = engine.find()
         draft.record = replace(draft.record, image=image)
         if options.push and engine.is_local_only(image):
@@ -91,7 +102,7 @@ def build(inputs: RunInputs, checkout: Checkout, steps: Steps, backend: Backend)
             )
             is_in_registry = pulled is not None
         if options.force or not (is_here or is_in_registry):
-            _build(found, inputs.project, backend, image)
+            _build(found, inputs.project, toolbox, backend, image)
             draft.record = replace(draft.record, built=True)
         if options.push and (draft.record.built or not is_in_registry):
             terminal.step(f"pushing {image}")
@@ -106,7 +117,7 @@ def build(inputs: RunInputs, checkout: Checkout, steps: Steps, backend: Backend)
     return steps.run(ImageRecord, backend.id, work)
 
 
-def _build(found: Engine, project: Project, backend: Backend, image: str) -> None:
+def _build(found: Engine, project: Project, toolbox: Toolbox, backend: Backend, image: str) -> None:
     declared = backend.settings.dockerfile
     assert declared
     terminal.step(f"building {image}")
@@ -114,7 +125,7 @@ def _build(found: Engine, project: Project, backend: Backend, image: str) -> Non
         f"--platform={backend.platform.target.oci_platform}",
         f"--file={project.root / declared.file}",
         f"--tag={image}",
-        *(f"--build-arg={name}={value}" for name, value in declared.arguments.items()),
+        *(f"--build-arg={name}={value}" for name, value in _arguments(declared, toolbox, backend).items()),
     ]
     process.run(
         [found.name, "build", *options, _context(project, declared)],

@@ -1,33 +1,28 @@
-"""Which image a cell is built in, and getting it."""
+"""Which image a cell is built and tested in, and getting it."""
 
 from __future__ import annotations
 
-import configparser
 import re
-from dataclasses import dataclass
 
-from wheelyard.base import terminal
-from wheelyard.base.errors import Unavailable
+from wheelyard.base import cache, files, locks, terminal
+from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.base.memo import Memo
+from wheelyard.containers import engine
+from wheelyard.containers.engine import Engine
+from wheelyard.containers.image import Image
 from wheelyard.plan.cells import Cell
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
-from wheelyard.targets.platforms import Platform
+from wheelyard.targets.platforms import Platform, version_in_image_name
+from wheelyard.toolchains.pinned.catalogue import Entry
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.wheels.builders import cibuildwheel, dockerfile, engine
-from wheelyard.wheels.builders.engine import Engine
+from wheelyard.wheels.builders import dockerfile
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
 
-_OF_PYPA = re.compile(r"manylinux\w+|[^/]+/pypa/manylinux[^/]+")
-
-
-@dataclass(frozen=True)
-class Image:
-    """An image that an engine has. One that is still to be pulled has no id."""
-
-    engine: Engine
-    name: str
-    id: str
+WITH_MORE_PYTHONS = "derived-images"
+"""The user cache's folder for notes of images that had a Python installed."""
+_SHORT_NAME = re.compile(r"(many|musl)linux\w+")
+_OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+")
 
 
 class Images:
@@ -43,26 +38,31 @@ class Images:
         self._engine = Memo(engine.find)
         self._image_id = Memo(_obtain)
 
-    def for_cell(self, cell: Cell, *, pull: bool, retry_failed_pull: bool) -> Image:
+    def for_cell(self, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
         """Without `pull`, an image that would be pulled is taken on trust."""
-        preferred = "podman" if "podman" in self._cibuildwheel.settings(cell).engine else "docker"
-        found = self._engine(preferred)
-        name = self._name(cell)
-        is_the_projects = bool(cell.backend.settings.dockerfile) and not self._inputs.options.image
+        settings, platform = self._cibuildwheel.settings(cell), cell.backend.platform
+        found = self._engine("podman" if "podman" in settings.engine else "docker")
+        entry = self._toolbox.catalogue.require(cell.python, platform)
+        name = self._name(cell, entry)
+        has_dockerfile = bool(cell.backend.settings.dockerfile)
         try:
             image_id = self._image_id(
-                found,
-                name,
-                cell.backend.platform,
-                pull=pull,
-                retry_failed_pull=retry_failed_pull,
-                log_in=bool(cell.backend.settings.dockerfile),
+                found, name, platform, pull=pull, retry_failed_pull=retry_failed_pull, log_in=has_dockerfile
             )
         except Unavailable as error:
-            if is_the_projects:
+            if has_dockerfile and not self._inputs.options.image:
                 raise Unavailable(error.message, "Run `nox -s images` first.") from None
             raise
-        return Image(found, name, image_id)
+        image = Image(
+            engine=found,
+            name=name,
+            id=image_id,
+            platform=platform,
+            create_arguments=settings.create_arguments,
+        )
+        if image_id:
+            _require_suitable(image, cell, entry)
+        return image
 
     def own_image(self, cell: Cell) -> str:
         """How the project or the user names an image that may hold more than PyPA's do, if either does."""
@@ -76,43 +76,28 @@ class Images:
         from_cibuildwheel = self._named_image(cell)
         return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
 
-    def _name(self, cell: Cell) -> str:
+    def _name(self, cell: Cell, entry: Entry) -> str:
+        platform = cell.backend.platform
         name = self._named_image(cell)
-        if name:
-            return self._expand_short_name(cell, name)
-        if cell.backend.settings.cuda:
+        if not name and cell.backend.settings.cuda:
             raise Unavailable(
                 "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."
             )
-        platform = cell.backend.platform
-        return self._expand_short_name(cell, str(platform).removesuffix(f"_{platform.machine}"))
+        if name and not _SHORT_NAME.fullmatch(name):
+            return name
+        return self._toolbox.catalogue.pinned_image(platform, name or platform.policy, entry.tool)
 
     def _named_image(self, cell: Cell) -> str:
         backend = cell.backend
         if self._inputs.options.image:
             return self._inputs.options.image
         if backend.settings.dockerfile:
-            return dockerfile.image_name(self._inputs.project, self._checkout.tree(), backend)
+            return dockerfile.image_name(self._inputs.project, self._checkout.tree(), self._toolbox, backend)
         if backend.settings.image:
             return backend.settings.image
         from_cibuildwheel = self._cibuildwheel.settings(cell).image
-        return from_cibuildwheel if _glibc_in_name(from_cibuildwheel) <= backend.platform.version else ""
-
-    def _expand_short_name(self, cell: Cell, name: str) -> str:
-        """Names such as `manylinux2014` stand for images that cibuildwheel pins."""
-        if not re.fullmatch(r"manylinux\w+", name):
-            return name
-        site = self._toolbox.install(cibuildwheel.tool_name(cell)).site
-        pinned = configparser.ConfigParser()
-        pinned.read(site / "cibuildwheel/resources/pinned_docker_images.cfg")
-        return pinned.get(cell.backend.platform.arch, name, fallback=name).split()[0]
-
-
-def _glibc_in_name(image: str) -> tuple[int, int]:
-    if "manylinux2014" in image:
-        return 2, 17
-    match = re.search(r"manylinux_2_(\d+)", image)
-    return (2, int(match[1])) if match else (0, 0)
+        version = version_in_image_name(from_cibuildwheel)
+        return "" if version and version > backend.platform.version else from_cibuildwheel
 
 
 def _obtain(
@@ -125,7 +110,7 @@ def _obtain(
     )
     if not image_id and may_pull:
         if not pull:
-            terminal.say(f"{image} is not here yet: the first build will try to pull it")
+            terminal.say_once(f"{image} is not here yet: the first build will try to pull it")
             return ""
         if log_in:
             found.log_in(image)
@@ -133,10 +118,42 @@ def _obtain(
         image_id = found.image_id(image, platform)
     if not image_id:
         raise Unavailable(
-            f"{found.name} cannot get {image} for {platform.arch}", "Check its name, or use --route local."
+            f"{found.name} cannot get {image} for {platform.arch}",
+            f"Check its name, and that `{found.name} pull` works.",
         )
     if not found.can_run(image, platform):
         raise Unavailable(
-            f"{found.name} cannot emulate {platform.arch}", "Register qemu with binfmt, or use --route local."
+            f"{found.name} cannot emulate {platform.arch}",
+            "Register qemu with binfmt, as the package qemu-user-static does.",
         )
     return image_id
+
+
+def _require_suitable(image: Image, cell: Cell, entry: Entry) -> None:
+    facts = image.facts()
+    remedy = f"Give {cell.backend.id} another `image`."
+    if facts.policy and not facts.policy.startswith(image.platform.target.tag_family):
+        raise Unavailable(f"{image.name} is for {facts.policy}, and not for {image.platform}", remedy)
+    can_be_installed = facts.installs_pythons and not cell.python.is_cpython
+    if entry.python_folder not in facts.python_folders and not can_be_installed:
+        raise Unavailable(f"{image.name} has no Python {cell.python}", remedy)
+
+
+@Memo
+def with_python(image: Image, entry: Entry) -> Image:
+    """The image itself, or one in which its own installer has put that Python."""
+    if entry.python_folder in image.facts().python_folders:
+        return image
+    name = entry.python_folder.rpartition("/")[2]
+    folder = cache.subfolder(WITH_MORE_PYTHONS) / files.digest(image.engine.name, image.id, name)[:16]
+    with locks.locked(folder / "lock"):
+        if earlier := image.derived(folder):
+            return earlier
+        terminal.step(f"installing {name} in the image")
+        try:
+            return image.derive(
+                folder, ["manylinux-interpreters", "ensure", name], [], what=f"installing {name}"
+            )
+        except CommandError as error:
+            remedy = "Check the network, or give the backend another `image`."
+            raise Unavailable(f"{image.name} cannot install {name}", remedy, excerpt=error.excerpt) from None

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, terminal
-from wheelyard.base.errors import Unavailable
 from wheelyard.config.values import Route
 from wheelyard.jobs import agent_process
 from wheelyard.jobs.builder import Builder, JobRequest, JobResult
@@ -18,9 +17,11 @@ from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
-from wheelyard.targets.table import GLIBCS
+from wheelyard.targets.table import LOCAL_GLIBCS
+from wheelyard.toolchains import cross_python
 from wheelyard.toolchains.pinned import conda, package_sources, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.toolchain import NotLocalError
 from wheelyard.wheels import repair
 from wheelyard.wheels.builders.parts import BuilderParts
 
@@ -48,7 +49,7 @@ class LocalBuilder(Builder):
         note: str = "",
     ) -> None:
         if not host.glibc():
-            raise Unavailable("the local route needs Linux with glibc", "Use --route cibuildwheel.")
+            raise NotLocalError("the local route needs Linux with glibc", platform)
         self._parts = parts
         self._workspace = workspace
         self._toolbox = parts.toolbox
@@ -61,11 +62,23 @@ class LocalBuilder(Builder):
         )
         self.key = Key.of_versions(self.tools, "tool") | self._toolchains.key()
 
+    def require_python(self, python: Python) -> None:
+        """The host's Python runs the build, and the target's has the headers."""
+        if not python.is_cpython:
+            raise NotLocalError(f"the local route has no {python}", self.platform)
+        for platform in (self.build_platform, cross_python.source_of_headers(self.platform)):
+            if not self._toolbox.conda_has(python, platform):
+                message = f"conda-forge has no Python {python} for {platform.target.conda_subdir}"
+                raise NotLocalError(message, self.platform)
+
     def job_path(self, path: Path, tree: WorkTree) -> str:
         return str(path)
 
     def python_key(self, python: Python) -> str:
         return files.digest(self._toolbox.conda.contents(conda.python(python)))
+
+    def interpreter(self, python: Python) -> str:
+        return str(self._toolbox.interpreter(python))
 
     def prefetch(self, python: Python) -> None:
         self._toolbox.python_prefix(python)
@@ -75,7 +88,7 @@ class LocalBuilder(Builder):
     def for_build_platform(self) -> Builder:
         if self.platform.is_host:
             return self
-        runs_anywhere = Platform.of("linux", host.arch(), min(GLIBCS))
+        runs_anywhere = Platform.of("linux", host.arch(), min(LOCAL_GLIBCS))
         return LocalBuilder(self._parts, self._workspace, runs_anywhere, None)
 
     def run(self, request: JobRequest) -> JobResult:
@@ -85,7 +98,7 @@ class LocalBuilder(Builder):
             *self._toolchains.contributions(request),
         ]
         job = self._parts.assembler.assemble(request, self, contributions)
-        python = self._toolbox.interpreter(request.python) if request.python else sys.executable
+        python = self.interpreter(request.python) if request.python else sys.executable
         return agent_process.run_here(job, python, child_env.local_build())
 
     def build_wheel(self, request: JobRequest, cell: Cell, libraries: Sequence[Path]) -> JobResult:

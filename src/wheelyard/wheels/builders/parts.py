@@ -12,6 +12,7 @@ from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.registry import Toolchains
 from wheelyard.toolchains.toolchain import ToolchainRequest
 from wheelyard.wheels.assembly import JobAssembler
+from wheelyard.wheels.builders.before_all import BeforeAll
 from wheelyard.wheels.cibuildwheel_settings import CibuildwheelReader
 
 
@@ -21,6 +22,7 @@ class BuilderParts:
     toolbox: Toolbox
     assembler: JobAssembler
     cibuildwheel: CibuildwheelReader
+    before_all: BeforeAll
 
     def toolchains(self, route: Route, platform: Platform, backend: Backend | None) -> Toolchains:
         return Toolchains(ToolchainRequest(route, platform, self.project, self.toolbox, backend))

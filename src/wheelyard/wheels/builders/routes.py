@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import Memo
 from wheelyard.jobs.builder import Builder
+from wheelyard.plan import deployment_target
 from wheelyard.plan.cells import Backend, Cell
 from wheelyard.records.workspace import Workspace
 from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.pinned import desktop_pythons
+from wheelyard.toolchains.toolchain import NotLocalError
+from wheelyard.wheels.builders import desktop
 from wheelyard.wheels.builders.container import ContainerBuilder
 from wheelyard.wheels.builders.desktop import DesktopBuilder
 from wheelyard.wheels.builders.images import Images
@@ -25,26 +31,34 @@ class Routes:
         self._workspace = workspace
         self._images = images
         self._local = Memo(self._local_builders)
-        self._desktop = Memo(self._desktop_builder)
-        self._container = Memo(self._container_builder)
+        self._toolchains = Memo(parts.toolchains)
+        self._by_cibuildwheel = Memo(self._cibuildwheel_builder)
 
-    def builders(self, cell: Cell, *, pull: bool = True) -> list[Builder]:
+    def builders(self, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
         """One builder, or one for each half of a cross-built universal2 wheel. Without `pull`, no image is pulled.
 
         If this host cannot build the cell, it raises `Unavailable`. `auto` takes no other route for a project's own image.
         """
         if self._route == "local":
-            return self._local(cell.backend, self._note_of_unused_image(cell))
+            return self._by_local_route(cell, self._note_of_unused_image(cell))
         try:
-            if cell.backend.platform.system == "linux":
-                return [self._container(cell, pull)]
-            return [self._desktop(cell.backend)]
+            return [self._by_cibuildwheel(cell, pull)]
         except Unavailable as error:
-            if self._route != "auto" or host.system() != "linux" or self._images.own_image(cell):
+            if self._route != "auto" or not host.glibc() or self._images.own_image(cell):
                 raise
-            reason = error.message
-        builders = self._local(cell.backend, f"it took the local route, since {reason}")
-        terminal.say_once(f"taking the local route: {reason}")
+            refusal = error
+        try:
+            builders = self._by_local_route(cell, f"it took the local route, since {refusal.message}")
+        except NotLocalError as error:
+            raise Unavailable(f"{error.message}, and {refusal.message}", refusal.remedy) from None
+        terminal.say_once(f"taking the local route: {refusal.message}")
+        return builders
+
+    def for_wheel(self, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
+        """As `builders`, where the cell's own Python is needed too."""
+        builders = self.builders(cell, pull=pull)
+        if (builders[0].route, cell.backend.platform.system) == ("cibuildwheel", "macos"):
+            desktop_pythons.require_python_org(cell.python)
         return builders
 
     def local(self, platform: Platform) -> Builder:
@@ -55,15 +69,25 @@ class Routes:
         image = self._images.own_image(cell)
         return f"it was built by the local route, and not in {image}" if image else ""
 
-    def _local_builders(self, backend: Backend, note: str) -> list[Builder]:
-        return [
-            LocalBuilder(self._parts, self._workspace, part, backend, note)
-            for part in backend.platform.slices
-        ]
+    def _platform(self, cell: Cell) -> Platform:
+        from_cibuildwheel = self._parts.cibuildwheel.settings(cell).deployment_target
+        return deployment_target.platform_to_build(self._parts.project, cell.backend, from_cibuildwheel)
 
-    def _desktop_builder(self, backend: Backend) -> Builder:
-        return DesktopBuilder(self._parts, backend.platform, backend)
+    def _by_local_route(self, cell: Cell, note: str) -> Sequence[Builder]:
+        builders = self._local(cell.backend, self._platform(cell), note)
+        for builder in builders:
+            builder.require_python(cell.python)
+        return builders
 
-    def _container_builder(self, cell: Cell, pull: bool) -> Builder:
-        image = self._images.for_cell(cell, pull=pull, retry_failed_pull=self._route != "auto")
-        return ContainerBuilder(self._parts, self._workspace, cell, image)
+    def _local_builders(self, backend: Backend, platform: Platform, note: str) -> list[LocalBuilder]:
+        return [LocalBuilder(self._parts, self._workspace, part, backend, note) for part in platform.slices]
+
+    def _cibuildwheel_builder(self, cell: Cell, pull: bool) -> Builder:
+        platform = self._platform(cell)
+        if platform.system == "linux":
+            image = self._images.for_cell(cell, pull=pull, retry_failed_pull=pull and self._route != "auto")
+            return ContainerBuilder(self._parts, self._workspace, cell, image)
+        desktop.require_host(cell)
+        return DesktopBuilder(
+            self._parts, cell, platform, self._toolchains("cibuildwheel", platform, cell.backend)
+        )

@@ -12,9 +12,11 @@ from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, process, terminal
 from wheelyard.base.errors import CommandError, Unavailable
+from wheelyard.targets import architectures
 from wheelyard.targets.platforms import Platform
 
 _RETRY_PULL_SECONDS = 3600
+_SLOW_SECONDS = 300
 
 
 def is_local_only(image: str) -> bool:
@@ -30,13 +32,23 @@ class Engine:
 
     def image_id(self, image: str, platform: Platform | None = None) -> str:
         """Nothing if the image is not here, or is for another platform than the given one."""
-        answer = (
-            process.probe([self.name, "image", "inspect", "--format={{.Id}} {{.Architecture}}", image]) or ""
-        )
-        image_id, _, architecture = answer.removeprefix("sha256:").partition(" ")
-        if platform and architecture != platform.target.oci_platform.split("/")[1]:
-            return ""
-        return image_id
+        image_id, architecture = self._inspect(image)
+        if not platform or not image_id or architecture == platform.target.oci_platform.split("/")[1]:
+            return image_id
+        # On Docker's containerd store one name can hold several platforms, and `inspect` may then show none.
+        for_platform, _ = self._inspect(image, f"--platform={platform.target.oci_platform}")
+        if for_platform or architecture:
+            return for_platform
+        return image_id if self._starts(image, platform) else ""
+
+    def _inspect(self, image: str, *options: str) -> tuple[str, str]:
+        command = [self.name, "image", "inspect", *options, "--format={{.Id}} {{.Architecture}}", image]
+        image_id, _, architecture = (process.probe(command) or "").removeprefix("sha256:").partition(" ")
+        return image_id, architecture
+
+    def remove_image(self, image: str) -> None:
+        """One that is in use, or is not there, is let be."""
+        process.probe([self.name, "rmi", image], timeout=_SLOW_SECONDS)
 
     def log_in(self, image: str) -> None:
         """CI gives a registry's credentials in two variables. Without them, this does nothing."""
@@ -75,21 +87,29 @@ class Engine:
             except CommandError:
                 files.write_text(self._failure_note(image, platform), str(time.time()))
 
-    def can_run(self, image: str, platform: Platform) -> bool:
-        if platform.arch == host.arch():
-            return True
-        command = [self.name, "run", "--rm", f"--platform={platform.target.oci_platform}", image, "true"]
-        return process.probe(command) is not None
-
     @functools.cached_property
-    def files_owner(self) -> str:
-        """The caller as `UID:GID`, if the files that containers write would be root's. Otherwise nothing."""
-        owner = host.owner()
-        if not owner or owner[0] == 0 or host.system() != "linux":
-            return ""
-        question = "{{.Host.Security.Rootless}}" if self.name == "podman" else "{{.SecurityOptions}}"
-        answer = process.probe([self.name, "info", f"--format={question}"]) or ""
-        return "" if re.search("true|rootless", answer) else f"{owner[0]}:{owner[1]}"
+    def arch(self) -> str:
+        """That of the machine that runs its containers, which on a Mac or Windows is a virtual one."""
+        question = "{{.Host.Arch}}" if self.name == "podman" else "{{.Architecture}}"
+        answer = process.probe([self.name, "info", f"--format={question}"])
+        return architectures.canonical_name(answer) if answer else host.arch()
+
+    def emulates(self, platform: Platform) -> bool:
+        is_apple_silicon = (host.system(), self.arch) == ("macos", "aarch64")  # which runs no 32-bit code
+        runs_narrower_code = platform.target.wider_arch == self.arch and not is_apple_silicon
+        return platform.arch != self.arch and not runs_narrower_code
+
+    def can_run(self, image: str, platform: Platform) -> bool:
+        return platform.arch == host.arch() or self._starts(image, platform)
+
+    def _starts(self, image: str, platform: Platform) -> bool:
+        options = ["--rm", "--pull=never", "--network=none", f"--platform={platform.target.oci_platform}"]
+        return process.probe([self.name, "run", *options, image, "true"], timeout=_SLOW_SECONDS) is not None
+
+    @property
+    def gpu_option(self) -> str:
+        """It needs NVIDIA's Container Toolkit."""
+        return "--device=nvidia.com/gpu=all" if self.name == "podman" else "--gpus=all"
 
     def _failure_note(self, image: str, platform: Platform) -> Path:
         return cache.subfolder("failed-pulls") / files.digest(self.name, image, platform.arch)[:16]
@@ -101,10 +121,17 @@ def find(preferred: str = "docker") -> Engine:
         names = [named]
     else:
         names = ["podman", "docker"] if preferred == "podman" else ["docker", "podman"]
-    for name in names:
+    for name in map(_real_name, names):
         if _runs_linux_containers(name):
             return Engine(name)
-    raise Unavailable("no container engine answers", "Start Docker or Podman, or use --route local.")
+    raise Unavailable("no container engine answers", "Start Docker or Podman.")
+
+
+def _real_name(name: str) -> str:
+    """The package podman-docker installs Podman under Docker's name."""
+    if name == "docker" and (process.probe([name, "--version"]) or "").startswith("podman"):
+        return "podman"
+    return name
 
 
 def _runs_linux_containers(name: str) -> bool:

@@ -1,0 +1,175 @@
+"""How a project's GitHub workflows run cibuildwheel, as far as their plain values show."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from wheelyard.base import files, host
+from wheelyard.base.errors import WheelyardError
+from wheelyard.config import cibuildwheel_table
+
+_ACTION = re.compile(r"(?i)pypa/cibuildwheel@(?:v(\d+)\.)?")
+# To install it, or to list its identifiers, is not to run it.
+_COMMAND = re.compile(
+    r"(?m)^(?!.*(?:\binstall\b|--print-build-identifiers|^\s*#)).*\bcibuildwheel\b(?![./-])(.*)"
+)
+_OLDER_REQUIREMENT = re.compile(r"cibuildwheel(\[\w+\])? ?(==|~=) ?[123]\.")
+_OPTION = re.compile(r"""--(only|archs|platform|config-file)[= ]+("[^"]*"|'[^']*'|\$\{\{.*?\}\}|\S+)""")
+_FROM_MATRIX = re.compile(r"\$\{\{\s*matrix((?:\.[\w-]+|\[\d+\])+)\s*\}\}")
+_RUNNERS: dict[host.System, str] = {"linux": "ubuntu|linux", "macos": "macos", "windows": "windows"}
+_VARIABLE_FOR = {"only": "CIBW_BUILD", "archs": "CIBW_ARCHS", "platform": "CIBW_PLATFORM"}
+_MOST_COMBINATIONS = 256  # GitHub's own limit
+
+
+@dataclass(frozen=True)
+class Run:
+    """One start of cibuildwheel."""
+
+    system: str = ""
+    """Its `--platform`. Nothing, if the workflow does not show that."""
+    is_on_arm: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)
+    builds_one_wheel: bool = False
+    """Whether it has `--only`, so that its variables tell nothing of the whole release."""
+
+
+@dataclass
+class Workflows:
+    runs: list[Run] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    """What could not be read, and why."""
+    use_older_release: bool = False
+    """Whether they ask for a cibuildwheel before 4."""
+
+
+def read(top: Path) -> Workflows:
+    """`top` is that of the repository."""
+    found = Workflows()
+    for path in sorted(top.glob(".github/workflows/*.y*ml")):
+        name = path.relative_to(top).as_posix()
+        try:
+            text = files.read_user_text(path)
+            # Every value stays text, as it does for GitHub: 3.10 is not 3.1.
+            document = yaml.load(text, yaml.BaseLoader) if "cibuildwheel" in text else {}
+        except (yaml.YAMLError, WheelyardError):
+            found.unread.append(f"{name}, which is not valid YAML")
+            continue
+        found.use_older_release |= bool(_OLDER_REQUIREMENT.search(text))
+        for job in _table(document, "jobs").values():
+            _read_job(found, name, _table(document, "env"), _table(job))
+    found.unread = list(dict.fromkeys(found.unread))
+    return found
+
+
+def _table(value: Any, *path: str) -> dict[str, Any]:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def _tables(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _read_job(found: Workflows, file: str, outer_variables: Mapping[str, Any], job: dict[str, Any]) -> None:
+    for step in _tables(job.get("steps")):
+        action = _ACTION.match(str(step.get("uses", "")))
+        command = _COMMAND.search(str(step.get("run", "")).replace("\\\n", " "))
+        if not action and not command:
+            continue
+        found.use_older_release |= bool(action and action[1] in ("1", "2", "3"))
+        written = {**outer_variables, **_table(job, "env"), **_table(step, "env")}
+        variables = {name: str(value) for name, value in written.items() if name.startswith("CIBW_")}
+        options = {name: str(value) for name, value in _table(step, "with").items()}
+        if command:
+            options = {name: value.strip("\"'") for name, value in _OPTION.findall(command[1])}
+        config_file = options.get("config-file", "").rpartition("/")[2]
+        if config_file not in ("", "pyproject.toml", *cibuildwheel_table.FILES):
+            found.unread.append(
+                f"{options['config-file']}, which {file} names: only cibuildwheel.toml is read"
+            )
+        for entry in _combinations(_table(job, "strategy", "matrix")):
+            plain = _plain_values(variables, entry, file, found.unread)
+            chosen = _plain_values(_only_selecting(options), entry, file, found.unread)
+            run = _run(_filled(str(job.get("runs-on", "")), entry), plain | _as_variables(chosen))
+            found.runs.append(replace(run, builds_one_wheel=bool(chosen.get("--only"))))
+
+
+def _only_selecting(options: Mapping[str, str]) -> dict[str, str]:
+    return {f"--{name}": value for name, value in options.items() if name in _VARIABLE_FOR}
+
+
+def _as_variables(options: Mapping[str, str]) -> dict[str, str]:
+    variables = {_VARIABLE_FOR[name.removeprefix("--")]: value for name, value in options.items() if value}
+    if options.get("--only"):  # it overrides every other choice
+        variables |= {"CIBW_SKIP": "", "CIBW_ENABLE": "all"}
+        variables |= {f"CIBW_ARCHS_{system.upper()}": "all" for system in host.SYSTEMS}
+    return variables
+
+
+def _plain_values(
+    values: Mapping[str, str], entry: dict[str, Any], file: str, unread: list[str]
+) -> dict[str, str]:
+    plain = {}
+    for name, written in values.items():
+        value = _filled(written, entry)
+        if "${{" in value or (name.startswith("--") and "$" in value):
+            unread.append(f"{name} in {file}, which has no plain value")
+        else:
+            plain[name] = value
+    return plain
+
+
+def _run(runner: str, variables: dict[str, str]) -> Run:
+    systems = [system for system, pattern in _RUNNERS.items() if re.search(pattern, runner, re.IGNORECASE)]
+    system = systems[0] if len(systems) == 1 else ""
+    chosen = variables.pop("CIBW_PLATFORM", "auto")
+    return Run(system if chosen == "auto" else chosen, "arm" in runner.lower(), variables)
+
+
+def _combinations(matrix: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Each job of a matrix, by GitHub's rules for `exclude` and `include`. With no matrix there is one."""
+    axes = {
+        name: values
+        for name, values in matrix.items()
+        if name not in ("include", "exclude") and isinstance(values, list)
+    }
+    product = itertools.islice(itertools.product(*axes.values()), _MOST_COMBINATIONS)
+    entries = [dict(zip(axes, values, strict=True)) for values in product]
+    for excluded in _tables(matrix.get("exclude")):
+        entries = [
+            entry for entry in entries if any(entry.get(name) != value for name, value in excluded.items())
+        ]
+    added = []
+    for included in _tables(matrix.get("include")):
+        fitting = [
+            entry for entry in entries if all(entry[name] == included.get(name, entry[name]) for name in axes)
+        ]
+        if not axes or not fitting:
+            added.append(included)
+            continue
+        for entry in fitting:
+            entry.update(included)
+    yield from added if added and not axes else [*entries, *added]
+
+
+def _filled(text: str, entry: dict[str, Any]) -> str:
+    """With the values of one job of the matrix. An expression that does more than name one stays as it is."""
+
+    def value_of(match: re.Match[str]) -> str:
+        value: Any = entry
+        for name in re.findall(r"[\w-]+", match[1]):
+            if isinstance(value, list) and name.isdigit() and int(name) < len(value):
+                value = value[int(name)]
+            else:
+                value = _table(value).get(name)
+        return value if isinstance(value, str) else match[0]
+
+    return _FROM_MATRIX.sub(value_of, text)

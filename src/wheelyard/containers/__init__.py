@@ -1,0 +1,1 @@
+"""Docker and Podman: engines, images and running containers, whatever they are used for."""

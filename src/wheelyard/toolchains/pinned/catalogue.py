@@ -1,0 +1,94 @@
+"""What cibuildwheel can build, by its own list."""
+
+from __future__ import annotations
+
+import configparser
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from wheelyard.base import host
+from wheelyard.base.errors import Unavailable
+from wheelyard.base.memo import Memo
+from wheelyard.targets import table
+from wheelyard.targets.platforms import Platform, with_modern_name
+from wheelyard.targets.pythons import Python
+from wheelyard.toolchains.pinned import pypi
+
+# The lists of the pinned releases, so that a plan installs neither.
+LOCK = pypi.LOCKS / "identifiers.json"
+TOOLS = ("cibuildwheel", "cibuildwheel-3")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One Python on one target."""
+
+    identifier: str
+    tool: str
+    """The first of TOOLS that builds it."""
+    python_folder: str
+    """Where a Linux image has that Python."""
+
+
+def read_installed(tool: str, pins: Mapping[str, str]) -> dict[str, str]:
+    """Each identifier, and its Python's folder if it is for Linux."""
+    resources = pypi.install(tool, pins).site / "cibuildwheel/resources"
+    listed = tomllib.loads((resources / "build-platforms.toml").read_text("utf-8"))
+    return {
+        configuration["identifier"]: configuration.get("path_str", "")
+        for system in host.SYSTEMS
+        for configuration in listed[system]["python_configurations"]
+    }
+
+
+class Catalogue:
+    """It follows `pins.cibuildwheel`, so a newer release brings its newer Pythons."""
+
+    def __init__(self, pins: Mapping[str, str]) -> None:
+        self._pins = pins
+        self._entries = Memo(self._read)
+
+    def find(self, python: Python, platform: Platform) -> Entry | None:
+        return self._entries().get((python, platform.target))
+
+    def require(self, python: Python, platform: Platform) -> Entry:
+        if entry := self.find(python, platform):
+            return entry
+        version = pypi.versions("cibuildwheel", self._pins)["cibuildwheel"]
+        is_known = any(known == python for known, _ in self._entries())
+        raise Unavailable(
+            f"cibuildwheel {version} has no Python {python} for {platform.target.cibuildwheel_name}",
+            "Take it out of that backend's `pythons`."
+            if is_known
+            else "Name a newer release in `pins.cibuildwheel`.",
+        )
+
+    def pythons(self) -> list[Python]:
+        """Those that the newer cibuildwheel builds for."""
+        return sorted({python for (python, _), entry in self._entries().items() if entry.tool == TOOLS[0]})
+
+    def pinned_image(self, platform: Platform, short_name: str, tool: str = TOOLS[0]) -> str:
+        """The image that a name such as `manylinux2014` stands for."""
+        pinned = configparser.ConfigParser(inline_comment_prefixes="#")
+        pinned.read(pypi.install(tool, self._pins).site / "cibuildwheel/resources/pinned_docker_images.cfg")
+        for name, image in pinned.items(platform.arch):
+            if with_modern_name(name) == with_modern_name(short_name):
+                return image
+        raise Unavailable(
+            f"cibuildwheel has no {short_name} image for {platform.arch}", "Give the backend an `image`."
+        )
+
+    def _read(self) -> dict[tuple[Python, table.Target], Entry]:
+        lists = json.loads(LOCK.read_text("utf-8"))
+        if "cibuildwheel" in self._pins:
+            lists["cibuildwheel"] = read_installed("cibuildwheel", self._pins)
+        entries: dict[tuple[Python, table.Target], Entry] = {}
+        for tool in TOOLS:
+            for identifier, folder in lists[tool].items():
+                if target := table.of_identifier(identifier):
+                    entries.setdefault(
+                        (Python.of_identifier(identifier), target), Entry(identifier, tool, folder)
+                    )
+        return entries

@@ -1,0 +1,160 @@
+"""Linux wheels in their own image, on any host that has Docker or Podman."""
+
+from __future__ import annotations
+
+import contextlib
+import urllib.parse
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.base import child_env, process, terminal
+from wheelyard.base.errors import CommandError
+from wheelyard.base.memo import Memo
+from wheelyard.containers import container as containers
+from wheelyard.containers.container import Container
+from wheelyard.containers.image import Image
+from wheelyard.containers.mounts import Mounts
+from wheelyard.records.keys import Key
+from wheelyard.records.kinds import ExecutorKind
+from wheelyard.toolchains.pinned import uv
+from wheelyard.toolchains.pinned.package_sources import PackageSources
+from wheelyard.toolchains.pinned.uv_in_container import InContainer, InImage, Installer
+from wheelyard.verify.executors import host
+from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
+from wheelyard.wheels.builders import images
+
+_TRIAL = "/wheelyard/trial"
+
+
+def select(request: ExecutorRequest) -> Executor:
+    """For a Linux wheel. It raises `Unavailable` if there is no engine, or no image that will do."""
+    return ContainerExecutor(request, request.images.images.for_cell(request.cell, pull=request.pull))
+
+
+@Memo
+def _gets_the_gpu(image: Image) -> bool:
+    try:
+        image.run(["true"], [image.engine.gpu_option], what="a container with the GPU")
+    except CommandError:
+        terminal.warn_once(f"{image.engine.name} cannot pass the GPU in. Install NVIDIA's Container Toolkit.")
+        return False
+    return True
+
+
+class ContainerExecutor(Executor):
+    kind: ExecutorKind
+    is_disposable = True
+
+    def __init__(self, request: ExecutorRequest, image: Image) -> None:
+        self._request = request
+        self._image = image
+        self._entry = request.toolbox.catalogue.require(request.python, request.platform)
+        self._python = f"{self._entry.python_folder}/bin/python"
+        gpu = host.gpu_name() if request.cell.backend.settings.cuda else ""
+        if image.engine.emulates(request.platform):
+            self.kind, self.name = "emulated", "emulated container"
+        elif gpu and (not image.id or _gets_the_gpu(image)):
+            self.kind, self.name = "gpu", f"{gpu}, container"
+        else:
+            self.kind, self.name = "native", "container"
+
+    def key(self) -> Key:
+        return self._request.images.key(self._request.cell, self._image)
+
+    def inherited_variables(self) -> dict[str, str]:
+        return child_env.container_tests()
+
+    def resolver_target(self) -> uv.ResolverTarget:
+        return uv.ResolverTarget(
+            (f"--python={self._python}",), InImage(images.with_python(self._image, self._entry))
+        )
+
+    @contextlib.contextmanager
+    def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
+        image = images.with_python(
+            self._request.images.prepared(self._request.cell, self._image), self._entry
+        )
+        mounts = Mounts({folder.parent: _TRIAL}) | Installer(image, sources).mounts
+        options = [image.engine.gpu_option] if self.kind == "gpu" else []
+        with containers.started(image, mounts, options) as container:
+            environment = container.path(folder)
+            arguments = ["--no-project", f"--python={self._python}", environment]
+            uv.run(
+                "venv",
+                *arguments,
+                what="making an environment",
+                sources=sources,
+                runner=InContainer(container),
+            )
+            site = next(folder.glob("lib/*/site-packages"))
+            yield _ContainerSandbox(
+                folder, site, [f"--python={environment}"], container=container, sources=sources
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ContainerSandbox(Sandbox):
+    container: Container
+    sources: PackageSources
+    """Those whose folders are mounted."""
+
+    @property
+    def programs(self) -> Path:
+        return self.folder / "bin"
+
+    @property
+    def python(self) -> Path:
+        return self.programs / "python"
+
+    @property
+    def shell(self) -> Shell:
+        return "bash"  # cibuildwheel requires it of an image
+
+    def path(self, path: Path) -> str:
+        return self.container.path(path) if self.container.mounts.has(path) else self.container.copy_in(path)
+
+    def address(self, file: Path) -> str:
+        return f"file://{urllib.parse.quote(self.path(file))}"
+
+    def scratch(self) -> contextlib.AbstractContextManager[Path]:
+        return process.scratch(self.container.private)
+
+    def install(self, pins: Sequence[str], sources: PackageSources) -> None:
+        self._pip("install", "--no-deps", "-r", "-", what="installing", requirements=pins)
+
+    def uninstall(self, names: Sequence[str]) -> None:
+        self._pip("uninstall", *names, what="uninstalling the test requirements")
+
+    def _pip(self, command: str, *arguments: str, what: str, requirements: Sequence[str] = ()) -> None:
+        uv.run(
+            *("pip", command, *self.install_options, *arguments),
+            what=what,
+            requirements=requirements,
+            sources=self.sources,
+            runner=InContainer(self.container),
+        )
+
+    def activated(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {**env, "VIRTUAL_ENV": self.path(self.folder)}
+
+    def run(
+        self, command: process.Argv | str, *, what: str, cwd: Path, env: Mapping[str, str], timeout: int
+    ) -> None:
+        argv = ["sh", "-c", command] if isinstance(command, str) else command
+        first_on_path = {"PATH": [self.programs]}
+        self.container.run(argv, what=what, cwd=cwd, env=env, first_on_path=first_on_path, timeout=timeout)
+
+    def run_before_test(
+        self, command: str, cwd: Path, env: Mapping[str, str], sources: PackageSources
+    ) -> None:
+        with self.scratch() as private:
+            installer = Installer(self.container.image, sources).configure(self.container, private)
+            self.container.run(
+                ["sh", "-c", command],
+                what="before-test",
+                cwd=cwd,
+                env={**env, **installer},
+                first_on_path={"PATH": [self.programs]},
+                as_root=True,
+            )
