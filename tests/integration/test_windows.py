@@ -21,7 +21,7 @@ def test_the_unit_tests_pass_on_windows_python():
         uv.run(
             "pip",
             "install",
-            *target,
+            *target.options,
             "--target",
             folder,
             "-c",
