@@ -34,6 +34,7 @@ class FakeBuilds:
         """What a cell's build raises."""
         self.findings = []
         self.output = ""
+        self.while_building = lambda cell, job: None
         self.jobs = {}
         """The job of each cell that the last run built."""
 
@@ -74,6 +75,7 @@ class FakeBuilder(Builder):
 
     def build_wheel(self, request, cell, libraries):
         self._builds.jobs[cell.id] = self._assembler.assemble(request, self, [])
+        self._builds.while_building(cell, self._builds.jobs[cell.id])
         if cell.id in self._builds.errors:
             raise self._builds.errors[cell.id]
         abi3_from = self._builds.abi3_from

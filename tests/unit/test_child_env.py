@@ -85,6 +85,6 @@ def test_no_other_module_hands_on_the_environment():
     source = ROOT / "src/wheelyard"
     found = [path for path in source.rglob("*.py") if copies.search(path.read_text("utf-8"))]
     # `secrets` reads it to know what to hide. The agent and the helpers run as children, on what they were given.
-    allowed = {"base/child_env.py", "base/secrets.py", "agent/main.py", "agent/commands.py"}
+    allowed = {"base/child_env.py", "base/secrets.py", "agent/main.py", "agent/commands.py", "agent/lto.py"}
     outside = {path.relative_to(source).as_posix() for path in found} - allowed
     assert {name for name in outside if not name.endswith("_helper.py")} == set()

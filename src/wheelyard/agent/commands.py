@@ -32,3 +32,8 @@ def write(path: Path, text: str) -> None:
     if not path.is_file() or path.read_text("utf-8", "replace") != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
+
+
+def write_script(path: Path, text: str) -> None:
+    write(path, text)
+    path.chmod(0o755)

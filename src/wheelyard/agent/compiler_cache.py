@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from . import commands
+from . import commands, lto
 from .job import Job, JobReport, JobSettings
 
 _START_SECONDS = 20
@@ -40,6 +40,8 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
                 languages = ["CUDA"]
         for language in languages:
             env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = Path(launcher).as_posix()
+        if ccache and settings.caches_lto:
+            _cache_lto(job, ccache, env)
         yield
 
 
@@ -61,9 +63,16 @@ def _wrap_compilers(job: Job, ccache: str, env: dict[str, str]) -> None:
     names = ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++")
     for name in names:
         if real := shutil.which(name, path=env["PATH"]):
-            commands.write(folder / name, f'#!/bin/sh\nexec {shlex.join([ccache, real])} "$@"\n')
-            (folder / name).chmod(0o755)
+            commands.write_script(folder / name, f'#!/bin/sh\nexec {shlex.join([ccache, real])} "$@"\n')
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
+
+
+def _cache_lto(job: Job, ccache: str, env: dict[str, str]) -> None:
+    folder = lto.folder(Path(job.folder))
+    for name, text in lto.scripts(Path(job.folder), ccache).items():
+        commands.write_script(folder / name, text)
+    for language in ("C", "CXX"):
+        env.setdefault(f"CMAKE_{language}_LINKER_LAUNCHER", str(folder / "launcher"))
 
 
 @contextlib.contextmanager

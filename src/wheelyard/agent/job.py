@@ -67,6 +67,8 @@ class JobSettings:
     ccache: str = ""
     wrap_compilers: bool = False
     """Whether ccache must stand in for the compilers on PATH, for a build system that takes no launcher."""
+    caches_lto: bool = False
+    """Whether ccache also keeps what GCC's link-time optimisation makes."""
     sccache: str = ""
     sccache_is_for_rust_only: bool = False
     sccache_variables: Mapping[str, str] = field(default_factory=dict)
@@ -112,6 +114,8 @@ class Task:
     """The requirements without those. The build backend is asked with only these installed, as PEP 517 has it."""
     strip: str = "none"
     """How much is stripped from the wheel. `auto` is `debug`, unless the build turns out to be one for debugging."""
+    sets_aside: bool = False
+    """Whether the wheel that it leaves has only what a repair may change. The report names the rest."""
     collect: str = ""
     """A glob, within the job's folder, for the wheel that the commands make."""
     shell: bool = False
@@ -154,6 +158,7 @@ class JobReport:
     shared_cache_hits: int = 0
     rust_compilations: int = 0
     rust_cache_hits: int = 0
+    set_aside: list[str] = field(default_factory=list)
     dynamic_requires: list[str] | None = None
     """What the build backend asked for, if that was not what the task expected."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import csv
-import hashlib
 import io
 import json
 import re
@@ -16,8 +15,9 @@ import zipfile
 from pathlib import Path
 from typing import Mapping
 
-from . import commands
+from . import commands, hashing
 from .job import Job, JobReport
+from .set_aside import RECORD, stored_like
 
 REPAIR_TOOLS = "repair-tools"
 """A folder in the job's, which the repair must have first on its PATH."""
@@ -50,10 +50,9 @@ def apply(job: Job, wheel: Path, env: Mapping[str, str], report: JobReport) -> N
         report.warnings.append("there is no `strip` where it was built, so nothing was stripped")
         return
     strip = [program, *(_MACHO_OPTIONS if sys.platform == "darwin" else _ELF_OPTIONS)[level]]
-    commands.write(
+    commands.write_script(
         patchelf, _PATCHELF.format(sections=shlex.quote(_SECTIONS[level]), strip=shlex.join(strip))
     )
-    patchelf.chmod(0o755)
 
     stripped = {}
     with zipfile.ZipFile(wheel) as archive:
@@ -97,27 +96,38 @@ def _extract_if_worth_stripping(
             is_binary = head.startswith(_MACHO_MAGIC) and not member.filename.endswith((".class", ".a", ".o"))
         else:  # a program or a shared library, in either byte order
             is_binary = head.startswith(b"\x7fELF") and sum(head[16:]) in (2, 3)
-        data = head + stream.read() if is_binary else b""
-    is_separate_debug_file = member.filename.endswith((".debug", ".dbg")) or ".dSYM/" in member.filename
-    if not data or is_separate_debug_file:
-        return False
-    if sys.platform != "darwin" and not re.search(_SECTIONS[level].encode(), data):
-        return False
-    copy.parent.mkdir(exist_ok=True)
-    copy.write_bytes(data)
-    return True
+        is_separate_debug_file = member.filename.endswith((".debug", ".dbg")) or ".dSYM/" in member.filename
+        if not is_binary or is_separate_debug_file:
+            return False
+        copy.parent.mkdir(exist_ok=True)
+        with copy.open("wb") as output:
+            output.write(head)
+            shutil.copyfileobj(stream, output)
+    return sys.platform == "darwin" or _has_section(copy, _SECTIONS[level])
+
+
+def _has_section(binary: Path, pattern: str) -> bool:
+    text = b""
+    with binary.open("rb") as file:
+        while block := file.read(1 << 20):
+            text = text[-len(pattern) :] + block
+            if re.search(pattern.encode(), text):
+                return True
+    return False
 
 
 def _replace_members(wheel: Path, replacements: Mapping[str, Path]) -> None:
-    """It is compressed only lightly, since the wheel is packed again later."""
+    """It is not compressed, since the wheel is packed again later."""
     edited = wheel.with_suffix(".stripped")
     with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(edited, "w") as new:
         for member in old.infolist():
-            name = member.filename
-            data = replacements[name].read_bytes() if name in replacements else old.read(member)
-            if re.fullmatch(r"[^/]+\.dist-info/RECORD", name):
-                data = _record_with(data.decode(), replacements).encode()
-            new.writestr(member, data, compresslevel=1)
+            name, copy = member.filename, stored_like(member)
+            if RECORD.fullmatch(name):
+                new.writestr(copy, _record_with(old.read(member).decode(), replacements))
+                continue
+            content = replacements[name].open("rb") if name in replacements else old.open(member)
+            with content, new.open(copy, "w") as writer:
+                shutil.copyfileobj(content, writer)
     edited.replace(wheel)
 
 
@@ -126,8 +136,8 @@ def _record_with(record: str, replacements: Mapping[str, Path]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     for row in filter(None, csv.reader(record.splitlines())):
         if row[0] in replacements:
-            data = replacements[row[0]].read_bytes()
-            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-            row = [row[0], f"sha256={digest}", str(len(data))]
+            path = replacements[row[0]]
+            digest = base64.urlsafe_b64encode(hashing.sha256(path)).rstrip(b"=").decode()
+            row = [row[0], f"sha256={digest}", str(path.stat().st_size)]
         writer.writerow(row)
     return text.getvalue()

@@ -8,20 +8,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wheelyard.audit.findings import Finding
-
-_BLOCK = 1 << 22
+from wheelyard.base import files
 
 
 def check(path: Path, folders: Sequence[str]) -> Iterator[Finding]:
     if not folders:
         return
-    overlap = max(map(len, map(os.fsencode, folders)))
+    wanted = [os.fsencode(folder) for folder in folders]
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
             with archive.open(name) as stream:
-                text, found = b"", ""
-                while not found and (block := stream.read(_BLOCK)):
-                    text = text[-overlap:] + block
-                    found = next((folder for folder in folders if os.fsencode(folder) in text), "")
+                found = files.found_in_stream(stream, wanted)
             if found:
-                yield Finding("builder-path", name, f"it names the build's folder {found}", "warning")
+                folder = os.fsdecode(min(found, key=wanted.index))
+                yield Finding("builder-path", name, f"it names the build's folder {folder}", "warning")

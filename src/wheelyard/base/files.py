@@ -11,16 +11,38 @@ import re
 import shutil
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from wheelyard.base.errors import ConfigError
+
+_BLOCK = 1 << 20
 
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    while block := stream.read(_BLOCK):
+        yield block
+
+
+def found_in(path: Path, wanted: Collection[bytes]) -> set[bytes]:
+    """Those that a file holds."""
+    with path.open("rb") as file:
+        return found_in_stream(file, wanted)
+
+
+def found_in_stream(stream: IO[bytes], wanted: Collection[bytes]) -> set[bytes]:
+    overlap = max(map(len, wanted), default=1)
+    text, found = b"", set()
+    for block in blocks(stream):
+        text = text[-overlap:] + block
+        found |= {part for part in wanted if part in text}
+    return found
 
 
 def digest(*values: object) -> str:

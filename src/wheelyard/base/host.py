@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import sysconfig
+from pathlib import Path
 from typing import Literal
 
 System = Literal["linux", "macos", "windows"]
@@ -20,6 +22,7 @@ LIBRARY_PATH: dict[System, str] = {
 WINDOWS = sys.platform == "win32"
 EXE = ".exe" if WINDOWS else ""
 SCRIPTS = "Scripts" if WINDOWS else "bin"
+_CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 def system() -> System:
@@ -63,3 +66,19 @@ def owner() -> tuple[int, int] | None:
         return None
     else:  # noqa: RET505
         return os.getuid(), os.getgid()
+
+
+def memory() -> int:
+    """How many bytes this machine has, or this container may use."""
+    if sys.platform == "win32":
+        import ctypes
+
+        status = (ctypes.c_ulonglong * 8)(64)  # a MEMORYSTATUSEX: its own size, and then the total
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    else:  # noqa: RET505
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+        for file in _CGROUP_LIMITS:
+            with contextlib.suppress(OSError, ValueError):  # with no limit, it says "max"
+                limits.append(int(file.read_text()))
+        return min(limits)

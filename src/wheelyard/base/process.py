@@ -31,6 +31,7 @@ Argv = Sequence[str | Path]
 
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _KEPT_LINES = 4000
+_KEPT_CHARACTERS = 8 << 20
 _lock = threading.Lock()
 _numbers = itertools.count()
 _running: set[int] = set()
@@ -64,6 +65,20 @@ class Result:
         return error
 
 
+class _LastLines:
+    """The end of a program's output, in a bounded space."""
+
+    def __init__(self) -> None:
+        self.kept: collections.deque[str] = collections.deque()
+        self._size = 0
+
+    def append(self, line: str) -> None:
+        self.kept.append(line)
+        self._size += len(line)
+        while len(self.kept) > _KEPT_LINES or self._size > _KEPT_CHARACTERS:
+            self._size -= len(self.kept.popleft())
+
+
 def run(
     command: Argv | str,
     *,
@@ -89,7 +104,7 @@ def run(
     what = what or f"`{shown}`"
     activity = terminal.current()
     activity.log(f"$ {shown}")
-    lines: collections.deque[str] = collections.deque(maxlen=_KEPT_LINES)
+    lines = _LastLines()
     captured: list[bytes] = []
 
     def read(stream: IO[bytes]) -> None:
@@ -120,7 +135,9 @@ def run(
             code = child.wait(timeout)
         except subprocess.TimeoutExpired:
             raise CommandError(
-                f"{what} ran past its time limit of {timeout:g} s", remedy, excerpt=excerpt.tail(list(lines))
+                f"{what} ran past its time limit of {timeout:g} s",
+                remedy,
+                excerpt=excerpt.tail(list(lines.kept)),
             ) from None
         if ends_children:
             reaper.kill_tree(child.pid)
@@ -131,10 +148,18 @@ def run(
                 thread.join(10)
     if _stopping.is_set():
         raise KeyboardInterrupt
-    result = Result(code, "\n".join(lines), b"".join(captured))
+    result = Result(code, "\n".join(lines.kept), b"".join(captured))
     if check and code:
         raise result.error(what, remedy)
     return result
+
+
+@contextlib.contextmanager
+def alongside(command: Argv) -> Iterator[None]:
+    """Run a quiet program during the block, and then wait for it. If the block raises, it is stopped."""
+    with _started(command, cwd=None, env=child_env.tool(), capture=False, has_input=False, umask=-1) as child:
+        yield
+        child.communicate()
 
 
 def interact(

@@ -42,7 +42,7 @@ class WheelBatch:
         self._gate_keys = gate_keys
         self._steps = steps
         self._pipeline = pipeline
-        self._schedule = Schedule(cells, inputs.processors)
+        self._schedule = Schedule(cells, inputs.processors, inputs.compilers)
         self._results: dict[Cell, WheelRecord] = {}
         # Each cell's record before this run.
         self._previous = self._stored_records()
@@ -66,17 +66,21 @@ class WheelBatch:
 
         It looks for a wheel to share twice: before the build, and again once the cells beside it have finished.
         """
-        draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
-        builders = self._pipeline.builders_for(cell)
-        if record := self._up_to_date(cell):
+        try:
+            builders = self._pipeline.builders_for(cell)
+            record = self._up_to_date(cell)
+        finally:  # only now, since it waits for the source to be read
+            draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
+        if record:
             return record
 
+        self._schedule.expect(cell)
         earlier = self._schedule.earlier(cell)
         served_it_before = [other for other in earlier if _serves(self._previous.get(other), cell)]
         if not served_it_before:
             with self._schedule.installing():
                 builders[0].prefetch(cell.python)
-        self._schedule.wait_for([*earlier[:1], *served_it_before])
+        self._schedule.wait_for(served_it_before)
         with self._schedule.building(cell) as processors:
             if record := self._shared(cell):
                 return record

@@ -93,7 +93,12 @@ class CompilerCache:
             # which only Objective-C reads, so any changed input sends it back to the preprocessor.
             "OBJC_INCLUDE_PATH": f"/{request.inputs_digest[:16]}",
         }
-        return Contribution(layer=Layer.COMPILER_CACHE, ccache=program, default_variables=defaults)
+        return Contribution(
+            layer=Layer.COMPILER_CACHE,
+            ccache=program,
+            caches_lto=builder.platform.system == "linux",
+            default_variables=defaults,
+        )
 
     def _sccache(self, program: str, tree: WorkTree, builder: Builder, *, is_shared: bool) -> Contribution:
         variables = {
@@ -111,7 +116,7 @@ class CompilerCache:
 def _mentions_incbin(source: Path) -> bool:
     """The assembler reads such a file unseen, and ccache knows only some spellings. So no edit may keep an object."""
     paths = (source / name for name in files.sizes(source) if _C_FAMILY.search(name))
-    return any(path.is_file() and b".incbin" in path.read_bytes() for path in paths)
+    return any(path.is_file() and files.found_in(path, [b".incbin"]) for path in paths)
 
 
 def _namespace(builder: Builder) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelyard.agent import set_aside
 from wheelyard.agent.job import JobReport
 from wheelyard.base import terminal
 from wheelyard.base.memo import Results
@@ -43,6 +44,8 @@ class CompiledWheel:
     """A repaired wheel, and what only its build could tell."""
 
     path: Path
+    set_aside: wheelfile.SetAside | None
+    """The files that it still lacks."""
     report: JobReport
     warnings: Sequence[str]
     statistics: Statistics
@@ -98,8 +101,10 @@ class WheelCompiler:
             request = job.request(processors, inputs_digest, [requirements.installer_layer(inputs.pins)])
             request = replace(request, task=replace(request.task, shell=inputs.opens_shell))
             result = builder.build_wheel(request, cell, prefixes.library_folders(request.prefixes))
+        whole_wheel, names = tree.folder / set_aside.WHOLE_WHEEL, result.report.set_aside
         return CompiledWheel(
             path=wheelfile.sole_wheel(tree.built),
+            set_aside=wheelfile.SetAside(whole_wheel, names) if names else None,
             report=result.report,
             warnings=[*result.report.warnings, *setuptools.notes_in(result.output)],
             statistics=compiler_cache.statistics(tree),

@@ -45,18 +45,19 @@ class WheelFinisher:
                 for half, platform in zip(compiled, backend.platform.slices, strict=True)
             ]
             wheel = repair.merge(self._toolbox, backend.platform, halves, wheel.parent.with_name("merged"))
-        wheel = wheelfile.conform(
+        with wheelfile.conformed(
             wheel,
             backend.platform,
             name=self._new_name(backend, wheel),
             nightly_tag=self._checkout.nightly_tag(),
             requires=backend.settings.requires,
-        )
-        with wheelfile.unpacked(wheel) as folder:
+            set_aside=compiled[0].set_aside,
+        ) as folder:
             if backend.settings.cuda:
                 repair.search_nvidia_packages(self._toolbox, backend.settings.cuda, folder, compiled[0].image)
             # The repair looks in the dependencies first, so a library that both have is theirs.
             sbom.add(folder, [*from_dependencies, *(item for part in compiled for item in part.components)])
+        wheel = wheelfile.sole_wheel(wheel.parent)
         if self._signs and backend.settings.after_repair:
             self._sign(backend, wheel)
         return wheelfile.sole_wheel(wheel.parent)

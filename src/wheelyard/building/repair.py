@@ -31,6 +31,8 @@ COMMANDS: dict[host.System, list[str]] = {
     "macos": ["delocate-wheel"],
     "windows": ["delvewheel", "repair"],
 }
+# It is set to 0, since the wheel is packed again after its repair.
+COMPRESSION_LEVEL = "AUDITWHEEL_ZIP_COMPRESSION_LEVEL"
 # From this CUDA on, NVIDIA's wheels install all their libraries in one folder.
 _FIRST_CUDA_WITH_ONE_FOLDER = 13
 
@@ -76,8 +78,10 @@ def exact_platform_options(platform: Platform) -> list[str]:
     return ["--only-plat", f"--plat={platform}"]
 
 
-def is_plain(command: str) -> bool:
-    """Whether a project's repair command does no more than ours."""
+def is_plain(command: str | None) -> bool:
+    """Whether a project's repair command does no more than ours, which None stands for."""
+    if command is None:
+        return True
     try:
         words = shlex.split(command)
     except ValueError:
@@ -106,6 +110,7 @@ def on_this_host(
     wheel = wheelfile.sole_wheel(tree.built)
     if platform.system == "linux":
         env["PATH"] = f"{tree.folder / REPAIR_TOOLS}:{env['PATH']}"
+        env[COMPRESSION_LEVEL] = "0"
         words.append(f"--ldpaths={':'.join(folders)}")
         if platform.is_host:  # for a foreign architecture, auditwheel takes no `--plat`
             words += exact_platform_options(platform)

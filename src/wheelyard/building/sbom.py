@@ -58,7 +58,7 @@ def _is_binary(path: Path) -> bool:
 
 def _marks_in(paths: Iterable[Path], components: Iterable[Component]) -> set[bytes]:
     wanted = {mark for component in components for mark in component.marks}
-    return {mark for data in map(Path.read_bytes, paths) for mark in wanted if mark in data}
+    return {mark for path in paths for mark in files.found_in(path, wanted)}
 
 
 def _is_library_of(path: str, component: Component) -> bool:

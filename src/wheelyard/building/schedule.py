@@ -1,7 +1,7 @@
-"""The order in which cells are built, and how many at once.
+"""The order in which cells are built, how many at once, and with how many processors each.
 
-A backend's first cell is its leader. It builds alone, to fill the compiler cache, and its followers then build
-side by side.
+A backend's first cell is its leader. It builds before the others, to fill the compiler cache, and its followers then
+build side by side. Each build takes a share of the compilers that the machine has room for, and keeps it to its end.
 """
 
 from __future__ import annotations
@@ -14,27 +14,32 @@ from collections.abc import Callable, Iterator, Sequence
 from wheelyard.base import process
 from wheelyard.plan.cells import Backend, Cell
 
-# Configuring, linking and repairing use one processor, so a few builds at once keep the rest busy.
-_MOST_LEADERS = 2
-_MOST_FOLLOWERS = 4
-# For the cells that are up to date, are installing their tools, or are waiting their turn.
-_SPARE_THREADS = 4
+# A leader compiles everything, and may outlast the builds that it shares with. A follower mostly configures and packs.
+_LEAST_LEADERS_SHARE = 8
+_LEAST_FOLLOWERS_SHARE = 2
+_MOST_INSTALLING = 4
 
 
 class Schedule:
-    """Runs a function for each cell in threads. That function calls back to wait for its turn."""
+    """Runs a function for each cell in threads. That function calls back to wait for its turn.
 
-    def __init__(self, cells: Sequence[Cell], processors: int) -> None:
+    No build gets more than `processors`, and all together get no more than `compilers`.
+    """
+
+    def __init__(self, cells: Sequence[Cell], processors: int, compilers: int) -> None:
         self._processors = processors
         self._by_backend: dict[Backend, list[Cell]] = {}
         for cell in cells:
             self._by_backend.setdefault(cell.backend, []).append(cell)
         self._leaders = [siblings[0] for siblings in self._by_backend.values()]
-        self._followers = [cell for cell in cells if self._by_backend[cell.backend][0] != cell]
+        self._followers = [cell for cell in cells if self._leader_of(cell) != cell]
         self._finished = {cell: threading.Event() for cell in cells}
-        self._followers_at_once = min(_MOST_FOLLOWERS, processors)
-        self._leader_slots = threading.Semaphore(min(_MOST_LEADERS, processors))
-        self._follower_slots = threading.Semaphore(self._followers_at_once)
+        self._installers = threading.Semaphore(min(_MOST_INSTALLING, processors))
+        # Most threads only wait: for the index, for a leader or for room.
+        self._threads = 4 * compilers
+        self._changed = threading.Condition()
+        self._free = compilers
+        self._wanting = set(self._leaders)
 
     def run(self, work: Callable[[Cell], None], alongside: Callable[[], None] = lambda: None) -> None:
         """Cells start in order, leaders first, so one only ever waits for another that has started."""
@@ -43,12 +48,14 @@ class Schedule:
             try:
                 work(cell)
             finally:
-                self._finished[cell].set()
+                with self._changed:
+                    self._wanting.discard(cell)
+                    self._finished[cell].set()
 
         tasks = [alongside]
         for cell in [*self._leaders, *self._followers]:
             tasks.append(functools.partial(run_cell, cell))
-        process.map_in_threads(lambda task: task(), tasks, self._followers_at_once + _SPARE_THREADS)
+        process.map_in_threads(lambda task: task(), tasks, self._threads)
 
     def earlier(self, cell: Cell) -> list[Cell]:
         """The cells of its backend that come before it, the leader first."""
@@ -63,21 +70,36 @@ class Schedule:
     @contextlib.contextmanager
     def installing(self) -> Iterator[None]:
         """Room to install a cell's tools, which followers do while their leader builds."""
-        with self._follower_slots:
+        with self._installers:
             yield
+
+    def expect(self, cell: Cell) -> None:
+        """Leave a share for a cell that is not up to date."""
+        with self._changed:
+            self._wanting.add(cell)
 
     @contextlib.contextmanager
     def building(self, cell: Cell) -> Iterator[int]:
-        """Wait for room to build, and yield the number of processors that the build may use."""
-        if not self.earlier(cell):
-            with self._leader_slots:
-                yield self._processors
-            return
-        with self._follower_slots:
-            yield self._share_of_processors()
+        """Wait for the cell's leader and for room, and yield the number of processors that the build may use."""
+        self.expect(cell)
+        self.wait_for(self.earlier(cell)[:1])
+        least = min(self._processors, _LEAST_FOLLOWERS_SHARE if self.earlier(cell) else _LEAST_LEADERS_SHARE)
+        with self._changed:
+            self._changed.wait_for(lambda: self._free >= least)
+            ready = sum(map(self._can_start, self._wanting))
+            share = min(self._processors, max(least, self._free // ready))
+            self._wanting.remove(cell)
+            self._free -= share
+        try:
+            yield share
+        finally:
+            with self._changed:
+                self._free += share
+                self._changed.notify_all()
 
-    def _share_of_processors(self) -> int:
-        """Followers together run at most twice as many compilers as there are processors."""
-        unfinished = sum(not self._finished[cell].is_set() for cell in self._followers)
-        at_once = min(unfinished, self._followers_at_once)
-        return max(1, min(self._processors, 2 * self._processors // at_once))
+    def _leader_of(self, cell: Cell) -> Cell:
+        return self._by_backend[cell.backend][0]
+
+    def _can_start(self, cell: Cell) -> bool:
+        leader = self._leader_of(cell)
+        return cell == leader or self._finished[leader].is_set()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.base import archives, files
+from wheelyard.base import archives, files, trash
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.jobs.worktree import BuildSource
@@ -36,10 +36,11 @@ class Sdist:
 def unpack(archive: Path, folder: Path, key: str = "") -> Sdist:
     """Unpack into a folder of ours, where `remembered` then finds it by the same key."""
     files.remove(folder / STATE_FILE)
-    unpacked = files.empty_folder(folder / "unpacked")
-    archives.unpack(archive, unpacked)
-    top = archives.sole_folder(unpacked)
-    described = hashes.describe_folder(top)
+    unpacked = folder / "unpacked"
+    with trash.emptied(unpacked):
+        archives.unpack(archive, unpacked)
+        top = archives.sole_folder(unpacked)
+        described = hashes.describe_folder(top)
     state = {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)}
     files.write_json(folder / STATE_FILE, state)
     return _read(top, described)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.agent.job import Task
-from wheelyard.base import archives, files, own_code, terminal
+from wheelyard.base import archives, files, own_code, terminal, trash
 from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
 from wheelyard.base.memo import Memo
 from wheelyard.building import named_paths, requirements, sdist, sdist_job
@@ -119,7 +120,6 @@ class SdistBuilder:
         terminal.step(
             f"building, with the tools of {model.cell.backend.id}" if model else "building, with no toolchain"
         )
-        tree, stamped = self._stage(source, folder, nightly)
         task = Task(
             requirements=pins.lines,
             hook="sdist",
@@ -127,9 +127,11 @@ class SdistBuilder:
             static_requires=static_requires,
             dynamic_requires=dynamic_requires,
         )
-        contributions = [_NO_STRAY_FILES, stamped, requirements.installer_layer(pins)]
-        request = JobRequest(tree=tree, task=task, contributions=contributions, inputs_digest=key)
-        built = sdist.unpack(self._run(request, model, source), folder, key)
+        with contextlib.nullcontext() if self._inputs.options.keeps_trees else trash.emptied(folder):
+            tree, stamped = self._stage(source, folder, nightly)
+            contributions = [_NO_STRAY_FILES, stamped, requirements.installer_layer(pins)]
+            request = JobRequest(tree=tree, task=task, contributions=contributions, inputs_digest=key)
+            built = sdist.unpack(self._run(request, model, source), folder, key)
         if nightly and not _is_stamped(built, nightly):
             files.remove(folder / sdist.STATE_FILE)
             raise WheelyardError(
@@ -172,8 +174,6 @@ class SdistBuilder:
         self, source: BuildSource, folder: Path, nightly: Nightly | None
     ) -> tuple[WorkTree, Contribution]:
         """Copy the source, and stamp it if it is a nightly's."""
-        if not self._inputs.options.keeps_trees:
-            files.empty_folder(folder)
         users_tree = self._checkout.tree()
         copy = copies.stage_with_history(users_tree, folder / "src")
         tree = WorkTree(folder, source.project_folder, source_folder=copy.relative_to(folder).as_posix())

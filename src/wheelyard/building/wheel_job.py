@@ -93,10 +93,15 @@ class WheelJob:
     def _environment_only(self) -> Task:
         """The part of the task that both kinds of build have."""
         cibuildwheel = self.recipe.cibuildwheel
+        task = Task(requirements=self.pins, strip=self._strip(), sets_aside=self._is_repaired_by_auditwheel())
         if self._is_local:
-            before = self.recipe.hook_command(local_before_build(cibuildwheel), self.tree)
-            return Task(requirements=self.pins, before=before, strip=self._strip())
-        return Task(requirements=self.pins, system_packages=not cibuildwheel.isolated, strip=self._strip())
+            return replace(task, before=self.recipe.hook_command(local_before_build(cibuildwheel), self.tree))
+        return replace(task, system_packages=not cibuildwheel.isolated)
+
+    def _is_repaired_by_auditwheel(self) -> bool:
+        """And by nothing else: a project's own repair command may read any file of the wheel."""
+        is_plain = self._is_local or repair.is_plain(self.recipe.cibuildwheel.repair_command)
+        return is_plain and self.cell.backend.platform.system == "linux"
 
     def _strip(self) -> str:
         if level := self.cell.backend.settings.strip:

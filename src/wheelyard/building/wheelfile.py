@@ -5,11 +5,14 @@ from __future__ import annotations
 import base64
 import contextlib
 import csv
+import hashlib
 import io
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -17,6 +20,14 @@ from wheelyard.base import archives, files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.source import stamp
 from wheelyard.targets.platforms import Platform
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Files that were kept out of a wheel's repair, and the wheel that still has them."""
+
+    wheel: Path
+    names: Sequence[str]
 
 
 def sole_wheel(folder: Path) -> Path:
@@ -37,25 +48,55 @@ def sole_wheel(folder: Path) -> Path:
     return wheel
 
 
-def conform(
-    wheel: Path, platform: Platform, *, name: str = "", nightly_tag: str = "", requires: Sequence[str] = ()
-) -> Path:
-    """Give a wheel its declared name, version and platform, and fixed times. The audit then checks the platform."""
+def conform(wheel: Path, platform: Platform) -> Path:
+    """Give a wheel its declared platform."""
+    target = _new_path(wheel, platform)
+    if target != wheel:
+        with conformed(wheel, platform):
+            pass
+    return target
+
+
+@contextlib.contextmanager
+def conformed(
+    wheel: Path,
+    platform: Platform,
+    *,
+    name: str = "",
+    nightly_tag: str = "",
+    requires: Sequence[str] = (),
+    set_aside: SetAside | None = None,
+) -> Iterator[Path]:
+    """Yield a wheel's files with its declared name, version and platform, and then pack them in its place.
+
+    The audit checks the platform afterwards.
+    """
+    target = _new_path(wheel, platform, name, nightly_tag)
+    old_stem = wheel.name.partition("-")[0]
+    stem, version, *_ = target.name.split("-")
+    folder = files.empty_folder(wheel.with_name("unpacked"))
+    archives.unpack(wheel, folder)
+    if target != wheel or requires:
+        for path in [*folder.glob("*.dist-info"), *folder.glob("*-*.data")]:
+            path.rename(folder / f"{stem}-{version}{path.suffix}")
+        info_folder = folder / f"{stem}-{version}.dist-info"
+        is_renamed = canonicalize_name(stem) != canonicalize_name(old_stem)
+        _edit_metadata(info_folder / "METADATA", old_stem, name if is_renamed else "", version, requires)
+        _edit_tags(info_folder / "WHEEL", target.name)
+    yield folder
+    wheel.unlink()
+    _pack(folder, target, set_aside)
+    files.remove(folder)
+    if set_aside:
+        set_aside.wheel.unlink()
+
+
+def _new_path(wheel: Path, platform: Platform, name: str = "", nightly_tag: str = "") -> Path:
     old_stem, version, *python_tags, _ = wheel.name.split("-")
     stem = canonicalize_name(name or old_stem).replace("-", "_")
     if nightly_tag:
         version = stamp.nightly_version(version, nightly_tag)
-    target = wheel.with_name("-".join([stem, version, *python_tags, ".".join(platform.tags)]) + ".whl")
-    if target.name == wheel.name and not requires and _has_fixed_times(wheel):
-        return wheel
-    is_renamed = canonicalize_name(stem) != canonicalize_name(old_stem)
-    with unpacked(wheel, target) as folder:
-        for path in [*folder.glob("*.dist-info"), *folder.glob("*-*.data")]:
-            path.rename(folder / f"{stem}-{version}{path.suffix}")
-        info_folder = folder / f"{stem}-{version}.dist-info"
-        _edit_metadata(info_folder / "METADATA", old_stem, name if is_renamed else "", version, requires)
-        _edit_tags(info_folder / "WHEEL", target.name)
-    return target
+    return wheel.with_name("-".join([stem, version, *python_tags, ".".join(platform.tags)]) + ".whl")
 
 
 def _edit_metadata(path: Path, old_name: str, new_name: str, version: str, requires: Sequence[str]) -> None:
@@ -80,38 +121,31 @@ def _edit_tags(path: Path, wheel_name: str) -> None:
     files.write_text(path, f"{other_lines}\n{''.join(tags)}")
 
 
-def _has_fixed_times(wheel: Path) -> bool:
-    to_the_minute = archives.zip_member("").date_time[:5]
-    with zipfile.ZipFile(wheel) as archive:
-        return all(member.date_time[:5] == to_the_minute for member in archive.infolist())
-
-
-@contextlib.contextmanager
-def unpacked(wheel: Path, target: Path | None = None) -> Iterator[Path]:
-    """Yield a wheel's files, and pack them again in its place, or as `target`."""
-    folder = files.empty_folder(wheel.with_name("unpacked"))
-    archives.unpack(wheel, folder)
-    yield folder
-    wheel.unlink()
-    _pack(folder, target or wheel)
-    files.remove(folder)
-
-
-def _pack(folder: Path, wheel: Path) -> None:
+def _pack(folder: Path, wheel: Path, set_aside: SetAside | None) -> None:
     """Reproducibly, with a true RECORD, and with `.dist-info` last."""
     (info_folder,) = (path.name for path in folder.glob("*.dist-info"))
     record_name = f"{info_folder}/RECORD"
-    sizes = {name: size for name, size in files.sizes(folder).items() if name != record_name}
+    unpacked = files.sizes(folder).keys() - {record_name}
+    names = unpacked | set(set_aside.names if set_aside else ())
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
-    with zipfile.ZipFile(wheel, "w") as archive:
-        for name in sorted(sizes, key=lambda name: (name.startswith(info_folder), name)):
-            archives.add_to_zip(archive, folder / name, name)
-            rows.writerow([name, _record_hash(folder / name), sizes[name]])
+    with zipfile.ZipFile(wheel, "w") as archive, contextlib.ExitStack() as stack:
+        whole = stack.enter_context(zipfile.ZipFile(set_aside.wheel)) if set_aside else None
+        for name in sorted(names, key=lambda name: (name.startswith(info_folder), name)):
+            if whole and name not in unpacked:
+                archives.copy_member(whole, archive, name)
+                content = whole.open(name)
+            else:
+                archives.add_to_zip(archive, folder / name, name)
+                content = (folder / name).open("rb")
+            with content:
+                rows.writerow([name, _record_hash(content), archive.getinfo(name).file_size])
         rows.writerow([record_name, "", ""])
         archive.writestr(archives.zip_member(record_name), record.getvalue())
 
 
-def _record_hash(path: Path) -> str:
-    digest = base64.urlsafe_b64encode(bytes.fromhex(files.sha256(path)))
-    return f"sha256={digest.rstrip(b'=').decode()}"
+def _record_hash(content: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    for block in files.blocks(content):
+        digest.update(block)
+    return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}"

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, secrets
+from wheelyard.base import files, secrets, trash
 from wheelyard.base.errors import CommandError
 from wheelyard.config.project import read_toml
 from wheelyard.jobs import compile_flags
@@ -91,13 +91,17 @@ class WorkTree:
         With `keep`, the build tree stays if the settings and the source's structure are as they were. That is only
         a guess, since no project declares all that its build reads.
         """
+        emptied = contextlib.nullcontext() if keep else trash.emptied(self.folder)
+        with emptied, self._filled(source, settings) as from_nothing:
+            yield from_nothing
+
+    @contextlib.contextmanager
+    def _filled(self, source: BuildSource, settings: Key) -> Iterator[bool]:
         state_file = self.folder / "state.json"
         state = {
             "structure": files.digest(source.structure(), settings.digest, self.folder),
             "content": source.content,
         }
-        if not keep:
-            files.empty_folder(self.folder)
         from_nothing = not self._can_keep_build_tree(files.read_state(state_file), state)
         files.remove(state_file)  # a build that is killed leaves none
         if from_nothing:

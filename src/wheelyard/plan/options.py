@@ -64,7 +64,9 @@ class Options:
         "ARG", "verify: add one argument to the test command. Repeatable. Such a run leaves no record."
     )
     shell: bool = _switch("wheels-*, verify: open a shell in the environment of one cell's build or tests.")
-    jobs: int = _value("N", "Use this many processors.", 0)
+    jobs: int = _value(
+        "N", "Use this many processors. By default, all, but no more than one for each GB of memory.", 0
+    )
     image: str = _value(
         "IMAGE", "The container image, in place of the backends' own. WHEELYARD_IMAGE sets it too."
     )

@@ -16,6 +16,8 @@ from wheelyard.plan.selection import Selection
 from wheelyard.records.place import Place
 from wheelyard.run.event import Event
 
+_MEMORY_FOR_A_COMPILER = 10**9
+
 
 @dataclass(frozen=True, eq=False)
 class RunInputs:
@@ -36,7 +38,18 @@ class RunInputs:
 
     @property
     def processors(self) -> int:
-        return self.options.jobs or host.cpus()
+        """As many as `--jobs` says, or else as there is memory for."""
+        return self.options.jobs or min(host.cpus(), _compilers_that_fit())
+
+    @property
+    def compilers(self) -> int:
+        """For all builds together. Up to two for each processor, since a build often uses less than its share."""
+        return max(self.processors, min(2 * self.processors, _compilers_that_fit()))
+
+    @property
+    def test_runs(self) -> int:
+        """How many at once. Tests often start threads of their own."""
+        return max(min(self.processors, 2), self.processors // 2)
 
     @property
     def place(self) -> Place:
@@ -52,3 +65,7 @@ class RunInputs:
         nightly = self.config.nightly
         names = {canonicalize_name(old): new for old, new in nightly.names.items()}
         return names.get(canonicalize_name(distribution), f"{distribution}-{nightly.suffix}")
+
+
+def _compilers_that_fit() -> int:
+    return max(1, host.memory() // _MEMORY_FOR_A_COMPILER)

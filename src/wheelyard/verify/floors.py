@@ -41,7 +41,7 @@ def find(verifier: Verifier) -> list[WorkingRange]:
                 wanted
             )
 
-    groups = process.map_in_threads(search_python, chosen, min(inputs.processors, 2))
+    groups = process.map_in_threads(search_python, chosen, inputs.test_runs)
     ranges = [item for group in groups for item in group]
     searched = {item.name for item in ranges}
     if unsearched := [name for name in wanted if name not in searched]:

@@ -130,8 +130,7 @@ class Verifier:
             executor = self._executor(subject)
             if not isinstance(executor, WheelyardError) and executor.kind == "gpu":
                 return 1  # tests that share a GPU would compete for its memory
-        processors = self.inputs.processors
-        return max(min(processors, 2), processors // 4)
+        return self.inputs.test_runs
 
     def _executor(self, subject: WheelUnderTest) -> Executor | WheelyardError:
         try:

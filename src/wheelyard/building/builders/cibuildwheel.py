@@ -101,6 +101,8 @@ def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Seque
         command = f'export {name}={shell.words(":".join(libraries))}"${{{name}:+:${name}}}"; {command}'
     if command and platform.system == "linux":
         command = f'export PATH={CELL}/{REPAIR_TOOLS}:"$PATH"; {command}'
+        if repair.is_plain(settings.repair_command):
+            command = f"export {repair.COMPRESSION_LEVEL}=0; {command}"
     return command
 
 

@@ -19,6 +19,8 @@ def contribution(request: SystemRequest) -> Contribution | None:
     settings: dict[str, str | list[str]] = {}
     if "builddir" not in given and "build-dir" not in given:
         settings["build-dir"] = request.build_folder  # a temporary one would defeat the compiler cache
+    if "compile-args" not in given and "compile" not in request.project.table("tool", "meson-python", "args"):
+        settings["compile-args"] = f"-j{request.processors}"
     job_files = {}
     if request.settings.target_python:
         job_files[_CROSS_FILE] = _cross_file(request)

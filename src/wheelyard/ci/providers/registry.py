@@ -16,6 +16,7 @@ PROVIDERS: list[Provider] = [
     github.GitHub(),
     azure.Azure(),
 ]
+_LARGEST_FOLD = 8 << 20
 
 
 def _running() -> Provider | None:
@@ -33,8 +34,11 @@ def annotate_error(text: str) -> None:
 
 def fold_log(title: str, log: Path) -> None:
     if provider := _running():
-        with contextlib.suppress(OSError):
-            provider.fold(title, log.read_text("utf-8", "replace").rstrip())
+        with contextlib.suppress(OSError), log.open(encoding="utf-8", errors="replace") as file:
+            if log.stat().st_size > _LARGEST_FOLD:
+                file.seek(log.stat().st_size - _LARGEST_FOLD)
+                title += ", its end"
+            provider.fold(title, file.read().rstrip())
 
 
 def set_output(name: str, value: str) -> None:

@@ -1,0 +1,152 @@
+"""Keeping the result of GCC's link-time optimisation in ccache.
+
+The linker always runs, so it alone decides which libraries and symbols a link takes. It then hands GCC's
+`lto-wrapper` a list of objects and their symbols' resolution, and gets back machine code. That step searches for
+nothing, so it can be cached. `main` is the program that stands in for `lto-wrapper`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from . import hashing
+
+_REAL = "WHEELYARD_LTO_WRAPPER"
+_CALL = "WHEELYARD_LTO_CALL"
+_RESOLUTION = "-fresolution="
+_KIND_OF_OUTPUT = "-flinker-output="
+# The header of an archive's member ends with its size in ten digits, and two more bytes.
+_END_OF_HEADER = 12
+# With these, the step reads or writes other files, or runs other programs.
+_NOT_CACHED = re.compile(
+    r"-(B|-?specs|wrapper|Wa,|Xassembler|save-temps|gsplit-dwarf|-coverage)"
+    r"|-f(plugin|profile|auto-profile|branch-probabilities|test-coverage|offload|lto-incremental)"
+    r"|-f(dump|opt-info|save-optimization-record|stack-usage|callgraph-info)"
+)
+# GCC looks for its own programs in a `-B` folder first. CMake's trial links are not worth it.
+_LAUNCHER = """\
+#!/bin/sh
+case " $* " in *" -o cmTC_"*) ;; *" -flto"*)
+    {real}=$("$1" -print-prog-name=lto-wrapper 2>/dev/null)
+    case ${real} in /*) export {real}; set -- "$@" -B{folder}/; esac
+esac
+exec "$@"
+"""
+
+
+def scripts(job_folder: Path, ccache: str) -> dict[str, str]:
+    """By their names in `folder`. `launcher` goes in front of a link's command."""
+
+    def calling(*arguments: str) -> str:
+        code = f"import sys; sys.path.append({str(Path(__file__).parents[1])!a}); import {__name__} as m; m.main()"
+        return f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", "-c", code, *arguments])} "$@"\n'
+
+    return {
+        "launcher": _LAUNCHER.format(real=_REAL, folder=shlex.quote(str(folder(job_folder)))),
+        "lto-wrapper": calling("through-cache", str(job_folder), ccache),
+        "optimise": calling("optimise"),
+    }
+
+
+def folder(job_folder: Path) -> Path:
+    return job_folder / "lto"
+
+
+def _through_cache(job_folder: Path, ccache: str, arguments: list[str]) -> int:
+    """To ccache, a list of the inputs is a preprocessed source, and an archive of the outputs is its object."""
+    inputs = _describe_inputs(job_folder, arguments)
+    if not inputs:
+        return subprocess.call([os.environ[_REAL], *arguments])
+    env = dict(os.environ, CCACHE_NODIRECT="1", CCACHE_COMPILERCHECK="none")
+    env.pop("CCACHE_PREFIX", None)  # sccache knows only real compilers
+    # GCC sets these to folders of this machine and this job, and ccache would hash them.
+    folders = {name: env.pop(name) for name in ("COMPILER_PATH", "GCC_EXEC_PREFIX") if name in env}
+    env[_CALL] = json.dumps([arguments, folders])
+    with tempfile.TemporaryDirectory() as scratch:
+        source, result = Path(scratch, "link-time.i"), Path(scratch, "link-time.o")
+        source.write_text(hashlib.sha256(repr(inputs).encode()).hexdigest())
+        compiler = folder(job_folder) / "optimise"
+        code = subprocess.call([ccache, str(compiler), "-c", str(source), "-o", str(result)], env=env)
+        if not code:
+            _hand_to_linker(result)
+    return code
+
+
+def _describe_inputs(job_folder: Path, arguments: list[str]) -> list[str]:
+    """All that the result depends on, or nothing if that is not known."""
+    words = [word for argument in arguments for word in _expanded(argument)]
+    resolutions = [word[len(_RESOLUTION) :] for word in words if word.startswith(_RESOLUTION)]
+    others = [word for word in words if not word.startswith(_RESOLUTION)]
+    objects = [word for word in others if not word.startswith(_KIND_OF_OUTPUT)]
+    options = os.environ["COLLECT_GCC_OPTIONS"].replace(f"'-B' '{folder(job_folder)}/'", "")
+    if len(resolutions) != 1 or any(word.startswith("-") for word in objects):
+        return []
+    if os.environ.get("COLLECT_AS_OPTIONS") or any(map(_NOT_CACHED.match, shlex.split(options))):
+        return []
+
+    texts = [options, *others, str(Path.cwd()), os.fsdecode(Path(resolutions[0]).read_bytes())]
+    hashes = [_hash(name) for name in [*_programs(), *objects]]
+    return [*(text.replace(str(job_folder), ".") for text in texts), *hashes]
+
+
+def _expanded(argument: str) -> list[str]:
+    if argument.startswith("@"):
+        return shlex.split(os.fsdecode(Path(argument[1:]).read_bytes()))
+    return [argument]
+
+
+def _programs() -> list[str]:
+    driver = os.environ["COLLECT_GCC"]
+    asked = [subprocess.check_output([driver, f"-print-prog-name={name}"]) for name in ("lto1", "as")]
+    names = [driver, os.environ[_REAL], *(os.fsdecode(name).rstrip("\n") for name in asked)]
+    return [__file__, *(shutil.which(name) or name for name in names)]
+
+
+def _hash(name: str) -> str:
+    """Of a file, or of an archive's member, which is named by its offset. The archive itself holds times."""
+    match = re.fullmatch(r"(.*)@0x([0-9a-f]+)", name)
+    if not match:
+        return hashing.sha256(Path(name)).hex()
+    with Path(match[1]).open("rb") as archive:
+        archive.seek(int(match[2], 16) - _END_OF_HEADER)
+        size = int(archive.read(_END_OF_HEADER)[:-2])
+        return hashlib.sha256(archive.read(size)).hexdigest()
+
+
+def _optimise(result: Path) -> int:
+    """ccache runs this as the compiler."""
+    arguments, folders = json.loads(os.environ[_CALL])
+    command = [os.environ[_REAL], *arguments]
+    done = subprocess.run(command, env={**os.environ, **folders}, stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        return 1
+    with zipfile.ZipFile(result, "w") as archive:
+        for number, name in enumerate(os.fsdecode(done.stdout).splitlines()):
+            archive.write(name, str(number))
+            Path(name).unlink()
+    return 0
+
+
+def _hand_to_linker(result: Path) -> None:
+    """It reads the objects' paths from standard output, and deletes them afterwards."""
+    with zipfile.ZipFile(result) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member, tempfile.NamedTemporaryFile(suffix=".o", delete=False) as copy:
+                shutil.copyfileobj(member, copy)
+            sys.stdout.buffer.write(os.fsencode(copy.name) + b"\n")
+
+
+def main() -> None:
+    if sys.argv[1] == "optimise":
+        sys.exit(_optimise(Path(sys.argv[sys.argv.index("-o") + 1])))
+    sys.exit(_through_cache(Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
