@@ -2,6 +2,7 @@
 
 from support import wheels
 from support.runs import services_of
+from wheelyard.audit import contents
 from wheelyard.records.kinds import SDIST_SUBJECT, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
 from wheelyard.verify import subjects
 
@@ -46,7 +47,10 @@ class RecordFactory:
             metadata=metadata,
             executable=executable,
         )
+        packed = contents.read_metadata(path)
         usual = {
+            "metadata_sha256": wheels.sha256(packed.info_files["METADATA"]),
+            "first_files": packed.first_files(),
             "gate_key": self._keys.for_wheel(cell.backend),
             "artifacts": [self._workspace.deliver(path)],
             "route": "cibuildwheel",

@@ -52,6 +52,11 @@ class Contents:
     def platforms(self) -> list[PlatformTag]:
         return [PlatformTag.parse(text) for text in sorted({tag.platform for tag in self.tags})]
 
+    def first_files(self) -> list[str]:
+        """For each top-level name that it installs, the first file."""
+        paths = sorted(map(installed_path, self.members), reverse=True)
+        return sorted({path.partition("/")[0]: path for path in paths}.values())
+
     def headers(self, name: str) -> email.message.Message:
         """METADATA or WHEEL, parsed."""
         return email.parser.Parser().parsestr(self.info_files[name].decode(errors="replace"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -70,11 +71,13 @@ class WheelPipeline:
         found = self.finisher.audit(
             cell, wheel, compiled, self.cibuildwheel.settings(cell), self.workspace.work
         )
-        bundled = library_names.bundled(contents.read_metadata(wheel).members)
+        packed = contents.read_metadata(wheel)
         draft.record = replace(
             draft.record,
             findings=[finding.as_json() for finding in found],
-            bundled=sorted(map(library_names.original, bundled)),
+            bundled=sorted(map(library_names.original, library_names.bundled(packed.members))),
+            metadata_sha256=hashlib.sha256(packed.info_files["METADATA"]).hexdigest(),
+            first_files=packed.first_files(),
         )
         self._reject_if_faulty(wheel, found)
         draft.record = self.keys.with_outside_files(draft.record)

@@ -67,6 +67,10 @@ class WheelRecord(BuildRecord):
     shared_cache_hits: int = 0
     bundled: list[str] = field(default_factory=list)
     """The libraries that the repair put in, by their original names."""
+    metadata_sha256: str = ""
+    """This and `first_files` spare `status` from opening every wheel. The first release recorded neither."""
+    first_files: list[str] = field(default_factory=list)
+    """For each top-level name that it installs, the first file."""
     findings: list[StoredFinding] = field(default_factory=list)
 
     @property
