@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterator
 
-from benchmarks import overheads, sources
-from benchmarks.builds import PLAIN, SUBJECTS, Comparison, Row
+from benchmarks import overheads, scale, sources
+from benchmarks.builds import PLAIN, SUBJECTS, Comparison
+from benchmarks.timing import Row
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import WheelyardError
 
-_OVERHEADS = {"listing": overheads.listing, "scenario": overheads.scenario, "scale": overheads.scale}
+_OVERHEADS = {
+    "listing": overheads.listing,
+    "verify": overheads.verify,
+    "cells": scale.cells,
+    "status": scale.status,
+    "large": scale.large,
+}
 _WAYS: dict[str, Callable[[Comparison], Iterator[Row]]] = {
     "plain": lambda comparison: comparison.cibuildwheel(ccache=False),
     "local": lambda comparison: comparison.wheelyard("local"),
@@ -50,6 +58,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for unknown in set(arguments.names) - set(names):
         parser.error(f"unknown benchmark {unknown}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed wheelyard has its bytecode
     sources.WORK.mkdir(parents=True, exist_ok=True)
     failed = [name for name in arguments.names or names if not _measure(name, arguments.way or list(_WAYS))]
     if failed:

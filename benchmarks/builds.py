@@ -6,26 +6,19 @@ import functools
 import os
 import re
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import sources
+from benchmarks import sources, timing
+from benchmarks.timing import Row
 from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config import project as projects
 from wheelyard.config.model import Config
 from wheelyard.containers import engine
-from wheelyard.plan.matrix import Plan
-from wheelyard.plan.options import Options
-from wheelyard.plan.selection import select
-from wheelyard.run.event import Event
-from wheelyard.run.inputs import RunInputs
-from wheelyard.sessions.services import Services
 from wheelyard.toolchains.pinned import conda, pypi
 
-Row = tuple[str, str, float]
-"""The way, the case and the figure."""
 PLAIN = "plain cibuildwheel"
 _BACKEND = '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
 
@@ -36,7 +29,8 @@ class Subject:
     version: str
     pythons: tuple[str, ...]
     core_file: str
-    python_file: str
+    version_file: str
+    """Empty if the version comes from git."""
     protobuf: bool = False
 
 
@@ -48,17 +42,15 @@ SUBJECTS = {
             "59",
             ("3.10", "3.11", "3.12", "3.13", "3.14"),
             "src/cpu-kernels/kernel-utils.cpp",
-            "src/awkward_cpp/__init__.py",
+            "pyproject.toml",
         ),
-        Subject(
-            "spglib", "2.8.0", ("3.11", "3.12", "3.13", "3.14"), "src/mathfunc.c", "python/spglib/__init__.py"
-        ),
+        Subject("spglib", "2.8.0", ("3.11", "3.12", "3.13", "3.14"), "src/mathfunc.c", ""),
         Subject(
             "onnx",
             "1.16.2",
             ("3.9", "3.10", "3.11", "3.12", "3.13"),
             "onnx/common/status.cc",
-            "onnx/helper.py",
+            "VERSION_NUMBER",
             protobuf=True,
         ),
     )
@@ -70,8 +62,8 @@ def _protobuf() -> tuple[Path, Path]:
     """The one build of protobuf that every way links: its prefix, and an archive of that."""
     folder = files.empty_folder(sources.WORK / "protobuf")
     files.write_text(folder / "pyproject.toml", _BACKEND + sources.dependency_table("protobuf"))
-    plan, options = Plan(projects.load(folder)), Options(route="local")
-    services = Services(RunInputs(plan, options, select(plan, options), Event()))
+    services = sources.services(folder)
+    plan = services.inputs.plan
     (builder,) = services.routes.builders(plan.cells[0])
     prefix = services.dependencies.prepare(plan.backends[0], builder)["protobuf"]
     archives.pack(
@@ -80,17 +72,20 @@ def _protobuf() -> tuple[Path, Path]:
     return prefix, folder / "protobuf.tar.gz"
 
 
+def _empty_compiler_cache() -> dict[str, str]:
+    """The compiler cache is kept apart for each epoch, so a new one finds it empty."""
+    return {"SOURCE_DATE_EPOCH": str(int(time.time()))}
+
+
 class Comparison:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        # The compiler cache is kept apart for each epoch, so a new one finds it empty.
-        self._env = {"SOURCE_DATE_EPOCH": str(int(time.time()))}
+        self._env = _empty_compiler_cache()
 
     def _project(self, name: str, pythons: tuple[str, ...] = ()) -> Path:
         subject = self._subject
         folder = sources.checkout(subject.name, subject.version, sources.WORK / f"{subject.name}-{name}")
-        (folder / ".git").mkdir()  # so that its sdist is made, as a checkout's is
-        files.write_text(folder / "noxfile.py", "import wheelyard\n\nwheelyard.register()\n")
+        files.write_text(folder / "noxfile.py", sources.NOXFILE)
         table = f"[tool.wheelyard]\npythons = {list(pythons or subject.pythons)}\n"
         table += 'environment.CMAKE_GENERATOR = "Ninja"\n'
         table += _BACKEND
@@ -98,6 +93,7 @@ class Comparison:
             archive = _protobuf()[1]
             table += f'[tool.wheelyard.dependencies.protobuf]\narchive = "{archive}"\nsha256 = "{files.sha256(archive)}"\n'
         sources.append(folder / "pyproject.toml", table)
+        sources.commit(folder)  # so that its sdist is made, as a checkout's is
         return folder
 
     def _build(self, folder: Path, route: str, *more: str, timed: bool = True) -> float:
@@ -124,26 +120,52 @@ class Comparison:
         self._build(folder, route, timed=False)
 
     def wheelyard(self, route: str) -> Iterator[Row]:
-        subject, name = self._subject, f"wheelyard, {route} route"
+        """The cibuildwheel route leaves out the cases that differ from an edit only in what is compiled."""
+        name = f"wheelyard, {route} route"
         self._warm_up(route)
         folder = self._project(route)
-        yield name, "empty compiler cache", self._build(folder, route)
-        for case, file, line in (
-            ("one core file edited", subject.core_file, "int wheelyard_edit = 1;"),
-            ("one Python file edited", subject.python_file, "_edit = 1"),
-        ):
-            sources.append(folder / file, line)
-            yield name, case, self._build(folder, route)
-        time.sleep(2)  # until then, the edited files are too young for their hashes to be remembered
-        yield name, "nothing changed", sorted(self._build(folder, route) for _ in range(5))[2]
-        yield name, "one core file edited, --incremental", self._incremental_edit(folder, route)
-        yield name, "fresh clone, warm cache", self._build(self._project(f"{route}-clone"), route)
-        if route == "local":
-            yield "bare Ninja", "empty compiler cache", _floor(folder)
 
-    def _incremental_edit(self, folder: Path, route: str) -> float:
-        sources.append(folder / self._subject.core_file, "int wheelyard_second_edit = 1;")
-        return self._build(folder, route, "--incremental")
+        def after(change: Callable[[Path, int], None], *options: str) -> float:
+            def measure(number: int) -> float:
+                change(folder, number)
+                return self._build(folder, route, *options)
+
+            return timing.median(measure)
+
+        def from_empty_cache(number: int) -> float:
+            self._env = _empty_compiler_cache()
+            files.remove(folder / ".wheelyard")
+            return self._build(folder, route)
+
+        def in_fresh_clone(number: int) -> float:
+            clone = files.empty_folder(folder.with_name(f"{folder.name}-clone"))
+            process.run(["git", "clone", "--quiet", folder, clone])
+            return self._build(clone, route)
+
+        yield name, "empty compiler cache", timing.median(from_empty_cache)
+        if route == "local":
+            yield "bare Ninja", "empty compiler cache", timing.median(lambda _: _floor(folder))
+        yield name, "nothing changed", timing.median(lambda _: self._build(folder, route))
+        yield name, "fresh clone", timing.median(in_fresh_clone)
+        yield name, "one core file edited", after(self._edit_core)
+        if route == "local":
+            yield name, "one core file edited, --incremental", after(self._edit_core, "--incremental")
+            yield name, "a header added", after(self._add_header)
+            if self._subject.version_file:
+                yield name, "the version raised", after(self._raise_version)
+
+    def _edit_core(self, folder: Path, number: int) -> None:
+        sources.append(folder / self._subject.core_file, f"int edit_{uuid.uuid4().hex} = {number};")
+
+    def _add_header(self, folder: Path, number: int) -> None:
+        core_file = folder / self._subject.core_file
+        files.write_text(core_file.with_name(f"added_{number}.h"), f"int added_{number} = 1;\n")
+        sources.append(core_file, f'#include "added_{number}.h"')
+
+    def _raise_version(self, folder: Path, number: int) -> None:
+        file, version = folder / self._subject.version_file, self._subject.version
+        pattern = rf"{re.escape(version)}(\.\d+)?"
+        files.write_text(file, re.sub(pattern, f"{version}.{number}", file.read_text("utf-8"), count=1))
 
     def cibuildwheel(self, *, ccache: bool) -> Iterator[Row]:
         """Its fastest documented settings, with no tests, in the image that has wheelyard's compiler."""
@@ -159,9 +181,10 @@ class Comparison:
         if subject.protobuf:
             prefix = f"/wheelyard/cache/{_protobuf()[0].relative_to(cache.root())}"
             variables |= {"CMAKE_PREFIX_PATH": prefix, "PATH": f"$PATH:{prefix}/bin"}
+        objects = sources.WORK / "ccache"
         if ccache:
             program = conda.Conda(Config()).install(conda.programs("ccache")).relative_to(cache.root())
-            mounts.append(f"--volume={files.empty_folder(sources.WORK / 'ccache')}:/ccache")
+            mounts.append(f"--volume={objects}:/ccache")
             variables |= {
                 f"CMAKE_{language}_COMPILER_LAUNCHER": f"/wheelyard/cache/{program}/bin/ccache"
                 for language in ("C", "CXX")
@@ -178,11 +201,26 @@ class Comparison:
             "CIBW_DEPENDENCY_VERSIONS": "latest",
             "CIBW_TEST_SKIP": "*",
         }
-        started = time.monotonic()
-        process.run(pypi.install("cibuildwheel", {}).module("cibuildwheel"), cwd=folder, env=os.environ | env)
-        took = time.monotonic() - started
-        assert len(list(folder.glob("wheelhouse/*.whl"))) == len(subject.pythons)
-        yield "cibuildwheel with ccache" if ccache else PLAIN, "empty compiler cache", took
+        command = pypi.install("cibuildwheel", {}).module("cibuildwheel")
+
+        def build() -> float:
+            files.remove(folder / "wheelhouse")
+            took = timing.seconds(command, folder, os.environ | env)
+            assert len(list(folder.glob("wheelhouse/*.whl"))) == len(subject.pythons)
+            return took
+
+        def from_empty_cache(number: int) -> float:
+            files.empty_folder(objects)
+            return build()
+
+        def after_an_edit(number: int) -> float:
+            self._edit_core(folder, number)
+            return build()
+
+        name = "cibuildwheel with ccache" if ccache else PLAIN
+        yield name, "empty compiler cache", timing.median(from_empty_cache)
+        if ccache:
+            yield name, "one core file edited", timing.median(after_an_edit)
 
 
 def _floor(project: Path) -> float:

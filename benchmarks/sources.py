@@ -16,6 +16,13 @@ from pypi_simple import DistributionPackage
 
 from wheelyard.base import archives, cache, files, index, process, web
 from wheelyard.base.errors import WheelyardError
+from wheelyard.config import project as projects
+from wheelyard.plan.matrix import Plan
+from wheelyard.plan.options import Options
+from wheelyard.plan.selection import select
+from wheelyard.run.event import Event
+from wheelyard.run.inputs import RunInputs
+from wheelyard.sessions.services import Services
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import package_sources
 
@@ -23,7 +30,7 @@ IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
 WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
 _INIT = "import sys, wheelyard.cli; sys.exit(wheelyard.cli.main(['init']))"
 # It replaces the project's own, which could run or download anything.
-_NOXFILE = "import wheelyard\n\nwheelyard.register()\n"
+NOXFILE = "import wheelyard\n\nwheelyard.register()\n"
 _LIBRARIES = {
     "protobuf": (
         "p/protobuf/protobuf_3.21.12.orig.tar.gz",
@@ -97,7 +104,18 @@ def init(folder: Path) -> None:
     (folder / ".git").mkdir()
     process.run([sys.executable, "-c", _INIT], cwd=folder, env=os.environ)
     files.remove(folder / ".git")
-    files.write_text(folder / "noxfile.py", _NOXFILE)
+    files.write_text(folder / "noxfile.py", NOXFILE)
+
+
+def commit(folder: Path) -> None:
+    """Make a folder a git checkout, with all its files tracked."""
+    author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    for command in (
+        ["init", "--quiet"],
+        ["add", "--force", "."],
+        [*author, "commit", "--quiet", "-m", "All"],
+    ):
+        process.run(["git", *command], cwd=folder)
 
 
 def dependency_table(name: str) -> str:
@@ -110,6 +128,12 @@ def dependency_table(name: str) -> str:
         raise WheelyardError(f"there is no source for {name}", "Set DEBIAN_MIRROR to a mirror's address.")
     address = f"{mirror.split()[0].rstrip('/')}/pool/main/{path}"
     return f'[tool.wheelyard.dependencies.{name}]\nsource = "{address}"\nsha256 = "{sha256}"\n{more}\n'
+
+
+def services(folder: Path) -> Services:
+    """Those of a run in a project, on the local route."""
+    plan, options = Plan(projects.load(folder)), Options(route="local")
+    return Services(RunInputs(plan, options, select(plan, options), Event()))
 
 
 def append(path: Path, text: str) -> None:

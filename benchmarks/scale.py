@@ -1,0 +1,167 @@
+"""Projects of ten times the usual size: many cells, many files, one large file and one long line."""
+
+from __future__ import annotations
+
+import statistics
+import sys
+import time
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks import sources
+from benchmarks.timing import Row
+from wheelyard.base import files, process
+from wheelyard.plan.cells import Backend
+from wheelyard.records.kinds import VerifyRecord, WheelRecord
+from wheelyard.sessions.services import Services
+from wheelyard.targets.pythons import DEFAULT_PYTHONS
+from wheelyard.verify import subjects
+
+_WITH_PEAK = """
+import atexit, resource, nox
+atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+nox.main()
+"""
+_PYPROJECT = """
+[build-system]
+requires = ["scikit-build-core"]
+build-backend = "scikit_build_core.build"
+[project]
+name = "wide"
+version = "1"
+[tool.scikit-build]
+wheel.py-api = "py3"
+sdist.exclude = ["unpacked-data"]
+[tool.wheelyard]
+route = "local"
+verify.command = "python -m unittest discover -s {project}/tests"
+"""
+_CMAKE = """
+cmake_minimum_required(VERSION 3.21)
+project(wide C)
+add_library(wide MODULE wide.c)
+install(TARGETS wide DESTINATION wide)
+"""
+_TEST = """
+import ctypes, unittest, wide
+
+class Test(unittest.TestCase):
+    def test_library(self):
+        self.assertEqual(ctypes.CDLL(wide.__path__[0] + "/libwide.so").answer(), 42)
+"""
+_PRINTS_A_LINE = "execute_process(COMMAND head -c {size} /dev/zero COMMAND tr \\\\0 -)"
+_FILES_FOR_EACH_BACKEND = 500
+
+
+def _project(name: str, backends: int, pythons: tuple[str, ...] = DEFAULT_PYTHONS) -> Path:
+    """Each backend has one py3-none wheel, which serves all its cells."""
+    folder = files.empty_folder(sources.WORK / name)
+    tables = [
+        f"[tool.wheelyard.linux.b{number}]\ndistribution = 'wide{number}'\nplatform = 'manylinux2014_x86_64'\n"
+        for number in range(backends)
+    ]
+    texts = {
+        "pyproject.toml": f"{_PYPROJECT}pythons = {list(pythons)}\n{''.join(tables)}",
+        "noxfile.py": sources.NOXFILE,
+        "CMakeLists.txt": _CMAKE,
+        "wide.c": "int answer(void) { return 42; }\n",
+        "wide/__init__.py": "",
+        "tests/test_wide.py": _TEST,
+    }
+    for file, text in texts.items():
+        files.write_text(folder / file, text)
+    return folder
+
+
+def _wide_project(name: str, backends: int, data_folder: str) -> tuple[Path, str]:
+    """And its size, in words."""
+    folder, count = _project(f"{name}-{backends}", backends), backends * _FILES_FOR_EACH_BACKEND
+    for number in range(count):
+        files.write_text(folder / f"{data_folder}/{number // 100}/{number}.txt", f"{number}\n")
+    sources.commit(folder)
+    return folder, f"{backends * len(DEFAULT_PYTHONS)} cells, {count} files"
+
+
+def _seconds_and_megabytes(folder: Path, *arguments: str) -> tuple[float, float]:
+    """The memory is the peak of wheelyard's own process."""
+    started = time.monotonic()
+    peak = process.run([sys.executable, "-c", _WITH_PEAK, *arguments], cwd=folder, capture=True).text
+    return time.monotonic() - started, int(peak.split()[-1]) / 1000
+
+
+def _medians(folder: Path, size: str, session: str) -> Iterator[Row]:
+    seconds, megabytes = zip(*(_seconds_and_megabytes(folder, "-s", session) for _ in range(3)), strict=True)
+    yield size, f"{session} (s)", statistics.median(seconds)
+    yield size, f"{session} (MB)", statistics.median(megabytes)
+
+
+def cells() -> Iterator[Row]:
+    """Every wheel is really built. The many files are not in the sdist."""
+    for backends in (10, 100):
+        folder, size = _wide_project("cells", backends, "unpacked-data")
+        sources.nox(folder, "-s", "wheels-linux")
+        yield from _medians(folder, size, "plan")
+        yield from _medians(folder, size, "wheels-linux")
+
+
+def status() -> Iterator[Row]:
+    """The many files are in every wheel. To build and test them all would take hours, so only the first backend is."""
+    for backends in (10, 100):
+        folder, size = _wide_project("status", backends, "wide/data")
+        for session in ("wheels-linux", "verify"):
+            seconds, megabytes = _seconds_and_megabytes(folder, "-s", session, "--", "--backend=linux.b0")
+            yield size, f"{session}, one backend (s)", seconds
+            yield size, f"{session}, one backend (MB)", megabytes
+        services = sources.services(folder)
+        first, *others = services.inputs.plan.backends
+        for backend in others:
+            _copy_results(services, first, backend)
+        yield from _medians(folder, size, "status")
+
+
+def _copy_results(services: Services, original: Backend, backend: Backend) -> None:
+    """Give a backend the other's wheel under its own name, and the other's records of building and testing it."""
+    inputs, workspace = services.inputs, services.workspace
+    pairs = list(zip(inputs.plan.cells_of(original), inputs.plan.cells_of(backend), strict=True))
+    built = workspace.records.read(WheelRecord, pairs[0][0].id)
+    assert built
+    wheel = workspace.deliver(_renamed(workspace.wheelhouse / built.wheel.name, backend.distribution))
+    key = services.gate_keys.for_wheel(backend)
+    for old_cell, cell in pairs:
+        workspace.records.write(
+            replace(built, subject=cell.id, built_by=pairs[0][1].id, gate_key=key, artifacts=[wheel])
+        )
+        (old,), (new,) = (
+            subjects.of_cell(inputs, old_cell, built.wheel),
+            subjects.of_cell(inputs, cell, wheel),
+        )
+        for scenario in inputs.plan.scenarios:
+            tested = workspace.records.read(VerifyRecord, old.record_subject(scenario, "native"))
+            assert tested
+            subject = new.record_subject(scenario, "native")
+            workspace.records.write(replace(tested, subject=subject, artifacts=[wheel]))
+
+
+def _renamed(wheel: Path, name: str) -> Path:
+    """Only the file's name and the archive's comment differ, which gives it a hash of its own."""
+    copy = files.empty_folder(sources.WORK / "renamed") / f"{name}-{wheel.name.partition('-')[2]}"
+    files.copy(wheel, copy)
+    with zipfile.ZipFile(copy, "a") as archive:
+        archive.comment = name.encode()
+    return copy
+
+
+def large() -> Iterator[Row]:
+    """One file in the wheel, and one line of the build's output, each of that size."""
+    for size in (10**8, 10**9):
+        folder = _project("large", 1, ("3.12",))
+        with (folder / "wide/large.bin").open("wb") as file:
+            file.truncate(size)
+        sources.append(folder / "CMakeLists.txt", _PRINTS_A_LINE.format(size=size))
+        seconds, megabytes = _seconds_and_megabytes(folder, "-s", "wheels-linux", "verify", "status")
+        assert max(files.sizes(folder / "wheelhouse/logs").values()) > size
+        yield f"{size // 10**6} MB", "build, verify and status (s)", seconds
+        yield f"{size // 10**6} MB", "build, verify and status (MB)", megabytes
+        files.remove(folder)
