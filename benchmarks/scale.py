@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import sources
+from benchmarks import sources, timing
 from benchmarks.timing import Row
 from wheelyard.base import files, process
 from wheelyard.plan.cells import Backend
@@ -84,17 +84,20 @@ def _wide_project(name: str, backends: int, data_folder: str) -> tuple[Path, str
     return folder, f"{backends * len(DEFAULT_PYTHONS)} cells, {count} files"
 
 
-def _seconds_and_megabytes(folder: Path, *arguments: str) -> tuple[float, float]:
-    """The memory is the peak of wheelyard's own process."""
-    started = time.monotonic()
-    peak = process.run([sys.executable, "-c", _WITH_PEAK, *arguments], cwd=folder, capture=True).text
-    return time.monotonic() - started, int(peak.split()[-1]) / 1000
+def _medians(folder: Path, size: str, case: str, *arguments: str) -> Iterator[Row]:
+    """The time of a run of Nox, and the peak memory of wheelyard's own process."""
+    megabytes = []
 
+    def measure(number: int) -> float:
+        started = time.monotonic()
+        peak = process.run(
+            [sys.executable, "-c", _WITH_PEAK, "-s", *arguments], cwd=folder, capture=True
+        ).text
+        megabytes.append(int(peak.split()[-1]) / 1000)
+        return time.monotonic() - started
 
-def _medians(folder: Path, size: str, session: str) -> Iterator[Row]:
-    seconds, megabytes = zip(*(_seconds_and_megabytes(folder, "-s", session) for _ in range(3)), strict=True)
-    yield size, f"{session} (s)", statistics.median(seconds)
-    yield size, f"{session} (MB)", statistics.median(megabytes)
+    yield size, f"{case} (s)", timing.median(measure)
+    yield size, f"{case} (MB)", statistics.median(megabytes)
 
 
 def cells() -> Iterator[Row]:
@@ -102,8 +105,8 @@ def cells() -> Iterator[Row]:
     for backends in (10, 100):
         folder, size = _wide_project("cells", backends, "unpacked-data")
         sources.nox(folder, "-s", "wheels-linux")
-        yield from _medians(folder, size, "plan")
-        yield from _medians(folder, size, "wheels-linux")
+        yield from _medians(folder, size, "plan", "plan")
+        yield from _medians(folder, size, "nothing changed", "wheels-linux")
 
 
 def status() -> Iterator[Row]:
@@ -111,14 +114,12 @@ def status() -> Iterator[Row]:
     for backends in (10, 100):
         folder, size = _wide_project("status", backends, "wide/data")
         for session in ("wheels-linux", "verify"):
-            seconds, megabytes = _seconds_and_megabytes(folder, "-s", session, "--", "--backend=linux.b0")
-            yield size, f"{session}, one backend (s)", seconds
-            yield size, f"{session}, one backend (MB)", megabytes
+            yield from _medians(folder, size, session, session, "--", "--backend=linux.b0", "--force")
         services = sources.services(folder)
         first, *others = services.inputs.plan.backends
         for backend in others:
             _copy_results(services, first, backend)
-        yield from _medians(folder, size, "status")
+        yield from _medians(folder, size, "status", "status")
 
 
 def _copy_results(services: Services, original: Backend, backend: Backend) -> None:
@@ -160,8 +161,7 @@ def large() -> Iterator[Row]:
         with (folder / "wide/large.bin").open("wb") as file:
             file.truncate(size)
         sources.append(folder / "CMakeLists.txt", _PRINTS_A_LINE.format(size=size))
-        seconds, megabytes = _seconds_and_megabytes(folder, "-s", "wheels-linux", "verify", "status")
+        arguments = ("wheels-linux", "verify", "status", "--", "--force")
+        yield from _medians(folder, f"{size // 10**6} MB", "build, verify and status", *arguments)
         assert max(files.sizes(folder / "wheelhouse/logs").values()) > size
-        yield f"{size // 10**6} MB", "build, verify and status (s)", seconds
-        yield f"{size // 10**6} MB", "build, verify and status (MB)", megabytes
         files.remove(folder)

@@ -8,7 +8,7 @@ import pytest
 
 from support.awkward import BUILD_BACKENDS, Awkward
 from support.projects import CMAKE, CPU, UNITTEST, Project
-from wheelyard.base import cache
+from wheelyard.base import cache, files
 
 CELL = "cp312-linux-cpu"
 SEEDS = int(os.environ.get("WHEELYARD_TEST_SEEDS", "2"))
@@ -73,6 +73,30 @@ def test_a_file_that_the_assembler_embeds_is_not_stale(tiny):
     for letter in "AB":
         made.write({"blob.txt": letter}).build()
         assert made.evaluate() == str(ord(letter))
+
+
+@pytest.mark.parametrize(
+    ("text", "newest_has_it"), [("#define VALUE 5", True), ("#define VALUE 5", False), ("#error", True)]
+)
+def test_a_header_that_is_generated_for_only_some_pythons_hides_another(tiny, text, newest_has_it):
+    """The two runs have the same inputs, and the core has the same command line in both cells."""
+    minor = 12 if newest_has_it else 11
+    generated = f"""
+    target_include_directories(core BEFORE PRIVATE ${{CMAKE_BINARY_DIR}})
+    if(Python_VERSION_MINOR EQUAL {minor})
+      file(WRITE ${{CMAKE_BINARY_DIR}}/value.h "{text}")
+    endif()
+    """
+    made = tiny(pythons=("3.11", "3.12"), files={"CMakeLists.txt": CMAKE + generated})
+    for options in ("", "--force"):
+        run = made.build(options, fails=text == "#error")
+        if text == "#error":
+            assert [cell["outcome"] for cell in run.cells.values()] == ["passed", "failed"]
+            continue
+        modules = [made.members(wheel) for wheel in made.wheels]
+        has_five = [any(b"\xb8\x05\0\0\0\xc3" in data for data in module.values()) for module in modules]
+        assert has_five == [not newest_has_it, newest_has_it]  # x86-64 for "return 5"
+        files.remove(made.root / ".wheelyard")
 
 
 def test_an_incremental_wheel_is_tested_blocks_and_is_replaced(tiny, route):

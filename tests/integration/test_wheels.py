@@ -60,6 +60,14 @@ def test_a_rebuild_has_the_edits_and_not_what_was_deleted(tiny, route):
     assert "tiny/old.py" not in made.members()
 
 
+def test_a_follower_preprocesses_no_shared_file_though_its_requirements_and_image_differ(tiny):
+    override = '[[tool.cibuildwheel.overrides]]\nselect = "cp310-*"\nmanylinux-x86_64-image = "manylinux2014"'
+    made = tiny(pythons=("3.10", "3.12")).append("pyproject.toml", override)
+    cells = made.build(env=empty_compiler_cache()).cells.values()
+    assert ["tomli" in cell["tools"] for cell in cells] == [True, False]
+    assert "core/core.c\ndirect_cache_hit" in made.read(".wheelyard/cells/cp312-linux-cpu/ccache.log")
+
+
 def test_objects_outlive_every_edit_that_cannot_reach_them(tiny):
     cmake = (
         CMAKE + "target_sources(_tiny PRIVATE helper.c)\n"

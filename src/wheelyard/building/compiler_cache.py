@@ -20,7 +20,7 @@ from wheelyard.targets.table import Target
 from wheelyard.toolchains.pinned import conda
 
 _STATISTICS = "ccache.log"
-_C_FAMILY = re.compile(r"(?i)\.([ch](pp|xx|c|h|u|uh)?|in[cl]?|s)$")
+C_FAMILY = re.compile(r"(?i)\.([ch](pp|xx|c|h|u|uh)?|in[cl]?|def|[it]pp|tcc|s)$")
 _CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
 
@@ -78,7 +78,7 @@ class CompilerCache:
         tree = request.tree
         namespace = _namespace(builder)
         if self._embeds_files.get(request.inputs_digest, lambda: _mentions_incbin(tree.source)):
-            namespace += request.inputs_digest[:16]
+            namespace += files.digest(request.inputs_digest, request.python)[:16]
         defaults = {
             "CCACHE_DIR": builder.job_path(cache.subfolder("ccache"), tree),
             "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
@@ -115,7 +115,7 @@ class CompilerCache:
 
 def _mentions_incbin(source: Path) -> bool:
     """The assembler reads such a file unseen, and ccache knows only some spellings. So no edit may keep an object."""
-    paths = (source / name for name in files.sizes(source) if _C_FAMILY.search(name))
+    paths = (source / name for name in files.sizes(source) if C_FAMILY.search(name))
     return any(path.is_file() and files.found_in(path, [b".incbin"]) for path in paths)
 
 

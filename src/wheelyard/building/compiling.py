@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelyard.agent import set_aside
 from wheelyard.agent.job import JobReport
-from wheelyard.base import terminal
+from wheelyard.base import files, terminal
+from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import Results
 from wheelyard.building import compiler_cache, core, requirements, wheelfile
 from wheelyard.building.compiler_cache import Statistics
+from wheelyard.building.generated_headers import GeneratedHeaders
 from wheelyard.building.recipe import Recipe
 from wheelyard.building.systems import setuptools
 from wheelyard.building.wheel_job import WheelJob
 from wheelyard.containers.image import Image
 from wheelyard.dependencies import prefixes
 from wheelyard.jobs.component import Component
-from wheelyard.jobs.worktree import WorkTree
+from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.plan.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
@@ -36,7 +38,19 @@ class CellInputs:
     dynamic_requires: Sequence[str]
     settings_key: Key
     tree_key: Key
+    pins_of_backend: Key = field(default_factory=Key)
+    """Those of each cell that this run selects in its backend."""
     opens_shell: bool = False
+
+    def shared_digest(self, source: BuildSource) -> str:
+        """Of the inputs that a backend's cells usually have in common.
+
+        A project may name an older image for an older Python. That counts only if it is used, as one of the tools.
+        """
+        settings = {
+            name: value for name, value in self.settings_key.inputs.items() if name != "cibuildwheel:image"
+        }
+        return (source.key | Key(settings) | self.pins_of_backend).digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,18 +81,43 @@ class WheelCompiler:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._headers = GeneratedHeaders(workspace.work)
         self._cores: Results[Path, None] = Results()
 
     def compile(self, inputs: CellInputs, recipe: Recipe, processors: int) -> CompiledWheel:
         """If it opens a shell, it raises `ShellClosed` in the end, and uses a tree that no other build does."""
-        cell, builder = inputs.cell, recipe.builder
-        arch = builder.platform.arch
+        cell, tree = inputs.cell, self._tree(inputs, recipe)
+        digest = inputs.shared_digest(recipe.source)
+        if not inputs.opens_shell and not self._headers.differ_by_python(cell.backend):
+            build = (cell, digest, tree, recipe.source)
+            try:
+                with self._headers.noting(*build):
+                    compiled = self._compile(inputs, recipe, tree, processors, digest)
+            except CommandError:
+                if not self._headers.has_more_than_others(*build):
+                    raise
+            else:
+                if not self._headers.has_more_than_others(*build):
+                    return compiled
+            terminal.say_once(
+                "The build generates some headers for only some Pythons, so those cells start again and check every file."
+            )
+        own_digest = files.digest(digest, cell.python, inputs.pins.lines)
+        return self._compile(inputs, recipe, tree, processors, own_digest)
+
+    def _tree(self, inputs: CellInputs, recipe: Recipe) -> WorkTree:
+        cell, arch = inputs.cell, recipe.builder.platform.arch
         name = cell.id if arch == cell.backend.platform.arch else f"{cell.id}-{arch}"
         if inputs.opens_shell:
             name += "-shell"
-        tree = WorkTree(
-            self._workspace.work / "cells" / name, recipe.source.project_folder, interchangeable=True
-        )
+        folder = self._workspace.work / "cells" / name
+        return WorkTree(folder, recipe.source.project_folder, interchangeable=True)
+
+    def _compile(
+        self, inputs: CellInputs, recipe: Recipe, tree: WorkTree, processors: int, inputs_digest: str
+    ) -> CompiledWheel:
+        """Builds with the same `inputs_digest` trust each other's lists of included files."""
+        cell, builder = inputs.cell, recipe.builder
         core_tree = self._core(recipe, inputs.settings_key)
         tree_key = inputs.tree_key
         if cell.backend.settings.cmake_wheel:
@@ -95,9 +134,6 @@ class WheelCompiler:
                 static_requires=inputs.static_requires,
                 dynamic_requires=inputs.dynamic_requires if from_nothing else None,
             )
-            inputs_digest = (
-                recipe.source.key | inputs.settings_key | requirements.key(inputs.pins.lines)
-            ).digest
             request = job.request(processors, inputs_digest, [requirements.installer_layer(inputs.pins)])
             request = replace(request, task=replace(request.task, shell=inputs.opens_shell))
             result = builder.build_wheel(request, cell, prefixes.library_folders(request.prefixes))

@@ -11,8 +11,8 @@ from pathlib import Path
 from wheelyard.audit import contents, findings, library_names
 from wheelyard.audit.findings import Finding
 from wheelyard.base import files, terminal
-from wheelyard.base.errors import CommandError, WheelyardError
-from wheelyard.building import wheel_job
+from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
+from wheelyard.building import requirements, wheel_job
 from wheelyard.building.cache_keys import CacheKeys
 from wheelyard.building.cibuildwheel_settings import CibuildwheelReader
 from wheelyard.building.compiling import CellInputs, CompiledWheel, WheelCompiler
@@ -104,17 +104,33 @@ class WheelPipeline:
             terminal.warn_once(note)
         return replace(record, hooks_left_out=list(hooks)).noting(*builder.notes, *notes)
 
-    def _cell_inputs(self, cell: Cell, dynamic_requires: Sequence[str]) -> CellInputs:
-        builders, settings = self.builders_for(cell), cell.backend.settings
+    def _static_requires(self, cell: Cell) -> list[str]:
+        settings, route = cell.backend.settings, self.builders_for(cell)[0].route
         wanted = [] if settings.cmake_wheel else list(self.inputs.project.build_system["requires"])
         wanted += settings.build_requires
-        if builders[0].route == "local" and wheel_job.local_before_build(self.cibuildwheel.settings(cell)):
+        if route == "local" and wheel_job.local_before_build(self.cibuildwheel.settings(cell)):
             wanted.append("pip")  # such a hook expects it, as cibuildwheel's environments have it
-        pins = self.requirements.resolve([*wanted, *dynamic_requires], cell, builders[0])
+        return wanted
+
+    def _pins(self, cell: Cell, dynamic_requires: Sequence[str]) -> uv.Answer:
+        wanted = [*self._static_requires(cell), *dynamic_requires]
+        return self.requirements.resolve(wanted, cell, self.builders_for(cell)[0])
+
+    def _pins_of_backend(self, cell: Cell, dynamic_requires: Sequence[str]) -> Key:
+        """The same for all the cells that are built together, though an old Python often needs other packages."""
+        siblings = [other for other in self.inputs.selection.cells if other.backend == cell.backend]
+        digests = {}
+        for other in {cell, *siblings}:
+            with contextlib.suppress(*EXPECTED):  # that cell reports it
+                digests[other.id] = requirements.key(self._pins(other, dynamic_requires).lines).digest
+        return Key.of_versions(digests, "requirements")
+
+    def _cell_inputs(self, cell: Cell, dynamic_requires: Sequence[str]) -> CellInputs:
+        builders, pins = self.builders_for(cell), self._pins(cell, dynamic_requires)
         return CellInputs(
             cell=cell,
             pins=pins,
-            static_requires=wanted,
+            static_requires=self._static_requires(cell),
             dynamic_requires=dynamic_requires,
             settings_key=self.keys.for_settings(cell, builders),
             tree_key=self.keys.for_build_tree(cell, builders, pins.lines),
@@ -124,7 +140,8 @@ class WheelPipeline:
         self, cell: Cell, dynamic_requires: list[str], draft: Draft[WheelRecord], processors: int
     ) -> list[CompiledWheel]:
         builders = self.builders_for(cell)
-        cell_inputs = self._cell_inputs(cell, dynamic_requires)
+        pins_of_backend = self._pins_of_backend(cell, dynamic_requires)
+        cell_inputs = replace(self._cell_inputs(cell, dynamic_requires), pins_of_backend=pins_of_backend)
         source = self.sources.for_backend(cell.backend)
         from_sdist = self.inputs.plan.builds_from_sdist(cell.backend)
         draft.set_cache_key(self.keys.for_wheel(cell, cell_inputs.tree_key, source))
