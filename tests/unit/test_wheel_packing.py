@@ -74,6 +74,13 @@ def test_setting_files_aside_changes_no_byte_of_the_wheel(tmp_path, changes, met
     assert results[0] == results[1]
 
 
+def test_programs_stay_executable_on_any_host(tmp_path):
+    wheel = wheels.wheel(tmp_path, FILES, TAG, executable=["demo/plugin", "demo-1.0.data/scripts/tool"])
+    members = contents.read_metadata(packed(tmp_path, wheel, aside=True, name="other")).members
+    programs = [name for name, member in members.items() if contents.is_executable(member)]
+    assert programs == ["demo/plugin", "other-1.0.data/scripts/tool"]
+
+
 def test_a_file_that_is_set_aside_is_not_compressed_again(tmp_path):
     wheel = recompressed(wheels.wheel(tmp_path, FILES, TAG), zipfile.ZIP_DEFLATED, level=0)
     result = contents.read_whole(packed(tmp_path, wheel, aside=True), LARGE)

@@ -73,13 +73,16 @@ def _refuse_escape(name: str) -> None:
         raise _UnsafeMemberError(f"the path {name} leaves it")
 
 
+def is_executable(member: zipfile.ZipInfo) -> bool:
+    return bool(member.external_attr >> 16 & stat.S_IXUSR)
+
+
 def _unzip(archive: Path, folder: Path) -> None:
     with zipfile.ZipFile(archive) as source:
         for member in source.infolist():
             _refuse_escape(member.filename)
             path = Path(source.extract(member, folder))
-            unix_mode = member.external_attr >> 16
-            if unix_mode & stat.S_IXUSR:
+            if is_executable(member):
                 path.chmod(0o755)
 
 
@@ -118,8 +121,9 @@ def zip_member(name: str, mode: int = 0o644) -> zipfile.ZipInfo:
     return member
 
 
-def add_to_zip(target: zipfile.ZipFile, path: Path, name: str) -> None:
-    member = zip_member(name, _mode(path))
+def add_to_zip(target: zipfile.ZipFile, path: Path, name: str, *, executable: bool = False) -> None:
+    """With `executable` it is that, whatever the file's own mode."""
+    member = zip_member(name, 0o755 if executable else _mode(path))
     member.file_size = path.stat().st_size
     with path.open("rb") as reader, target.open(member, "w") as writer:
         shutil.copyfileobj(reader, writer, _BLOCK)
@@ -131,7 +135,7 @@ def copy_member(source: zipfile.ZipFile, target: zipfile.ZipFile, name: str) -> 
     zipfile has no call for that, so this writes the member and enters it in the archive's directory.
     """
     old = source.getinfo(name)
-    new = zip_member(name, 0o755 if old.external_attr >> 16 & stat.S_IXUSR else 0o644)
+    new = zip_member(name, 0o755 if is_executable(old) else 0o644)
     new.file_size = old.file_size
     if old.compress_type != zipfile.ZIP_DEFLATED or not source.fp or not target.fp:
         with source.open(old) as reader, target.open(new, "w") as writer:

@@ -9,7 +9,7 @@ import hashlib
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -72,7 +72,7 @@ def conformed(
     The audit checks the platform afterwards.
     """
     target = _new_path(wheel, platform, name, nightly_tag)
-    old_stem = wheel.name.partition("-")[0]
+    old_stem, old_version, *_ = wheel.name.split("-")
     stem, version, *_ = target.name.split("-")
     folder = files.empty_folder(wheel.with_name("unpacked"))
     archives.unpack(wheel, folder)
@@ -84,8 +84,13 @@ def conformed(
         _edit_metadata(info_folder / "METADATA", old_stem, name if is_renamed else "", version, requires)
         _edit_tags(info_folder / "WHEEL", target.name)
     yield folder
+    with zipfile.ZipFile(wheel) as archive:  # Windows has lost the modes in unpacking
+        programs = {
+            member.filename.replace(f"{old_stem}-{old_version}.data/", f"{stem}-{version}.data/", 1)
+            for member in filter(archives.is_executable, archive.infolist())
+        }
     wheel.unlink()
-    _pack(folder, target, set_aside)
+    _pack(folder, target, programs, set_aside)
     files.remove(folder)
     if set_aside:
         set_aside.wheel.unlink()
@@ -121,7 +126,7 @@ def _edit_tags(path: Path, wheel_name: str) -> None:
     files.write_text(path, f"{other_lines}\n{''.join(tags)}")
 
 
-def _pack(folder: Path, wheel: Path, set_aside: SetAside | None) -> None:
+def _pack(folder: Path, wheel: Path, programs: Collection[str], set_aside: SetAside | None) -> None:
     """Reproducibly, with a true RECORD, and with `.dist-info` last."""
     (info_folder,) = (path.name for path in folder.glob("*.dist-info"))
     record_name = f"{info_folder}/RECORD"
@@ -136,7 +141,7 @@ def _pack(folder: Path, wheel: Path, set_aside: SetAside | None) -> None:
                 archives.copy_member(whole, archive, name)
                 content = whole.open(name)
             else:
-                archives.add_to_zip(archive, folder / name, name)
+                archives.add_to_zip(archive, folder / name, name, executable=name in programs)
                 content = (folder / name).open("rb")
             with content:
                 rows.writerow([name, _record_hash(content), archive.getinfo(name).file_size])
