@@ -9,7 +9,7 @@ import pytest
 from support import wheels
 from wheelyard.agent import set_aside
 from wheelyard.audit import contents
-from wheelyard.base import files, process, trash
+from wheelyard.base import archives, files, process, trash
 from wheelyard.building import sbom, wheelfile
 from wheelyard.ci.providers import registry
 from wheelyard.jobs.component import Component
@@ -77,7 +77,7 @@ def test_setting_files_aside_changes_no_byte_of_the_wheel(tmp_path, changes, met
 def test_programs_stay_executable_on_any_host(tmp_path):
     wheel = wheels.wheel(tmp_path, FILES, TAG, executable=["demo/plugin", "demo-1.0.data/scripts/tool"])
     members = contents.read_metadata(packed(tmp_path, wheel, aside=True, name="other")).members
-    programs = [name for name, member in members.items() if contents.is_executable(member)]
+    programs = [name for name, member in members.items() if archives.is_executable(member)]
     assert programs == ["demo/plugin", "other-1.0.data/scripts/tool"]
 
 

@@ -84,10 +84,6 @@ def installed_path(name: str) -> str:
     return re.sub(r"^[^/]+\.data/(platlib|purelib)/", "", name)
 
 
-def is_executable(member: zipfile.ZipInfo) -> bool:
-    return bool(member.external_attr >> 16 & 0o111)
-
-
 def read_metadata(path: Path) -> Contents:
     """Only the list of files, and the `.dist-info` folder."""
     with _opened(path) as (_, contents):

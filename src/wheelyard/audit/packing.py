@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit import library_names
-from wheelyard.audit.contents import Contents, installed_path, is_executable
+from wheelyard.audit.contents import Contents, installed_path
 from wheelyard.audit.findings import Finding
 from wheelyard.audit.rules import Rules
-from wheelyard.base import terminal
+from wheelyard.base import archives, terminal
 from wheelyard.config.values import size_in_bytes
 
 _COMMON_FOLDERS = re.compile(r"tests?|examples?|docs?|benchmarks?|include|lib(64)?|share|src|build")
@@ -66,7 +66,7 @@ def _check_has_binary(contents: Contents) -> Iterator[Finding]:
 def _check_programs(contents: Contents) -> Iterator[Finding]:
     for name, binary in contents.slices():
         is_program = binary.is_program and binary.system != "windows" and not library_names.is_library(name)
-        if is_program and not is_executable(contents.members[name]):
+        if is_program and not archives.is_executable(contents.members[name]):
             yield Finding("not-executable", name, "it is a program with no executable bit", "warning")
 
 

@@ -74,7 +74,8 @@ def _refuse_escape(name: str) -> None:
 
 
 def is_executable(member: zipfile.ZipInfo) -> bool:
-    return bool(member.external_attr >> 16 & stat.S_IXUSR)
+    """By anyone, which is how pip judges it."""
+    return bool(member.external_attr >> 16 & 0o111)
 
 
 def _unzip(archive: Path, folder: Path) -> None:

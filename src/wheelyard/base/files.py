@@ -25,11 +25,6 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    while block := stream.read(_BLOCK):
-        yield block
-
-
 def found_in(path: Path, wanted: Collection[bytes]) -> set[bytes]:
     """Those that a file holds."""
     with path.open("rb") as file:
@@ -38,8 +33,9 @@ def found_in(path: Path, wanted: Collection[bytes]) -> set[bytes]:
 
 def found_in_stream(stream: IO[bytes], wanted: Collection[bytes]) -> set[bytes]:
     overlap = max(map(len, wanted), default=1)
-    text, found = b"", set()
-    for block in blocks(stream):
+    text = b""
+    found: set[bytes] = set()
+    while not found.issuperset(wanted) and (block := stream.read(_BLOCK)):
         text = text[-overlap:] + block
         found |= {part for part in wanted if part in text}
     return found

@@ -12,7 +12,7 @@ import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -150,7 +150,5 @@ def _pack(folder: Path, wheel: Path, programs: Collection[str], set_aside: SetAs
 
 
 def _record_hash(content: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    for block in files.blocks(content):
-        digest.update(block)
+    digest = hashlib.file_digest(cast(io.BufferedIOBase, content), "sha256")
     return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}"

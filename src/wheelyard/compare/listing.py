@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from wheelyard.audit import library_names
-from wheelyard.audit.contents import installed_path, is_executable
+from wheelyard.audit.contents import installed_path
+from wheelyard.base import archives
 from wheelyard.building import sbom
 
 INFO = ".dist-info/"
@@ -106,7 +107,7 @@ def _is_program(member: zipfile.ZipInfo) -> bool:
     return (
         is_script
         or member.filename.endswith(".exe")
-        or (is_executable(member) and has_no_suffix and is_outside_info)
+        or (archives.is_executable(member) and has_no_suffix and is_outside_info)
     )
 
 
