@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,6 @@ from pathlib import Path
 from wheelyard.agent import set_aside
 from wheelyard.agent.job import JobReport
 from wheelyard.base import files, terminal
-from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import Results
 from wheelyard.building import compiler_cache, core, requirements, wheelfile
 from wheelyard.building.compiler_cache import Statistics
@@ -88,22 +88,14 @@ class WheelCompiler:
         """If it opens a shell, it raises `ShellClosed` in the end, and uses a tree that no other build does."""
         cell, tree = inputs.cell, self._tree(inputs, recipe)
         digest = inputs.shared_digest(recipe.source)
+        build = functools.partial(self._compile, inputs, recipe, tree, processors)
         if not inputs.opens_shell and not self._headers.differ_by_python(cell.backend):
-            build = (cell, digest, tree, recipe.source)
-            try:
-                with self._headers.noting(*build):
-                    compiled = self._compile(inputs, recipe, tree, processors, digest)
-            except CommandError:
-                if not self._headers.has_more_than_others(*build):
-                    raise
-            else:
-                if not self._headers.has_more_than_others(*build):
-                    return compiled
+            if compiled := self._headers.checked(lambda: build(digest), cell, digest, tree, recipe.source):
+                return compiled
             terminal.say_once(
                 "The build generates some headers for only some Pythons, so those cells start again and check every file."
             )
-        own_digest = files.digest(digest, cell.python, inputs.pins.lines)
-        return self._compile(inputs, recipe, tree, processors, own_digest)
+        return build(files.digest(digest, cell.python, inputs.pins.lines))
 
     def _tree(self, inputs: CellInputs, recipe: Recipe) -> WorkTree:
         cell, arch = inputs.cell, recipe.builder.platform.arch

@@ -10,14 +10,17 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from wheelyard.base import cache, files
+from wheelyard.base.errors import CommandError
 from wheelyard.building.compiler_cache import C_FAMILY
 from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.plan.cells import Backend, Cell
 
+T = TypeVar("T")
 # A compilation that searches a folder with one in its name has another command line for each Python.
 _PYTHON_VERSION = re.compile(r"(?<![\d.])3\.?\d\d?t?(?![\d.])")
 
@@ -34,33 +37,49 @@ class GeneratedHeaders:
         """Whether an earlier build in this checkout has shown that."""
         return self._warning(backend).exists()
 
+    def checked(
+        self, build: Callable[[], T], cell: Cell, digest: str, tree: WorkTree, source: BuildSource
+    ) -> T | None:
+        """Run a build with a digest of inputs that other cells have too.
+
+        It gives None if the build generated a header that one of the others did not, since ccache may then have
+        overlooked it. That goes for a build that failed, too.
+        """
+        failure = None
+        with self._announced(digest):
+            try:
+                result = build()
+            except CommandError as error:
+                failure = error
+            generated = _generated(tree, source)
+            if not failure:
+                note = _notes(digest) / f"{cell.python.short_name}.json"
+                files.write_json(note, {"names": sorted(generated)})
+        if generated and not self._all_others_have(generated, digest):
+            files.write_text(self._warning(cell.backend), "")
+            return None
+        if failure:
+            raise failure
+        return result
+
     @contextlib.contextmanager
-    def noting(self, cell: Cell, digest: str, tree: WorkTree, source: BuildSource) -> Iterator[None]:
-        """Around a build with a digest of inputs that other cells have too."""
+    def _announced(self, digest: str) -> Iterator[None]:
         ended = threading.Event()
         with self._lock:
             self._running.setdefault(digest, []).append(ended)
         try:
             yield
-            note = {"names": sorted(_generated(tree, source))}
-            files.write_json(_notes(digest) / f"{cell.python.short_name}.json", note)
         finally:
             ended.set()
 
-    def has_more_than_others(self, cell: Cell, digest: str, tree: WorkTree, source: BuildSource) -> bool:
-        """After `noting`. If so, ccache may have overlooked one. This waits for the builds that ran beside it."""
-        own = _generated(tree, source)
-        if not own:
-            return False
+    def _all_others_have(self, headers: set[str], digest: str) -> bool:
+        """This waits for the builds that are still running."""
         with self._lock:
-            beside_it = list(self._running[digest])
-        for ended in beside_it:
+            builds = list(self._running[digest])
+        for ended in builds:
             ended.wait()
         notes = map(files.read_state, _notes(digest).glob("*.json"))
-        if all(own.issubset(note.get("names", ())) for note in notes):
-            return False
-        files.write_text(self._warning(cell.backend), "")
-        return True
+        return all(headers.issubset(note.get("names", ())) for note in notes)
 
     def _warning(self, backend: Backend) -> Path:
         return self._work / "headers-differ" / backend.id
