@@ -104,7 +104,7 @@ def cells() -> Iterator[Row]:
     """Every wheel is really built. The many files are not in the sdist."""
     for backends in (10, 100):
         folder, size = _wide_project("cells", backends, "unpacked-data")
-        sources.nox(folder, "-s", "wheels-linux")
+        process.run([sys.executable, "-m", "nox", "-s", "wheels-linux"], cwd=folder)
         yield from _medians(folder, size, "plan", "plan")
         yield from _medians(folder, size, "nothing changed", "wheels-linux")
 
