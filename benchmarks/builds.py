@@ -20,6 +20,7 @@ from wheelyard.containers import engine
 from wheelyard.toolchains.pinned import conda, pypi
 
 PLAIN = "plain cibuildwheel"
+_MOUNTED_CACHE = "/wheelyard/cache"
 _BACKEND = '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
 
 
@@ -70,6 +71,11 @@ def _protobuf() -> tuple[Path, Path]:
         prefix, folder / "protobuf.tar.gz", "protobuf", [n for n in files.sizes(prefix) if "/" in n]
     )
     return prefix, folder / "protobuf.tar.gz"
+
+
+def _mounted(path: Path) -> str:
+    """Where plain cibuildwheel's container sees something in wheelyard's cache."""
+    return f"{_MOUNTED_CACHE}/{path.relative_to(cache.root())}"
 
 
 def _empty_compiler_cache() -> dict[str, str]:
@@ -171,22 +177,26 @@ class Comparison:
         """Its fastest documented settings, with no tests, in the image that has wheelyard's compiler."""
         subject = self._subject
         self._warm_up("cibuildwheel")
-        folder, mounts = self._project("plain"), [f"--volume={cache.root()}:/wheelyard/cache"]
+        folder, mounts = self._project("plain"), [f"--volume={cache.root()}:{_MOUNTED_CACHE}"]
         variables = {
             "CMAKE_BUILD_PARALLEL_LEVEL": str(host.cpus()),
             "CMAKE_GENERATOR": "Ninja",
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
-            "UV_CACHE_DIR": "/wheelyard/cache/uv-containers",
+            "UV_CACHE_DIR": f"{_MOUNTED_CACHE}/uv-containers",
         }
+        # The image has no Ninja, and setuptools does not ask for one.
+        programs = ["$PATH", _mounted(pypi.cmake_folders({})[1])]
         if subject.protobuf:
-            prefix = f"/wheelyard/cache/{_protobuf()[0].relative_to(cache.root())}"
-            variables |= {"CMAKE_PREFIX_PATH": prefix, "PATH": f"$PATH:{prefix}/bin"}
+            prefix = _mounted(_protobuf()[0])
+            variables["CMAKE_PREFIX_PATH"] = prefix
+            programs.append(f"{prefix}/bin")
+        variables["PATH"] = ":".join(programs)
         objects = sources.WORK / "ccache"
         if ccache:
-            program = conda.Conda(Config()).install(conda.programs("ccache")).relative_to(cache.root())
+            program = conda.Conda(Config()).install(conda.programs("ccache"))
             mounts.append(f"--volume={objects}:/ccache")
             variables |= {
-                f"CMAKE_{language}_COMPILER_LAUNCHER": f"/wheelyard/cache/{program}/bin/ccache"
+                f"CMAKE_{language}_COMPILER_LAUNCHER": _mounted(program / "bin/ccache")
                 for language in ("C", "CXX")
             }
             variables |= {"CCACHE_DIR": "/ccache", "CCACHE_BASEDIR": "/tmp", "CCACHE_NOHASHDIR": "1"}
