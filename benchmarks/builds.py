@@ -241,7 +241,10 @@ def _floor(project: Path) -> float:
         for cell in sorted(project.glob(".wheelyard/cells/*"))
     ]
     for tree in trees:
-        for entry in process.run([ninja, "-t", "deps"], cwd=tree, capture=True).text.split("\n\n"):
+        listing = process.run([ninja, "-t", "deps"], cwd=tree, capture=True).text
+        if not listing:
+            raise WheelyardError(f"Ninja knows of no compilation in {tree}")
+        for entry in listing.split("\n\n"):
             if tree == trees[0] or re.search(r"/Python\.h$", entry, re.MULTILINE):
                 files.remove(tree / entry.partition(": #deps")[0])
     started = time.monotonic()
