@@ -7,7 +7,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,7 @@ class Subject:
     version_file: str
     """Empty if the version comes from git."""
     protobuf: bool = False
+    """Whether it links protobuf, whose headers it expects on the compiler's own search path."""
 
 
 SUBJECTS = {
@@ -150,7 +151,10 @@ class Comparison:
 
         yield name, "empty compiler cache", timing.median(from_empty_cache)
         if route == "local":
-            yield "bare Ninja", "empty compiler cache", timing.median(lambda _: _floor(folder))
+            headers = (
+                {"CPLUS_INCLUDE_PATH": str(_protobuf()[0] / "include")} if self._subject.protobuf else {}
+            )
+            yield "bare Ninja", "empty compiler cache", timing.median(lambda _: _floor(folder, headers))
         yield name, "nothing changed", timing.median(lambda _: self._build(folder, route))
         yield name, "fresh clone", timing.median(in_fresh_clone)
         yield name, "one core file edited", after(self._edit_core)
@@ -189,6 +193,7 @@ class Comparison:
         if subject.protobuf:
             prefix = _mounted(_protobuf()[0])
             variables["CMAKE_PREFIX_PATH"] = prefix
+            variables["CPLUS_INCLUDE_PATH"] = f"{prefix}/include"
             programs.append(f"{prefix}/bin")
         variables["PATH"] = ":".join(programs)
         objects = sources.WORK / "ccache"
@@ -233,7 +238,7 @@ class Comparison:
             yield name, "one core file edited", timing.median(after_an_edit)
 
 
-def _floor(project: Path) -> float:
+def _floor(project: Path, variables: Mapping[str, str]) -> float:
     """Ninja alone, in the configured trees: everything for one Python, and what includes Python.h for the rest."""
     ninja = pypi.cmake_folders({})[1] / "ninja"
     trees = [
@@ -250,7 +255,7 @@ def _floor(project: Path) -> float:
     started = time.monotonic()
     process.map_in_threads(
         lambda tree: process.run(
-            [ninja, f"-j{host.cpus()}"], cwd=tree, env=os.environ | {"CCACHE_DISABLE": "1"}
+            [ninja, f"-j{host.cpus()}"], cwd=tree, env={**os.environ, **variables, "CCACHE_DISABLE": "1"}
         ),
         trees,
         2,
