@@ -1,0 +1,2 @@
+#include <value.h>
+int answer(void) { return VALUE + EXTRA; }

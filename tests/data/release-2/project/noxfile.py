@@ -1,0 +1,3 @@
+import wheelyard
+
+wheelyard.register()

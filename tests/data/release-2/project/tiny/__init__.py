@@ -1,0 +1,1 @@
+from ._tiny import answer
