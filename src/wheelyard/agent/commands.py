@@ -19,11 +19,11 @@ def call(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None, st
         subprocess.run([program, *argv[1:]], env=env, cwd=cwd, stdout=output, check=True)
 
 
-def assign(assignments: str, env: Mapping[str, str], cwd: str) -> dict[str, str]:
+def assign(assignments: str, env: Mapping[str, str], cwd: str, shell: Sequence[str]) -> dict[str, str]:
     """The environment after a shell has run some assignments."""
     dump = [sys.executable, "-I", "-S", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
     script = f"set -a\n{' '.join(assignments.splitlines())}\nexec {shlex.join(dump)}"
-    done = subprocess.run(["sh"], input=script.encode(), env=env, cwd=cwd, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(shell, input=script.encode(), env=env, cwd=cwd, stdout=subprocess.PIPE, check=True)
     return dict(json.loads(done.stdout))
 
 
@@ -37,3 +37,9 @@ def write(path: Path, text: str) -> None:
 def write_script(path: Path, text: str) -> None:
     write(path, text)
     path.chmod(0o755)
+
+
+def calling(module: str, *arguments: str) -> str:
+    """The text of a script that runs the `main` of one of the agent's modules, with some arguments before its own."""
+    code = f"import sys; sys.path.append({str(Path(__file__).parents[1])!a}); import {module} as m; m.main()"
+    return f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", "-c", code, *arguments])} "$@"\n'

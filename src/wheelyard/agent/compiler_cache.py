@@ -9,14 +9,22 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Iterator
 
-from . import commands, lto
+from . import commands, launcher, lto
 from .job import Job, JobReport, JobSettings
 
 _START_SECONDS = 20
+# Other compilers have an assembler that can read files, which no cache would see.
+_FOR_MSVC_ONLY = """\
+import os, pathlib, subprocess, sys
+os.environ.pop("CCACHE_DISABLE", None)
+cache = [{cache!a}] if pathlib.Path(sys.argv[1]).stem.lower() == "cl" else []
+sys.exit(subprocess.call([*cache, *sys.argv[1:]]))
+"""
 
 
 @contextlib.contextmanager
@@ -25,24 +33,37 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
     settings = job.settings
     ccache = _program_that_starts(settings.ccache, env, report)
     with _sccache(settings, env, report) as sccache:
-        if sccache:
-            env.setdefault("RUSTC_WRAPPER", sccache)
-        if settings.sccache_is_for_rust_only:
-            sccache = ""
-        launcher = ccache or sccache
-        languages = ["C", "CXX", "CUDA"] if launcher else []
-        if ccache and sccache:
-            env["CCACHE_PREFIX"] = Path(sccache).name  # ccache splits this value at spaces
-            env["PATH"] += os.pathsep + str(Path(sccache).parent)
-        if ccache and settings.wrap_compilers and os.name != "nt":
-            _wrap_compilers(job, ccache, env)
-            if env.get("CC") in ("gcc", "clang"):  # CMake finds the wrappers too, and needs no launcher
-                languages = ["CUDA"]
-        for language in languages:
-            env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = Path(launcher).as_posix()
+        if (ccache or sccache) and os.name == "nt":
+            _launch_on_windows(job, ccache, sccache, env)
+        elif ccache or sccache:
+            _launch(job, launcher.install(Path(job.folder), ccache, sccache), env)
         if ccache and settings.caches_lto:
             _cache_lto(job, ccache, env)
         yield
+
+
+def _launch(job: Job, script: Path, env: dict[str, str]) -> None:
+    languages = ["C", "CXX", "CUDA"]
+    if job.settings.wrap_compilers:
+        _wrap_compilers(job, script, env)
+        if env.get("CC") in ("gcc", "clang"):  # CMake finds the wrappers too, and needs no launcher
+            languages = ["CUDA"]
+    for language in languages:
+        env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = str(script)
+
+
+def _launch_on_windows(job: Job, ccache: str, sccache: str, env: dict[str, str]) -> None:
+    """MSVC is cached by its preprocessor's output. ccache and sccache then refuse its precompiled headers and modules."""
+    env.update(CCACHE_NODIRECT="1", CCACHE_BASEDIR=job.folder, SCCACHE_DIRECT="false")
+    env["SCCACHE_C_CUSTOM_CACHE_BUSTER"] = env.get("CCACHE_NAMESPACE", "")
+    if ccache and sccache:
+        env["CCACHE_PREFIX"] = Path(sccache).name  # ccache splits this value at spaces
+        env["PATH"] += os.pathsep + str(Path(sccache).parent)
+    script = Path(job.folder, "cache/launcher.py")
+    commands.write(script, _FOR_MSVC_ONLY.format(cache=ccache or sccache))
+    for language in ("C", "CXX"):
+        words = [Path(sys.executable).as_posix(), "-I", "-S", script.as_posix()]
+        env[f"CMAKE_{language}_COMPILER_LAUNCHER"] = ";".join(words)
 
 
 def _program_that_starts(given: str, env: dict[str, str], report: JobReport) -> str:
@@ -58,12 +79,12 @@ def _program_that_starts(given: str, env: dict[str, str], report: JobReport) -> 
     return ""
 
 
-def _wrap_compilers(job: Job, ccache: str, env: dict[str, str]) -> None:
+def _wrap_compilers(job: Job, script: Path, env: dict[str, str]) -> None:
     folder = Path(job.folder, "compilers")
     names = ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++")
     for name in names:
         if real := shutil.which(name, path=env["PATH"]):
-            commands.write_script(folder / name, f'#!/bin/sh\nexec {shlex.join([ccache, real])} "$@"\n')
+            commands.write_script(folder / name, f'#!/bin/sh\nexec {shlex.join([str(script), real])} "$@"\n')
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
 
@@ -98,12 +119,7 @@ def _sccache(settings: JobSettings, env: dict[str, str], report: JobReport) -> I
             shown = subprocess.check_output(
                 [program, "--show-stats", "--stats-format=json"], env=env, timeout=30
             )
-            hits, misses = (
-                json.loads(shown)["stats"][name]["counts"] for name in ("cache_hits", "cache_misses")
-            )
-            report.rust_cache_hits = hits.pop("Rust", 0)
-            report.rust_compilations = report.rust_cache_hits + misses.get("Rust", 0)
-            report.shared_cache_hits = sum(hits.values())
+            report.shared_cache_hits = sum(json.loads(shown)["stats"]["cache_hits"]["counts"].values())
         with contextlib.suppress(subprocess.SubprocessError):  # it finishes its uploads first
             subprocess.run([program, "--stop-server"], env=env, timeout=60, check=False)
             server.wait(60)

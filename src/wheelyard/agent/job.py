@@ -32,6 +32,8 @@ class JobSettings:
     path: Sequence[str] = ()
     assignments: str = ""
     """That `environment`, as shell assignments, where cibuildwheel does not apply it."""
+    confinement: Sequence[str] = ()
+    """The words in front of a shell that runs those assignments or `before-build`, where there is no container."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """Those of a preset and of `[tool.wheelyard]`, and those that wheelyard relies on."""
 
@@ -70,7 +72,6 @@ class JobSettings:
     caches_lto: bool = False
     """Whether ccache also keeps what GCC's link-time optimisation makes."""
     sccache: str = ""
-    sccache_is_for_rust_only: bool = False
     sccache_variables: Mapping[str, str] = field(default_factory=dict)
 
     # The Python environment and the build backend.
@@ -156,8 +157,6 @@ class JobReport:
     warnings: list[str] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
     shared_cache_hits: int = 0
-    rust_compilations: int = 0
-    rust_cache_hits: int = 0
     set_aside: list[str] = field(default_factory=list)
     dynamic_requires: list[str] | None = None
     """What the build backend asked for, if that was not what the task expected."""

@@ -19,7 +19,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from . import hashing
+from . import commands, compilation, hashing, launcher
 
 _REAL = "WHEELYARD_LTO_WRAPPER"
 _CALL = "WHEELYARD_LTO_CALL"
@@ -27,11 +27,9 @@ _RESOLUTION = "-fresolution="
 _KIND_OF_OUTPUT = "-flinker-output="
 # The header of an archive's member ends with its size in ten digits, and two more bytes.
 _END_OF_HEADER = 12
-# With these, the step reads or writes other files, or runs other programs.
-_NOT_CACHED = re.compile(
-    r"-(B|-?specs|wrapper|Wa,|Xassembler|save-temps|gsplit-dwarf|-coverage)"
-    r"|-f(plugin|profile|auto-profile|branch-probabilities|test-coverage|offload|lto-incremental)"
-    r"|-f(dump|opt-info|save-optimization-record|stack-usage|callgraph-info)"
+_WRITES_OTHER_FILES = re.compile(
+    r"-(Wa,|save-temps|gsplit-dwarf|-coverage)"
+    r"|-f(test-coverage|dump|opt-info|save-optimization-record|stack-usage|callgraph-info)"
 )
 # GCC looks for its own programs in a `-B` folder first. CMake's trial links are not worth it.
 _LAUNCHER = """\
@@ -46,15 +44,10 @@ exec "$@"
 
 def scripts(job_folder: Path, ccache: str) -> dict[str, str]:
     """By their names in `folder`. `launcher` goes in front of a link's command."""
-
-    def calling(*arguments: str) -> str:
-        code = f"import sys; sys.path.append({str(Path(__file__).parents[1])!a}); import {__name__} as m; m.main()"
-        return f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", "-c", code, *arguments])} "$@"\n'
-
     return {
         "launcher": _LAUNCHER.format(real=_REAL, folder=shlex.quote(str(folder(job_folder)))),
-        "lto-wrapper": calling("through-cache", str(job_folder), ccache),
-        "optimise": calling("optimise"),
+        "lto-wrapper": commands.calling(__name__, "through-cache", str(job_folder), ccache),
+        "optimise": commands.calling(__name__, "optimise"),
     }
 
 
@@ -68,7 +61,7 @@ def _through_cache(job_folder: Path, ccache: str, arguments: list[str]) -> int:
     if not inputs:
         return subprocess.call([os.environ[_REAL], *arguments])
     env = dict(os.environ, CCACHE_NODIRECT="1", CCACHE_COMPILERCHECK="none")
-    env.pop("CCACHE_PREFIX", None)  # sccache knows only real compilers
+    env.pop("CCACHE_DISABLE", None)
     # GCC sets these to folders of this machine and this job, and ccache would hash them.
     folders = {name: env.pop(name) for name in ("COMPILER_PATH", "GCC_EXEC_PREFIX") if name in env}
     env[_CALL] = json.dumps([arguments, folders])
@@ -84,25 +77,24 @@ def _through_cache(job_folder: Path, ccache: str, arguments: list[str]) -> int:
 
 def _describe_inputs(job_folder: Path, arguments: list[str]) -> list[str]:
     """All that the result depends on, or nothing if that is not known."""
-    words = [word for argument in arguments for word in _expanded(argument)]
+    words = list(compilation.expanded(arguments))
     resolutions = [word[len(_RESOLUTION) :] for word in words if word.startswith(_RESOLUTION)]
     others = [word for word in words if not word.startswith(_RESOLUTION)]
     objects = [word for word in others if not word.startswith(_KIND_OF_OUTPUT)]
     options = os.environ["COLLECT_GCC_OPTIONS"].replace(f"'-B' '{folder(job_folder)}/'", "")
     if len(resolutions) != 1 or any(word.startswith("-") for word in objects):
         return []
-    if os.environ.get("COLLECT_AS_OPTIONS") or any(map(_NOT_CACHED.match, shlex.split(options))):
+    if os.environ.get("COLLECT_AS_OPTIONS") or any(map(_WRITES_OTHER_FILES.match, shlex.split(options))):
+        return []
+    if compilation.has_unseen_inputs(shlex.split(options)):
+        return []
+    object_hashes = list(map(_hash, objects))
+    if not all(launcher.is_self_contained(job_folder, sha256) for sha256 in object_hashes):
         return []
 
     texts = [options, *others, str(Path.cwd()), os.fsdecode(Path(resolutions[0]).read_bytes())]
-    hashes = [_hash(name) for name in [*_programs(), *objects]]
+    hashes = [*map(_hash, _programs()), *object_hashes]
     return [*(text.replace(str(job_folder), ".") for text in texts), *hashes]
-
-
-def _expanded(argument: str) -> list[str]:
-    if argument.startswith("@"):
-        return shlex.split(os.fsdecode(Path(argument[1:]).read_bytes()))
-    return [argument]
 
 
 def _programs() -> list[str]:

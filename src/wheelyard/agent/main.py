@@ -57,7 +57,7 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
             afterwards.enter_context(shell.offered_afterwards(offer, env, job.source, build_tree))
         if task.before:
             with venv.installing(settings, env) as (installer_env, _):
-                commands.call(["sh", "-c", task.before], installer_env, job.source)
+                commands.call([*settings.confinement, "sh", "-c", task.before], installer_env, job.source)
         for command in task.commands:
             argv = _argv(command, cmake_arguments)
             commands.call(argv, {**env, **command.variables}, command.folder or job.source, command.stdout)
@@ -91,7 +91,8 @@ def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
     """Gives the values that the project set, since CMake may search the folders that they name."""
     before = dict(env)
     if job.settings.assignments:
-        env.update(commands.assign(job.settings.assignments, env, job.source))
+        sh = [*job.settings.confinement, "sh"]
+        env.update(commands.assign(job.settings.assignments, env, job.source, sh))
     env.update(job.settings.variables)
     return [value for name, value in env.items() if before.get(name) != value and "PWD" not in name]
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import archives, cache, child_env, files, terminal
 from wheelyard.base.errors import CommandError
-from wheelyard.base.memo import Memo, Results
-from wheelyard.building.systems import cargo
+from wheelyard.base.memo import Memo
 from wheelyard.config.values import size_in_bytes
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
@@ -20,7 +18,8 @@ from wheelyard.targets.table import Target
 from wheelyard.toolchains.pinned import conda
 
 _STATISTICS = "ccache.log"
-C_FAMILY = re.compile(r"(?i)\.([ch](pp|xx|c|h|u|uh)?|in[cl]?|def|[it]pp|tcc|s)$")
+# It changes whenever the objects of earlier releases must not be used.
+_GENERATION = 2
 _CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
 
@@ -33,14 +32,13 @@ class Statistics:
 
 
 class CompilerCache:
-    """ccache, and sccache behind it if the project asks for that. ccache knows no Rust, so that has sccache alone."""
+    """ccache, and sccache behind it if the project asks for that. `agent/launcher.py` calls them."""
 
     def __init__(self, inputs: RunInputs, client: conda.Conda) -> None:
         self._inputs = inputs
         self._client = client
         self._limit = size_in_bytes(inputs.config.cache_size)
         self._program = Memo(self._install)
-        self._embeds_files: Results[str, bool] = Results()
 
     def contributions(self, request: JobRequest, builder: Builder) -> list[Contribution]:
         """This also starts the job's statistics afresh."""
@@ -49,9 +47,8 @@ class CompilerCache:
         found = []
         if kind != "none" and (ccache := self._path("ccache", request.tree, builder)):
             found.append(self._ccache(ccache, request, builder))
-        needs_sccache = kind == "sccache" or (kind == "ccache" and cargo.is_used(request.task))
-        if needs_sccache and (sccache := self._path("sccache", request.tree, builder)):
-            found.append(self._sccache(sccache, request.tree, builder, is_shared=kind == "sccache"))
+        if kind == "sccache" and (sccache := self._path("sccache", request.tree, builder)):
+            found.append(self._sccache(sccache, request.tree, builder))
         return found
 
     def _path(self, name: str, tree: WorkTree, builder: Builder) -> str:
@@ -76,22 +73,14 @@ class CompilerCache:
 
     def _ccache(self, program: str, request: JobRequest, builder: Builder) -> Contribution:
         tree = request.tree
-        namespace = _namespace(builder)
-        if self._embeds_files.get(request.inputs_digest, lambda: _mentions_incbin(tree.source)):
-            namespace += files.digest(request.inputs_digest, request.python)[:16]
         defaults = {
             "CCACHE_DIR": builder.job_path(cache.subfolder("ccache"), tree),
             "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
             "CCACHE_MAXSIZE": f"{self._limit // 1000}k",
-            "CCACHE_BASEDIR": builder.job_path(tree.folder, tree),
             "CCACHE_NOHASHDIR": "1",
             "CCACHE_COMPILERCHECK": "content",
-            "CCACHE_NAMESPACE": namespace,
-            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime,pch_defines,time_macros",
+            "CCACHE_NAMESPACE": _namespace(builder),
             "CCACHE_STATSLOG": builder.job_path(tree.folder / _STATISTICS, tree),
-            # Direct mode cannot see a new header that hides an old one. It does hash this variable,
-            # which only Objective-C reads, so any changed input sends it back to the preprocessor.
-            "OBJC_INCLUDE_PATH": f"/{request.inputs_digest[:16]}",
         }
         return Contribution(
             layer=Layer.COMPILER_CACHE,
@@ -100,7 +89,7 @@ class CompilerCache:
             default_variables=defaults,
         )
 
-    def _sccache(self, program: str, tree: WorkTree, builder: Builder, *, is_shared: bool) -> Contribution:
+    def _sccache(self, program: str, tree: WorkTree, builder: Builder) -> Contribution:
         variables = {
             "SCCACHE_DIR": builder.job_path(cache.subfolder("sccache"), tree),
             "SCCACHE_CACHE_SIZE": f"{self._limit // 1024}K",
@@ -108,20 +97,13 @@ class CompilerCache:
         return Contribution(
             layer=Layer.COMPILER_CACHE,
             sccache=program,
-            sccache_variables=variables | child_env.sccache_server() if is_shared else variables,
-            sccache_is_for_rust_only=not is_shared,
+            sccache_variables=variables | child_env.sccache_server(),
         )
-
-
-def _mentions_incbin(source: Path) -> bool:
-    """The assembler reads such a file unseen, and ccache knows only some spellings. So no edit may keep an object."""
-    paths = (source / name for name in files.sizes(source) if C_FAMILY.search(name))
-    return any(path.is_file() and files.found_in(path, [b".incbin"]) for path in paths)
 
 
 def _namespace(builder: Builder) -> str:
     """ccache cannot see the sysroot behind a compiler, so each set of tools has objects of its own."""
-    return files.digest(builder.tools, archives.epoch())[:16]
+    return files.digest(_GENERATION, builder.tools, archives.epoch())[:16]
 
 
 def statistics(tree: WorkTree) -> Statistics:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -201,20 +200,6 @@ def _find_tensorrt(
         file = f"TensorRT-{settings.tensorrt}.*.Linux.{host.arch()}-gnu.cuda-{(settings.cuda or '').partition('.')[0]}.*.tar.gz"
         remedy = f"Download {file} from developer.nvidia.com/tensorrt, unpack it, then set TENSORRT_ROOT or `tensorrt-root`."
         raise Unavailable(str(error), remedy) from None
-
-
-def named_folders(settings: BackendSettings, project_root: Path) -> list[str]:
-    """The SDKs' folders, where the project or the caller names them."""
-    folders = []
-    if settings.cuda:
-        folders.append(_absolute(settings.cuda_root, project_root) or _first_set(gpu.CUDA_VARIABLES))
-    if settings.tensorrt:
-        folders.append(_absolute(settings.tensorrt_root, project_root) or _first_set(gpu.TENSORRT_VARIABLES))
-    return folders
-
-
-def _first_set(variables: Sequence[str]) -> str:
-    return next(filter(None, map(os.environ.get, variables)), "")
 
 
 def _absolute(folder: str, project_root: Path) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wheelyard.agent import cmake
 from wheelyard.base import cache
 from wheelyard.jobs.worktree import WorkTree
 
@@ -11,3 +12,9 @@ FLAGS = '"-ffile-prefix-map=${WHEELYARD_TREE:-/.}=." "-ffile-prefix-map=${WHEELY
 
 def variables(tree: WorkTree) -> dict[str, str]:
     return {"WHEELYARD_TREE": str(tree.folder), "WHEELYARD_STORE_ROOT": str(cache.root())}
+
+
+def for_cmake(tree: WorkTree) -> str:
+    """The toolchain file's line for a compiler that has no wrapper script."""
+    option = f"$<$<COMPILE_LANGUAGE:C,CXX,OBJC,OBJCXX>:-ffile-prefix-map={tree.folder.as_posix()}=.>"
+    return f"add_compile_options({cmake.quote(option)})"

@@ -9,6 +9,7 @@ from wheelyard.base.errors import Unavailable
 from wheelyard.jobs.builder import JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains import prefix_maps
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 
 
@@ -37,6 +38,7 @@ class Xcode(Toolchain):
         return Contribution(
             layer=Layer.TOOLCHAIN,
             default_variables={"ARCHFLAGS": " ".join(f"-arch {machine}" for machine in machines)},
+            toolchain_lines=[prefix_maps.for_cmake(job.tree)],
             variables={"MACOSX_DEPLOYMENT_TARGET": oldest_macos},
             defines={
                 "CMAKE_OSX_ARCHITECTURES": ";".join(machines),

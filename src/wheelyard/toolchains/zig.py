@@ -107,9 +107,9 @@ class Zig(Toolchain):
             "WHEELYARD_STRIP": job.task.strip,
             **prefix_maps.variables(job.tree),
         }
-        defaults |= dict.fromkeys(
-            ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(cache.subfolder("zig"))
-        )
+        # The global cache has zig's own libraries. The local one has the project's objects, by an unsound key.
+        defaults["ZIG_GLOBAL_CACHE_DIR"] = str(cache.subfolder("zig"))
+        defaults["ZIG_LOCAL_CACHE_DIR"] = str(job.tree.folder / "zig")
         defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}
         variables = {}
         if self._for_macos:

@@ -1,0 +1,198 @@
+"""All that one compilation depends on, found by asking the compiler itself.
+
+The preprocessor runs on every compilation, and reads headers as text even where a precompiled one exists. So a
+header that has appeared or hides another, a changed macro and a time macro all show in its output. Whatever would
+not show there makes the compilation uncacheable.
+"""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable, Iterator, Sequence
+
+# With these options, the compiler looks for files or programs by itself, or records its whole command line.
+_UNSEEN_INPUTS = re.compile(
+    r"-(B|wrapper|Xassembler|Wa(,-[^,]*)*,[^-]|[fg]record-command-line)"
+    r"|-f(\S*module|plugin|profile|auto-profile|branch-probabilities|debug-macro|offload|lto-incremental)"
+)
+# These change only what the preprocessor gives, or ask for its list of dependencies.
+_PREPROCESSOR_OPTION = re.compile(r"-([IDU]|isystem|iquote|idirafter|include(?!-)|imacros|M[FTQ])")
+_DEPENDENCY_SWITCH = re.compile(r"-(MM?D|MP|Wp,-MM?D,[^,]*)")
+_PASSES_NEXT_WORD_ON = re.compile(r"-X[\w-]+|-mllvm")
+_LINE_MARKER = re.compile(rb'(\n# \d+ )"(.*)"')
+_DIRECTIVE = re.compile(rb"\n[ \t]*#.*")
+_BETWEEN_STRINGS = re.compile(rb'"\s*"')
+# The assembler has two directives that read a file.
+_ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
+_MODULE_IMPORT = re.compile(rb'import(?<=[\n ]import) +[\w<":][^\n;(=]*;')
+
+
+class UncacheableError(Exception):
+    """The result could depend on something that no key would hold."""
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """One source file, compiled to one object."""
+
+    output: str
+    options: Sequence[str]
+    """Its options, without the preprocessor's, the source and the output."""
+    files: Sequence[str]
+    """The source and its headers."""
+    key: str
+
+
+def has_unseen_inputs(options: Iterable[str]) -> bool:
+    """Whether some option names a file, or makes the compiler look for one."""
+    return any(_UNSEEN_INPUTS.match(word) or _names_a_file(word) for word in options)
+
+
+def _names_a_file(option: str) -> bool:
+    is_assignment = option.startswith("-") and "=" in option and not option.startswith("-D")
+    return is_assignment and os.path.isfile(option.rpartition("=")[2])  # noqa: PTH113 (pathlib's can raise)
+
+
+def expanded(arguments: Iterable[str]) -> Iterator[str]:
+    """Yield the arguments, with each response file's words in place of its name."""
+    for word in arguments:
+        if word.startswith("@"):
+            yield from expanded(shlex.split(os.fsdecode(Path(word[1:]).read_bytes())))
+        else:
+            yield word
+
+
+def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
+    """Preprocess a compilation, and write its dependency file. It raises `UncacheableError` unless a key can be sound."""
+    output, for_preprocessor, others = _split(list(expanded(arguments)))
+    if has_unseen_inputs(others):
+        raise UncacheableError
+    if Path(compiler).name == "nvcc":
+        identity = _output([compiler, "--version"])
+        text = _preprocess_cuda(compiler, for_preprocessor)
+    else:
+        identity = _identity(compiler, others)
+        text = _output([compiler, *for_preprocessor, *_dependency_defaults(for_preprocessor, output), "-E"])
+    # The parts are code, a marker's line number, and its file, in turn.
+    parts = _LINE_MARKER.split(b"\n" + text)
+    code = b"".join(parts[::3])
+    if _ASSEMBLER_READS.search(_BETWEEN_STRINGS.sub(b"", code)) or _MODULE_IMPORT.search(code):
+        raise UncacheableError
+    names = {name: os.fsdecode(codecs.escape_decode(name)[0]) for name in parts[2::3]}
+    files = [name for name in names.values() if Path(name).is_file()]
+    # A compiler prints nothing for plain assembly, or for a file that is preprocessed already.
+    if not files or files[0] not in others:
+        raise UncacheableError
+    portable = {raw: os.fsencode(_portable(name, job_folder)) for raw, name in names.items()}
+    parts[2::3] = [portable[raw] for raw in parts[2::3]]
+    key = hashlib.sha256(b"\0".join(parts))
+    key.update(os.fsencode(_portable("\0".join([compiler, os.fsdecode(identity), *others]), job_folder)))
+    for name in files:
+        key.update(hashlib.sha256(_layout(name)).digest())
+    if Path(compiler).name == "nvcc":
+        _write_dependencies(for_preprocessor, output, files)
+    options = [word for word in _without_language(others) if word != files[0]]
+    return Compilation(output, options, files, key.hexdigest())
+
+
+def _split(words: list[str]) -> tuple[str, list[str], list[str]]:
+    """Give the output, the words that preprocess the source, and those that could matter to a preprocessed one."""
+    output = ""
+    for_preprocessor: list[str] = []
+    others: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        if word == "-o":
+            output = next(remaining, "")
+        elif word in ("-E", "-M", "-MM", "-"):
+            raise UncacheableError
+        elif _PREPROCESSOR_OPTION.fullmatch(word):
+            for_preprocessor += [word, next(remaining, "")]
+        elif _PREPROCESSOR_OPTION.match(word) or _DEPENDENCY_SWITCH.fullmatch(word):
+            for_preprocessor.append(word)
+        elif word not in ("-c", "-fpch-preprocess"):
+            option = [word, next(remaining, "")] if _PASSES_NEXT_WORD_ON.fullmatch(word) else [word]
+            for_preprocessor += option
+            others += option
+    if "-c" not in words or not output:
+        raise UncacheableError
+    return output, for_preprocessor, others
+
+
+def _without_language(words: Sequence[str]) -> list[str]:
+    return [word for before, word in zip(["", *words], words) if before != "-x" and not word.startswith("-x")]
+
+
+def _dependency_defaults(words: Sequence[str], output: str) -> list[str]:
+    """The compiler would take the dependency file's name and target from `-o`, which the preprocessor is not given."""
+    if "-MD" not in words and "-MMD" not in words:
+        return []
+    defaults = []
+    if not any(word.startswith("-MF") for word in words):
+        defaults += ["-MF", str(Path(output).with_suffix(".d"))]
+    if not any(word.startswith(("-MT", "-MQ")) for word in words):
+        defaults += ["-MQ", output]
+    return defaults
+
+
+def _output(command: Sequence[str], *, stderr: int = subprocess.DEVNULL) -> bytes:
+    """If the command fails, so will the compilation, which then shows why."""
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, check=False
+    )
+    if done.returncode:
+        raise UncacheableError
+    return done.stdout
+
+
+def _identity(compiler: str, others: Sequence[str]) -> bytes:
+    """The commands that the driver would run. They show what a wrapper script adds, and what `-march=native` means."""
+    machine = [word for word in others if word.startswith(("-march", "-mcpu", "-mtune"))]
+    trial = [compiler, "-###", "-pipe", *machine, "-c", "-xc", os.devnull, "-o", os.devnull]
+    commands = _output(trial, stderr=subprocess.STDOUT)
+    pinned = os.environ.get("WHEELYARD_STORE_ROOT")
+    for name in re.findall(rb'(?m)^ "?([^\s"]+)', commands):
+        program = shutil.which(os.fsdecode(name))
+        if program and not (pinned and program.startswith(pinned)):  # a pinned program's path has its hash
+            status = Path(program).stat()
+            commands += b"%d %d" % (status.st_size, status.st_mtime_ns)
+    return commands
+
+
+def _preprocess_cuda(nvcc: str, words: Sequence[str]) -> bytes:
+    """nvcc preprocesses once for the host and once for each GPU, and its `-E` shows only one of those."""
+    listed = os.fsdecode(_output([nvcc, "--dryrun", *words, "-c"], stderr=subprocess.STDOUT))
+    steps = re.findall(r"(?m)^#\$ (.*)", listed)
+    script = [f"export PATH={shlex.quote(step[5:])}" for step in steps if step.startswith("PATH=")]
+    passes = (step for step in steps if " -E " in step and "tmpxft" not in step.rpartition(" -o ")[0])
+    script += [step.rpartition(" -o ")[0] for step in passes]
+    return _output(["sh", "-ec", "\n".join(script)])
+
+
+def _write_dependencies(words: Sequence[str], output: str, files: Sequence[str]) -> None:
+    if "-MF" in words:
+        target, *names = (name.replace(" ", "\\ ") for name in (output, *files))
+        Path(words[words.index("-MF") + 1]).write_bytes(os.fsencode(f"{target}: {' '.join(names)}\n"))
+
+
+def _portable(text: str, job_folder: str) -> str:
+    """Without the folders that differ between cells and machines. The compilers are told to leave those out too."""
+    text = text.replace(job_folder, "{job}")
+    pinned = os.environ.get("WHEELYARD_STORE_ROOT")
+    return text.replace(pinned, "{cache}") if pinned else text
+
+
+def _layout(name: str) -> bytes:
+    """A file's own text, since the preprocessor's output loses the columns that an object can record.
+
+    Its directives are left out, so that a macro which differs by Python affects only the files that use it.
+    """
+    return _DIRECTIVE.sub(b"\n", b"\n" + Path(name).read_bytes())

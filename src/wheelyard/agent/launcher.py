@@ -1,0 +1,124 @@
+"""The program that stands in front of the compiler, and lets ccache answer only by a sound key.
+
+`compilation.py` makes the key. To ccache, that key is a preprocessed source, so none of its own shortcuts apply. It
+still sees the other options, and so knows which other files a compilation writes. On a miss it calls this program
+again, which runs the build's own command unchanged.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from . import commands, compilation, hashing
+from .compilation import Compilation, UncacheableError
+
+_CALL = "WHEELYARD_COMPILATION"
+# ccache keeps nothing from a compiler that fails. This exit code means that it did not fail, but must not be kept.
+_DO_NOT_KEEP = 75
+_PRECOMPILED_HEADER = (b"gpch", b"CPCH")
+
+
+def install(job_folder: Path, ccache: str, sccache: str) -> Path:
+    """Write the scripts, and give the one that goes in front of a compiler's command. Either cache may be empty."""
+    launcher = job_folder / "cache/launcher"
+    commands.write_script(launcher, commands.calling(__name__, "launch", str(job_folder), ccache, sccache))
+    commands.write_script(job_folder / "cache/on-miss", commands.calling(__name__, "on-miss"))
+    return launcher
+
+
+def is_self_contained(job_folder: Path, sha256: str) -> bool:
+    """Whether an object for link-time optimisation was compiled with a sound key, so that its assembly reads no file."""
+    return (job_folder / "keyed-objects" / sha256).exists()
+
+
+def _launch(job_folder: Path, ccache: str, sccache: str, command: Sequence[str]) -> int:
+    compiler, *arguments = command
+    if any("cmTC_" in word for word in arguments) or not _precompiled_headers_are_current(job_folder):
+        return _call(command)  # CMake's trial compilations have random paths, and would never be found again
+    started = time.time_ns()
+    try:
+        described = compilation.describe(compiler, arguments, str(job_folder))
+    except (UncacheableError, OSError, ValueError):
+        return _call(command)
+    with tempfile.TemporaryDirectory() as scratch:
+        call = {
+            "command": [sccache, *command] if sccache else command,
+            "output": described.output,
+            "files": described.files,
+            "started": started,
+            "job_folder": str(job_folder),
+        }
+        Path(scratch, "call.json").write_text(json.dumps(call), "utf-8")
+        env = {**os.environ, _CALL: str(Path(scratch, "call.json"))}
+        env.update(SCCACHE_C_CUSTOM_CACHE_BUSTER=described.key, SCCACHE_DIRECT="false")
+        code = _through_ccache(job_folder, ccache, described, Path(scratch), env) if ccache else _compile(env)
+    if not code and any(word.startswith("-flto") for word in described.options):
+        note = job_folder / "keyed-objects" / hashing.sha256(Path(described.output)).hex()
+        note.parent.mkdir(exist_ok=True)
+        note.touch()
+    return 0 if code == _DO_NOT_KEEP else code
+
+
+def _through_ccache(
+    job_folder: Path, ccache: str, described: Compilation, scratch: Path, env: Mapping[str, str]
+) -> int:
+    key_file = scratch / "key.i"
+    key_file.write_text(described.key)
+    stand_in = job_folder / "cache/on-miss"
+    command = [ccache, str(stand_in), *described.options, "-c", str(key_file), "-o", described.output]
+    settings = {"CCACHE_NODIRECT": "1", "CCACHE_COMPILERCHECK": "none", "CCACHE_COMPILERTYPE": "gcc"}
+    return _call(
+        command, {name: value for name, value in {**env, **settings}.items() if name != "CCACHE_DISABLE"}
+    )
+
+
+def _compile(env: Mapping[str, str]) -> int:
+    """Run the build's own command, and refuse to keep what may not match its key."""
+    call = json.loads(Path(env[_CALL]).read_text("utf-8"))
+    code = _call(call["command"], env)
+    if code:
+        return 1 if code == _DO_NOT_KEEP else code
+    times = {str(Path(name).absolute()): _changed_at(name) for name in call["files"]}
+    with Path(call["output"]).open("rb") as output:
+        is_precompiled_header = output.read(4) in _PRECOMPILED_HEADER
+    if is_precompiled_header:
+        name = hashlib.sha256(os.fsencode(Path(call["output"]).absolute())).hexdigest()
+        note = Path(call["job_folder"], "precompiled", name)
+        note.parent.mkdir(exist_ok=True)
+        note.with_suffix(".new").write_text(json.dumps(times), "utf-8")
+        note.with_suffix(".new").replace(note.with_suffix(".json"))
+    return _DO_NOT_KEEP if is_precompiled_header or max(times.values()) > call["started"] else 0
+
+
+def _precompiled_headers_are_current(job_folder: Path) -> bool:
+    """A key is made from the headers' text, and would not describe an object that came from an outdated one."""
+    notes = (json.loads(note.read_text("utf-8")) for note in job_folder.glob("precompiled/*.json"))
+    return all(_changed_at(name) == then for times in notes for name, then in times.items())
+
+
+def _changed_at(name: str) -> int:
+    try:
+        return Path(name).stat().st_ctime_ns
+    except FileNotFoundError:
+        return time.time_ns()
+
+
+def _call(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
+    """Make's job server needs its open files passed on. A signal is reported as a shell would."""
+    code = subprocess.call(command, env=env, close_fds=False)
+    return code if code >= 0 else 128 - code
+
+
+def main() -> None:
+    if sys.argv[1] == "on-miss":
+        sys.exit(_compile(os.environ))
+    _, _, job_folder, ccache, sccache, *command = sys.argv
+    sys.exit(_launch(Path(job_folder), ccache, sccache, command))
