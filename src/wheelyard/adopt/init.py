@@ -8,8 +8,6 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
 from wheelyard.adopt import first_table, noxfile_edit, text_edits
 from wheelyard.adopt import migration as migrations
 from wheelyard.base import files, host, own_requirement, shell, terminal
@@ -21,6 +19,11 @@ from wheelyard.plan.matrix import Plan
 
 def initialise(root: Path, requirement: str = "") -> None:
     """Add what the project lacks, and say what to run next. If either file cannot be edited, neither is."""
+    if own_requirement.is_by_name(requirement):
+        raise ConfigError(
+            f"--requirement: {requirement} could come from a public index, where anyone can register that name",
+            'Give an address, as in "wheelyard @ git+https://HOST/PATH@COMMIT".',
+        )
     project = projects.load(root)
     edits: dict[Path, str] = {}
     migration = None
@@ -33,7 +36,7 @@ def initialise(root: Path, requirement: str = "") -> None:
         edits[path] = _appended(path, edits.get(path) or _text_of(path), first_table.text(project, migration))
     wanted = requirement or own_requirement.as_installed()
     # Nox cannot tell whether a requirement with an address is met, so it would install that on every run.
-    nox_installs_it = bool(requirement) or not Requirement(wanted).url
+    nox_installs_it = bool(requirement)
     noxfile = noxfile_edit.plan(root / "noxfile.py", wanted, nox_installs_it=nox_installs_it)
     if noxfile.text:
         edits[root / "noxfile.py"] = noxfile.text

@@ -46,7 +46,7 @@ class NoxfileEdit:
 
 
 def plan(path: Path, requirement: str, *, nox_installs_it: bool) -> NoxfileEdit:
-    """`requirement` is how to install wheelyard. Without `nox_installs_it`, Nox is asked to only if it must be."""
+    """`requirement` is how to install wheelyard, if that is known. Without `nox_installs_it`, Nox is asked to only if it must be."""
     if not path.exists():
         header = (
             _SCRIPT_BLOCK.format(dependencies=json.dumps(["nox", requirement])) if nox_installs_it else ""
@@ -59,14 +59,14 @@ def plan(path: Path, requirement: str, *, nox_installs_it: bool) -> NoxfileEdit:
         return NoxfileEdit(None, given[1] if given else "")
     prefix = _PREFIX if taken & SESSIONS.keys() else ""
     arguments = f'prefix="{prefix}"' if prefix else ""
-    block = _UP_TO_DEPENDENCIES.search(text)
+    block = _UP_TO_DEPENDENCIES.search(text) if requirement else None
     if block and (nox_installs_it or not _runs_in_this_environment(text[block.start() :])):
         rest = text[block.end() :]
         separator = "," if rest[0].isspace() else ", "
         text = text[: block.end()] + json.dumps(requirement) + separator + rest
         addition = _ADDITION.format(arguments=arguments)
     else:
-        addition = _GUARDED_ADDITION.format(arguments=arguments, requirement=requirement)
+        addition = _GUARDED_ADDITION.format(arguments=arguments, requirement=requirement or "wheelyard")
     return NoxfileEdit(_insert_before_main(text, addition), prefix)
 
 

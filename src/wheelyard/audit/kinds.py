@@ -122,6 +122,10 @@ KINDS = {
         "A binary searches a folder of the build machine. It is a warning in a wheel that wheelyard did not build.",
         "Use $ORIGIN or @loader_path in INSTALL_RPATH.",
     ),
+    "secret": FindingKind(
+        "A file holds the value of a secret variable, or of a login that wheelyard has.",
+        "Keep it out of the source and the build's output, and revoke it if it was ever pushed.",
+    ),
     "builder-path": FindingKind(
         "A file names a folder that wheelyard built in, or its user cache. It is a warning.",
         "Keep the build's own paths, such as CMAKE_SOURCE_DIR, out of what is compiled or installed.",

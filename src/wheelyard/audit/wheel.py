@@ -9,6 +9,7 @@ from wheelyard.audit import (
     builder_paths,
     contents,
     findings,
+    leaks,
     lfs,
     libraries,
     loading,
@@ -32,5 +33,6 @@ def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[
     for module in _CHECKS:
         found += module.check(wheel, rules)
     found += lfs.check(path)
+    found += leaks.check(path)
     found += builder_paths.check(path, rules.builder_folders)
     return findings.mark_accepted(found, rules.settings.accept)

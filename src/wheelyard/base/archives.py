@@ -12,7 +12,7 @@ import sys
 import time
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
@@ -49,7 +49,7 @@ def escapes(name: str) -> bool:
     return bool(path.drive or path.root) or ".." in path.parts
 
 
-def unpack(archive: Path, folder: Path, label: str = "") -> None:
+def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_links: bool = False) -> None:
     """Unpack a zip or tar file. `label` is what messages call it, in place of its name."""
     label = label or archive.name
     folder.mkdir(parents=True, exist_ok=True)
@@ -59,7 +59,7 @@ def unpack(archive: Path, folder: Path, label: str = "") -> None:
         if is_zip:
             _unzip(archive, folder)
         else:
-            _untar(archive, folder)
+            _untar(archive, folder, without_absolute_links)
     except (_UnsafeMemberError, tarfile.FilterError) as error:
         raise WheelyardError(f"{label} is unsafe to unpack: {error}", "Do not use this archive.") from None
     except DAMAGED as error:
@@ -87,7 +87,7 @@ def _unzip(archive: Path, folder: Path) -> None:
                 path.chmod(0o755)
 
 
-def _untar(archive: Path, folder: Path) -> None:
+def _untar(archive: Path, folder: Path, without_absolute_links: bool) -> None:
     links: set[PurePosixPath] = set()
     with tarfile.open(archive) as source:
         for member in source:
@@ -96,9 +96,25 @@ def _untar(archive: Path, folder: Path) -> None:
             # Older filters can be misled by a long chain of links (CVE-2025-4517), and no packer writes one.
             if not links.isdisjoint(path.parents):
                 raise _UnsafeMemberError(f"the path {member.name} goes through a link")
+            if member.issym() and without_absolute_links and PureWindowsPath(member.linkname).anchor:
+                continue
             if member.issym():
                 links.add(path)
             source.extract(member, folder, filter="data")
+
+
+def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel."""
+    if not archive.name.endswith(".tar.gz"):
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                with zipped.open(entry) as stream:
+                    yield entry.filename, stream
+        return
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isfile() and (contents := tar.extractfile(member)):
+                yield member.name, contents
 
 
 def sole_folder(folder: Path) -> Path:

@@ -27,12 +27,13 @@ _NOT_FOR_UV = re.compile(
     r"|UV_(DEFAULT_INDEX|INDEX|INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS)"
 )
 _INSTALLERS = re.compile(r"(PIP|UV)_.*")
-_NOT_FOR_TESTS = re.compile(r"PYTHON\w+|PYTEST_\w+|VIRTUAL_ENV|CONDA_PREFIX|(UV|CIBW|WHEELYARD|NOX)_\w+")
-# These differ from one terminal to the next. What a step inherits is in its key, so it would never be up to date.
-_OF_THE_TERMINAL = re.compile(
-    r"_|PWD|OLDPWD|SHLVL|PS\d|LINES|COLUMNS|WINDOWID|STY|GPG_TTY|VIRTUAL_ENV_PROMPT|WT_\w+"
-    r"|WHEELYARD_(OPTIONS|CI_\w+)"
-    r"|(SSH|TMUX|TERM|ITERM|VSCODE|XDG_SESSION|GNOME_TERMINAL|KITTY)(_\w+)?"
+# What a process needs to run, to reach the network and to see its GPU.
+_FOR_TESTS = re.compile(
+    rf"{_HARMLESS.pattern}|PATH|LANG|LANGUAGE|LC_ALL|LC_CTYPE|TZ|DOTNET_ROOT"
+    r"|CUDA_(VISIBLE_DEVICES|DEVICE_ORDER)|NVIDIA_(VISIBLE_DEVICES|DRIVER_CAPABILITIES)"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|TE?MP|USER(NAME|PROFILE)|(LOCAL)?APPDATA"
+    r"|PROGRAM(DATA|FILES|FILES\(X86\))|PROCESSOR_ARCHITECTURE|NUMBER_OF_PROCESSORS",
+    re.IGNORECASE,
 )
 _FOR_UPLOADS = re.compile(
     r"(TWINE|UV_PUBLISH|PDM_PUBLISH|HATCH_INDEX|POETRY_PYPI_TOKEN)_\w+|(FLIT|MATURIN)_(PASSWORD|PYPI_TOKEN)"
@@ -81,7 +82,7 @@ def _without_secrets() -> dict[str, str]:
 
 def is_ordinary(name: str) -> bool:
     """Whether every process has this variable, so that declaring it cannot make it a secret."""
-    return name == "PATH" or bool(_HARMLESS.fullmatch(name))
+    return bool(_FOR_TESTS.fullmatch(name))
 
 
 def is_for_uploads(name: str) -> bool:
@@ -145,7 +146,7 @@ def local_build() -> dict[str, str]:
 
 def desktop_build() -> dict[str, str]:
     """For builds on macOS and Windows, whose compilers need much of the environment."""
-    return _without(_OF_THE_TERMINAL, _without(_STEERS_A_BUILD, _without_secrets())) | {"PYTHONUTF8": "1"}
+    return _without(_STEERS_A_BUILD, _without_secrets()) | {"PYTHONUTF8": "1"}
 
 
 def cibuildwheel(base: dict[str, str] | None = None) -> dict[str, str]:
@@ -169,18 +170,14 @@ def signing_hook(names: Iterable[str]) -> dict[str, str]:
     return logging_in() | passed(names)
 
 
-def wheel_tests() -> dict[str, str]:
-    """For `verify`: no credentials, and nothing that leads Python or pytest out of the new environment."""
-    return _without(_OF_THE_TERMINAL, _without(_NOT_FOR_TESTS, _without_secrets()))
+def tests() -> dict[str, str]:
+    """For a project's tests on this machine. Any other variable reaches them only if the project names it."""
+    return _only(_FOR_TESTS, _everything())
 
 
 def container_tests() -> dict[str, str]:
     """Tests in a container have the image's variables, as they do under cibuildwheel."""
     return passed(["CI"])
-
-
-def native_tests() -> dict[str, str]:
-    return _without(_OF_THE_TERMINAL, _without_secrets())
 
 
 def docs_builder() -> dict[str, str]:

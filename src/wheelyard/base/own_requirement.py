@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
+import re
 
-import wheelyard
 from wheelyard.base import secrets
 
 
 def as_installed() -> str:
-    """A requirement for this version, or for the address or commit that it was installed from."""
+    """Give a requirement for the address or commit that it was installed from, or nothing if it came from an index.
+
+    wheelyard is on no public index, so anyone could register its name there. It must never be asked for by name alone.
+    """
     direct_url = importlib.metadata.distribution("wheelyard").read_text("direct_url.json")
     if not direct_url:
-        return f"wheelyard=={wheelyard.__version__}"
+        return ""
     origin = json.loads(direct_url)
     url = origin["url"]
     if "://git@" not in url:  # that user name is no credential, and SSH needs it
@@ -23,3 +26,8 @@ def as_installed() -> str:
     if origin.get("subdirectory"):
         url += f"#subdirectory={origin['subdirectory']}"
     return f"wheelyard @ {url}"
+
+
+def is_by_name(requirement: str) -> bool:
+    """Whether an installer would ask an index for wheelyard."""
+    return bool(re.fullmatch(r"(?i)\s*wheelyard\s*([\[(<>=!~;][^@]*)?", requirement))

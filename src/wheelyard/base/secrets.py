@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|CREDENTIAL|CONNECTION_STRING|(^|_)(KEY|KEY_ID|APIKEY|PAT)$", re.IGNORECASE
@@ -18,6 +18,7 @@ _URL_SIGNATURE = re.compile(r"(?i)([?&](?:sig|token|access_token|x-amz-signature
 _SHORTEST = 6
 
 _declared: set[str] = set()
+_only_hidden_names: set[str] = set()
 _declared_names: set[str] = set()
 _names_with_an_owner: set[str] = set()
 
@@ -46,12 +47,17 @@ def has_owner(name: str) -> bool:
     return name in _names_with_an_owner
 
 
-def set_declared_variables(with_an_owner: Iterable[str], others: Iterable[str] = ()) -> None:
-    """The variables that this run's project says are secret."""
+def set_declared_variables(
+    with_an_owner: Collection[str], others: Collection[str] = (), for_tests: Collection[str] = ()
+) -> None:
+    """Name the variables that this run's project says are secret. Those that it passes to tests may be, or may not."""
+    _only_hidden_names.clear()
+    _only_hidden_names.update(name for name in for_tests if not _SECRET_NAME.search(name))
+    _only_hidden_names.difference_update(with_an_owner, others)
     _names_with_an_owner.clear()
     _declared_names.clear()
     _declared_names.update(others)
-    declare_variables(with_an_owner)
+    declare_variables([*with_an_owner, *for_tests])
 
 
 def declare_variables(with_an_owner: Iterable[str]) -> None:
@@ -75,6 +81,16 @@ def declare(value: str) -> None:
 def refresh() -> None:
     """Read the environment again."""
     _values.cache_clear()
+
+
+def known() -> dict[str, str]:
+    """Give the value of each secret that this process has, and what to call it in a message."""
+    found = dict.fromkeys(_declared, "a login")
+    for name, value in os.environ.items():
+        found |= dict.fromkeys(passwords_in(value), f"the password in {name}")
+        if is_secret(name) and name not in _only_hidden_names:
+            found[value.strip()] = name
+    return {value: name for value, name in found.items() if is_worth_hiding(value)}
 
 
 @functools.cache

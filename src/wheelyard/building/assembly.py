@@ -49,11 +49,12 @@ class JobAssembler:
 
 
 def for_every_job(job_folder: str) -> Contribution:
-    """Fixed times, no git repository above the job's folder, and output in the order in which it was written."""
+    """Fixed times, no git repository above the job's folder, no other cache, and output in the order of its writing."""
     variables = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
         "GIT_CEILING_DIRECTORIES": job_folder,
         "PYTHONUNBUFFERED": "1",
+        "CCACHE_DISABLE": "1",  # a ccache that the build finds for itself would use its unsound shortcuts
     }
     return Contribution(layer=Layer.DEFAULTS, default_variables=variables)
 

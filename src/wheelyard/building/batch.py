@@ -1,9 +1,8 @@
-"""Building many cells: which are up to date, which share a wheel, and which are built."""
+"""Building many cells: which are built, and which share another's wheel."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from wheelyard.run.steps import Draft, Steps
 
 
 class WheelBatch:
-    """One call for some cells' wheels.
+    """One call for some cells' wheels. `kept` gives the record of a cell that need not be built, as with `--reuse`.
 
     A wheel whose tags admit another cell's Python, as abi3's do, serves that cell too. Tags are known only once a
     wheel is built, so cells settle in order: one that built beside the wheel that serves it drops its own.
@@ -35,6 +34,7 @@ class WheelBatch:
         gate_keys: GateKeys,
         steps: Steps,
         pipeline: WheelPipeline,
+        kept: Callable[[Cell], WheelRecord | None],
     ) -> None:
         self._cells = cells
         self._inputs = inputs
@@ -42,6 +42,7 @@ class WheelBatch:
         self._gate_keys = gate_keys
         self._steps = steps
         self._pipeline = pipeline
+        self._kept = kept
         self._schedule = Schedule(cells, inputs.processors, inputs.compilers)
         self._results: dict[Cell, WheelRecord] = {}
         # Each cell's record before this run.
@@ -53,7 +54,7 @@ class WheelBatch:
             self._inputs.config.audit.accept, self._inputs.project.where("audit.accept")
         )
         try:
-            self._schedule.run(self._run_cell, alongside=self._read_source_early)
+            self._schedule.run(self._run_cell)
         finally:
             self._remove_replaced_wheels()
         return {cell: self._results[cell] for cell in self._cells}
@@ -66,14 +67,10 @@ class WheelBatch:
 
         It looks for a wheel to share twice: before the build, and again once the cells beside it have finished.
         """
-        try:
-            builders = self._pipeline.builders_for(cell)
-            record = self._up_to_date(cell)
-        finally:  # only now, since it waits for the source to be read
-            draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
-        if record:
+        draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
+        if record := self._kept(cell):
             return record
-
+        builders = self._pipeline.builders_for(cell)
         self._schedule.expect(cell)
         earlier = self._schedule.earlier(cell)
         served_it_before = [other for other in earlier if _serves(self._previous.get(other), cell)]
@@ -81,6 +78,7 @@ class WheelBatch:
             with self._schedule.installing():
                 builders[0].prefetch(cell.python)
         self._schedule.wait_for(served_it_before)
+
         with self._schedule.building(cell) as processors:
             if record := self._shared(cell):
                 return record
@@ -99,52 +97,16 @@ class WheelBatch:
         draft.record = replace(draft.record, artifacts=[self._workspace.deliver(outcome)])
         return None
 
-    def _up_to_date(self, cell: Cell) -> WheelRecord | None:
-        """The record of the cell's own wheel, if nothing in its cache key has changed."""
-        previous = self._previous.get(cell)
-        if not previous or not previous.passed or previous.is_shared:
-            return None
-        key = self._pipeline.cache_key(cell, previous.dynamic_requires)
-        return self._steps.reusable(WheelRecord, cell.id, key)
-
     def _shared(self, cell: Cell) -> WheelRecord | None:
-        """A record that gives this cell the current wheel of another, if there is one that it can install."""
+        """Store a record that gives this cell another's wheel, if this run has built or kept one that it can install."""
         earlier = self._schedule.earlier(cell)
         for other in self._inputs.plan.cells_of(cell.backend):
-            if other == cell:
-                continue
-            record = self._results.get(other) if other in earlier else self._stored_if_it_serves(other, cell)
+            record = self._results.get(other) if other in earlier else None
+            if other != cell and other not in earlier and _serves(self._previous.get(other), cell):
+                record = self._kept(other)
             if record and _serves(record, cell):
-                return self._record_of_sharing(cell, record)
+                return self._steps.save(replace(record, subject=cell.id, duration=0))
         return None
-
-    def _stored_if_it_serves(self, other: Cell, cell: Cell) -> WheelRecord | None:
-        """For a cell that is not in this batch, or comes later in it."""
-        if not _serves(self._previous.get(other), cell):
-            return None
-        try:
-            return self._up_to_date(other)
-        except EXPECTED:
-            return None
-
-    def _record_of_sharing(self, cell: Cell, original: WheelRecord) -> WheelRecord | None:
-        record = replace(
-            original, subject=cell.id, gate_key=self._gate_keys.for_wheel(cell.backend), duration=0
-        )
-        records = self._workspace.records
-        stored = records.read_if_intact(WheelRecord, cell.id)
-        is_the_same = stored and (stored.built_by, stored.finished) == (original.built_by, original.finished)
-        if is_the_same and not records.failed_here(WheelRecord, cell.id):
-            return stored
-        return self._steps.save(record)
-
-    def _read_source_early(self) -> None:
-        """Read the source while the cells wait for the package index, which is most of a run with no change."""
-        for cell in self._cells[:1]:
-            previous = self._previous.get(cell)
-            if previous and previous.passed:
-                with contextlib.suppress(*EXPECTED):  # each cell meets the error again, and reports it
-                    self._pipeline.sources.for_backend(cell.backend)
 
     def _stored_records(self) -> dict[Cell, WheelRecord]:
         records = self._workspace.records

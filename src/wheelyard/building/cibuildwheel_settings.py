@@ -15,7 +15,6 @@ from wheelyard.base.memo import Memo
 from wheelyard.config import cibuildwheel_table
 from wheelyard.plan.cells import Cell
 from wheelyard.plan.matrix import Plan
-from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
 from wheelyard.targets.pythons import LOCKED_PYTHONS, Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
@@ -77,14 +76,9 @@ class CibuildwheelSettings:
         return not re.search(r"(?i)host[-_]mount: ?true", self.engine)
 
     @property
-    def build_key(self) -> Key:
+    def for_build(self) -> dict[str, object]:
         """The settings that can change a wheel."""
-        for_build = {
-            name.replace("_", "-"): value
-            for name, value in vars(self).items()
-            if name not in _CANNOT_CHANGE_A_WHEEL
-        }
-        return Key.of(for_build, "cibuildwheel")
+        return {name: value for name, value in vars(self).items() if name not in _CANNOT_CHANGE_A_WHEEL}
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.agent import set_aside
 from wheelyard.agent.job import JobReport
-from wheelyard.base import files, terminal
+from wheelyard.base import terminal
 from wheelyard.base.memo import Results
 from wheelyard.building import compiler_cache, core, requirements, wheelfile
 from wheelyard.building.compiler_cache import Statistics
-from wheelyard.building.generated_headers import GeneratedHeaders
 from wheelyard.building.recipe import Recipe
 from wheelyard.building.systems import setuptools
 from wheelyard.building.wheel_job import WheelJob
 from wheelyard.containers.image import Image
 from wheelyard.dependencies import prefixes
 from wheelyard.jobs.component import Component
-from wheelyard.jobs.worktree import BuildSource, WorkTree
+from wheelyard.jobs.worktree import WorkTree
 from wheelyard.plan.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
@@ -36,21 +34,10 @@ class CellInputs:
     pins: uv.Answer
     static_requires: Sequence[str]
     dynamic_requires: Sequence[str]
-    settings_key: Key
     tree_key: Key
-    pins_of_backend: Key = field(default_factory=Key)
-    """Those of each cell that this run selects in its backend."""
+    core_key: Key
+    """The same as `tree_key` without this cell's Python, for the backend's core preset."""
     opens_shell: bool = False
-
-    def shared_digest(self, source: BuildSource) -> str:
-        """Of the inputs that a backend's cells usually have in common.
-
-        A project may name an older image for an older Python. That counts only if it is used, as one of the tools.
-        """
-        settings = {
-            name: value for name, value in self.settings_key.inputs.items() if name != "cibuildwheel:image"
-        }
-        return (source.key | Key(settings) | self.pins_of_backend).digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,36 +68,12 @@ class WheelCompiler:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._headers = GeneratedHeaders(workspace.work)
         self._cores: Results[Path, None] = Results()
 
     def compile(self, inputs: CellInputs, recipe: Recipe, processors: int) -> CompiledWheel:
         """If it opens a shell, it raises `ShellClosed` in the end, and uses a tree that no other build does."""
-        cell, tree = inputs.cell, self._tree(inputs, recipe)
-        digest = inputs.shared_digest(recipe.source)
-        build = functools.partial(self._compile, inputs, recipe, tree, processors)
-        if not inputs.opens_shell and not self._headers.differ_by_python(cell.backend):
-            if compiled := self._headers.checked(lambda: build(digest), cell, digest, tree, recipe.source):
-                return compiled
-            terminal.say_once(
-                "The build generates some headers for only some Pythons, so those cells start again and check every file."
-            )
-        return build(files.digest(digest, cell.python, inputs.pins.lines))
-
-    def _tree(self, inputs: CellInputs, recipe: Recipe) -> WorkTree:
-        cell, arch = inputs.cell, recipe.builder.platform.arch
-        name = cell.id if arch == cell.backend.platform.arch else f"{cell.id}-{arch}"
-        if inputs.opens_shell:
-            name += "-shell"
-        folder = self._workspace.work / "cells" / name
-        return WorkTree(folder, recipe.source.project_folder, interchangeable=True)
-
-    def _compile(
-        self, inputs: CellInputs, recipe: Recipe, tree: WorkTree, processors: int, inputs_digest: str
-    ) -> CompiledWheel:
-        """Builds with the same `inputs_digest` trust each other's lists of included files."""
-        cell, builder = inputs.cell, recipe.builder
-        core_tree = self._core(recipe, inputs.settings_key)
+        cell, builder, tree = inputs.cell, recipe.builder, self._tree(inputs, recipe)
+        core_tree = self._core(recipe, inputs.core_key)
         tree_key = inputs.tree_key
         if cell.backend.settings.cmake_wheel:
             # A CMake target seldom knows every file that it packs, so its tree is never reused.
@@ -126,7 +89,7 @@ class WheelCompiler:
                 static_requires=inputs.static_requires,
                 dynamic_requires=inputs.dynamic_requires if from_nothing else None,
             )
-            request = job.request(processors, inputs_digest, [requirements.installer_layer(inputs.pins)])
+            request = job.request(processors, [requirements.installer_layer(inputs.pins)])
             request = replace(request, task=replace(request.task, shell=inputs.opens_shell))
             result = builder.build_wheel(request, cell, prefixes.library_folders(request.prefixes))
         whole_wheel, names = tree.folder / set_aside.WHOLE_WHEEL, result.report.set_aside
@@ -142,12 +105,19 @@ class WheelCompiler:
             components=builder.components(tree),
         )
 
-    def _core(self, recipe: Recipe, settings_key: Key) -> WorkTree | None:
+    def _tree(self, inputs: CellInputs, recipe: Recipe) -> WorkTree:
+        cell, arch = inputs.cell, recipe.builder.platform.arch
+        name = cell.id if arch == cell.backend.platform.arch else f"{cell.id}-{arch}"
+        if inputs.opens_shell:
+            name += "-shell"
+        return WorkTree.for_source(self._workspace.work / "cells" / name, recipe.source, interchangeable=True)
+
+    def _core(self, recipe: Recipe, tree_key: Key) -> WorkTree | None:
         """The first cell that needs it builds it. The others get the same tree, or the same error."""
         cmake_wheel = recipe.backend.settings.cmake_wheel
         if not cmake_wheel or not cmake_wheel.core_preset:
             return None
         folder = self._workspace.work / "cores" / f"{recipe.backend.id}-{recipe.builder.platform.arch}"
-        tree = WorkTree(folder, recipe.source.project_folder)
-        self._cores.get(folder, lambda: core.build(recipe, cmake_wheel.core_preset, tree, settings_key))
+        tree = WorkTree.for_source(folder, recipe.source)
+        self._cores.get(folder, lambda: core.build(recipe, cmake_wheel.core_preset, tree, tree_key))
         return tree

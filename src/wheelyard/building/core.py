@@ -3,32 +3,24 @@
 from __future__ import annotations
 
 from wheelyard.agent.job import Command, Task
-from wheelyard.base import files, terminal
+from wheelyard.base import terminal
 from wheelyard.building.recipe import Recipe
 from wheelyard.jobs.builder import JobRequest
 from wheelyard.jobs.worktree import WorkTree
 from wheelyard.records.keys import Key
 
 
-def build(recipe: Recipe, preset: str, tree: WorkTree, settings: Key) -> None:
-    """Build and install it in `tree`, unless that holds the same already."""
-    options = recipe.options
-    state_file = tree.folder / "done.json"
-    key = (recipe.source.key | settings).digest
-    state = {"key": key, "incremental": options.incremental}
-    if not options.force and files.read_state(state_file) == state | {"sizes": files.sizes(tree.install)}:
-        return
-    files.remove(state_file)
+def build(recipe: Recipe, preset: str, tree: WorkTree, tree_key: Key) -> None:
+    """Build and install it in `tree`."""
     with (
         terminal.activity(preset) as activity,
-        tree.prepared(recipe.source, settings, keep=options.keeps_trees),
+        tree.prepared(recipe.source, tree_key, keep=recipe.options.keeps_trees),
     ):
         activity.step("building the core")
-        recipe.builder.run(_request(recipe, preset, tree, key))
-    files.write_json(state_file, state | {"sizes": files.sizes(tree.install)})
+        recipe.builder.run(_request(recipe, preset, tree))
 
 
-def _request(recipe: Recipe, preset: str, tree: WorkTree, inputs_digest: str) -> JobRequest:
+def _request(recipe: Recipe, preset: str, tree: WorkTree) -> JobRequest:
     commands, cmake_layers = recipe.plain_cmake(tree)
     install = Command(["cmake", "--install", recipe.builder.job_path(tree.build, tree)])
     return JobRequest(
@@ -38,9 +30,8 @@ def _request(recipe: Recipe, preset: str, tree: WorkTree, inputs_digest: str) ->
             recipe.preset_layer(preset, tree),
             recipe.backend_layer(recipe.placeholders(tree), for_wheel=False),
             recipe.options_layer(),
-            *recipe.container_layers(),
+            *recipe.container_layers(tree),
             *cmake_layers,
         ],
         prefixes=list(recipe.prefixes.values()),
-        inputs_digest=inputs_digest,
     )

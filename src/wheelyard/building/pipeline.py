@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.audit import contents, findings, library_names
+from wheelyard.audit import contents, findings, leaks, library_names
 from wheelyard.audit.findings import Finding
 from wheelyard.base import files, terminal
-from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
-from wheelyard.building import requirements, wheel_job
+from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.building import wheel_job
 from wheelyard.building.cache_keys import CacheKeys
 from wheelyard.building.cibuildwheel_settings import CibuildwheelReader
 from wheelyard.building.compiling import CellInputs, CompiledWheel, WheelCompiler
@@ -25,7 +25,6 @@ from wheelyard.dependencies.prefixes import Dependencies
 from wheelyard.jobs.build_shell import ShellClosed
 from wheelyard.jobs.builder import Builder
 from wheelyard.plan.cells import Cell
-from wheelyard.records.keys import Key
 from wheelyard.records.kinds import WheelRecord
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.inputs import RunInputs
@@ -52,11 +51,6 @@ class WheelPipeline:
     finisher: WheelFinisher
     diagnosis: Diagnosis
 
-    def cache_key(self, cell: Cell, dynamic_requires: Sequence[str]) -> Key:
-        """This needs the sdist, and so builds that if the source has changed."""
-        tree_key = self._cell_inputs(cell, dynamic_requires).tree_key
-        return self.keys.for_wheel(cell, tree_key, self.sources.for_backend(cell.backend))
-
     def build(self, cell: Cell, draft: Draft[WheelRecord], processors: int) -> Path:
         """Gives the audited wheel, which is still in its work tree."""
         draft.record = self._with_what_is_left_out(draft.record, cell)
@@ -80,7 +74,6 @@ class WheelPipeline:
             first_files=packed.first_files(),
         )
         self._reject_if_faulty(wheel, found)
-        draft.record = self.keys.with_outside_files(draft.record)
         return wheel
 
     def open_shell(self, cell: Cell) -> None:
@@ -116,35 +109,26 @@ class WheelPipeline:
         wanted = [*self._static_requires(cell), *dynamic_requires]
         return self.requirements.resolve(wanted, cell, self.builders_for(cell)[0])
 
-    def _pins_of_backend(self, cell: Cell, dynamic_requires: Sequence[str]) -> Key:
-        """The same for all the cells that are built together, though an old Python often needs other packages."""
-        siblings = [other for other in self.inputs.selection.cells if other.backend == cell.backend]
-        digests = {}
-        for other in {cell, *siblings}:
-            with contextlib.suppress(*EXPECTED):  # that cell reports it
-                digests[other.id] = requirements.key(self._pins(other, dynamic_requires).lines).digest
-        return Key.of_versions(digests, "requirements")
-
     def _cell_inputs(self, cell: Cell, dynamic_requires: Sequence[str]) -> CellInputs:
-        builders, pins = self.builders_for(cell), self._pins(cell, dynamic_requires)
+        builder, pins = self.builders_for(cell)[0], self._pins(cell, dynamic_requires)
+        typical_cell = self.inputs.plan.typical_cell(cell.backend)
         return CellInputs(
             cell=cell,
             pins=pins,
             static_requires=self._static_requires(cell),
             dynamic_requires=dynamic_requires,
-            settings_key=self.keys.for_settings(cell, builders),
-            tree_key=self.keys.for_build_tree(cell, builders, pins.lines),
+            tree_key=self.keys.for_build_tree(cell, builder, pins.lines),
+            core_key=self.keys.for_build_tree(typical_cell, builder),
         )
 
     def _compile(
         self, cell: Cell, dynamic_requires: list[str], draft: Draft[WheelRecord], processors: int
     ) -> list[CompiledWheel]:
         builders = self.builders_for(cell)
-        pins_of_backend = self._pins_of_backend(cell, dynamic_requires)
-        cell_inputs = replace(self._cell_inputs(cell, dynamic_requires), pins_of_backend=pins_of_backend)
+        cell_inputs = self._cell_inputs(cell, dynamic_requires)
         source = self.sources.for_backend(cell.backend)
         from_sdist = self.inputs.plan.builds_from_sdist(cell.backend)
-        draft.set_cache_key(self.keys.for_wheel(cell, cell_inputs.tree_key, source))
+        draft.set_cache_key(self.keys.for_record(cell))
         draft.record = replace(
             draft.record.noting(cell_inputs.pins.note("the build requirements")),
             incremental=self.inputs.options.incremental,
@@ -178,8 +162,8 @@ class WheelPipeline:
             record.noting(*compiled.warnings),
             tools=record.tools | compiled.report.tools,
             build_type=compiled.build_type,
-            compilations=record.compilations + statistics.compilations + compiled.report.rust_compilations,
-            cache_hits=record.cache_hits + statistics.hits + compiled.report.rust_cache_hits,
+            compilations=record.compilations + statistics.compilations,
+            cache_hits=record.cache_hits + statistics.hits,
             shared_cache_hits=record.shared_cache_hits + shared_hits,
         )
 
@@ -203,9 +187,13 @@ class WheelPipeline:
         if not errors:
             files.remove(self.workspace.wheelhouse / rejected)
             return
-        self.workspace.deliver(wheel, rejected)
+        where = f"The wheel is in {rejected}. "
+        if any(error.id == leaks.ID for error in errors):  # CI keeps the whole wheelhouse
+            where = ""
+        else:
+            self.workspace.deliver(wheel, rejected)
         raise WheelyardError(
             f"the audit found {', '.join(dict.fromkeys(error.id for error in errors))}",
-            f"The wheel is in {rejected}. To accept a finding, add its id to `audit.accept`.",
+            f"{where}To accept a finding, add its id to `audit.accept`.",
             excerpt="\n".join(findings.lines(errors)[:_MOST_FINDING_LINES]),
         )

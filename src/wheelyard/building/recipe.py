@@ -20,6 +20,7 @@ from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.plan.cells import Backend, Cell
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.options import Options
+from wheelyard.run import confinement
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 
@@ -159,14 +160,19 @@ class Recipe:
             path=[folder for folder in folders if folder not in ("", _INHERITED_PATH)],
         )
 
-    def cibuildwheel_environment(self) -> Contribution:
-        """The project's `environment`, for a job that cibuildwheel does not run."""
-        return Contribution(layer=Layer.CIBUILDWHEEL, assignments=self.cibuildwheel.environment)
+    def cibuildwheel_environment(self, tree: WorkTree, before_build: str = "") -> Contribution:
+        """The project's `environment`, for a job that cibuildwheel does not run. On the local route, hooks are confined."""
+        assignments = self.cibuildwheel.environment
+        words = []
+        if self.builder.route == "local" and (before_build or re.search(r"\$\(|`", assignments)):
+            hook = "before-build" if before_build else "environment"
+            words = confinement.words(self.options, hook, [tree.folder])
+        return Contribution(layer=Layer.CIBUILDWHEEL, assignments=assignments, confinement=words)
 
-    def container_layers(self) -> list[Contribution]:
+    def container_layers(self, tree: WorkTree) -> list[Contribution]:
         """Other jobs in a wheel's image need its `environment` too, to find what `before-all` installed."""
         is_in_container = (self.builder.route, self.backend.platform.system) == ("cibuildwheel", "linux")
-        return [self.cibuildwheel_environment()] if is_in_container else []
+        return [self.cibuildwheel_environment(tree)] if is_in_container else []
 
     def hook_command(self, command: str, tree: WorkTree) -> str:
         """One of cibuildwheel's hooks, with its placeholders filled in as cibuildwheel would."""
@@ -209,7 +215,7 @@ class Recipes:
 
     def prepare(self, cell: Cell, builder: Builder, source: BuildSource) -> Recipe:
         recipe = self.without_before_all(cell, builder, source)
-        builder, source = builder.after_before_all(source)
+        builder, source = builder.after_before_all(recipe.source)
         return replace(recipe, builder=builder, source=source)
 
     def prepare_dependencies(self, cell: Cell, builder: Builder) -> dict[str, Path]:
@@ -221,7 +227,7 @@ class Recipes:
             options=self._inputs.options,
             backend=cell.backend,
             builder=builder,
-            source=source,
+            source=builder.with_git_objects(source),
             cibuildwheel=self._cibuildwheel.settings(cell),
             prefixes=self.prepare_dependencies(cell, builder),
             build_variables=self._checkout.build_variables(source.version),

@@ -1,4 +1,4 @@
-"""Build requirements, resolved afresh on each run, since a new release of one must mean a new wheel."""
+"""Build requirements, resolved afresh on each run."""
 
 from __future__ import annotations
 

@@ -7,7 +7,6 @@ build side by side. Each build takes a share of the compilers that the machine h
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
@@ -41,7 +40,7 @@ class Schedule:
         self._free = compilers
         self._wanting = set(self._leaders)
 
-    def run(self, work: Callable[[Cell], None], alongside: Callable[[], None] = lambda: None) -> None:
+    def run(self, work: Callable[[Cell], None]) -> None:
         """Cells start in order, leaders first, so one only ever waits for another that has started."""
 
         def run_cell(cell: Cell) -> None:
@@ -52,10 +51,7 @@ class Schedule:
                     self._wanting.discard(cell)
                     self._finished[cell].set()
 
-        tasks = [alongside]
-        for cell in [*self._leaders, *self._followers]:
-            tasks.append(functools.partial(run_cell, cell))
-        process.map_in_threads(lambda task: task(), tasks, self._threads)
+        process.map_in_threads(run_cell, [*self._leaders, *self._followers], self._threads)
 
     def earlier(self, cell: Cell) -> list[Cell]:
         """The cells of its backend that come before it, the leader first."""
@@ -74,7 +70,7 @@ class Schedule:
             yield
 
     def expect(self, cell: Cell) -> None:
-        """Leave a share for a cell that is not up to date."""
+        """Leave a share for a cell that will be built."""
         with self._changed:
             self._wanting.add(cell)
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import email.parser
+import os
 import re
-from dataclasses import dataclass
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -13,10 +16,9 @@ from wheelyard.base import archives, files, trash
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.jobs.worktree import BuildSource
-from wheelyard.source import hashes
+from wheelyard.source import copies, hashes
 from wheelyard.source.tree import SourceTree
 
-STATE_FILE = "sdist.json"
 _LEFT_BY_A_BUILD = re.compile(r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/|dist/[^/]+\.(whl|tar\.gz)$")
 
 
@@ -33,25 +35,30 @@ class Sdist:
         return f"{canonicalize_name(self.name).replace('-', '_')}-{self.source.version}"
 
 
-def unpack(archive: Path, folder: Path, key: str = "") -> Sdist:
-    """Unpack into a folder of ours, where `remembered` then finds it by the same key."""
-    files.remove(folder / STATE_FILE)
+def unpack(archive: Path, folder: Path, links_that_leave: Sequence[str] = ()) -> Sdist:
+    """Unpack into a folder of ours. A link to outside the source is dropped, with whatever was packed through it."""
     unpacked = folder / "unpacked"
     with trash.emptied(unpacked):
-        archives.unpack(archive, unpacked)
+        archives.unpack(archive, unpacked, without_absolute_links=True)
         top = archives.sole_folder(unpacked)
-        described = hashes.describe_folder(top)
-    state = {"key": key, "top": top.name, "files": described, "sizes": files.sizes(top)}
-    files.write_json(folder / STATE_FILE, state)
-    return _read(top, described)
+        for name in links_that_leave:
+            files.remove(top / name)
+        return _read(top, hashes.describe_folder(top))
 
 
-def remembered(folder: Path, key: str) -> Sdist | None:
-    state = files.read_state(folder / STATE_FILE)
-    if state.get("key") != key:
-        return None
-    top = folder / "unpacked" / state["top"]
-    return _read(top, state["files"]) if state["sizes"] == files.sizes(top) else None
+def as_in_checkout(unpacked: Sdist, project: Project, tree: SourceTree) -> Sdist:
+    """Give an sdist the user's git repository and file times. A file that its build made or changed is the newest."""
+    source, now = unpacked.source, time.time()
+    in_source = project.root.relative_to(tree.root)
+    for name, description in source.files.items():
+        if description.startswith(hashes.LINK):
+            continue
+        if tree.files.get((in_source / name).as_posix(), "")[1:] == description[1:]:
+            copies.copy_time(project.root / name, source.folder / name)
+        else:
+            os.utime(source.folder / name, (now, now))
+    path = tree.path_in_checkout(project.root)
+    return replace(unpacked, source=replace(source, checkout=tree, path_in_checkout=path))
 
 
 def _read(folder: Path, described: dict[str, str]) -> Sdist:
@@ -66,7 +73,7 @@ def _read(folder: Path, described: dict[str, str]) -> Sdist:
     return Sdist(source, headers["Name"] or "")
 
 
-def if_unpacked(project: Project, tree: SourceTree, folder: Path) -> Sdist | None:
+def if_unpacked(project: Project, tree: SourceTree) -> Sdist | None:
     """A source that is an unpacked sdist is one already. Made again, it would lack what its version control listed."""
     if project.root != tree.root or "PKG-INFO" not in tree.files or (tree.root / ".git").exists():
         return None
@@ -79,5 +86,4 @@ def if_unpacked(project: Project, tree: SourceTree, folder: Path) -> Sdist | Non
     )
     if declared != (canonicalize_name(as_it_is.name), as_it_is.source.version):
         return None  # it has been edited into another release
-    files.write_json(folder / STATE_FILE, {})
     return as_it_is

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.agent.job import Task
-from wheelyard.base import archives, files, own_code, terminal, trash
+from wheelyard.base import files, terminal, trash
 from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
 from wheelyard.base.memo import Memo
-from wheelyard.building import named_paths, requirements, sdist, sdist_job
-from wheelyard.building.cache_keys import CacheKeys
+from wheelyard.building import requirements, sdist, sdist_job
 from wheelyard.building.diagnosis import Diagnosis
 from wheelyard.building.recipe import Recipes
 from wheelyard.building.requirements import BuildRequirements
@@ -25,12 +23,9 @@ from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer
 from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.plan.cells import Cell, nearest_to_host_first
-from wheelyard.records.keys import Key
-from wheelyard.run import variable_keys
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
-from wheelyard.source import copies, history, stamp
-from wheelyard.source.outside import OutsideFiles
+from wheelyard.source import history, stamp
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
@@ -47,7 +42,7 @@ class Nightly:
 
 
 class SdistBuilder:
-    """Builds the sdist from a copy of the source, unless the last one still holds."""
+    """Builds the sdist from a copy of the source."""
 
     def __init__(
         self,
@@ -58,8 +53,6 @@ class SdistBuilder:
         requirements: BuildRequirements,
         builder_for: Callable[[Cell], Builder],
         recipes: Recipes,
-        keys: CacheKeys,
-        outside_files: OutsideFiles,
         diagnosis: Diagnosis,
     ) -> None:
         self._inputs = inputs
@@ -68,16 +61,12 @@ class SdistBuilder:
         self._requirements = requirements
         self._builder_for = builder_for
         self._recipes = recipes
-        self._keys = keys
-        self._outside_files = outside_files
         self._diagnosis = diagnosis
         self._model = Memo(self._choose_model)
 
     def build(self, source: BuildSource, folder: Path, nightly: Nightly | None = None) -> Sdist:
         """`source` is the user's tree."""
-        if not nightly and (
-            as_it_is := sdist.if_unpacked(self._inputs.project, self._checkout.tree(), folder)
-        ):
+        if not nightly and (as_it_is := sdist.if_unpacked(self._inputs.project, self._checkout.tree())):
             return as_it_is
         return self._requirements.with_dynamic_requires(
             "sdist", lambda requires: self._build(source, folder, nightly, requires)
@@ -92,7 +81,11 @@ class SdistBuilder:
             try:
                 builder = self._builder_for(cell)
                 image = builder.image()
-                if image and self._needs_git() and not image.facts().has_git:
+                if (
+                    image
+                    and (self._checkout.tree().checkout or self._needs_a_commit())
+                    and not image.facts().has_git
+                ):
                     continue
                 self._recipes.prepare_dependencies(cell, builder)
             except EXPECTED:  # that backend's own cells report it
@@ -100,22 +93,25 @@ class SdistBuilder:
             return Model(cell, builder)
         return None
 
-    def _needs_git(self) -> bool:
+    def _needs_a_commit(self) -> bool:
         """Meson packs what is committed. And with no PKG-INFO left, only git can list an unpacked sdist's files."""
         project = self._inputs.project
         if project.build_system["build-backend"] == meson.BUILD_BACKEND:
             return True
         is_stamped_sdist = self._inputs.options.nightly and (project.root / "PKG-INFO").is_file()
-        return bool(is_stamped_sdist or self._checkout.tree().git_description)
+        return is_stamped_sdist and not self._checkout.tree().checkout
+
+    def _links_that_leave(self) -> list[str]:
+        """By their paths from the project's folder."""
+        tree, root = self._checkout.tree(), self._inputs.project.root
+        paths = [tree.root / name for name in tree.links_that_leave]
+        return [path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root)]
 
     def _build(
         self, source: BuildSource, folder: Path, nightly: Nightly | None, dynamic_requires: list[str]
     ) -> Sdist:
         model = self._model()
         static_requires, pins = self._pins(model, dynamic_requires)
-        key = self._key(model, pins.lines, nightly).digest
-        if not self._inputs.options.force and (earlier := sdist.remembered(folder, key)):
-            return earlier
 
         terminal.step(
             f"building, with the tools of {model.cell.backend.id}" if model else "building, with no toolchain"
@@ -127,13 +123,12 @@ class SdistBuilder:
             static_requires=static_requires,
             dynamic_requires=dynamic_requires,
         )
-        with contextlib.nullcontext() if self._inputs.options.keeps_trees else trash.emptied(folder):
-            tree, stamped = self._stage(source, folder, nightly)
+        with trash.emptied(folder):
+            tree, stamped = self._stage(source, folder, model, nightly)
             contributions = [_NO_STRAY_FILES, stamped, requirements.installer_layer(pins)]
-            request = JobRequest(tree=tree, task=task, contributions=contributions, inputs_digest=key)
-            built = sdist.unpack(self._run(request, model, source), folder, key)
+            request = JobRequest(tree=tree, task=task, contributions=contributions)
+            built = sdist.unpack(self._run(request, model, source), folder, self._links_that_leave())
         if nightly and not _is_stamped(built, nightly):
-            files.remove(folder / sdist.STATE_FILE)
             raise WheelyardError(
                 f"the nightly came out as {built.name} {built.source.version}, not {nightly.name} {nightly.version}",
                 "List the file that holds the version in `nightly.version-files`.",
@@ -150,52 +145,31 @@ class SdistBuilder:
             return declared, self._requirements.resolve(wanted, model.cell, model.builder)
         return declared, self._requirements.resolve(wanted, sdist_job.cell_for_bare_host(self._inputs.plan))
 
-    def _key(self, model: Model | None, pins: list[str], nightly: Nightly | None) -> Key:
-        tree, config = self._checkout.tree(), self._inputs.config
-        revision = self._checkout.revision() if tree.git_history else None
-        others = {
-            "nightly": nightly,
-            "git-history": tree.git_history,
-            "branch": revision.branch if revision else "",  # some tools put it in the version
-            "incremental": self._inputs.options.incremental,
-        }
-        key = Key.of_source(tree.content, tree.files) | Key.of(others)
-        if model:
-            return key | self._keys.for_build_tree(model.cell, [model.builder], pins)
-        return (
-            key
-            | Key.of({"wheelyard": own_code.digest(), "epoch": archives.epoch()})
-            | requirements.key(pins)
-            | variable_keys.passed(config.environment_pass, config)
-            | self._outside_files.key(named_paths.for_sdist(self._inputs.project))
-        )
-
     def _stage(
-        self, source: BuildSource, folder: Path, nightly: Nightly | None
+        self, source: BuildSource, folder: Path, model: Model | None, nightly: Nightly | None
     ) -> tuple[WorkTree, Contribution]:
         """Copy the source, and stamp it if it is a nightly's."""
         users_tree = self._checkout.tree()
-        copy = copies.stage_with_history(users_tree, folder / "src")
-        tree = WorkTree(folder, source.project_folder, source_folder=copy.relative_to(folder).as_posix())
-        files.remove(tree.build)
+        tree = WorkTree.for_source(folder, source)
+        source.copy_to(tree.checkout)
         variables = {}
         if nightly:
             project = self._inputs.project
             variables = stamp.apply(project, tree.project, nightly.name, nightly.old_version, nightly.version)
-        packs_commits = self._inputs.project.build_system["build-backend"] == meson.BUILD_BACKEND
-        if packs_commits or (self._needs_git() and not users_tree.git_description):
-            history.commit_as_it_is(sdist_job.top_of_copy(tree))
+        if self._needs_a_commit():
+            history.commit_as_it_is(users_tree, tree.checkout)
+        if model and (objects := model.builder.with_git_objects(source).git_objects):
+            history.borrow_from(objects, users_tree, tree.checkout)
         return tree, Contribution(layer=Layer.REQUIRED, variables=variables)
 
     def _run(self, request: JobRequest, model: Model | None, source: BuildSource) -> Path:
         output = files.empty_folder(request.tree.built)
         try:
             if model:
-                sdist_job.run_like_a_wheel(request, model, self._recipes, source, self._checkout.tree())
+                sdist_job.run_like_a_wheel(request, model, self._recipes, source)
             else:
                 sdist_job.run_on_bare_host(request, self._inputs.plan, self._toolbox)
         except CommandError as error:
-            files.remove(request.tree.folder / "env")
             remedy = self._diagnosis.for_sdist(error, model.cell if model else None)
             raise CommandError("building the sdist failed", remedy, excerpt=error.excerpt) from None
         return next(output.iterdir())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from wheelyard.agent.job import Job
 from wheelyard.base import child_env, files, host, terminal
@@ -16,16 +15,13 @@ from wheelyard.building.systems import cmake
 from wheelyard.jobs import agent_process
 from wheelyard.jobs.builder import Builder, JobRequest
 from wheelyard.jobs.contribution import Contribution, Layer, merge
-from wheelyard.jobs.worktree import BuildSource, WorkTree
+from wheelyard.jobs.worktree import BuildSource
 from wheelyard.plan.cells import Cell, nearest_to_host_first
 from wheelyard.plan.matrix import Plan
-from wheelyard.source import history
-from wheelyard.source.tree import SourceTree
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _ONLY_FOR_BDIST_WHEEL = ["--build-option"]
-_GIT_OBJECTS = "/wheelyard/git-objects"
 
 
 @dataclass(frozen=True)
@@ -36,18 +32,9 @@ class Model:
     builder: Builder
 
 
-def top_of_copy(tree: WorkTree) -> Path:
-    """Where the copy's git repository is, if it has one."""
-    return tree.folder / Path(tree.source_folder).parts[0]
-
-
-def run_like_a_wheel(
-    request: JobRequest, model: Model, recipes: Recipes, source: BuildSource, users_tree: SourceTree
-) -> None:
+def run_like_a_wheel(request: JobRequest, model: Model, recipes: Recipes, source: BuildSource) -> None:
     """`before-all` may be slow, and must run again on the sdist's files, so it is run here only after a failure."""
     request = replace(request, python=model.cell.python)
-    if model.builder.image():
-        request = _with_git_in_a_container(request, model.builder, users_tree)
     recipe = recipes.without_before_all(model.cell, model.builder, source)
     try:
         _run(request, recipe)
@@ -67,23 +54,8 @@ def _run(request: JobRequest, recipe: Recipe) -> None:
         *request.contributions,
     ]
     if recipe.builder.build_platform.system != "windows":  # its assignments need a POSIX shell
-        contributions.append(recipe.cibuildwheel_environment())
+        contributions.append(recipe.cibuildwheel_environment(request.tree))
     recipe.builder.run(replace(request, contributions=contributions, prefixes=list(recipe.prefixes.values())))
-
-
-def _with_git_in_a_container(request: JobRequest, builder: Builder, users_tree: SourceTree) -> JobRequest:
-    """There git runs as another user, and finds the history that the copy borrows at another path."""
-    tree = request.tree
-    trust = Contribution(
-        layer=Layer.DEFAULTS,
-        files={"config/git/config": "[safe]\ndirectory = *\n"},
-        default_variables={"XDG_CONFIG_HOME": builder.job_path(tree.folder / "config", tree)},
-    )
-    request = replace(request, contributions=[*request.contributions, trust])
-    if not users_tree.git_description or not users_tree.checkout:
-        return request
-    history.borrow_from(_GIT_OBJECTS, top_of_copy(tree))
-    return replace(request, read_only={history.objects_of(users_tree.checkout): _GIT_OBJECTS})
 
 
 def cell_for_bare_host(plan: Plan) -> Cell:

@@ -21,7 +21,7 @@ from wheelyard.source import stamp
 
 
 class BuildSources:
-    """Gets the sdist once in a run. With `given_sdist`, that archive is used and none is built."""
+    """Gets the sdist once in a run. With `given_sdist`, that archive is built from as a user would, with no git."""
 
     def __init__(
         self,
@@ -52,6 +52,8 @@ class BuildSources:
             content=tree.content,
             project_folder=self._inputs.project.root.relative_to(tree.root).as_posix(),
             version=self._checkout.declared_version(),
+            checkout=tree,
+            path_in_checkout=tree.path_in_checkout(tree.root),
         )
 
     def missing_from_sdist(self, error_text: str) -> list[str]:
@@ -76,7 +78,13 @@ class BuildSources:
             return sdist.unpack(self._given_sdist, self._given_sdist.with_name("sdist"))
         self._checkout.tree().require_whole()
         with terminal.activity("sdist", self._workspace.log("sdist")):
-            return self._from_wheelhouse() or self._build_sdist()
+            made = self._from_wheelhouse() or self._build_sdist()
+        tree = self._checkout.tree()
+        return (
+            made
+            if made.source.folder == tree.root
+            else sdist.as_in_checkout(made, self._inputs.project, tree)
+        )
 
     def _build_sdist(self) -> Sdist:
         project, work, source = self._inputs.project, self._workspace.work, self.users_tree()
@@ -88,18 +96,19 @@ class BuildSources:
         return self._builder.build(source, work / "sdist-nightly", nightly)
 
     def _from_wheelhouse(self) -> Sdist | None:
-        """The sdist that another machine made from this source, so that every job builds from the same files."""
-        work = self._workspace.work
-        has_built_its_own = any(work.glob(f"sdist*/{sdist.STATE_FILE}"))
-        if has_built_its_own or self._inputs.options.force:
-            return None
+        """Unpack the sdist that an earlier job of this CI run made, so that every job builds from the same files.
+
+        With `--reuse`, any that the gate would accept is taken.
+        """
         record = self._workspace.records.read_if_intact(SdistRecord, SDIST_SUBJECT)
-        if not record or not record.artifacts or record.gate_key != self._gate_keys.for_sdist():
+        if not record or not record.passed or record.gate_key != self._gate_keys.for_sdist():
             return None
+        here = self._workspace.records.place
+        if record.place == here:
+            is_taken = self._inputs.options.reuse and self._checkout.has_content_of(record)
+        else:
+            is_taken = self._inputs.options.reuse or bool(self._inputs.event.service)
         (artifact,) = record.artifacts
-        # One from this very place may be out of date in ways that only its cache key would show.
-        if record.place == self._workspace.records.place or self._workspace.problem_with(artifact):
+        if not is_taken or self._inputs.options.force or self._workspace.problem_with(artifact):
             return None
-        folder = work / "handed-on"
-        archive = self._workspace.wheelhouse / artifact.name
-        return sdist.remembered(folder, artifact.sha256) or sdist.unpack(archive, folder, artifact.sha256)
+        return sdist.unpack(self._workspace.wheelhouse / artifact.name, self._workspace.work / "handed-on")

@@ -46,7 +46,7 @@ class WheelJob:
     dynamic_requires: Sequence[str] | None
     """None if the build backend need not be asked again."""
 
-    def request(self, processors: int, inputs_digest: str, more: Sequence[Contribution]) -> JobRequest:
+    def request(self, processors: int, more: Sequence[Contribution]) -> JobRequest:
         recipe, settings = self.recipe, self.cell.backend.settings
         placeholders = self._placeholders()
         contributions = [*recipe.project_layers(self.tree, placeholders, for_wheel=True), *more]
@@ -68,7 +68,6 @@ class WheelJob:
             contributions=[*contributions, *for_task],
             python=self.cell.python,
             prefixes=prefixes,
-            inputs_digest=inputs_digest,
             processors=processors,
         )
 
@@ -87,7 +86,7 @@ class WheelJob:
         markers = {"CIBUILDWHEEL": "1", "CIBUILDWHEEL_BUILD_IDENTIFIER": self.cell.identifier}
         return [
             Contribution(layer=Layer.CIBUILDWHEEL, default_variables=markers),
-            self.recipe.cibuildwheel_environment(),
+            self.recipe.cibuildwheel_environment(self.tree, local_before_build(self.recipe.cibuildwheel)),
         ]
 
     def _environment_only(self) -> Task:

@@ -16,7 +16,7 @@ from wheelyard.plan.cells import Cell, NativeBuild
 from wheelyard.plan.matrix import Plan
 from wheelyard.plan.selection import Selection
 from wheelyard.run.event import Event
-from wheelyard.source import git, hashes, tree
+from wheelyard.source import git, listing, tree
 
 
 class _UnsureError(Exception):
@@ -171,7 +171,7 @@ def _changed_files(project: Project, event: Event, base: str) -> list[str]:
     merge_base = _merge_base(top, [base] if base else _likely_bases(project.config, event))
     names = git.listing(top, "diff", "-z", "--name-only", "--no-renames", merge_base, "--")
     untracked = git.listing(top, "ls-files", "-z", "--others", "--exclude-standard")
-    names += [name for name in untracked if hashes.NEVER_SOURCE.isdisjoint(name.split("/"))]
+    names += [name for name in untracked if listing.TOOL_CACHES.isdisjoint(name.split("/"))]
     from_project = [posixpath.relpath(f"/{name}", f"/{root.relative_to(top).as_posix()}") for name in names]
     return [name for name in from_project if name.partition("/")[0] != "wheelhouse"]
 

@@ -200,10 +200,11 @@ class JobGraph:
 
     def _with_comparison(self, status: CiJob) -> CiJob:
         """A private index is asked only if a loss can block, since a fork's pull request cannot read it."""
-        repository = self._ci.publish or "pypi"
+        if not self._ci.publish and not self._pipeline.config.compare.block:
+            return status
+        repository = self._ci.publish or self._pipeline.plan.project.default_repository
         to_read = self._secrets_for_reading(repository)
-        is_open = bool(self._ci.publish) and not to_read
-        if not is_open and not self._pipeline.config.compare.block:
+        if to_read and not self._pipeline.config.compare.block:
             return status
         options = [*self._affected, *self._waivers, f"--repository={repository}"]
         line = self._pipeline.nox("status", *options, then="compare")

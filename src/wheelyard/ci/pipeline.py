@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.base import host
+from wheelyard.base import host, own_requirement
 from wheelyard.base.errors import ConfigError, require_known
 from wheelyard.ci.machines import Service
 from wheelyard.config.automation import AffectedSettings, CiSettings
@@ -54,7 +54,6 @@ class Pipeline:
     """Those of the other projects that the noxfile registers."""
     requirements: Sequence[str]
     """What installs wheelyard, unless `ci.install` says otherwise."""
-    version_from_git: bool
     shares_repository: bool = False
     """Whether another project has the usual names for its files and its check."""
 
@@ -115,6 +114,19 @@ class Pipeline:
     @property
     def install_command(self) -> str:
         return shlex.join(["python", "-m", "pip", "install", *self.install_arguments])
+
+    def require_safe_install(self) -> None:
+        """Refuse to ask pip's default index for wheelyard, which is not on it."""
+        arguments = self.install_arguments
+        names_an_index = any(
+            word.partition("=")[0] in ("--index-url", "-i", "--no-index") for word in arguments
+        )
+        if any(map(own_requirement.is_by_name, arguments)) and not names_an_index:
+            raise ConfigError(
+                f"{self.plan.project.where('ci.install')}: CI would ask a public index for wheelyard, "
+                "where anyone can register that name",
+                'Give its address, as in ["wheelyard @ git+https://HOST/PATH@COMMIT"], or add "--index-url" and your own index.',
+            )
 
     @property
     def skips_unaffected(self) -> bool:

@@ -81,7 +81,7 @@ class CiSettings:
     azure_file: RelativePath = key("Azure's pipeline. The template goes beside it.", "azure-pipelines.yml")
     install: tuple[str, ...] = key(
         "pip's arguments for installing wheelyard. By default, the noxfile's requirement, or else where it "
-        "was installed from.",
+        "was installed from. To ask for it by name, add `--index-url` and an index of your own.",
         (),
     )
     owner: Name | None = key("GitHub: run only in this owner's repository.", None)

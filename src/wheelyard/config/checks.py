@@ -76,7 +76,9 @@ class VerifySettings:
     )
     accept_gil: bool | None = key("Accept a free-threaded wheel that turns the GIL back on.", None)
     environment: Variables = key("Variables for the tests.", table=dict)
-    environment_pass: tuple[Variable, ...] = key("Secret variables that the tests may see.", ())
+    environment_pass: tuple[Variable, ...] = key(
+        "Variables that the tests take from the caller. Their values are hidden in the logs.", ()
+    )
     find_links: tuple[str, ...] = key("Folders or pages of wheels, for every scenario.", ())
     timeout: int = key("The time limit for one test command, in seconds.", 1800)
     scenarios: dict[Name, ScenarioSettings] = key("More scenarios.", table=dict)

@@ -66,6 +66,11 @@ class Config(SharedSettings):
         "Other versions of wheelyard's tools, by PyPI name (`cmake`, `auditwheel`), or of `gcc`, `gfortran` or `rust`.",
         table=dict,
     )
+    default_repository: Name | None = key(
+        "The index for `publish` and `compare`. Without it that is `pypi`, unless `repositories` has one of your "
+        "own: then `--repository` is required.",
+        None,
+    )
     source: SourceSettings = key("The source.", table=SourceSettings)
     nvidia: NvidiaSettings = key("NVIDIA's SDKs.", table=NvidiaSettings)
     linux: dict[Name, BackendSettings] = key("Linux backends.", table=dict)

@@ -56,6 +56,10 @@ class Presets:
             if entry_kind == kind and not entry.values.get("hidden")
         ]
 
+    def file_of(self, name: str) -> Path:
+        """The file that defines a configure preset."""
+        return self._entries["configure", name].file
+
     def architecture(self, name: str) -> str:
         """A configure preset's `architecture`, such as `x64`."""
         given = self._merged("configure", name, ()).get("architecture")

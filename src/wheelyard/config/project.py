@@ -15,6 +15,7 @@ from wheelyard.base import files, terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.config import reader
 from wheelyard.config.model import Config
+from wheelyard.config.releases import BUILT_IN_REPOSITORIES
 
 _LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
 
@@ -61,6 +62,17 @@ class Project:
     @property
     def build_system(self) -> dict[str, Any]:
         return _LEGACY_BUILD | self.table("build-system")
+
+    @property
+    def default_repository(self) -> str:
+        """The index for `publish` and `compare`. A project with one of its own may be private, so PyPI is not assumed."""
+        own = [name for name in self.config.repositories if name not in BUILT_IN_REPOSITORIES]
+        if own and not self.config.default_repository:
+            raise ConfigError(
+                f"{self.where('repositories')}: the project has {', '.join(own)}, so the index must be named",
+                f'Pass --repository {own[0]}, or set default-repository = "{own[0]}". For PyPI, the name is pypi.',
+            )
+        return self.config.default_repository or "pypi"
 
     @property
     def source_root(self) -> Path:

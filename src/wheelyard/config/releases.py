@@ -45,7 +45,9 @@ class ManifestSettings:
     release_branches: tuple[str, ...] = key(
         "Patterns of branches that have no dev tag.", ("release/*", "releases/*")
     )
-    rebuild_on_number: bool = key("Rebuild wheels when `CI_BUILD_NUMBER` changes, as they embed it.", False)
+    rebuild_on_number: bool = key(
+        "The wheels embed `CI_BUILD_NUMBER`, so one from another branch is stale.", False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

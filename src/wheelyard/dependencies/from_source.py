@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _STATIC_LIBRARY = {
     "BUILD_TESTING": "OFF",
 }
 
+_NOT_FIXED = ".fetches-without-a-hash"
 # A dependency can take long to build, so a change elsewhere in wheelyard keeps it.
 _PACKAGES_THAT_BUILD = ("agent", "base", "dependencies", "jobs", "targets", "toolchains", "building")
 
@@ -37,20 +39,43 @@ class SourceBuild:
     dependency: Dependency
     builder: Builder
     build_type: str
-    outside: Key
-    """Of the folders that its defines name."""
+    work: Path
+    """The project's folder for dependencies that cannot be kept."""
     earlier: dict[str, Path]
     """The prefixes of the dependencies before it, which it may use."""
 
     def prefix(self, downloads: Downloads, built_for_build_platform: Callable[[], Path | None]) -> Path:
-        """Build it unless the user cache has it. In a cross build, its `programs` come from the other prefix."""
+        """Build it, unless hashes fix its content and the user cache has it.
 
-        def fill(prefix: Path) -> None:
-            self._compile(downloads, prefix)
+        In a cross build, its `programs` come from the other prefix.
+        """
+
+        def fill(prefix: Path, tree: WorkTree) -> None:
+            self._compile(downloads, tree, prefix)
             if self.dependency.programs:
                 self._take_programs(built_for_build_platform() or prefix, prefix)
 
-        return cache.entry(f"dependency-{self.name}", self._key(downloads).digest, fill)
+        def fill_cache(prefix: Path) -> None:
+            tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
+            with process.afterwards(folder=str(tree.folder)):
+                fill(prefix, tree)
+                if _fetched_without_a_hash(tree):
+                    files.write_text(prefix / _NOT_FIXED, "")
+
+        name, key = f"dependency-{self.name}", self._key(downloads).digest
+        kept = cache.place(name, key)
+        if not self._names_other_inputs() and not (kept / _NOT_FIXED).exists():
+            return cache.entry(name, key, fill_cache)
+        tree = WorkTree(files.empty_folder(self.work / kept.name))
+        fill(files.empty_folder(tree.install), tree)
+        return tree.install
+
+    def _names_other_inputs(self) -> bool:
+        """Whether a define holds a path or an address, or it may use a dependency that is not kept."""
+        values = map(str, self.dependency.defines.values())
+        if any("/" in value or "\\" in value for value in values):
+            return True
+        return any(prefix.is_relative_to(self.work) for prefix in self.earlier.values())
 
     def _key(self, downloads: Downloads) -> Key:
         dependency = self.dependency
@@ -63,17 +88,10 @@ class SourceBuild:
             "wheelyard": own_code.digest(*_PACKAGES_THAT_BUILD),
         }
         earlier = Key.of(self.earlier, "dependency")
-        return (
-            Key.of(settings)
-            | Key.of(dependency.defines, "define")
-            | earlier
-            | self.outside
-            | self.builder.key
-        )
+        return Key.of(settings) | Key.of(dependency.defines, "define") | earlier | self.builder.key
 
-    def _compile(self, downloads: Downloads, prefix: Path) -> None:
-        tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
-        with process.afterwards(folder=str(tree.folder)), terminal.activity(self.name) as activity:
+    def _compile(self, downloads: Downloads, tree: WorkTree, prefix: Path) -> None:
+        with terminal.activity(self.name) as activity:
             downloads.unpack(self.name, tree.folder / "unpacked")
             archives.sole_folder(tree.folder / "unpacked").rename(tree.source)
             activity.step(f"building for {self.builder.platform}")
@@ -118,7 +136,6 @@ class SourceBuild:
             task=Task(commands=commands, strip="auto"),
             contributions=contributions,
             prefixes=prefixes,
-            inputs_digest=files.digest(prefix.name),
         )
 
     def _take_programs(self, origin: Path, prefix: Path) -> None:
@@ -136,3 +153,12 @@ class SourceBuild:
             (prefix / "bin").mkdir(exist_ok=True)
             for target in {prefix / "bin" / runnable.name, *prefix.glob(f"bin/{program}.exe")}:
                 shutil.copy(runnable, target)
+
+
+def _fetched_without_a_hash(tree: WorkTree) -> bool:
+    """Whether FetchContent or ExternalProject downloaded something that can change. CMake notes each download."""
+    for note in tree.folder.rglob("*info.txt"):
+        fields = dict(re.findall(r"(?m)^(\S+?)=(.*)", note.read_text("utf-8", "replace")))
+        if fields.get("method", "source_dir") != "source_dir" and not fields.get("hash"):
+            return True
+    return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from wheelyard.base.memo import Results
 from wheelyard.config.builds import Dependency
 from wheelyard.dependencies import from_archive, from_conda, from_source, notices
 from wheelyard.dependencies.downloads import Downloads
@@ -12,20 +13,18 @@ from wheelyard.jobs.builder import Builder
 from wheelyard.jobs.component import Component
 from wheelyard.plan.cells import Backend
 from wheelyard.records.kinds import PinnedDependency
-from wheelyard.source import outside
-from wheelyard.source.outside import OutsideFiles
+from wheelyard.records.workspace import Workspace
 from wheelyard.toolchains.pinned.conda import Conda
 
 
 class Dependencies:
-    """Each dependency is prepared once for each toolchain, and kept in the user cache."""
+    """Each dependency is prepared once for each toolchain. It is kept in the user cache if hashes fix its content."""
 
-    def __init__(
-        self, downloads: Downloads, client: Conda, outside_files: OutsideFiles, build_type: str
-    ) -> None:
+    def __init__(self, downloads: Downloads, client: Conda, workspace: Workspace, build_type: str) -> None:
         self._downloads = downloads
         self._client = client
-        self._outside_files = outside_files
+        self._workspace = workspace
+        self._compiled: Results[tuple[object, ...], Path] = Results()
         self._build_type = build_type
 
     def describe(self, backend: Backend) -> dict[str, PinnedDependency]:
@@ -80,10 +79,11 @@ class Dependencies:
             dependency=dependencies[name],
             builder=builder,
             build_type="Debug" if needs_debug else "Release",
-            outside=self._outside_files.key(outside.named_in(outside.texts_in(dependencies[name].defines))),
+            work=self._workspace.work / "dependencies",
             earlier=earlier,
         )
-        return build.prefix(self._downloads, built_for_build_platform)
+        same_build = (name, builder.key.digest, builder.platform, *earlier.values())
+        return self._compiled.get(same_build, lambda: build.prefix(self._downloads, built_for_build_platform))
 
 
 def library_folders(prefixes: Iterable[Path]) -> list[Path]:

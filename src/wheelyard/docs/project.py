@@ -67,7 +67,7 @@ class PagesBuild:
         if absent and self.inputs.event.pull_request:
             raise Unavailable(f"it needs the secret {absent[0]}, which this pull request does not get")
         root = self._clone() if settings.git else self._local_folder()
-        source = tree.scan(Project(root, Config(), {}, root), self.workspace, self._folder / "hashes.json")
+        source = tree.scan(Project(root, Config(), {}, root), self.workspace)
         revision = git.ask(root, "rev-parse", "HEAD")
         origin = secrets.without_credentials(settings.git)
         draft.record = replace(draft.record, gate_key=Key({"revision": revision}), origin=origin)
@@ -77,7 +77,7 @@ class PagesBuild:
             return earlier
 
         draft.set_cache_key(cache_key)
-        copy = copies.stage(source, self._folder / "src")
+        copy = copies.copy(source.root, source.files, self._folder / "src")
         if settings.git:
             copy /= settings.folder
         env = self._install(copy)

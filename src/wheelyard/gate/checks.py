@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from wheelyard.base import terminal
 from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell
@@ -26,6 +26,7 @@ State = Literal[
     "incremental",
 ]
 BUILD = "build"
+R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ class Check:
     @property
     def name(self) -> str:
         return self.row if self.column == BUILD else f"{self.row} {self.column}"
+
+    def passed_record(self, kind: type[R]) -> R | None:
+        return self.record if self.state == "passed" and isinstance(self.record, kind) else None
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -12,8 +12,9 @@ from wheelyard.run import gate_keys
 OTHER_BUILD_TYPE = "it is a {old} build, and {new} is asked for"
 # What to say when each other input of a gate key differs. The first that does is the reason.
 _REASONS = {
-    gate_keys.GIT_HISTORY: "git's tags or tracked files have changed since",
-    gate_keys.COMMIT: "it has the build number of {old}, and this is {new}",
+    gate_keys.COMMIT: "it was built at another commit",
+    gate_keys.TAGS: "git's tags have changed since",
+    gate_keys.BRANCH: "it has the build number of {old}, and this is {new}",
     "build-type": OTHER_BUILD_TYPE,
     "name": "it is named {old}, and {new} is asked for",
 }
@@ -33,6 +34,8 @@ class Staleness:
         changed = gate_keys.differences(recorded, wanted)
         if not changed:
             return ""
+        if gate_keys.RULES in changed:
+            return "an earlier wheelyard made it, whose results may be wrong"
         if "nightly" in changed:
             old, new = (_nightly(key) for key in (recorded, wanted))
             return f"it is {old}, and {new} is asked for"
@@ -60,12 +63,9 @@ def _nightly(key: Key) -> str:
 
 
 def _changed_settings(cache_key: Key, now: Key) -> str:
-    """A record of the first release has no named inputs."""
     then = {
         name: value
         for name, value in cache_key.inputs.items()
         if name.partition(":")[0] in gate_keys.KINDS_OF_SETTING
     }
-    if not then:
-        return "the settings or CMake arguments have changed since"
     return changes.describe(Key(then), now) or "a table under `dependencies` changed"

@@ -8,11 +8,10 @@ from typing import TypeVar, get_args
 
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.memo import Memo
-from wheelyard.gate import agreement, notes, shared_files
+from wheelyard.gate import agreement, notes, shared_files, this_place
 from wheelyard.gate.checks import BUILD, Check, State, Status
 from wheelyard.gate.staleness import OTHER_BUILD_TYPE, Staleness
-from wheelyard.gate.this_place import ThisPlace
-from wheelyard.plan.cells import Cell, Scenario
+from wheelyard.plan.cells import Cell, NativeBuild, Scenario
 from wheelyard.records.attempts import Attempts
 from wheelyard.records.folder import UnreadableRecordError
 from wheelyard.records.keys import Key
@@ -28,6 +27,7 @@ from wheelyard.records.kinds import (
 from wheelyard.records.record import Record
 from wheelyard.records.workspace import Workspace
 from wheelyard.run import gate_keys
+from wheelyard.run.checkout import Checkout
 from wheelyard.run.gate_keys import GateKeys
 from wheelyard.run.inputs import RunInputs
 from wheelyard.verify import subjects
@@ -41,12 +41,12 @@ _VERIFY_AGAIN = "Run `nox -s verify`."
 class Gate:
     """Judges the wheelhouse's records. It runs nothing, and writes nothing there."""
 
-    def __init__(self, inputs: RunInputs, workspace: Workspace, keys: GateKeys) -> None:
+    def __init__(self, inputs: RunInputs, workspace: Workspace, checkout: Checkout, keys: GateKeys) -> None:
         self._inputs = inputs
         self._wheelhouse = workspace.wheelhouse
         self._records = workspace.records
         self._keys = keys
-        self._this_place = ThisPlace(workspace)
+        self._checkout = checkout
         self._staleness = Memo(lambda: Staleness(workspace.listings, keys.for_source()))
         self._named_settings = Memo(lambda backend: gate_keys.named_build_settings(inputs, backend, None))
         self._problem_with = Memo(workspace.problem_with)  # cells that share a wheel hash it once
@@ -68,9 +68,7 @@ class Gate:
                 waivers.add(cell.backend.id)
             checks += cell_checks
         for native in selection.natives:
-            settings = gate_keys.named_build_settings(self._inputs, native.backend, native)
-            key = self._keys.for_native(native)
-            built = self._check_build(NativeRecord, native.preset, key, settings, native.id, "native")
+            built = self.check_native(native)
             checks.append(built)
             if not built.blocks and isinstance(built.record, NativeRecord):
                 natives.append(built.record)
@@ -94,6 +92,11 @@ class Gate:
         return replace(
             self._check_build(WheelRecord, cell.id, key, settings, cell.id, cell.session), cell=cell
         )
+
+    def check_native(self, native: NativeBuild) -> Check:
+        settings = gate_keys.named_build_settings(self._inputs, native.backend, native)
+        key = self._keys.for_native(native)
+        return self._check_build(NativeRecord, native.preset, key, settings, native.id, "native")
 
     def check_sdist(self) -> tuple[Check, SdistRecord | None]:
         """The check, and the record if it passes. Only a release needs the sdist, so `evaluate` leaves it out."""
@@ -126,7 +129,7 @@ class Gate:
         # Places may have built different bytes under one name. The wheelhouse has only one of them.
         record = next((item for item in attempts.passes if not self._problem_with_files(item)), newest)
         reason = self._other_build_type(record) or self._problem_with_files(record)
-        if reason := reason or self._this_place.why_stale(record):
+        if reason := reason or self._why_stale_here(record):
             return Check(row, BUILD, "stale", reason, remedy, record)
         if record.incremental:
             reason = "it was built with --incremental, in a tree that may have held stale files"
@@ -135,8 +138,11 @@ class Gate:
 
     def _passed(self, check: Check, earlier_failures: Sequence[Record], skips: Sequence[Record]) -> Check:
         assert check.record
-        found = (*notes.of(check.record, earlier_failures, skips), *self._this_place.notes(check.record))
+        found = notes.of(check.record, earlier_failures, skips)
         return replace(check, flaky=bool(earlier_failures), notes=found)
+
+    def _why_stale_here(self, record: Record) -> str:
+        return this_place.why_stale(record, self._checkout) if record.place == self._records.place else ""
 
     def _problem_with_files(self, record: Record) -> str:
         return next(filter(None, map(self._problem_with, record.artifacts)), "")
@@ -220,7 +226,7 @@ class Gate:
             for failure in attempts.failures:
                 return check("failed", failure.message, self._remedy_for(failure), failure)
         for record in passes:
-            if reason := self._this_place.why_stale(record):
+            if reason := self._why_stale_here(record):
                 return check("stale", reason, _VERIFY_AGAIN, record)
         if suitable := [
             record for record in passes if record.executor_kind == "gpu" or not backend.settings.cuda

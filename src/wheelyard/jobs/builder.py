@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -30,10 +30,6 @@ class JobRequest:
     """The Python that runs the job, and that any extension is for. With None, any will do."""
     prefixes: Sequence[Path] = ()
     """Installed libraries that the build may find."""
-    read_only: Mapping[Path, str] = field(default_factory=dict)
-    """Other folders that a container must have, and where."""
-    inputs_digest: str = ""
-    """Changes if the job could meet any other file, since a new header can hide one that the compiler cache knows."""
     processors: int | None = None
     """By default, all that the run may use."""
 
@@ -77,6 +73,10 @@ class Builder(Protocol):
     def after_before_all(self, source: BuildSource) -> tuple[Builder, BuildSource]:
         """The builder and the source as cibuildwheel's `before-all` leaves them, on a route that runs it."""
         return self, source
+
+    def with_git_objects(self, source: BuildSource) -> BuildSource:
+        """The source, with its history where this builder's jobs can read it."""
+        return source
 
     def components(self, tree: WorkTree) -> list[Component]:
         """What of its toolchains can be in the wheel that was built in a tree."""

@@ -14,7 +14,8 @@ from wheelyard.base.errors import CommandError
 from wheelyard.config.project import read_toml
 from wheelyard.jobs import compile_flags
 from wheelyard.records.keys import Key
-from wheelyard.source import copies
+from wheelyard.source import copies, history
+from wheelyard.source.tree import SourceTree
 
 # CMake never forgets a cached value, or deletes what an old rule made.
 _CONFIGURES_THE_BUILD = re.compile(
@@ -34,12 +35,28 @@ class BuildSource:
     project_folder: str = "."
     """Where `pyproject.toml` is within it."""
     version: str = ""
+    checkout: SourceTree | None = None
+    """The user's source, whose git repository each copy gets."""
+    path_in_checkout: str = "."
+    """Where a copy goes within that repository."""
+    git_objects: str = ""
+    """Where a container has git's objects."""
     after_hook: Path | None = None
-    """A copy of those files in which `before-all` has run. Builds then start from that."""
+    """The top of a copy in which `before-all` has run. Builds then start from that."""
 
-    @property
-    def key(self) -> Key:
-        return Key.of_source(self.content, self.files)
+    def copy_to(self, top: Path, *, incrementally: bool = False) -> Path:
+        """Make `top` a checkout with these files in it, and give their folder."""
+        target = top / self.path_in_checkout
+        if incrementally:
+            copies.update(self.folder, self.files, target)
+        else:
+            files.remove(top)
+            copies.copy(self.folder, self.files, target)
+        if self.checkout and self.checkout.checkout:
+            history.lend(self.checkout, top)
+            if self.git_objects:
+                history.borrow_from(self.git_objects, self.checkout, top)
+        return target
 
     def structure(self) -> str:
         """A hash of what a configured build tree relies on: the files' names, and the files that configure it."""
@@ -59,13 +76,22 @@ class WorkTree:
     folder: Path
     project_folder: str = "."
     """Where `pyproject.toml` is within the copy."""
-    source_folder: str = "src"
+    path_in_checkout: str = "."
     interchangeable: bool = False
     """Whether a container sees it at the same path as every other cell's, so that they share objects."""
 
+    @classmethod
+    def for_source(cls, folder: Path, source: BuildSource, *, interchangeable: bool = False) -> WorkTree:
+        return cls(folder, source.project_folder, source.path_in_checkout, interchangeable)
+
+    @property
+    def checkout(self) -> Path:
+        """The top of the copy's git repository."""
+        return self.folder / "src"
+
     @property
     def source(self) -> Path:
-        return self.folder / self.source_folder
+        return self.checkout / self.path_in_checkout
 
     @property
     def project(self) -> Path:
@@ -106,11 +132,12 @@ class WorkTree:
         files.remove(state_file)  # a build that is killed leaves none
         if from_nothing:
             files.remove(self.build)
+            files.remove(self.folder / "precompiled")
         if source.after_hook:
-            files.remove(self.source)
-            shutil.copytree(source.after_hook, self.source, symlinks=True)
+            files.remove(self.checkout)
+            shutil.copytree(source.after_hook, self.checkout, symlinks=True)
         else:
-            copies.sync(source.folder, source.files, self.source, keep_builds=not from_nothing)
+            source.copy_to(self.checkout, incrementally=not from_nothing)
         files.empty_folder(self.built)
         files.empty_folder(self.install)
         try:

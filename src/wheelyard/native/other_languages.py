@@ -65,6 +65,8 @@ class Tests:
     """The placeholders."""
     libraries: Sequence[Path]
     timeout: int
+    passed_names: Sequence[str]
+    """The caller's variables that the tests may see."""
 
     def run(self, builder: Builder, tree: WorkTree) -> junit.Counts:
         """It raises if no test passed."""
@@ -89,7 +91,7 @@ class Tests:
 
     def _run_on_host(self, reports: Path) -> str:
         folders = {name: str(folder) for name, folder in self.folders.items()}
-        env = child_env.native_tests()
+        env = child_env.tests()
         variable = host.LIBRARY_PATH[host.system()]
         env[variable] = os.pathsep.join(filter(None, [*map(str, self.libraries), env.get(variable)]))
         with process.family() as mark:
@@ -122,7 +124,7 @@ class Tests:
 
     def _variables(self, folders: Mapping[str, str]) -> dict[str, str]:
         own = {name: shell.fill(str(value), folders) for name, value in self.settings.environment.items()}
-        return _QUIET_DOTNET | own
+        return _QUIET_DOTNET | child_env.passed(self.passed_names) | own
 
     def _command(self, folders: Mapping[str, str], reports: str, *, windows: bool) -> list[str] | str:
         if not self.settings.dotnet:

@@ -1,4 +1,4 @@
-"""One CMake preset as a step of the release: whether it is built again, and its record."""
+"""One CMake preset as a step of the release, and its record."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from wheelyard.building.diagnosis import Diagnosis
 from wheelyard.building.recipe import Recipes
 from wheelyard.building.sources import BuildSources
 from wheelyard.dependencies.prefixes import Dependencies
-from wheelyard.jobs.worktree import WorkTree
+from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.native import other_languages
 from wheelyard.native.preset_run import PresetRun
 from wheelyard.plan import preset_targets
@@ -23,6 +23,7 @@ from wheelyard.records.kinds import NativeRecord
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.gate_keys import GateKeys
 from wheelyard.run.steps import Draft, Steps
+from wheelyard.source import hashes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,39 +41,46 @@ class PresetBuilder:
     recipes: Recipes
     diagnosis: Diagnosis
 
-    def build(self, native: NativeBuild) -> NativeRecord:
-        return self.steps.run(NativeRecord, native.preset, lambda draft: self._work(native, draft))
+    def build(self, native: NativeBuild, kept: NativeRecord | None = None) -> NativeRecord:
+        """`kept` is the record of a build that need not be repeated, as with `--reuse`."""
+        return self.steps.run(NativeRecord, native.preset, lambda draft: self._work(native, draft, kept))
 
-    def _work(self, native: NativeBuild, draft: Draft[NativeRecord]) -> NativeRecord | None:
+    def _work(
+        self, native: NativeBuild, draft: Draft[NativeRecord], kept: NativeRecord | None
+    ) -> NativeRecord | None:
         draft.record = replace(draft.record, gate_key=self.gate_keys.for_native(native))
+        if kept:
+            return kept
         self._require_suitable_host(native)
         cell = self.plan.typical_cell(native.backend)
         (builder,) = self.routes.builders(cell)
         for name, test in native.settings.tests.items():
             other_languages.require_place(name, test, builder)
-        source = self.sources.users_tree()
-        settings_key = self.cache_keys.for_settings(cell, [builder], native)
-        cache_key = self.cache_keys.for_files(source) | settings_key
-        if record := self.steps.reusable(NativeRecord, native.preset, cache_key):
-            return record
-
-        draft.set_cache_key(cache_key)
+        source = self._with_own_presets(self.sources.users_tree(), native.preset)
+        draft.set_cache_key(self.cache_keys.for_record(cell, native))
         pinned = self.dependencies.describe(native.backend)
         draft.record = replace(draft.record, tools=builder.tools, route=builder.route, dependencies=pinned)
         recipe = self.recipes.prepare(cell, builder, source)
         draft.record = draft.record.with_build_variables(recipe.build_variables).noting(*builder.notes)
         draft.record = replace(draft.record, incremental=recipe.options.incremental)
-        tree = WorkTree(self.workspace.work / "native" / safe_name(native.preset), source.project_folder)
+        tree = WorkTree.for_source(self.workspace.work / "native" / safe_name(native.preset), source)
         run = PresetRun(native, recipe, tree)
         try:
-            run.build_and_test(settings_key, draft)
+            run.build_and_test(self.cache_keys.for_build_tree(cell, builder, native=native), draft)
         except CommandError as error:
             raise CommandError(
                 error.message, self.diagnosis.for_build(error, cell), excerpt=error.excerpt
             ) from None
         draft.record = replace(draft.record, artifacts=run.pack(self.workspace.wheelhouse))
-        draft.record = self.cache_keys.with_outside_files(draft.record)
         return None
+
+    def _with_own_presets(self, source: BuildSource, preset: str) -> BuildSource:
+        """CMake reads the preset itself, so it needs the file of a personal one, which git may ignore."""
+        path = self.plan.presets.file_of(preset)
+        if not path.is_relative_to(source.folder):
+            return source
+        name = path.relative_to(source.folder).as_posix()
+        return replace(source, files={name: hashes.describe(path), **source.files})
 
     def _require_suitable_host(self, native: NativeBuild) -> None:
         platform = native.backend.platform

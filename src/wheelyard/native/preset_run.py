@@ -42,12 +42,12 @@ class PresetRun:
         self._keeps_binary_dir = source in binary_dir.parents
         self._build = tree.source / binary_dir.relative_to(source) if self._keeps_binary_dir else tree.build
 
-    def build_and_test(self, settings_key: Key, draft: Draft[NativeRecord]) -> None:
+    def build_and_test(self, tree_key: Key, draft: Draft[NativeRecord]) -> None:
         recipe = self._recipe
         terminal.step(f"building and testing ({recipe.builder.route})")
         try:
-            with self._tree.prepared(recipe.source, settings_key, keep=recipe.options.keeps_trees):
-                result = recipe.builder.run(self.request(draft.record.cache_digest))
+            with self._tree.prepared(recipe.source, tree_key, keep=recipe.options.keeps_trees):
+                result = recipe.builder.run(self.request())
             tools = draft.record.tools | result.report.tools
             draft.record = replace(draft.record, tools=tools, build_type=self._tree.build_type())
             draft.record = draft.record.noting(*result.report.warnings)
@@ -67,9 +67,9 @@ class PresetRun:
             artifacts.append(self._pack(wheelhouse, self._build, "-tests", self._test_files()))
         return artifacts
 
-    def request(self, inputs_digest: str = "") -> JobRequest:
+    def request(self) -> JobRequest:
         recipe = self._recipe
-        contributions = [*self._settings_layers(), *recipe.container_layers()]
+        contributions = [*self._settings_layers(), *recipe.container_layers(self._tree)]
         if self._system == "windows" and self._native.settings.ctest:  # the tests find DLLs on PATH
             folders = [self._job_path(folder) for folder in self._libraries]
             contributions.append(Contribution(layer=Layer.DEPENDENCIES, path=folders))
@@ -79,7 +79,6 @@ class PresetRun:
             task=Task(commands=self._commands(build_type)),
             contributions=contributions,
             prefixes=list(recipe.prefixes.values()),
-            inputs_digest=inputs_digest,
         )
 
     def _settings_layers(self) -> list[Contribution]:
@@ -151,8 +150,10 @@ class PresetRun:
         folders = {"project": tree.project, "build": self._build, "install": tree.install}
         folders |= {f"dependency-{key}": prefix for key, prefix in self._recipe.prefixes.items()}
         libraries = [*library_folders([tree.install]), self._build, *self._libraries]
-        timeout = self._recipe.plan.project.config.verify.timeout
-        tests = other_languages.Tests(name, self._native.settings.tests[name], folders, libraries, timeout)
+        verify, settings = self._recipe.plan.project.config.verify, self._native.settings.tests[name]
+        tests = other_languages.Tests(
+            name, settings, folders, libraries, verify.timeout, verify.environment_pass
+        )
         return tests.run(self._recipe.builder, tree)
 
     def _log_files(self) -> None:

@@ -55,7 +55,13 @@ class Options:
         "ARG", "One more CMake argument, as in --cmake-arg=--fresh. -DNAME=VALUE needs no flag."
     )
     nightly: bool = _switch("Use the nightly names and version.")
-    force: bool = _switch("Repeat work that is up to date.")
+    reuse: bool = _switch(
+        "wheels-*, sdist, native: keep what the gate would accept, and build only the rest."
+    )
+    force: bool = _switch("Repeat tests and docs that have passed, and empty the trees of --incremental.")
+    unconfined_hooks: bool = _switch(
+        "Let cibuildwheel's hooks write anywhere on this machine, where no container runs them."
+    )
     incremental: bool = _switch(
         "Keep build trees, for a quick edit loop. The gate does not accept such a wheel."
     )
@@ -76,9 +82,10 @@ class Options:
     waive: list[str] = _values(
         "BACKEND", "status, publish: accept that no suitable hardware ran its wheels. Repeatable."
     )
-    repository: str = _value("NAME", "compare, publish: the index. By default, pypi.", "pypi")
+    repository: str = _value("NAME", "compare, publish: the index. By default, `default-repository`.")
     against: str = _value("VERSION", "compare, publish: the release to compare with. By default, the last.")
     partial: bool = _switch("publish: release only the selected cells.")
+    allow_dirty: bool = _switch("publish, store: take a source that is no commit, and list what differs.")
     yes: bool = _switch("publish: really upload.")
     check: bool = _switch(
         "publish: only install and test what was released. ci: fail if the workflows are out of date."
@@ -195,6 +202,8 @@ def parse(arguments: Sequence[str]) -> Options:
         require_known([options.test_in], ("host", "container"), "--test-in: unknown value")
     if options.build_type:
         require_known([options.build_type], get_args(BuildType), "--build-type: unknown value")
+    if options.reuse and options.force:
+        raise ConfigError("--reuse keeps what --force repeats", "Give only one of them.")
     if options.jobs < 0:
         raise ConfigError(f"--jobs: {options.jobs} is negative", "Give 1 or more.")
     if options.yes and "--yes" not in given.ours:

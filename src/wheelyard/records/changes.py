@@ -9,14 +9,14 @@ from wheelyard.records.keys import SOURCE, Key
 
 _MOST_NAMED = 3
 # The kinds of input whose value is a version, unless it is a hash.
-_VERSIONED = ("requirement", "dependency", "test-requirement", "tool")
+_VERSIONED = ("dependency", "test-requirement")
 _HASH = re.compile(r"(sha256:)?[0-9a-f]{32,}")
-_VARIABLES = ("environment", "passed", "inherited", "cibuildwheel-variable", "after-repair-variable")
+_VARIABLES = ("environment", "passed", "cibuildwheel-variable")
 # By an input's whole name, or else by its kind. `{}` is the rest of the name.
 _WORDS = {
     **dict.fromkeys(_VARIABLES, "the variable {}"),
-    **dict.fromkeys(("requirement-file", "dependency-file", "test-requirement-file"), "the file of {}"),
-    **dict.fromkeys(("requirement", "test-requirement", "tool", "outside"), "{}"),
+    **dict.fromkeys(("dependency-file", "test-requirement-file"), "the file of {}"),
+    "test-requirement": "{}",
     SOURCE: "the source",
     "dependency": "the dependency {}",
     "define": "the define {}",
@@ -26,20 +26,9 @@ _WORDS = {
     "test-setting": "`verify.{}`",
     "scenario": "the scenario's `{}`",
     "suite": "the test command or its requirements",
-    "cibuildwheel": "cibuildwheel's `{}`",
     "option:cmake-arg": "the -D options",
     "option:build-type": "--build-type",
-    "after-repair:source": "a file that `after-repair` may read",
-    "audit:settings": "the audit's settings",
-    "audit:policies": "auditwheel's policies",
-    "packages": "the packages of {}",
-    "pin": "`pins.{}`",
-    "folder": "the folder of {}",
-    "python": "the Python",
     **dict.fromkeys(("platform", "setting:platform"), "the platform"),
-    "name": "the distribution's name",
-    "nightly": "the nightly version",
-    "epoch": "SOURCE_DATE_EPOCH",
     "executor": "what runs the tests",
     "wheelyard": "wheelyard itself",
 }
@@ -68,8 +57,6 @@ def describe(old: Key, new: Key) -> str:
 
 
 def _files(paths: list[str]) -> str:
-    # An sdist's PKG-INFO is generated, and changes with the files that the user has edited.
-    paths = [path for path in paths if path != "PKG-INFO"] or paths
     first, *others = paths
     if len(others) > 1:
         return f"{first} and {len(others)} more files"

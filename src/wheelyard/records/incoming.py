@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from wheelyard.base import files
+from wheelyard.base import files, terminal
+from wheelyard.base.errors import ConfigError
 from wheelyard.records.file_names import FileName
 
 FOLDER = "incoming"
@@ -16,21 +17,31 @@ def merge(wheelhouse: Path) -> None:
     incoming = wheelhouse / FOLDER
     if not incoming.is_dir():
         return
-    for part in sorted(_parts(incoming), key=_age):
+    parts = _parts(incoming)
+    for part in parts:
+        if not _is_wheelhouse(part):
+            raise ConfigError(
+                f"{terminal.short(part)} is no job's wheelhouse, and wheelyard would move it",
+                f"Keep it outside {terminal.short(incoming)}.",
+            )
+    for part in sorted(parts, key=_age):
         # A job that failed before its first session hands on what it was given.
         files.remove(part / FOLDER)
         for name in files.sizes(part):
             (wheelhouse / name).parent.mkdir(parents=True, exist_ok=True)
             (part / name).replace(wheelhouse / name)
     files.remove(incoming)
-    files.write_text(wheelhouse / ".gitignore", "*\n")
 
 
 def _parts(incoming: Path) -> list[Path]:
     """GitHub makes no folder for an artifact that is the only one."""
-    if any((incoming / name).is_dir() for name in ("records", "logs", FOLDER)):
-        return [incoming]
-    return [path for path in incoming.iterdir() if path.is_dir()]
+    return [incoming] if _is_wheelhouse(incoming) else list(incoming.iterdir())
+
+
+def _is_wheelhouse(folder: Path) -> bool:
+    """Whether a folder is empty, or has something that a job hands on."""
+    patterns = ("records/*.json", "logs/*.log", "manifest.yml", f"{FOLDER}/")
+    return folder.is_dir() and (not any(folder.iterdir()) or any(any(folder.glob(item)) for item in patterns))
 
 
 def _age(part: Path) -> tuple[str, int, str]:

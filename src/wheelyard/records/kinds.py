@@ -39,7 +39,7 @@ class BuildRecord(Record):
     """What CMake was really configured with."""
     dependencies: dict[str, PinnedDependency] = field(default_factory=dict)
     outside: dict[str, str] = field(default_factory=dict)
-    """A fingerprint of each file or folder that the settings name by its full path, and that the build left alone."""
+    """Only an earlier release's records have any: fingerprints of the folders that its settings named."""
     build_number: str | None = field(default=None, metadata={"json": "CI_BUILD_NUMBER"})
     dev_tag: str | None = field(default=None, metadata={"json": "CI_BUILD_DEV_TAG"})
 
@@ -96,7 +96,6 @@ class SdistRecord(Record):
     """There is one, with the subject SDIST_SUBJECT."""
 
     step = "sdist"
-    repeating = "Packing the sdist again"
     content: str = ""
     """The hash of its files."""
     version: str = ""

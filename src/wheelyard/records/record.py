@@ -50,7 +50,7 @@ class Record:
     gate_key: Key = field(default_factory=Key)
     """What `status` compares. Any host can compute it from the project alone."""
     cache_key: Key = field(default_factory=Key)
-    """What decides whether the step runs again. It adds the tools, and all else that this host knows."""
+    """The inputs that only this host knows. `verify` and `docs` skip their work if it is unchanged."""
     cache_digest: str = ""
     """The hash of that. The first release stored nothing else."""
     artifacts: list[Artifact] = field(default_factory=list)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelyard.base import archives, cache, files, locks
+from wheelyard.base import archives, cache, files, locks, terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.records import incoming
 from wheelyard.records.file_names import safe_name
@@ -18,6 +18,7 @@ from wheelyard.records.listings import Listings
 from wheelyard.records.place import Place
 from wheelyard.records.record import Artifact, Record
 
+_IGNORE_ALL = "# This is a wheelhouse of wheelyard's.\n*\n"
 _AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
 
 
@@ -60,12 +61,27 @@ class Workspace:
                 "Set WHEELYARD_CACHE to another folder.",
             )
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
+            self._refuse_anothers_files()
             incoming.merge(self.wheelhouse)
             self._refuse_anothers_wheelhouse()
-            if not self.wheelhouse.exists():
-                files.write_text(self.wheelhouse / ".gitignore", "*\n")
+            if not (self.wheelhouse / ".gitignore").exists():
+                files.write_text(self.wheelhouse / ".gitignore", _IGNORE_ALL)
             files.remove_partials(self.wheelhouse)
             yield
+
+    def _refuse_anothers_files(self) -> None:
+        """A folder that `--wheelhouse` names must be new, empty or a wheelhouse already."""
+        if self._is_in_its_usual_place or not self.wheelhouse.exists():
+            return
+        names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != incoming.FOLDER)
+        ignore_file = self.wheelhouse / ".gitignore"
+        is_marked = ignore_file.is_file() and ignore_file.read_bytes() == _IGNORE_ALL.encode()
+        records = self.records.folder.glob("*.json")
+        if names and not is_marked and not any("gate_key" in files.read_state(path) for path in records):
+            raise ConfigError(
+                f"--wheelhouse: {self.wheelhouse} has files that wheelyard did not write: {terminal.some(names)}",
+                "Name a new or empty folder, such as one within it.",
+            )
 
     def _refuse_anothers_wheelhouse(self) -> None:
         if self._is_in_its_usual_place:

@@ -18,6 +18,7 @@ from wheelyard.release import tags
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source.tree import SourceTree
 
+REFUSAL = "nothing is uploaded"
 _MOST_DETAILS = 20
 
 
@@ -25,7 +26,7 @@ class RefusalError(WheelyardError):
     """`publish` will upload nothing."""
 
     def __init__(self, reason: str, remedy: str, details: Sequence[str] = ()) -> None:
-        super().__init__(f"nothing is uploaded: {reason}", remedy, excerpt="\n".join(details[:_MOST_DETAILS]))
+        super().__init__(f"{REFUSAL}: {reason}", remedy, excerpt="\n".join(details[:_MOST_DETAILS]))
 
 
 @dataclass(frozen=True)

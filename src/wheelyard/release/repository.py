@@ -15,7 +15,8 @@ from wheelyard.base import files, index, process, secrets
 from wheelyard.base.errors import ConfigError, require_known
 from wheelyard.config.project import Project
 from wheelyard.config.releases import BUILT_IN_REPOSITORIES, RepositorySettings
-from wheelyard.release.twine import Twine
+from wheelyard.release.twine import Twine, read_pypirc
+from wheelyard.toolchains.pinned import package_sources
 
 _BUILT_IN_INDEXES = {"pypi": PYPI_SIMPLE_ENDPOINT, "testpypi": PYPI_SIMPLE_ENDPOINT.replace("//", "//test.")}
 
@@ -31,8 +32,11 @@ class Repository:
 
     @classmethod
     def named(cls, name: str, project: Project) -> Repository:
+        """Give the repository that `--repository` names or, with no name, the project's default."""
         declared = project.config.repositories
-        require_known([name], [*declared, *BUILT_IN_REPOSITORIES], "--repository: unknown repository")
+        given_by = "--repository" if name else project.where("default-repository")
+        name = name or project.default_repository
+        require_known([name], [*declared, *BUILT_IN_REPOSITORIES], f"{given_by}: unknown repository")
         settings = declared.get(name, RepositorySettings())
         index_url = settings.index_url
         if not index_url and not settings.upload_url:
@@ -51,6 +55,11 @@ class Repository:
     def uses_trusted_publishing(self) -> bool:
         """twine tries it with no other index."""
         return self.is_public and self.twine.has_only_an_identity()
+
+    def declare_logins(self) -> None:
+        """Make the passwords in `.pypirc` and in pip's settings known as secrets."""
+        read_pypirc()
+        package_sources.of_the_user()
 
     def knows(self, distribution: str) -> bool:
         return index.knows(self.index_url, distribution, self._login())

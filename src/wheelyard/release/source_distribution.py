@@ -8,10 +8,12 @@ from wheelyard.audit import metadata
 from wheelyard.base import archives, files, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.building.sources import BuildSources
-from wheelyard.records.keys import Key
 from wheelyard.records.kinds import SDIST_SUBJECT, SdistRecord
 from wheelyard.records.workspace import Workspace
+from wheelyard.release import safety
+from wheelyard.run.checkout import Checkout
 from wheelyard.run.gate_keys import GateKeys
+from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Draft, Steps
 
 
@@ -23,26 +25,29 @@ class SdistPacker:
     gate_keys: GateKeys
     steps: Steps
     sources: BuildSources
-    pins: dict[str, str]
+    inputs: RunInputs
+    checkout: Checkout
+    kept: SdistRecord | None
+    """The record of an sdist that need not be made again, as with `--reuse`."""
 
     def pack(self) -> SdistRecord:
         return self.steps.run(SdistRecord, SDIST_SUBJECT, self._work, "sdist")
 
     def _work(self, draft: Draft[SdistRecord]) -> SdistRecord | None:
         draft.record = replace(draft.record, gate_key=self.gate_keys.for_sdist())
+        if self.kept:
+            return self.kept
         sdist = self.sources.sdist()
         source = sdist.source
-        cache_key = source.key | Key({"epoch": str(archives.epoch())})
-        if record := self.steps.reusable(SdistRecord, SDIST_SUBJECT, cache_key):
-            return record
-        draft.set_cache_key(cache_key)
+        draft.set_cache_key(self.checkout.content_key())
         terminal.step("packing")
         self._remove_earlier_archive()
         archive = files.empty_folder(self.workspace.work / "packed") / f"{sdist.stem}.tar.gz"
         archives.pack(source.folder, archive, sdist.stem, list(source.files))
-        if problem := metadata.twine_check([archive], self.pins, "--strict"):
+        if problem := metadata.twine_check([archive], self.inputs.config.pins, "--strict"):
             remedy = "Correct the metadata or the README."
             raise WheelyardError("`twine check --strict` refuses the sdist", remedy, excerpt=problem)
+        safety.require_no_secret(self.inputs, [archive], "the sdist is not kept")
         artifact = self.workspace.deliver(archive)
         draft.record = replace(
             draft.record, artifacts=[artifact], content=source.content, version=source.version

@@ -1,4 +1,4 @@
-"""Whether the checkout is what a release claims to be: its tag, and any changes that are not committed."""
+"""The tags that say which version a commit releases."""
 
 from __future__ import annotations
 
@@ -41,12 +41,3 @@ def _split(tag: str) -> tuple[str, Version | None]:
         with contextlib.suppress(InvalidVersion):
             return canonicalize_name(tag[: start.start()]), Version(tag[start.end() :])
     return tag, None
-
-
-def uncommitted(tree: SourceTree) -> list[str]:
-    """The files of the source that differ from the commit's."""
-    if not tree.checkout:
-        return []
-    changed = git.ask(tree.root, "diff", "--name-only", "--relative", "HEAD", "--").splitlines()
-    untracked = git.listing(tree.root, "ls-files", "-z", "--others", "--exclude-standard")
-    return [*changed, *(name for name in untracked if name in tree.files)]

@@ -28,7 +28,7 @@ class Twine:
 
     def has_only_an_identity(self) -> bool:
         """Whether it has no login, and a CI job's identity that it can offer in place of one."""
-        env, pypirc = child_env.upload(), _pypirc()
+        env, pypirc = child_env.upload(), read_pypirc()
         sections = (self.repository, "server-login")
         has_password = "TWINE_PASSWORD" in env or any(
             pypirc.has_option(name, "password") for name in sections
@@ -58,13 +58,14 @@ class Twine:
     def _environment(self) -> dict[str, str]:
         """twine reads `.pypirc` only for a repository that it is given by name."""
         env = child_env.upload() | certificates.variables() | _WIDE
-        in_pypirc = _pypirc().get(self.repository, "repository", fallback="")
+        in_pypirc = read_pypirc().get(self.repository, "repository", fallback="")
         if self.upload_url and in_pypirc.rstrip("/") != self.upload_url.rstrip("/"):
             return env | {"TWINE_REPOSITORY_URL": self.upload_url}
         return env | {"TWINE_REPOSITORY": self.repository}
 
 
-def _pypirc() -> configparser.RawConfigParser:
+def read_pypirc() -> configparser.RawConfigParser:
+    """Its passwords are secrets from then on."""
     pypirc = configparser.RawConfigParser()
     with contextlib.suppress(configparser.Error, UnicodeError):
         pypirc.read(Path.home() / ".pypirc", "utf-8")

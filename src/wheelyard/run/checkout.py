@@ -9,6 +9,8 @@ from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import Memo
 from wheelyard.config.project import read_toml
+from wheelyard.records.keys import SOURCE, Key
+from wheelyard.records.record import Record
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source import revision, tree
@@ -36,6 +38,14 @@ class Checkout:
     def _read_revision(self) -> Revision | None:
         top = self.tree().checkout
         return revision.read(top, self._inputs.event.ref) if top else None
+
+    def content_key(self) -> Key:
+        """The source's exact bytes, for a record's cache key."""
+        return Key.of_source(self.tree().content, self.tree().files)
+
+    def has_content_of(self, record: Record) -> bool:
+        """Whether the source's bytes, line endings included, are those that a step in this checkout was given."""
+        return record.cache_key.inputs.get(SOURCE, self.tree().content) == self.tree().content
 
     def nightly_tag(self) -> str:
         """The end of a nightly's version, such as `dev20260305`. Other builds have none."""

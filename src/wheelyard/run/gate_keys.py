@@ -1,6 +1,6 @@
 """The keys that `status` compares. They come from the project and the options alone, so every host agrees.
 
-Released records hold these keys, so they must come out the same for an unchanged project. The `settings` input
+Records hold these keys, so they must come out the same for an unchanged project. The `settings` input
 hashes the config's dataclasses by their field names: rename none, and give a new key an empty default.
 """
 
@@ -19,9 +19,11 @@ from wheelyard.records.keys import Key
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.inputs import RunInputs
 
-# The first release did not record these inputs, so each is compared only where a record has it.
-GIT_HISTORY = "git-history"
-COMMIT = "commit"
+RULES = "rules"
+"""The input that a release raises if the results of earlier releases cannot be trusted."""
+_CURRENT_RULES = Key({RULES: "2"})
+# Any build can ask git, so what git would answer is part of its source.
+COMMIT, TAGS, BRANCH = "commit", "tags", "branch"
 KINDS_OF_SETTING = (
     *("define", "environment", "setting", "native", "preset", "option", "platform"),
     *("test-setting", "scenario"),
@@ -43,30 +45,35 @@ class GateKeys:
         return Key.of_source(tree.identity, tree.files_as_stored)
 
     def for_sdist(self) -> Key:
-        history = self._checkout.tree().git_history
-        key = self.for_source() | Key({"nightly": self._checkout.nightly_tag()})
-        return key | Key({GIT_HISTORY: history}) if history else key
+        return self._for_checkout() | Key({"nightly": self._checkout.nightly_tag()})
 
     def for_wheel(self, backend: Backend) -> Key:
         name = Key({"name": self._inputs.release_name(backend.distribution)})
         return self.for_sdist() | self._for_build(backend, None) | name
 
     def for_native(self, native: NativeBuild) -> Key:
-        return self.for_source() | self._for_build(native.backend, native)
+        return self._for_checkout() | self._for_build(native.backend, native)
 
     def for_test(self, scenario: Scenario) -> Key:
-        return self.for_source() | Key({"settings": self._test_settings(scenario)})
+        return _CURRENT_RULES | self.for_source() | Key({"settings": self._test_settings(scenario)})
 
     def named_test_settings(self, scenario: Scenario) -> Key:
         """What a test's `settings` input stands for, key by key."""
         for_all_scenarios, for_this_one = self._test_tables(scenario)
         return Key.of(given(for_all_scenarios), "test-setting") | Key.of(given(for_this_one), "scenario")
 
+    def _for_checkout(self) -> Key:
+        tree = self._checkout.tree()
+        key = _CURRENT_RULES | self.for_source()
+        if not tree.commit:
+            return key
+        return key | Key({COMMIT: tree.commit}) | Key.of({TAGS: tree.repositories[""].tags})
+
     def _for_build(self, backend: Backend, native: NativeBuild | None) -> Key:
         build_type = self._inputs.options.build_type or "Release"
         key = Key({"settings": self._build_settings(backend, native), "build-type": build_type})
         if self._inputs.config.manifest.rebuild_on_number and (commit := self._checkout.revision()):
-            return key | Key({COMMIT: f"{commit.sha[:11]} on {commit.branch}"})
+            return key | Key({BRANCH: commit.branch})
         return key
 
     def _hash_build_settings(self, backend: Backend, native: NativeBuild | None) -> str:
@@ -114,8 +121,7 @@ def given(table: Any) -> dict[str, Any]:
 
 def differences(recorded: Key, wanted: Key) -> list[str]:
     """The inputs for which a record is stale."""
-    changed = Key(wanted.inputs).differences(Key(recorded.inputs))
-    return [name for name in changed if name not in (GIT_HISTORY, COMMIT) or name in recorded.inputs]
+    return Key(wanted.inputs).differences(Key(recorded.inputs))
 
 
 def settings_that_reach_a_build(backend: Backend) -> BackendSettings:

@@ -48,13 +48,12 @@ class Draft(Generic[R]):
 class Steps:
     """Runs steps and stores their records.
 
-    With `force`, no earlier record is reused. Only with `incremental` is one of an incremental build.
+    With `force`, no earlier record is reused.
     """
 
-    def __init__(self, workspace: Workspace, *, force: bool, incremental: bool) -> None:
+    def __init__(self, workspace: Workspace, *, force: bool) -> None:
         self._workspace = workspace
         self._force = force
-        self._incremental = incremental
         self._new: set[tuple[str, str, str]] = set()
         self._why: dict[tuple[str, str], str] = {}
         self._mending = threading.Lock()
@@ -122,8 +121,6 @@ class Steps:
             return "--force was given"
         if not record.passed or self._workspace.records.failed_here(type(record), record.subject):
             return _FAILED_BEFORE
-        if record.incremental and not self._incremental:
-            return "it was built with --incremental"
         if record.cache_digest != cache_key.digest:
             if not record.cache_key.inputs:
                 return "its record is from an earlier wheelyard"

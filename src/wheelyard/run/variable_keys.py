@@ -16,7 +16,6 @@ from wheelyard.records.keys import Key
 
 PASSED = "passed"
 CIBUILDWHEEL = "cibuildwheel-variable"
-INHERITED = "inherited"
 UNSET = "unset"
 
 _FOR_TESTS = re.compile(r"CIBW_(TEST_|BEFORE_TEST).*")

@@ -54,8 +54,7 @@ def pipeline_of(call: Call) -> Pipeline:
         other_prefixes=prefixes - {call.prefix},
         noxfile_folder=Path.cwd(),
         session_prefix=call.prefix,
-        requirements=listed if names_wheelyard else [own_requirement.as_installed()],
-        version_from_git=bool(call.services.checkout.tree().git_description),
+        requirements=listed if names_wheelyard else [own_requirement.as_installed() or "wheelyard"],
     )
 
 
@@ -66,6 +65,7 @@ def _noxfile_dependencies() -> list[str]:
 
 def ci(call: Call) -> SessionResult:
     pipeline = pipeline_of(call)
+    pipeline.require_safe_install()
     only_check = call.services.inputs.options.check
     out_of_date = workflows.out_of_date(pipeline)
     lock = UploadLock(pipeline)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from wheelyard.base import terminal
-from wheelyard.base.errors import ConfigError, WheelyardError
+from wheelyard.base import files, process, terminal
+from wheelyard.base.errors import EXPECTED, ConfigError, WheelyardError, explain
 from wheelyard.building.builders import dockerfile
 from wheelyard.ci.providers import registry as ci_service
 from wheelyard.config.presets import Presets
 from wheelyard.plan.cells import Cell, NativeBuild, nearest_to_host_first
-from wheelyard.records.kinds import ImageRecord, NativeRecord, VerifyRecord
+from wheelyard.records.kinds import ImageRecord, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
 from wheelyard.records.record import Record
 from wheelyard.release.source_distribution import SdistPacker
 from wheelyard.run.steps import Steps
@@ -32,7 +32,10 @@ def native(call: Call) -> SessionResult:
     affected = [item for item in wanted if item not in inputs.selection.unaffected]
     if not affected:
         return SessionResult({"presets": []}, Verdict("skipped", "not affected"))
-    records = {item.preset: services.presets.build(item) for item in affected}
+    records = {}
+    for item in affected:
+        kept = services.gate.check_native(item).passed_record(NativeRecord) if inputs.options.reuse else None
+        records[item.preset] = services.presets.build(item, kept)
     rows = [_native_row(services.steps, record) for record in records.values()]
     terminal.table(("preset", "result", "tests passed", "packages", "time"), rows)
     results.explain(services, records.items())
@@ -111,11 +114,14 @@ def sdist(call: Call) -> SessionResult:
         gate_keys=services.gate_keys,
         steps=services.steps,
         sources=services.sources,
-        pins=inputs.config.pins,
+        inputs=inputs,
+        checkout=services.checkout,
+        kept=services.gate.check_sdist()[1] if inputs.options.reuse else None,
     )
-    records: dict[str, Record] = {"sdist": packer.pack()}
-    if records["sdist"].passed and not inputs.options.check_later:
-        records |= _build_and_test(services, nearest_to_host_first(cells)[0])
+    packed = packer.pack()
+    records: dict[str, Record] = {"sdist": packed}
+    if packed.passed and not inputs.options.check_later:
+        records |= _build_and_test(services, packed, nearest_to_host_first(cells)[0])
     rows = []
     for name, record in records.items():
         if_new = "passed" if isinstance(record, VerifyRecord) else "built"
@@ -127,9 +133,16 @@ def sdist(call: Call) -> SessionResult:
     return results.of_steps(call, data, records.items(), has_failed=has_failed)
 
 
-def _build_and_test(services: Services, cell: Cell) -> dict[str, Record]:
-    """Show that the sdist works, by one wheel in one scenario."""
-    wheel = services.build_wheels([cell])[cell]
+def _build_and_test(services: Services, packed: SdistRecord, cell: Cell) -> dict[str, Record]:
+    """Show that the sdist works, by one wheel in one scenario. A tested wheel that came from these files is kept."""
+    current = services.gate.check_wheel(cell).passed_record(WheelRecord)
+    wheel = services.build_wheels([cell], reuse=bool(current and current.sdist_content == packed.content))[
+        cell
+    ]
+    is_built_without_git = services.steps.is_new(wheel) and not services.checkout.tree().checkout
+    needs_proof = wheel.passed and services.steps.is_new(packed) and not is_built_without_git
+    if needs_proof and (failure := _failure_without_git(services, packed, cell)):
+        return {"sdist": failure}
     scenario = services.inputs.plan.default_scenario(cell)
     tests = services.verifier.verify([cell], [scenario]) if wheel.passed and scenario else []
     if wheel.outcome != "failed" and all(test.record.outcome == "skipped" for test in tests):
@@ -138,3 +151,18 @@ def _build_and_test(services: Services, cell: Cell) -> dict[str, Record]:
             "Choose another with --backend, or pass --check-later.",
         )
     return {cell.id: wheel, **{f"{test.label} {test.scenario.name}": test.record for test in tests}}
+
+
+def _failure_without_git(services: Services, packed: SdistRecord, cell: Cell) -> SdistRecord | None:
+    """Build from the archive alone, as a user would. If that fails, so does the sdist."""
+    (artifact,) = packed.artifacts
+    with process.scratch() as scratch:
+        files.copy(services.workspace.wheelhouse / artifact.name, scratch / artifact.name)
+        try:
+            services.build_from_released_sdist(cell, scratch / artifact.name)
+        except EXPECTED as caught:
+            cause = explain(caught)
+            remedy = "It builds in your checkout. Let it build where there is no git repository too."
+            error = WheelyardError(f"from the sdist alone, {cause.message}", remedy, excerpt=cause.excerpt)
+            return services.steps.save(packed.finish("failed", error))
+    return None

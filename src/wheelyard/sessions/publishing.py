@@ -14,7 +14,7 @@ from wheelyard.gate import reports
 from wheelyard.plan.cells import Backend
 from wheelyard.plan.selection import select
 from wheelyard.records.record import Artifact
-from wheelyard.release import contents, tags
+from wheelyard.release import contents, safety
 from wheelyard.release.aftercheck import Aftercheck
 from wheelyard.release.publish import Publisher
 from wheelyard.release.repository import Repository
@@ -30,18 +30,22 @@ def publish(call: Call) -> SessionResult:
     if options.check and options.backend and not options.partial:
         services = _for_every_backend(services)
     repository = Repository.named(options.repository, services.inputs.project)
+    if not options.check:
+        safety.require_commit(services.inputs, services.checkout.tree(), contents.REFUSAL)
     release = contents.assemble(services.inputs, services.gate, services.checkout.tree())
     publisher = Publisher(services.inputs, services.workspace, release, repository)
     uploaded: list[Artifact] = []
     comparisons: list[Comparison] = []
     should_test = options.check
     if not options.check:
+        repository.declare_logins()
+        paths = [services.workspace.wheelhouse / artifact.name for artifact in release.files]
+        safety.require_no_secret(services.inputs, paths, contents.REFUSAL)
         missing = publisher.files_to_upload()
         _show_files(publisher, missing)
         if missing:
             comparisons = _compare(services, publisher)
         _name_new_projects(publisher)
-        _warn_of_uncommitted_files(services)
         if options.yes:
             publisher.upload(missing)
             uploaded = missing
@@ -127,11 +131,6 @@ def _name_new_projects(publisher: Publisher) -> None:
     terminal.warn(
         f"{repository.name} does not know {', '.join(publisher.new_projects)} yet, so this needs {needs}"
     )
-
-
-def _warn_of_uncommitted_files(services: Services) -> None:
-    if names := tags.uncommitted(services.checkout.tree()):
-        terminal.warn(f"the tree is dirty, so no commit has what is released: {terminal.some(names)}")
 
 
 def _test_released(services: Services, publisher: Publisher, backends: Sequence[Backend]) -> list[str]:

@@ -8,9 +8,12 @@ from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci.providers import registry as ci_service
 from wheelyard.release import manifest as manifests
+from wheelyard.release import safety
 from wheelyard.release import store as shared_store
 from wheelyard.sessions.results import Call, SessionResult
 from wheelyard.sessions.services import Services
+
+_REFUSAL = "nothing is stored"
 
 
 def _write_manifest(services: Services) -> dict[str, Any]:
@@ -33,10 +36,14 @@ def store(call: Call) -> SessionResult:
         raise WheelyardError(
             "`store` files a build under its commit, and there is none", "Commit the project to git."
         )
+    safety.require_commit(services.inputs, services.checkout.tree(), _REFUSAL)
     for check in services.gate.evaluate().checks:
         if check.state == "incremental":
-            raise WheelyardError(f"nothing is stored: {check.row} was built with --incremental", check.remedy)
-    stored = shared_store.add(root, services.workspace.wheelhouse, _write_manifest(services), commit)
+            raise WheelyardError(f"{_REFUSAL}: {check.row} was built with --incremental", check.remedy)
+    wheelhouse, written = services.workspace.wheelhouse, _write_manifest(services)
+    paths = [wheelhouse / artifact["name"] for artifact in written["artifacts"]]
+    safety.require_no_secret(services.inputs, paths, _REFUSAL)
+    stored = shared_store.add(root, wheelhouse, written, commit)
     terminal.say(
         f"Stored in {stored.path}, which is now the latest."
         if stored.is_latest

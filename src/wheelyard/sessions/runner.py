@@ -139,7 +139,7 @@ def read_inputs(plan: Plan, arguments: Sequence[str]) -> tuple[RunInputs, affect
 def _declare_secrets(plan: Plan) -> None:
     config = plan.project.config
     for_tests = [name for name in config.verify.environment_pass if not child_env.is_ordinary(name)]
-    secrets.set_declared_variables([*config.logins, *for_tests], config.ci_secrets)
+    secrets.set_declared_variables(config.logins, config.ci_secrets, for_tests)
     asked_for = [name for backend in plan.backends for name in backend.settings.environment_pass]
     for name in filter(child_env.is_for_uploads, [*asked_for, *config.verify.environment_pass]):
         terminal.warn_once(f"`environment-pass` has {name}, which only the upload may see")

@@ -35,7 +35,6 @@ from wheelyard.run.checkout import Checkout
 from wheelyard.run.gate_keys import GateKeys
 from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Steps
-from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.verify.executors.images import TestImages
 from wheelyard.verify.executors.registry import Executors
@@ -56,17 +55,16 @@ class Services:
         self.workspace = workspace = Workspace(
             plan.project.root, wheelhouse, place=inputs.place, project=plan.project.declared_name
         )
-        outside_files = OutsideFiles(workspace)
         self.checkout = checkout = Checkout(inputs, workspace)
         self.gate_keys = gate_keys = GateKeys(inputs, checkout)
-        self.steps = steps = Steps(workspace, force=options.force, incremental=options.incremental)
+        self.steps = steps = Steps(workspace, force=options.force)
         self.toolbox = toolbox = Toolbox(inputs.config)
-        self.gate = Gate(inputs, workspace, gate_keys)
+        self.gate = Gate(inputs, workspace, checkout, gate_keys)
 
         # Where jobs run.
         self.cibuildwheel = cibuildwheel = CibuildwheelReader(plan, workspace, toolbox)
         compiler_cache = CompilerCache(inputs, toolbox.conda)
-        self.before_all = before_all = BeforeAll(inputs, workspace, toolbox, outside_files)
+        self.before_all = before_all = BeforeAll(inputs, workspace, toolbox)
         parts = BuilderParts(
             plan.project, toolbox, JobAssembler(inputs, compiler_cache), cibuildwheel, before_all
         )
@@ -78,9 +76,9 @@ class Services:
         requirements = BuildRequirements(plan.project, workspace, cibuildwheel)
         self.downloads = Downloads(inputs, workspace, gate_keys)
         self.dependencies = dependencies = Dependencies(
-            self.downloads, toolbox.conda, outside_files, options.build_type
+            self.downloads, toolbox.conda, workspace, options.build_type
         )
-        cache_keys = CacheKeys(inputs, checkout, dependencies, cibuildwheel, outside_files)
+        cache_keys = CacheKeys(inputs, checkout, dependencies, cibuildwheel)
         recipes = Recipes(inputs, checkout, dependencies, cibuildwheel)
         diagnosis = Diagnosis(
             inputs=inputs,
@@ -96,8 +94,6 @@ class Services:
             requirements=requirements,
             builder_for=lambda cell: routes.builders(cell)[0],
             recipes=recipes,
-            keys=cache_keys,
-            outside_files=outside_files,
             diagnosis=diagnosis,
         )
         self.sources = sources = BuildSources(
@@ -136,21 +132,27 @@ class Services:
             checkout=checkout,
             gate_keys=gate_keys,
             steps=steps,
-            outside_files=outside_files,
             executors=Executors(
                 toolbox, TestImages(images, before_all, cibuildwheel, sources, route), options.test_in
             ),
-            trials=Trials(plan.project, workspace, checkout, cibuildwheel, options.test_args),
+            trials=Trials(plan.project, workspace, checkout, cibuildwheel, options),
         )
 
-    def build_wheels(self, cells: Sequence[Cell]) -> dict[Cell, WheelRecord]:
+    def build_wheels(self, cells: Sequence[Cell], *, reuse: bool = False) -> dict[Cell, WheelRecord]:
+        """With `reuse`, or with `--reuse`, a wheel that the gate would accept is kept."""
+
+        def kept(cell: Cell) -> WheelRecord | None:
+            if not reuse and not self.inputs.options.reuse:
+                return None
+            return self.gate.check_wheel(cell).passed_record(WheelRecord)
+
         return WheelBatch(
-            cells, self.inputs, self.workspace, self.gate_keys, self.steps, self.pipeline
+            cells, self.inputs, self.workspace, self.gate_keys, self.steps, self.pipeline, kept
         ).build()
 
     def build_wheel(self, cell: Cell) -> Path:
-        """One cell's wheel, in the wheelhouse. It raises if that cannot be built."""
-        record = self.build_wheels([cell])[cell]
+        """Give a cell's current wheel, and build it if there is none. It raises if that fails."""
+        record = self.build_wheels([cell], reuse=not self.inputs.options.force)[cell]
         if not record.passed:
             raise record.error
         return self.workspace.wheelhouse / record.wheel.name
@@ -161,6 +163,7 @@ class Services:
             self.inputs.options,
             wheelhouse=str(archive.with_name("wheelhouse")),
             force=False,
+            reuse=False,
             incremental=False,
         )
         return Services(dataclasses.replace(self.inputs, options=options), archive).build_wheel(cell)

@@ -19,6 +19,7 @@ _SETTINGS = (
     "cmake_arg",
     "nightly",
     "incremental",
+    "unconfined_hooks",
     "image",
     "pin",
     "wheelhouse",

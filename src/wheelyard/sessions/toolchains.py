@@ -59,7 +59,7 @@ def _install_for(services: Services, cell: Cell, refused: dict[nvidia.Sdk, Wheel
         prefixes = services.dependencies.prepare(cell.backend, builder)
         # A job with nothing to do is given all that a real one would be.
         with process.scratch(services.workspace.work) as folder:
-            tree = WorkTree(folder, source_folder=".")
+            tree = WorkTree(folder)
             task = Task(build_system=services.inputs.project.build_system)
             builder.run(
                 JobRequest(tree=tree, task=task, python=cell.python, prefixes=list(prefixes.values()))

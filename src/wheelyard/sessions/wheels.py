@@ -116,6 +116,6 @@ def _what_was_built(call: Call, records: list[WheelRecord]) -> str:
     if not names:
         return ""
     if not new:
-        return f"Up to date: {terminal.count(len(names), 'wheel')} in {folder}."
-    others = f", beside {len(names - new)} up to date" if names - new else ""
+        return f"Kept {terminal.count(len(names), 'wheel')} in {folder}."
+    others = f", beside {len(names - new)} kept" if names - new else ""
     return f"Built {terminal.count(len(new), 'wheel')} in {folder}{others}."

@@ -1,4 +1,4 @@
-"""Keep a folder equal to the source, touching only what changed, so that build tools see true times."""
+"""Copies of the source, with the times of the user's own files."""
 
 from __future__ import annotations
 
@@ -9,90 +9,54 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-from wheelyard.source import hashes, history
-from wheelyard.source.tree import SourceTree
+from wheelyard.source import hashes
 
 
-def stage(tree: SourceTree, folder: Path) -> Path:
-    """Copy the source to `folder`, and give that."""
-    sync(tree.root, tree.files, folder)
-    return folder
-
-
-def stage_with_history(tree: SourceTree, folder: Path) -> Path:
-    """The same, within a git checkout of its own if the version needs one. Gives the copy's root."""
-    if not tree.git_description or not tree.checkout:
-        return stage(tree, folder)
-    top = folder.with_name(f"{folder.name}-checkout")
-    copy = stage(tree, top / tree.root.relative_to(tree.checkout))
-    history.lend(tree, top)
-    return copy
-
-
-def sync(origin: Path, wanted: Mapping[str, str], target: Path, *, keep_builds: bool = False) -> None:
-    """Make `target` hold the `wanted` files of `origin`, and nothing else but, if asked, CMake build trees."""
-    memory = target.with_name(f"{target.name}.json")
-    known = files.read_state(memory)
-    folders = {name[:end] for name in wanted for end, letter in enumerate(name) if letter == "/"}
-    target.mkdir(parents=True, exist_ok=True)
-    signatures: dict[str, str] = {}
-
-    def remove_what_differs(prefix: str) -> None:
-        with os.scandir(target / prefix) as listing:
-            entries = list(listing)
-        for entry in entries:
-            name = prefix + entry.name
-            if not entry.is_dir(follow_symlinks=False):
-                signature = _signature(wanted.get(name, ""), entry.stat(follow_symlinks=False))
-                if name in wanted and known.get(name) == signature:
-                    signatures[name] = signature
-                else:
-                    files.remove(Path(entry.path))
-            elif name in folders:
-                remove_what_differs(f"{name}/")
-            elif keep_builds and name not in wanted:
-                _remove_all_but_build_trees(Path(entry.path))
-            else:
-                files.remove(Path(entry.path))
-
-    remove_what_differs("")
-    for folder in sorted(folders):
-        (target / folder).mkdir(exist_ok=True)
+def copy(origin: Path, wanted: Mapping[str, str], target: Path) -> Path:
+    """Make `target` hold the `wanted` files of `origin`, and nothing else. Gives `target`."""
+    files.empty_folder(target)
     for name, description in wanted.items():
-        if name not in signatures:
-            _copy(origin / name, target / name, description)
-            signatures[name] = _signature(description, (target / name).lstat())
-    if signatures != known:
-        files.write_json(memory, signatures)
+        _copy_file(origin / name, target / name, description)
+        copy_time(origin / name, target / name)
+    return target
 
 
-def _signature(description: str, status: os.stat_result) -> str:
-    """Changes if the source's file does, or if anything touches the copy."""
-    return f"{description} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
+    """Bring a copy up to date for an incremental build. CMake's build trees stay, and a changed file becomes the newest."""
+    present = files.sizes(target)
+    build_trees = tuple(
+        name.removesuffix("CMakeCache.txt")
+        for name in present
+        if name.endswith("/CMakeCache.txt") and name not in wanted
+    )
+    unchanged = set()
+    for name in present:
+        if name in wanted and _has_content(target / name, wanted[name]):
+            unchanged.add(name)
+        elif name in wanted or not name.startswith(build_trees):
+            files.remove(target / name)
+    for name in wanted.keys() - unchanged:
+        files.remove(target / name)
+        _copy_file(origin / name, target / name, wanted[name])
 
 
-def _remove_all_but_build_trees(folder: Path) -> None:
-    if (folder / "CMakeCache.txt").is_file():
+def copy_time(source: Path, target: Path) -> None:
+    """A build may regenerate a file only if its input is newer."""
+    if not target.is_symlink():
+        status = source.stat()
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _has_content(path: Path, description: str) -> bool:
+    return hashes.describe(path)[1:] == description[1:]
+
+
+def _copy_file(source: Path, target: Path, description: str) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if description.startswith(hashes.LINK):
+        target.symlink_to(description[1:], target_is_directory=source.is_dir())
         return
-    for child in list(folder.iterdir()):
-        if child.is_dir() and not child.is_symlink():
-            _remove_all_but_build_trees(child)
-        else:
-            files.remove(child)
-    if not any(folder.iterdir()):
-        files.remove(folder)
-
-
-def _copy(source: Path, target: Path, description: str) -> None:
-    if hashes.is_inner_link(description):
-        link = source.readlink()
-        target.symlink_to(os.path.relpath(link, source.parent) if link.is_absolute() else link)
-    elif source.is_dir():
-        shutil.copytree(source, target, copy_function=shutil.copy, ignore=shutil.ignore_patterns(".git"))
-    else:
-        shutil.copyfile(source, target)
-        if not description.startswith(hashes.LINK) and not hashes.matches(target, description):
-            raise WheelyardError(
-                f"{source} changed during the run", "Run again, with --force if this comes back."
-            )
-        target.chmod(0o755 if description.startswith(hashes.EXECUTABLE) else 0o644)
+    shutil.copyfile(source, target)
+    if not _has_content(target, description):
+        raise WheelyardError(f"{source} changed during the run", "Run again.")
+    target.chmod(0o755 if description.startswith(hashes.EXECUTABLE) else 0o644)

@@ -1,57 +1,71 @@
-"""The files that make up the source, and an identity for them that is the same on every system."""
+"""The files that make up the source, an identity for them that is the same on every system, and their commit."""
 
 from __future__ import annotations
 
 import functools
+import os
+import posixpath
 import re
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, files, terminal
+from wheelyard.base import cache, files, host, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.records.workspace import Workspace
-from wheelyard.source import git, hashes, late_tags
-from wheelyard.source.hashes import IndexEntry
-
-_VERSION_FROM_GIT = re.compile(
-    r"setuptools[-_](scm|git)|hatch[-_]vcs|vcs[-_]versioning|versioneer|versioningit|use_scm_version"
-    r"|run_command\(.*(git|version)"  # in meson.build
-)
-_USER_PRESETS = "CMakeUserPresets.json"
-_SUBMODULE_MODE = "160000"
-_UNTRACKED = IndexEntry()
+from wheelyard.source import git, hashes, listing
+from wheelyard.source.listing import GitListing, is_under
+from wheelyard.source.repository import Repository
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceTree:
-    """The user's files at one moment."""
+    """The user's files at one moment. Paths start from `root` unless a field says otherwise."""
 
     root: Path
     files: dict[str, str]
-    """Each file's exact description, by its path from the root."""
+    """The description of each file's exact bytes."""
     files_as_stored: dict[str, str]
-    """The same for the files as git stores them."""
-    identity: str
-    """A hash of those, for the gate."""
-    git_description: str
-    """What `git describe` says, if the project's version comes from git."""
-    git_history: str
-    """If it does, a hash of what else such a tool asks git: the commit's and its ancestors' tags, and what is tracked."""
+    """The description of each file as git stores it, which is the same in every checkout."""
     checkout: Path | None
-    """The top of the git checkout that it is in."""
-    tracked: set[str]
-    submodules: list[str]
+    """The top of the git checkout."""
+    repositories: dict[str, Repository]
+    """The checkout's repository and its submodules, by their paths from `checkout`."""
+    uncommitted: list[str]
+    """The files that differ from the commit's, by their paths from `checkout`."""
     absent_submodules: list[str]
     absent_files: list[str]
-    """Those that git tracks, and that a sparse checkout leaves out."""
+    """The files that git tracks and a sparse checkout leaves out."""
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """A hash of the files as git stores them."""
+        return files.digest(self.files_as_stored)
 
     @functools.cached_property
     def content(self) -> str:
         """A hash of the exact bytes. Unlike the identity, it tells line endings apart."""
-        return files.digest(self.files, self.git_description)
+        return files.digest(self.files)
+
+    @property
+    def commit(self) -> str:
+        return self.repositories[""].commit if self.checkout else ""
+
+    @property
+    def submodules(self) -> list[str]:
+        folders = (repository.folder for repository in self.repositories.values())
+        return sorted(path.relative_to(self.root).as_posix() for path in folders if self.root in path.parents)
+
+    @property
+    def links_that_leave(self) -> list[str]:
+        """The links whose targets are outside the checkout."""
+        links = {name: text[1:] for name, text in self.files.items() if text.startswith(hashes.LINK)}
+        return [name for name, target in links.items() if Path(target).is_absolute()]
+
+    def path_in_checkout(self, folder: Path) -> str:
+        return folder.relative_to(self.checkout).as_posix() if self.checkout else "."
 
     def require_whole(self) -> None:
         if self.absent_files:
@@ -64,14 +78,6 @@ class SourceTree:
                 f"the git submodule {', '.join(self.absent_submodules)} is not checked out",
                 "Run `git submodule update --init --recursive`, or list it in `source.exclude`.",
             )
-
-
-@dataclass
-class _Listing:
-    entries: dict[str, IndexEntry] = field(default_factory=dict)
-    submodules: list[str] = field(default_factory=list)
-    absent_submodules: list[str] = field(default_factory=list)
-    skipped_by_git: list[str] = field(default_factory=list)
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -87,51 +93,18 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         raise ConfigError(f"pyproject.toml: {error}, in the patterns {list(patterns)}", remedy) from None
 
 
-def scan(project: Project, workspace: Workspace, memory: Path | None = None) -> SourceTree:
-    """List and hash the source. `memory` is where hashes are kept between runs, if not in the usual file."""
+def scan(project: Project, workspace: Workspace) -> SourceTree:
+    """List and hash the source."""
     root = project.source_root
-    checkout = _checkout(root)
-    listing = _list(project, workspace, use_git=bool(checkout))
-    # One person's presets reach the build, but they are no part of what others check out.
-    user_presets = (project.root / _USER_PRESETS).relative_to(root).as_posix()
-    hasher = hashes.Hasher(root, memory or workspace.work / "hashes.json")
-    exact, portable = {}, {}
-    for name in sorted({*listing.entries, user_presets}):
-        if description := hasher.describe(name, listing.entries.get(name, _UNTRACKED)):
-            exact[name] = description.exact
-            if name in listing.entries:
-                portable[name] = description.portable
-    hasher.save()
-    tracked = {name for name, entry in listing.entries.items() if entry.blob}
-    git_description = git_history = ""
-    if checkout and _VERSION_FROM_GIT.search(project.packaging_text):
-        late = late_tags.names(root)
-        excluded = [f"--exclude={name}" for name in late]
-        git_description = git.ask(root, "describe", "--tags", "--long", "--always", "--abbrev=40", *excluded)
-        git_history = files.digest(_version_tags(root, late), sorted(tracked))[:32]
-    return SourceTree(
-        root=root,
-        files=exact,
-        files_as_stored=portable,
-        identity=files.digest(portable, git_description),
-        git_description=git_description,
-        git_history=git_history,
-        checkout=checkout,
-        tracked=tracked,
-        submodules=listing.submodules,
-        absent_submodules=listing.absent_submodules,
-        absent_files=[
-            name for name in listing.skipped_by_git if name in listing.entries and name not in exact
-        ],
-    )
-
-
-def _version_tags(root: Path, left_out: list[str]) -> list[str]:
-    """Each with its target. `git describe` names only one tag, and a project's tool may choose another."""
-    listed = git.ask(root, "tag", "--list", "--merged=HEAD", "--format=%(refname) %(objectname)", "*[0-9]*")
-    return [
-        line for line in listed.splitlines() if line.split()[0].removeprefix("refs/tags/") not in left_out
-    ]
+    is_excluded = matcher(project.config.source.exclude)
+    outputs = [workspace.wheelhouse, project.root / "wheelhouse"]
+    outputs += [cache.root(), cache.root() / cache.STORE, *cache.own_subfolders()]
+    found = _Scan(root, _checkout(root), is_excluded, outputs)
+    found.add_folder(root, "")
+    if patterns := project.config.source.include:
+        included = filter(matcher(patterns), listing.walk(root, marks=("pyvenv.cfg", "CMakeCache.txt")))
+        found.add_ignored(included)
+    return found.as_tree()
 
 
 def _checkout(root: Path) -> Path | None:
@@ -144,58 +117,147 @@ def _checkout(root: Path) -> Path | None:
     return top
 
 
-def _list(project: Project, workspace: Workspace, *, use_git: bool) -> _Listing:
-    root = project.source_root
-    settings = project.config.source
-    listing = _Listing()
-    if use_git:
-        _add_from_git(listing, root, "")
-    else:
-        listing.entries = dict.fromkeys(hashes.walk(root), _UNTRACKED)
-    if settings.include:
-        for name in filter(matcher(settings.include), hashes.walk(root)):
-            listing.entries.setdefault(name, _UNTRACKED)
+class _Scan:
+    """Gathers the source. A *name* starts from the source's root, and a *path* from the checkout's top.
 
-    is_excluded = matcher(settings.exclude)
-    outputs = _output_prefixes(project, workspace)
+    A link that leaves the root for another part of the checkout is replaced by the source files that are there. Each
+    such part is taken once, and any other link to it stays a link. So no link can make the scan loop.
+    """
 
-    def is_source(name: str) -> bool:
-        if name.startswith(outputs) or is_excluded(name):
+    def __init__(
+        self, root: Path, checkout: Path | None, is_excluded: Callable[[str], bool], outputs: Sequence[Path]
+    ) -> None:
+        self._root = root
+        self._top = checkout or root
+        self._git = GitListing(checkout) if checkout else None
+        self._is_excluded = is_excluded
+        self._outputs = [
+            self._path(folder)
+            for folder in outputs
+            if self._top in folder.parents and not root.is_relative_to(folder)
+        ]
+        self._resolved = functools.cache(lambda folder: Path(os.path.realpath(folder)))
+        self._taken: dict[Path, str] = {}
+        """Each file or folder that has been added whole, and its name."""
+        self._exact: dict[str, str] = {}
+        self._listed: list[tuple[str, str]] = []
+        """Each name that git listed, whether or not it is on disk, and its path."""
+        self._on_disk: dict[str, str] = {}
+        """The description of each path, before any link is resolved."""
+        self._stored: dict[str, str] = {}
+
+    def add_folder(self, folder: Path, name: str) -> None:
+        self._taken[folder] = name
+        start = self._path(folder)
+        for path in sorted(set(self._git.under(start) if self._git else listing.walk(folder))):
+            inner = posixpath.join(name, path.removeprefix(start).lstrip("/")).rstrip("/")
+            if self._is_wanted(inner, path):
+                self._listed.append((inner, path))
+                self._add_file(inner, path)
+
+    def add_ignored(self, names: Iterable[str]) -> None:
+        for name in names:
+            path = self._path(self._root / name)
+            if path not in self._on_disk and self._is_wanted(name, path):
+                self._add_file(name, path)
+
+    def as_tree(self) -> SourceTree:
+        stored = dict(self._stored)
+        uncommitted, absent_submodules, absent_files = set(), [], []
+        if self._git:
+            by_git = self._as_git_would_store(self._git)
+            for name, path in self._listed:
+                repository, inner = self._git.locate(path)
+                now = by_git.get(path, "")
+                if now:
+                    stored[name] = now
+                if submodule := self._git.repositories.get(path):
+                    now = hashes.SUBMODULE + submodule.commit
+                elif repository.tracked(inner).startswith(hashes.SUBMODULE):
+                    absent_submodules.append(name)
+                elif not now and inner in repository.outside_sparse_checkout:
+                    absent_files.append(name)
+                if now != repository.committed.get(inner, ""):
+                    uncommitted.add(path)
+        return SourceTree(
+            root=self._root,
+            files=dict(sorted(self._exact.items())),
+            files_as_stored=stored,
+            checkout=self._top if self._git else None,
+            repositories=self._git.repositories if self._git else {},
+            uncommitted=sorted(uncommitted),
+            absent_submodules=absent_submodules,
+            absent_files=absent_files,
+        )
+
+    def _as_git_would_store(self, checkout: GitListing) -> dict[str, str]:
+        """Describe each listed path. git is asked about a file unless its bytes are those of the index."""
+        described = {}
+        to_ask: dict[Path, list[str]] = {
+            repository.folder: [] for repository in checkout.repositories.values()
+        }
+        for path in dict.fromkeys(path for _, path in self._listed):
+            repository, inner = checkout.locate(path)
+            if not self._on_disk[path]:
+                continue
+            if self._on_disk[path] == repository.tracked(inner):
+                described[path] = self._on_disk[path]
+            else:
+                to_ask[repository.folder].append(inner)
+        for prefix, repository in checkout.repositories.items():
+            answers = repository.as_git_would_store(to_ask[repository.folder])
+            described |= {posixpath.join(prefix, inner): answer for inner, answer in answers.items()}
+        return described
+
+    def _path(self, file: Path) -> str:
+        return "" if file == self._top else file.relative_to(self._top).as_posix()
+
+    def _is_wanted(self, name: str, path: str) -> bool:
+        if any(is_under(path, output) for output in self._outputs):
             return False
-        return hashes.NEVER_SOURCE.isdisjoint(name.split("/"))
+        return not self._is_excluded(name) and not (
+            self._is_submodule(path) and self._is_excluded(f"{name}/")
+        )
 
-    listing.entries = {name: entry for name, entry in listing.entries.items() if is_source(name)}
-    listing.absent_submodules = [name for name in listing.absent_submodules if not is_excluded(f"{name}/")]
-    return listing
+    def _tracked(self, path: str) -> str:
+        if not self._git:
+            return ""
+        repository, inner = self._git.locate(path)
+        return repository.tracked(inner)
 
+    def _is_submodule(self, path: str) -> bool:
+        return self._tracked(path).startswith(hashes.SUBMODULE)
 
-def _output_prefixes(project: Project, workspace: Workspace) -> tuple[str, ...]:
-    """The folders within the source that wheelyard itself writes to."""
-    root = project.source_root
-    folders = [workspace.wheelhouse, project.root / "wheelhouse"]
-    folders += [cache.root(), cache.root() / cache.STORE, *cache.own_subfolders()]
-    return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in folders if root in folder.parents)
+    def _add_file(self, name: str, path: str) -> None:
+        file = self._top / path
+        # A tracked folder that has become a link no longer has the files that git knows in it.
+        description = hashes.describe(file) if self._resolved(file.parent) == file.parent else ""
+        if host.WINDOWS and description and self._tracked(path).startswith(hashes.EXECUTABLE):
+            description = hashes.EXECUTABLE + description[1:]
+        self._on_disk[path] = description
+        if description:
+            self._stored[name] = description
+        if description.startswith(hashes.LINK):
+            self._add_link(name, file, description[1:])
+        elif description:
+            self._exact[name] = description
 
-
-def _add_from_git(listing: _Listing, root: Path, prefix: str) -> None:
-    """Add the files that git tracks or does not ignore, from the repository at `prefix` and those within it."""
-    folder = root / prefix
-    for line in git.listing(folder, "ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"):
-        # A line is "? NAME", or "TAG MODE BLOB STAGE<tab>NAME".
-        if line.startswith("? "):
-            name, entry = line[2:], _UNTRACKED
+    def _add_link(self, name: str, link: Path, text: str) -> None:
+        target = Path(os.path.realpath(link))
+        folder = posixpath.dirname(name)
+        is_in_root = self._root / name == link
+        stays_in_root = not Path(text).is_absolute() and not posixpath.normpath(
+            f"./{folder}/{text}"
+        ).startswith("..")
+        if is_in_root and stays_in_root and target.is_relative_to(self._root):
+            self._exact[name] = hashes.LINK + text
+        elif taken := next((other for other in self._taken if target.is_relative_to(other)), None):
+            target_name = posixpath.join(self._taken[taken], target.relative_to(taken).as_posix())
+            from_link = posixpath.relpath(f"/{target_name}", f"/{folder}")
+            leads_upwards = set(from_link.split("/")) <= {".", ".."}
+            if is_in_root or not leads_upwards:  # a build backend would follow it without end
+                self._exact[name] = hashes.LINK + from_link
+        elif target.is_relative_to(self._top):
+            self.add_folder(target, name)
         else:
-            head, _, name = line.partition("\t")
-            _, mode, blob, _ = head.split()
-            entry = IndexEntry(mode, blob)
-        is_repository = entry.mode == _SUBMODULE_MODE or name.endswith("/")
-        path = prefix + name.rstrip("/")
-        if not is_repository:
-            listing.entries[path] = entry
-            if line.startswith("S "):
-                listing.skipped_by_git.append(path)
-        elif (folder / name / ".git").exists():
-            listing.submodules.append(path)
-            _add_from_git(listing, root, f"{path}/")
-        else:
-            listing.absent_submodules.append(path)
+            self._exact[name] = hashes.LINK + target.as_posix()

@@ -18,8 +18,6 @@ from wheelyard.run.checkout import Checkout
 from wheelyard.run.gate_keys import GateKeys, differences
 from wheelyard.run.inputs import RunInputs
 from wheelyard.run.steps import Draft, Steps
-from wheelyard.source import outside
-from wheelyard.source.outside import OutsideFiles
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import subjects, suite
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
@@ -62,7 +60,6 @@ class Verifier:
     checkout: Checkout
     gate_keys: GateKeys
     steps: Steps
-    outside_files: OutsideFiles
     executors: Executors
     trials: Trials
 
@@ -173,7 +170,7 @@ class Verifier:
         )
         cache_key = self._cache_key(trial, resolved)
         max_age = LATEST_HOLDS_FOR if trial.scenario.takes_newest else None
-        if not trial.test_arguments and (
+        if not trial.options.test_args and (
             record := self.steps.reusable(VerifyRecord, draft.record.subject, cache_key, max_age)
         ):
             return record
@@ -185,12 +182,10 @@ class Verifier:
 
     def _cache_key(self, trial: Trial, resolved: Resolution) -> Key:
         """The wheel's hash is not in it, since that is in the record's name."""
-        tree = self.checkout.tree()
         config, sources = self.inputs.config, trial.resolver.sources
         passed = suite.passed_names(config.verify)
-        naming_paths = [vars(trial.suite), config.verify.environment, trial.scenario.settings.environment]
         return (
-            Key.of_source(tree.content, tree.files)
+            self.checkout.content_key()
             | self.gate_keys.named_test_settings(trial.scenario)
             | Key.of({"suite": vars(trial.suite), "executor": trial.executor.name})
             | Key({"wheelyard": own_code.digest()})
@@ -199,8 +194,6 @@ class Verifier:
             | variable_keys.cibuildwheel(for_tests=True)
             | variable_keys.passed(passed, config)
             | trial.executor.key()
-            | variable_keys.of(trial.executor.inherited_variables(), variable_keys.INHERITED)
-            | self.outside_files.key(outside.named_in(outside.texts_in(naming_paths)))
         )
 
 

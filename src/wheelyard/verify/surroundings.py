@@ -64,7 +64,7 @@ def made_for(tree: SourceTree) -> Iterator[Surroundings]:
         surroundings = Surroundings(folder)
         surroundings.environment.mkdir()
         surroundings.working_folder.mkdir()
-        copies.stage(tree, surroundings.source)
+        copies.copy(tree.root, tree.files, surroundings.source)
         # pytest looks upwards until it finds settings. Empty ones keep it from finding any that are not the project's.
         if any((parent / name).exists() for parent in folder.parents for name in _STEER_PYTEST):
             files.write_text(folder / "pytest.ini", "[pytest]\n")

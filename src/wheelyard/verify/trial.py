@@ -16,8 +16,10 @@ from wheelyard.base.memo import Memo
 from wheelyard.building.cibuildwheel_settings import CibuildwheelReader
 from wheelyard.config.project import Project
 from wheelyard.plan.cells import Scenario
+from wheelyard.plan.options import Options
 from wheelyard.records.kinds import VerifyRecord
 from wheelyard.records.workspace import Workspace
+from wheelyard.run import confinement
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.steps import Draft
 from wheelyard.source.tree import SourceTree
@@ -44,9 +46,9 @@ class Trials:
         workspace: Workspace,
         checkout: Checkout,
         cibuildwheel: CibuildwheelReader,
-        test_arguments: Sequence[str],
+        options: Options,
     ) -> None:
-        self._test_arguments = test_arguments
+        self._options = options
         self._project = project
         self._workspace = workspace
         self._checkout = checkout
@@ -76,7 +78,8 @@ class Trials:
             scenario=scenario,
             executor=executor,
             suite=tests,
-            test_arguments=self._test_arguments,
+            options=self._options,
+            has_container_hook=subject.platform.system == "linux" and not executor.is_disposable,
             resolver=Resolver(
                 project, scenario, requirements, cell.python, executor.resolver_target(), self._ask_uv
             ),
@@ -95,8 +98,9 @@ class Trial:
     scenario: Scenario
     executor: Executor
     suite: Suite
-    test_arguments: Sequence[str]
-    """The user's own, for the end of the test command."""
+    options: Options
+    has_container_hook: bool
+    """Whether `before-test` was written for a container, and runs on this machine."""
     resolver: Resolver
 
     def dependencies(self) -> list[Requirement]:
@@ -239,9 +243,18 @@ class _Run:
 
     def _prepare_for_tests(self) -> None:
         self._install([*self._resolved.for_tests, *(["pip"] if "pip" in self._trial.suite.before else [])])
-        if command := self._trial.suite.before:
-            sources = self._trial.resolver.sources
-            self._sandbox.run_before_test(self._filled(command), self._place.source, self._env, sources)
+        if not self._trial.suite.before:
+            return
+        hook = self._filled(self._trial.suite.before)
+        command: process.Argv | str = hook
+        if self._trial.has_container_hook:
+            command = [
+                *confinement.words(self._trial.options, "before-test", [self._place.folder]),
+                "sh",
+                "-c",
+                hook,
+            ]
+        self._sandbox.run_before_test(command, self._place.source, self._env, self._trial.resolver.sources)
 
     def _check_installation(self, fingerprint: Sequence[str]) -> None:
         site = self._sandbox.site_packages
@@ -296,7 +309,7 @@ class _Run:
 
     def _test_command(self) -> str:
         command = self._filled(self._trial.suite.command)
-        return commands.with_arguments(self._sandbox.shell, command, self._trial.test_arguments)
+        return commands.with_arguments(self._sandbox.shell, command, self._trial.options.test_args)
 
     def _filled(self, command: str) -> str:
         project, top = self._trial.project, self._place.source

@@ -12,7 +12,6 @@ from pathlib import Path, PurePosixPath
 from wheelyard.base import archives, child_env, files, process, shell, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import Results
-from wheelyard.building import named_paths
 from wheelyard.building.cibuildwheel_settings import CibuildwheelSettings
 from wheelyard.containers import mounts as mounting
 from wheelyard.containers.image import Image
@@ -22,8 +21,7 @@ from wheelyard.records.keys import Key
 from wheelyard.records.workspace import Workspace
 from wheelyard.run import variable_keys
 from wheelyard.run.inputs import RunInputs
-from wheelyard.source import copies
-from wheelyard.source.outside import OutsideFiles
+from wheelyard.source import git, history
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.pinned.uv_in_container import Installer
@@ -31,20 +29,29 @@ from wheelyard.toolchains.pinned.uv_in_container import Installer
 FOLDER = "before-all"
 """Within the project's work folder."""
 PROJECT = "/project"
+WORK = "/wheelyard/work"
+TRUST_THE_COPY = git.with_settings({}, {"safe.directory": "*"})
+"""In a container, git runs as another user than the copy's owner."""
+_GIT_OBJECTS = "git-objects"
 _HELPER = Path(__file__).with_name("before_all_helper.py")
 _REMEDY = "Correct `before-all` in [tool.cibuildwheel]."
+
+
+def with_git_objects(source: BuildSource, workspace: Workspace) -> BuildSource:
+    """Copy git's objects to the work folder, which containers have."""
+    if not source.checkout or not source.checkout.checkout:
+        return source
+    history.mirror_objects(source.checkout, workspace.work / _GIT_OBJECTS)
+    return replace(source, git_objects=f"{WORK}/{_GIT_OBJECTS}")
 
 
 class BeforeAll:
     """The hook runs in a copy of the source, which every cell's work tree is then copied from."""
 
-    def __init__(
-        self, inputs: RunInputs, workspace: Workspace, toolbox: Toolbox, outside_files: OutsideFiles
-    ) -> None:
+    def __init__(self, inputs: RunInputs, workspace: Workspace, toolbox: Toolbox) -> None:
         self._inputs = inputs
         self._workspace = workspace
         self._toolbox = toolbox
-        self._outside_files = outside_files
         self._images: Results[Path, Image] = Results()
         self._on_host: Results[Path, None] = Results()
         self._changing_the_host = threading.Lock()
@@ -52,17 +59,24 @@ class BeforeAll:
     def in_image(
         self, image: Image, settings: CibuildwheelSettings, source: BuildSource
     ) -> tuple[Image, BuildSource]:
-        """Gives the image and the source that it leaves. Both are kept for later runs."""
+        """Run the hook, once in a run, and give the image and the source that it leaves."""
         if not settings.before_all:
             return image, source
         folder = self._folder(settings, source, image.name, image.platform.target.cibuildwheel_name)
         derived = self._images.get(folder, lambda: self._derive(image, settings, source, folder))
         return derived, replace(source, after_hook=folder / "source")
 
+    def for_tests(self, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> Image:
+        """Give the image that the last build of this source left. The hook runs only if there is none."""
+        folder = self._folder(settings, source, image.name, image.platform.target.cibuildwheel_name)
+        is_current = files.read_state(folder / "state.json") == self._state(image, settings, source)
+        earlier = image.derived(folder) if is_current and not self._inputs.options.force else None
+        return earlier or self.in_image(image, settings, with_git_objects(source, self._workspace))[0]
+
     def on_host(
         self, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str]
     ) -> BuildSource:
-        """For a Mac or Windows. What it does to the host cannot be kept, so each run that builds repeats it."""
+        """Run the hook on a Mac or on Windows, once in a run."""
         if not settings.before_all:
             return source
         folder = self._folder(settings, source, env)
@@ -70,20 +84,16 @@ class BeforeAll:
         return replace(source, after_hook=folder / "source")
 
     def key(self, image: Image, settings: CibuildwheelSettings) -> Key:
-        """All that it depends on in an image, but for the source."""
+        """The image and the settings that the hook runs with."""
         commands = [settings.before_all, settings.environment]
-        return (
-            Key.of(
-                {
-                    "image": image.id,
-                    "commands": commands,
-                    "engine": settings.engine,
-                    "epoch": archives.epoch(),
-                }
-            )
-            | variable_keys.passed(settings.environment_pass, self._inputs.config)
-            | self._outside_files.key(named_paths.from_a_container(commands, settings))
-        )
+        return Key.of(
+            {
+                "image": image.id,
+                "commands": commands,
+                "engine": settings.engine,
+                "epoch": archives.epoch(),
+            }
+        ) | variable_keys.passed(settings.environment_pass, self._inputs.config)
 
     def _folder(self, settings: CibuildwheelSettings, source: BuildSource, *place: object) -> Path:
         """It stays the same when the source is edited, so that a new image replaces the old."""
@@ -93,19 +103,18 @@ class BeforeAll:
     def _derive(
         self, image: Image, settings: CibuildwheelSettings, source: BuildSource, folder: Path
     ) -> Image:
-        state_file, copy = folder / "state.json", folder / "source"
-        key = (self.key(image, settings) | source.key).digest
-        is_current = files.read_state(state_file) == {"key": key, "sizes": files.sizes(copy)}
-        if is_current and not self._inputs.options.force and (earlier := image.derived(folder)):
-            return earlier
+        state_file, top = folder / "state.json", folder / "source"
         files.remove(state_file)
-        copies.sync(source.folder, source.files, copy)
+        copy = source.copy_to(top)
         terminal.step("running before-all")
         installer = Installer(image, package_sources.of_the_user())
         with process.scratch(mounting.shared_scratch()) as private:
             # In a file, the variables are neither on a command line nor in the new image.
             files.write_text(private / "run.sh", _script(settings, source, installer.certificate_variables))
-            mounts = Mounts({copy: PROJECT}, {private: "/wheelyard/private", **installer.mounts.read_only})
+            read_only = {private: "/wheelyard/private", **installer.mounts.read_only}
+            if source.git_objects:
+                read_only[self._workspace.work / _GIT_OBJECTS] = source.git_objects
+            mounts = Mounts({copy: PROJECT}, read_only)
             options = [*mounts.options, *(["--volume=/:/host"] if settings.mounts_host else [])]
             with mounting.given_back(image, mounts, [PROJECT], [self._workspace.work]):
                 try:
@@ -116,13 +125,16 @@ class BeforeAll:
                     raise CommandError(
                         error.message, error.remedy or _REMEDY, excerpt=error.excerpt
                     ) from None
-        files.write_json(state_file, {"key": key, "sizes": files.sizes(copy)})
+        files.write_json(state_file, self._state(image, settings, source))
         return derived
 
+    def _state(self, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> dict[str, str]:
+        return {"key": self.key(image, settings).digest, "source": source.content}
+
     def _run_on_host(
-        self, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str], copy: Path
+        self, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str], top: Path
     ) -> None:
-        copies.sync(source.folder, source.files, copy)
+        copy = source.copy_to(top)
         command = shell.expand(
             settings.before_all, {"project": copy, "package": copy / source.project_folder}
         )
@@ -146,6 +158,7 @@ def _script(settings: CibuildwheelSettings, source: BuildSource, certificates: M
         "PIP_ROOT_USER_ACTION": "ignore",
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
         **certificates,
+        **TRUST_THE_COPY,
         **child_env.passed(settings.environment_pass),
     }
     folders = {"project": PROJECT, "package": PurePosixPath(PROJECT, source.project_folder)}

@@ -54,7 +54,10 @@ class ContainerBuilder(Builder):
         self.key = Key.of_versions(self.tools, "tool") | self._toolchains.key()
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
-        return (self._project_mounts(tree) | Mounts({cache.root(): _CACHE})).path(path)
+        mounts = self._project_mounts(tree) | Mounts({cache.root(): _CACHE})
+        if tree.interchangeable and tree.source != tree.checkout:  # git finds no repository above /project
+            mounts = Mounts({tree.folder: cibuildwheel.CELL}) if path.is_relative_to(tree.folder) else mounts
+        return mounts.path(path)
 
     def python_key(self, python: Python) -> str:
         return python.short_name  # the image's id pins the rest
@@ -68,8 +71,11 @@ class ContainerBuilder(Builder):
     def after_before_all(self, source: BuildSource) -> tuple[Builder, BuildSource]:
         prepared = copy.copy(self)
         prepared._image, source = self._parts.before_all.in_image(self._image, self._settings, source)
-        prepared._after_hook = source.after_hook
+        prepared._after_hook = source.after_hook / source.path_in_checkout if source.after_hook else None
         return prepared, source
+
+    def with_git_objects(self, source: BuildSource) -> BuildSource:
+        return before_all.with_git_objects(source, self._workspace)
 
     def prefetch(self, python: Python) -> None:
         self._cmake_folders()
@@ -86,7 +92,6 @@ class ContainerBuilder(Builder):
             with self._container(job, job_file, request.tree) as options:
                 image = self.image()
                 command = image.as_its_architecture([python, "-I", agent, _JOB_FILE])
-                options += Mounts(read_only=request.read_only).options
                 return image.run(command, options, what="the build", capture=False).output
 
         return agent_process.hand_over(job, start_agent, mounting.shared_scratch())
@@ -139,7 +144,7 @@ class ContainerBuilder(Builder):
         )
 
     def _project_mounts(self, tree: WorkTree) -> Mounts:
-        work = {self._workspace.work: "/wheelyard/work"}
+        work = {self._workspace.work: before_all.WORK}
         if tree.interchangeable:
             return Mounts({tree.source: before_all.PROJECT, tree.folder: cibuildwheel.CELL, **work})
         # What `before-all` installed may point into its own copy of the source.
@@ -164,6 +169,6 @@ class ContainerBuilder(Builder):
         shared = self._cache_mounts(job) | installer.mounts | Mounts({job_file.parent: _JOB_FOLDER})
         mounts = self._project_mounts(tree) | shared
         written = [job.folder, *shared.writable.values()]
-        certificates = [f"--env={name}={value}" for name, value in installer.certificate_variables.items()]
+        variables = installer.certificate_variables | before_all.TRUST_THE_COPY
         with mounting.given_back(self._image, mounts, written, [self._workspace.work]):
-            yield [*mounts.options, *certificates]
+            yield [*mounts.options, *(f"--env={name}={value}" for name, value in variables.items())]

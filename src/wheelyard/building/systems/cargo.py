@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import re
 
-from wheelyard.agent.job import Task
 from wheelyard.building.systems.request import SystemRequest
 from wheelyard.jobs.contribution import Contribution, Layer
 
 _STARTS_CARGO = re.compile(r"(maturin|setuptools[-_.]rust)\b", re.IGNORECASE)
 
 
-def is_used(task: Task) -> bool:
-    return any(map(_STARTS_CARGO.match, task.build_system.get("requires", [])))
-
-
 def contribution(request: SystemRequest) -> Contribution | None:
-    if not is_used(request.task):
+    if not any(map(_STARTS_CARGO.match, request.task.build_system.get("requires", []))):
         return None
     defaults = {"CARGO_BUILD_JOBS": str(request.processors)}
     return Contribution(layer=Layer.DEFAULTS, default_variables=defaults, wrap_compilers=True)

@@ -130,7 +130,7 @@ def _variables(pipeline: Pipeline, job: CiJob) -> dict[str, str]:
     variables |= {name: f"$({leg_variable(variable)})" for name, variable in job.leg_variables.items()}
     if job.trigger == "start":
         variables[POOL_VARIABLE] = "${{ parameters.pool }}"
-    elif pipeline.version_from_git:
+    else:
         variables[late_tags.VARIABLE] = f"$[ {_plan_output(job, TAGS_OUTPUT)} ]"
     if job.compiles:
         variables["WHEELYARD_CACHE"] = _CACHE

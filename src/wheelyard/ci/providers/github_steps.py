@@ -67,10 +67,9 @@ def _for_this_leg(name: str) -> str:
 
 
 def _checkout(pipeline: Pipeline) -> Document:
-    needs_history = pipeline.skips_unaffected or pipeline.version_from_git
     inputs = {
         "persist-credentials": False,
-        "fetch-depth": 0 if needs_history else None,
+        "fetch-depth": 0,  # any build can ask git about its history
         "submodules": "recursive" if pipeline.ci.submodules else None,
     }
     return _action("checkout", inputs)

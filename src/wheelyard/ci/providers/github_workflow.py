@@ -30,8 +30,7 @@ def release(pipeline: Pipeline, graph: JobGraph) -> str:
     jobs = graph.jobs()
     rendered = {job.id: _job(pipeline, job, _condition(pipeline, job)) for job in jobs}
     outputs = [job.id for job in jobs if job.trigger == "planned" or job.is_matrix]
-    if pipeline.version_from_git:
-        outputs.append(TAGS_OUTPUT)
+    outputs.append(TAGS_OUTPUT)
     if _starts_from_releases(pipeline):
         outputs.append(RELEASE_OUTPUT)
     rendered["plan"]["outputs"] = {name: expression(f"steps.plan.outputs.{name}") for name in outputs}
@@ -189,7 +188,7 @@ def _job(pipeline: Pipeline, job: CiJob, condition: str | None) -> Document:
     settings = job.settings
     uses_trusted_publishing = job.publishes_to and "TWINE_PASSWORD" not in settings.secrets
     env = {name: expression(f"matrix.{variable}") for name, variable in job.leg_variables.items()}
-    if pipeline.version_from_git and job.needs:
+    if job.needs:
         env[late_tags.VARIABLE] = expression(f"needs.plan.outputs.{TAGS_OUTPUT}")
     steps = list(github_steps.steps(pipeline, job, _standing_options(pipeline)))
     if job.trigger == "always" and "self-hosted" in settings_for(pipeline.ci, "plan").runner:

@@ -57,7 +57,6 @@ def announce_jobs(pipeline: Pipeline) -> None:
     if not provider:
         return
     outputs = provider.outputs(pipeline)
-    if pipeline.version_from_git:
-        outputs[TAGS_OUTPUT] = late_tags.describe(pipeline.top)
+    outputs[TAGS_OUTPUT] = late_tags.describe(pipeline.top)
     for name, value in outputs.items():
         provider.set_output(name, value)

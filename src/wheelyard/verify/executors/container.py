@@ -149,12 +149,12 @@ class _ContainerSandbox(Sandbox):
         self.container.interact(command, greeting, cwd=cwd, env=env, first_on_path={"PATH": [self.programs]})
 
     def run_before_test(
-        self, command: str, cwd: Path, env: Mapping[str, str], sources: PackageSources
+        self, command: process.Argv | str, cwd: Path, env: Mapping[str, str], sources: PackageSources
     ) -> None:
         with self.scratch() as private:
             installer = Installer(self.container.image, sources).configure(self.container, private)
             self.container.run(
-                ["sh", "-c", command],
+                ["sh", "-c", command] if isinstance(command, str) else command,
                 what="before-test",
                 cwd=cwd,
                 env={**env, **installer},

@@ -112,7 +112,7 @@ class Sandbox:
         process.interact(command, greeting, cwd=cwd, env=env)
 
     def run_before_test(
-        self, command: str, cwd: Path, env: Mapping[str, str], sources: PackageSources
+        self, command: process.Argv | str, cwd: Path, env: Mapping[str, str], sources: PackageSources
     ) -> None:
         """It may install packages, and leave servers running for the tests."""
         with uv.configured(sources) as installer:
@@ -135,7 +135,7 @@ class Executor(Protocol):
 
     def inherited_variables(self) -> dict[str, str]:
         """The caller's that the tests get."""
-        return child_env.wheel_tests()
+        return child_env.tests()
 
     def resolver_target(self) -> uv.ResolverTarget:
         """What makes uv choose the packages that this executor can run."""

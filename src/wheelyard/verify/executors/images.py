@@ -34,7 +34,7 @@ class TestImages:
         settings = self.cibuildwheel.settings(cell)
         if not settings.before_all:
             return image
-        return self.before_all.in_image(image, settings, self.sources.for_backend(cell.backend))[0]
+        return self.before_all.for_tests(image, settings, self.sources.for_backend(cell.backend))
 
     def key(self, cell: Cell, image: Image) -> Key:
         return Key.of_versions(
