@@ -217,7 +217,7 @@ def test_a_wheel_whose_library_is_only_in_the_image_is_tested_there(with_before_
     assert executors(run) == {("native", "container")}
 
 
-def test_before_all_is_repeated_only_when_its_inputs_change(with_before_all):
+def test_before_all_runs_again_for_every_build(with_before_all):
     made, _, count = with_before_all
-    assert made.build("--python 3.12 -DEXTRA=1").built and count() == 1
-    assert made.append("module.c", "").build("--python 3.12").built and count() == 2
+    made.build("--python 3.12")
+    assert count() == 2

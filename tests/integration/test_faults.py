@@ -89,7 +89,7 @@ def test_a_reader_that_goes_away_does_not_fail_the_build(tiny):
 def test_two_runs_at_once_in_one_project_and_in_two(tiny, tmp_path):
     first = tiny()
     second = first.copy(tmp_path / "second")
-    children = [made.start("wheels-linux") for made in (first, first, second)]
+    children = [made.start("wheels-linux", "--reuse") for made in (first, first, second)]
     reports = [json.loads(child.communicate()[0]) for child in children]
     assert sorted(report["cells"][0]["reused"] for report in reports) == [False, False, True]
     assert first.wheels[0].read_bytes() == second.wheels[0].read_bytes()

@@ -32,7 +32,7 @@ def init(tmp_path):
     def run(table="", files=None):
         sources = {name: text for name, text in FILES.items() if name != "noxfile.py"}
         made = Project(tmp_path).write({**sources, "pyproject.toml": PYPROJECT + table, **(files or {})})
-        assert cli.main(["init", str(made.root), "--requirement", "wheelyard"]) == 0
+        assert cli.main(["init", str(made.root)]) == 0
         return made
 
     return run
@@ -153,7 +153,7 @@ def test_its_next_step_passes_with_no_container_engine(init, capsys):
 def test_settings_that_cibuildwheel_refuses_change_no_file(tmp_path, capsys):
     text = PYPROJECT + '[tool.cibuildwheel]\narchs = ["vax"]\n'
     made = Project(tmp_path).write({"pyproject.toml": text})
-    assert cli.main(["init", str(tmp_path), "--requirement", "wheelyard"]) == 1
+    assert cli.main(["init", str(tmp_path)]) == 1
     assert "Invalid architecture 'vax'" in capsys.readouterr().err
     assert made.read("pyproject.toml") == text
 

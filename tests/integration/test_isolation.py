@@ -168,7 +168,14 @@ def test_a_passed_pytest_addopts_has_no_effect(made):
     assert "the tests do not get your PYTEST_ADDOPTS" in run.stderr
 
 
-def test_a_pass_is_not_reused_once_a_variable_has_changed(made):
+def test_the_tests_get_no_variable_of_the_shell_that_the_project_does_not_name(made):
+    names = ["TINY_NO_EXTENSIONS", "LD_LIBRARY_PATH", "DB_PASS"]
+    with_test(made, f"assert not os.environ.keys() & {names}\nassert os.environ['HOME']")
+    assert made.nox("verify(min)", env=dict.fromkeys(names, "/from/the/shell")).report["passed"]
+
+
+def test_a_pass_is_not_reused_once_a_passed_variable_has_changed(made):
+    made.replace("pyproject.toml", '["PYTEST_ADDOPTS"]', '["LENIENT"]')
     with_test(made, "assert os.environ.get('LENIENT')").nox("verify(min)", env={"LENIENT": "1"})
     assert "1 failed, 1 passed" in made.nox("verify(min)", fails=True).stderr
 

@@ -1,19 +1,17 @@
-"""Each named input of each key is changed in turn. A key that gains an input with no case here fails a test."""
+"""Each named input of verify's key and of the gate's is changed in turn. A key that gains an input with no case here fails a test."""
 
 import dataclasses
 
 import pytest
 import tomlkit
 
-from support import fake_builder, wheels
+from support import wheels
 from support.projects import presets
 from wheelyard.base import own_code
-from wheelyard.building import requirements
 from wheelyard.building.cibuildwheel_settings import CibuildwheelReader, CibuildwheelSettings
-from wheelyard.building.sdist_builder import Nightly
-from wheelyard.building.sdist_job import Model
+from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
-from wheelyard.toolchains.pinned import uv
+from wheelyard.run import gate_keys
 from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
@@ -24,14 +22,11 @@ TABLES = """
 defines.A = "{sdk}"
 environment.A = "{sdk}"
 environment-pass = ["GIVEN"]
-after-repair = "sign $SIGNER"
 linux.cpu.preset = "release"
 dependencies.sdk = {{ archive = "https://example.invalid/sdk.zip", sha256 = "{zeros}" }}
 native.release.tests.shell = {{ command = "check {{junit}}" }}
 manifest.rebuild-on-number = true
 verify = {{ command = "check", environment-pass = ["GIVEN"], environment.DATA = "{sdk}" }}
-
-[tool.setuptools_scm]
 """
 
 
@@ -53,18 +48,16 @@ class World:
         self.links = folder / "links"
         self.options = []
         self.cibuildwheel = {}
-        self.pins = {"requirement": "tool==1.0", "dependency": "dep==1.0", "test-requirement": "runner==1.0"}
+        self.pins = {"dependency": "dep==1.0", "test-requirement": "runner==1.0"}
         self.executor = PlainExecutor()
-        self.nightly = None
-        for name in ("tool", "dep", "runner"):
+        for name in ("dep", "runner"):
             wheels.wheel(self.links, name=name)
-        variables = {"UV_FIND_LINKS": self.links, "SIGNER": "a", "CI": "a", "CIBW_BEFORE_ALL": "a"}
-        for name, value in (variables | {"CIBW_TEST_SKIP": "a"}).items():
+        variables = {"UV_FIND_LINKS": self.links, "CIBW_TEST_SKIP": "a"}
+        for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
         monkeypatch.setattr(
             CibuildwheelReader, "settings", lambda *_: CibuildwheelSettings(**self.cibuildwheel)
         )
-        monkeypatch.setattr(requirements, "_resolve", lambda *_: uv.Answer([self.pins["requirement"]]))
 
     def set(self, path, value):
         document = tomlkit.parse(self.made.read("pyproject.toml")).unwrap()
@@ -78,15 +71,6 @@ class World:
     def key(self, step):
         services = self.builds.services(self.options)
         plan, cell = services.inputs.plan, services.inputs.plan.cells[0]
-        if step == "wheel":
-            return services.pipeline.cache_key(cell, [])
-        if step == "native":
-            return services.pipeline.keys.for_settings(
-                cell, services.pipeline.builders_for(cell), plan.natives[0]
-            )
-        if step.endswith("sdist"):
-            model = Model(cell, services.pipeline.builders_for(cell)[0]) if step == "sdist" else None
-            return services.sources._builder._key(model, [self.pins["requirement"]], self.nightly)
         if step == "gate":
             return services.gate_keys.for_wheel(cell.backend)
         wheel = wheels.wheel(services.workspace.wheelhouse, name="tiny")
@@ -130,105 +114,11 @@ def cibuildwheel(name, value):
 
 OWN_CODE = {"wheelyard": lambda world: world.patch.setattr(own_code, "digest", lambda *_: "a new audit rule")}
 SOURCE = {"source": file("core/value.h")}
-PASSED_AND_OUTSIDE = {"passed:GIVEN": variable("GIVEN"), "outside:": file("../sdk/a.h")}
-EPOCH = {"epoch": variable("SOURCE_DATE_EPOCH", "1700000000")}
-REQUIREMENTS = {"requirement:tool": pin("requirement"), "requirement-file:tool": rebuilt("tool")}
-CIBUILDWHEELS = {
-    "deployment_target": "12.0",
-    "dependency_versions": "latest",
-    "before_all": "x",
-    "before_build": "x",
-    "environment": "A=1",
-    "environment_values": {"A": "1"},
-    "environment_pass": ["A"],
-    "config_settings": {"a": ["1"]},
-    "repair_command": "x",
-    "isolated": False,
-    "constraints": {"PIP_CONSTRAINT": "CMakeLists.txt"},
-    "engine": "podman",
-    "image": "x",
-}
-BACKENDS = {
-    "platform": "manylinux2014_x86_64",
-    "distribution": "other",
-    "config-settings": {"a": "1"},
-    "build-requires": ["x"],
-    "environment-pass": ["OTHER"],
-    "exclude-libraries": ["x"],
-    "after-repair": "x",
-    "strip": "all",
-    "requires": ["x"],
-    "preset": "",
-    "image": "x",
-    "dockerfile": {"file": "x"},
-    "cmake-wheel": {"path": "x"},
-    "cuda": "12",
-}
-BUILDS = {
-    **{f"setting:{name}": setting(f"linux.cpu.{name}", value) for name, value in BACKENDS.items()},
-    **{
-        f"cibuildwheel:{name.replace('_', '-')}": cibuildwheel(name, value)
-        for name, value in CIBUILDWHEELS.items()
-    },
-    **OWN_CODE,
-    **PASSED_AND_OUTSIDE,
-    **EPOCH,
-    "define:A": setting("defines.A", 2),
-    "environment:A": setting("environment.A", 2),
-    "preset:release": file("CMakePresets.json", presets(A="1")),
-    "option:cmake-arg": option("-DB=1"),
-    "option:build-type": option("--build-type=Debug"),
-    "cibuildwheel-variable:CIBW_BEFORE_ALL": variable("CIBW_BEFORE_ALL"),
-    "inherited:": variable("CI"),
-    "dependency:sdk": setting("dependencies.sdk.sha256", "1" * 64),
-    "tool:gcc": lambda world: world.builds.tools.update(gcc="15"),
-    "platform": setting("linux.cpu.platform", "manylinux2014_x86_64"),
-    "compiler-cache": setting("compiler-cache", "ccache"),
-}
 CHANGES = {
-    "wheel": {
-        **BUILDS,
-        **SOURCE,
-        **REQUIREMENTS,
-        "python": lambda world: world.patch.setattr(
-            fake_builder.FakeBuilder, "python_key", lambda *_: "3.12.99"
-        ),
-        "name": setting("linux.cpu.distribution", "other"),
-        "nightly": option("--nightly"),
-        "audit:settings": setting("audit.max-size", "1 MB"),
-        "audit:policies": setting("pins.auditwheel", "5"),
-        "after-repair:source": file("tools/sign.py"),
-        "after-repair-variable:SIGNER": variable("SIGNER"),
-        "CI_BUILD_NUMBER": git("switch", "--create", "topic"),
-        "CI_BUILD_DEV_TAG": git("switch", "--create", "release/1"),
-    },
-    "native": {
-        "native:ctest": setting("native.release.ctest", False),
-        "native:keep-tests": setting("native.release.keep-tests", True),
-        "native:tests": setting("native.release.tests.shell.command", "other {junit}"),
-        "native:defines": setting("native.release.defines.A", 1),
-        "inherited:": variable("ANY_AT_ALL"),
-    },
-    "sdist": {
-        "define:A": setting("defines.A", 2),
-        "dependency:sdk": BUILDS["dependency:sdk"],
-        "cibuildwheel:environment": BUILDS["cibuildwheel:environment"],
-    },
-    "bare sdist": {
-        **SOURCE,
-        **REQUIREMENTS,
-        **OWN_CODE,
-        **PASSED_AND_OUTSIDE,
-        **EPOCH,
-        "nightly": lambda world: setattr(world, "nightly", Nightly("a", "1.dev1", "1")),
-        "git-history": git("tag", "v2.0"),
-        "branch": git("switch", "--create", "topic"),
-        "incremental": option("--incremental"),
-    },
     "verify": {
         **SOURCE,
         **OWN_CODE,
-        **PASSED_AND_OUTSIDE,
+        "passed:GIVEN": variable("GIVEN"),
         "test-setting:": setting("verify.timeout", 1),
         "scenario:": setting("verify.scenarios.min.requires", ["more"]),
         "suite": cibuildwheel("before_test", "x"),
@@ -238,7 +128,6 @@ CHANGES = {
         "test-requirement:runner": pin("test-requirement"),
         "test-requirement-file:runner": rebuilt("runner"),
         "cibuildwheel-variable:CIBW_TEST_SKIP": variable("CIBW_TEST_SKIP"),
-        "inherited:": variable("ANY_AT_ALL"),
     },
     "gate": {
         **SOURCE,
@@ -247,10 +136,12 @@ CHANGES = {
         "build-type": option("--build-type=Debug"),
         "name": setting("linux.cpu.distribution", "other"),
         "nightly": option("--nightly"),
-        "git-history": git("tag", "v2.0"),
+        "tags": git("tag", "v2.0"),
+        "branch": git("switch", "--create", "topic"),
+        "rules": lambda world: world.patch.setattr(gate_keys, "_CURRENT_RULES", Key({"rules": "next"})),
     },
 }
-NEED_A_COMMIT = ("commit", "nightly", "git-history", "branch", "CI_BUILD_NUMBER", "CI_BUILD_DEV_TAG")
+NEED_A_COMMIT = ("commit", "nightly", "tags", "branch")
 
 
 @pytest.fixture
@@ -278,7 +169,5 @@ def test_an_input_changes_its_key(world, step, case):
 def test_every_input_has_a_case_and_none_changes_by_itself(world, step):
     world.made.commit()
     key = world.key(step)
-    shared = {"native": [*BUILDS], "sdist": [*CHANGES["wheel"], *CHANGES["bare sdist"]]}
-    cases = [*CHANGES[step], *shared.get(step, [])]
-    assert [name for name in key.inputs if not any(matches(case, name) for case in cases)] == []
+    assert [name for name in key.inputs if not any(matches(case, name) for case in CHANGES[step])] == []
     assert world.key(step) == key

@@ -86,12 +86,9 @@ def test_mesons_sdist_has_the_edits_that_are_not_committed(tmp_path, version):
     assert (made.wheels[0].name.split("-")[1], made.evaluate()) == ("1.0", "7")
 
 
-def test_rust_builds_from_its_sdist_and_reuses_compiled_crates(tmp_path):
-    made = languages.rust(tmp_path / "tiny")
-    (cell,) = passes(made).values()
+def test_rust_builds_from_its_sdist(tmp_path):
+    (cell,) = passes(languages.rust(tmp_path / "tiny")).values()
     assert cell["tools"]["rust"] and cell["details"]["sdist"]
-    made.append("src/main.rs", "// edited")
-    assert made.build().cells["cp312-linux-cpu"]["details"]["cache_hits"] == 1
 
 
 SWIG_CMAKE = """\

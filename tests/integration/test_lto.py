@@ -40,7 +40,7 @@ def test_another_checkout_takes_it_from_the_cache_with_its_debug_information(tin
 def test_the_wheel_is_the_one_that_no_cache_gives(tiny):
     made = tiny(files={"CMakeLists.txt": CMAKE + LTO})
     made.build()
-    assert misses(made, "--force") == 0
+    assert misses(made) == 0
     cached = made.wheels[0].read_bytes()
     made.replace("pyproject.toml", CPU, f'compiler-cache = "none"\n{CPU}').build()
     assert made.wheels[0].read_bytes() == cached
@@ -61,16 +61,29 @@ def test_a_links_options_count_and_so_does_what_it_exports(tiny):
 
 def test_a_link_that_writes_other_files_is_never_cached(tiny):
     made = tiny(files={"CMakeLists.txt": f"{CMAKE}{LTO}target_link_options(_tiny PRIVATE -fstack-usage)\n"})
-    for options in ("", "--force"):
-        made.build(options)
+    for _ in range(2):
+        made.build()
         assert list(made.root.glob(f".wheelyard/cells/{CELL}/build/*.su"))
 
 
 def test_its_warnings_come_again_and_its_errors_fail_the_build(tiny):
     made = tiny(files={"CMakeLists.txt": CMAKE + LTO, "core/core.c": "double answer(void) { return 1; }\n"})
     made.build()
-    run = made.build("--force --verbose")
+    run = made.build("--verbose")
     assert "lto-type-mismatch" in run.stderr
     assert run.cells[CELL]["details"]["cache_hits"] == 3
     made.append("CMakeLists.txt", "target_link_options(_tiny PRIVATE -Werror)")
     assert "-Werror=lto-type-mismatch" in made.build(fails=True).stderr
+
+
+def test_a_file_that_the_assembler_reads_at_link_time_is_not_stale(tiny):
+    assembly = r'__asm__(".section .rodata\n.globl blob\n.hidden blob\nblob: .incbin \"" BLOB "\"\n.text");'
+    core = f'{assembly}\nextern const char blob[] __attribute__((visibility("hidden")));\nint answer(void) {{ return *blob; }}\n'
+    settings = 'target_compile_definitions(core PRIVATE BLOB="${CMAKE_SOURCE_DIR}/blob")\n'
+    settings += (
+        "target_compile_options(core PRIVATE -frandom-seed=1)\n"  # so the object is the same each time
+    )
+    made = tiny(files={"CMakeLists.txt": CMAKE + LTO + settings, "core/core.c": core})
+    for letter in "AB":
+        made.write({"blob": letter}).build()
+        assert made.evaluate() == str(ord(letter))

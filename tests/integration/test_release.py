@@ -158,7 +158,7 @@ def ready(tmp_path_factory):
     with servers.serving(gateway := Gateway()) as url:
         made = Project.tiny(
             tmp_path_factory.mktemp("ready") / "tiny",
-            CPU + UNITTEST + staging(f"{url}/", f"{url}/simple/"),
+            CPU + UNITTEST + 'environment-pass = ["TINY_FAILS"]\n' + staging(f"{url}/", f"{url}/simple/"),
             ("3.12", "3.13"),
         )
         made.commit().nox("wheels-linux sdist verify")
@@ -263,9 +263,13 @@ def test_the_sdist_is_reproducible(made, tmp_path):
 
 def test_another_job_builds_from_the_sdist_in_its_wheelhouse(made):
     remove("records/wheel-cp312*")(made)
-    run = made.build("--python 3.12")
+    run = made.build("--python 3.12", env={"GITHUB_ACTIONS": "true", "GITHUB_JOB": "build"})
     assert run.built == ["cp312-linux-cpu"]
     assert "sdist: building" not in run.stderr
+
+
+def test_outside_ci_the_sdist_of_another_checkout_is_not_trusted(made):
+    assert "sdist: building" in made.build("--python 3.12").stderr
 
 
 def test_an_sdist_that_twine_objects_to_fails(made):
@@ -284,10 +288,6 @@ def test_a_version_from_git_and_its_nightly(tiny):
     assert made.wheels[0].name.startswith("tiny-2.0-")
     made.commit(date="2026-05-06T00:00:00Z").build("--nightly")
     assert [wheel.name.split("-cp")[0] for wheel in made.wheels] == ["tiny_nightly-2.1.dev20260506"]
-
-
-def test_a_new_run_number_rebuilds_nothing(made):
-    assert made.build(env={"GITHUB_ACTIONS": "true", "GITHUB_RUN_NUMBER": "12"}).built == []
 
 
 def test_runs_that_store_at_once_lose_nothing(made, tmp_path):

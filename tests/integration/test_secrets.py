@@ -137,8 +137,8 @@ def release(tmp_path_factory):
             + 'string(LENGTH "${LOGIN}" length)\nif(length LESS 9)\n  message(FATAL_ERROR none)\nendif()\n'
         )
         files = {"CMakePresets.json": presets(LOGIN="$env{SDK_TOKEN}"), "CMakeLists.txt": cmake}
-        made = Project.tiny(folder / "tiny", CPU + tables, top=TOP, files=files).commit()
-        made.replace("pyproject.toml", "dependencies = []", 'dependencies = ["wheelyard-test-a>=1"]')
+        made = Project.tiny(folder / "tiny", CPU + tables, top=TOP, files=files)
+        made.replace("pyproject.toml", "dependencies = []", 'dependencies = ["wheelyard-test-a>=1"]').commit()
         made.env |= {name: marker(name) for name in OWNERS}
         made.env["PIP_EXTRA_INDEX_URL"] = f"{extra}/simple/".replace(
             "//", f"//me:{marker('PIP_EXTRA_INDEX_URL')}@", 1

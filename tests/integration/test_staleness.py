@@ -1,102 +1,11 @@
-"""After any change, an ordinary build gives the wheel that a build with nothing kept would give."""
-
-import os
-import random
-import shutil
+"""What is kept from one run to the next, and what is not. `test_differential.py` has the inputs of an ordinary build."""
 
 import pytest
 
-from support.awkward import BUILD_BACKENDS, Awkward
-from support.projects import CMAKE, CPU, UNITTEST, Project
-from wheelyard.base import cache, files
+from support import wheels
+from support.projects import CPU, UNITTEST, Project, presets
 
 CELL = "cp312-linux-cpu"
-SEEDS = int(os.environ.get("WHEELYARD_TEST_SEEDS", "2"))
-CHANGES_FOR_EACH_SEED = 4
-
-
-def built_with_nothing_kept(made, folder):
-    """Only the pinned toolchains are left. The project's own dependency is unpacked again for `made` too."""
-    clean = made.copy(folder / "tiny", "wheelhouse")
-    shutil.copy(made.root.parent / "more.zip", folder)
-    for prefix in cache.root().glob("store/dependency-more-*"):
-        cache.evict(prefix)
-    clean.env = made.env | {"CCACHE_DIR": str(folder / "ccache"), "UV_CACHE_DIR": str(folder / "uv")}
-    assert clean.build().cells[CELL]["details"]["cache_hits"] == 0
-    return clean.wheels[0].read_bytes()
-
-
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_after_any_changes_the_wheel_equals_one_built_with_every_cache_empty(tmp_path, seed):
-    chance = random.Random(seed)
-    project = Awkward(tmp_path / "tiny", BUILD_BACKENDS[seed % 2], chance)
-    project.made.build()
-    kinds = chance.sample(list(project.changes), CHANGES_FOR_EACH_SEED)
-    for number, kind in enumerate(kinds, 1):
-        project.changes[kind]()
-        project.made.build()
-        expected = built_with_nothing_kept(project.made, tmp_path / f"clean{number}")
-        assert project.made.wheels[0].read_bytes() == expected, kinds[:number]
-
-
-@pytest.fixture(scope="module", params=BUILD_BACKENDS)
-def awkward(request, tmp_path_factory):
-    project = Awkward(tmp_path_factory.mktemp("awkward") / "tiny", request.param, random.Random(0))
-    project.made.build()
-    return project
-
-
-@pytest.mark.parametrize(
-    "kind",
-    [
-        "FetchContent's archive",
-        "a header that a check reads",
-        "a generator's undeclared input",
-        "an outside header",
-        "an outside header that hides none",
-        "a passed variable",
-        "the core",
-    ],
-)
-def test_a_change_that_a_kept_tree_would_miss_reaches_the_wheel(awkward, kind):
-    before = awkward.made.evaluate()
-    awkward.changes[kind]()
-    awkward.made.build()
-    assert awkward.made.evaluate() != before
-
-
-def test_a_file_that_the_assembler_embeds_is_not_stale(tiny):
-    assembly = r'__asm__(".section .rodata\nblob: .incbin\t\"" BLOB "\"\n.text");'.replace(r"\t", "\t")
-    core = f'{assembly}\nextern const char blob[] __attribute__((visibility("hidden")));\nint answer(void) {{ return *blob; }}\n'
-    cmake = CMAKE + 'target_compile_definitions(core PRIVATE BLOB="${CMAKE_SOURCE_DIR}/blob.txt")\n'
-    made = tiny(files={"CMakeLists.txt": cmake, "core/core.c": core})
-    for letter in "AB":
-        made.write({"blob.txt": letter}).build()
-        assert made.evaluate() == str(ord(letter))
-
-
-@pytest.mark.parametrize(
-    ("text", "newest_has_it"), [("#define VALUE 5", True), ("#define VALUE 5", False), ("#error", True)]
-)
-def test_a_header_that_is_generated_for_only_some_pythons_hides_another(tiny, text, newest_has_it):
-    """The two runs have the same inputs, and the core has the same command line in both cells."""
-    minor = 12 if newest_has_it else 11
-    generated = f"""
-    target_include_directories(core BEFORE PRIVATE ${{CMAKE_BINARY_DIR}})
-    if(Python_VERSION_MINOR EQUAL {minor})
-      file(WRITE ${{CMAKE_BINARY_DIR}}/value.h "{text}")
-    endif()
-    """
-    made = tiny(pythons=("3.11", "3.12"), files={"CMakeLists.txt": CMAKE + generated})
-    for options in ("", "--force"):
-        run = made.build(options, fails=text == "#error")
-        if text == "#error":
-            assert [cell["outcome"] for cell in run.cells.values()] == ["passed", "failed"]
-            continue
-        modules = [made.members(wheel) for wheel in made.wheels]
-        has_five = [any(b"\xb8\x05\0\0\0\xc3" in data for data in module.values()) for module in modules]
-        assert has_five == [not newest_has_it, newest_has_it]  # x86-64 for "return 5"
-        files.remove(made.root / ".wheelyard")
 
 
 def test_an_incremental_wheel_is_tested_blocks_and_is_replaced(tiny, route):
@@ -136,3 +45,50 @@ def test_a_release_tag_beside_another_tag_is_seen(tiny):
 def test_a_project_is_built_and_tested_under_a_path_that_build_tools_cannot_take(tmp_path, name):
     made = Project.tiny(tmp_path / name)
     assert made.nox("wheels-linux verify status clean", "--free work").reports[2]["passed"]
+
+
+def test_reuse_keeps_what_the_gate_accepts_and_builds_the_rest(tiny):
+    made = tiny(CPU + UNITTEST + "[tool.wheelyard.native.release]", ("3.12", "3.13"))
+    made.write({"CMakePresets.json": presets()}).nox(
+        "wheels-linux native sdist", "--python 3.12 --check-later"
+    )
+    built, native, sdist = made.nox("wheels-linux native sdist", "--reuse --check-later").reports
+    reused = [record["reused"] for record in (*built["cells"], *native["presets"], *sdist["steps"])]
+    assert reused == [True, False, True, True]
+
+
+def test_verify_skips_bytes_that_have_passed_though_they_were_built_again(tiny):
+    made = tiny()
+    first, second = (made.nox("wheels-linux verify(min)") for _ in range(2))
+    assert second.built == [CELL]
+    assert second.report["results"][0]["finished"] == first.report["results"][0]["finished"]
+
+
+DEPENDENCY = """
+cmake_minimum_required(VERSION 3.21)
+project(more NONE)
+{}
+install(FILES ${{FROM}}/more.h DESTINATION include)
+"""
+FETCHES = """
+include(FetchContent)
+FetchContent_Declare(more GIT_REPOSITORY {} GIT_TAG main)
+FetchContent_MakeAvailable(more)
+set(FROM ${{more_SOURCE_DIR}})
+"""
+
+
+@pytest.mark.parametrize("how", ["a define", "a branch"])
+def test_a_dependency_that_no_hash_fixes_is_built_on_every_run(tiny, tmp_path, how):
+    outside = Project(tmp_path / "outside")
+    script = DEPENDENCY.format(FETCHES.format(outside.root) if how == "a branch" else "")
+    archive = wheels.zipped({"CMakeLists.txt": script, "README": str(tmp_path)})
+    table = f'[tool.wheelyard.dependencies.more]\nsource = "more.zip"\nsha256 = "{wheels.sha256(archive)}"\n'
+    if how == "a define":
+        table += f'defines.FROM = "{outside.root}"\n'
+    core = "#include <more.h>\nint answer(void) { return MORE; }\n"
+    made = tiny(CPU + table, files={"more.zip": archive, "core/core.c": core})
+    for number in "12":
+        outside.write({"more.h": f"#define MORE {number}\n"}).commit()
+        made.build()
+        assert made.evaluate() == number

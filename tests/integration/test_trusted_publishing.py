@@ -43,7 +43,7 @@ def index(offline_signer, tmp_path, monkeypatch):
 def publish(tiny, index):
     def run(top=ONE_NAME, options=""):
         made = RecordFactory(tiny("", top=top)).everything().made
-        return run_session(made, "publish", f"--yes --check-later {options}").data
+        return run_session(made, "publish", f"--yes --allow-dirty --check-later {options}").data
 
     return run
 

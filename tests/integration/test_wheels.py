@@ -46,9 +46,12 @@ def test_a_build_leaves_the_checkout_clean(two_pythons):
     assert made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
 
 
-def test_a_second_run_builds_nothing(two_pythons, route):
-    made, _ = two_pythons
-    assert made.build(route).built == []
+def test_a_second_run_builds_the_same_bytes_and_compiles_nothing(two_pythons, route):
+    made, first = two_pythons
+    second = made.build(route)
+    assert second.built == list(first.cells)
+    for name, cell in second.cells.items():
+        assert (cell["artifacts"], cell["details"]["cache_hits"]) == (first.cells[name]["artifacts"], 2)
 
 
 def test_a_rebuild_has_the_edits_and_not_what_was_deleted(tiny, route):
@@ -58,14 +61,6 @@ def test_a_rebuild_has_the_edits_and_not_what_was_deleted(tiny, route):
     made.write({"core/value.h": "#define VALUE 1\n"}).build(f"{route} -DEXTRA=5")
     assert made.evaluate() == "6"
     assert "tiny/old.py" not in made.members()
-
-
-def test_a_follower_preprocesses_no_shared_file_though_its_requirements_and_image_differ(tiny):
-    override = '[[tool.cibuildwheel.overrides]]\nselect = "cp310-*"\nmanylinux-x86_64-image = "manylinux2014"'
-    made = tiny(pythons=("3.10", "3.12")).append("pyproject.toml", override)
-    cells = made.build(env=empty_compiler_cache()).cells.values()
-    assert ["tomli" in cell["tools"] for cell in cells] == [True, False]
-    assert "core/core.c\ndirect_cache_hit" in made.read(".wheelyard/cells/cp312-linux-cpu/ccache.log")
 
 
 def test_objects_outlive_every_edit_that_cannot_reach_them(tiny):
@@ -138,14 +133,6 @@ def test_the_order_of_cibuildwheels_variables_counts(tiny):
 
     assert environment('A = "1", B = "$A"').startswith("A=")
     assert environment('B = "$A", A = "1"').startswith("B=")
-
-
-def test_a_passed_variable_rebuilds_the_sdist_and_the_wheel(tiny):
-    made = tiny(top='environment-pass = ["CFLAGS"]')
-    made.build()
-    run = made.build(env={"CFLAGS": "-O1"})
-    assert run.built == ["cp312-linux-cpu"]
-    assert "sdist: building" in run.stderr
 
 
 def test_a_new_release_of_a_build_requirement_rebuilds(tiny, tmp_path):
@@ -239,7 +226,7 @@ def test_an_abi3_wheel_is_built_once_and_verified_on_all_that_it_claims(tiny):
         f"cp3{n}-linux-cpu" for n in (11, 12, 12)
     ]
     assert len(made.wheels) == 2 and run.states["cp314-linux-cpu", "min"] == "passed"
-    assert made.build().built == made.build("--python 3.13").built == []
+    assert made.build("--reuse").built == made.build("--python 3.13 --reuse").built == []
 
 
 SETUPTOOLS = """

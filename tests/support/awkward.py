@@ -1,165 +1,237 @@
 """Projects whose builds read things that they never declare, and the changes that a developer makes to them.
 
-Each part adds a number to `tiny.answer()`, so any part that is stale shows in the wheel's bytes.
+Each input has a C file of its own, so that a change to one cannot hide a stale object of another.
 """
 
-import gzip
+import itertools
 import os
+import random
+import time
 
-from support import wheels
-from support.projects import CMAKE, CPU, FILES, PYPROJECT, Project, presets
+from support.projects import CPU, MODULE, Project
 
-SETUP_PY = """
-import subprocess
+BUILD_SYSTEMS = {
+    "CMake": ("scikit-build-core", "scikit_build_core.build"),
+    "setuptools": ("setuptools", "setuptools.build_meta"),
+    "Meson": ("meson-python", "mesonpy"),
+}
+PYTHONS = ("3.12", "3.13")
+PYPROJECT = """\
+[build-system]
+requires = ["{}"]
+build-backend = "{}"
+
+[project]
+name = "tiny"
+version = "1.0"
+
+[tool.wheelyard]
+pythons = {}
+environment-pass = ["GIVEN"]
+"""
+# Every build runs this before it compiles.
+PREPARE = """\
+import os, pathlib, shutil, subprocess, sys
+
+output = pathlib.Path(sys.argv[1])
+output.mkdir(parents=True, exist_ok=True)
+os.chdir(os.path.dirname(os.path.abspath(__file__)))
+asked = lambda *command: subprocess.check_output(command, text=True).strip()
+texts = {
+    "described": asked("git", "describe", "--tags", "--always", "--dirty"),
+    "generated": asked("sh", "OUTSIDE/generator"),
+    "given": os.environ["GIVEN"],
+}
+for name, text in texts.items():
+    (output / name).write_text(f'#define TEXT "{text}"\\n')
+if pathlib.Path("data/hidden-for").read_text() == "3.%d" % sys.version_info.minor:
+    (output / "table").write_text("#define TABLE 1\\n")
+if os.path.getmtime("data/message.in") > os.path.getmtime("tiny/message.py"):
+    shutil.copyfile("data/message.in", "tiny/message.py")
+"""
+_NUMBER = "#include <{header}>\nint {name}(void) {{ return {macro}; }}\n"
+_TEXT = "#include <{name}>\nconst char *{name}(void) {{ return TEXT; }}\n"
+PARTS = {
+    "answer": _NUMBER.format(name="answer", header="value.h", macro="VALUE"),
+    "outside": _NUMBER.format(name="outside", header="outside.h", macro="OUTSIDE"),
+    "linked": _NUMBER.format(name="linked", header="linked.h", macro="LINKED"),
+    "table": _NUMBER.format(name="table", header="table", macro="TABLE"),
+    "optional": "#if __has_include(<optional.h>)\nint optional = 2;\n#else\nint optional = 1;\n#endif\n",
+    "precompiled": "int precompiled(void) { return PRECOMPILED; }\n",
+    "embedded": '__asm__(".section .rodata\\n.inc" "bin \\"" DATA "/blob\\"\\n.text");\n',
+    "included": '__asm__(".include \\"" DATA "/numbers\\"\\n.section .rodata\\n.long NUMBER\\n.text");\n',
+    "stamped": "const char *stamped(void) { return __TIMESTAMP__ __DATE__; }\n",
+    **{name: _TEXT.format(name=name) for name in ("described", "generated", "given")},
+}
+CMAKE = """\
+cmake_minimum_required(VERSION 3.21...4.0)
+project(tiny C)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_SOURCE_DIR}/prepare.py ${CMAKE_BINARY_DIR}/made COMMAND_ERROR_IS_FATAL ANY)
+include(FetchContent)
+FetchContent_Declare(branch GIT_REPOSITORY OUTSIDE/branch GIT_TAG main)
+FetchContent_MakeAvailable(branch)
+file(GLOB sources core/*.c)
+add_library(core OBJECT ${sources} ${branch_SOURCE_DIR}/fetched.c)
+target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR}/made first core shared OUTSIDE/sdk)
+target_compile_definitions(core PRIVATE DATA="${CMAKE_SOURCE_DIR}/data")
+target_precompile_headers(core PRIVATE pch/all.h)
+python_add_library(_tiny MODULE module.c WITH_SOABI)
+target_link_libraries(_tiny PRIVATE core)
+set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON)
+install(TARGETS _tiny DESTINATION tiny)
+"""
+SETUP_PY = """\
+import glob, os, subprocess, sys
 from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
+from setuptools.command.build import build
 
-class Build(build_ext):
+class Build(build):
     def run(self):
-        subprocess.run(["cmake", "-S.", "-Bbuild"], check=True)
-        subprocess.run(["cmake", "--build", "build", "--target", "core"], check=True)
+        subprocess.run([sys.executable, "prepare.py", os.path.abspath("build/made")], check=True)
         super().run()
 
-module = Extension("tiny._tiny", ["module.c"], extra_objects=["build/libcore.a"])
-setup(packages=["tiny"], ext_modules=[module], cmdclass={"build_ext": Build})
+module = Extension(
+    "tiny._tiny",
+    ["module.c", *sorted(glob.glob("core/*.c"))],
+    include_dirs=["build/made", "first", "core", "shared", "OUTSIDE/sdk"],
+    define_macros=[("DATA", '"data"')],
+    extra_compile_args=["-include", "pch/all.h"],
+)
+setup(packages=["tiny"], ext_modules=[module], cmdclass={"build": Build})
 """
-CORE = """\
-#include <value.h>
-#include <more.h>
-#include <fetched.h>
-#include <generated.h>
-#include <outside.h>
-#if __has_include("optional.h")
-#include "optional.h"
-#else
-#define OPTIONAL 0
-#endif
-int answer(void) { return VALUE + EXTRA + MORE + FETCHED + GENERATED + OUTSIDE + OPTIONAL + READ + CHECKED + GIVEN; }
+MESON = """\
+project('tiny', 'c')
+py = import('python').find_installation(pure: false)
+made = meson.current_build_dir() / 'made'
+run_command(py, 'prepare.py', made, check: true)
+sources = run_command('sh', '-c', 'ls core/*.c', check: true).stdout().split()
+core = static_library('core', sources, c_pch: 'pch/all.h', pic: true,
+  c_args: ['-Imade', '-DDATA="../src/python/data"', '-IOUTSIDE/sdk'],
+  include_directories: ['first', 'core', 'shared'])
+py.extension_module('_tiny', 'module.c', link_whole: core, install: true, subdir: 'tiny')
+install_subdir('tiny', install_dir: py.get_install_dir())
 """
-READS = """
-find_path(MORE more.h REQUIRED)
-include(FetchContent)
-FetchContent_Declare(vendor URL ${CMAKE_SOURCE_DIR}/vendor.tar.gz)
-FetchContent_MakeAvailable(vendor)
-file(STRINGS data/read.txt read)
-include(CheckSymbolExists)
-check_symbol_exists(FAST ${CMAKE_SOURCE_DIR}/data/feature.h HAVE_FAST)
-add_custom_command(OUTPUT generated.h COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/data/template.txt generated.h)
-target_sources(core PRIVATE generated.h)
-target_include_directories(core PRIVATE ${MORE} ${vendor_SOURCE_DIR} ${CMAKE_BINARY_DIR} ${SDK})
-if(SKBUILD)
-  set_target_properties(core _tiny PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
-endif()
-target_compile_definitions(core PRIVATE READ=${read} CHECKED=$<BOOL:${HAVE_FAST}> GIVEN=$ENV{MAX_TOKENS})
-"""
-BUILD_BACKENDS = ("scikit-build-core", "setuptools")
+BUILD_FILES = {
+    "CMake": {"CMakeLists.txt": CMAKE},
+    "setuptools": {
+        "setup.py": SETUP_PY,
+        "MANIFEST.in": "include *.py *.c\ngraft core\ngraft data\ngraft first\ngraft pch\ngraft shared\ngraft tiny\n",
+    },
+    "Meson": {"meson.build": MESON},
+}
 
 
 class Awkward:
-    """One project with every such part. `changes` has a function for each kind of change."""
+    """A repository with one project in it, `made`. `changes` has a function for each kind of change."""
 
-    def __init__(self, root, build_backend, chance):
-        self.chance = chance
+    def __init__(self, folder, build_system, seed):
+        self.seed = seed
+        self.chance = chance = random.Random(seed)
+        self.build_system = build_system
+        self._numbers = itertools.count(chance.randrange(10**6))
         self._saved_header = None
-        self._numbers = iter(chance.sample(range(10, 9999), 99))
+        self.outside = Project(folder / "outside")
+        self.branch = Project(folder / "outside/branch")
+        self.repository = Project(folder / "repository")
+        self.made = Project(folder / "repository/python")
         self.changes = {
-            "FetchContent's archive": self._replace_fetched_archive,
-            "a file that configuring reads": lambda: self.made.write({"data/read.txt": str(self._number())}),
-            "a header that a check reads": self._toggle_feature,
-            "a generator's undeclared input": lambda: self._define("data/template.txt", "GENERATED"),
-            "an outside header": lambda: self._define("../sdk/outside.h", "OUTSIDE"),
-            "a passed variable": lambda: self.made.env.update(MAX_TOKENS=str(self._number())),
-            "a dependency": self._replace_dependency,
             "a header": self._edit_header,
-            "the core": lambda: self.made.replace(self._core(), "return ", f"return {self._number()} + "),
+            "a precompiled header's macro": lambda: self._define(self.made, "pch/macros.h", "PRECOMPILED"),
+            "an outside header": lambda: self._define(self.outside, "sdk/outside.h", "OUTSIDE"),
+            "a header behind a link": lambda: self._define(self.repository, "shared/linked.h", "LINKED"),
+            "a file that the assembler embeds": lambda: self.made.write({"data/blob": self._number()}),
+            "a file that the assembler includes": self._set_assembler_constant,
+            "a program of the host": lambda: self.outside.write({"generator": f"echo {self._number()}"}),
+            "a passed variable": lambda: self.made.env.update(GIVEN=self._number()),
+            "a fetched branch": self._move_branch,
+            "a header for one Python": self._hide_for_one_python,
+            "a generator's input": self._outdate_generated_file,
+            "a file's time": self._touch,
             "an old file put back": self._restore_header,
-            "a header that hides another": lambda: self._toggle("first/value.h", "#define VALUE 5\n"),
-            "an outside header that hides none": lambda: self._toggle(
-                "../sdk/optional.h", "#define OPTIONAL 3\n"
+            "a header that hides another": lambda: self._toggle(
+                self.made, "first/value.h", "#define VALUE 5\n"
             ),
-            "a C file": lambda: self._toggle("core/extra.c", "int extra = 1;\n"),
-            "a Python file": lambda: self._toggle("tiny/extra.py", ""),
-            "a rename": lambda: (root / self._core()).rename(root / f"core/core{self._number()}.c"),
-            "a define": self._toggle_define,
-            "the preset": self._change_preset,
-            "a branch": self._switch_branch,
+            "an outside header that appears": lambda: self._toggle(self.outside, "sdk/optional.h", ""),
+            "a C file": lambda: self._toggle(self.made, "core/extra.c", "int extra = 1;\n"),
+            "a Python file": lambda: self._toggle(self.made, "tiny/extra.py", "X = 1\n"),
+            "an ignored file": lambda: self._toggle(self.made, "tiny/private.py", "X = 1\n"),
+            "line endings": self._toggle_line_endings,
+            "a commit": self.repository.commit,
+            "a tag": lambda: self.repository.git("tag", "--annotate", "--message=tag", f"v{self._number()}"),
         }
-        self.made = Project(root).write(self._files(root, build_backend))
-        for kind in list(self.changes)[:7]:
-            self.changes[kind]()
-        self.made.commit()
+        self._create()
 
-    def _files(self, root, build_backend):
-        head, files = PYPROJECT, {}
-        if build_backend == "setuptools":
-            head = head.replace("scikit-build-core", "setuptools").replace(
-                "scikit_build_core.build", "setuptools.build_meta"
-            )
-            files = {
-                "setup.py": SETUP_PY,
-                "MANIFEST.in": "include *.txt *.c *.gz\ngraft core\ngraft data\ngraft first\n",
+    def _create(self):
+        head = PYPROJECT.format(*BUILD_SYSTEMS[self.build_system], list(PYTHONS))
+        scripts = {"prepare.py": PREPARE, **BUILD_FILES[self.build_system]}
+        for name, text in scripts.items():
+            self.made.write({name: text.replace("OUTSIDE", str(self.outside.root))})
+        self.made.write({f"core/{name}.c": text for name, text in PARTS.items()})
+        self.made.write(
+            {
+                "noxfile.py": "import wheelyard\n\nwheelyard.register()\n",
+                "pyproject.toml": head + CPU,
+                "module.c": MODULE,
+                "core/table": "#define TABLE 0\n",
+                "first/README": "",
+                "pch/all.h": '#ifndef ALL\n#define ALL\n#include <stddef.h>\n#include "macros.h"\n#endif\n',
+                "tiny/__init__.py": "from ._tiny import answer\n",
+                "tiny/message.py": "",
             }
-        table = f"""
-[tool.wheelyard]
-pythons = ["3.12"]
-environment-pass = ["MAX_TOKENS", "CCACHE_DIR"]
-dependencies.more = {{ archive = "../more.zip", sha256 = "{"0" * 64}" }}
-{CPU}preset = "release"
-defines.SDK = "{root.parent}/sdk"
-"""
-        files |= {"pyproject.toml": head + table, "CMakePresets.json": presets(), "data/feature.h": ""}
-        return FILES | files | {"CMakeLists.txt": CMAKE + READS, "core/core.c": CORE}
+        )
+        self.repository.write({".gitignore": "private.py\n__pycache__\n"})
+        for kind in list(self.changes)[:11]:
+            self.changes[kind]()
+        (self.made.root / "shared").symlink_to("../shared")
+        self.repository.commit()
 
     def _number(self):
-        return next(self._numbers)
+        return str(next(self._numbers))
 
-    def _core(self):
-        return next(self.made.root.glob("core/core*.c")).relative_to(self.made.root).as_posix()
+    def _define(self, folder, name, macro):
+        folder.write({name: f"#define {macro} {self._number()}\n"})
 
-    def _define(self, file, name):
-        self.made.write({file: f"#define {name} {self._number()}\n"})
-
-    def _toggle(self, name, text):
-        path = self.made.root / name
+    def _toggle(self, folder, name, text):
+        path = folder.root / name
         if path.exists():
             path.unlink()
         else:
-            self.made.write({name: text})
+            folder.write({name: text})
 
-    def _toggle_feature(self):
-        self.made.write({"data/feature.h": "" if self.made.read("data/feature.h") else "#define FAST 1\n"})
+    def _set_assembler_constant(self):
+        self.made.write({"data/numbers": f".set NUMBER, {self._number()}\n"})
 
-    def _toggle_define(self):
-        line = "defines.EXTRA = 7\n"
-        text = self.made.read("pyproject.toml")
-        self.made.write({"pyproject.toml": text.replace(line, "") if line in text else text + line})
+    def _move_branch(self):
+        self.branch.write({"fetched.c": f"int fetched = {self._number()};\n"}).commit()
 
-    def _replace_fetched_archive(self):
-        archive = wheels.tarred({"fetched.h": f"#define FETCHED {self._number()}\n", "README": ""})
-        self.made.write({"vendor.tar.gz": gzip.compress(archive, mtime=0)})
+    def _hide_for_one_python(self):
+        self.made.write({"data/hidden-for": self.chance.choice([*PYTHONS, "none"])})
 
-    def _replace_dependency(self):
-        archive = wheels.zipped({"include/more.h": f"#define MORE {self._number()}", "README": ""})
-        old = self.made.read("pyproject.toml").split('sha256 = "')[1][:64]
-        self.made.write({"../more.zip": archive}).replace("pyproject.toml", old, wheels.sha256(archive))
+    def _outdate_generated_file(self):
+        self.made.write({"data/message.in": f"X = {self._number()}\n"})
+        an_hour_ago = time.time() - 3600
+        os.utime(self.made.root / "tiny/message.py", (an_hour_ago, an_hour_ago))
+
+    def _touch(self):
+        when = 1_700_000_000 + int(self._number())
+        os.utime(self.made.root / "core/stamped.c", (when, when))
+
+    def _toggle_line_endings(self):
+        text = (self.made.root / "tiny/__init__.py").read_bytes()
+        other = text.replace(b"\r", b"") if b"\r" in text else text.replace(b"\n", b"\r\n")
+        self.made.write({"tiny/__init__.py": other})
 
     def _edit_header(self):
         header = self.made.root / "core/value.h"
-        self._saved_header = self._saved_header or (header.read_bytes(), header.stat())
-        self._define("core/value.h", "VALUE")
+        if header.exists():
+            self._saved_header = self._saved_header or (header.read_bytes(), header.stat())
+        self._define(self.made, "core/value.h", "VALUE")
 
     def _restore_header(self):
         if not self._saved_header:
             self._edit_header()
+            return
         (data, status), self._saved_header = self._saved_header, None
         (self.made.root / "core/value.h").write_bytes(data)
         os.utime(self.made.root / "core/value.h", ns=(status.st_atime_ns, status.st_mtime_ns))
-
-    def _change_preset(self):
-        variables = self.chance.choice([{"EXTRA": "3"}, {"CMAKE_BUILD_TYPE": "MinSizeRel"}])
-        self.made.write({"CMakePresets.json": presets(**variables)})
-
-    def _switch_branch(self):
-        self._edit_header()
-        self.made.commit().git("checkout", "--quiet", "-B", f"b{self._number()}")
-        self.made.git("checkout", "HEAD~1", "--", "core/value.h")

@@ -61,7 +61,7 @@ paths = ["core/**"]
 command = "echo Tiny > {output}/index.html"
 
 [tool.wheelyard.ci]
-install = ["wheelyard"]
+install = ["./wheelyard"]
 """
 # The sessions in order, with their options.
 STOPS = [

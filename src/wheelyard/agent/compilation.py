@@ -1,8 +1,9 @@
 """All that one compilation depends on, found by asking the compiler itself.
 
-The preprocessor runs on every compilation, and reads headers as text even where a precompiled one exists. So a
-header that has appeared or hides another, a changed macro and a time macro all show in its output. Whatever would
-not show there makes the compilation uncacheable.
+The preprocessor runs on every compilation. So a header that has appeared or hides another, a changed macro and a time
+macro all show in its output. Whatever would not show there makes the compilation uncacheable.
+
+This module is imported once for each compilation, so it avoids the standard library's slower modules.
 """
 
 from __future__ import annotations
@@ -14,9 +15,8 @@ import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 # With these options, the compiler looks for files or programs by itself, or records its whole command line.
 _UNSEEN_INPUTS = re.compile(
@@ -28,7 +28,9 @@ _PREPROCESSOR_OPTION = re.compile(r"-([IDU]|isystem|iquote|idirafter|include(?!-
 _DEPENDENCY_SWITCH = re.compile(r"-(MM?D|MP|Wp,-MM?D,[^,]*)")
 _PASSES_NEXT_WORD_ON = re.compile(r"-X[\w-]+|-mllvm")
 _LINE_MARKER = re.compile(rb'(\n# \d+ )"(.*)"')
+_PRECOMPILED_HEADER = re.compile(rb'#pragma GCC pch_preprocess "(.*)"')
 _DIRECTIVE = re.compile(rb"\n[ \t]*#.*")
+_NUMERIC_ESCAPE = re.compile(rb"\\(?:[01]?[0-7]{2}|x[0-7][0-9A-Fa-f])")
 _BETWEEN_STRINGS = re.compile(rb'"\s*"')
 # The assembler has two directives that read a file.
 _ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
@@ -39,8 +41,7 @@ class UncacheableError(Exception):
     """The result could depend on something that no key would hold."""
 
 
-@dataclass(frozen=True)
-class Compilation:
+class Compilation(NamedTuple):
     """One source file, compiled to one object."""
 
     output: str
@@ -75,32 +76,62 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
     output, for_preprocessor, others = _split(list(expanded(arguments)))
     if has_unseen_inputs(others):
         raise UncacheableError
-    if Path(compiler).name == "nvcc":
+    is_cuda = Path(compiler).name == "nvcc"
+    if is_cuda:
         identity = _output([compiler, "--version"])
         text = _preprocess_cuda(compiler, for_preprocessor)
     else:
         identity = _identity(compiler, others)
-        text = _output([compiler, *for_preprocessor, *_dependency_defaults(for_preprocessor, output), "-E"])
+        # GCC then takes macros from a precompiled header, as the compilation will, and names it in place of its code.
+        precompiled = ["-fpch-preprocess"] if b"gcc version" in identity else []
+        dependencies = _dependency_defaults(for_preprocessor, output)
+        text = _output([compiler, *for_preprocessor, *dependencies, *precompiled, "-E"])
+    text = _PRECOMPILED_HEADER.sub(lambda match: _key_of_precompiled(match[1], job_folder), text)
+
     # The parts are code, a marker's line number, and its file, in turn.
     parts = _LINE_MARKER.split(b"\n" + text)
     code = b"".join(parts[::3])
-    if _ASSEMBLER_READS.search(_BETWEEN_STRINGS.sub(b"", code)) or _MODULE_IMPORT.search(code):
+    if _assembler_reads_a_file(code) or _MODULE_IMPORT.search(code):
         raise UncacheableError
-    names = {name: os.fsdecode(codecs.escape_decode(name)[0]) for name in parts[2::3]}
+    names = {escaped: _unescaped(escaped) for escaped in dict.fromkeys(parts[2::3])}
     files = [name for name in names.values() if Path(name).is_file()]
     # A compiler prints nothing for plain assembly, or for a file that is preprocessed already.
     if not files or files[0] not in others:
         raise UncacheableError
-    portable = {raw: os.fsencode(_portable(name, job_folder)) for raw, name in names.items()}
-    parts[2::3] = [portable[raw] for raw in parts[2::3]]
+    if is_cuda:
+        _write_dependencies(for_preprocessor, output, files)
+
+    portable = {escaped: os.fsencode(_portable(name, job_folder)) for escaped, name in names.items()}
+    parts[2::3] = [portable[escaped] for escaped in parts[2::3]]
     key = hashlib.sha256(b"\0".join(parts))
     key.update(os.fsencode(_portable("\0".join([compiler, os.fsdecode(identity), *others]), job_folder)))
     for name in files:
         key.update(hashlib.sha256(_layout(name)).digest())
-    if Path(compiler).name == "nvcc":
-        _write_dependencies(for_preprocessor, output, files)
     options = [word for word in _without_language(others) if word != files[0]]
     return Compilation(output, options, files, key.hexdigest())
+
+
+def _assembler_reads_a_file(code: bytes) -> bool:
+    """Inline assembly reaches the assembler with its escapes decoded and its strings joined."""
+    decoded = _NUMERIC_ESCAPE.sub(lambda match: codecs.escape_decode(match[0])[0], code)
+    return bool(_ASSEMBLER_READS.search(_BETWEEN_STRINGS.sub(b"", decoded)))
+
+
+def note_of_precompiled(header: str, job_folder: str) -> Path:
+    """Give the file that holds the key which a precompiled header was made with. Its own bytes differ on every run."""
+    status = Path(header).stat()
+    return Path(job_folder, "precompiled", f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}")
+
+
+def _key_of_precompiled(escaped_name: bytes, job_folder: str) -> bytes:
+    note = note_of_precompiled(_unescaped(escaped_name), job_folder)
+    if not note.exists():
+        raise UncacheableError
+    return note.read_bytes()
+
+
+def _unescaped(name: bytes) -> str:
+    return os.fsdecode(codecs.escape_decode(name)[0])
 
 
 def _split(words: list[str]) -> tuple[str, list[str], list[str]]:

@@ -7,7 +7,6 @@ again, which runs the build's own command unchanged.
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import subprocess
@@ -41,7 +40,7 @@ def is_self_contained(job_folder: Path, sha256: str) -> bool:
 
 def _launch(job_folder: Path, ccache: str, sccache: str, command: Sequence[str]) -> int:
     compiler, *arguments = command
-    if any("cmTC_" in word for word in arguments) or not _precompiled_headers_are_current(job_folder):
+    if any("cmTC_" in word for word in arguments):
         return _call(command)  # CMake's trial compilations have random paths, and would never be found again
     started = time.time_ns()
     try:
@@ -53,6 +52,7 @@ def _launch(job_folder: Path, ccache: str, sccache: str, command: Sequence[str])
             "command": [sccache, *command] if sccache else command,
             "output": described.output,
             "files": described.files,
+            "key": described.key,
             "started": started,
             "job_folder": str(job_folder),
         }
@@ -86,22 +86,13 @@ def _compile(env: Mapping[str, str]) -> int:
     code = _call(call["command"], env)
     if code:
         return 1 if code == _DO_NOT_KEEP else code
-    times = {str(Path(name).absolute()): _changed_at(name) for name in call["files"]}
+    if max(map(_changed_at, call["files"])) > call["started"]:
+        return _DO_NOT_KEEP
     with Path(call["output"]).open("rb") as output:
-        is_precompiled_header = output.read(4) in _PRECOMPILED_HEADER
-    if is_precompiled_header:
-        name = hashlib.sha256(os.fsencode(Path(call["output"]).absolute())).hexdigest()
-        note = Path(call["job_folder"], "precompiled", name)
-        note.parent.mkdir(exist_ok=True)
-        note.with_suffix(".new").write_text(json.dumps(times), "utf-8")
-        note.with_suffix(".new").replace(note.with_suffix(".json"))
-    return _DO_NOT_KEEP if is_precompiled_header or max(times.values()) > call["started"] else 0
-
-
-def _precompiled_headers_are_current(job_folder: Path) -> bool:
-    """A key is made from the headers' text, and would not describe an object that came from an outdated one."""
-    notes = (json.loads(note.read_text("utf-8")) for note in job_folder.glob("precompiled/*.json"))
-    return all(_changed_at(name) == then for times in notes for name, then in times.items())
+        if output.read(4) not in _PRECOMPILED_HEADER:
+            return 0
+    commands.write(compilation.note_of_precompiled(call["output"], call["job_folder"]), call["key"])
+    return _DO_NOT_KEEP
 
 
 def _changed_at(name: str) -> int:

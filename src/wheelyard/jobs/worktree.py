@@ -132,7 +132,6 @@ class WorkTree:
         files.remove(state_file)  # a build that is killed leaves none
         if from_nothing:
             files.remove(self.build)
-            files.remove(self.folder / "precompiled")
         if source.after_hook:
             files.remove(self.checkout)
             shutil.copytree(source.after_hook, self.checkout, symlinks=True)

@@ -1,0 +1,230 @@
+"""Each thing that ccache and sccache say they cannot see is keyed or not cached, with the real compiler and ccache."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support import languages
+from support.projects import CMAKE, Project, empty_compiler_cache
+from wheelyard.config.model import Config
+from wheelyard.jobs import agent_process
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.gcc import Gcc
+from wheelyard.toolchains.pinned import conda
+
+
+@pytest.fixture(scope="module")
+def tools():
+    client = conda.Conda(Config())
+    compilers = Gcc(client, Platform.parse("manylinux2014_x86_64"), conda.GCC)._wrappers()
+    return compilers, client.install(conda.programs("ccache")) / "bin/ccache"
+
+
+class Job(Project):
+    """A folder in which commands are run through the launcher, and again without it."""
+
+    def __init__(self, root, tools):
+        super().__init__(root)
+        compilers, ccache = tools
+        install = f"from wheelyard_agent import launcher as m; m.install(m.Path({str(root)!r}), {str(ccache)!r}, '')"
+        subprocess.run([sys.executable, "-Bc", install], cwd=agent_process.agent_folder(), check=True)
+        self._launcher = root / "cache/launcher"
+        self.env = {
+            "PATH": f"{root}/bin:{compilers}:{os.defpath}",
+            "CCACHE_DIR": str(root.parent / "ccache"),
+            "CCACHE_STATSLOG": str(root / "statistics"),
+            "CCACHE_NOHASHDIR": "1",
+            "WHEELYARD_TREE": str(root),
+        }
+
+    def run(self, command, *, cached=True):
+        words = [self._launcher] if cached else []
+        subprocess.run([*words, *command.split()], cwd=self.root, env=self.env, check=True)
+
+    def compile(self, command):
+        """Says whether the cache answered. The object must be the compiler's own, either way."""
+        self.write({"statistics": ""}).run(f"{command} -c -o a.o")
+        through_cache = (self.root / "a.o").read_bytes()
+        self.run(f"{command} -c -o a.o", cached=False)
+        assert through_cache == (self.root / "a.o").read_bytes()
+        return "cache_hit" in self.read("statistics")
+
+
+@pytest.fixture
+def job(tmp_path, tools):
+    return Job(tmp_path / "job", tools)
+
+
+def test_another_folder_shares_an_object_though_it_has_other_unused_options_and_macros(job, tmp_path, tools):
+    other = Job(tmp_path / "other", tools)
+    for number, each in enumerate((job, other)):
+        text = '#include "config.h"\nconst char *name = __FILE__;\n'
+        each.write({"a.c": text, "config.h": f"#define UNUSED {number}\n"})
+        assert each.compile(f"gcc -g -DPYTHON={number} -I/python{number} {each.root}/a.c") == bool(number)
+
+
+def test_a_folder_that_is_compiled_in_is_the_jobs_own(job, tmp_path, tools):
+    for each in (job, Job(tmp_path / "other", tools)):
+        each.write({"a.c": "const char *folder = FOLDER;\n"})
+        assert not each.compile(f'gcc -DFOLDER="{each.root}" a.c')
+
+
+def test_a_hit_writes_the_jobs_own_dependency_file(job):
+    job.write({"a.c": '#include "a.h"\n', "a.h": ""}).run("gcc -MMD -c a.c -o a.o")
+    expected = job.read("a.d")
+    (job.root / "a.d").unlink()
+    job.run("gcc -MMD -c a.c -o a.o")
+    assert (job.read("a.d"), "cache_hit" in job.read("statistics")) == (expected, True)
+
+
+INCLUDES_X = {"a.c": "#include <x>\nint x = X;\n", "second/x": "#define X 1\n"}
+COLUMN = "#include <source_location>\nint f() { %s return std::source_location::current().column(); }\n"
+WRAPPER = '#!/bin/sh\nexec gcc {} "$@"\n'
+
+
+@pytest.mark.parametrize(
+    ("command", "before", "after"),
+    [
+        pytest.param(
+            "gcc -Ifirst -Isecond a.c", INCLUDES_X, {"first/x": "#define X 2\n"}, id="a hiding header"
+        ),
+        pytest.param(
+            "gcc -I. a.c",
+            {"a.c": "#if __has_include(<y>)\nint y;\n#endif\n"},
+            {"y": ""},
+            id="a header that appears",
+        ),
+        pytest.param("g++ -std=c++20 a.cpp", {"a.cpp": COLUMN % ""}, {"a.cpp": COLUMN % "  "}, id="a column"),
+        pytest.param(
+            "gcc @options a.c",
+            {"a.c": "int f(int x) { return x * 2; }\n", "options": "-O0"},
+            {"options": "-O2"},
+            id="a response file",
+        ),
+        pytest.param(
+            "mycc a.c",
+            {
+                "a.c": "int f(int x) { return x * 2; }\n",
+                "bin/mycc": WRAPPER.format("$(cat flags)"),
+                "flags": "-O1",
+            },
+            {"flags": "-O2"},
+            id="what a wrapper adds",
+        ),
+    ],
+)
+def test_a_change_is_keyed(job, command, before, after):
+    job.write(before)
+    for program in job.root.glob("bin/*"):
+        program.chmod(0o755)
+    assert [job.compile(command), job.compile(command)] == [False, True]
+    assert not job.write(after).compile(command)
+
+
+def test_time_macros_are_keyed(job):
+    job.write({"a.c": "const char *when = __DATE__ __TIME__ __TIMESTAMP__;\n"})
+    job.env["SOURCE_DATE_EPOCH"] = "1700000000"
+    assert [job.compile("gcc a.c"), job.compile("gcc a.c")] == [False, True]
+    os.utime(job.root / "a.c", (1, 1))
+    assert not job.compile("gcc a.c")
+    job.env["SOURCE_DATE_EPOCH"] = "1800000000"
+    assert not job.compile("gcc a.c")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("a.s", '.include "data"\n', ""),
+        ("a.S", '.INCBIN "data"\n', ""),
+        ("a.anything", '.include "data"\n', "-x assembler"),
+        ("a.i", '__asm__(".incbin \\"data\\"");\n', ""),
+        ("a.c", '__asm__(".include \\"data\\"");\n', ""),
+        ("a.c", '#define D(x) "." #x\n__asm__(D(incbin)\n"\\t\\"data\\"");\n', ""),
+        ("a.c", '__asm__("\\056incbin \\"data\\"");\n', ""),
+        ("a.c", "int a;\n", "-Wa,data"),
+    ],
+)
+def test_what_the_assembler_reads_is_never_stale(job, name, text, options):
+    for number in (1, 2):
+        job.write({name: text, "data": f".byte {number}\n"})
+        assert not job.compile(f"gcc {options} {name}")
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["-fprofile-use -Wno-missing-profile", "-std=c++20 -fmodules-ts", "-Btools/", "-specs=own.specs"],
+)
+def test_an_option_that_reads_other_files_is_never_cached(job, options):
+    job.write({"a.cpp": "int a;\n", "own.specs": ""})
+    assert [job.compile(f"g++ {options} a.cpp") for _ in range(2)] == [False, False]
+
+
+PRECOMPILE = "gcc -x c-header -c all.h -o all.h.gch"
+
+
+@pytest.mark.parametrize("text", ["#define X {}\n", "enum {{ X = {} }};\n"])
+def test_a_precompiled_header_is_keyed_by_what_it_was_made_from(job, text):
+    hits = []
+    for number in (1, 1, 2):
+        job.write({"a.c": "int x = X;\n", "all.h": text.format(number)}).run(PRECOMPILE)
+        hits.append(job.compile("gcc -include all.h a.c"))
+    assert hits == [False, True, False]
+
+
+def test_an_outdated_precompiled_header_leaves_no_object_for_the_new_text(job):
+    job.write({"a.c": "int x = X;\n", "all.h": "enum { X = 1 };\n"}).run(PRECOMPILE)
+    job.write({"all.h": "enum { X = 2 };\n"}).compile("gcc -include all.h a.c")
+    job.run(PRECOMPILE)
+    assert not job.compile("gcc -include all.h a.c")
+
+
+def test_a_precompiled_header_of_unknown_origin_is_never_cached(job):
+    job.write({"a.c": "int x = X;\n", "all.h": "enum { X = 1 };\n"}).run(PRECOMPILE, cached=False)
+    assert [job.compile("gcc -include all.h a.c") for _ in range(2)] == [False, False]
+
+
+def test_a_header_that_changes_during_a_compilation_leaves_no_object(job):
+    script = '#!/bin/sh\ncase "$*" in *"-o a.o") [ -e changed ] || { sleep 0.1; cp new changed; cp new x; };; esac\nexec gcc "$@"\n'
+    job.write({"a.c": '#include "x"\n', "x": "int x = 1;\n", "new": "int x = 2;\n", "bin/mycc": script})
+    (job.root / "bin/mycc").chmod(0o755)
+    job.run("mycc a.c -c -o a.o")
+    assert not job.write({"x": "int x = 1;\n"}).compile("mycc a.c")
+
+
+def test_the_compilers_errors_and_exit_code_come_through(job, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        job.write({"a.c": "int x = undeclared;\n"}).run("gcc -c a.c -o a.o")
+    assert capfd.readouterr().err.count("error:") == 1
+
+
+def test_cmakes_core_with_a_precompiled_header_compiles_once(tiny, route):
+    cmake = CMAKE + "target_precompile_headers(core PRIVATE core/value.h)\n"
+    made = tiny(pythons=("3.12", "3.13"), files={"CMakeLists.txt": cmake})
+    cells = made.build(route, env=empty_compiler_cache()).cells.values()
+    assert [cell["details"]["cache_hits"] for cell in cells] == [0, 1]
+
+
+def test_mesons_core_with_a_precompiled_header_compiles_once(tmp_path):
+    script = """\
+project('tiny', 'c')
+core = static_library('core', 'core/core.c', c_pch: 'pch/all.h', include_directories: 'core', pic: true)
+import('python').find_installation(pure: false).extension_module('_tiny', 'module.c', link_with: core, install: true)
+"""
+    files = {"meson.build": script, "pch/all.h": "#define EXTRA 1\n"}
+    made = languages.with_backend(
+        tmp_path / "tiny", "meson-python", "mesonpy", files, pythons=("3.12", "3.13")
+    )
+    cells = made.build(env=empty_compiler_cache()).cells.values()
+    assert [cell["details"]["cache_hits"] for cell in cells] == [0, 1]
+
+
+def test_a_ccache_that_the_build_finds_for_itself_keeps_nothing(tiny, tools, tmp_path):
+    cmake = CMAKE + f"set_target_properties(core PROPERTIES C_COMPILER_LAUNCHER {tools[1]})\n"
+    made = tiny(top=f'environment.CCACHE_DIR = "{tmp_path}/ccache"', files={"CMakeLists.txt": cmake})
+    made.write({"core/core.c": '__asm__(".include \\"../src/core/k\\"");\n'})
+    for number in (1, 2):
+        text = f".text\n.globl answer\n.hidden answer\nanswer: movl ${number}, %eax\nret\n"
+        made.write({"core/k": text}).build()
+        assert made.evaluate() == str(number)

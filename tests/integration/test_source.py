@@ -1,0 +1,117 @@
+"""A build sees the checkout's files, times and git repository, and nothing that git ignores is released."""
+
+import os
+import tarfile
+
+import pytest
+
+from support import languages
+from support.projects import CMAKE, CPU, UNITTEST, Project
+
+ASKS_GIT = """
+foreach(folder . core)
+  execute_process(COMMAND git describe --tags --dirty WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/${folder} OUTPUT_VARIABLE answer)
+  string(APPEND answers ${answer})
+endforeach()
+execute_process(COMMAND git status --porcelain WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE status)
+file(WRITE ${CMAKE_BINARY_DIR}/git.txt "${answers}${status}")
+install(FILES ${CMAKE_BINARY_DIR}/git.txt DESTINATION tiny)
+"""
+NO_TESTS_IN_THE_SDIST = '[tool.scikit-build]\nsdist.exclude = ["tests"]\n'
+
+
+def in_sdist(made):
+    (archive,) = made.wheelhouse.glob("*.tar.gz")
+    with tarfile.open(archive) as opened:
+        return {name.partition("/")[2] for name in opened.getnames()}
+
+
+@pytest.mark.parametrize("folder", [".", "bindings/python"])
+def test_a_build_gets_gits_answers_about_the_checkout_and_its_submodule(tmp_path, route, folder):
+    repository = Project(tmp_path / "repository").write({".gitignore": "__pycache__\n"})
+    made = Project.tiny(repository.root / folder, CPU + NO_TESTS_IN_THE_SDIST)
+    made.append("CMakeLists.txt", ASKS_GIT)
+    core = Project((made.root / "core").rename(tmp_path / "core")).commit()
+    core.git("tag", "core-7")
+    repository.commit().git("submodule", "add", core.root, os.path.normpath(f"{folder}/core"))
+    repository.commit().git("tag", "v1.0")
+    made.build(route)
+    assert made.members()["tiny/git.txt"] == b"v1.0\ncore-7\n"
+    made.append("core/core.c", "").build(route)
+    assert made.members()["tiny/git.txt"].startswith(b"v1.0-dirty\ncore-7-dirty\n")
+
+
+def test_before_all_and_before_build_can_ask_git_in_a_container(tiny, image):
+    hooks = (
+        'before-all = "git describe --tags > tiny/all"\nbefore-build = "git describe --tags > tiny/build"\n'
+    )
+    made = tiny(f"{CPU}[tool.cibuildwheel]\n{hooks}").commit()
+    made.git("tag", "v1.0")
+    made.build(f"--route cibuildwheel --image {image}")
+    assert [made.members()[f"tiny/{name}"] for name in ("all", "build")] == [b"v1.0\n"] * 2
+
+
+def test_a_version_that_setup_py_asks_git_for_is_released(tmp_path):
+    setup = """\
+import email, os, subprocess
+from setuptools import setup
+if os.path.exists("PKG-INFO"):
+    version = email.message_from_file(open("PKG-INFO"))["Version"]
+else:
+    version = subprocess.run(["git", "describe", "--tags"], capture_output=True, text=True).stdout.strip() or "0"
+setup(version=version, packages=[])
+"""
+    made = languages.with_backend(
+        tmp_path / "tiny", "setuptools", "setuptools.build_meta", {"setup.py": setup}
+    )
+    made.replace("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]').commit().git("tag", "v2.5")
+    made.nox("sdist", "--check-later")
+    assert (made.wheelhouse / "tiny-2.5.tar.gz").is_file()
+
+
+def test_an_sdist_that_builds_only_in_a_checkout_fails(tiny):
+    needs_git = "execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)"
+    made = tiny(files={"CMakeLists.txt": CMAKE + needs_git}).commit()
+    (step,) = made.nox("sdist", fails=True).report["steps"]
+    assert (step["step"], step["message"].split(",")[0]) == ("sdist", "from the sdist alone")
+
+
+def test_no_link_brings_an_ignored_or_outside_file_into_the_sdist(tmp_path):
+    repository = Project(tmp_path / "repository")
+    repository.write({".gitignore": ".env\n", "shared/a.h": "", "shared/.env": "", "../private/key": ""})
+    made = Project.tiny(repository.root / "python")
+    links = {"shared": "../shared", "top": "..", "private": "../../private", "absent": "/no/such/folder"}
+    for name, target in links.items():
+        (made.root / name).symlink_to(target)
+    repository.commit()
+    made.nox("sdist", "--check-later")
+    names = in_sdist(made)
+    assert "shared/a.h" in names
+    assert [name for name in names if name.endswith((".env", "key", "absent"))] == []
+
+
+@pytest.mark.parametrize("backend", ["scikit-build-core", "meson-python"])
+def test_an_untracked_file_reaches_a_trial_build_and_is_not_published(tiny, tmp_path, backend):
+    made = tiny() if backend == "scikit-build-core" else languages.meson(tmp_path / "tiny")
+    made.write({".gitignore": "ignored\n"}).commit().write({".env": "", "ignored": "", "venv/pyvenv.cfg": ""})
+    made.nox("sdist", "--check-later")
+    assert in_sdist(made) & {".env", "ignored", "venv/pyvenv.cfg"} == {".env"}
+    run = made.nox("publish", fails=True)
+    assert "differ from the commit's" in run.report["error"]
+    assert "| .env" in run.stderr
+
+
+def test_a_personal_preset_that_git_ignores_is_built_by_native(tiny):
+    preset = '{"version": 6, "configurePresets": [{"name": "mine"}]}'
+    made = tiny(
+        CPU + UNITTEST, files={".gitignore": "CMakeUserPresets.json\n", "CMakeUserPresets.json": preset}
+    )
+    assert made.commit().nox("native(mine)").report["presets"][0]["details"]["tests"] == {"ctest": 1}
+
+
+def test_a_wheel_with_a_passed_secret_fails_and_is_not_kept(tiny):
+    leak = 'file(WRITE ${CMAKE_BINARY_DIR}/info "$ENV{SDK_TOKEN}")\ninstall(FILES ${CMAKE_BINARY_DIR}/info DESTINATION tiny)\n'
+    made = tiny(top='environment-pass = ["SDK_TOKEN"]', files={"CMakeLists.txt": CMAKE + leak})
+    run = made.build(env={"SDK_TOKEN": "made-up-123456"}, fails=True)
+    assert "tiny/info: it holds the value of SDK_TOKEN" in run.stderr
+    assert list(made.wheelhouse.rglob("*.whl")) == []
