@@ -7,6 +7,8 @@ from wheelyard.plan.sessions import parts_of
 from wheelyard.sessions import runner
 from wheelyard.sessions.services import Services
 
+AT_A_COMMIT = f"wheelyard @ git+https://example.invalid/w@{'0' * 40}"
+
 
 def load_plan(made):
     return Plan(project.load(made.root))
@@ -39,7 +41,6 @@ def pipeline_of(made, options="", **changes):
         "own_image": services.images.own_image,
         "noxfile_folder": made.root,
         "session_prefix": "",
-        "requirements": ["wheelyard"],
-        "version_from_git": False,
+        "requirements": [AT_A_COMMIT],
     }
     return Pipeline(**(usual | changes))

@@ -8,10 +8,12 @@ import yaml
 
 from support import golden
 from support.projects import LINUX, Project
-from support.runs import pipeline_of
+from support.runs import AT_A_COMMIT, pipeline_of, run_session
+from wheelyard.base import own_requirement
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci import workflows
 from wheelyard.ci.providers.github_pins import ACTIONS
+from wheelyard.source import late_tags
 
 WORKFLOW = ".github/workflows/wheelyard.yml"
 TEMPLATE = "azure-pipelines-template.yml"
@@ -193,3 +195,74 @@ def test_a_project_that_moves_keeps_its_workflow(tmp_path):
     Project(tmp_path).commit()
     write(made)
     assert write(Project(made.root.rename(tmp_path / "after"))) == ["wheelyard.yml"]
+
+
+def test_every_job_fetches_the_whole_history(workflow_of):
+    steps = [step for job in workflow_of('ci.publish = "pypi"').values() for step in job["steps"]]
+    checkouts = [step for step in steps if step.get("uses", "").startswith("actions/checkout@")]
+    assert {step["with"].get("fetch-depth") for step in checkouts} == {0}
+
+
+def test_on_github_every_later_job_is_told_the_tags_that_plan_saw(workflow_of):
+    jobs = workflow_of('ci.publish = "pypi"')
+    assert "tags" in jobs.pop("plan")["outputs"]
+    told = {job["env"][late_tags.VARIABLE] for job in jobs.values()}
+    assert told == {"${{ needs.plan.outputs.tags }}"}
+
+
+def test_on_azure_every_later_job_is_told_the_tags_that_plan_saw(workflow_of):
+    _, *later = workflow_of(BOTH, TEMPLATE)
+    told = {job["variables"][late_tags.VARIABLE] for job in later}
+    assert told == {"$[ dependencies.plan.outputs['plan.tags'] ]"}
+
+
+@pytest.fixture
+def ci(tiny, monkeypatch):
+    """Runs `ci` with a wheelyard that came from an index. Gives its error, and the workflow if there is one."""
+    monkeypatch.setattr(own_requirement, "as_installed", lambda: "")
+
+    def run(install=(), in_noxfile=()):
+        made = tiny(top=f"ci.install = {list(install)}")
+        made.write({"noxfile.py": f"# /// script\n# dependencies = {list(in_noxfile)}\n# ///\n"})
+        monkeypatch.chdir(made.root)
+        error = run_session(made, "ci").data.get("error", "")
+        return error, made.read(WORKFLOW) if (made.root / WORKFLOW).exists() else ""
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("install", "in_noxfile"),
+    [
+        ([], []),
+        ([], ["nox", "wheelyard>=1"]),
+        (["wheelyard==1"], [AT_A_COMMIT]),
+        (["--extra-index-url", "https://own.invalid/", "wheelyard"], []),
+        (["--find-links", "vendor", "wheelyard"], []),
+    ],
+    ids=["no address is known", "in the noxfile", "in ci.install", "an extra index", "a folder of wheels"],
+)
+def test_no_workflow_asks_the_default_index_for_wheelyard(ci, install, in_noxfile):
+    error, workflow = ci(install, in_noxfile)
+    assert "CI would ask a public index for wheelyard" in error
+    assert workflow == ""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--index-url https://own.invalid/",
+        "--index-url=https://own.invalid/",
+        "-i https://own.invalid/",
+        "--no-index --find-links vendor",
+    ],
+)
+def test_a_workflow_may_ask_for_wheelyard_by_name_where_the_default_index_is_off(ci, options):
+    error, workflow = ci([*options.split(), "wheelyard==1"])
+    assert error == ""
+    assert f"pip install {options} wheelyard==1" in workflow
+
+
+def test_a_workflow_installs_wheelyard_from_the_noxfiles_address(ci):
+    _, workflow = ci(in_noxfile=[AT_A_COMMIT])
+    assert AT_A_COMMIT in workflow

@@ -147,7 +147,7 @@ def announced(on, tiny, tmp_path):
 
 def test_plan_announces_only_the_jobs_that_this_run_needs(announced):
     outputs = announced("linux.cpu = {}\nwindows.cpu = {}", "--backend windows.cpu")
-    assert list(outputs) == ["sdist", "build"]
+    assert list(outputs) == ["sdist", "build", "tags"]
     assert json.loads(outputs["build"])["include"] == [
         {
             "name": "windows_cpu",

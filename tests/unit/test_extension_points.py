@@ -12,7 +12,7 @@ import yaml
 
 from support.projects import LINUX
 from support.records import RecordFactory
-from support.runs import pipeline_of, run_session, services_of
+from support.runs import AT_A_COMMIT, pipeline_of, run_session, services_of
 from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, Unavailable
 from wheelyard.building.systems import registry as systems
@@ -199,6 +199,6 @@ class TestANewProvider:
         assert services_of(made).inputs.event.run_number == 9
 
     def test_writes_its_file(self, made):
-        (made.root / "noxfile.py").write_text('# /// script\n# dependencies = ["wheelyard"]\n# ///\n')
+        (made.root / "noxfile.py").write_text(f'# /// script\n# dependencies = ["{AT_A_COMMIT}"]\n# ///\n')
         assert run_session(made, "ci").data == {"changed": ["listing.yml"]}
         assert yaml.safe_load(made.read("listing.yml"))[-1] == "nox -s status"

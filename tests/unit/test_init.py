@@ -1,14 +1,16 @@
 import ast
+import importlib.metadata
 import json
 import re
 import shutil
 import tomllib
+from types import SimpleNamespace
 
 import nox.project
 import pytest
 
 from support.projects import FILES, PYPROJECT, Project
-from support.runs import load_plan
+from support.runs import AT_A_COMMIT, load_plan
 from wheelyard import cli
 from wheelyard.base import own_requirement
 
@@ -21,7 +23,7 @@ def made(tmp_path):
 
 
 def init(made):
-    assert cli.main(["init", str(made.root), "--requirement", "wheelyard==9"]) == 0
+    assert cli.main(["init", str(made.root), "--requirement", AT_A_COMMIT]) == 0
 
 
 def script_dependencies(made):
@@ -52,7 +54,7 @@ def test_numpy_gets_a_scenario_of_its_own(made):
 
 def test_a_new_noxfile_says_what_to_install(made):
     init(made)
-    assert script_dependencies(made) == ["nox", "wheelyard==9"]
+    assert script_dependencies(made) == ["nox", AT_A_COMMIT]
 
 
 def test_a_second_run_changes_nothing_and_repeats_the_next_steps(made, capsys):
@@ -81,8 +83,8 @@ if __name__ == "__main__":
     ("head", "expected"),
     [
         ("", []),
-        ('# /// script\n# dependencies = ["nox"]\n# ///\n', ["wheelyard==9", "nox"]),
-        ('# /// script\n# dependencies = [\n#   "nox",\n# ]\n# ///\n', ["wheelyard==9", "nox"]),
+        ('# /// script\n# dependencies = ["nox"]\n# ///\n', [AT_A_COMMIT, "nox"]),
+        ('# /// script\n# dependencies = [\n#   "nox",\n# ]\n# ///\n', [AT_A_COMMIT, "nox"]),
     ],
     ids=["no block", "one line", "many lines"],
 )
@@ -109,7 +111,9 @@ def test_a_session_typed_as_a_command_is_pointed_to_nox(capsys):
 
 
 def test_nothing_is_written_when_a_part_cannot_be(made, capsys):
-    assert cli.main(["init", str(made.write({"noxfile.py": "def ("}).root), "--requirement=wheelyard"]) == 1
+    assert (
+        cli.main(["init", str(made.write({"noxfile.py": "def ("}).root), "--requirement", AT_A_COMMIT]) == 1
+    )
     assert made.read("pyproject.toml") == PYPROJECT and "not valid Python" in capsys.readouterr().err
 
 
@@ -141,3 +145,49 @@ def test_it_names_its_own_nox_if_that_is_not_on_path(made, capsys, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name, **_: None)
     init(made)
     assert "-m nox -s plan" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "requirement",
+    [
+        "wheelyard",
+        "wheelyard==9",
+        " Wheelyard >= 1",
+        "wheelyard[a]",
+        "wheelyard (>=1)",
+        "wheelyard; os_name=='nt'",
+    ],
+)
+def test_a_requirement_by_name_is_refused_before_anything_is_written(made, capsys, requirement):
+    assert cli.main(["init", str(made.root), "--requirement", requirement]) == 1
+    assert "could come from a public index" in capsys.readouterr().err
+    assert (made.read("pyproject.toml"), (made.root / "noxfile.py").exists()) == (PYPROJECT, False)
+
+
+@pytest.mark.parametrize(
+    "text", [AT_A_COMMIT, "wheelyard[a] @ https://example.invalid/w.whl", "./wheelyard", "wheelyard-plugin"]
+)
+def test_an_address_or_another_name_is_no_request_for_wheelyard_by_name(text):
+    assert not own_requirement.is_by_name(text)
+
+
+def installed(monkeypatch, direct_url):
+    ours, find = SimpleNamespace(read_text=lambda name: direct_url), importlib.metadata.distribution
+    monkeypatch.setattr(
+        importlib.metadata, "distribution", lambda name: ours if name == "wheelyard" else find(name)
+    )
+
+
+def test_a_wheelyard_from_git_is_asked_for_at_its_commit_and_with_no_login(monkeypatch):
+    origin = {"url": "https://me:word@example.invalid/w", "vcs_info": {"vcs": "git", "commit_id": "0" * 40}}
+    installed(monkeypatch, json.dumps(origin))
+    assert own_requirement.as_installed() == AT_A_COMMIT
+
+
+@pytest.mark.parametrize("theirs", [[], ["nox<2"]], ids=["a new noxfile", "one with a block"])
+def test_a_wheelyard_from_an_index_is_not_added_to_a_noxfiles_dependencies(made, monkeypatch, theirs):
+    installed(monkeypatch, None)
+    if theirs:
+        made.write({"noxfile.py": f"# /// script\n# dependencies = {theirs}\n# ///\n{THEIR_NOXFILE}"})
+    assert cli.main(["init", str(made.root)]) == 0
+    assert script_dependencies(made) == theirs

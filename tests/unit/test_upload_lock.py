@@ -8,11 +8,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from support.projects import ROOT
-from support.runs import pipeline_of
+from support.runs import AT_A_COMMIT, pipeline_of
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci.upload_lock import SHIPPED, UploadLock
-
-AT_A_COMMIT = f"wheelyard @ git+https://example.invalid/w@{'0' * 40}"
 
 
 @pytest.fixture

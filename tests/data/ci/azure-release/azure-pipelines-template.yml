@@ -37,7 +37,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - bash: nox -s ci -- --check
         displayName: nox -s ci -- --check
@@ -60,6 +60,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -68,7 +69,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - bash: nox -s sdist -- --check-later
         displayName: nox -s sdist -- --check-later
@@ -103,6 +104,7 @@ jobs:
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       WHEELYARD_CACHE: $(Pipeline.Workspace)/wheelyard
     steps:
       - checkout: self
@@ -126,7 +128,7 @@ jobs:
           path: $(Pipeline.Workspace)/wheelyard/store
       - bash: mkdir -p "$WHEELYARD_CACHE"/{ccache,store}
         displayName: Make the cache's folders
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - task: DownloadPipelineArtifact@2
         inputs:
@@ -168,6 +170,7 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -176,7 +179,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - task: DownloadPipelineArtifact@2
         inputs:
@@ -211,6 +214,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       anyFailed: $[ or(in('Failed', dependencies.plan.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result), in('Canceled', dependencies.plan.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result)) ]
     steps:
       - checkout: self
@@ -220,7 +224,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - task: DownloadPipelineArtifact@2
         inputs:

@@ -55,6 +55,8 @@ stages:
             value: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
           - name: WHEELYARD_OPTIONS
             value: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+          - name: WHEELYARD_CI_TAGS
+            value: $[ stageDependencies.build.plan.outputs['plan.tags'] ]
         steps:
           - checkout: self
             clean: 'true'
@@ -65,7 +67,7 @@ stages:
             inputs: {versionSpec: '3.13'}
           - bash: python -P -m pip install --require-hashes -r wheelyard.lock
             displayName: Install wheelyard
-          - bash: python -P -m pip install --no-deps --no-build-isolation wheelyard
+          - bash: python -P -m pip install --no-deps --no-build-isolation 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
             displayName: Install wheelyard
           - task: DownloadPipelineArtifact@2
             inputs:
@@ -94,6 +96,7 @@ stages:
           WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
           PREPARE: $(matrix_prepare)
           WHEELYARD_CI_OPTIONS: $(matrix_options)
+          WHEELYARD_CI_TAGS: $[ stageDependencies.build.plan.outputs['plan.tags'] ]
         steps:
           - checkout: self
             clean: 'true'
@@ -102,7 +105,7 @@ stages:
             submodules: recursive
           - task: UsePythonVersion@0
             inputs: {versionSpec: '3.13'}
-          - bash: python -m pip install wheelyard
+          - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
             displayName: Install wheelyard
           - task: DownloadPipelineArtifact@2
             inputs:
@@ -139,6 +142,8 @@ stages:
             value: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
           - name: WHEELYARD_OPTIONS
             value: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+          - name: WHEELYARD_CI_TAGS
+            value: $[ stageDependencies.build.plan.outputs['plan.tags'] ]
         steps:
           - checkout: self
             clean: 'true'
@@ -149,7 +154,7 @@ stages:
             inputs: {versionSpec: '3.13'}
           - bash: python -P -m pip install --require-hashes -r wheelyard.lock
             displayName: Install wheelyard
-          - bash: python -P -m pip install --no-deps --no-build-isolation wheelyard
+          - bash: python -P -m pip install --no-deps --no-build-isolation 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
             displayName: Install wheelyard
           - task: DownloadPipelineArtifact@2
             inputs:
@@ -178,6 +183,7 @@ stages:
           WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
           PREPARE: $(matrix_prepare)
           WHEELYARD_CI_OPTIONS: $(matrix_options)
+          WHEELYARD_CI_TAGS: $[ stageDependencies.build.plan.outputs['plan.tags'] ]
         steps:
           - checkout: self
             clean: 'true'
@@ -186,7 +192,7 @@ stages:
             submodules: recursive
           - task: UsePythonVersion@0
             inputs: {versionSpec: '3.13'}
-          - bash: python -m pip install wheelyard
+          - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
             displayName: Install wheelyard
           - task: DownloadPipelineArtifact@2
             inputs:

@@ -63,6 +63,7 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -97,6 +98,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -137,6 +139,7 @@ jobs:
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       WHEELYARD_CACHE: $(Pipeline.Workspace)/wheelyard
     steps:
       - checkout: self
@@ -202,6 +205,7 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -251,6 +255,7 @@ jobs:
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       WHEELYARD_CACHE: $(Pipeline.Workspace)/wheelyard
       dollar: $
     steps:
@@ -333,6 +338,7 @@ jobs:
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       dollar: $
     steps:
       - checkout: self
@@ -382,6 +388,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -424,6 +431,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -456,6 +464,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -499,6 +508,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       anyFailed: $[ or(in('Failed', dependencies.plan.result, dependencies.images.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result, dependencies.build_linux_gpu.result, dependencies.verify_linux_gpu.result, dependencies.manifest.result, dependencies.store.result, dependencies.lint.result), in('Canceled', dependencies.plan.result, dependencies.images.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result, dependencies.build_linux_gpu.result, dependencies.verify_linux_gpu.result, dependencies.manifest.result, dependencies.store.result, dependencies.lint.result)) ]
     steps:
       - checkout: self

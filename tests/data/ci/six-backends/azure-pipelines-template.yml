@@ -36,7 +36,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - bash: nox -s ci -- --check
         displayName: nox -s ci -- --check
@@ -58,6 +58,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -66,7 +67,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - bash: nox -s sdist -- --check-later
         displayName: nox -s sdist -- --check-later
@@ -97,6 +98,7 @@ jobs:
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       WHEELYARD_CACHE: $(Pipeline.Workspace)/wheelyard
     steps:
       - checkout: self
@@ -120,7 +122,7 @@ jobs:
           path: $(Pipeline.Workspace)/wheelyard/store
       - bash: mkdir -p "$WHEELYARD_CACHE"/{ccache,store}
         displayName: Make the cache's folders
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - task: DownloadPipelineArtifact@2
         inputs:
@@ -161,6 +163,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -169,7 +172,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - task: DownloadPipelineArtifact@2
         inputs:
@@ -203,6 +206,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       anyFailed: $[ or(in('Failed', dependencies.plan.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result), in('Canceled', dependencies.plan.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result)) ]
     steps:
       - checkout: self
@@ -212,7 +216,7 @@ jobs:
         submodules: recursive
       - task: UsePythonVersion@0
         inputs: {versionSpec: '3.13'}
-      - bash: python -m pip install wheelyard
+      - bash: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
         displayName: Install wheelyard
       - task: DownloadPipelineArtifact@2
         inputs:

@@ -36,6 +36,7 @@ jobs:
       lint: ${{ steps.plan.outputs.lint }}
       check_release: ${{ steps.plan.outputs.check_release }}
       check_nightly: ${{ steps.plan.outputs.check_nightly }}
+      tags: ${{ steps.plan.outputs.tags }}
       release: ${{ steps.plan.outputs.release }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -55,7 +56,9 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.images) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -75,6 +78,7 @@ jobs:
     if: ${{ needs.plan.outputs.sdist }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -98,6 +102,7 @@ jobs:
       PREPARE: ${{ matrix.prepare }}
       SESSION: ${{ matrix.session }}
       WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -144,7 +149,9 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.verify) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -174,6 +181,7 @@ jobs:
       PREPARE: ${{ matrix.prepare }}
       SESSION: ${{ matrix.session }}
       WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -235,7 +243,9 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.verify_linux_gpu) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -264,6 +274,7 @@ jobs:
     if: ${{ !cancelled() && !failure() && needs.plan.outputs.manifest }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -284,6 +295,7 @@ jobs:
     runs-on: [self-hosted, linux]
     timeout-minutes: 120
     container: {image: 'python:3.13', volumes: ['/mnt:/mnt']}
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -302,6 +314,7 @@ jobs:
     if: ${{ needs.plan.outputs.lint }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -330,6 +343,7 @@ jobs:
     if: ${{ always() && github.repository_owner == 'someone' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -359,6 +373,7 @@ jobs:
     timeout-minutes: 120
     permissions: {contents: read, id-token: write}
     environment: pypi
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -378,7 +393,10 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.check_release) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {PREPARE: '${{ matrix.prepare }}', WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      PREPARE: ${{ matrix.prepare }}
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -401,6 +419,7 @@ jobs:
     timeout-minutes: 120
     permissions: {contents: read, id-token: write}
     environment: testpypi
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
@@ -420,7 +439,10 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.check_nightly) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {PREPARE: '${{ matrix.prepare }}', WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      PREPARE: ${{ matrix.prepare }}
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}

@@ -25,12 +25,13 @@ jobs:
       build: ${{ steps.plan.outputs.build }}
       verify: ${{ steps.plan.outputs.verify }}
       check_release: ${{ steps.plan.outputs.check_release }}
+      tags: ${{ steps.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
-      - run: python -m pip install wheelyard
+      - run: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - run: nox -s ci -- --check
       - id: plan
         run: nox -s plan
@@ -41,12 +42,13 @@ jobs:
     if: ${{ needs.plan.outputs.sdist }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
-      - run: python -m pip install wheelyard
+      - run: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - run: nox -s sdist -- --check-later
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         if: ${{ always() }}
@@ -64,9 +66,10 @@ jobs:
       PREPARE: ${{ matrix.prepare }}
       SESSION: ${{ matrix.session }}
       WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: echo "WHEELYARD_CACHE=$RUNNER_TEMP/wheelyard" >> "$GITHUB_ENV"
@@ -80,7 +83,7 @@ jobs:
             ${{ env.WHEELYARD_CACHE }}/store/dependency-*
           key: wheelyard-tiny-${{ matrix.name }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: wheelyard-tiny-${{ matrix.name }}-
-      - run: python -m pip install wheelyard
+      - run: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {pattern: wheelhouse-sdist-*, path: wheelhouse/incoming}
       - run: sudo apt-get update && sudo apt-get install -y qemu-user-static
@@ -110,13 +113,15 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.verify) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
-      - run: python -m pip install wheelyard
+      - run: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {pattern: 'wheelhouse-build-${{ matrix.name }}-*', path: wheelhouse/incoming}
       - run: nox -s verify
@@ -134,12 +139,13 @@ jobs:
     if: ${{ always() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
-      - run: python -m pip install wheelyard
+      - run: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {pattern: wheelhouse-*, path: wheelhouse/incoming}
       - run: nox -s status compare -- --repository=pypi
@@ -163,13 +169,14 @@ jobs:
     timeout-minutes: 120
     permissions: {contents: read, id-token: write}
     environment: pypi
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -P -m pip install --require-hashes -r wheelyard.lock
-      - run: python -P -m pip install --no-deps --no-build-isolation wheelyard
+      - run: python -P -m pip install --no-deps --no-build-isolation 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {pattern: wheelhouse-*, path: wheelhouse/incoming}
       - run: nox --script-mode=none -s publish -- --repository=pypi --yes --check-later
@@ -182,13 +189,16 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.check_release) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {PREPARE: '${{ matrix.prepare }}', WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      PREPARE: ${{ matrix.prepare }}
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
-      - run: python -m pip install wheelyard
+      - run: python -m pip install 'wheelyard @ git+https://example.invalid/w@0000000000000000000000000000000000000000'
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: {pattern: wheelhouse-*, path: wheelhouse/incoming}
       - run: sudo apt-get update && sudo apt-get install -y qemu-user-static
