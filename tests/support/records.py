@@ -1,9 +1,12 @@
 """A record factory: a wheelhouse as real steps would leave it, with no compiler and no test run."""
 
+import gzip
+
 from support import wheels
 from support.runs import services_of
 from wheelyard.audit import contents
 from wheelyard.records.kinds import SDIST_SUBJECT, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
+from wheelyard.run import gate_keys
 from wheelyard.verify import subjects
 
 SDIST_CONTENT = "the hash of the sdist's files"
@@ -52,6 +55,7 @@ class RecordFactory:
             "metadata_sha256": wheels.sha256(packed.info_files["METADATA"]),
             "first_files": packed.first_files(),
             "gate_key": self._keys.for_wheel(cell.backend),
+            "cache_key": gate_keys.named_build_settings(self._services.inputs, cell.backend, None),
             "artifacts": [self._workspace.deliver(path)],
             "route": "cibuildwheel",
             "build_type": self._services.inputs.options.build_type or "Release",
@@ -77,9 +81,11 @@ class RecordFactory:
         (native,) = (native for native in self._plan.natives if native.preset == preset)
         self._write(NativeRecord, preset, {"gate_key": self._keys.for_native(native)} | fields)
 
-    def sdist(self, version="1.0", **fields):
+    def sdist(self, version="1.0", files=None, **fields):
         path = self._workspace.work / f"{self._services.inputs.release_name('tiny')}-{version}.tar.gz"
         wheels.sdist(path)
+        if files:
+            path.write_bytes(gzip.compress(wheels.tarred(files), mtime=0))
         usual = {
             "gate_key": self._keys.for_sdist(),
             "artifacts": [self._workspace.deliver(path)],

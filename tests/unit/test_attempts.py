@@ -11,7 +11,6 @@ from support.runs import run_session, services_of
 from wheelyard.records.attempts import Attempts
 from wheelyard.records.kinds import VerifyRecord
 from wheelyard.records.place import Place
-from wheelyard.run import variable_keys
 
 CELL = "cp312-linux-cpu"
 LAPTOP, OTHER, RELEASED = Place("laptop"), Place("other"), Place()
@@ -144,13 +143,6 @@ SHOWN = {
         CELL, "latest", finished=days_ago(730)
     ),
 }
-
-
-def test_a_variable_that_only_the_tests_saw_is_noted(made, monkeypatch, tmp_path):
-    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("SAME", "1")
-    RecordFactory(made).test(CELL, "min", cache_key=variable_keys.of({"PURE": "1", "SAME": "1"}, "inherited"))
-    assert check(made).notes == ("the tests saw PURE, which you have since changed or unset",)
 
 
 @pytest.mark.parametrize("text", SHOWN)

@@ -1,15 +1,18 @@
-"""Which cells are built, which are up to date, and which share a wheel."""
+"""Which cells are built, which `--reuse` keeps, and which share a wheel."""
 
 import os
 
 import pytest
 
 from support import fake_builder, wheels
-from support.projects import presets
+from support.projects import LINUX, presets
+from support.records import RecordFactory
 from support.runs import run_session
 from wheelyard.audit.findings import Finding
-from wheelyard.base import own_code
+from wheelyard.base import terminal
 from wheelyard.base.errors import CommandError, Unavailable
+from wheelyard.building.builders.routes import Routes
+from wheelyard.building.sources import BuildSources
 from wheelyard.records.kinds import WheelRecord
 from wheelyard.records.workspace import Workspace
 
@@ -46,56 +49,40 @@ def nothing(builds, monkeypatch):
     pass
 
 
-@pytest.mark.parametrize(
-    ("change", "options", "why"),
-    [
-        (edit("core/value.h", "42", "43"), "", "core/value.h changed"),
-        (lambda builds, _: builds.made.write({"new.c": ""}), "", "new.c changed"),
-        (
-            edit("pyproject.toml", "FAST = true", "FAST = false"),
-            "",
-            "pyproject.toml changed; the define FAST changed",
-        ),
-        (variable("USE_TOKENIZERS", "OFF"), "", "the variable USE_TOKENIZERS changed"),
-        (
-            lambda _, monkeypatch: monkeypatch.setattr(own_code, "digest", lambda: "upgraded"),
-            "",
-            "wheelyard itself changed",
-        ),
-        (lambda builds, _: builds.tools.update(gcc="15"), "", "gcc 14 to 15"),
-        (nothing, "-DOTHER=1", "the -D options changed"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_changed_input_rebuilds_the_cell_and_is_named(built, monkeypatch, change, options, why):
-    change(built, monkeypatch)
-    record = built.run(options)[CELL]
-    assert list(built.jobs) == [CELL]
-    assert record.as_json()["why"] == why
-    assert f"runs again: {why}" in built.made.read(f"wheelhouse/{record.log}")
-
-
-@pytest.mark.parametrize(
-    ("change", "options", "reason"),
-    [
-        (nothing, "--force", "--force was given"),
-        (lambda builds, _: builds.made.wheels[0].unlink(), "", "is not in wheelhouse/"),
-        (lambda builds, _: builds.made.wheels[0].write_bytes(b"other"), "", "changed after it was built"),
-    ],
-    ids=["forced", "wheel deleted", "wheel altered"],
-)
-def test_a_cell_is_rebuilt_with_no_changed_input(built, monkeypatch, change, options, reason):
-    change(built, monkeypatch)
-    record = built.run(options)[CELL]
-    assert list(built.jobs) == [CELL]
-    assert reason in built.made.read(f"wheelhouse/{record.log}")
-
-
-def test_a_cell_whose_record_is_damaged_is_rebuilt(built):
-    (record,) = built.made.wheelhouse.glob("records/wheel-*")
+def damage_the_record(builds, monkeypatch):
+    (record,) = builds.made.wheelhouse.glob("records/wheel-*")
     record.write_text("{")
-    built.run()
+
+
+def test_a_cell_is_built_though_nothing_has_changed(built):
+    assert built.run()[CELL].passed
     assert list(built.jobs) == [CELL]
+
+
+REFUSED_BY_THE_GATE = {
+    "an edit": (edit("core/value.h", "42", "43"), ""),
+    "a new file": (lambda builds, _: builds.made.write({"new.c": ""}), ""),
+    "a define": (edit("pyproject.toml", "FAST = true", "FAST = false"), ""),
+    "a passed variable": (variable("GIVEN", "OFF"), ""),
+    "a -D option": (nothing, "-DOTHER=1"),
+    "another build type": (nothing, "--build-type Debug"),
+    "wheel deleted": (lambda builds, _: builds.made.wheels[0].unlink(), ""),
+    "wheel altered": (lambda builds, _: builds.made.wheels[0].write_bytes(b"other"), ""),
+    "record damaged": (damage_the_record, ""),
+    "an incremental wheel": (lambda builds, _: builds.run("--incremental"), ""),
+}
+
+
+@pytest.mark.parametrize(("change", "options"), REFUSED_BY_THE_GATE.values(), ids=REFUSED_BY_THE_GATE)
+def test_reuse_builds_a_cell_that_the_gate_would_refuse(built, monkeypatch, change, options):
+    change(built, monkeypatch)
+    assert built.run(f"--reuse {options}")[CELL].passed
+    assert list(built.jobs) == [CELL]
+
+
+def test_reuse_with_force_is_an_error(fake_builds):
+    result = run_session(fake_builds().made, "wheels-linux", "--reuse --force")
+    assert result.data["error"] == "--reuse keeps what --force repeats"
 
 
 def test_a_passed_variables_hash_is_of_no_use_on_another_machine(built, monkeypatch, tmp_path):
@@ -116,9 +103,9 @@ def test_a_passed_variables_hash_is_of_no_use_on_another_machine(built, monkeypa
     ],
     ids=["nothing", "processors", "another variable", "a declared secret", "a file's time"],
 )
-def test_a_cell_is_up_to_date_after_a_change_that_cannot_reach_it(built, monkeypatch, change, options):
+def test_reuse_keeps_a_cell_after_a_change_that_cannot_reach_it(built, monkeypatch, change, options):
     change(built, monkeypatch)
-    assert built.run(options)[CELL].passed
+    assert built.run(f"--reuse {options}")[CELL].passed
     assert built.jobs == {}
 
 
@@ -131,18 +118,18 @@ def test_one_cells_error_costs_no_other_cell(fake_builds, error, outcome):
     assert [record.outcome for record in builds.run().values()] == [outcome, "passed", "passed"]
 
 
-def test_only_the_cell_that_failed_is_built_again(fake_builds):
+def test_reuse_builds_only_the_cell_that_failed(fake_builds):
     builds = fake_builds(pythons=("3.12", "3.13"))
     builds.errors[cell(13)] = CommandError("no")
     builds.run()
     builds.errors.clear()
-    builds.run()
+    builds.run("--reuse")
     assert list(builds.jobs) == [cell(13)]
 
 
 def test_a_failed_rebuild_overrules_the_old_record_and_leaves_no_wheel(built):
     built.errors[CELL] = CommandError("no")
-    built.run("--force")
+    built.run()
     assert Workspace(built.made.root).records.read(WheelRecord, CELL).outcome == "failed"
     assert built.made.wheels == []
 
@@ -175,19 +162,35 @@ def test_the_next_ordinary_run_replaces_an_incremental_wheel(built):
     assert (list(built.jobs), stale.exists()) == ([CELL], False)
 
 
-def test_an_incremental_run_keeps_an_ordinary_wheel_that_is_up_to_date(built):
-    assert not built.run("--incremental")[CELL].incremental
+def test_an_incremental_run_with_reuse_keeps_an_ordinary_wheel(built):
+    assert not built.run("--incremental --reuse")[CELL].incremental
     assert built.jobs == {}
 
 
-def test_a_cell_that_failed_here_is_built_again_though_it_has_passed_elsewhere(built, monkeypatch):
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda builds, _: builds.tools.update(gcc="15"),
+        lambda _, monkeypatch: monkeypatch.setattr("wheelyard.base.own_code.digest", lambda: "upgraded"),
+        variable("USE_TOKENIZERS", "OFF"),
+    ],
+    ids=["the compiler", "wheelyard", "a passed variable"],
+)
+def test_an_incremental_build_empties_its_tree_after_a_change_of(built, monkeypatch, change):
+    stale = leave_a_file_in_the_build_tree(built)
+    change(built, monkeypatch)
+    built.run("--incremental")
+    assert not stale.exists()
+
+
+def test_reuse_builds_a_cell_that_failed_here_though_it_has_passed_elsewhere(built, monkeypatch):
     built.errors[CELL] = CommandError("no")
-    built.run("--force")
+    built.run()
     built.errors.clear()
     with monkeypatch.context() as elsewhere:
         elsewhere.setenv("WHEELYARD_PLACE", "elsewhere")
         built.run()
-    built.run()
+    built.run("--reuse")
     assert list(built.jobs) == [CELL]
 
 
@@ -199,10 +202,12 @@ def test_an_optional_extension_that_failed_is_noted(fake_builds):
 
 def test_a_failures_log_outlives_the_next_attempt(built):
     built.errors[CELL] = CommandError("no")
-    failed = built.run("--force")[CELL]
+    built.while_building = lambda cell, job: terminal.current().log("the first attempt")
+    failed = built.run()[CELL]
     built.errors.clear()
+    built.while_building = lambda cell, job: None
     built.run()
-    assert "--force was given" in built.made.read(f"wheelhouse/{failed.kept_log}")
+    assert "the first attempt" in built.made.read(f"wheelhouse/{failed.kept_log}")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="unpacking it calls a Windows function that Wine 8 lacks")
@@ -238,6 +243,13 @@ def test_a_wheel_that_fails_the_audit_is_set_aside(fake_builds):
     assert [path.parent.name for path in builds.made.wheelhouse.rglob("*.whl")] == ["rejected"]
 
 
+def test_a_wheel_with_a_secret_is_not_even_set_aside(fake_builds):
+    builds = fake_builds()
+    builds.findings = [Finding("secret", "tiny/.env", "it holds the value of A_TOKEN")]
+    assert builds.run()[CELL].message == "the audit found secret"
+    assert list(builds.made.wheelhouse.rglob("*.whl")) == []
+
+
 @pytest.fixture
 def abi3(fake_builds):
     builds = fake_builds(pythons=("3.11", "3.12", "3.13", "3.14", "3.14t"))
@@ -265,13 +277,39 @@ def test_cells_that_shared_a_wheel_wait_for_it_after_an_edit(abi3):
     assert set(abi3.jobs) == {cell(11), cell(12), cell("14t")}
 
 
-def test_a_cell_shares_the_wheel_of_one_that_is_not_selected(abi3):
+def test_a_cell_does_not_share_the_wheel_of_an_earlier_run(abi3):
     abi3.run("--python 3.12")
-    assert abi3.run("--python 3.14")[cell(14)].built_by == cell(12)
+    assert abi3.run("--python 3.14")[cell(14)].built_by == cell(14)
+    assert list(abi3.jobs) == [cell(14)]
+
+
+def test_with_reuse_a_cell_shares_the_wheel_of_one_that_is_not_selected(abi3):
+    abi3.run("--python 3.12")
+    assert abi3.run("--python 3.14 --reuse")[cell(14)].built_by == cell(12)
     assert abi3.jobs == {}
 
 
-def test_a_wheel_that_is_out_of_date_is_not_shared(abi3):
+def test_even_with_reuse_a_stale_wheel_is_not_shared(abi3):
     abi3.run("--python 3.12")
     abi3.made.append("module.c", "")
-    assert abi3.run("--python 3.14")[cell(14)].built_by == cell(14)
+    assert abi3.run("--python 3.14 --reuse")[cell(14)].built_by == cell(14)
+
+
+@pytest.fixture
+def passed_before(tiny, monkeypatch):
+    """A project whose preset and sdist have passed. Any new work on them ends as "built again"."""
+
+    def build(*arguments):
+        raise CommandError("built again")
+
+    monkeypatch.setattr(BuildSources, "_obtain_sdist", build)
+    monkeypatch.setattr(Routes, "builders", build)
+    made = tiny("", top=LINUX + "native.release = {}", files={"CMakePresets.json": presets()})
+    return RecordFactory(made).everything().made
+
+
+@pytest.mark.parametrize(("session", "options"), [("sdist", "--check-later"), ("native", "")])
+@pytest.mark.parametrize("reuse", ["", "--reuse"])
+def test_an_sdist_or_a_preset_is_kept_only_with_reuse(passed_before, capsys, session, options, reuse):
+    result = run_session(passed_before, session, f"{options} {reuse}")
+    assert (result.passed, "built again" in capsys.readouterr().err) == (bool(reuse), not reuse)

@@ -19,8 +19,7 @@ KINDS = {
     "cibuildwheel": child_env.cibuildwheel,
     "sccache": child_env.sccache_server,
     "signing": lambda: child_env.signing_hook(["TWINE_PASSWORD"]),
-    "wheel tests": child_env.wheel_tests,
-    "native tests": child_env.native_tests,
+    "tests": child_env.tests,
     "docs": child_env.docs_builder,
     "upload": child_env.upload,
 }
@@ -31,11 +30,10 @@ WHOEVER_LOGS_IN = ["logging in", "signing", "upload"]
     ("kind", "seen"),
     [
         ("local build", "HOME"),
-        ("desktop build", "HOME GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
+        ("desktop build", "HOME GIT_DIR CIBW_SKIP SCCACHE_BUCKET SHLVL"),
         ("cibuildwheel", "HOME CFLAGS PYTHONPATH GIT_DIR SCCACHE_BUCKET SHLVL"),
         ("sccache", "SCCACHE_BUCKET"),
-        ("wheel tests", "HOME CFLAGS GIT_DIR SCCACHE_BUCKET"),
-        ("native tests", "HOME CFLAGS PYTHONPATH GIT_DIR CIBW_SKIP SCCACHE_BUCKET"),
+        ("tests", "HOME"),
         ("docs", "HOME CFLAGS GIT_DIR CIBW_SKIP SCCACHE_BUCKET SHLVL"),
     ],
 )
@@ -69,6 +67,30 @@ def test_a_credential_reaches_only_its_owners(monkeypatch, name, value, owners):
     assert [kind for kind, variables in KINDS.items() if "marker" in str(variables())] == owners
 
 
+@pytest.mark.parametrize(
+    "name", ["PATH", "LANG", "TMPDIR", "SYSTEMROOT", "HTTPS_PROXY", "SSL_CERT_FILE", "CUDA_VISIBLE_DEVICES"]
+)
+def test_tests_get_what_a_process_needs_to_run_reach_the_network_and_see_its_gpu(monkeypatch, name):
+    monkeypatch.setenv(name, "given")
+    assert child_env.tests()[name] == "given"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+        "DYLD_LIBRARY_PATH",
+        "PYTEST_ADDOPTS",
+        "TINY_NO_NATIVE",
+        "PATH_TO_DATA",
+    ],
+)
+def test_tests_get_no_other_variable_of_the_callers(monkeypatch, name):
+    monkeypatch.setenv(name, "given")
+    assert name not in child_env.tests()
+
+
 def test_the_uploads_password_is_withheld_under_another_name_too(monkeypatch):
     monkeypatch.setenv("TWINE_PASSWORD", "marker")
     monkeypatch.setenv("COPY", "marker")
@@ -84,7 +106,15 @@ def test_no_other_module_hands_on_the_environment():
     copies = re.compile(r"os\.environ(\.(items|copy)\(| \|)|(\*\*|dict\(|env=)os\.environ")
     source = ROOT / "src/wheelyard"
     found = [path for path in source.rglob("*.py") if copies.search(path.read_text("utf-8"))]
-    # `secrets` reads it to know what to hide. The agent and the helpers run as children, on what they were given.
-    allowed = {"base/child_env.py", "base/secrets.py", "agent/main.py", "agent/commands.py", "agent/lto.py"}
+    # `secrets` reads it to know what to hide. The agent, `landlock` and the helpers run as children, on what they were given.
+    allowed = {
+        "base/child_env.py",
+        "base/secrets.py",
+        "base/landlock.py",
+        "agent/main.py",
+        "agent/commands.py",
+        "agent/lto.py",
+        "agent/launcher.py",
+    }
     outside = {path.relative_to(source).as_posix() for path in found} - allowed
     assert {name for name in outside if not name.endswith("_helper.py")} == set()

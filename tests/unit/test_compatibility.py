@@ -5,13 +5,14 @@ import json
 import pytest
 import yaml
 
-from support import releases
+from support import releases, tour
 from support.projects import Project
-from support.runs import run_session
+from support.records import RecordFactory
+from support.runs import run_session, services_of
 from wheelyard.base import cache, files
 from wheelyard.plan import options
 from wheelyard.records import folder
-from wheelyard.records.kinds import KINDS
+from wheelyard.records.kinds import KINDS, WheelRecord
 
 EACH_RELEASE = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda path: path.name)
 RECORDS = [path for release in releases.RELEASES for path in sorted(release.glob("**/records/*.json"))]
@@ -62,20 +63,52 @@ def test_a_released_record_opens_whole(path):
     [(release, given) for release in releases.RELEASES for given in releases.read(release, "status.json")],
     ids=lambda value: getattr(value, "name", value),
 )
-def test_status_gives_the_released_answer_for_an_unchanged_project(release, given, tmp_path):
-    expected = releases.read(release, "status.json")[given]
-    result = run_session(Project(release / "project").copy(tmp_path / "tiny"), "status", given)
-    assert (result.passed, result.data["waivers"]) == (expected["passed"], expected["waivers"])
-    for check, expected_check in zip(result.data["checks"], expected["checks"], strict=True):
-        assert expected_check.items() <= check.items()
+def test_no_build_of_an_earlier_release_passes_though_the_project_is_unchanged(release, given, tmp_path):
+    released = releases.read(release, "status.json")[given]["checks"]
+    then = {check["subject"]: check["state"] for check in released if check["check"] == "build"}
+    made = Project(release / "project").copy(tmp_path / "tiny")
+    selection = services_of(made, given).inputs.selection
+    planned = [item.id for item in (*selection.cells, *selection.natives)]
+    result = run_session(made, "status", given)
+    now = {check["subject"]: check["state"] for check in result.data["checks"]}
+    assert not result.passed
+    assert now == {subject: then[subject].replace("passed", "stale") for subject in planned}
 
 
 @EACH_RELEASE
-def test_the_manifest_of_a_released_wheelhouse_says_what_it_did(release, tmp_path):
+def test_status_says_that_an_earlier_release_made_a_stale_build(release, tmp_path):
+    result = run_session(Project(release / "project").copy(tmp_path / "tiny"), "status")
+    reasons = {check["reason"] for check in result.data["checks"] if check["state"] == "stale"}
+    assert reasons == {"an earlier wheelyard made it, whose results may be wrong"}
+
+
+@EACH_RELEASE
+def test_a_released_wheelhouse_gets_no_new_manifest_and_keeps_its_own(release, tmp_path):
     made = Project(release / "project").copy(tmp_path / "tiny")
+    assert "has nothing from this source" in run_session(made, "manifest").data["error"]
+    assert made.read("wheelhouse/manifest.yml") == Project(release / "project").read(
+        "wheelhouse/manifest.yml"
+    )
+
+
+def rebuilt(made):
+    """Give a released project a build of its `linux.cpu` by this release."""
+    records = RecordFactory(made)
+    for cell in ("cp312-linux-cpu", "cp313-linux-cpu"):
+        released = services_of(made).workspace.records.read(WheelRecord, cell)
+        records.tested_wheel(cell, tools=released.tools, dependencies=released.dependencies)
+    return made
+
+
+@EACH_RELEASE
+@pytest.mark.needs_git
+def test_a_manifest_has_every_field_of_a_released_one(release, tmp_path):
+    made = Project(release / "project").copy(tmp_path / "tiny").commit()
     released = yaml.safe_load(made.read("wheelhouse/manifest.yml"))
-    del released["repositories"], released["variables"]  # they come from git, which the copy lacks
-    assert released.items() <= run_session(made, "manifest").data["manifest"].items()
+    written = run_session(rebuilt(made), "manifest").data["manifest"]
+    assert tour.fields(released) - tour.fields(written) == set()
+    same = ("format", "name", "version", "product_type", "build_type", "build_event", "trigger")
+    assert {name: written[name] for name in same} == {name: released[name] for name in same}
 
 
 @EACH_RELEASE
@@ -83,12 +116,14 @@ def test_the_manifest_of_a_released_wheelhouse_says_what_it_did(release, tmp_pat
 def test_a_released_store_takes_another_build_and_keeps_its_own(release, tmp_path):
     store = Project(release / "store").copy(tmp_path / "store").root
     made = Project(release / "project").copy(tmp_path / "tiny")
-    made.commit(date="2020-01-01T00:00:00Z")
+    rebuilt(made.commit(date="2020-01-01T00:00:00Z"))
+    released = {name: files.sha256(store / name) for name in files.sizes(store)}
     result = run_session(made, "store", ["--store", store, "--backend=linux.cpu"])
     assert (result.passed, result.data["latest"]) == (True, False), "the released build is the newer one"
-    latest = store / json.loads((store / "main/latest_wheels.json").read_bytes())["path"]
-    listed = json.loads((latest / "complete.json").read_bytes())["files"]
-    assert listed == {name: files.sha256(latest / name) for name in listed}
+    assert {name: files.sha256(store / name) for name in released} == released
+    for marker in store.glob("main/commit/*/wheels/complete.json"):
+        listed = json.loads(marker.read_bytes())["files"]
+        assert listed == {name: files.sha256(marker.parent / name) for name in listed}
     assert len(list(store.glob("main/commit/*/wheels/complete.json"))) == 2
 
 

@@ -108,7 +108,7 @@ BUILDS = [
         "stale",
         "the source has changed",
     ),
-    Case("other defines", nothing, (CPU, "build"), "stale", "CMake arguments have changed", "-DA=1"),
+    Case("other defines", nothing, (CPU, "build"), "stale", "the -D options changed", "-DA=1"),
     Case(
         "another build type",
         nothing,
@@ -195,10 +195,17 @@ TESTS = [
     Case("advisory", lambda r: r.test(CPU, "next", outcome="failed"), (CPU, "next"), "failed", blocks=False),
     Case(
         "tests of another source",
-        only(CPU, gate_key=Key({"source": "older"})),
+        only(CPU, gate_key=Key({"rules": "2", "source": "older"})),
         (CPU, "min"),
         "stale",
         "the source has changed",
+    ),
+    Case(
+        "tests by an earlier release",
+        only(CPU, gate_key=Key({"source": "older"})),
+        (CPU, "min"),
+        "stale",
+        "an earlier wheelyard made it",
     ),
     Case(
         "test record damaged",
@@ -309,7 +316,7 @@ def narrowed(records, **changes):
         selection, **{name: change(selection) for name, change in changes.items()}
     )
     inputs = dataclasses.replace(services.inputs, selection=selection)
-    return Gate(inputs, services.workspace, services.gate_keys).evaluate()
+    return Gate(inputs, services.workspace, services.checkout, services.gate_keys).evaluate()
 
 
 def test_a_cell_that_is_not_affected_need_not_be_built(records):

@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from support.projects import Project
 from wheelyard.agent import gpu
+from wheelyard.jobs.worktree import WorkTree
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.msvc import Msvc
@@ -17,14 +20,21 @@ from wheelyard.toolchains.xcode import Xcode
         ("macosx_10_15_arm64", "arm64", "11.0", "-arch arm64"),
     ],
 )
-def test_xcode_is_told_the_target(platform, architectures, oldest, flags):
-    contribution = Xcode(Platform.parse(platform), "clang", "sdk").contribution(job=None)
+def test_xcode_is_told_the_target(tmp_path, platform, architectures, oldest, flags):
+    job = SimpleNamespace(tree=WorkTree(tmp_path))
+    contribution = Xcode(Platform.parse(platform), "clang", "sdk").contribution(job)
     assert contribution.defines == {
         "CMAKE_OSX_ARCHITECTURES": architectures,
         "CMAKE_OSX_DEPLOYMENT_TARGET": oldest,
     }
     assert contribution.default_variables == {"ARCHFLAGS": flags}
     assert contribution.variables == {"MACOSX_DEPLOYMENT_TARGET": oldest}
+
+
+def test_xcode_keeps_the_work_trees_path_out_of_what_it_compiles(tmp_path):
+    xcode = Xcode(Platform.parse("macosx_11_0_arm64"), "clang", "sdk")
+    (line,) = xcode.contribution(SimpleNamespace(tree=WorkTree(tmp_path))).toolchain_lines
+    assert f"-ffile-prefix-map={tmp_path.as_posix()}=." in line
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
-"""A rebuild and a stale result name what changed."""
+"""A stale result, and a test that runs again, name what changed."""
 
 import pytest
 
 from support.runs import run_session, services_of
 from wheelyard.records import changes, incoming
 from wheelyard.records.keys import Key
+from wheelyard.records.kinds import DocsRecord, VerifyRecord
 
 CELL = "cp312-linux-cpu"
 
@@ -21,12 +22,11 @@ def source(**files):
         (source(a="1", b="1"), source(a="2", b="2"), "a and b changed"),
         (Key({"source": "1"}), source(a="2"), "the source changed"),
         (Key({"dependency:numpy": "2.5.4"}), Key({"dependency:numpy": "2.5.5"}), "numpy 2.5.4 to 2.5.5"),
-        (Key({"requirement:a": "1"}), Key({"requirement:b": "2"}), "b 2 is new, a is gone"),
+        (Key({"test-requirement:a": "1"}), Key({"test-requirement:b": "2"}), "b 2 is new, a is gone"),
         (Key.of({"zlib": 1}, "dependency"), Key.of({"zlib": 2}, "dependency"), "the dependency zlib changed"),
-        (source(a="1"), source(**{"PKG-INFO": "2", "a": "2"}), "a changed"),
         (Key(), Key({"platform": "1", "setting:platform": "1"}), "the platform changed"),
-        (Key(), Key({"outside:/a": "1", "outside:/b": "1"}), "/a and /b changed"),
-        (Key(), Key({"outside:/opt/{sdk}": "1"}), "/opt/{sdk} changed"),
+        (Key(), Key({"passed:A": "1", "passed:B": "1"}), "the variable A and the variable B changed"),
+        (Key(), Key({"define:{A}": "1"}), "the define {A} changed"),
         (Key(), Key({"from-a-later-release:x": "1"}), "from-a-later-release:x changed"),
     ],
 )
@@ -45,8 +45,9 @@ def reason(made, options=""):
     return services_of(made, options).gate.evaluate().checks[0].reason
 
 
-def test_a_first_build_has_no_reason(fake_builds):
-    assert fake_builds().run()[CELL].why == ""
+def test_a_build_gives_no_reason_for_running_again(built):
+    built.made.append("module.c", "")
+    assert built.run()[CELL].why == ""
 
 
 def test_a_stale_wheel_names_the_files(built):
@@ -65,16 +66,49 @@ def test_another_machine_names_the_file_that_a_job_had(fake_builds, tmp_path):
     elsewhere = builds.made.copy(tmp_path / "elsewhere")
     builds.made.write({"generated.h": ""})
     builds.run()
-    builds.made.wheelhouse.rename(elsewhere.write({"wheelhouse/incoming/x": ""}).wheelhouse / "incoming/job")
+    (elsewhere.wheelhouse / "incoming").mkdir(parents=True)
+    builds.made.wheelhouse.rename(elsewhere.wheelhouse / "incoming/job")
     incoming.merge(elsewhere.wheelhouse)
     assert reason(elsewhere) == "generated.h changed"
 
 
-def test_the_reason_is_said_once_and_is_in_the_report(fake_builds, capsys):
-    builds = fake_builds(pythons=("3.12", "3.13"))
-    builds.run()
-    builds.made.write({"said-once.c": ""})
-    builds.run()
-    assert capsys.readouterr().err.count("Rebuilding: said-once.c changed") == 1
-    assert run_session(builds.made, "status").data["checks"][0]["why"] == "said-once.c changed"
-    assert "said-once.c changed" in builds.made.read("wheelhouse/report.html")
+def test_what_made_a_wheel_stale_is_in_the_report(built):
+    built.made.write({"reported.c": ""})
+    assert run_session(built.made, "status").data["checks"][0]["reason"] == "reported.c changed"
+    assert "reported.c changed" in built.made.read("wheelhouse/report.html")
+
+
+def run_steps(made, kind, options=""):
+    """Two steps that depend on the source alone. Gives the records of those that were not skipped."""
+    services = services_of(made, options)
+    steps, key = services.steps, services.checkout.content_key()
+
+    def work(draft):
+        return steps.reusable(kind, draft.record.subject, key) or draft.set_cache_key(key)
+
+    return list(filter(steps.is_new, [steps.run(kind, subject, work) for subject in ("a", "b")]))
+
+
+MAY_BE_SKIPPED = pytest.mark.parametrize("kind", [VerifyRecord, DocsRecord], ids=lambda kind: kind.step)
+
+
+@MAY_BE_SKIPPED
+def test_a_step_that_has_passed_with_the_same_inputs_is_skipped(tiny, kind):
+    made = tiny()
+    assert [record.why for record in run_steps(made, kind)] == ["", ""]
+    assert run_steps(made, kind) == []
+
+
+@MAY_BE_SKIPPED
+def test_a_step_that_runs_again_records_why_and_says_so_once(tiny, kind, capsys):
+    made, name = tiny(), f"for-{kind.step}.c"
+    run_steps(made, kind)
+    again = run_steps(made.write({name: ""}), kind)
+    assert [record.why for record in again] == [f"{name} changed"] * 2
+    assert capsys.readouterr().err.count(f"{kind.repeating}: {name} changed") == 1
+
+
+def test_force_repeats_a_test_that_has_passed(tiny):
+    made = tiny()
+    run_steps(made, VerifyRecord)
+    assert [record.why for record in run_steps(made, VerifyRecord, "--force")] == ["--force was given"] * 2

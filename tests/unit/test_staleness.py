@@ -1,0 +1,128 @@
+"""What makes a built wheel stale, apart from an edit: git's history, exact bytes, and the caller's variables."""
+
+import pytest
+
+from support.projects import presets
+from support.records import RecordFactory
+from support.runs import services_of
+from wheelyard.source import late_tags
+
+CELL = "cp312-linux-cpu"
+
+
+def state(builds, options=""):
+    return services_of(builds.made, options).gate.evaluate().rows[CELL]["build"]
+
+
+def test_settings_that_are_edited_after_nox_has_started_are_an_error(fake_builds):
+    builds = fake_builds()
+    services = builds.services()
+    builds.made.append("pyproject.toml", "[tool.other]")
+    (record,) = services.build_wheels(services.inputs.plan.cells).values()
+    assert "pyproject.toml has changed since Nox started" in record.message
+
+
+@pytest.mark.needs_git
+def test_a_sparse_checkout_is_refused(fake_builds):
+    builds = fake_builds(files={"tiny/locale/de.txt": ""})
+    builds.made.commit().git("sparse-checkout", "set", "--no-cone", "/*", "!/tiny/locale/")
+    assert builds.run()[CELL].message == "this sparse checkout lacks tiny/locale/de.txt"
+
+
+@pytest.fixture
+def committed(fake_builds):
+    builds = fake_builds()
+    builds.made.commit()
+    builds.run()
+    return builds
+
+
+@pytest.mark.needs_git
+def test_a_wheel_is_stale_on_another_commit_of_the_same_files(committed):
+    committed.made.commit()
+    assert (state(committed).state, state(committed).reason) == ("stale", "it was built at another commit")
+
+
+@pytest.mark.needs_git
+def test_a_wheel_is_stale_once_its_history_has_a_new_tag(committed):
+    committed.made.git("tag", "v2")
+    assert (state(committed).state, state(committed).reason) == ("stale", "git's tags have changed since")
+
+
+@pytest.mark.needs_git
+def test_a_tag_outside_its_history_leaves_a_wheel_current(committed):
+    committed.made.git("tag", "v2", committed.made.git("commit-tree", "-m", "apart", "HEAD^{tree}"))
+    assert state(committed).state == "passed"
+
+
+@pytest.mark.needs_git
+def test_a_tag_that_was_pushed_during_a_ci_run_leaves_a_wheel_current(committed, monkeypatch):
+    monkeypatch.setenv(late_tags.VARIABLE, late_tags.describe(committed.made.root))
+    committed.made.git("tag", "v2")
+    assert state(committed).state == "passed"
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize("change", ["commit --quiet --allow-empty --message=more", "tag v2"])
+def test_the_sdist_and_a_preset_are_stale_after_a_new_commit_or_tag(tiny, change):
+    made = tiny(top="native.release = {}", files={"CMakePresets.json": presets()}).commit()
+    RecordFactory(made).everything()
+    made.git(*change.split())
+    gate = services_of(made).gate
+    checks = [gate.check_sdist()[0], gate.evaluate().rows["native(release)"]["build"]]
+    assert [check.state for check in checks] == ["stale", "stale"]
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize(("embeds", "expected"), [("true", "stale"), ("false", "passed")])
+def test_a_wheel_that_embeds_its_build_number_is_stale_on_another_branch(fake_builds, embeds, expected):
+    builds = fake_builds(f"manifest.rebuild-on-number = {embeds}")
+    builds.made.commit()
+    builds.run()
+    builds.made.git("switch", "--quiet", "--create", "topic")
+    assert state(builds).state == expected
+
+
+@pytest.fixture
+def with_other_line_endings(committed):
+    committed.made.git("config", "core.autocrlf", "true")
+    committed.made.replace("module.c", "\n", "\r\n")
+    return committed
+
+
+@pytest.mark.needs_git
+def test_other_line_endings_make_a_wheel_stale_in_the_place_that_built_it(with_other_line_endings):
+    check = state(with_other_line_endings)
+    assert (check.state, "line endings" in check.reason) == ("stale", True)
+
+
+@pytest.mark.needs_git
+def test_another_place_may_have_other_line_endings(with_other_line_endings, monkeypatch):
+    monkeypatch.setenv("WHEELYARD_PLACE", "another machine")
+    assert state(with_other_line_endings).state == "passed"
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "expected"),
+    [("41", "41", "passed"), ("41", "42", "stale"), (None, "42", "stale"), ("41", None, "passed")],
+)
+def test_the_gate_compares_a_passed_variable_that_is_set(fake_builds, monkeypatch, then, now, expected):
+    builds = fake_builds('environment-pass = ["MAX_TOKENS"]')
+    with monkeypatch.context() as for_the_build:
+        if then:
+            for_the_build.setenv("MAX_TOKENS", then)
+        builds.run()
+    if now:
+        monkeypatch.setenv("MAX_TOKENS", now)
+    check = state(builds)
+    assert check.state == expected
+    assert "MAX_TOKENS" in f"{check.reason} {check.notes}"
+
+
+def test_the_gate_blocks_once_a_cibuildwheel_variable_is_gone(fake_builds, monkeypatch):
+    monkeypatch.setattr("wheelyard.building.cibuildwheel_settings.CibuildwheelReader._ask", lambda self: {})
+    builds = fake_builds()
+    monkeypatch.setenv("CIBW_ENVIRONMENT", "FAST=0")
+    builds.run()
+    monkeypatch.delenv("CIBW_ENVIRONMENT")
+    assert state(builds).reason == "the variable CIBW_ENVIRONMENT has changed since"
