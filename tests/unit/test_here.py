@@ -114,7 +114,7 @@ def test_publish_takes_no_part_of_a_release_unasked(made, monkeypatch):
     pytest.importorskip("pypi_simple", exc_type=ImportError)  # its Rust module does not load under Wine 8
     hosts.pretend(monkeypatch, "linux", "x86_64")
     RecordFactory(made).tested_wheel("cp312-linux-cpu")
-    assert "--partial" in run_session(made, "publish", "--here").data["remedy"]
+    assert "--partial" in run_session(made, "publish", "--here --allow-dirty").data["remedy"]
 
 
 @pytest.mark.parametrize(("table", "is_noted"), [("", True), ('pythons = ["3.12"]', False)])

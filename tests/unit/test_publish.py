@@ -54,7 +54,8 @@ def records(tiny):
 
 
 def publish(records, options=UPLOAD):
-    return run_session(records.made, "publish", options)
+    """A project that is no commit may be released here, so that these tests need no git."""
+    return run_session(records.made, "publish", f"{options} --allow-dirty")
 
 
 def all_wheels(**changes):
@@ -202,7 +203,7 @@ def test_publish_refuses_a_file_that_changes_after_the_gate(records, index):
 @pytest.mark.needs_git
 def test_publish_refuses_a_tag_that_is_not_the_version(records, index):
     records.made.commit().git("tag", "v1.1")
-    assert OTHER_VERSION in publish(records).data["error"]
+    assert OTHER_VERSION in publish(RecordFactory(records.made).everything()).data["error"]
     assert index.attempts == []
 
 
@@ -223,21 +224,13 @@ def test_which_tags_are_a_releases(records, tags, passes):
     records.made.commit()
     for tag in tags.split():
         records.made.git("tag", tag)
-    assert publish(records).passed is passes
+    assert publish(RecordFactory(records.made).everything()).passed is passes
 
 
 def test_in_ci_the_tag_is_the_one_that_started_the_run(records, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_REF", "refs/tags/python-v1.1")
     assert "the tag is python-v1.1, but" in publish(records).data["error"]
-
-
-@pytest.mark.needs_git
-@pytest.mark.parametrize("name", ["", "module.c", "new.c"])
-def test_a_dirty_tree_is_a_warning(records, capsys, name):
-    records.made.commit().write({name: "edited"} if name else {})
-    assert publish(RecordFactory(records.made).everything()).passed
-    assert (f"so no commit has what is released: {name}" in capsys.readouterr().err) is bool(name)
 
 
 @pytest.mark.parametrize("word", ['route = "local"', 'linux.cpu.release-routes = ["local"]'])
@@ -366,6 +359,34 @@ def test_every_refusal_has_a_test(reason):
 def test_a_repository_that_cannot_be_read_is_an_error(records, index, name, message):
     assert message in publish(records, f"--repository {name} --yes").data["error"]
     assert index.attempts == []
+
+
+@pytest.mark.parametrize("session", ["publish", "compare"])
+def test_a_project_with_a_repository_of_its_own_must_name_the_index(records, index, session):
+    result = run_session(records.made, session, "--yes --check-later --allow-dirty")
+    assert "the project has staging, blind, so the index must be named" in result.data["error"]
+    assert index.attempts == []
+
+
+@pytest.mark.parametrize(
+    ("top", "options", "expected"),
+    [
+        ("linux.cpu = {}", "", "pypi"),
+        ("linux.cpu = {}\nrepositories.testpypi.delay = 0", "", "pypi"),
+        (TABLES + 'default-repository = "staging"', "", "staging"),
+        (TABLES + 'default-repository = "pypi"', "", "pypi"),
+        (TABLES + 'default-repository = "staging"', "--repository testpypi", "testpypi"),
+    ],
+    ids=["no table", "a built-in's table", "its own by default", "PyPI by default", "the option wins"],
+)
+def test_which_repository_a_release_goes_to(tiny, top, options, expected):
+    records = RecordFactory(tiny("", top=top, files={"CMakePresets.json": presets()})).everything()
+    assert publish(records, options).data["repository"] == expected
+
+
+def test_an_unknown_default_repository_is_an_error(records):
+    records.made.append("pyproject.toml", 'default-repository = "stagin"')
+    assert 'default-repository: unknown repository "stagin"' in publish(records, "--yes").data["error"]
 
 
 def test_a_release_goes_up_with_its_sdist_last(records, index):
