@@ -58,6 +58,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -100,6 +101,7 @@ jobs:
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       WHEELYARD_CACHE: $(Pipeline.Workspace)/wheelyard
     steps:
       - checkout: self
@@ -167,6 +169,7 @@ jobs:
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -209,6 +212,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -240,6 +244,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -267,6 +272,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
         clean: 'true'
@@ -294,6 +300,7 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) ${{ parameters.extraArguments }}
+      WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       anyFailed: $[ or(in('Failed', dependencies.plan.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result, dependencies.tests_linux.result, dependencies.tests_macos.result, dependencies.tests_windows.result), in('Canceled', dependencies.plan.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result, dependencies.tests_linux.result, dependencies.tests_macos.result, dependencies.tests_windows.result)) ]
     steps:
       - checkout: self

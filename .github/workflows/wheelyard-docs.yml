@@ -16,7 +16,7 @@ jobs:
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -37,7 +37,7 @@ jobs:
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .

@@ -27,9 +27,10 @@ jobs:
       tests_linux: ${{ steps.plan.outputs.tests_linux }}
       tests_macos: ${{ steps.plan.outputs.tests_macos }}
       tests_windows: ${{ steps.plan.outputs.tests_windows }}
+      tags: ${{ steps.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -43,9 +44,10 @@ jobs:
     if: ${{ needs.plan.outputs.sdist }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -66,9 +68,10 @@ jobs:
       PREPARE: ${{ matrix.prepare }}
       SESSION: ${{ matrix.session }}
       WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: echo "WHEELYARD_CACHE=$RUNNER_TEMP/wheelyard" >> "$GITHUB_ENV"
@@ -114,10 +117,12 @@ jobs:
     strategy: {fail-fast: false, matrix: '${{ fromJSON(needs.plan.outputs.verify) }}'}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: ${{ matrix.timeout }}
-    env: {WHEELYARD_CI_OPTIONS: '${{ matrix.options }}'}
+    env:
+      WHEELYARD_CI_OPTIONS: ${{ matrix.options }}
+      WHEELYARD_CI_TAGS: ${{ needs.plan.outputs.tags }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -138,9 +143,10 @@ jobs:
     if: ${{ needs.plan.outputs.tests_linux }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -155,9 +161,10 @@ jobs:
     if: ${{ needs.plan.outputs.tests_macos }}
     runs-on: macos-15-intel
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -169,9 +176,10 @@ jobs:
     if: ${{ needs.plan.outputs.tests_windows }}
     runs-on: windows-2025
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
@@ -183,9 +191,10 @@ jobs:
     if: ${{ always() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with: {persist-credentials: false, submodules: recursive}
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
       - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .

@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument(
         "--requirement",
         default="",
-        help="how the noxfile installs wheelyard; by default, as it was here",
+        help="the address from which Nox installs wheelyard, as in 'wheelyard @ URL'",
     )
     init.set_defaults(run=_init)
     check = commands.add_parser("audit", help="check wheels for any system, without running them")

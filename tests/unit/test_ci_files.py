@@ -5,6 +5,7 @@ import re
 
 import pytest
 import yaml
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from support import golden
 from support.projects import LINUX, Project
@@ -26,8 +27,8 @@ def test_the_files_are_the_golden_ones(name, tmp_path):
     assert golden.rendered(name, tmp_path) == golden.stored(name)
 
 
-def test_six_backends_and_publishing_take_at_most_200_lines(tmp_path):
-    assert len(golden.rendered("six-backends", tmp_path)[WORKFLOW].splitlines()) <= 200
+def test_six_backends_and_publishing_take_at_most_210_lines(tmp_path):
+    assert len(golden.rendered("six-backends", tmp_path)[WORKFLOW].splitlines()) <= 210
 
 
 def write(made, **changes):
@@ -239,8 +240,16 @@ def ci(tiny, monkeypatch):
         (["wheelyard==1"], [AT_A_COMMIT]),
         (["--extra-index-url", "https://own.invalid/", "wheelyard"], []),
         (["--find-links", "vendor", "wheelyard"], []),
+        (["--index-url", PYPI_SIMPLE_ENDPOINT, "wheelyard"], []),
     ],
-    ids=["no address is known", "in the noxfile", "in ci.install", "an extra index", "a folder of wheels"],
+    ids=[
+        "no address is known",
+        "in the noxfile",
+        "in ci.install",
+        "an extra index",
+        "a folder of wheels",
+        "PyPI by name",
+    ],
 )
 def test_no_workflow_asks_the_default_index_for_wheelyard(ci, install, in_noxfile):
     error, workflow = ci(install, in_noxfile)

@@ -126,3 +126,12 @@ def test_the_gate_blocks_once_a_cibuildwheel_variable_is_gone(fake_builds, monke
     builds.run()
     monkeypatch.delenv("CIBW_ENVIRONMENT")
     assert state(builds).reason == "the variable CIBW_ENVIRONMENT has changed since"
+
+
+def test_a_wheel_is_stale_once_an_ignored_file_of_cibuildwheels_settings_is_gone(tiny):
+    made = tiny(top='source.exclude = ["cibuildwheel.toml"]')
+    made.write({"cibuildwheel.toml": '[tool.cibuildwheel]\nenvironment = "A=1"\n'})
+    RecordFactory(made).everything()
+    (made.root / "cibuildwheel.toml").unlink()
+    reason = services_of(made).gate.evaluate().checks[0].reason
+    assert reason == "cibuildwheel's own file of settings has changed since"

@@ -95,7 +95,7 @@ def test_a_stale_status_ends_with_the_command_that_brings_it_up_to_date(tiny):
     made = RecordFactory(tiny("", top="linux.cpu = {}\n")).everything().made
     made.append("module.c", "/* edited */")
     result = run_session(made, "status", "--python 3.12")
-    assert result.closing.next_command == "nox -s wheels-linux verify status -- --python 3.12"
+    assert result.closing.next_command == "nox -s wheels-linux verify status -- --python 3.12 --reuse"
 
 
 def test_a_reason_does_not_repeat_the_state(tiny):

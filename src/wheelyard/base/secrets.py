@@ -88,7 +88,8 @@ def known() -> dict[str, str]:
     found = dict.fromkeys(_declared, "a login")
     for name, value in os.environ.items():
         found |= dict.fromkeys(passwords_in(value), f"the password in {name}")
-        if is_secret(name) and name not in _only_hidden_names:
+        is_a_count = value.isdigit() and name not in _declared_names  # as in MAX_TOKENS
+        if is_secret(name) and name not in _only_hidden_names and not is_a_count:
             found[value.strip()] = name
     return {value: name for value, name in found.items() if is_worth_hiding(value)}
 

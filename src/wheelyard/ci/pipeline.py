@@ -116,12 +116,15 @@ class Pipeline:
         return shlex.join(["python", "-m", "pip", "install", *self.install_arguments])
 
     def require_safe_install(self) -> None:
-        """Refuse to ask pip's default index for wheelyard, which is not on it."""
+        """Refuse to ask PyPI for wheelyard, which is not on it."""
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
         arguments = self.install_arguments
         names_an_index = any(
             word.partition("=")[0] in ("--index-url", "-i", "--no-index") for word in arguments
         )
-        if any(map(own_requirement.is_by_name, arguments)) and not names_an_index:
+        asks_pypi = not names_an_index or any(PYPI_SIMPLE_ENDPOINT.rstrip("/") in word for word in arguments)
+        if asks_pypi and any(map(own_requirement.is_by_name, arguments)):
             raise ConfigError(
                 f"{self.plan.project.where('ci.install')}: CI would ask a public index for wheelyard, "
                 "where anyone can register that name",

@@ -56,9 +56,15 @@ class Presets:
             if entry_kind == kind and not entry.values.get("hidden")
         ]
 
-    def file_of(self, name: str) -> Path:
-        """The file that defines a configure preset."""
-        return self._entries["configure", name].file
+    @property
+    def files(self) -> list[Path]:
+        return sorted(self._read_files)
+
+    def files_of(self, name: str) -> set[Path]:
+        """Give the files that define a configure preset and those that it inherits from."""
+        entry = self._entries["configure", name]
+        parents = entry.values.get("inherits") or []
+        return {entry.file}.union(*map(self.files_of, [parents] if isinstance(parents, str) else parents))
 
     def architecture(self, name: str) -> str:
         """A configure preset's `architecture`, such as `x64`."""

@@ -15,6 +15,7 @@ _REASONS = {
     gate_keys.COMMIT: "it was built at another commit",
     gate_keys.TAGS: "git's tags have changed since",
     gate_keys.BRANCH: "it has the build number of {old}, and this is {new}",
+    gate_keys.CIBUILDWHEEL_FILE: "cibuildwheel's own file of settings has changed since",
     "build-type": OTHER_BUILD_TYPE,
     "name": "it is named {old}, and {new} is asked for",
 }

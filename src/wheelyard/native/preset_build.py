@@ -56,7 +56,7 @@ class PresetBuilder:
         (builder,) = self.routes.builders(cell)
         for name, test in native.settings.tests.items():
             other_languages.require_place(name, test, builder)
-        source = self._with_own_presets(self.sources.users_tree(), native.preset)
+        source = self._with_own_presets(self.sources.users_tree())
         draft.set_cache_key(self.cache_keys.for_record(cell, native))
         pinned = self.dependencies.describe(native.backend)
         draft.record = replace(draft.record, tools=builder.tools, route=builder.route, dependencies=pinned)
@@ -74,13 +74,11 @@ class PresetBuilder:
         draft.record = replace(draft.record, artifacts=run.pack(self.workspace.wheelhouse))
         return None
 
-    def _with_own_presets(self, source: BuildSource, preset: str) -> BuildSource:
-        """CMake reads the preset itself, so it needs the file of a personal one, which git may ignore."""
-        path = self.plan.presets.file_of(preset)
-        if not path.is_relative_to(source.folder):
-            return source
-        name = path.relative_to(source.folder).as_posix()
-        return replace(source, files={name: hashes.describe(path), **source.files})
+    def _with_own_presets(self, source: BuildSource) -> BuildSource:
+        """CMake reads the presets itself, so it needs the files of personal ones, which git may ignore."""
+        paths = [path for path in self.plan.presets.files if path.is_relative_to(source.folder)]
+        personal = {path.relative_to(source.folder).as_posix(): hashes.describe(path) for path in paths}
+        return replace(source, files={**personal, **source.files})
 
     def _require_suitable_host(self, native: NativeBuild) -> None:
         platform = native.backend.platform

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from wheelyard.base import files, terminal
@@ -10,6 +11,7 @@ from wheelyard.records.file_names import FileName
 
 FOLDER = "incoming"
 """In the wheelhouse. Each folder in it is another job's wheelhouse, or part of one."""
+_WITHOUT_RECORDS = re.compile(rf"logs/.+\.log|manifest\.yml|\.gitignore|{FOLDER}/.+")
 
 
 def merge(wheelhouse: Path) -> None:
@@ -35,13 +37,20 @@ def merge(wheelhouse: Path) -> None:
 
 def _parts(incoming: Path) -> list[Path]:
     """GitHub makes no folder for an artifact that is the only one."""
-    return [incoming] if _is_wheelhouse(incoming) else list(incoming.iterdir())
+    if any((incoming / name).exists() for name in ("records", "logs", FOLDER)):
+        return [incoming]
+    return list(incoming.iterdir())
 
 
 def _is_wheelhouse(folder: Path) -> bool:
-    """Whether a folder is empty, or has something that a job hands on."""
-    patterns = ("records/*.json", "logs/*.log", "manifest.yml", f"{FOLDER}/")
-    return folder.is_dir() and (not any(folder.iterdir()) or any(any(folder.glob(item)) for item in patterns))
+    """Whether a folder has one of wheelyard's records, or else nothing but what a job without one hands on."""
+    if has_records(folder):
+        return True
+    return folder.is_dir() and all(map(_WITHOUT_RECORDS.fullmatch, files.sizes(folder)))
+
+
+def has_records(folder: Path) -> bool:
+    return any("gate_key" in files.read_state(path) for path in folder.glob("records/*.json"))
 
 
 def _age(part: Path) -> tuple[str, int, str]:

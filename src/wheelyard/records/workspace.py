@@ -76,8 +76,7 @@ class Workspace:
         names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != incoming.FOLDER)
         ignore_file = self.wheelhouse / ".gitignore"
         is_marked = ignore_file.is_file() and ignore_file.read_bytes() == _IGNORE_ALL.encode()
-        records = self.records.folder.glob("*.json")
-        if names and not is_marked and not any("gate_key" in files.read_state(path) for path in records):
+        if names and not is_marked and not incoming.has_records(self.wheelhouse):
             raise ConfigError(
                 f"--wheelhouse: {self.wheelhouse} has files that wheelyard did not write: {terminal.some(names)}",
                 "Name a new or empty folder, such as one within it.",

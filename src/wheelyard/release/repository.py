@@ -15,8 +15,7 @@ from wheelyard.base import files, index, process, secrets
 from wheelyard.base.errors import ConfigError, require_known
 from wheelyard.config.project import Project
 from wheelyard.config.releases import BUILT_IN_REPOSITORIES, RepositorySettings
-from wheelyard.release.twine import Twine, read_pypirc
-from wheelyard.toolchains.pinned import package_sources
+from wheelyard.release.twine import Twine
 
 _BUILT_IN_INDEXES = {"pypi": PYPI_SIMPLE_ENDPOINT, "testpypi": PYPI_SIMPLE_ENDPOINT.replace("//", "//test.")}
 
@@ -55,11 +54,6 @@ class Repository:
     def uses_trusted_publishing(self) -> bool:
         """twine tries it with no other index."""
         return self.is_public and self.twine.has_only_an_identity()
-
-    def declare_logins(self) -> None:
-        """Make the passwords in `.pypirc` and in pip's settings known as secrets."""
-        read_pypirc()
-        package_sources.of_the_user()
 
     def knows(self, distribution: str) -> bool:
         return index.knows(self.index_url, distribution, self._login())

@@ -9,8 +9,10 @@ from wheelyard.audit import findings, leaks
 from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.config import cibuildwheel_table
+from wheelyard.release import twine
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source.tree import SourceTree
+from wheelyard.toolchains.pinned import package_sources
 
 _MOST_LISTED = 40
 
@@ -37,7 +39,9 @@ def _ignored_settings(inputs: RunInputs, tree: SourceTree) -> list[str]:
     plan = inputs.plan
     presets = {name for backend in inputs.selection.backends for name in backend.presets}
     presets |= {native.preset for native in inputs.selection.natives}
-    paths = {cibuildwheel_table.file(inputs.project), *(plan.presets.file_of(name) for name in presets)}
+    paths = {
+        cibuildwheel_table.file(inputs.project),
+    }.union(*map(plan.presets.files_of, presets))
     inside = (path for path in paths if path.is_file() and path.is_relative_to(tree.root))
     ignored = [path for path in inside if path.relative_to(tree.root).as_posix() not in tree.files]
     return sorted(map(tree.path_in_checkout, ignored))
@@ -45,6 +49,9 @@ def _ignored_settings(inputs: RunInputs, tree: SourceTree) -> list[str]:
 
 def require_no_secret(inputs: RunInputs, archives: Iterable[Path], refusal: str) -> None:
     """The build looked only for the secrets that it had, and an upload has others."""
+    # Reading these settings declares their passwords.
+    twine.read_pypirc()
+    package_sources.of_the_user()
     for archive in archives:
         found = findings.mark_accepted(leaks.check(archive), inputs.config.audit.accept)
         if errors := [finding for finding in found if finding.severity == "error"]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from wheelyard.base import files
 from wheelyard.base.memo import Memo
+from wheelyard.config import cibuildwheel_table
 from wheelyard.config.builds import BackendSettings
 from wheelyard.config.preset_macros import Preset
 from wheelyard.plan.cells import Backend, NativeBuild, Scenario
@@ -24,6 +25,7 @@ RULES = "rules"
 _CURRENT_RULES = Key({RULES: "2"})
 # Any build can ask git, so what git would answer is part of its source.
 COMMIT, TAGS, BRANCH = "commit", "tags", "branch"
+CIBUILDWHEEL_FILE = "cibuildwheel-file"
 KINDS_OF_SETTING = (
     *("define", "environment", "setting", "native", "preset", "option", "platform"),
     *("test-setting", "scenario"),
@@ -65,6 +67,10 @@ class GateKeys:
     def _for_checkout(self) -> Key:
         tree = self._checkout.tree()
         key = _CURRENT_RULES | self.for_source()
+        if (
+            cibuildwheel_table.file(self._inputs.project).name in cibuildwheel_table.FILES
+        ):  # git may ignore it
+            key |= Key.of({CIBUILDWHEEL_FILE: repr(cibuildwheel_table.read(self._inputs.project))})
         if not tree.commit:
             return key
         return key | Key({COMMIT: tree.commit}) | Key.of({TAGS: tree.repositories[""].tags})

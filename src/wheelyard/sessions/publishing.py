@@ -38,7 +38,6 @@ def publish(call: Call) -> SessionResult:
     comparisons: list[Comparison] = []
     should_test = options.check
     if not options.check:
-        repository.declare_logins()
         paths = [services.workspace.wheelhouse / artifact.name for artifact in release.files]
         safety.require_no_secret(services.inputs, paths, contents.REFUSAL)
         missing = publisher.files_to_upload()

@@ -55,6 +55,8 @@ class Suggestions:
         filters = self._words(_FILTERS)
         if not is_whole_matrix and "--here" not in filters:
             filters.append("--here")
+        if any(session.startswith("wheels-") for session in sessions) and not self._options.incremental:
+            filters.append("--reuse")
         return self._command(sessions, [*filters, *self._words(_SETTINGS)])
 
     def _only(self, cell: Cell) -> list[str]:

@@ -35,6 +35,10 @@ def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
             unchanged.add(name)
         elif name in wanted or not name.startswith(build_trees):
             files.remove(target / name)
+    for folder, _, _ in os.walk(target, topdown=False):
+        is_in_build_tree = f"{Path(folder).relative_to(target).as_posix()}/".startswith(build_trees)
+        if not is_in_build_tree and not any(Path(folder).iterdir()):
+            Path(folder).rmdir()
     for name in wanted.keys() - unchanged:
         files.remove(target / name)
         _copy_file(origin / name, target / name, wanted[name])

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelyard.source import hashes
+from wheelyard.source import hashes, late_tags
 from wheelyard.source.repository import Repository
 
 TOOL_CACHES = {
@@ -47,7 +47,7 @@ class GitListing:
 
     def __init__(self, top: Path) -> None:
         self._top = top
-        self.repositories = {"": Repository.read(top)}
+        self.repositories = {"": Repository.read(top, late_tags.names(top))}
         """Those read so far, by their paths, each before its own submodules."""
         self._is_marked = functools.cache(self._has_mark)
 

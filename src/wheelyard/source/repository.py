@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import child_env, process
-from wheelyard.source import git, hashes, late_tags
+from wheelyard.source import git, hashes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,8 @@ class Repository:
     """The description of each path in HEAD."""
 
     @classmethod
-    def read(cls, folder: Path) -> Repository:
+    def read(cls, folder: Path, late_tags: Collection[str] = ()) -> Repository:
+        """`late_tags` are left out, as if they had not been pushed yet."""
         index, skipped = {}, set()
         for line in git.listing(folder, "ls-files", "-z", "-t", "--stage"):
             head, _, name = line.partition("\t")
@@ -45,7 +46,7 @@ class Repository:
             head, _, name = line.partition("\t")
             mode, _, object_id = head.split()
             committed[name] = hashes.of_git_entry(mode, object_id)
-        late = {f"refs/tags/{name}" for name in late_tags.names(folder)}
+        late = {f"refs/tags/{name}" for name in late_tags}
 
         def references(*options: str) -> list[str]:
             listed = git.ask(folder, "for-each-ref", "--format=%(objectname) %(refname)", *options)
