@@ -154,9 +154,16 @@ def test_what_the_assembler_reads_is_never_stale(job, name, text, options):
 
 @pytest.mark.parametrize(
     "options",
-    ["-fprofile-use -Wno-missing-profile", "-std=c++20 -fmodules-ts", "-Btools/", "-specs=own.specs"],
+    [
+        "-fprofile-use -Wno-missing-profile",
+        "-std=c++20 -fmodules-ts",
+        "-Btools/",
+        "-specs=own.specs",
+        "-specs own.specs",
+        "-fopt-info-all=report",
+    ],
 )
-def test_an_option_that_reads_other_files_is_never_cached(job, options):
+def test_an_option_that_uses_other_files_is_never_cached(job, options):
     job.write({"a.cpp": "int a;\n", "own.specs": ""})
     assert [job.compile(f"g++ {options} a.cpp") for _ in range(2)] == [False, False]
 

@@ -11,7 +11,7 @@ from wheelyard.base import files
 
 # A sequence is some changes, a build and a comparison. Each project goes through several, with its caches kept.
 SEQUENCES = int(os.environ.get("WHEELYARD_TEST_SEQUENCES", len(BUILD_SYSTEMS)))
-PROJECTS = len(BUILD_SYSTEMS) * math.ceil(SEQUENCES / 30)
+PROJECTS = len(BUILD_SYSTEMS) * math.ceil(SEQUENCES / 100)
 MOST_CHANGES = 8
 
 

@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from support import servers
-from support.projects import CPU, ROOT, Project
+from support.projects import CMAKE, CPU, ROOT, Project, empty_compiler_cache
 from wheelyard.base import cache, files
 from wheelyard.config import project
 from wheelyard.config.model import Config
@@ -49,6 +49,11 @@ def verified(tmp_path_factory, with_nvidia):
     """The example with its TensorRT wheel built and verified, and that cell's record."""
     made = with_nvidia(copy_of_example(tmp_path_factory.mktemp("verified")), ONE_CELL)
     made.append("tests/test_model.py", "assert tinyinfer.providers() == ['cpu', 'cuda', 'tensorrt-8.6']")
+    made.replace(
+        "pyproject.toml",
+        "[tool.wheelyard.verify]",
+        '[tool.wheelyard.verify]\nenvironment-pass = ["LD_LIBRARY_PATH"]',
+    )
     run = made.nox("wheels-linux verify", ONE_CELL, env={"LD_LIBRARY_PATH": real_tensorrt(made)})
     return made, run.cells["cp312-linux-cuda118-trt86"]
 
@@ -203,3 +208,31 @@ def test_cuda_12_comes_from_conda_forge(tiny):
     assert (
         made.build().cells["cp312-linux-gpu"]["tools"]["cuda"].startswith("12.9") and made.evaluate() == "42"
     )
+
+
+def test_cuda_code_compiles_once_and_a_header_of_any_pass_is_keyed(tiny, with_nvidia):
+    cmake = CMAKE.replace("tiny C", "tiny C CXX CUDA").replace("core/*.c", "core/*.cu")
+    kernel = """
+#if __CUDA_ARCH__ == 800
+#include "for_80.h"
+__global__ void fill(int *x) { *x = FOR_80; }
+#elif defined(__CUDA_ARCH__)
+__global__ void fill(int *x) {}
+#else
+#include "value.h"
+__global__ void fill(int *x) {}
+#endif
+extern "C" int answer() { return 1; }
+"""
+    files = {"CMakeLists.txt": cmake, "core/core.cu": kernel, "core/for_80.h": "#define FOR_80 1\n"}
+    made = with_nvidia(
+        tiny(GPU + 'cuda-architectures = ["70-real", "80-real"]\n', ("3.12", "3.13"), files=files)
+    )
+    env = empty_compiler_cache()
+
+    def hits():
+        return [cell["details"]["cache_hits"] for cell in made.build(env=env).cells.values()]
+
+    assert hits() == [0, 1]
+    made.write({"core/for_80.h": "#define FOR_80 2\n"})
+    assert hits() == [1, 2]

@@ -299,6 +299,7 @@ def test_a_nightly_package_then_ctest_then_dotnet_then_the_wheel(tmp_path, compi
 
 def test_any_command_can_test_a_preset(tiny):
     table = "[tool.wheelyard.native.release.tests.shell]\ncommand = '{build}/check && echo $COUNT ok'\npassed-pattern = '(\\d+) ok'\n"
+    table += '[tool.wheelyard.verify]\nenvironment-pass = ["COUNT"]\n'
     made = tiny(CPU + table, files={"CMakePresets.json": presets()})
     assert "none ran" in made.nox("native", env={"COUNT": 0}, fails=True).stderr
     assert made.nox("native", env={"COUNT": 3}).report["presets"][0]["details"]["tests"]["shell"] == 3

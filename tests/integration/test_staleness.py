@@ -3,7 +3,7 @@
 import pytest
 
 from support import wheels
-from support.projects import CPU, UNITTEST, Project, presets
+from support.projects import CMAKE, CPU, UNITTEST, Project, presets
 
 CELL = "cp312-linux-cpu"
 
@@ -92,3 +92,18 @@ def test_a_dependency_that_no_hash_fixes_is_built_on_every_run(tiny, tmp_path, h
         outside.write({"more.h": f"#define MORE {number}\n"}).commit()
         made.build()
         assert made.evaluate() == number
+
+
+def test_a_build_requirement_in_a_folder_is_built_again(tiny, tmp_path):
+    helper = Project(tmp_path / "helper").write(
+        {"setup.py": "import setuptools\nsetuptools.setup(name='helper', py_modules=['helper'])"}
+    )
+    asks = (
+        "execute_process(COMMAND python -m helper OUTPUT_VARIABLE EXTRA OUTPUT_STRIP_TRAILING_WHITESPACE)\n"
+    )
+    cmake = CMAKE.replace("file(GLOB", asks + "file(GLOB")
+    made = tiny(top=f'build-requires = ["helper @ {helper.root.as_uri()}"]', files={"CMakeLists.txt": cmake})
+    for number in (1, 2):
+        helper.write({"helper.py": f"print({number})"})
+        made.build()
+        assert made.evaluate() == str(42 + number)

@@ -1,5 +1,7 @@
 """The audit's search for the values of secrets."""
 
+import json
+
 import pytest
 
 from support import wheels
@@ -45,7 +47,9 @@ def test_a_secret_is_found_across_the_blocks_of_a_large_file(tmp_path, monkeypat
     assert len(found(tmp_path, bytes(2**20 - 5) + VALUE.encode())) == 1
 
 
-@pytest.mark.parametrize(("name", "value"), [("USE_TOKENIZERS", "false"), ("MODEL", VALUE)])
+@pytest.mark.parametrize(
+    ("name", "value"), [("USE_TOKENIZERS", "false"), ("MAX_TOKENS", "128000"), ("MODEL", VALUE)]
+)
 def test_a_switch_or_an_ordinary_variable_is_not_searched_for(tmp_path, monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     assert found(tmp_path, value) == []
@@ -56,3 +60,27 @@ def test_a_variable_that_is_only_passed_to_tests_is_hidden_but_not_searched_for(
     run_session(tiny("", top='verify.environment-pass = ["MODEL"]'), "status")
     assert secrets.redact(f"saw {VALUE}") == "saw ***"
     assert found(tmp_path, VALUE) == []
+
+
+KEY_LINE = "QUJD" * 16
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ('made"up\\value', json.dumps('made"up\\value')),
+        ("made@up/value", "https://me:made%40up%2Fvalue@example.invalid"),
+        (f"-----BEGIN KEY-----\n{KEY_LINE}\n-----END KEY-----", f"key: |\n  {KEY_LINE}\n"),
+    ],
+    ids=["JSON", "an address", "an indented key"],
+)
+def test_a_secret_is_found_and_hidden_in_another_spelling(tmp_path, monkeypatch, value, text):
+    monkeypatch.setenv("SIGNING_SECRET", value)
+    secrets.refresh()
+    assert found(tmp_path, text)
+    assert "***" in secrets.hide_values(text)
+
+
+def test_the_first_line_of_a_key_is_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIGNING_SECRET", f"-----BEGIN KEY-----\n{KEY_LINE}\n-----END KEY-----")
+    assert found(tmp_path, "-----BEGIN KEY-----") == []

@@ -428,3 +428,28 @@ def test_a_file_that_changes_after_the_scan_is_not_copied_under_its_old_hash(tin
 def test_a_bad_pattern_is_a_clear_error(tiny):
     with pytest.raises(WheelyardError, match="forward slashes"):
         tree_of(tiny(top="source.exclude = ['third\\']"))
+
+
+@pytest.mark.needs_git
+def test_a_file_is_named_if_a_filter_keeps_part_of_it_out_of_the_commit(tiny):
+    made = tiny(files={".gitattributes": "*.ini filter=scrub\n*.bat eol=crlf\n", "a.bat": "a\r\n"}).commit()
+    made.git("config", "filter.scrub.clean", "sed /private/d")
+    made.write({"a.ini": "public\nprivate\n"}).commit()
+    tree = services_of(made).checkout.tree()
+    assert (tree.uncommitted, tree.changed_behind_a_filter()) == ([], ["a.ini"])
+
+
+@pytest.mark.needs_git
+def test_where_git_ignores_the_executable_bit_a_file_has_the_commits(tiny):
+    made = tiny().commit()
+    made.git("config", "core.fileMode", "false")
+    before = services_of(made).checkout.tree().files
+    (made.root / "module.c").chmod(0o755)
+    assert services_of(made).checkout.tree().files == before
+
+
+@pytest.mark.needs_git
+def test_a_subfolder_with_a_committed_pkg_info_belongs_to_its_commit(tmp_path):
+    made = Project.tiny(tmp_path / "python", files={"PKG-INFO": ""})
+    head = Project(tmp_path).commit().git("rev-parse", "HEAD")
+    assert services_of(made).checkout.tree().commit == head

@@ -18,10 +18,12 @@ import subprocess
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-# With these options, the compiler looks for files or programs by itself, or records its whole command line.
-_UNSEEN_INPUTS = re.compile(
+# With these options, the compiler looks for files or programs by itself, records its whole command line, or writes a
+# file that ccache does not know of.
+_UNSEEN_FILES = re.compile(
     r"-(B|wrapper|Xassembler|Wa(,-[^,]*)*,[^-]|[fg]record-command-line)"
     r"|-f(\S*module|plugin|profile|auto-profile|branch-probabilities|debug-macro|offload|lto-incremental)"
+    r"|-(aux-info|dump|-?keep|f(dump|opt-info|save-optimization-record|callgraph-info|time-trace))"
 )
 # These change only what the preprocessor gives, or ask for its list of dependencies.
 _PREPROCESSOR_OPTION = re.compile(r"-([IDU]|isystem|iquote|idirafter|include(?!-)|imacros|M[FTQ])")
@@ -52,13 +54,19 @@ class Compilation(NamedTuple):
     key: str
 
 
-def has_unseen_inputs(options: Iterable[str]) -> bool:
+def uses_unseen_files(options: Iterable[str]) -> bool:
     """Whether some option names a file, or makes the compiler look for one."""
-    return any(_UNSEEN_INPUTS.match(word) or _names_a_file(word) for word in options)
+    words = [word for option in options for word in _for_host_compiler(option)]
+    return any(_UNSEEN_FILES.match(word) or _names_a_file(word) for word in words)
+
+
+def _for_host_compiler(option: str) -> list[str]:
+    """nvcc hands a list of options on."""
+    return re.split("[ ,]", option.partition("=")[2]) if option.startswith("-Xcompiler=") else [option]
 
 
 def _names_a_file(option: str) -> bool:
-    is_assignment = option.startswith("-") and "=" in option and not option.startswith("-D")
+    is_assignment = option.startswith("-") and "=" in option and not option.startswith(("-D", "-ccbin="))
     return is_assignment and os.path.isfile(option.rpartition("=")[2])  # noqa: PTH113 (pathlib's can raise)
 
 
@@ -74,12 +82,12 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
 def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
     """Preprocess a compilation, and write its dependency file. It raises `UncacheableError` unless a key can be sound."""
     output, for_preprocessor, others = _split(list(expanded(arguments)))
-    if has_unseen_inputs(others):
+    if uses_unseen_files(others):
         raise UncacheableError
     is_cuda = Path(compiler).name == "nvcc"
     if is_cuda:
-        identity = _output([compiler, "--version"])
-        text = _preprocess_cuda(compiler, for_preprocessor)
+        host_compiler, text = _preprocess_cuda(compiler, for_preprocessor)
+        identity = _output([compiler, "--version"]) + _identity(host_compiler, others)
     else:
         identity = _identity(compiler, others)
         # GCC then takes macros from a precompiled header, as the compilation will, and names it in place of its code.
@@ -95,8 +103,8 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
         raise UncacheableError
     names = {escaped: _unescaped(escaped) for escaped in dict.fromkeys(parts[2::3])}
     files = [name for name in names.values() if Path(name).is_file()]
-    # A compiler prints nothing for plain assembly, or for a file that is preprocessed already.
-    if not files or files[0] not in others:
+    # The source must be the only file among the arguments. Nothing is printed for one that needs no preprocessor.
+    if not files or [word for word in others if os.path.isfile(word)] != files[:1]:  # noqa: PTH113
         raise UncacheableError
     if is_cuda:
         _write_dependencies(for_preprocessor, output, files)
@@ -198,14 +206,14 @@ def _identity(compiler: str, others: Sequence[str]) -> bytes:
     return commands
 
 
-def _preprocess_cuda(nvcc: str, words: Sequence[str]) -> bytes:
-    """nvcc preprocesses once for the host and once for each GPU, and its `-E` shows only one of those."""
+def _preprocess_cuda(nvcc: str, words: Sequence[str]) -> tuple[str, bytes]:
+    """Give the host compiler, and the output of all its passes. nvcc's own `-E` shows only the pass for one GPU."""
     listed = os.fsdecode(_output([nvcc, "--dryrun", *words, "-c"], stderr=subprocess.STDOUT))
-    steps = re.findall(r"(?m)^#\$ (.*)", listed)
-    script = [f"export PATH={shlex.quote(step[5:])}" for step in steps if step.startswith("PATH=")]
-    passes = (step for step in steps if " -E " in step and "tmpxft" not in step.rpartition(" -o ")[0])
-    script += [step.rpartition(" -o ")[0] for step in passes]
-    return _output(["sh", "-ec", "\n".join(script)])
+    steps = (step.rpartition(" -o ")[0] for step in re.findall(r"(?m)^#\$ (.* -E .*)", listed))
+    passes = [shlex.split(step) for step in steps if "tmpxft" not in step]  # those that read the source
+    if not passes:
+        raise UncacheableError
+    return passes[0][0], b"".join(map(_output, passes))
 
 
 def _write_dependencies(words: Sequence[str], output: str, files: Sequence[str]) -> None:

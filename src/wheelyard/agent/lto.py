@@ -27,10 +27,7 @@ _RESOLUTION = "-fresolution="
 _KIND_OF_OUTPUT = "-flinker-output="
 # The header of an archive's member ends with its size in ten digits, and two more bytes.
 _END_OF_HEADER = 12
-_WRITES_OTHER_FILES = re.compile(
-    r"-(Wa,|save-temps|gsplit-dwarf|-coverage)"
-    r"|-f(test-coverage|dump|opt-info|save-optimization-record|stack-usage|callgraph-info)"
-)
+_WRITES_OTHER_FILES = re.compile(r"-(Wa,|save-temps|gsplit-dwarf|-coverage|ftest-coverage|fstack-usage)")
 # GCC looks for its own programs in a `-B` folder first. CMake's trial links are not worth it.
 _LAUNCHER = """\
 #!/bin/sh
@@ -86,7 +83,7 @@ def _describe_inputs(job_folder: Path, arguments: list[str]) -> list[str]:
         return []
     if os.environ.get("COLLECT_AS_OPTIONS") or any(map(_WRITES_OTHER_FILES.match, shlex.split(options))):
         return []
-    if compilation.has_unseen_inputs(shlex.split(options)):
+    if compilation.uses_unseen_files(shlex.split(options)):
         return []
     object_hashes = list(map(_hash, objects))
     if not all(launcher.is_self_contained(job_folder, sha256) for sha256 in object_hashes):

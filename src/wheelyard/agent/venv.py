@@ -86,6 +86,9 @@ def _install(
         commands.write(private / "requirements.txt", "\n".join(wanted))
         commands.write(private / "constraints.txt", "\n".join(constraints))
         options = ["-c", str(private / "constraints.txt")] if constraints else ["--no-deps"]
+        # uv would keep a wheel that it built from a folder, for as long as that folder's pyproject.toml is unchanged.
+        by_address = [line.partition("@")[0].partition("[")[0].strip() for line in wanted if "@" in line]
+        options += [f"--reinstall-package={name}" for name in by_address if uv]
         if wanted:
             commands.call(
                 [*install, *options, "-r", str(private / "requirements.txt")], installer_env, job.folder

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import json
 import os
 import re
+import urllib.parse
 from collections.abc import Collection, Iterable
 
 _SECRET_NAME = re.compile(
@@ -14,6 +16,7 @@ _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
 # A web address may have a token for its user. In others, such as SSH's, a user alone is no secret.
 _URL_WITH_LOGIN = re.compile(r"https?://[^/\s]+@|://[^/\s:]*:[^/\s]*@")
 _URL_SIGNATURE = re.compile(r"(?i)([?&](?:sig|token|access_token|x-amz-signature)=)[^&\s'\"]+")
+_LONG_WORD = re.compile(r"[A-Za-z0-9+/=_]{32,}")
 # Shorter values, such as "1" or "false", are switches: hiding them would shred the logs.
 _SHORTEST = 6
 
@@ -91,7 +94,18 @@ def known() -> dict[str, str]:
         is_a_count = value.isdigit() and name not in _declared_names  # as in MAX_TOKENS
         if is_secret(name) and name not in _only_hidden_names and not is_a_count:
             found[value.strip()] = name
-    return {value: name for value, name in found.items() if is_worth_hiding(value)}
+    # A key of many lines may be indented. Its lines of words, such as BEGIN PRIVATE KEY, are in other files too.
+    for value, name in list(found.items()):
+        found |= dict.fromkeys(_LONG_WORD.findall(value) if "\n" in value else (), name)
+    secret = {value: name for value, name in found.items() if is_worth_hiding(value)}
+    return {form: name for value, name in secret.items() for form in _forms(value)}
+
+
+def _forms(value: str) -> set[str]:
+    """A value as it is, and as Python, JSON and addresses spell it."""
+    in_an_address = urllib.parse.quote(value, safe="", errors="surrogateescape")
+    forms = (value, repr(value)[1:-1], json.dumps(value)[1:-1], in_an_address, urllib.parse.unquote(value))
+    return set(filter(is_worth_hiding, forms))
 
 
 @functools.cache
@@ -100,7 +114,8 @@ def _values() -> tuple[str, ...]:
     found |= {password for value in os.environ.values() for password in passwords_in(value)}
     # Output is redacted a line at a time, so a key of many lines is hidden by each of them.
     lines = {line.strip() for value in found for line in value.splitlines()}
-    return tuple(sorted(filter(is_worth_hiding, lines), key=len, reverse=True))
+    forms = {form for line in filter(is_worth_hiding, lines) for form in _forms(line)}
+    return tuple(sorted(forms, key=len, reverse=True))
 
 
 def hide_values(text: str) -> str:

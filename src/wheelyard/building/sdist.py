@@ -75,7 +75,7 @@ def _read(folder: Path, described: dict[str, str]) -> Sdist:
 
 def if_unpacked(project: Project, tree: SourceTree) -> Sdist | None:
     """A source that is an unpacked sdist is one already. Made again, it would lack what its version control listed."""
-    if project.root != tree.root or "PKG-INFO" not in tree.files or (tree.root / ".git").exists():
+    if project.root != tree.root or "PKG-INFO" not in tree.files or tree.checkout:
         return None
     as_it_is = _read(
         tree.root, {name: hashed for name, hashed in tree.files.items() if not _LEFT_BY_A_BUILD.match(name)}

@@ -19,7 +19,11 @@ _MOST_LISTED = 40
 
 def require_commit(inputs: RunInputs, tree: SourceTree, refusal: str) -> None:
     """With `--allow-dirty` it only lists what differs. `refusal` starts the error, as in "nothing is stored"."""
-    names = [*tree.uncommitted, *_ignored_settings(inputs, tree)] if tree.commit else []
+    names = (
+        [*tree.uncommitted, *tree.changed_behind_a_filter(), *_ignored_settings(inputs, tree)]
+        if tree.commit
+        else []
+    )
     if tree.commit and not names:
         return
     problem = "these files differ from the commit's" if names else "the source is not in a git commit"
@@ -29,7 +33,7 @@ def require_commit(inputs: RunInputs, tree: SourceTree, refusal: str) -> None:
     if inputs.options.allow_dirty:
         terminal.warn("\n  ".join([problem, *listed]))
         return
-    what_to_do = "Commit, delete or ignore each one" if names else "Commit it"
+    what_to_do = "Commit, restore, delete or ignore each one" if names else "Commit it"
     remedy = f"{what_to_do}, and build again. --allow-dirty takes the source as it is."
     raise WheelyardError(f"{refusal}: {problem}", remedy, excerpt="\n".join(listed))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ from wheelyard.run.inputs import RunInputs
 from wheelyard.source.revision import Revision
 
 MARKER = "complete.json"
-_REPORTS = (manifests.FILE, "report.html", "junit.xml", "records", "logs")
+_REPORTS = re.compile(rf"{manifests.FILE}|report\.html|junit\.xml|records/.+\.json|logs/.+\.log")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _set_aside(build: Path, pointer: Path, root: Path) -> None:
 
 def _copy(wheelhouse: Path, folder: Path, manifest: Mapping[str, Any]) -> None:
     expected = {artifact["name"]: artifact["sha256"] for artifact in manifest["artifacts"]}
-    reports = [name for name in files.sizes(wheelhouse) if name.partition("/")[0] in _REPORTS]
+    reports = [name for name in files.sizes(wheelhouse) if _REPORTS.fullmatch(name)]
     expected |= {name: files.sha256(wheelhouse / name) for name in reports}
     for name, sha256 in expected.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -99,3 +99,12 @@ class Repository:
             lines = os.fsdecode(run("ls-files", "-z", "--stage")).split("\0")[:-1]
         entries = (line.partition("\t") for line in lines)
         return {name: hashes.of_git_entry(*head.split()[:2]) for head, _, name in entries}
+
+    def unlike_a_checkout(self, names: Collection[str]) -> list[str]:
+        """List the tracked files whose bytes are not those that git would check out."""
+        if not names:
+            return []
+        with process.scratch() as scratch:
+            arguments = ["checkout-index", "-z", "--stdin", f"--prefix={scratch.as_posix()}/"]
+            git.run(self.folder, *arguments, stdin=git.null_separated(names))
+            return [name for name in names if hashes.blob(scratch / name) != hashes.blob(self.folder / name)]

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, files, host, terminal
+from wheelyard.base import cache, files, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.config.project import Project
 from wheelyard.records.workspace import Workspace
@@ -35,6 +35,8 @@ class SourceTree:
     """The checkout's repository and its submodules, by their paths from `checkout`."""
     uncommitted: list[str]
     """The files that differ from the commit's, by their paths from `checkout`."""
+    converted: list[str]
+    """The committed files whose bytes git changes as it stores them, by their paths from `checkout`."""
     absent_submodules: list[str]
     absent_files: list[str]
     """The files that git tracks and a sparse checkout leaves out."""
@@ -66,6 +68,19 @@ class SourceTree:
 
     def path_in_checkout(self, folder: Path) -> str:
         return folder.relative_to(self.checkout).as_posix() if self.checkout else "."
+
+    def changed_behind_a_filter(self) -> list[str]:
+        """List the files that git calls unchanged, though a new checkout would have other bytes.
+
+        A clean filter can keep part of a file out of every commit.
+        """
+        found = []
+        for prefix, repository in self.repositories.items():
+            start = f"{prefix}/" if prefix else ""
+            names = [path.removeprefix(start) for path in self.converted if path.startswith(start)]
+            tracked = [name for name in names if name in repository.index]
+            found += [start + name for name in repository.unlike_a_checkout(tracked)]
+        return found
 
     def require_whole(self) -> None:
         if self.absent_files:
@@ -112,7 +127,8 @@ def _checkout(root: Path) -> Path | None:
     top = git.top(root)
     if not top or not shutil.which("git"):
         return None
-    if top != root and ((root / "PKG-INFO").is_file() or git.ask(root, "check-ignore", ".")):
+    is_unpacked_sdist = (root / "PKG-INFO").is_file() and not git.ask(root, "ls-files", "PKG-INFO")
+    if top != root and (is_unpacked_sdist or git.ask(root, "check-ignore", ".")):
         return None
     return top
 
@@ -163,7 +179,8 @@ class _Scan:
 
     def as_tree(self) -> SourceTree:
         stored = dict(self._stored)
-        uncommitted, absent_submodules, absent_files = set(), [], []
+        exact = dict(sorted(self._exact.items()))
+        uncommitted, converted, absent_submodules, absent_files = set(), set(), [], []
         if self._git:
             by_git = self._as_git_would_store(self._git)
             for name, path in self._listed:
@@ -171,6 +188,9 @@ class _Scan:
                 now = by_git.get(path, "")
                 if now:
                     stored[name] = now
+                # Where git ignores the executable bit, as on Windows, its index has the one that counts.
+                if name in exact and {now[:1], exact[name][0]} == {hashes.FILE, hashes.EXECUTABLE}:
+                    exact[name] = now[0] + exact[name][1:]
                 if submodule := self._git.repositories.get(path):
                     now = hashes.SUBMODULE + submodule.commit
                 elif repository.tracked(inner).startswith(hashes.SUBMODULE):
@@ -179,13 +199,16 @@ class _Scan:
                     absent_files.append(name)
                 if now != repository.committed.get(inner, ""):
                     uncommitted.add(path)
+                elif now.startswith((hashes.FILE, hashes.EXECUTABLE)) and now[1:] != self._on_disk[path][1:]:
+                    converted.add(path)
         return SourceTree(
             root=self._root,
-            files=dict(sorted(self._exact.items())),
+            files=exact,
             files_as_stored=stored,
             checkout=self._top if self._git else None,
             repositories=self._git.repositories if self._git else {},
             uncommitted=sorted(uncommitted),
+            converted=sorted(converted),
             absent_submodules=absent_submodules,
             absent_files=absent_files,
         )
@@ -232,8 +255,6 @@ class _Scan:
         file = self._top / path
         # A tracked folder that has become a link no longer has the files that git knows in it.
         description = hashes.describe(file) if self._resolved(file.parent) == file.parent else ""
-        if host.WINDOWS and description and self._tracked(path).startswith(hashes.EXECUTABLE):
-            description = hashes.EXECUTABLE + description[1:]
         self._on_disk[path] = description
         if description:
             self._stored[name] = description

@@ -108,6 +108,7 @@ def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Seque
 
 def write_frontend(folder: Path, agent: str, job: str) -> None:
     """Write the tiny package. `agent` and `job` are paths as the build sees them."""
+    files.write_text(folder / FRONTEND / ".gitignore", "*\n")  # or the build would find its checkout dirty
     files.write_text(folder / FRONTEND / "pyproject.toml", _FRONTEND_PYPROJECT)
     files.write_text(folder / FRONTEND / "frontend.py", _FRONTEND_MODULE.format(agent=agent, job=job))
 
