@@ -20,7 +20,7 @@ def has_landlock():
 @pytest.mark.parametrize("hook", HOOKS)
 def test_a_hook_cannot_write_outside(tiny, tmp_path, hook):
     line, sessions = HOOKS[hook]
-    command = f"touch {tmp_path}/made" if hook != "environment" else f"touch {tmp_path}/made || kill $$"
+    command = f"touch {tmp_path}/made"
     made = tiny(f"{CPU}{UNITTEST}[tool.cibuildwheel]\n{line.format(command)}\n")
     assert "was written for a container" in made.nox(sessions, fails=True).stderr
     assert not (tmp_path / "made").exists()

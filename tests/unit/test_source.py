@@ -138,7 +138,7 @@ def test_a_checkout_that_was_imported_from_an_sdist_has_its_commit(tiny):
 )
 def test_the_checkout_around_a_folder_need_not_describe_it(tiny, tmp_path, files):
     made = tiny()
-    Project(tmp_path).write(files).commit()
+    Project(tmp_path).write(files).commit().git("rm", "-r", "--cached", "--ignore-unmatch", "tiny")
     assert (tree_of(made).commit, "module.c" in tree_of(made).files) == ("", True)
 
 

@@ -22,7 +22,7 @@ def call(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None, st
 def assign(assignments: str, env: Mapping[str, str], cwd: str, shell: Sequence[str]) -> dict[str, str]:
     """The environment after a shell has run some assignments."""
     dump = [sys.executable, "-I", "-S", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
-    script = f"set -a\n{' '.join(assignments.splitlines())}\nexec {shlex.join(dump)}"
+    script = f"set -ae\n{' '.join(assignments.splitlines())}\nexec {shlex.join(dump)}"
     done = subprocess.run(shell, input=script.encode(), env=env, cwd=cwd, stdout=subprocess.PIPE, check=True)
     return dict(json.loads(done.stdout))
 

@@ -23,7 +23,7 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 _UNSEEN_FILES = re.compile(
     r"-(B|wrapper|Xassembler|Wa(,-[^,]*)*,[^-]|[fg]record-command-line)"
     r"|-f(\S*module|plugin|profile|auto-profile|branch-probabilities|debug-macro|offload|lto-incremental)"
-    r"|-(aux-info|dump|-?keep|f(dump|opt-info|save-optimization-record|callgraph-info|time-trace))"
+    r"|-(aux-info|-?keep|f(dump|opt-info|save-optimization-record|callgraph-info|time-trace))"
 )
 # These change only what the preprocessor gives, or ask for its list of dependencies.
 _PREPROCESSOR_OPTION = re.compile(r"-([IDU]|isystem|iquote|idirafter|include(?!-)|imacros|M[FTQ])")
