@@ -78,10 +78,16 @@ set(FROM ${{more_SOURCE_DIR}})
 """
 
 
-@pytest.mark.parametrize("how", ["a define", "a branch"])
+@pytest.mark.parametrize("how", ["a define", "a branch", "a download", "a command"])
 def test_a_dependency_that_no_hash_fixes_is_built_on_every_run(tiny, tmp_path, how):
     outside = Project(tmp_path / "outside")
-    script = DEPENDENCY.format(FETCHES.format(outside.root) if how == "a branch" else "")
+    fetching = {
+        "a define": "",
+        "a branch": FETCHES.format(outside.root),
+        "a download": f"set(FROM ${{CMAKE_BINARY_DIR}})\nfile(DOWNLOAD {outside.root.as_uri()}/more.h ${{FROM}}/more.h)",
+        "a command": f"set(FROM ${{CMAKE_BINARY_DIR}})\nexecute_process(COMMAND cp {outside.root}/more.h ${{FROM}})",
+    }
+    script = DEPENDENCY.format(fetching[how])
     archive = wheels.zipped({"CMakeLists.txt": script, "README": str(tmp_path)})
     table = f'[tool.wheelyard.dependencies.more]\nsource = "more.zip"\nsha256 = "{wheels.sha256(archive)}"\n'
     if how == "a define":
@@ -107,3 +113,25 @@ def test_a_build_requirement_in_a_folder_is_built_again(tiny, tmp_path):
         helper.write({"helper.py": f"print({number})"})
         made.build()
         assert made.evaluate() == str(42 + number)
+
+
+def test_a_dependency_that_its_hash_fixes_is_built_once(tiny, tmp_path):
+    script = DEPENDENCY.format("enable_language(C)\nset(FROM .)")
+    archive = wheels.zipped({"CMakeLists.txt": script, "more.h": f"// {tmp_path}"})
+    table = f'[tool.wheelyard.dependencies.more]\nsource = "more.zip"\nsha256 = "{wheels.sha256(archive)}"\n'
+    made = tiny(CPU + table, files={"more.zip": archive})
+    runs = [made.nox("sdist", "--check-later") for _ in range(2)]
+    assert ["more: building" in run.stderr for run in runs] == [True, False]
+
+
+def test_a_build_that_edits_a_dependency_fails_and_the_edit_reaches_no_later_build(tiny, tmp_path):
+    archive = wheels.zipped({"include/more.h": "#define MORE 1\n", "README": str(tmp_path)})
+    table = f'defines.MORE = "{{dependency-more}}"\n[tool.wheelyard.dependencies.more]\narchive = "more.zip"\nsha256 = "{wheels.sha256(archive)}"\n'
+    patch = 'file(WRITE ${MORE}/include/more.h "#define MORE 22")'
+    core = "#include <more.h>\nint answer(void) { return MORE; }\n"
+    made = tiny(
+        CPU + table, files={"more.zip": archive, "core/core.c": core, "CMakeLists.txt": CMAKE + patch}
+    )
+    assert "changed the files of the dependency more" in made.build(fails=True).stderr
+    made.write({"CMakeLists.txt": CMAKE}).build()
+    assert made.evaluate() == "1"

@@ -1,6 +1,7 @@
 """Every release's names keep working, and what it stored opens whole."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -72,7 +73,7 @@ def test_no_build_of_an_earlier_release_passes_though_the_project_is_unchanged(r
     result = run_session(made, "status", given)
     now = {check["subject"]: check["state"] for check in result.data["checks"]}
     assert not result.passed
-    assert now == {subject: then[subject].replace("passed", "stale") for subject in planned}
+    assert now == {subject: re.sub("passed|failed", "stale", then[subject]) for subject in planned}
 
 
 @EACH_RELEASE

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from support import wheels
-from support.projects import presets
+from support.projects import LINUX, presets
 from support.records import RecordFactory
 from support.runs import run_session
 
@@ -104,3 +104,15 @@ def test_an_incremental_wheel_is_not_stored(records, root):
     records.wheel("cp312-linux-cpu", incremental=True)
     assert "built with --incremental" in store(records, root)["error"]
     assert list(root.iterdir()) == []
+
+
+@pytest.mark.needs_git
+def test_nothing_of_an_attempt_with_uncommitted_files_is_stored(tiny, tmp_path):
+    made = tiny(LINUX, ("3.12", "3.13")).commit().write({"private.h": "", "wheelhouse/logs/a.log": "private"})
+    RecordFactory(made).wheel("cp312-linux-cpu", outcome="failed", message="private", log="logs/a.log")
+    (made.root / "private.h").unlink()
+    RecordFactory(made).wheel("cp313-linux-cpu", log="logs/b.log")
+    made.write({"wheelhouse/logs/b.log": "", "../store/.keep": ""})
+    stored = Path(run_session(made, "store", ["--store", tmp_path / "store"]).data["path"])
+    assert [path.name for path in stored.glob("logs/*")] == ["b.log"]
+    assert [path.name for path in stored.rglob("*.*") if b"private" in path.read_bytes()] == []

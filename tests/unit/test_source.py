@@ -453,3 +453,11 @@ def test_a_subfolder_with_a_committed_pkg_info_belongs_to_its_commit(tmp_path):
     made = Project.tiny(tmp_path / "python", files={"PKG-INFO": ""})
     head = Project(tmp_path).commit().git("rev-parse", "HEAD")
     assert services_of(made).checkout.tree().commit == head
+
+
+def test_a_nightly_replaces_the_version_and_no_value_that_happens_to_equal_it(tiny):
+    others = 'FORMAT_VERSION = "1.0"\nSCALE = 1.0\nHEAD = \'<?xml version="1.0"?>\'\n'
+    made = tiny('[tool.setuptools.dynamic]\nversion.attr = "tiny.RELEASE"\n')
+    made.write({"tiny/__init__.py": f'RELEASE = "1.0"\n__version__: str = "1.0"\n{others}'})
+    stamp.apply(services_of(made).inputs.project, made.root, "tiny", "1.0", "1.0.dev1")
+    assert made.read("tiny/__init__.py") == f'RELEASE = "1.0.dev1"\n__version__: str = "1.0.dev1"\n{others}'

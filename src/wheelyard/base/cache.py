@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,10 @@ from wheelyard.base.errors import ConfigError
 STORE = "store"
 _MARKER = ".complete.json"
 _CONTENTS = ".contents.json"
+_TIMES = ".times.json"
 _OURS = ".made-by-wheelyard"
 _used: set[Path] = set()
+_checking = threading.Lock()
 
 
 def root() -> Path:
@@ -70,6 +73,35 @@ def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
         (folder / _MARKER).touch()
     _used.add(folder)
     return folder
+
+
+def pristine_entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
+    """As `entry`, for a folder that builds could write in. If an earlier run's did, it is filled again."""
+
+    def fill_and_note(folder: Path) -> None:
+        fill(folder)
+        files.write_json(folder / _TIMES, {"times": _times(folder)})
+
+    folder = place(name, key)
+    with _checking:
+        if folder not in _used and was_edited(folder):
+            evict(folder)
+    return entry(name, key, fill_and_note)
+
+
+def was_edited(path: Path) -> bool:
+    """Whether the pristine entry that holds a path has changed since it was filled."""
+    folder = next((parent for parent in (path, *path.parents) if parent.parent == root() / STORE), None)
+    if not folder or not is_complete(folder):
+        return False
+    return files.read_state(folder / _TIMES).get("times") != _times(folder)
+
+
+def _times(folder: Path) -> str:
+    """In whole seconds, which is all that a CI service's cache keeps."""
+    sizes = files.sizes(folder)
+    names = [name for name in sizes if name not in (_MARKER, _CONTENTS, _TIMES) and not name.endswith(".pyc")]
+    return files.digest({name: (sizes[name], int((folder / name).lstat().st_mtime)) for name in names})
 
 
 def _lock_file(folder: Path) -> Path:

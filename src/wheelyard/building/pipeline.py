@@ -21,7 +21,7 @@ from wheelyard.building.finishing import WheelFinisher
 from wheelyard.building.recipe import Recipes
 from wheelyard.building.requirements import BuildRequirements
 from wheelyard.building.sources import BuildSources
-from wheelyard.dependencies.prefixes import Dependencies
+from wheelyard.dependencies.prefixes import Dependencies, require_unedited
 from wheelyard.jobs.build_shell import ShellClosed
 from wheelyard.jobs.builder import Builder
 from wheelyard.plan.cells import Cell
@@ -150,6 +150,7 @@ class WheelPipeline:
                     error, cell
                 )
                 raise CommandError(error.message, remedy, excerpt=error.excerpt) from None
+            require_unedited(recipe.prefixes)
             draft.record = self._with_results(draft.record, compiled[-1])
         return compiled
 

@@ -27,7 +27,7 @@ def unpack(downloads: Downloads, name: str, dependency: Dependency, platform: Pl
             notices.keep(archives.sole_folder(unpacked), prefix)
 
     key = [downloads.pin(name)["sha256"], dependency.folders, platform, own_code.digest("dependencies")]
-    return cache.entry(f"dependency-{name}", key, fill)
+    return cache.pristine_entry(f"dependency-{name}", key, fill)
 
 
 def _folders(name: str, dependency: Dependency, platform: Platform, unpacked: Path) -> dict[str, Path]:

@@ -40,7 +40,7 @@ def install(client: conda.Conda, name: str, dependency: Dependency, builder: Bui
             for name_for_linker in ("libstdc++.so", "libgcc_s.so"):  # the compiler's own must be linked
                 files.remove(folder / "lib" / name_for_linker)
 
-    folder = cache.entry(
+    folder = cache.pristine_entry(
         f"dependency-{name}", [contents, builder.route, own_code.digest("dependencies")], fill
     )
     return folder / "Library" if builder.platform.system == "windows" else folder

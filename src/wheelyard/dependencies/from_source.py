@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shutil
 from collections.abc import Callable
@@ -26,7 +27,9 @@ _STATIC_LIBRARY = {
     "BUILD_TESTING": "OFF",
 }
 
-_NOT_FIXED = ".fetches-without-a-hash"
+_NOT_FIXED = ".not-fixed-by-hashes"
+_TRACE = "trace.json"
+_RUN_A_PROGRAM = ("execute_process", "exec_program", "add_custom_command", "add_custom_target")
 # A dependency can take long to build, so a change elsewhere in wheelyard keeps it.
 _PACKAGES_THAT_BUILD = ("agent", "base", "dependencies", "jobs", "targets", "toolchains", "building")
 
@@ -59,13 +62,13 @@ class SourceBuild:
             tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
             with process.afterwards(folder=str(tree.folder)):
                 fill(prefix, tree)
-                if _fetched_without_a_hash(tree):
+                if _fetched_without_a_hash(tree) or _runs_commands_of_its_own(tree):
                     files.write_text(prefix / _NOT_FIXED, "")
 
         name, key = f"dependency-{self.name}", self._key(downloads).digest
         kept = cache.place(name, key)
         if not self._names_other_inputs() and not (kept / _NOT_FIXED).exists():
-            return cache.entry(name, key, fill_cache)
+            return cache.pristine_entry(name, key, fill_cache)
         tree = WorkTree(files.empty_folder(self.work / kept.name))
         fill(files.empty_folder(tree.install), tree)
         return tree.install
@@ -83,6 +86,7 @@ class SourceBuild:
             "archive": downloads.pin(self.name)["sha256"],
             "subdirectory": dependency.subdirectory,
             "programs": dependency.programs,
+            "epoch": archives.epoch(),
             "build-type": self.build_type,
             "platform": self.builder.platform,
             "wheelyard": own_code.digest(*_PACKAGES_THAT_BUILD),
@@ -116,6 +120,8 @@ class SourceBuild:
                     "-G",
                     "Ninja",
                     CMAKE_ARGUMENTS,
+                    "--trace-format=json-v1",
+                    f"--trace-redirect={self.builder.job_path(tree.folder / _TRACE, tree)}",
                 ]
             ),
             Command(["cmake", "--build", build]),
@@ -161,4 +167,16 @@ def _fetched_without_a_hash(tree: WorkTree) -> bool:
         fields = dict(re.findall(r"(?m)^(\S+?)=(.*)", note.read_text("utf-8", "replace")))
         if fields.get("method", "source_dir") != "source_dir" and not fields.get("hash"):
             return True
+    return False
+
+
+def _runs_commands_of_its_own(tree: WorkTree) -> bool:
+    """Whether CMake's trace shows the dependency's own code running a program, or downloading without a hash."""
+    with (tree.folder / _TRACE).open(encoding="utf-8", errors="replace") as trace:
+        for call in map(json.loads, trace):
+            name, arguments = call.get("cmd", "").lower(), call.get("args", [])
+            has_hash = "EXPECTED_HASH" in arguments or "EXPECTED_MD5" in arguments
+            is_download = name == "file" and arguments[:1] == ["DOWNLOAD"] and not has_hash
+            if (is_download or name in _RUN_A_PROGRAM) and f"/{tree.folder.name}/" in call["file"]:
+                return True
     return False

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from wheelyard.base import cache
+from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import Results
 from wheelyard.config.builds import Dependency
 from wheelyard.dependencies import from_archive, from_conda, from_source, notices
@@ -90,3 +92,13 @@ def library_folders(prefixes: Iterable[Path]) -> list[Path]:
     """The folders in some prefixes that may hold shared libraries."""
     candidates = [prefix / name for prefix in prefixes for name in ("lib", "lib64", "bin")]
     return [folder for folder in candidates if folder.is_dir()]
+
+
+def require_unedited(prefixes: Mapping[str, Path]) -> None:
+    """Call it after a build. Other cells and projects share these folders, which a container has read-only."""
+    for name, prefix in prefixes.items():
+        if cache.was_edited(prefix):
+            raise WheelyardError(
+                f"the build changed the files of the dependency {name}, which other builds share",
+                "Have it copy what it changes to its build tree first.",
+            )

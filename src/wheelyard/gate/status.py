@@ -120,8 +120,8 @@ class Gate:
             if skips:
                 return Check(row, BUILD, "skipped", skips[0].message, skips[0].remedy, skips[0])
             return Check(row, BUILD, "missing", "it has not been built", remedy)
-        if attempts.failures or not newest.passed:
-            failure = attempts.failures[0] if attempts.failures else newest
+        if attempts.failures:
+            failure = attempts.failures[0]
             return Check(row, BUILD, "failed", failure.message, self._remedy_for(failure), failure)
         if not attempts.passes:
             return Check(row, BUILD, "stale", self._staleness().reason(newest, key, settings), remedy, newest)

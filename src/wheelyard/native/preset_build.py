@@ -11,7 +11,7 @@ from wheelyard.building.cache_keys import CacheKeys
 from wheelyard.building.diagnosis import Diagnosis
 from wheelyard.building.recipe import Recipes
 from wheelyard.building.sources import BuildSources
-from wheelyard.dependencies.prefixes import Dependencies
+from wheelyard.dependencies.prefixes import Dependencies, require_unedited
 from wheelyard.jobs.worktree import BuildSource, WorkTree
 from wheelyard.native import other_languages
 from wheelyard.native.preset_run import PresetRun
@@ -71,6 +71,7 @@ class PresetBuilder:
             raise CommandError(
                 error.message, self.diagnosis.for_build(error, cell), excerpt=error.excerpt
             ) from None
+        require_unedited(recipe.prefixes)
         draft.record = replace(draft.record, artifacts=run.pack(self.workspace.wheelhouse))
         return None
 

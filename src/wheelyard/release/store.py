@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Mapping
@@ -15,12 +14,13 @@ from typing import Any
 from wheelyard.base import files, locks, process
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.records.file_names import safe_name
+from wheelyard.records.keys import SOURCE
 from wheelyard.release import manifest as manifests
 from wheelyard.run.inputs import RunInputs
 from wheelyard.source.revision import Revision
 
 MARKER = "complete.json"
-_REPORTS = re.compile(rf"{manifests.FILE}|report\.html|junit\.xml|records/.+\.json|logs/.+\.log")
+_REPORTS = (manifests.FILE, "report.html", "junit.xml")
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ def _set_aside(build: Path, pointer: Path, root: Path) -> None:
 
 def _copy(wheelhouse: Path, folder: Path, manifest: Mapping[str, Any]) -> None:
     expected = {artifact["name"]: artifact["sha256"] for artifact in manifest["artifacts"]}
-    reports = [name for name in files.sizes(wheelhouse) if _REPORTS.fullmatch(name)]
+    reports = [name for name in _REPORTS if (wheelhouse / name).is_file()]
+    reports += _records_and_logs(wheelhouse, manifest["source_identity"])
     expected |= {name: files.sha256(wheelhouse / name) for name in reports}
     for name, sha256 in expected.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -98,3 +99,16 @@ def _copy(wheelhouse: Path, folder: Path, manifest: Mapping[str, Any]) -> None:
             )
     marker = {"format": manifests.FORMAT, "passed": manifest["passed"], "files": expected}
     files.write_json(folder / MARKER, marker, indent=1)
+
+
+def _records_and_logs(wheelhouse: Path, identity: str) -> list[str]:
+    """List those of this source. An attempt with other files may quote them, and they may never have been committed."""
+    records = {f"records/{path.name}": files.read_state(path) for path in wheelhouse.glob("records/*.json")}
+    current = [
+        name for name, record in records.items() if record.get("inputs", {}).get(SOURCE, identity) == identity
+    ]
+    last_writer: dict[str, str] = {}
+    for name, record in sorted(records.items(), key=lambda item: item[1].get("finished", "")):
+        last_writer |= dict.fromkeys((record.get("log", ""), record.get("kept_log", "")), name)
+    logs = [f"logs/{name}" for name in files.sizes(wheelhouse / "logs")]
+    return [*current, *(log for log in logs if last_writer.get(log, "") in current)]

@@ -15,6 +15,7 @@ from wheelyard.run.steps import Steps
 from wheelyard.sessions import report_page, results, shells
 from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.sessions.services import Services
 from wheelyard.verify.scenarios import ScenarioResult
 
 
@@ -121,8 +122,7 @@ def status(call: Call) -> SessionResult:
     answer = services.gate.evaluate()
     reports.show(answer, in_full=inputs.options.verbose)
     ci_service.summarise(reports.markdown(answer))
-    files.write_text(services.workspace.wheelhouse / "junit.xml", reports.junit_xml(answer))
-    report_page.write(services, answer)
+    write_reports(services, answer)
     data = {
         "checks": [check.as_json() for check in answer.checks],
         "waivers": sorted(answer.waivers),
@@ -139,6 +139,11 @@ def status(call: Call) -> SessionResult:
         next_command=_to_catch_up(call, answer),
     )
     return SessionResult(data, Verdict("failed"), closing=closing)
+
+
+def write_reports(services: Services, answer: Status) -> None:
+    files.write_text(services.workspace.wheelhouse / "junit.xml", reports.junit_xml(answer))
+    report_page.write(services, answer)
 
 
 def _after_a_pass(call: Call, answer: Status) -> str:

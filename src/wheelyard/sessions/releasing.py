@@ -10,6 +10,7 @@ from wheelyard.ci.providers import registry as ci_service
 from wheelyard.release import manifest as manifests
 from wheelyard.release import safety
 from wheelyard.release import store as shared_store
+from wheelyard.sessions import checking
 from wheelyard.sessions.results import Call, SessionResult
 from wheelyard.sessions.services import Services
 
@@ -37,12 +38,14 @@ def store(call: Call) -> SessionResult:
             "`store` files a build under its commit, and there is none", "Commit the project to git."
         )
     safety.require_commit(services.inputs, services.checkout.tree(), _REFUSAL)
-    for check in services.gate.evaluate().checks:
+    status = services.gate.evaluate()
+    for check in status.checks:
         if check.state == "incremental":
             raise WheelyardError(f"{_REFUSAL}: {check.row} was built with --incremental", check.remedy)
     wheelhouse, written = services.workspace.wheelhouse, _write_manifest(services)
     paths = [wheelhouse / artifact["name"] for artifact in written["artifacts"]]
     safety.require_no_secret(services.inputs, paths, _REFUSAL)
+    checking.write_reports(services, status)  # the last ones may be of another source
     stored = shared_store.add(root, wheelhouse, written, commit)
     terminal.say(
         f"Stored in {stored.path}, which is now the latest."

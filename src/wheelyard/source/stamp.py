@@ -45,13 +45,14 @@ def apply(project: Project, copy: Path, name: str, old_version: str, version: st
     if (copy / "setup.py").is_file():
         _edit_setup(copy / "setup.py", project.name, metadata, add_keywords=not has_project_table)
     for listed in project.config.nightly.version_files:
-        if not _replace_version(copy / listed, old_version, version):
+        is_replaced = _replace_version(project, copy / listed, old_version, version)
+        if not is_replaced and not _replace_everywhere(copy / listed, old_version, version):
             where = project.where("nightly.version-files")
             raise ConfigError(
                 f"{where}: {listed} does not hold the version {old_version}", "Remove it from the list."
             )
     for path in _version_files(project):
-        _replace_version(copy / path, old_version, version)
+        _replace_version(project, copy / path, old_version, version)
     (copy / "PKG-INFO").unlink(missing_ok=True)
     return {"SETUPTOOLS_SCM_PRETEND_VERSION": version}
 
@@ -138,10 +139,24 @@ def _version_files(project: Project) -> Iterator[str]:
         yield from (f"{stem}.py", f"{stem}/__init__.py", f"src/{stem}.py", f"src/{stem}/__init__.py")
 
 
-def _replace_version(path: Path, old: str, new: str) -> bool:
-    """Says whether the file is there and held the version."""
+def _replace_version(project: Project, path: Path, old: str, new: str) -> bool:
+    """Replace the version where it is assigned, or is a line of its own. Another value may happen to equal it."""
+    attribute = project.table("tool", "setuptools", "dynamic", "version").get("attr", "").rpartition(".")[2]
+    names = "|".join(filter(None, ["_*(?i:version)_*", re.escape(attribute)]))
+    assignment = rf"""(?:{names})(?: *: *str)? *= *(?:\w+ *= *)*["']"""
+    return _substitute(
+        path, rf"(?m)^([ \t]*{assignment}|[ \t]*(?={re.escape(old)}\s*$)){re.escape(old)}(?![\w.])", new
+    )
+
+
+def _replace_everywhere(path: Path, old: str, new: str) -> bool:
+    return _substitute(path, rf"()(?<![\d.]){re.escape(old)}(?![\w.])", new)
+
+
+def _substitute(path: Path, pattern: str, new: str) -> bool:
+    """Keep the pattern's first group, and replace the rest. Says whether the file is there and had a match."""
     if not path.exists():
         return False
-    text, count = re.subn(rf"(?<![\d.]){re.escape(old)}(?![\w.])", new, files.read_user_text(path))
+    text, count = re.subn(pattern, lambda match: match[1] + new, files.read_user_text(path))
     files.write_text(path, text)
     return count > 0
