@@ -115,3 +115,15 @@ def test_a_wheel_with_a_passed_secret_fails_and_is_not_kept(tiny):
     run = made.build(env={"SDK_TOKEN": "made-up-123456"}, fails=True)
     assert "tiny/info: it holds the value of SDK_TOKEN" in run.stderr
     assert list(made.wheelhouse.rglob("*.whl")) == []
+
+
+def test_mesons_dist_script_finds_a_clean_commit_clean(tmp_path):
+    made = languages.meson(tmp_path / "repository/python")
+    made.append(
+        "meson.build",
+        "meson.add_dist_script('sh', '-c', 'git -C \"$MESON_SOURCE_ROOT\" describe --tags --dirty > \"$MESON_DIST_ROOT/described\"')",
+    )
+    Project(tmp_path / "repository").write({"README": ""}).commit().git("tag", "v1.0")
+    made.nox("sdist", "--check-later")
+    with tarfile.open(made.wheelhouse / "tiny-1.0.tar.gz") as archive:
+        assert archive.extractfile("tiny-1.0/described").read() == b"v1.0\n"

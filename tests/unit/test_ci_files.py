@@ -5,7 +5,6 @@ import re
 
 import pytest
 import yaml
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from support import golden
 from support.projects import LINUX, Project
@@ -240,7 +239,7 @@ def ci(tiny, monkeypatch):
         (["wheelyard==1"], [AT_A_COMMIT]),
         (["--extra-index-url", "https://own.invalid/", "wheelyard"], []),
         (["--find-links", "vendor", "wheelyard"], []),
-        (["--index-url", PYPI_SIMPLE_ENDPOINT, "wheelyard"], []),
+        (["--index-url", "https://pypi.invalid/simple", "wheelyard"], []),
     ],
     ids=[
         "no address is known",

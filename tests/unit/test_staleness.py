@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.projects import presets
+from support.projects import Project, presets
 from support.records import RecordFactory
 from support.runs import services_of
 from wheelyard.source import late_tags
@@ -50,9 +50,9 @@ def test_a_wheel_is_stale_once_its_history_has_a_new_tag(committed):
 
 
 @pytest.mark.needs_git
-def test_a_tag_outside_its_history_leaves_a_wheel_current(committed):
+def test_a_tag_outside_its_history_makes_a_wheel_stale_too(committed):
     committed.made.git("tag", "v2", committed.made.git("commit-tree", "-m", "apart", "HEAD^{tree}"))
-    assert state(committed).state == "passed"
+    assert state(committed).state == "stale"
 
 
 @pytest.mark.needs_git
@@ -135,3 +135,13 @@ def test_a_wheel_is_stale_once_an_ignored_file_of_cibuildwheels_settings_is_gone
     (made.root / "cibuildwheel.toml").unlink()
     reason = services_of(made).gate.evaluate().checks[0].reason
     assert reason == "cibuildwheel's own file of settings has changed since"
+
+
+@pytest.mark.needs_git
+def test_a_wheel_from_a_shallow_clone_is_stale_once_the_history_is_fetched(tiny, tmp_path):
+    origin = tiny().commit().commit()
+    origin.git("clone", "--quiet", "--depth=1", origin.root.as_uri(), tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    RecordFactory(clone).everything()
+    clone.git("fetch", "--quiet", "--unshallow")
+    assert "another depth of history" in services_of(clone).gate.evaluate().checks[0].reason

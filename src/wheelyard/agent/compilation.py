@@ -18,7 +18,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple, Sequence
 
-# With these options, the compiler looks for files or programs by itself, records its whole command line, or writes a
+# With these options, the compiler looks for modules, other files or programs by itself, records its whole command line, or writes a
 # file that ccache does not know of.
 _UNSEEN_FILES = re.compile(
     r"-(B|wrapper|Xassembler|Wa(,-[^,]*)*,[^-]|[fg]record-command-line)"
@@ -36,7 +36,6 @@ _NUMERIC_ESCAPE = re.compile(rb"\\(?:[01]?[0-7]{2}|x[0-7][0-9A-Fa-f])")
 _BETWEEN_STRINGS = re.compile(rb'"\s*"')
 # The assembler has two directives that read a file.
 _ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
-_MODULE_IMPORT = re.compile(rb'import(?<=[\n ]import) +[\w<":][^\n;(=]*;')
 
 
 class UncacheableError(Exception):
@@ -98,8 +97,7 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
 
     # The parts are code, a marker's line number, and its file, in turn.
     parts = _LINE_MARKER.split(b"\n" + text)
-    code = b"".join(parts[::3])
-    if _assembler_reads_a_file(code) or _MODULE_IMPORT.search(code):
+    if _assembler_reads_a_file(b"".join(parts[::3])):
         raise UncacheableError
     names = {escaped: _unescaped(escaped) for escaped in dict.fromkeys(parts[2::3])}
     files = [name for name in names.values() if Path(name).is_file()]

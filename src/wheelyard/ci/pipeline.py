@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from wheelyard.plan.selection import Selection
 from wheelyard.run.event import Event
 from wheelyard.source import git
 
+_PYPI = re.compile(r"//(test\.)?pypi\.\w+/")
 _BUILT_IN_JOBS = (
     "default",
     "plan",
@@ -117,13 +119,11 @@ class Pipeline:
 
     def require_safe_install(self) -> None:
         """Refuse to ask PyPI for wheelyard, which is not on it."""
-        from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
         arguments = self.install_arguments
         names_an_index = any(
             word.partition("=")[0] in ("--index-url", "-i", "--no-index") for word in arguments
         )
-        asks_pypi = not names_an_index or any(PYPI_SIMPLE_ENDPOINT.rstrip("/") in word for word in arguments)
+        asks_pypi = not names_an_index or any(map(_PYPI.search, arguments))
         if asks_pypi and any(map(own_requirement.is_by_name, arguments)):
             raise ConfigError(
                 f"{self.plan.project.where('ci.install')}: CI would ask a public index for wheelyard, "

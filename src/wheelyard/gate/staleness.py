@@ -14,6 +14,7 @@ OTHER_BUILD_TYPE = "it is a {old} build, and {new} is asked for"
 _REASONS = {
     gate_keys.COMMIT: "it was built at another commit",
     gate_keys.TAGS: "git's tags have changed since",
+    gate_keys.SHALLOW: "it was built in a clone with another depth of history",
     gate_keys.BRANCH: "it has the build number of {old}, and this is {new}",
     gate_keys.CIBUILDWHEEL_FILE: "cibuildwheel's own file of settings has changed since",
     "build-type": OTHER_BUILD_TYPE,

@@ -48,7 +48,7 @@ def _ignored_settings(inputs: RunInputs, tree: SourceTree) -> list[str]:
     }.union(*map(plan.presets.files_of, presets))
     inside = (path for path in paths if path.is_file() and path.is_relative_to(tree.root))
     ignored = [path for path in inside if path.relative_to(tree.root).as_posix() not in tree.files]
-    return sorted(map(tree.path_in_checkout, ignored))
+    return sorted(f"{tree.path_in_checkout(path)} (ignored, but the build reads it)" for path in ignored)
 
 
 def require_no_secret(inputs: RunInputs, archives: Iterable[Path], refusal: str) -> None:

@@ -24,7 +24,7 @@ RULES = "rules"
 """The input that a release raises if the results of earlier releases cannot be trusted."""
 _CURRENT_RULES = Key({RULES: "2"})
 # Any build can ask git, so what git would answer is part of its source.
-COMMIT, TAGS, BRANCH = "commit", "tags", "branch"
+COMMIT, TAGS, SHALLOW, BRANCH = "commit", "tags", "shallow", "branch"
 CIBUILDWHEEL_FILE = "cibuildwheel-file"
 KINDS_OF_SETTING = (
     *("define", "environment", "setting", "native", "preset", "option", "platform"),
@@ -73,7 +73,9 @@ class GateKeys:
             key |= Key.of({CIBUILDWHEEL_FILE: repr(cibuildwheel_table.read(self._inputs.project))})
         if not tree.commit:
             return key
-        return key | Key({COMMIT: tree.commit}) | Key.of({TAGS: tree.repositories[""].tags})
+        repository = tree.repositories[""]
+        key |= Key({COMMIT: tree.commit}) | Key.of({TAGS: repository.tags})
+        return key | Key.of({SHALLOW: repository.shallow}) if repository.shallow else key
 
     def _for_build(self, backend: Backend, native: NativeBuild | None) -> Key:
         build_type = self._inputs.options.build_type or "Release"

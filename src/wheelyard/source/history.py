@@ -72,15 +72,17 @@ def commit_as_it_is(tree: SourceTree, top: Path) -> None:
     if not tree.checkout:
         _run(top, "init", "--quiet", "--template=")
     for path in [path for path, _, _ in _copies(tree, top)] or [""]:
-        _commit(top / path)
+        _commit(top / path, is_dirty=bool(tree.uncommitted))
 
 
-def _commit(folder: Path) -> None:
-    """A lent HEAD keeps its hash, and the lent index stays, so that an edit still makes the version dirty."""
+def _commit(folder: Path, *, is_dirty: bool) -> None:
+    """A lent HEAD keeps its hash. A dirty source keeps the lent index too, so that its version is still dirty."""
     git_folder = Path(_run(folder, "rev-parse", "--absolute-git-dir"))
     files.write_text(git_folder / "info/attributes", "* -text -filter -ident -working-tree-encoding\n")
     committed = git.ask(folder, "rev-parse", "--verify", "--quiet", "HEAD^{tree}")
-    variables = _NOBODY | ({"GIT_INDEX_FILE": str(git_folder / "other-index")} if committed else {})
+    index = git_folder / ("other-index" if committed and is_dirty else "index")
+    files.remove(index)
+    variables = _NOBODY | {"GIT_INDEX_FILE": str(index)}
     _run(folder, "add", "--all", "--force", variables=variables)
     files_now = _run(folder, "write-tree", variables=variables)
     if not committed:
@@ -119,9 +121,8 @@ def _create(real: Repository, folder: Path, git_folder: Path) -> None:
         files.write_text(folder / ".git", f"gitdir: {Path(os.path.relpath(git_folder, folder)).as_posix()}\n")
     alternates = "".join(f"{objects.as_posix()}\n" for objects in _object_folders(real))
     files.write_text(git_folder / "objects/info/alternates", alternates)
-    shallow = real.folder / git.ask(real.folder, "rev-parse", "--git-path", "shallow")
-    if shallow.is_file():
-        files.copy(shallow, git_folder / "shallow")
+    if real.shallow:
+        files.write_text(git_folder / "shallow", real.shallow)
     files.write_text(git_folder / "packed-refs", "".join(f"{line}\n" for line in real.references))
     files.write_text(git_folder / "HEAD", f"ref: {real.branch}\n" if real.branch else f"{real.commit}\n")
     for setting in git.ask(real.folder, "config", "-z", "--get-regexp", _COPIED_SETTINGS).split("\0")[:-1]:

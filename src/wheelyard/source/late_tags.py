@@ -13,18 +13,18 @@ VARIABLE = "WHEELYARD_CI_TAGS"
 
 
 def describe(checkout: Path) -> str:
-    """The tags in HEAD's history, briefly enough for a variable however many they are."""
-    return " ".join(map(_mark, _in_history(checkout))) or "none"
+    """The checkout's tags, briefly enough for a variable however many they are."""
+    return " ".join(map(_mark, _all(checkout))) or "none"
 
 
 def names(checkout: Path) -> list[str]:
     """Those that the first job did not see, and that this one must pass over."""
     seen = set(os.environ.get(VARIABLE, "").split())
-    return [name for name in _in_history(checkout) if _mark(name) not in seen] if seen else []
+    return [name for name in _all(checkout) if _mark(name) not in seen] if seen else []
 
 
-def _in_history(checkout: Path) -> list[str]:
-    return git.ask(checkout, "tag", "--list", "--merged=HEAD").splitlines()
+def _all(checkout: Path) -> list[str]:
+    return git.ask(checkout, "tag", "--list").splitlines()
 
 
 def _mark(name: str) -> str:

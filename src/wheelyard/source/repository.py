@@ -22,8 +22,8 @@ class Repository:
     """The reference that HEAD names, which is empty if HEAD is detached."""
     references: list[str]
     """Each as `HASH NAME`."""
-    tags: list[str]
-    """The references that are tags in HEAD's history."""
+    shallow: str
+    """In a shallow clone, the commits at which its history ends."""
     index: dict[str, tuple[str, str]]
     """The mode and hash of each tracked path."""
     outside_sparse_checkout: set[str]
@@ -47,21 +47,22 @@ class Repository:
             mode, _, object_id = head.split()
             committed[name] = hashes.of_git_entry(mode, object_id)
         late = {f"refs/tags/{name}" for name in late_tags}
-
-        def references(*options: str) -> list[str]:
-            listed = git.ask(folder, "for-each-ref", "--format=%(objectname) %(refname)", *options)
-            return [line for line in listed.splitlines() if line.partition(" ")[2] not in late]
-
+        references = git.ask(folder, "for-each-ref", "--format=%(objectname) %(refname)").splitlines()
+        shallow = folder / git.ask(folder, "rev-parse", "--git-path", "shallow")
         return cls(
             folder=folder,
             commit=commit,
             branch=git.ask(folder, "symbolic-ref", "--quiet", "HEAD"),
-            references=references(),
-            tags=references("--merged=HEAD", "refs/tags"),
+            references=[line for line in references if line.partition(" ")[2] not in late],
+            shallow=shallow.read_text("ascii") if shallow.is_file() else "",
             index=index,
             outside_sparse_checkout=skipped,
             committed=committed,
         )
+
+    @property
+    def tags(self) -> list[str]:
+        return [line for line in self.references if " refs/tags/" in line]
 
     def tracked(self, name: str) -> str:
         """Describe a path as the index has it. An untracked one gives an empty string."""
