@@ -213,6 +213,24 @@ def test_cmakes_core_with_a_precompiled_header_compiles_once(tiny, route):
     assert [cell["details"]["cache_hits"] for cell in cells] == [0, 1]
 
 
+def test_cmakes_cpp20_core_compiles_once_but_for_the_files_that_use_modules(tiny):
+    cmake = CMAKE.replace("project(tiny C)", "project(tiny C CXX)") + (
+        "target_compile_features(core PRIVATE cxx_std_20)\n"
+        "target_sources(core PRIVATE plain.cpp user.cpp PRIVATE FILE_SET CXX_MODULES FILES value.cpp)\n"
+    )
+    files = {
+        "CMakeLists.txt": cmake,
+        "core/core.c": "int imported(void), plain(void);\nint answer(void) { return imported() + plain(); }\n",
+        "plain.cpp": 'extern "C" int plain() { return 40; }\n',
+        "user.cpp": 'import value;\nextern "C" int imported() { return number; }\n',
+        "value.cpp": "export module value;\nexport constexpr int number = 1;\n",
+    }
+    made, cache = tiny(pythons=("3.12", "3.13"), files=files), empty_compiler_cache()
+    assert [cell["details"]["cache_hits"] for cell in made.build(env=cache).cells.values()] == [0, 2]
+    made.replace("value.cpp", "= 1", "= 2").build("--python 3.12", env=cache)
+    assert made.evaluate() == "42"
+
+
 def test_mesons_core_with_a_precompiled_header_compiles_once(tmp_path):
     script = """\
 project('tiny', 'c')

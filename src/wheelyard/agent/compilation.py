@@ -23,11 +23,12 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 _UNSEEN_FILES = re.compile(
     r"-(B|wrapper|Xassembler|Wa(,-[^,]*)*,[^-]|[fg]record-command-line)"
     r"|-f(\S*module|plugin|profile|auto-profile|branch-probabilities|debug-macro|offload|lto-incremental)"
-    r"|-(aux-info|-?keep|f(dump|opt-info|save-optimization-record|callgraph-info|time-trace))"
+    r"|-(aux-info|-?keep|f(deps-|dump|opt-info|save-optimization-record|callgraph-info|time-trace))"
 )
 # These change only what the preprocessor gives, or ask for its list of dependencies.
 _PREPROCESSOR_OPTION = re.compile(r"-([IDU]|isystem|iquote|idirafter|include(?!-)|imacros|M[FTQ])")
 _DEPENDENCY_SWITCH = re.compile(r"-(MM?D|MP|Wp,-MM?D,[^,]*)")
+_CMAKES_MODULE_OPTION = re.compile(r"-fmodules(-ts)?|-fmodule-mapper=.*|-fdeps-format=.*")
 _PASSES_NEXT_WORD_ON = re.compile(r"-X[\w-]+|-mllvm")
 _LINE_MARKER = re.compile(rb'(\n# \d+ )"(.*)"')
 _PRECOMPILED_HEADER = re.compile(rb'#pragma GCC pch_preprocess "(.*)"')
@@ -80,7 +81,8 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
 
 def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
     """Preprocess a compilation, and write its dependency file. It raises `UncacheableError` unless a key can be sound."""
-    output, for_preprocessor, others = _split(list(expanded(arguments)))
+    output, for_preprocessor, keyed = _split(list(expanded(arguments)))
+    others = _without_unused_modules(keyed)
     if uses_unseen_files(others):
         raise UncacheableError
     is_cuda = Path(compiler).name == "nvcc"
@@ -110,11 +112,19 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
     portable = {escaped: os.fsencode(_portable(name, job_folder)) for escaped, name in names.items()}
     parts[2::3] = [portable[escaped] for escaped in parts[2::3]]
     key = hashlib.sha256(b"\0".join(parts))
-    key.update(os.fsencode(_portable("\0".join([compiler, os.fsdecode(identity), *others]), job_folder)))
+    key.update(os.fsencode(_portable("\0".join([compiler, os.fsdecode(identity), *keyed]), job_folder)))
     for name in files:
         key.update(hashlib.sha256(_layout(name)).digest())
     options = [word for word in _without_language(others) if word != files[0]]
     return Compilation(output, options, files, key.hexdigest())
+
+
+def _without_unused_modules(options: list[str]) -> list[str]:
+    """From C++20 on, CMake gives GCC a map of each file's modules. With an empty map, GCC can read or write none."""
+    maps = [word.partition("=")[2] for word in options if word.startswith("-fmodule-mapper=")]
+    if len(maps) != 1 or Path(maps[0]).read_bytes().split() != [b"$root", b"."]:
+        return options
+    return [word for word in options if not _CMAKES_MODULE_OPTION.fullmatch(word)]
 
 
 def _assembler_reads_a_file(code: bytes) -> bool:
@@ -155,6 +165,8 @@ def _split(words: list[str]) -> tuple[str, list[str], list[str]]:
             for_preprocessor += [word, next(remaining, "")]
         elif _PREPROCESSOR_OPTION.match(word) or _DEPENDENCY_SWITCH.fullmatch(word):
             for_preprocessor.append(word)
+        elif word.startswith("-fdeps-format="):  # the preprocessor would write its report in the wrong folder
+            others.append(word)
         elif word not in ("-c", "-fpch-preprocess"):
             option = [word, next(remaining, "")] if _PASSES_NEXT_WORD_ON.fullmatch(word) else [word]
             for_preprocessor += option
