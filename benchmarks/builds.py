@@ -156,6 +156,7 @@ class Comparison:
             )
             yield "bare Ninja", "empty compiler cache", timing.median(lambda _: _floor(folder, headers))
         yield name, "nothing changed", timing.median(lambda _: self._build(folder, route))
+        yield name, "nothing changed, --reuse", timing.median(lambda _: self._build(folder, route, "--reuse"))
         yield name, "fresh clone", timing.median(in_fresh_clone)
         yield name, "one core file edited", after(self._edit_core)
         if route == "local":

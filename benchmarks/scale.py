@@ -106,7 +106,7 @@ def cells() -> Iterator[Row]:
         folder, size = _wide_project("cells", backends, "unpacked-data")
         process.run([sys.executable, "-m", "nox", "-s", "wheels-linux"], cwd=folder)
         yield from _medians(folder, size, "plan", "plan")
-        yield from _medians(folder, size, "nothing changed", "wheels-linux")
+        yield from _medians(folder, size, "nothing changed, --reuse", "wheels-linux", "--", "--reuse")
 
 
 def status() -> Iterator[Row]:
