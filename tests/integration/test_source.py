@@ -69,11 +69,21 @@ setup(version=version, packages=[])
     assert (made.wheelhouse / "tiny-2.5.tar.gz").is_file()
 
 
+NEEDS_GIT = "execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)"
+
+
 def test_an_sdist_that_builds_only_in_a_checkout_fails(tiny):
-    needs_git = "execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)"
-    made = tiny(files={"CMakeLists.txt": CMAKE + needs_git}).commit()
+    made = tiny(files={"CMakeLists.txt": CMAKE + NEEDS_GIT}).commit()
     (step,) = made.nox("sdist", fails=True).report["steps"]
     assert (step["step"], step["message"].split(",")[0]) == ("sdist", "from the sdist alone")
+
+
+def test_in_ci_an_sdist_that_builds_only_in_a_checkout_closes_the_gate(tiny):
+    made = tiny(files={"CMakeLists.txt": CMAKE + NEEDS_GIT}).commit()
+    made.nox("sdist", "--check-later", env={"GITHUB_ACTIONS": "true", "GITHUB_JOB": "sdist"})
+    (cell,) = made.build(env={"GITHUB_ACTIONS": "true", "GITHUB_JOB": "build"}, fails=True).cells.values()
+    assert cell["message"].startswith("from the sdist alone")
+    assert made.nox("status", fails=True).states["cp312-linux-cpu", "build"] == "failed"
 
 
 def test_no_link_brings_an_ignored_or_outside_file_into_the_sdist(tmp_path):

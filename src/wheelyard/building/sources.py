@@ -39,6 +39,8 @@ class BuildSources:
         self._builder = builder
         self._given_sdist = given_sdist
         self.sdist = Memo(self._obtain_sdist)
+        self.handed_on: SdistRecord | None = None
+        """The sdist's record, once the sdist has been taken from another job or machine."""
 
     def for_backend(self, backend: Backend) -> BuildSource:
         return self.sdist().source if self._inputs.plan.builds_from_sdist(backend) else self.users_tree()
@@ -111,4 +113,5 @@ class BuildSources:
         (artifact,) = record.artifacts
         if not is_taken or self._inputs.options.force or self._workspace.problem_with(artifact):
             return None
+        self.handed_on = record if record.place != here else None
         return sdist.unpack(self._workspace.wheelhouse / artifact.name, self._workspace.work / "handed-on")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from wheelyard.base import files, process, terminal
-from wheelyard.base.errors import EXPECTED, ConfigError, WheelyardError, explain
+from wheelyard.base import terminal
+from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.building.builders import dockerfile
 from wheelyard.ci.providers import registry as ci_service
 from wheelyard.config.presets import Presets
@@ -141,8 +141,8 @@ def _build_and_test(services: Services, packed: SdistRecord, cell: Cell) -> dict
     ]
     is_built_without_git = services.steps.is_new(wheel) and not services.checkout.tree().checkout
     needs_proof = wheel.passed and services.steps.is_new(packed) and not is_built_without_git
-    if needs_proof and (failure := _failure_without_git(services, packed, cell)):
-        return {"sdist": failure}
+    if needs_proof and (error := services.error_without_git(packed, cell)):
+        return {"sdist": services.steps.save(packed.finish("failed", error))}
     scenario = services.inputs.plan.default_scenario(cell)
     tests = services.verifier.verify([cell], [scenario]) if wheel.passed and scenario else []
     if wheel.outcome != "failed" and all(test.record.outcome == "skipped" for test in tests):
@@ -151,18 +151,3 @@ def _build_and_test(services: Services, packed: SdistRecord, cell: Cell) -> dict
             "Choose another with --backend, or pass --check-later.",
         )
     return {cell.id: wheel, **{f"{test.label} {test.scenario.name}": test.record for test in tests}}
-
-
-def _failure_without_git(services: Services, packed: SdistRecord, cell: Cell) -> SdistRecord | None:
-    """Build from the archive alone, as a user would. If that fails, so does the sdist."""
-    (artifact,) = packed.artifacts
-    with process.scratch() as scratch:
-        files.copy(services.workspace.wheelhouse / artifact.name, scratch / artifact.name)
-        try:
-            services.build_from_released_sdist(cell, scratch / artifact.name)
-        except EXPECTED as caught:
-            cause = explain(caught)
-            remedy = "It builds in your checkout. Let it build where there is no git repository too."
-            error = WheelyardError(f"from the sdist alone, {cause.message}", remedy, excerpt=cause.excerpt)
-            return services.steps.save(packed.finish("failed", error))
-    return None

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelyard.audit.wheel import audit
+from wheelyard.base import files, process
+from wheelyard.base.errors import EXPECTED, WheelyardError, explain
 from wheelyard.building.assembly import JobAssembler
 from wheelyard.building.batch import WheelBatch
 from wheelyard.building.builders.before_all import BeforeAll
@@ -29,7 +31,7 @@ from wheelyard.dependencies.prefixes import Dependencies
 from wheelyard.gate.status import Gate
 from wheelyard.native.preset_build import PresetBuilder
 from wheelyard.plan.cells import Cell
-from wheelyard.records.kinds import WheelRecord
+from wheelyard.records.kinds import SdistRecord, WheelRecord
 from wheelyard.records.workspace import Workspace
 from wheelyard.run.checkout import Checkout
 from wheelyard.run.gate_keys import GateKeys
@@ -167,3 +169,16 @@ class Services:
             incremental=False,
         )
         return Services(dataclasses.replace(self.inputs, options=options), archive).build_wheel(cell)
+
+    def error_without_git(self, packed: SdistRecord, cell: Cell) -> WheelyardError | None:
+        """Build from the sdist's archive alone, as a user would, and give the error if that fails."""
+        (artifact,) = packed.artifacts
+        with process.scratch() as scratch:
+            files.copy(self.workspace.wheelhouse / artifact.name, scratch / artifact.name)
+            try:
+                self.build_from_released_sdist(cell, scratch / artifact.name)
+            except EXPECTED as caught:
+                cause = explain(caught)
+                remedy = "It builds in your checkout. Let it build where there is no git repository too."
+                return WheelyardError(f"from the sdist alone, {cause.message}", remedy, excerpt=cause.excerpt)
+        return None

@@ -8,12 +8,13 @@ from wheelyard.audit import library_names
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.plan import overview
-from wheelyard.plan.cells import Cell
+from wheelyard.plan.cells import Cell, nearest_to_host_first
 from wheelyard.records.kinds import WheelRecord
 from wheelyard.run.steps import Steps
 from wheelyard.sessions import results, shells
 from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.sessions.services import Services
 
 _EXAMPLE_BACKENDS = {
     "linux": ("cpu", "manylinux_2_28_x86_64"),
@@ -46,6 +47,7 @@ def wheels(call: Call) -> SessionResult:
         return shells.in_the_build(call, cells)
 
     records = services.build_wheels(cells)
+    records |= _failure_without_git(services, records)
     _show_table(call, {cell: record for cell, record in records.items() if record.outcome != "skipped"})
     results.explain(services, [(cell.id, record) for cell, record in records.items()])
     demanded = call.named_parts | {
@@ -58,6 +60,18 @@ def wheels(call: Call) -> SessionResult:
         ),
         closing=_closing(call, records),
     )
+
+
+def _failure_without_git(services: Services, records: Mapping[Cell, WheelRecord]) -> dict[Cell, WheelRecord]:
+    """In CI, the job that packs the sdist builds nothing. So one cell must also build from the archive alone."""
+    plan, packed = services.inputs.plan, services.sources.handed_on
+    if not packed:
+        return {}
+    cell = nearest_to_host_first(cell for cell in plan.cells if plan.builds_from_sdist(cell.backend))[0]
+    if cell not in records or not records[cell].passed:
+        return {}
+    error = services.error_without_git(packed, cell)
+    return {cell: services.steps.save(records[cell].finish("failed", error))} if error else {}
 
 
 def _show_table(call: Call, records: Mapping[Cell, WheelRecord]) -> None:
