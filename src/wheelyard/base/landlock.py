@@ -25,8 +25,8 @@ _TRUNCATE = 1 << 14  # from version 3
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts")
 _SHARED_MEMORY = "/dev/shm"  # for multiprocessing's locks
 _WHY = (
-    "wheelyard: this hook was written for a container. Here it can write only in its step's own folders and in $TMPDIR.\n"
-    "wheelyard: if it must write elsewhere, use a container, or pass --unconfined-hooks."
+    "This hook was written for a container. Here it can write only in its step's own folders and in $TMPDIR.\n"
+    "If it must write elsewhere, use a container, or pass --unconfined-hooks."
 )
 
 

@@ -57,9 +57,7 @@ class Result:
         """For a program that failed."""
         if "No space left on device" in self.output:
             remedy = "The disk is full. Free some space (`nox -s clean` shows ours) and run again."
-        ending = (
-            f"was killed by signal {-self.code}" if self.code < 0 else f"failed with exit code {self.code}"
-        )
+        ending = f"died of signal {-self.code}" if self.code < 0 else f"failed with exit code {self.code}"
         error = CommandError(f"{what} {ending}", remedy, excerpt=excerpt.relevant(self.output.split("\n")))
         error.output = self.output
         return error
