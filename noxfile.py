@@ -20,7 +20,8 @@ def _python(session: nox.Session, *arguments: str) -> None:
 @task
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments go to pytest: `-- tests/unit` takes seconds."""
-    _python(session, "-m", "pytest", *(session.posargs or ["--numprocesses=2", "--dist=loadfile"]))
+    side_by_side = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
+    _python(session, "-m", "pytest", *(session.posargs or side_by_side))
 
 
 @task

@@ -25,6 +25,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(integration):
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.name != "test_windows.py")  # the longest, so that none waits for it
 
 
 def pytest_runtest_setup(item):

@@ -53,7 +53,8 @@ class FakeBuilds:
         """Gives each selected cell's record."""
         services = self.services(options)
         self.jobs = {}
-        records = services.build_wheels(services.inputs.selection.cells)
+        with services.workspace.claimed():
+            records = services.build_wheels(services.inputs.selection.cells)
         return {cell.id: record for cell, record in records.items()}
 
 

@@ -104,6 +104,7 @@ def test_unconfined_hooks_runs_a_hook_as_it_is(monkeypatch, tmp_path, has_landlo
     assert confinement.words(options.parse(["--unconfined-hooks"]), "before-test", [tmp_path]) == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the local route needs Linux")
 @pytest.mark.parametrize(
     ("settings", "given", "outcome"),
     [
