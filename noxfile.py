@@ -19,7 +19,7 @@ def _python(session: nox.Session, *arguments: str) -> None:
 
 @task
 def tests(session: nox.Session) -> None:
-    """Run the tests. Arguments go to pytest: `-- tests/unit` takes seconds."""
+    """Run the tests. Arguments go to pytest: `-- tests/unit` needs no compiler."""
     side_by_side = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
     _python(session, "-m", "pytest", *(session.posargs or side_by_side))
 
