@@ -15,8 +15,8 @@ from benchmarks import sources, timing
 from benchmarks.timing import Row
 from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config.model import Config
-from wheelyard.containers import engine
+from wheelyard.project.config import Config
+from wheelyard.toolchains import engine
 from wheelyard.toolchains.pinned import conda, pypi
 
 PLAIN = "plain cibuildwheel"

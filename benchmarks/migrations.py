@@ -45,7 +45,7 @@ def run(name: str) -> list[str]:
     table = files.read_user_text(folder / "pyproject.toml").partition("[tool.wheelyard]")[2]
     _, (plan,) = sources.nox(folder, "-s", "plan", "--", "--route=cibuildwheel")
     planned = {cell["identifier"] for cell in plan["cells"]}
-    missing = terminal.some(sorted(wanted - planned)) if wanted - planned else ""
+    missing = terminal.join_truncated(sorted(wanted - planned)) if wanted - planned else ""
     return [name, version, str(len(wanted)), str(len(planned)), str(sources.config_lines(table) + 1), missing]
 
 

@@ -14,9 +14,9 @@ from benchmarks import sources, timing
 from benchmarks.timing import Row
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config.model import Config
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import conda, pythons
+from wheelyard.project.config import Config
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned import conda, interpreters
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "example"
 _CPU = ("--", "--backend=linux.cpu", "--route=local")
@@ -73,7 +73,7 @@ def _pip_loop(folder: Path, results: Sequence[Mapping[str, Any]], env: Mapping[s
     """One environment for each Python, in which each scenario's versions replace the last one's."""
     took = 0.0
     for version in dict.fromkeys(result["details"]["python"] for result in results):
-        base = pythons.executable(pythons.install(conda.Conda(Config()), Python.parse(version)))
+        base = interpreters.executable(interpreters.install(conda.Conda(Config()), Python.parse(version)))
         environment = files.empty_folder(sources.WORK / "pip-environment")
         pip, pytest = environment / "bin/pip", environment / "bin/pytest"
         commands: list[list[str | Path]] = [[base, "-m", "venv", environment], [pip, "install", "pytest"]]

@@ -15,11 +15,11 @@ import tomlkit
 
 from benchmarks import sources
 from benchmarks.project_list import PROJECTS, Project
-from wheelyard.base import files, own_code, process, terminal
-from wheelyard.config import project as projects
-from wheelyard.plan.cells import Cell
-from wheelyard.plan.matrix import Plan
-from wheelyard.targets.pythons import Python
+from wheelyard.base import files, installation, process, terminal
+from wheelyard.project import pyproject
+from wheelyard.project.cells import Cell
+from wheelyard.project.matrix import Plan
+from wheelyard.project.pythons import Python
 
 _PYTHON = Python(12)
 _NO_DOWNLOADS = "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"
@@ -59,7 +59,7 @@ def _choose_cell(folder: Path, arch: str) -> Cell | None:
     """The manylinux one for Python 3.12, or else for the first Python that the project has."""
     cells = [
         cell
-        for cell in Plan(projects.load(folder.resolve())).cells
+        for cell in Plan(pyproject.load(folder.resolve())).cells
         if (cell.backend.platform.target.libc, cell.backend.platform.arch) == ("glibc", arch)
     ]
     return min(cells, key=lambda cell: cell.python != _PYTHON, default=None)
@@ -141,7 +141,7 @@ def _build_in_other_ways(project: Project, folder: Path, outcome: Outcome) -> No
 def _run_or_resume(project: Project, *, again: bool) -> Outcome:
     """An outcome with no fault is kept, until wheelyard or the project's entry changes."""
     memory = sources.WORK / f"real-{project.name}-{project.version}.json"
-    key = files.digest(asdict(project), own_code.digest())
+    key = files.digest(asdict(project), installation.code_digest())
     if not again and (kept := files.read_state(memory).get(key)) and not kept["faults"]:
         return Outcome(**kept)
     started = time.monotonic()

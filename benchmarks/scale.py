@@ -13,10 +13,10 @@ from pathlib import Path
 from benchmarks import sources, timing
 from benchmarks.timing import Row
 from wheelyard.base import files, process
-from wheelyard.plan.cells import Backend
-from wheelyard.records.kinds import VerifyRecord, WheelRecord
+from wheelyard.project.cells import Backend
+from wheelyard.project.pythons import DEFAULT_PYTHONS
+from wheelyard.records.record import VerifyRecord, WheelRecord
 from wheelyard.sessions.services import Services
-from wheelyard.targets.pythons import DEFAULT_PYTHONS
 from wheelyard.verify import subjects
 
 _WITH_PEAK = """

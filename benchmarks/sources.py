@@ -16,14 +16,12 @@ from pypi_simple import DistributionPackage
 
 from wheelyard.base import archives, cache, files, index, process, web
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config import project as projects
-from wheelyard.plan.matrix import Plan
-from wheelyard.plan.options import Options
-from wheelyard.plan.selection import select
-from wheelyard.run.event import Event
-from wheelyard.run.inputs import RunInputs
+from wheelyard.project import pyproject
+from wheelyard.project.matrix import Plan
+from wheelyard.project.options import Options, select
+from wheelyard.project.pythons import Python
+from wheelyard.records.run import Event, Run
 from wheelyard.sessions.services import Services
-from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import package_sources
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
@@ -132,8 +130,8 @@ def dependency_table(name: str) -> str:
 
 def services(folder: Path) -> Services:
     """Those of a run in a project, on the local route."""
-    plan, options = Plan(projects.load(folder)), Options(route="local")
-    return Services(RunInputs(plan, options, select(plan, options), Event()))
+    plan, options = Plan(pyproject.load(folder)), Options(route="local")
+    return Services(Run(plan, options, select(plan, options), Event()))
 
 
 def append(path: Path, text: str) -> None:

@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from wheelyard.audit.kinds import KINDS
+from wheelyard.audit.findings import KINDS
 from wheelyard.base import files
-from wheelyard.config import reference
-from wheelyard.plan.options import FLAGS
-from wheelyard.plan.sessions import SESSIONS
+from wheelyard.project import reference
+from wheelyard.project.options import FLAGS, SESSIONS
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _NOTE = "<!-- Written by `nox -s generate`. -->"

@@ -9,11 +9,11 @@ from pathlib import Path
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.ci import upload_lock
-from wheelyard.config.model import Config
-from wheelyard.targets import table
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import LOCKED_PYTHONS, Python
-from wheelyard.targets.table import TARGETS, Target
+from wheelyard.project import targets
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import LOCKED_PYTHONS, Python
+from wheelyard.project.targets import TARGETS, Target
 from wheelyard.toolchains.pinned import catalogue, conda, pypi, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
@@ -61,8 +61,8 @@ def conda_prefixes() -> list[conda.Packages]:
 def local_route_prefixes(target: Target) -> Iterator[conda.Packages]:
     """What builds for a target on each host that can, and what emulates it."""
     for host_arch in target.gcc_hosts:
-        subdir = table.find("linux", host_arch).conda_subdir
-        for version in table.LOCAL_GLIBCS:
+        subdir = targets.find("linux", host_arch).conda_subdir
+        for version in targets.LOCAL_GLIBCS:
             platform = Platform(target, version)
             yield conda.compilers(platform, subdir=subdir)
             yield conda.fortran(platform, conda.gfortran_beside(conda.GCC, platform), subdir)

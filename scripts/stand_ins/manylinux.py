@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 from wheelyard.base import files, host, process, shell
-from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.toolchains import gcc
-from wheelyard.toolchains.pinned import conda, pypi, pythons, uv
+from wheelyard.toolchains.pinned import conda, interpreters, pypi, uv
 
 from . import debian, layout
 
@@ -38,7 +38,7 @@ def _add_compilers(root: Path) -> None:
 def _add_cpython(root: Path, python: Python) -> None:
     place = f"/opt/_internal/cpython-{python}"
     prefix = _add_prefix(root, conda.python(python), place)
-    pythons.use_plain_flags(prefix)
+    interpreters.use_plain_flags(prefix)
     layout.add_python(root, f"{python.short_name}-{python.short_name}", place)
     site = prefix / f"lib/python{python}/site-packages"
     layout.add_packages(site, python.version, "pip", "build")

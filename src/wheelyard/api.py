@@ -31,7 +31,7 @@ def register(project: str | os.PathLike[str] = ".", *, prefix: str = "") -> None
     `project` is the folder that holds `pyproject.toml`, relative to the noxfile.
     `prefix` goes before every session name, for noxfiles whose own names collide.
     """
-    from wheelyard.sessions.registry import register_sessions
+    from wheelyard.sessions.nox_sessions import register_sessions
 
     noxfile = sys._getframe(1).f_globals.get("__file__")
     folder = Path(noxfile).resolve().parent if noxfile else Path.cwd()
@@ -47,7 +47,7 @@ def wheels(session: nox.Session, *, prefix: str = "") -> list[Wheel]:
 
     `prefix` is the one that `register` was given.
     """
-    from wheelyard.sessions.own_sessions import current_wheels
+    from wheelyard.sessions.nox_sessions import current_wheels
 
     return [
         Wheel(path=path, python=str(cell.python), backend=cell.backend.id, sha256=sha256)
@@ -57,6 +57,6 @@ def wheels(session: nox.Session, *, prefix: str = "") -> list[Wheel]:
 
 def arguments(session: nox.Session) -> list[str]:
     """The session's `posargs`, without wheelyard's own options. All that follow a second `--` are kept."""
-    from wheelyard.plan.options import Arguments
+    from wheelyard.project.options import Arguments
 
     return Arguments.split(session.posargs).others

@@ -12,14 +12,14 @@ from typing import Any
 
 import wheelyard
 from wheelyard.audit import findings
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import EXPECTED, explain
-from wheelyard.config import project, reader
-from wheelyard.config.checks import AuditSettings
-from wheelyard.plan.matrix import Plan
-from wheelyard.plan.sessions import SESSIONS
+from wheelyard.project import pyproject, reader
+from wheelyard.project.config import AuditSettings
+from wheelyard.project.matrix import Plan
+from wheelyard.project.options import SESSIONS
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,11 +57,11 @@ def _init(arguments: argparse.Namespace) -> int:
 
 def _projects_rules() -> Rules:
     """Those of the project in the current folder, if there is one."""
-    from wheelyard.building.repair import excluded_libraries
+    from wheelyard.wheels.repair import excluded_libraries
 
     if not Path("pyproject.toml").is_file():
         return Rules()
-    loaded = project.load(Path.cwd())
+    loaded = pyproject.load(Path.cwd())
     if not loaded.table("tool", "wheelyard"):
         return Rules()
     excluded = tuple(pattern for backend in Plan(loaded).backends for pattern in excluded_libraries(backend))

@@ -5,11 +5,11 @@ import pytest
 from support import servers
 from support.projects import Project, need, stand_in
 from support.wheels import wheel
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base import cache
-from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda, pypi
 

@@ -10,10 +10,10 @@ import pytest
 
 from support.wheels import wheel
 from wheelyard import cli
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config.checks import AuditSettings
+from wheelyard.project.config import AuditSettings
 
 LINUX = "cp312-cp312-manylinux2014_x86_64"
 PURE = "py3-none-any"

@@ -8,7 +8,7 @@ import pytest
 from support.projects import Project
 from support.wheels import wheel
 from wheelyard.audit import findings
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 
 LINUX = "cp312-cp312-manylinux2014_x86_64"

@@ -4,7 +4,7 @@ import pytest
 
 from support import languages
 from support.projects import CMAKE, CPU
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Rules
 
 PURE = "py3-none-any"
 BIG_TYPES = "".join(f"struct a_structure_{number} {{ int a, b; }};" for number in range(4000))

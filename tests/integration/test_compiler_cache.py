@@ -8,11 +8,11 @@ import pytest
 
 from support import languages
 from support.projects import CMAKE, Project, empty_compiler_cache
-from wheelyard.config.model import Config
-from wheelyard.jobs import agent_process
-from wheelyard.targets.platforms import Platform
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda
+from wheelyard.wheels.routes import running
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ class Job(Project):
         super().__init__(root)
         compilers, ccache = tools
         install = f"from wheelyard_agent import launcher as m; m.install(m.Path({str(root)!r}), {str(ccache)!r}, '')"
-        subprocess.run([sys.executable, "-Bc", install], cwd=agent_process.agent_folder(), check=True)
+        subprocess.run([sys.executable, "-Bc", install], cwd=running.agent_folder(), check=True)
         self._launcher = root / "cache/launcher"
         self.env = {
             "PATH": f"{root}/bin:{compilers}:{os.defpath}",

@@ -7,8 +7,8 @@ import sys
 from support.projects import CPU
 from support.runs import services_of
 from wheelyard.base import process
-from wheelyard.jobs import agent_process
-from wheelyard.toolchains.pinned import library_links
+from wheelyard.toolchains.pinned import conda
+from wheelyard.wheels.routes import running
 
 
 def test_before_all_runs_once_for_cells_that_build_side_by_side(tiny, tmp_path):
@@ -35,14 +35,14 @@ def test_a_build_without_isolation_sees_what_before_build_installed(tmp_path):
     share = "import sys, pathlib, wheelyard_agent.venv as v; v.share_own_packages(pathlib.Path(sys.argv[1]))"
     inner = tmp_path / "inner/bin/python"
     subprocess.run(
-        [tmp_path / "outer/bin/python", "-Bc", share, inner], cwd=agent_process.agent_folder(), check=True
+        [tmp_path / "outer/bin/python", "-Bc", share, inner], cwd=running.agent_folder(), check=True
     )
     assert subprocess.run([inner, "-c", "import from_hook"]).returncode == 0
 
 
 def test_a_library_that_lost_its_links_gets_its_names_back(tmp_path, compile_c):
     (tmp_path / "libzstd.so.1.5.7").write_bytes(compile_c("int f;", "-Wl,-soname,libzstd.so.1"))
-    library_links.restore(tmp_path)
+    conda.restore_library_links(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "libzstd.so",
         "libzstd.so.1",

@@ -10,9 +10,9 @@ import pytest
 from support import servers
 from support.projects import CMAKE, CPU, ROOT, Project, empty_compiler_cache
 from wheelyard.base import cache, files
-from wheelyard.config import project
-from wheelyard.config.model import Config
-from wheelyard.targets.pythons import Python
+from wheelyard.project import pyproject
+from wheelyard.project.config import Config
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import nvidia, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
@@ -26,7 +26,7 @@ def copy_of_example(folder):
 
 
 def real_tensorrt(made):
-    (folder,) = nvidia.Nvidia(project.load(made.root)).installed(nvidia.TENSORRT_86)
+    (folder,) = nvidia.Nvidia(pyproject.load(made.root)).installed(nvidia.TENSORRT_86)
     return folder / "lib"
 
 
@@ -110,7 +110,7 @@ def unseen(tiny, nvidia_mirror, tmp_path):
     with servers.serving(answer) as address:
         made.env |= {"WHEELYARD_NVIDIA_MIRROR": address}
         yield made, mirror, asked
-    for folder in nvidia.Nvidia(project.load(made.root)).installed(nvidia.CUDA_118):
+    for folder in nvidia.Nvidia(pyproject.load(made.root)).installed(nvidia.CUDA_118):
         cache.evict(folder)
 
 

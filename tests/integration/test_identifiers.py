@@ -9,14 +9,13 @@ import pytest
 from support.projects import Project
 from support.runs import services_of
 from wheelyard.base import host
-from wheelyard.building.builders import cibuildwheel
-from wheelyard.containers.engine import Engine
-from wheelyard.containers.image import Image
-from wheelyard.jobs.worktree import WorkTree
-from wheelyard.targets import table
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.project import targets
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import catalogue, pypi
+from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.wheels.routes import frontend
 
 # The older cibuildwheel lacks `audit-requires`, and the newer one refuses that group.
 OWN_SETTINGS = """
@@ -85,7 +84,9 @@ def services(tmp_path_factory, identifiers):
     """Of a project that declares them all."""
     pythons = {}
     for identifier in identifiers:
-        pythons.setdefault(table.of_identifier(identifier), []).append(str(Python.of_identifier(identifier)))
+        pythons.setdefault(targets.of_identifier(identifier), []).append(
+            str(Python.of_identifier(identifier))
+        )
     backends = "".join(
         f'{target.system}.{target.cibuildwheel_name} = {{ platform = "{Platform(target, target.default_version)}", '
         f"pythons = {names} }}\n"
@@ -98,18 +99,18 @@ def services(tmp_path_factory, identifiers):
 def accepted(tmp_path_factory, services):
     """What cibuildwheel made of our command and settings, by identifier."""
     folder = tmp_path_factory.mktemp("frontend")
-    cibuildwheel.write_frontend(folder, "agent", "job")
+    frontend.write_frontend(folder, "agent", "job")
     requests = {tool: [] for tool in catalogue.TOOLS}
     for cell in services.inputs.plan.cells:
         platform, settings = cell.backend.platform, services.cibuildwheel.settings(cell)
         entry = services.toolbox.catalogue.require(cell.python, platform)
-        env = os.environ | cibuildwheel.variables(cell, platform, settings, ".", ["/a folder"])
+        env = os.environ | frontend.variables(cell, platform, settings, ".", ["/a folder"])
         if platform.system == "linux":
             name = services.toolbox.catalogue.pinned_image(platform, platform.policy, entry.tool)
             image = Image(engine=Engine("podman"), name=name, id="", platform=platform)
-            env |= cibuildwheel.container_variables(image, ["--volume=/a folder:/b"], settings)
-        command = list(map(str, cibuildwheel.command(services.toolbox, entry, WorkTree(folder))))
-        requests[entry.tool].append([command[command.index(cibuildwheel.FRONTEND) :], env])
+            env |= frontend.container_variables(image, ["--volume=/a folder:/b"], settings)
+        command = list(map(str, frontend.command(services.toolbox, entry, WorkTree(folder))))
+        requests[entry.tool].append([command[command.index(frontend.FRONTEND) :], env])
     answers = {}
     for tool, request in requests.items():
         command = [pypi.install(tool, {}).python, "-c", AS_ON_ARM + STOP_BEFORE_BUILDING]
@@ -139,7 +140,7 @@ def test_it_reads_our_settings_with_the_projects(accepted):
 
 def test_each_container_is_of_its_own_platform_and_has_our_mounts(accepted):
     for identifier, settings in accepted.items():
-        target = table.of_identifier(identifier)
+        target = targets.of_identifier(identifier)
         if target.system == "linux":
             assert str(Platform(target, target.default_version)) in settings["image"]
             assert "--volume=/a folder:/b" in settings["volumes"]

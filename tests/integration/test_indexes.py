@@ -8,7 +8,7 @@ import pytest
 
 from support import servers, wheels
 from support.projects import CPU, UNITTEST
-from wheelyard.base import index as index_client
+from wheelyard.base import index
 from wheelyard.base.errors import OfflineError, PackageIndexError
 from wheelyard.toolchains.pinned import package_sources, uv
 
@@ -133,7 +133,7 @@ def test_a_companys_certificate_is_trusted_where_pip_would_trust_it(
                 resolve()
         else:
             assert resolve().lines == [f"{NAME}==2"]
-            assert len(index_client.packages(f"{url}/simple/", NAME)) == 1
+            assert len(index.packages(f"{url}/simple/", NAME)) == 1
 
 
 def test_with_no_network_the_cache_answers_and_says_so_and_the_next_call_tries_again(own_settings, tmp_path):

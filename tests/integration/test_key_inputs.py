@@ -7,11 +7,11 @@ import tomlkit
 
 from support import wheels
 from support.projects import presets
-from wheelyard.base import own_code
-from wheelyard.building.cibuildwheel_settings import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.base import installation
+from wheelyard.records import step_keys
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
-from wheelyard.run import gate_keys
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
 from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
@@ -112,7 +112,9 @@ def cibuildwheel(name, value):
     return lambda world: world.cibuildwheel.update({name: value})
 
 
-OWN_CODE = {"wheelyard": lambda world: world.patch.setattr(own_code, "digest", lambda *_: "a new audit rule")}
+OWN_CODE = {
+    "wheelyard": lambda world: world.patch.setattr(installation, "code_digest", lambda *_: "a new audit rule")
+}
 SOURCE = {"source": file("core/value.h")}
 CHANGES = {
     "verify": {
@@ -138,7 +140,7 @@ CHANGES = {
         "nightly": option("--nightly"),
         "tags": git("tag", "v2.0"),
         "branch": git("switch", "--create", "topic"),
-        "rules": lambda world: world.patch.setattr(gate_keys, "_CURRENT_RULES", Key({"rules": "next"})),
+        "rules": lambda world: world.patch.setattr(step_keys, "_CURRENT_RULES", Key({"rules": "next"})),
     },
 }
 NEED_A_COMMIT = ("commit", "nightly", "tags", "branch")

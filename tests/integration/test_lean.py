@@ -11,11 +11,11 @@ from elftools.elf.elffile import ELFFile
 
 from support import languages
 from support.projects import CPU, UNITTEST
-from wheelyard.audit import system_libraries
-from wheelyard.audit.platform_tags import PlatformTag
+from wheelyard.audit import libraries
+from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import cache, files
-from wheelyard.config.model import Config
-from wheelyard.toolchains import cxx_runtime
+from wheelyard.project.config import Config
+from wheelyard.toolchains import gcc
 from wheelyard.toolchains.pinned import conda
 
 KEEPS_SYMBOLS = 'environment.CFLAGS = "-g"\nconfig-settings."install.strip" = "false"\n'
@@ -158,10 +158,10 @@ def test_cxx_that_needs_more_gets_the_static_libstdcxx(tiny):
     assert made.evaluate() == "42"
 
 
-@pytest.mark.parametrize(("glibc", "newest"), cxx_runtime.NEWEST_SYMBOLS.items())
+@pytest.mark.parametrize(("glibc", "newest"), gcc.NEWEST_SYMBOLS.items())
 @pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
 def test_the_newest_symbols_are_those_of_auditwheel(glibc, newest, arch):
-    policy = system_libraries.linux_policy(PlatformTag.parse(f"manylinux_2_{glibc[1]}_{arch}"), {})
+    policy = libraries.linux_policy(PlatformTag.parse(f"manylinux_2_{glibc[1]}_{arch}"), {})
     for family, version in newest.items():
         head, _, last = version.rpartition(".")
         admitted = policy.symbol_versions[arch][family]

@@ -14,8 +14,8 @@ from support.projects import CMAKE, CPU, FILES, ROOT, UNITTEST, Project, presets
 from support.shapes import openvino_shaped
 from wheelyard.base import cache
 from wheelyard.base.errors import CommandError
-from wheelyard.config.model import Config
-from wheelyard.config.presets import Presets
+from wheelyard.project.config import Config
+from wheelyard.project.presets import Presets
 from wheelyard.toolchains.pinned import conda, pypi
 
 LIBRARY = {

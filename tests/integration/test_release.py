@@ -15,9 +15,9 @@ import pytest
 from support import servers
 from support.projects import CPU, PYPROJECT, UNITTEST, Project
 from wheelyard.base import index
-from wheelyard.config.model import Config
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import conda, pythons
+from wheelyard.project.config import Config
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned import conda, interpreters
 
 PASSWORD = "correct-horse-battery"
 LOGIN = {"TWINE_USERNAME": "user", "TWINE_PASSWORD": PASSWORD}
@@ -93,7 +93,7 @@ def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tm
             report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
             and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
         )
-        python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
+        python = interpreters.executable(interpreters.install(conda.Conda(Config()), Python(12)))
         subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
         pip = [tmp_path / "env/bin/pip", "install", "--quiet", "--no-cache-dir"]
         subprocess.run([*pip, "scikit-build-core", "cmake", "ninja"], check=True)

@@ -5,11 +5,11 @@ import subprocess
 
 from support.projects import ROOT, program
 from wheelyard.base import cache
-from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import conda, pythons, uv
-from wheelyard.verify.executors import wine
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned import conda, interpreters, uv
+from wheelyard.verify.executors import emulated
 
 
 def test_the_unit_tests_pass_on_windows_python():
@@ -37,9 +37,9 @@ def test_the_unit_tests_pass_on_windows_python():
     packages = cache.entry("for-tests-on-windows", pins.read_text(), fill)
     # Wine has no git, so outside CI's rules the tests that need it are skipped.
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYT") and name != "CI"}
-    env |= wine.start()
+    env |= emulated.start_wine()
     env |= {"PYTHONPATH": f"Z:{ROOT / 'src'};Z:{packages}"}
-    windows = pythons.executable(pythons.install(conda.Conda(Config()), python, "win-64"))
+    windows = interpreters.executable(interpreters.install(conda.Conda(Config()), python, "win-64"))
     command = [
         "wine",
         windows,

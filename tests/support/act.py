@@ -10,10 +10,10 @@ import yaml
 
 from support import servers
 from wheelyard.base import cache
-from wheelyard.ci.providers.github_pins import ACTIONS
-from wheelyard.config.model import Config
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import conda, pythons
+from wheelyard.ci.github_workflow import ACTIONS
+from wheelyard.project.config import Config
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned import conda, interpreters
 
 REPOSITORY = "someone/tiny"
 RUNNERS = ("ubuntu-24.04", "tester")
@@ -51,7 +51,7 @@ class Service:
     def __init__(self, made, folder, environment):
         self.made, self.folder, self.environment = made, folder, environment
         self.attempt = 0
-        self._python = pythons.executable(pythons.install(conda.Conda(Config()), Python(13)))
+        self._python = interpreters.executable(interpreters.install(conda.Conda(Config()), Python(13)))
         for name, inputs in _INPUTS.items():
             self._write_action(name, inputs)
 

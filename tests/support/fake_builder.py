@@ -7,11 +7,11 @@ from support import wheels
 from support.projects import LINUX, Project
 from support.runs import services_of
 from wheelyard.agent.job import JobReport
-from wheelyard.building.assembly import JobAssembler
-from wheelyard.building.compiler_cache import CompilerCache
-from wheelyard.building.finishing import WheelFinisher
-from wheelyard.jobs.builder import Builder, JobResult
 from wheelyard.records.keys import Key
+from wheelyard.toolchains.jobs import Builder, JobResult
+from wheelyard.wheels.compiler_cache import CompilerCache
+from wheelyard.wheels.pipeline import WheelFinisher
+from wheelyard.wheels.routes.running import JobAssembler
 
 # With no sdist, build requirements or compiler cache, nothing is installed.
 NEEDS_NO_TOOLS = 'source.sdist = false\ncompiler-cache = "none"\n'

@@ -4,8 +4,8 @@ import shutil
 
 from wheelyard.base import host, process
 from wheelyard.base.errors import Unavailable
-from wheelyard.containers import engine
-from wheelyard.containers.image import Image, ImageFacts
+from wheelyard.toolchains import engine
+from wheelyard.toolchains.engine import Image, ImageFacts
 from wheelyard.toolchains.pinned.catalogue import Catalogue
 from wheelyard.toolchains.pinned.conda import Conda
 

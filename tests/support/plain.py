@@ -13,9 +13,9 @@ from elftools.elf.elffile import ELFFile
 from uv import find_uv_bin
 
 from wheelyard.base import archives
-from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox

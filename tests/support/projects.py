@@ -253,14 +253,14 @@ class Project:
 
     def evaluate(self, expression="tiny.answer()", wheel=None):
         """What the built wheel answers, on Python 3.12."""
-        from wheelyard.config.model import Config
-        from wheelyard.targets.pythons import Python
-        from wheelyard.toolchains.pinned import conda, pythons
+        from wheelyard.project.config import Config
+        from wheelyard.project.pythons import Python
+        from wheelyard.toolchains.pinned import conda, interpreters
 
         folder = self.root.parent / f"{self.root.name}-unpacked"
         shutil.rmtree(folder, ignore_errors=True)
         shutil.unpack_archive(wheel or self.wheels[0], folder, "zip")
-        python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
+        python = interpreters.executable(interpreters.install(conda.Conda(Config()), Python(12)))
         return subprocess.check_output(
             [python, "-c", f"import tiny; print({expression})"], cwd=folder, text=True
         ).strip()

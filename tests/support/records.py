@@ -5,8 +5,8 @@ import gzip
 from support import wheels
 from support.runs import services_of
 from wheelyard.audit import contents
-from wheelyard.records.kinds import SDIST_SUBJECT, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
-from wheelyard.run import gate_keys
+from wheelyard.records import step_keys
+from wheelyard.records.record import SDIST_SUBJECT, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
 from wheelyard.verify import subjects
 
 SDIST_CONTENT = "the hash of the sdist's files"
@@ -55,7 +55,7 @@ class RecordFactory:
             "metadata_sha256": wheels.sha256(packed.info_files["METADATA"]),
             "first_files": packed.first_files(),
             "gate_key": self._keys.for_wheel(cell.backend),
-            "cache_key": gate_keys.named_build_settings(self._services.inputs, cell.backend, None),
+            "cache_key": step_keys.named_build_settings(self._services.inputs, cell.backend, None),
             "artifacts": [self._workspace.deliver(path)],
             "route": "cibuildwheel",
             "build_type": self._services.inputs.options.build_type or "Release",

@@ -18,11 +18,10 @@ from pathlib import Path
 import wheelyard
 from support import tour
 from support.projects import ROOT, Project
-from wheelyard.audit.kinds import KINDS
-from wheelyard.config import reader, reference
-from wheelyard.config.model import Config
-from wheelyard.plan import options
-from wheelyard.plan.sessions import SESSIONS
+from wheelyard.audit.findings import KINDS
+from wheelyard.project import options, reader, reference
+from wheelyard.project.config import Config
+from wheelyard.project.options import SESSIONS
 
 RELEASES = sorted((ROOT / "tests/data").glob("release-*"))
 # The options with which each release's own `status` was asked about its wheelhouse.

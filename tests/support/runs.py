@@ -1,9 +1,9 @@
 """Runs in this process, without Nox."""
 
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.config import project
-from wheelyard.plan.matrix import Plan
-from wheelyard.plan.sessions import parts_of
+from wheelyard.project import pyproject
+from wheelyard.project.matrix import Plan
+from wheelyard.project.options import parts_of
 from wheelyard.sessions import runner
 from wheelyard.sessions.services import Services
 
@@ -11,7 +11,7 @@ AT_A_COMMIT = f"wheelyard @ git+https://example.invalid/w@{'0' * 40}"
 
 
 def load_plan(made):
-    return Plan(project.load(made.root))
+    return Plan(pyproject.load(made.root))
 
 
 def _words(options):

@@ -15,7 +15,7 @@ import time
 
 from support.projects import program
 from wheelyard.base import cache
-from wheelyard.config.model import Config
+from wheelyard.project.config import Config
 from wheelyard.toolchains.pinned import conda, uv
 
 

@@ -4,7 +4,7 @@ from support.events import pull_request
 from support.projects import Project
 from support.runs import load_plan, run_session, services_of
 from wheelyard.ci import affected
-from wheelyard.ci.providers.registry import current_event
+from wheelyard.ci.service import current_event
 
 pytestmark = pytest.mark.needs_git
 TABLES = """

@@ -3,7 +3,7 @@
 import re
 
 from support.projects import ROOT
-from wheelyard.jobs.contribution import Layer
+from wheelyard.toolchains.jobs import Layer
 
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 

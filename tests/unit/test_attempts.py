@@ -8,9 +8,8 @@ import pytest
 
 from support.records import RecordFactory
 from support.runs import run_session, services_of
-from wheelyard.records.attempts import Attempts
-from wheelyard.records.kinds import VerifyRecord
-from wheelyard.records.place import Place
+from wheelyard.records.folder import Attempts
+from wheelyard.records.record import Place, VerifyRecord
 
 CELL = "cp312-linux-cpu"
 LAPTOP, OTHER, RELEASED = Place("laptop"), Place("other"), Place()

@@ -7,7 +7,7 @@ import pytest
 
 from support.runs import load_plan, run_session
 from wheelyard.base.errors import ConfigError
-from wheelyard.config.presets import Presets
+from wheelyard.project.presets import Presets
 
 
 def configure_presets(*presets):

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import wheels
-from wheelyard.base import archives, cache, cache_limits, excerpt, files, junit, process, secrets, shell
+from wheelyard.base import archives, cache, excerpt, files, process, secrets, shell
 from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.native import other_languages
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 
@@ -182,7 +183,7 @@ def test_the_oldest_cache_entry_goes_first_but_never_one_just_used(tmp_path, mon
     }
     os.utime(made["a"] / ".complete.json", (1000, 1000))
     os.utime(made["b"] / ".complete.json", (1001, 1001))
-    with cache_limits.kept_within(limit):
+    with cache.kept_within(limit):
         pass
     assert "".join(name for name, folder in made.items() if folder.exists()) == kept
 
@@ -192,8 +193,8 @@ def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tm
     files.write_text(cache.subfolder("uv") / "large", "x" * 200)
     files.write_text(cache.subfolder("zig") / "small", "x")
     files.write_text(tmp_path / "locks/run-killed.lock", "")
-    with cache_limits.kept_within(100):
-        with cache_limits.kept_within(100):
+    with cache.kept_within(100):
+        with cache.kept_within(100):
             pass
         assert (tmp_path / "uv/large").exists()
     assert not (tmp_path / "uv").exists() and (tmp_path / "zig/small").exists()
@@ -203,7 +204,7 @@ def test_a_tools_own_cache_goes_when_it_is_too_large_and_no_other_run_uses_it(tm
 def test_tests_are_counted_by_their_outcomes(tmp_path):
     cases = '<testcase/><testcase><skipped/></testcase><testcase status="disabled"/><testcase><failure/></testcase>'
     (tmp_path / "r.xml").write_text(f"<testsuite>{cases}</testsuite>")
-    assert junit.count([tmp_path / "r.xml", tmp_path / "none.xml"]) == junit.Counts(
+    assert other_languages.count_tests([tmp_path / "r.xml", tmp_path / "none.xml"]) == other_languages.Counts(
         passed=1, failed=1, skipped=2
     )
 
@@ -213,4 +214,6 @@ def test_a_trx_files_counters_are_read(tmp_path):
     (tmp_path / "r.trx").write_text(
         f'<TestRun xmlns="urn:x"><ResultSummary>{counters}</ResultSummary></TestRun>'
     )
-    assert junit.count([tmp_path / "r.trx"]) == junit.Counts(passed=3, failed=2, skipped=2)
+    assert other_languages.count_tests([tmp_path / "r.trx"]) == other_languages.Counts(
+        passed=3, failed=2, skipped=2
+    )

@@ -11,10 +11,10 @@ from support.runs import run_session
 from wheelyard.audit.findings import Finding
 from wheelyard.base import terminal
 from wheelyard.base.errors import CommandError, Unavailable
-from wheelyard.building.builders.routes import Routes
-from wheelyard.building.sources import BuildSources
-from wheelyard.records.kinds import WheelRecord
+from wheelyard.records.record import WheelRecord
 from wheelyard.records.workspace import Workspace
+from wheelyard.wheels.routes import Routes
+from wheelyard.wheels.sdist import BuildSources
 
 CELL = "cp312-linux-cpu"
 SETTINGS = """
@@ -171,7 +171,9 @@ def test_an_incremental_run_with_reuse_keeps_an_ordinary_wheel(built):
     "change",
     [
         lambda builds, _: builds.tools.update(gcc="15"),
-        lambda _, monkeypatch: monkeypatch.setattr("wheelyard.base.own_code.digest", lambda: "upgraded"),
+        lambda _, monkeypatch: monkeypatch.setattr(
+            "wheelyard.base.installation.code_digest", lambda: "upgraded"
+        ),
         variable("USE_TOKENIZERS", "OFF"),
     ],
     ids=["the compiler", "wheelyard", "a passed variable"],

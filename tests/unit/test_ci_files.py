@@ -9,11 +9,11 @@ import yaml
 from support import golden
 from support.projects import LINUX, Project
 from support.runs import AT_A_COMMIT, pipeline_of, run_session
-from wheelyard.base import own_requirement
+from wheelyard.base import installation
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci import workflows
-from wheelyard.ci.providers.github_pins import ACTIONS
-from wheelyard.source import late_tags
+from wheelyard.ci.github_workflow import ACTIONS
+from wheelyard.project import git
 
 WORKFLOW = ".github/workflows/wheelyard.yml"
 TEMPLATE = "azure-pipelines-template.yml"
@@ -206,20 +206,20 @@ def test_every_job_fetches_the_whole_history(workflow_of):
 def test_on_github_every_later_job_is_told_the_tags_that_plan_saw(workflow_of):
     jobs = workflow_of('ci.publish = "pypi"')
     assert "tags" in jobs.pop("plan")["outputs"]
-    told = {job["env"][late_tags.VARIABLE] for job in jobs.values()}
+    told = {job["env"][git.TAGS_VARIABLE] for job in jobs.values()}
     assert told == {"${{ needs.plan.outputs.tags }}"}
 
 
 def test_on_azure_every_later_job_is_told_the_tags_that_plan_saw(workflow_of):
     _, *later = workflow_of(BOTH, TEMPLATE)
-    told = {job["variables"][late_tags.VARIABLE] for job in later}
+    told = {job["variables"][git.TAGS_VARIABLE] for job in later}
     assert told == {"$[ dependencies.plan.outputs['plan.tags'] ]"}
 
 
 @pytest.fixture
 def ci(tiny, monkeypatch):
     """Runs `ci` with a wheelyard that came from an index. Gives its error, and the workflow if there is one."""
-    monkeypatch.setattr(own_requirement, "as_installed", lambda: "")
+    monkeypatch.setattr(installation, "requirement", lambda: "")
 
     def run(install=(), in_noxfile=()):
         made = tiny(top=f"ci.install = {list(install)}")

@@ -6,10 +6,10 @@ from support.projects import LINUX, presets
 from support.runs import pipeline_of
 from wheelyard.base.errors import ConfigError
 from wheelyard.ci import workflows
+from wheelyard.ci.azure import Azure
+from wheelyard.ci.github import GitHub
 from wheelyard.ci.job_graph import JobGraph
-from wheelyard.ci.providers.azure import Azure
-from wheelyard.ci.providers.github import GitHub
-from wheelyard.run.event import Event
+from wheelyard.records.run import Event
 
 WINDOWS = "windows.cpu = {}\n"
 PUSHED_IMAGE = 'dockerfile = { file = "Dockerfile", repository = "example.invalid/a" }\n'

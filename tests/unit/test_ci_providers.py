@@ -8,10 +8,11 @@ import pytest
 
 from support.projects import LINUX
 from support.runs import pipeline_of, services_of
-from wheelyard.ci.providers import azure_secrets, github_syntax, registry
-from wheelyard.ci.providers.azure import Azure
-from wheelyard.records.place import Place
-from wheelyard.run.event import Event
+from wheelyard.base import child_env
+from wheelyard.ci import github_workflow, service
+from wheelyard.ci.azure import Azure
+from wheelyard.records.record import Place
+from wheelyard.records.run import Event
 
 GITHUB = {"GITHUB_ACTIONS": "true"}
 AZURE = {"TF_BUILD": "True"}
@@ -78,7 +79,7 @@ def on(monkeypatch, tmp_path):
 )
 def test_the_event_is_read(on, variables, payload, event):
     on(variables, payload)
-    assert dataclasses.replace(registry.current_event(), job=None) == event
+    assert dataclasses.replace(service.current_event(), job=None) == event
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_the_event_is_read(on, variables, payload, event):
 )
 def test_the_job_is_read(on, variables, place):
     on(variables, None)
-    assert registry.current_event().job == place
+    assert service.current_event().job == place
 
 
 @pytest.mark.parametrize(
@@ -113,21 +114,21 @@ def test_the_job_is_read(on, variables, place):
 )
 def test_an_error_is_one_line_for_the_service(on, capsys, variables, printed):
     on(variables)
-    registry.annotate_error("100%\nof it")
+    service.annotate_error("100%\nof it")
     assert capsys.readouterr().err.strip() == printed
 
 
 def test_a_folded_log_cannot_command_azure(on, capsys, tmp_path):
     on(AZURE)
     (tmp_path / "log").write_text("##vso[task.complete]")
-    registry.fold_log("a", tmp_path / "log")
+    service.fold_log("a", tmp_path / "log")
     assert capsys.readouterr().err.splitlines() == ["##[group]a", "## vso[task.complete]", "##[endgroup]"]
 
 
 def test_a_folded_log_cannot_command_github(on, capsys, tmp_path):
     on(GITHUB)
     (tmp_path / "log").write_text("::add-mask::a")
-    registry.fold_log("a", tmp_path / "log")
+    service.fold_log("a", tmp_path / "log")
     _, stop, text, resume, _ = capsys.readouterr().err.splitlines()
     assert text == "::add-mask::a"
     assert resume == f"::{stop.removeprefix('::stop-commands::')}::"
@@ -139,7 +140,7 @@ def announced(on, tiny, tmp_path):
 
     def outputs(top, options="", variables=None, payload=None):
         on(GITHUB | {"GITHUB_OUTPUT": str(tmp_path / "outputs")} | (variables or {}), payload)
-        registry.announce_jobs(pipeline_of(tiny("", top=top), options))
+        service.announce_jobs(pipeline_of(tiny("", top=top), options))
         return dict(line.split("=", 1) for line in (tmp_path / "outputs").read_text().splitlines())
 
     return outputs
@@ -204,7 +205,7 @@ def test_a_github_release_is_this_projects_if_its_tag_is(announced, tag, is_ours
     ],
 )
 def test_githubs_filter_patterns(name, patterns, matches):
-    assert github_syntax.matches_filter(name, patterns) is matches
+    assert github_workflow.matches_filter(name, patterns) is matches
 
 
 @pytest.mark.parametrize(
@@ -240,7 +241,7 @@ def test_on_azure_only_the_push_of_a_release_tag_releases(on, tiny, reason, ref,
 @pytest.mark.parametrize(("variables", "left"), [(AZURE, ["SET"]), (GITHUB, ["SET", "UNSET"])])
 def test_a_secret_that_azure_lacks_is_absent(on, variables, left):
     on(variables | {"SET": "$(OTHER)", "UNSET": "$(UNSET)"})
-    azure_secrets.forget_unset()
+    child_env.forget_unset_azure_secrets()
     assert [name for name in ("SET", "UNSET") if name in os.environ] == left
 
 

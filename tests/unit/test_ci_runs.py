@@ -6,7 +6,7 @@ import pytest
 
 from support.records import RecordFactory
 from support.runs import run_session, services_of
-from wheelyard.source import late_tags
+from wheelyard.project import git
 
 CELL = "cp312-linux-cpu"
 
@@ -73,8 +73,8 @@ def test_a_tag_that_is_pushed_during_a_run_does_not_change_the_source(made, monk
     def identity():
         return services_of(made).gate_keys.for_sdist()
 
-    at_the_start, seen = identity(), late_tags.describe(made.root)
+    at_the_start, seen = identity(), git.describe_tags(made.root)
     made.git("tag", "v1.0")
     assert identity() != at_the_start
-    monkeypatch.setenv(late_tags.VARIABLE, seen)
+    monkeypatch.setenv(git.TAGS_VARIABLE, seen)
     assert identity() == at_the_start

@@ -11,9 +11,9 @@ from support.projects import Project
 from support.records import RecordFactory
 from support.runs import run_session, services_of
 from wheelyard.base import cache, files
-from wheelyard.plan import options
+from wheelyard.project import options
 from wheelyard.records import folder
-from wheelyard.records.kinds import KINDS, WheelRecord
+from wheelyard.records.record import KINDS, WheelRecord
 
 EACH_RELEASE = pytest.mark.parametrize("release", releases.RELEASES, ids=lambda path: path.name)
 RECORDS = [path for release in releases.RELEASES for path in sorted(release.glob("**/records/*.json"))]

@@ -9,11 +9,10 @@ import pytest
 
 from support.projects import CPU, PYPROJECT, ROOT, Project
 from wheelyard.base.errors import ConfigError
-from wheelyard.config import project, reader, reference
-from wheelyard.config.model import Config
-from wheelyard.plan import options
-from wheelyard.plan.matrix import Plan
-from wheelyard.plan.selection import select
+from wheelyard.project import options, pyproject, reader, reference
+from wheelyard.project.config import Config
+from wheelyard.project.matrix import Plan
+from wheelyard.project.options import select
 
 
 @pytest.fixture
@@ -65,7 +64,7 @@ def test_line_endings_and_marks_are_read(tmp_path, encode):
     Project(tmp_path).write(
         {"pyproject.toml": encode(f'{PYPROJECT}[tool.wheelyard]\npythons = ["3.10"]\n{CPU}')}
     )
-    assert [cell.id for cell in Plan(project.load(tmp_path)).cells] == ["cp310-linux-cpu"]
+    assert [cell.id for cell in Plan(pyproject.load(tmp_path)).cells] == ["cp310-linux-cpu"]
 
 
 def test_default_is_one_backend_on_the_admitted_pythons(plan_of):
@@ -75,7 +74,7 @@ def test_default_is_one_backend_on_the_admitted_pythons(plan_of):
 
 
 def test_example_has_every_python_on_every_linux_backend():
-    cells = {cell.id for cell in Plan(project.load(ROOT / "example")).cells}
+    cells = {cell.id for cell in Plan(pyproject.load(ROOT / "example")).cells}
     backends = ("cpu", "arm64", "cuda118", "cuda118-trt86")
     assert {f"cp3{minor}-linux-{name}" for minor in range(10, 15) for name in backends} <= cells
 

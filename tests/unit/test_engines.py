@@ -7,10 +7,10 @@ import pytest
 
 from wheelyard.base import process
 from wheelyard.base.errors import Unavailable
-from wheelyard.containers import engine, mounts
-from wheelyard.containers.image import Image
-from wheelyard.containers.mounts import Mounts
-from wheelyard.targets.platforms import Platform
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains import containers, engine
+from wheelyard.toolchains.containers import Mounts
+from wheelyard.toolchains.engine import Image
 
 X86_64 = Platform.of("linux", "x86_64")
 
@@ -54,7 +54,7 @@ def test_a_folder_that_the_engine_does_not_share_is_named(monkeypatch, tmp_path)
     )  # as Colima, which mounts an empty folder in its place
     image = Image(engine=engine.Engine("docker"), name="name", id="one", platform=X86_64)
     with pytest.raises(Unavailable, match=r"(?s)cannot write in .*jobs.*Share that folder"):
-        mounts.probe(image)
+        containers.probe_mounts(image)
 
 
 def test_a_path_is_that_of_the_innermost_mount():

@@ -15,32 +15,29 @@ from support.records import RecordFactory
 from support.runs import AT_A_COMMIT, pipeline_of, run_session, services_of
 from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.building.systems import registry as systems
-from wheelyard.ci import workflows
+from wheelyard.ci import github, service, workflows
 from wheelyard.ci.job_graph import JobGraph
-from wheelyard.ci.machines import Machine
-from wheelyard.ci.providers import github
-from wheelyard.ci.providers import registry as providers
-from wheelyard.ci.providers.provider import Provider
-from wheelyard.jobs.contribution import Contribution, Layer, merge
-from wheelyard.run.event import Event
-from wheelyard.targets import table
-from wheelyard.toolchains import gcc
-from wheelyard.toolchains import registry as toolchains
+from wheelyard.ci.pipeline import Machine
+from wheelyard.ci.provider import Provider
+from wheelyard.project import targets
+from wheelyard.records.run import Event
+from wheelyard.toolchains import gcc, registry
+from wheelyard.toolchains.jobs import Contribution, Layer, merge
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
+from wheelyard.verify import executors
 from wheelyard.verify.executors import emulated
-from wheelyard.verify.executors import registry as executors
 from wheelyard.verify.executors.executor import Executor
+from wheelyard.wheels import systems
 
-LOONGARCH64 = table.Target(
+LOONGARCH64 = targets.Target(
     system="linux",
     arch="loongarch64",
     libc="glibc",
     tag_family="manylinux",
     machine="loongarch64",
     default_version=(2, 28),
-    versions=table.LOCAL_GLIBCS,
+    versions=targets.LOCAL_GLIBCS,
     conda_subdir="linux-loongarch64",
     uv_triple="loongarch64-unknown-linux",
     oci_platform="linux/loongarch64",
@@ -52,7 +49,7 @@ LOONGARCH64 = table.Target(
 class TestANewRow:
     @pytest.fixture(autouse=True)
     def row(self, monkeypatch):
-        monkeypatch.setattr(table, "TARGETS", [LOONGARCH64, *table.TARGETS])
+        monkeypatch.setattr(targets, "TARGETS", [LOONGARCH64, *targets.TARGETS])
 
     @pytest.fixture
     def made(self, tiny):
@@ -107,9 +104,9 @@ class Fortran(Toolchain):
 
 
 def test_a_new_toolchain_reaches_the_job_and_the_record(monkeypatch):
-    monkeypatch.setattr(toolchains, "SELECTORS", [lambda request: Fortran(), lambda request: None])
-    monkeypatch.setattr(toolchains, "ON_DEMAND", [])
-    chosen = toolchains.Toolchains(ToolchainRequest("local", platform=None, project=None, toolbox=None))
+    monkeypatch.setattr(registry, "SELECTORS", [lambda request: Fortran(), lambda request: None])
+    monkeypatch.setattr(registry, "ON_DEMAND", [])
+    chosen = registry.Toolchains(ToolchainRequest("local", platform=None, project=None, toolbox=None))
     assert merge(chosen.contributions(job=None)).default_variables == {"FC": "gfortran"}
     assert chosen.versions() == {"gfortran": "14"}
 
@@ -189,7 +186,7 @@ class Listing(Provider):
 class TestANewProvider:
     @pytest.fixture
     def made(self, tiny, monkeypatch):
-        monkeypatch.setattr(providers, "PROVIDERS", [*providers.PROVIDERS, Listing()])
+        monkeypatch.setattr(service, "PROVIDERS", [*service.PROVIDERS, Listing()])
         made = tiny("", top=LINUX + 'ci = { services = ["listing"] }')
         monkeypatch.chdir(made.root)
         return made

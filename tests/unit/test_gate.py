@@ -10,10 +10,10 @@ import pytest
 from support.projects import LINUX, presets
 from support.records import RecordFactory
 from support.runs import run_session, services_of
-from wheelyard.gate.checks import State
-from wheelyard.gate.status import Gate
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
+from wheelyard.release.gate import Gate
+from wheelyard.release.status import State
 
 TABLES = """
 linux.cpu = {}

@@ -5,8 +5,8 @@ import pytest
 from support import hosts
 from support.records import RecordFactory
 from support.runs import load_plan, run_session
-from wheelyard.building.cibuildwheel_settings import CibuildwheelReader, CibuildwheelSettings
 from wheelyard.sessions import runner
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
 
 MATRIX = """
 macos.arm64 = {}

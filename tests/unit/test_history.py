@@ -6,7 +6,7 @@ import pytest
 
 from support.projects import Project
 from support.runs import services_of
-from wheelyard.source import hashes, history, late_tags
+from wheelyard.project import git, history, source_files
 
 pytestmark = pytest.mark.needs_git
 QUESTIONS = (
@@ -148,7 +148,9 @@ def test_what_an_sdist_adds_edits_or_leaves_out_does_not_show(tmp_path, layout, 
         made.append("module.c", "// edited")
     sdist = made.copy(tmp_path / "sdist", ".git", "tests", "check.c", "third")
     sdist.write({"PKG-INFO": "", "tiny/[a] b.py": ""}).append("pyproject.toml", "# stamped")
-    source = dataclasses.replace(source_of(made), folder=sdist.root, files=hashes.describe_folder(sdist.root))
+    source = dataclasses.replace(
+        source_of(made), folder=sdist.root, files=source_files.describe_folder(sdist.root)
+    )
     assert answers(Project(source.copy_to(tmp_path / "copy"))) == answers(made)
 
 
@@ -169,7 +171,7 @@ def test_a_copy_can_read_its_objects_from_a_mirror_alone(tmp_path):
 
 
 def test_a_copy_lacks_a_tag_that_was_pushed_during_a_ci_run(made, copy_of, monkeypatch):
-    monkeypatch.setenv(late_tags.VARIABLE, late_tags.describe(made.root))
+    monkeypatch.setenv(git.TAGS_VARIABLE, git.describe_tags(made.root))
     made.git("tag", "v2.0")
     assert copy_of(made).git("tag") == "v1.0"
 
@@ -186,10 +188,10 @@ def test_a_copy_has_the_remotes_address_and_none_of_its_credentials(made, copy_o
 
 
 def test_what_a_build_does_with_git_leaves_the_real_repository_alone(made, copy_of):
-    before = hashes.describe_folder(made.root / ".git")
+    before = source_files.describe_folder(made.root / ".git")
     copy = copy_of(made).append("module.c", "").commit()
     copy.git("tag", "--delete", "v1.0")
-    assert hashes.describe_folder(made.root / ".git") == before
+    assert source_files.describe_folder(made.root / ".git") == before
 
 
 def test_a_source_without_git_gets_no_repository(tiny, copy_of):

@@ -1,6 +1,6 @@
 import pytest
 
-from wheelyard.verify import import_failures
+from wheelyard.verify import imports
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,8 @@ from wheelyard.verify import import_failures
     ],
 )
 def test_the_remedy_fits_the_error(error, expected):
-    assert expected in import_failures.remedy(error, ["tiny"], ["tiny/lib/libcore.so"])
+    assert expected in imports.import_remedy(error, ["tiny"], ["tiny/lib/libcore.so"])
 
 
 def test_an_error_of_the_projects_own_has_none():
-    assert import_failures.remedy("ZeroDivisionError: division by zero", ["tiny"], []) == ""
+    assert imports.import_remedy("ZeroDivisionError: division by zero", ["tiny"], []) == ""

@@ -12,7 +12,7 @@ import pytest
 from support.projects import FILES, PYPROJECT, Project
 from support.runs import AT_A_COMMIT, load_plan
 from wheelyard import cli
-from wheelyard.base import own_requirement
+from wheelyard.base import installation
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def test_nothing_is_written_when_a_part_cannot_be(made, capsys):
 
 @pytest.fixture
 def installed_from_a_path(monkeypatch):
-    monkeypatch.setattr(own_requirement, "as_installed", lambda: "wheelyard @ file:///clone")
+    monkeypatch.setattr(installation, "requirement", lambda: "wheelyard @ file:///clone")
 
 
 def test_nox_is_not_asked_to_install_an_address_on_every_run(made, installed_from_a_path):
@@ -168,7 +168,7 @@ def test_a_requirement_by_name_is_refused_before_anything_is_written(made, capsy
     "text", [AT_A_COMMIT, "wheelyard[a] @ https://example.invalid/w.whl", "./wheelyard", "wheelyard-plugin"]
 )
 def test_an_address_or_another_name_is_no_request_for_wheelyard_by_name(text):
-    assert not own_requirement.is_by_name(text)
+    assert not installation.is_by_name(text)
 
 
 def installed(monkeypatch, direct_url):
@@ -181,7 +181,7 @@ def installed(monkeypatch, direct_url):
 def test_a_wheelyard_from_git_is_asked_for_at_its_commit_and_with_no_login(monkeypatch):
     origin = {"url": "https://me:word@example.invalid/w", "vcs_info": {"vcs": "git", "commit_id": "0" * 40}}
     installed(monkeypatch, json.dumps(origin))
-    assert own_requirement.as_installed() == AT_A_COMMIT
+    assert installation.requirement() == AT_A_COMMIT
 
 
 @pytest.mark.parametrize("theirs", [[], ["nox<2"]], ids=["a new noxfile", "one with a block"])

@@ -10,9 +10,9 @@ from support.projects import presets
 from support.runs import services_of
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Job, JobSettings, Task
-from wheelyard.jobs.contribution import Contribution, Layer, merge
-from wheelyard.jobs.worktree import WorkTree
-from wheelyard.targets.platforms import Platform
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains.jobs import Contribution, Layer, merge
+from wheelyard.toolchains.worktree import WorkTree
 
 CELL = "cp312-linux-cpu"
 

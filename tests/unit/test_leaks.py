@@ -6,8 +6,8 @@ import pytest
 
 from support import wheels
 from support.runs import run_session
-from wheelyard.audit import leaks, metadata
-from wheelyard.audit.rules import Rules
+from wheelyard.audit import metadata, packing
+from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base import secrets
 
@@ -15,7 +15,9 @@ VALUE = "a-value-for-no-eyes"
 
 
 def found(folder, data):
-    return [(item.file, item.message) for item in leaks.check(wheels.wheel(folder, {"demo/data": data}))]
+    return [
+        (item.file, item.message) for item in packing.check_secrets(wheels.wheel(folder, {"demo/data": data}))
+    ]
 
 
 def test_the_audit_fails_a_wheel_with_a_secret_and_does_not_give_the_value(tmp_path, monkeypatch):

@@ -2,12 +2,12 @@ import pytest
 
 from wheelyard.base import memo, process
 from wheelyard.base.errors import WheelyardError
-from wheelyard.base.memo import Memo
+from wheelyard.base.memo import once
 
 
 def test_threads_share_one_call_for_each_argument():
     calls = []
-    doubled = Memo(lambda number: calls.append(number) or 2 * number)
+    doubled = once(lambda number: calls.append(number) or 2 * number)
     assert process.map_in_threads(doubled, [1, 2] * 8, 8) == [2, 4] * 8
     assert sorted(calls) == [1, 2]
 
@@ -21,7 +21,7 @@ def test_an_error_is_remembered_until_all_is_forgotten():
             raise outcome
         return outcome
 
-    remembered = Memo(work)
+    remembered = once(work)
     for _ in range(2):
         with pytest.raises(WheelyardError, match="damaged"):
             remembered()

@@ -3,7 +3,7 @@ import pytest
 from support import feeds, servers, wheels
 from support.runs import services_of
 from wheelyard.base.errors import WheelyardError
-from wheelyard.dependencies import nuget
+from wheelyard.toolchains.dependencies import nuget
 
 VERSIONS = [
     "1.0.0-aaa",

@@ -6,7 +6,7 @@ import pytest
 
 from support.projects import Project
 from support.runs import run_session, services_of
-from wheelyard.base import cache, cache_limits
+from wheelyard.base import cache
 
 OTHERS = ["notes.txt", "pip/http/a", "uv/b", "ccache/c", "store/d/e", "removed/f", "wine/system.reg"]
 
@@ -36,7 +36,7 @@ def test_clean_frees_only_what_wheelyard_made(tiny, shared_cache):
 
 def test_trimming_frees_only_what_wheelyard_made(shared_cache):
     cache.subfolder("uv")
-    with cache_limits.kept_within(1):
+    with cache.kept_within(1):
         pass
     assert theirs(shared_cache) == OTHERS
 

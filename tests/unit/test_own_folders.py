@@ -10,9 +10,9 @@ from support.records import RecordFactory
 from support.runs import run_session
 from wheelyard.base import landlock
 from wheelyard.base.errors import Unavailable
-from wheelyard.building.cibuildwheel_settings import CibuildwheelReader, CibuildwheelSettings
-from wheelyard.plan import options
-from wheelyard.run import confinement
+from wheelyard.project import options
+from wheelyard.toolchains import cibuildwheel
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
 
 CELL = "cp312-linux-cpu"
 
@@ -95,13 +95,13 @@ def without_landlock(monkeypatch):
 
 def test_without_landlock_a_hook_is_unavailable(without_landlock, tmp_path):
     with pytest.raises(Unavailable, match=r"(?s)before-test was written for a container.*--unconfined-hooks"):
-        confinement.words(options.parse([]), "before-test", [tmp_path])
+        cibuildwheel.confinement(options.parse([]), "before-test", [tmp_path])
 
 
 @pytest.mark.parametrize("has_landlock", [False, True])
 def test_unconfined_hooks_runs_a_hook_as_it_is(monkeypatch, tmp_path, has_landlock):
     monkeypatch.setattr(landlock, "is_available", lambda: has_landlock)
-    assert confinement.words(options.parse(["--unconfined-hooks"]), "before-test", [tmp_path]) == []
+    assert cibuildwheel.confinement(options.parse(["--unconfined-hooks"]), "before-test", [tmp_path]) == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the local route needs Linux")
@@ -132,7 +132,7 @@ def confined(tmp_path):
     own = Project(tmp_path).write({"own/a": "", "theirs/kept": "kept"}).root / "own"
 
     def run(code):
-        words = confinement.words(options.parse([]), "before-build", [own])
+        words = cibuildwheel.confinement(options.parse([]), "before-build", [own])
         command = [*words, sys.executable, "-S", "-c", f"import os, tempfile; {code}"]
         return subprocess.run(command, cwd=own, capture_output=True, text=True)
 

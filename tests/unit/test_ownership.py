@@ -3,7 +3,7 @@
 import pytest
 
 from support.projects import Project
-from wheelyard.verify.ownership import Ownership
+from wheelyard.verify.observations import Ownership
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import tomllib
 import pytest
 
 from support import wheels
-from wheelyard.base import files, uv_cache
-from wheelyard.toolchains.pinned import index_faults, package_sources
+from wheelyard.base import cache, files
+from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
 A, B, C = (f"http://{letter}.invalid" for letter in "abc")
@@ -69,7 +69,7 @@ def test_a_local_wheel_that_is_built_again_under_its_old_version_is_told_apart(t
     ],
 )
 def test_not_every_failure_of_uv_is_the_indexs(output):
-    assert index_faults.in_output(output) is None
+    assert uv.index_error_in(output) is None
 
 
 def test_only_a_package_that_lost_files_leaves_uvs_cache(tmp_path, monkeypatch):
@@ -79,5 +79,5 @@ def test_only_a_package_that_lost_files_leaves_uvs_cache(tmp_path, monkeypatch):
         files.write_text(folder / "a-1.dist-info/RECORD", "a.py,,\nb.py,,\nnever.pyc,,\n")
         for file in present:
             (folder / file).touch()
-    assert uv_cache.discard_damaged() == ["uv"]
+    assert cache.discard_damaged_uv_packages() == ["uv"]
     assert [path.name for path in tmp_path.glob("uv/archive-v0/*")] == ["whole"]

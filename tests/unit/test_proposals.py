@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from wheelyard.dependencies import proposals
-from wheelyard.targets.platforms import Platform
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains.dependencies import proposals
 
 OFFERED = {
     "zlib",

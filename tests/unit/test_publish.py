@@ -21,9 +21,9 @@ from support.runs import run_session, services_of
 from wheelyard.base.errors import WheelyardError
 from wheelyard.release import contents
 from wheelyard.release.publish import Publisher
-from wheelyard.release.refusals import TransientError
 from wheelyard.release.repository import Repository
-from wheelyard.verify.executors import registry as executors
+from wheelyard.release.twine import TransientError
+from wheelyard.verify import executors
 
 TABLES = """
 linux.cpu = {}

@@ -7,12 +7,9 @@ import pytest
 
 from wheelyard.base import secrets
 from wheelyard.records import folder
-from wheelyard.records.file_names import safe_name
-from wheelyard.records.folder import Records, UnreadableRecordError
+from wheelyard.records.folder import Records, UnreadableRecordError, safe_name
 from wheelyard.records.keys import Key
-from wheelyard.records.kinds import KINDS, VerifyRecord, WheelRecord
-from wheelyard.records.place import Place
-from wheelyard.records.record import Artifact
+from wheelyard.records.record import KINDS, Artifact, Place, VerifyRecord, WheelRecord
 
 WHEEL = WheelRecord(
     subject="a/b",

@@ -13,7 +13,7 @@ from support.projects import LINUX, Project, presets
 from support.records import RecordFactory
 from support.runs import run_session
 from wheelyard.base import secrets
-from wheelyard.building.cibuildwheel_settings import CibuildwheelReader
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
 
 CELL = "cp312-linux-cpu"
 VALUE = "a-value-for-no-eyes"

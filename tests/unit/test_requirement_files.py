@@ -2,7 +2,7 @@ import pytest
 
 from support.projects import PYPROJECT, Project
 from wheelyard.base.errors import ConfigError
-from wheelyard.verify.requirement_files import RequirementsFile, dependency_group
+from wheelyard.verify.requirements import RequirementsFile, dependency_group
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -6,11 +6,11 @@ from packaging.requirements import Requirement
 from support import wheels
 from support.projects import PYPROJECT
 from wheelyard.base.errors import CommandError, ConfigError, PackageIndexError
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import uv
+from wheelyard.verify.requirements import WheelRequirements
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS, Resolver
-from wheelyard.verify.wheel_requirements import WheelRequirements
 
 REQUIRES_DIST = [
     "numpy>=1; python_version < '3.12'",

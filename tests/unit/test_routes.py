@@ -6,7 +6,7 @@ from support.projects import LINUX
 from support.runs import services_of
 from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
-from wheelyard.building.cibuildwheel_settings import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
 
 pytestmark = pytest.mark.skipif(not host.glibc(), reason="the local route needs Linux")
 

@@ -8,7 +8,7 @@ import pytest
 from support.projects import PYPROJECT, Project
 from support.runs import load_plan, services_of
 from wheelyard.base.errors import WheelyardError
-from wheelyard.source import copies, hashes, revision, stamp
+from wheelyard.project import git, nightly, source_files
 
 pytestmark = pytest.mark.needs_git
 NOT_ON_WINDOWS = pytest.mark.skipif(os.name == "nt", reason="it needs links or permissions")
@@ -50,9 +50,9 @@ def test_a_commit_leaves_the_identity_as_it_was(tiny):
 
 def test_a_scan_leaves_the_repository_as_it_was(tiny):
     made = tiny().commit().append("module.c", "").write({"new.c": ""})
-    before = hashes.describe_folder(made.root / ".git")
+    before = source_files.describe_folder(made.root / ".git")
     tree_of(made)
-    assert hashes.describe_folder(made.root / ".git") == before
+    assert source_files.describe_folder(made.root / ".git") == before
 
 
 @pytest.mark.parametrize("name", ["x.log", "wheelhouse/a.whl", "CMakeUserPresets.json"])
@@ -224,7 +224,7 @@ def test_a_submodule_that_is_not_checked_out_is_named(with_submodule, tmp_path):
 
 def copy_of(made):
     tree = tree_of(made)
-    return Project(copies.copy(tree.root, tree.files, made.root.with_name("copy")))
+    return Project(source_files.copy(tree.root, tree.files, made.root.with_name("copy")))
 
 
 def test_a_copy_keeps_the_files_times(tiny):
@@ -330,7 +330,7 @@ def synced(tiny, tmp_path):
     made, copy = tiny(), Project(tmp_path / "copy")
 
     def sync():
-        copies.update(made.root, tree_of(made).files, copy.root)
+        source_files.update(made.root, tree_of(made).files, copy.root)
 
     sync()
     return made, copy, sync
@@ -394,7 +394,7 @@ def test_a_detached_head_has_a_name(tiny):
 def test_a_remote_loses_its_credentials(tiny, url):
     made = tiny().commit()
     made.git("remote", "add", "origin", url)
-    assert revision.remote(made.root) == "https://example.invalid/a.git"
+    assert git.remote_url(made.root) == "https://example.invalid/a.git"
 
 
 def test_stamping_renames_and_follows_self_references(tmp_path):
@@ -402,7 +402,7 @@ def test_stamping_renames_and_follows_self_references(tmp_path):
     provider = '[tool.scikit-build.metadata.version]\nprovider = "scikit_build_core.metadata.regex"\ninput = "tiny/v.py"\n'
     text = PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]') + extras + provider
     made = Project(tmp_path).write({"pyproject.toml": text, "tiny/v.py": '__version__ = "1.0"  # not 11.0'})
-    stamp.apply(load_plan(made).project, tmp_path, "tiny-weekly", "1.0", "1.0.dev5")
+    nightly.stamp(load_plan(made).project, tmp_path, "tiny-weekly", "1.0", "1.0.dev5")
     after = tomllib.loads(made.read("pyproject.toml"))
     assert (after["project"]["name"], after["project"]["version"], after["project"]["dynamic"]) == (
         "tiny-weekly",
@@ -415,14 +415,14 @@ def test_stamping_renames_and_follows_self_references(tmp_path):
 
 
 def test_a_nightlys_version_replaces_any_dev_and_local_parts():
-    assert stamp.nightly_version("1.2.1.dev3+gabc", "dev9") == "1.2.1.dev9"
+    assert nightly.nightly_version("1.2.1.dev3+gabc", "dev9") == "1.2.1.dev9"
 
 
 def test_a_file_that_changes_after_the_scan_is_not_copied_under_its_old_hash(tiny, tmp_path):
     made = tiny()
     scanned = tree_of(made).files
     with pytest.raises(WheelyardError, match="changed during the run"):
-        copies.copy(made.append("module.c", "").root, scanned, tmp_path / "copy")
+        source_files.copy(made.append("module.c", "").root, scanned, tmp_path / "copy")
 
 
 def test_a_bad_pattern_is_a_clear_error(tiny):
@@ -459,5 +459,5 @@ def test_a_nightly_replaces_the_version_and_no_value_that_happens_to_equal_it(ti
     others = 'FORMAT_VERSION = "1.0"\nSCALE = 1.0\nHEAD = \'<?xml version="1.0"?>\'\n'
     made = tiny('[tool.setuptools.dynamic]\nversion.attr = "tiny.RELEASE"\n')
     made.write({"tiny/__init__.py": f'RELEASE = "1.0"\n__version__: str = "1.0"\n{others}'})
-    stamp.apply(services_of(made).inputs.project, made.root, "tiny", "1.0", "1.0.dev1")
+    nightly.stamp(services_of(made).inputs.project, made.root, "tiny", "1.0", "1.0.dev1")
     assert made.read("tiny/__init__.py") == f'RELEASE = "1.0.dev1"\n__version__: str = "1.0.dev1"\n{others}'

@@ -5,7 +5,7 @@ import pytest
 from support.projects import Project, presets
 from support.records import RecordFactory
 from support.runs import services_of
-from wheelyard.source import late_tags
+from wheelyard.project import git
 
 CELL = "cp312-linux-cpu"
 
@@ -57,7 +57,7 @@ def test_a_tag_outside_its_history_makes_a_wheel_stale_too(committed):
 
 @pytest.mark.needs_git
 def test_a_tag_that_was_pushed_during_a_ci_run_leaves_a_wheel_current(committed, monkeypatch):
-    monkeypatch.setenv(late_tags.VARIABLE, late_tags.describe(committed.made.root))
+    monkeypatch.setenv(git.TAGS_VARIABLE, git.describe_tags(committed.made.root))
     committed.made.git("tag", "v2")
     assert state(committed).state == "passed"
 
@@ -120,7 +120,7 @@ def test_the_gate_compares_a_passed_variable_that_is_set(fake_builds, monkeypatc
 
 
 def test_the_gate_blocks_once_a_cibuildwheel_variable_is_gone(fake_builds, monkeypatch):
-    monkeypatch.setattr("wheelyard.building.cibuildwheel_settings.CibuildwheelReader._ask", lambda self: {})
+    monkeypatch.setattr("wheelyard.toolchains.cibuildwheel.CibuildwheelReader._ask", lambda self: {})
     builds = fake_builds()
     monkeypatch.setenv("CIBW_ENVIRONMENT", "FAST=0")
     builds.run()

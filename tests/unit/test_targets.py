@@ -7,10 +7,9 @@ import subprocess
 import pytest
 
 from wheelyard.base.errors import ConfigError
-from wheelyard.plan import deployment_target
-from wheelyard.targets import architectures, table
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.project import matrix, targets
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import uv
 
 # The default tag, cibuildwheel's name for it, uv's, and conda's.
@@ -39,7 +38,7 @@ ROWS = [
 
 
 def test_every_row_is_tested():
-    assert [str(Platform(target, target.default_version)) for target in table.TARGETS] == [
+    assert [str(Platform(target, target.default_version)) for target in targets.TARGETS] == [
         row[0] for row in ROWS
     ]
 
@@ -52,7 +51,7 @@ def test_a_backend_for_a_row_gets_each_tools_name_for_it(plan_of, tag, identifie
     assert cell.identifier == f"cp312-{identifier}"
     assert uv.platform_option(platform) == f"--python-platform={triple}"
     assert platform.target.conda_subdir == subdir
-    assert architectures.named(platform.arch).name == platform.arch
+    assert targets.architecture_named(platform.arch).name == platform.arch
 
 
 @pytest.mark.parametrize("triple", [triple for _, _, triple, _ in ROWS if triple])
@@ -173,10 +172,10 @@ def test_the_projects_deployment_target_decides_the_platform(plan_of, table, tag
     plan = plan_of(table)
     (backend,) = plan.backends
     assert str(backend.platform) == f"macosx_{tag}_x86_64"
-    assert deployment_target.platform_to_build(plan.project, backend, "").dotted_version == built_for
+    assert matrix.platform_to_build(plan.project, backend, "").dotted_version == built_for
 
 
 def test_a_deployment_target_that_the_platform_denies_is_refused(plan_of):
     plan = plan_of('macos.one.platform = "macosx_10_15_x86_64"')
     with pytest.raises(ConfigError, match=r'(?s)sets MACOSX_DEPLOYMENT_TARGET to 12.*"macosx_12_0_x86_64"'):
-        deployment_target.platform_to_build(plan.project, plan.backends[0], "12.0")
+        matrix.platform_to_build(plan.project, plan.backends[0], "12.0")

@@ -9,7 +9,7 @@ from support.records import RecordFactory
 from support.runs import run_session, services_of
 from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.gate import reports
+from wheelyard.release import reports
 from wheelyard.sessions import closing
 from wheelyard.sessions.closing import Closing
 

@@ -4,12 +4,11 @@ import pytest
 
 from support.projects import Project
 from wheelyard.agent import gpu
-from wheelyard.jobs.worktree import WorkTree
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.msvc import Msvc
-from wheelyard.toolchains.pinned import pythons
-from wheelyard.toolchains.xcode import Xcode
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.desktop import Msvc, Xcode
+from wheelyard.toolchains.pinned import interpreters
+from wheelyard.toolchains.worktree import WorkTree
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_a_python_for_a_mac_links_as_a_mac_does(tmp_path):
         def install(self, packages, adjust, revision):
             adjust(tmp_path)
 
-    pythons.install(Channel(), Python(12), "osx-arm64")
+    interpreters.install(Channel(), Python(12), "osx-arm64")
     assert "clang -bundle -undefined dynamic_lookup" in settings.read(
         "lib/python3.12/_sysconfigdata__darwin.py"
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelyard.release.refusals import TransientError, upload_error
+from wheelyard.release.twine import TransientError, upload_error
 
 
 def reply(status, reason):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wheelyard.targets.pythons import Python
-from wheelyard.verify.version_ranges import WorkingRange, requirement_lines, search
+from wheelyard.project.pythons import Python
+from wheelyard.verify.floors import WorkingRange, bisect_releases, requirement_lines
 
 
 @settings(derandomize=True, database=None)
@@ -11,12 +11,12 @@ from wheelyard.verify.version_ranges import WorkingRange, requirement_lines, sea
 def test_bisection_finds_both_ends_of_the_working_range(numbers):
     oldest, hint, last, newest = numbers
     breaks = last + 1 if last < newest else None
-    assert search(newest + 1, lambda number: oldest <= number <= last, hint) == (oldest, breaks)
+    assert bisect_releases(newest + 1, lambda number: oldest <= number <= last, hint) == (oldest, breaks)
 
 
 @pytest.mark.parametrize("count", [0, 1, 40])
 def test_bisection_finds_nothing_where_nothing_passes(count):
-    assert search(count, lambda number: False, 0) == (None, None)
+    assert bisect_releases(count, lambda number: False, 0) == (None, None)
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from support import wheels
 from wheelyard.agent import set_aside
 from wheelyard.audit import contents
 from wheelyard.base import archives, files, process, trash
-from wheelyard.building import sbom, wheelfile
-from wheelyard.ci.providers import registry
-from wheelyard.jobs.component import Component
-from wheelyard.targets.platforms import Platform
+from wheelyard.ci import service
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains.components import Component
+from wheelyard.wheels import sbom, wheelfile
 
 PLATFORM = Platform.of("linux", "x86_64", (2, 28))
 TAG = f"cp312-cp312-{PLATFORM}"
@@ -109,7 +109,7 @@ def test_a_long_line_of_output_takes_little_memory():
 def test_only_the_end_of_a_huge_log_goes_to_the_ci_service(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     (tmp_path / "log").write_text("first\n" + "é" * (5 << 20) + "\nlast", "utf-8")
-    registry.fold_log("build", tmp_path / "log")
+    service.fold_log("build", tmp_path / "log")
     shown = "".join(capsys.readouterr())
     assert ("build, its end" in shown, "first" in shown, "last" in shown) == (True, False, True)
 

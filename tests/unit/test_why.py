@@ -3,9 +3,9 @@
 import pytest
 
 from support.runs import run_session, services_of
-from wheelyard.records import changes, incoming
+from wheelyard.records import staleness, workspace
 from wheelyard.records.keys import Key
-from wheelyard.records.kinds import DocsRecord, VerifyRecord
+from wheelyard.records.record import DocsRecord, VerifyRecord
 
 CELL = "cp312-linux-cpu"
 
@@ -31,7 +31,7 @@ def source(**files):
     ],
 )
 def test_a_difference_is_put_in_words(old, new, expected):
-    assert changes.describe(old, new) == expected
+    assert staleness.describe_changes(old, new) == expected
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_another_machine_names_the_file_that_a_job_had(fake_builds, tmp_path):
     builds.run()
     (elsewhere.wheelhouse / "incoming").mkdir(parents=True)
     builds.made.wheelhouse.rename(elsewhere.wheelhouse / "incoming/job")
-    incoming.merge(elsewhere.wheelhouse)
+    workspace.merge_incoming(elsewhere.wheelhouse)
     assert reason(elsewhere) == "generated.h changed"
 
 

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from support.projects import Project
-from wheelyard.adopt import carried_settings, workflows
+from wheelyard.adopt import workflows
 from wheelyard.adopt.workflows import Run
 
 ACTION = "steps: [{uses: pypa/cibuildwheel@v4.0.0}]"
@@ -92,7 +92,7 @@ def test_settings_become_the_broadest_overrides():
         "cp312-win32": Run("windows", False, shared | {"CIBW_ENVIRONMENT": "A=1", "CIBW_TEST_SKIP": "*"}),
         "cp313-win32": Run("windows", False, shared),
     }
-    carried = carried_settings.of(runs)
+    carried = workflows.carried_settings(runs)
     assert {override.pop("select"): override for override in carried.overrides} == {
         "*": {"test-command": "pytest"},
         "*linux*": {"before-all": "yum install a"},

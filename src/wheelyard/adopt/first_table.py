@@ -11,12 +11,12 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.adopt.migration import Migration
 from wheelyard.base import host
-from wheelyard.config.project import Project
-from wheelyard.dependencies import proposals
-from wheelyard.plan import preset_targets
-from wheelyard.plan.matrix import Plan
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.project.matrix import Plan
+from wheelyard.project.platforms import Platform
+from wheelyard.project.presets import preset_fits
+from wheelyard.project.pyproject import Project
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.dependencies import proposals
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.verify import suite
 
@@ -103,9 +103,7 @@ def _backend(name: str, platform: Platform, *, enabled: bool) -> list[str]:
 
 
 def _preset_hint(plan: Plan, platform: Platform, prefix: str = "") -> Iterator[str]:
-    presets = [
-        native.preset for native in plan.natives if preset_targets.fits(plan.presets, native.preset, platform)
-    ]
+    presets = [native.preset for native in plan.natives if preset_fits(plan.presets, native.preset, platform)]
     if presets:
         best = min(presets, key=lambda name: "release" not in name.lower())
         yield f"# {prefix}preset = {json.dumps(best)}  # to configure the wheels with it"

@@ -6,18 +6,16 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from wheelyard.adopt.workflows import Run, Workflows
 from wheelyard.base import files, host, process
-from wheelyard.config import cibuildwheel_table
-from wheelyard.config.project import Project
-from wheelyard.targets import table
-from wheelyard.targets.pythons import Python
+from wheelyard.project import pyproject, targets
+from wheelyard.project.pyproject import Project
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned.catalogue import ADAPTER
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
-_HELPER = Path(__file__).with_name("identifiers_helper.py")
 # What `archs = "auto"` starts from: on the usual runners, and on Arm ones. A Mac may be either.
 _MACHINES = {
     "linux": (["x86_64"], ["aarch64"]),
@@ -53,7 +51,7 @@ def select(project: Project, workflows: Workflows, toolbox: Toolbox) -> Identifi
 
     A workflow may also build just a sample, while releases are made elsewhere.
     """
-    settings = cibuildwheel_table.read(project)
+    settings = pyproject.cibuildwheel_table(project)
     tools = (
         ["cibuildwheel", "cibuildwheel-3"] if _uses_older_release(settings, workflows) else ["cibuildwheel"]
     )
@@ -64,7 +62,7 @@ def select(project: Project, workflows: Workflows, toolbox: Toolbox) -> Identifi
         for tool in tools if runs else ():
             for name, run in _ask(toolbox, tool, project, settings, runs).items():
                 if tool == tools[0] or (
-                    table.of_identifier(name) and Python.of_identifier(name) not in current
+                    targets.of_identifier(name) and Python.of_identifier(name) not in current
                 ):
                     found.setdefault(name, run)
         return found
@@ -121,9 +119,7 @@ def _uses_older_release(settings: dict[str, Any], workflows: Workflows) -> bool:
     """Then the Pythons that cibuildwheel has since dropped are still the project's."""
     chosen = [settings.get("build"), settings.get("enable")]
     chosen += [run.variables.get(name) for run in workflows.runs for name in ("CIBW_BUILD", "CIBW_ENABLE")]
-    asks_for_dropped = settings.get(cibuildwheel_table.FREE_THREADED_KEY) or _NEEDS_OLDER_RELEASE.search(
-        str(chosen)
-    )
+    asks_for_dropped = settings.get(pyproject.FREE_THREADED_KEY) or _NEEDS_OLDER_RELEASE.search(str(chosen))
     return workflows.use_older_release or bool(asks_for_dropped)
 
 
@@ -136,10 +132,10 @@ def _ask(
         for machine in _MACHINES[run.system][run.is_on_arm]
     ]
     with process.scratch() as scratch:
-        files.write_text(scratch / "pyproject.toml", cibuildwheel_table.as_text(_selecting_keys(settings)))
+        files.write_text(scratch / "pyproject.toml", pyproject.cibuildwheel_text(_selecting_keys(settings)))
         request = {"folder": str(scratch), "questions": [vars(question) for _, question in asked]}
         result = process.run(
-            [toolbox.install(tool).python, "-I", _HELPER],
+            [toolbox.install(tool).python, "-I", ADAPTER, "identifiers"],
             what="asking cibuildwheel which wheels the project has",
             remedy="Correct `build`, `skip`, `enable` and `archs`, in its settings and in the workflows.",
             stdin=json.dumps(request).encode(),
@@ -163,6 +159,6 @@ def _selecting_keys(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _selecting_variables(project: Project, settings: dict[str, Any], run: Run) -> dict[str, str]:
     variables = {name: value for name, value in run.variables.items() if _SELECTING.fullmatch(name)}
-    if settings.get(cibuildwheel_table.FREE_THREADED_KEY):
+    if settings.get(pyproject.FREE_THREADED_KEY):
         variables["CIBW_ENABLE"] = f"{variables.get('CIBW_ENABLE', '')} cpython-freethreading"
     return {"CIBW_PROJECT_REQUIRES_PYTHON": project.requires_python, **variables}

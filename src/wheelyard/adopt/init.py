@@ -1,47 +1,58 @@
-"""`wheelyard init`: a noxfile and a table for an existing project."""
+"""TODO."""
 
 from __future__ import annotations
 
+import ast
+import codecs
+import itertools
+import json
+import re
 import shutil
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
-from wheelyard.adopt import first_table, noxfile_edit, text_edits
+from packaging.requirements import Requirement
+
+from wheelyard.adopt import first_table
 from wheelyard.adopt import migration as migrations
-from wheelyard.base import files, host, own_requirement, shell, terminal
+from wheelyard.base import files, host, installation, shell, terminal
 from wheelyard.base.errors import ConfigError
-from wheelyard.config import cibuildwheel_table
-from wheelyard.config import project as projects
-from wheelyard.plan.matrix import Plan
+from wheelyard.project import pyproject
+from wheelyard.project.matrix import Plan
+from wheelyard.project.options import SESSIONS
+
+# WAS `wheelyard init`: a noxfile and a table for an existing project.
 
 
 def initialise(root: Path, requirement: str = "") -> None:
     """Add what the project lacks, and say what to run next. If either file cannot be edited, neither is."""
-    if own_requirement.is_by_name(requirement):
+    if installation.is_by_name(requirement):
         raise ConfigError(
             f"--requirement: {requirement} could come from a public index, where anyone can register that name",
             'Give an address, as in "wheelyard @ git+https://HOST/PATH@COMMIT".',
         )
-    project = projects.load(root)
+    project = pyproject.load(root)
     edits: dict[Path, str] = {}
     migration = None
     if "wheelyard" not in project.table("tool"):
         migration = migrations.of(project)
         if migration and migration.carried.overrides:
-            path = cibuildwheel_table.file(project)
+            path = pyproject.cibuildwheel_file(project)
             edits[path] = _with_overrides(path, migration.carried.overrides)
         path = root / "pyproject.toml"
         edits[path] = _appended(path, edits.get(path) or _text_of(path), first_table.text(project, migration))
-    wanted = requirement or own_requirement.as_installed()
+    wanted = requirement or installation.requirement()
     # Nox cannot tell whether a requirement with an address is met, so it would install that on every run.
     nox_installs_it = bool(requirement)
-    noxfile = noxfile_edit.plan(root / "noxfile.py", wanted, nox_installs_it=nox_installs_it)
+    noxfile = plan_noxfile_edit(root / "noxfile.py", wanted, nox_installs_it=nox_installs_it)
     if noxfile.text:
         edits[root / "noxfile.py"] = noxfile.text
     for path, text in edits.items():
-        text_edits.write_as_before(path, text)
+        write_as_before(path, text)
     written = " and ".join(path.name for path in edits)
     lines = [f"Wrote {written}." if edits else "It is set up already."]
     if migration:
@@ -55,7 +66,7 @@ def _text_of(path: Path) -> str:
 
 
 def _appended(path: Path, original: str, tables: str) -> str:
-    text = text_edits.append(original, tables, blank_lines=1)
+    text = append(original, tables, blank_lines=1)
     try:
         tomllib.loads(text)
     except tomllib.TOMLDecodeError:
@@ -68,13 +79,13 @@ def _appended(path: Path, original: str, tables: str) -> str:
 
 def _with_overrides(path: Path, overrides: Sequence[Mapping[str, str]]) -> str:
     """They go last, so they win over the file's own, as the variables did."""
-    tables = cibuildwheel_table.as_text({"overrides": list(overrides)})
+    tables = pyproject.cibuildwheel_text({"overrides": list(overrides)})
     return _appended(path, _text_of(path), f"# From the CIBW_* variables in the workflows.\n{tables}")
 
 
 def _next_commands(root: Path, prefix: str) -> list[str]:
     """Any host can build for Linux. `ci` adds files to the source, so it comes before the build."""
-    systems = [backend.platform.system for backend in Plan(projects.load(root)).backends]
+    systems = [backend.platform.system for backend in Plan(pyproject.load(root)).backends]
     system = next((name for name in ("linux", host.system()) if name in systems), systems[0])
     nox = _nox_command()
     return [
@@ -90,3 +101,125 @@ def _nox_command() -> str:
     if on_path and Path(on_path).resolve().is_relative_to(Path(sys.prefix).resolve()):
         return "nox"
     return shell.expand("{python} -m nox", {"python": sys.executable})
+
+
+# WAS A noxfile that registers wheelyard: a new one, or the project's own with an addition.
+
+
+_PREFIX = "wy-"
+_SCRIPT_BLOCK = "# /// script\n# dependencies = {dependencies}\n# ///\n"
+_NEW_NOXFILE = "import wheelyard\n\nwheelyard.register()\n"
+_ADDITION = "import wheelyard  # noqa: E402\n\nwheelyard.register({arguments})\n"
+# Without a PEP 723 block, Nox cannot install wheelyard, and the other sessions must work all the same.
+_GUARDED_ADDITION = """\
+try:
+    import wheelyard
+except ModuleNotFoundError:
+    pass  # for the wheel sessions, install {requirement}
+else:
+    wheelyard.register({arguments})
+"""
+# A PEP 723 block, up to the opening bracket of its list of dependencies.
+_UP_TO_DEPENDENCIES = re.compile(r"(?m)^# /// script\r?\n(?:#(?! ///).*\n)*?# dependencies\s*=\s*\[")
+_MAIN_BLOCK = re.compile(r"""(?m)^if __name__ == ["']__main__["']:""")
+
+
+@dataclass(frozen=True)
+class NoxfileEdit:
+    """The new text of a noxfile, and the prefix that its wheelyard sessions get."""
+
+    text: str | None
+    """None if the file registers wheelyard already."""
+    session_prefix: str
+
+
+def plan_noxfile_edit(path: Path, requirement: str, *, nox_installs_it: bool) -> NoxfileEdit:
+    """`requirement` is how to install wheelyard, if that is known. Without `nox_installs_it`, Nox is asked to only if it must be."""
+    if not path.exists():
+        header = (
+            _SCRIPT_BLOCK.format(dependencies=json.dumps(["nox", requirement])) if nox_installs_it else ""
+        )
+        return NoxfileEdit(header + _NEW_NOXFILE, "")
+    text = files.read_user_text(path)
+    taken = _session_names(path, text)
+    if call := re.search(r"(?m)^\s*wheelyard\.register\((.*)", text):
+        given = re.search(r"""prefix=["'](.*?)["']""", call[1])
+        return NoxfileEdit(None, given[1] if given else "")
+    prefix = _PREFIX if taken & SESSIONS.keys() else ""
+    arguments = f'prefix="{prefix}"' if prefix else ""
+    block = _UP_TO_DEPENDENCIES.search(text) if requirement else None
+    if block and (nox_installs_it or not _runs_in_this_environment(text[block.start() :])):
+        rest = text[block.end() :]
+        separator = "," if rest[0].isspace() else ", "
+        text = text[: block.end()] + json.dumps(requirement) + separator + rest
+        addition = _ADDITION.format(arguments=arguments)
+    else:
+        addition = _GUARDED_ADDITION.format(arguments=arguments, requirement=requirement or "wheelyard")
+    return NoxfileEdit(_insert_before_main(text, addition), prefix)
+
+
+def _runs_in_this_environment(from_block: str) -> bool:
+    """Nox makes an environment of its own, which lacks wheelyard, unless the block's dependencies are all here."""
+    _, *lines = from_block.splitlines()
+    content = [line[2:] for line in itertools.takewhile(lambda line: line.strip() != "# ///", lines)]
+    try:
+        requirements = [Requirement(text) for text in tomllib.loads("\n".join(content))["dependencies"]]
+        return all(
+            not item.url and not item.extras and item.specifier.contains(metadata.version(item.name), True)
+            for item in requirements
+        )
+    except (ValueError, metadata.PackageNotFoundError):
+        return False
+
+
+def _session_names(path: Path, text: str) -> set[str]:
+    try:
+        module = ast.parse(text)
+    except SyntaxError as error:
+        raise ConfigError(
+            f"{path}: line {error.lineno} is not valid Python", "Correct it, and run again."
+        ) from None
+    names = set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef):
+            decorators = " ".join(map(ast.unparse, node.decorator_list))
+            if "session" in decorators:
+                names.update(re.findall(r"name='(.*?)'", decorators) or [node.name])
+    return {name.replace("_", "-") for name in names}
+
+
+def _insert_before_main(text: str, addition: str) -> str:
+    main = _MAIN_BLOCK.search(text)
+    if not main:
+        return append(text, addition, blank_lines=2)
+    return append(text[: main.start()], addition + "\n\n", blank_lines=2) + text[main.start() :]
+
+
+# WAS Adding to a user's file without changing how the rest of it is saved.
+
+
+def with_line_endings_of(original: str, text: str) -> str:
+    return text.replace("\n", "\r\n") if "\r\n" in original else text
+
+
+def append(original: str, addition: str, blank_lines: int) -> str:
+    """The two texts, with at least so many blank lines between them."""
+    if original.strip():
+        line_breaks = original[len(original.rstrip()) :].count("\n")
+        addition = "\n" * (blank_lines + 1 - line_breaks) + addition
+    return original + with_line_endings_of(original, addition)
+
+
+def write_as_before(path: Path, text: str) -> None:
+    """Keep the file's encoding and mode, and any link to it."""
+    path = path.resolve()
+    head = path.read_bytes()[:3] if path.exists() else b""
+    encoding = "utf-8"
+    if head == codecs.BOM_UTF8:
+        encoding = "utf-8-sig"
+    elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    with files.replacing(path) as partial:
+        partial.write_bytes(text.encode(encoding))
+        if path.exists():
+            shutil.copymode(path, partial)

@@ -6,21 +6,18 @@ import collections
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from wheelyard.adopt import carried_settings, identifiers, workflows
-from wheelyard.adopt.carried_settings import Carried
+from wheelyard.adopt import identifiers, workflows
+from wheelyard.adopt.workflows import Carried
 from wheelyard.base import terminal
-from wheelyard.building import cibuildwheel_settings
-from wheelyard.building.cibuildwheel_settings import CibuildwheelSettings, Question
-from wheelyard.config import cibuildwheel_table
-from wheelyard.config.project import Project
-from wheelyard.dependencies import proposals
-from wheelyard.plan import deployment_target
-from wheelyard.plan.matrix import Plan
-from wheelyard.source import git
-from wheelyard.targets import table
-from wheelyard.targets.platforms import Platform, version_in_image_name
-from wheelyard.targets.pythons import Python
-from wheelyard.targets.table import Target
+from wheelyard.project import git, matrix, pyproject, targets
+from wheelyard.project.matrix import Plan
+from wheelyard.project.platforms import Platform, version_in_image_name
+from wheelyard.project.pyproject import Project
+from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Target
+from wheelyard.toolchains import cibuildwheel
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, Question
+from wheelyard.toolchains.dependencies import proposals
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _SYSTEM_NAMES = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}
@@ -51,7 +48,7 @@ class Migration:
         for image in self.unversioned_images:
             yield f"The name of {image} has no version of glibc or musl. Check the `platform` of its backends."
         if self.in_no_workflow:
-            yield f"The settings select {terminal.some(self.in_no_workflow)}, which no workflow builds. They are kept."
+            yield f"The settings select {terminal.join_truncated(self.in_no_workflow)}, which no workflow builds. They are kept."
         if self.proposed_packages:
             yield (
                 f"`before-all` installs libraries, and only a container runs it. To build without one, uncomment "
@@ -70,7 +67,7 @@ class Migration:
 
 def of(project: Project) -> Migration | None:
     """None for a project that does not use cibuildwheel."""
-    settings = cibuildwheel_table.read(project)
+    settings = pyproject.cibuildwheel_table(project)
     in_workflows = workflows.read(git.top(project.root) or project.root)
     if not (settings or in_workflows.runs or "cibuildwheel" in project.table("tool")):
         return None
@@ -82,9 +79,7 @@ def of(project: Project) -> Migration | None:
         left_out = {name: reason for name in runs if (reason := _why_left_out(plan, name))}
         kept = {name: run for name, run in runs.items() if name not in left_out}
         questions = [Question(name, run.system, run.variables) for name, run in kept.items()]
-        answers = [
-            CibuildwheelSettings(**item) for item in cibuildwheel_settings.ask(toolbox, settings, questions)
-        ]
+        answers = [CibuildwheelSettings(**item) for item in cibuildwheel.ask(toolbox, settings, questions)]
         hooks = dict.fromkeys(
             answer.before_all for name, answer in zip(kept, answers, strict=True) if "manylinux" in name
         )
@@ -92,11 +87,11 @@ def of(project: Project) -> Migration | None:
         proposed_packages = proposals.for_command(toolbox.conda, "\n".join(hooks), project.source_root, linux)
     backends: dict[Platform, list[Python]] = {}
     for name, answer in zip(kept, answers, strict=True):
-        target = table.of_identifier(name)
+        target = targets.of_identifier(name)
         assert target
         backends.setdefault(_platform(target, answer), []).append(Python.of_identifier(name))
     in_table_order = sorted(
-        backends, key=lambda platform: (table.TARGETS.index(platform.target), platform.version)
+        backends, key=lambda platform: (targets.TARGETS.index(platform.target), platform.version)
     )
     images = dict.fromkeys(answer.image for answer in answers if answer.image)
     return Migration(
@@ -104,7 +99,7 @@ def of(project: Project) -> Migration | None:
         left_out=left_out
         | dict.fromkeys(selected.skipped_by_workflows, "a CIBW_* variable in the workflows skips them"),
         in_no_workflow=[name for name in selected.in_no_workflow if name in kept],
-        carried=carried_settings.of(kept),
+        carried=workflows.carried_settings(kept),
         has_test_command=any(answer.test_command for answer in answers),
         proposed_packages=proposed_packages,
         unread=in_workflows.unread,
@@ -113,7 +108,7 @@ def of(project: Project) -> Migration | None:
 
 
 def _why_left_out(plan: Plan, identifier: str) -> str:
-    if not table.of_identifier(identifier):
+    if not targets.of_identifier(identifier):
         family = identifier.partition("-")[2].partition("_")[0]
         return f"wheelyard does not build for {_NOT_SUPPORTED.get(family, identifier.partition('-')[2])}"
     if not plan.admits(Python.of_identifier(identifier)):
@@ -125,8 +120,6 @@ def _platform(target: Target, settings: CibuildwheelSettings) -> Platform:
     """As its image or its deployment target has it, and by the tag that its wheels get."""
     default = Platform(target, target.default_version)
     if target.system == "macos":
-        return Platform.parse(
-            str(deployment_target.platform_for(default, settings.deployment_target) or default)
-        )
+        return Platform.parse(str(matrix.macos_platform(default, settings.deployment_target) or default))
     version = version_in_image_name(settings.image)
     return Platform(target, version) if version else default

@@ -1,4 +1,4 @@
-"""Read a wheel a block at a time, and refuse one that is damaged or hostile."""
+"""TODO."""
 
 from __future__ import annotations
 
@@ -6,22 +6,29 @@ import contextlib
 import csv
 import email.message
 import email.parser
+import fnmatch
+import posixpath
 import re
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO, cast
 
+from installer.records import InvalidRecordEntry, RecordEntry, parse_record_file
 from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from wheelyard.audit import binaries, record_file
+from wheelyard.audit import binaries
+from wheelyard.audit.binaries import Binary
 from wheelyard.audit.findings import Finding
-from wheelyard.audit.formats.binary import Binary
-from wheelyard.audit.platform_tags import PlatformTag
+from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import archives, process, terminal
 from wheelyard.base.errors import WheelyardError
+
+# WAS Read a wheel a block at a time, and refuse one that is damaged or hostile.
+
 
 _LARGEST_METADATA = 64 << 20
 _CORRUPT = (*archives.DAMAGED, NotImplementedError, RuntimeError, ValueError, csv.Error)
@@ -100,7 +107,7 @@ def read_whole(path: Path, unpacked_limit: int) -> Contents:
                 f"it unpacks to {terminal.size(total)}, past the limit of {terminal.size(unpacked_limit)}"
             )
             raise _refusal(path, reason, "If that is right, raise `audit.max-unpacked-size`.")
-        contents.findings += record_file.check(archive, contents.info_folder, contents.info_files["RECORD"])
+        contents.findings += check_record_file(archive, contents.info_folder, contents.info_files["RECORD"])
         for member in members:
             _inspect(archive, member, contents, scratch / "member")
         return contents
@@ -162,3 +169,79 @@ def _inspect(archive: zipfile.ZipFile, member: zipfile.ZipInfo, contents: Conten
             contents.binaries[name] = slices
     except Exception as error:  # each parser has errors of its own for damaged input
         contents.findings.append(Finding("unreadable-binary", name, f"it cannot be parsed ({error})"))
+
+
+# WAS Does a wheel's RECORD list exactly its files?
+
+
+# The wheel format forbids the weaker ones.
+_STRONG_HASHES = ("sha256", "sha384", "sha512")
+
+
+def check_record_file(archive: zipfile.ZipFile, info_folder: str, record: bytes) -> Iterator[Finding]:
+    """This reads every member, a block at a time."""
+    try:
+        listed = _entries(record)
+    except InvalidRecordEntry as error:
+        yield Finding("record-mismatch", f"{info_folder}/RECORD", f"it has an invalid line ({error})")
+        return
+    exempt = {f"{info_folder}/{name}" for name in ("RECORD", "RECORD.jws", "RECORD.p7s")}
+    for member in archive.infolist():
+        entry = listed.pop(member.filename, None)
+        if member.is_dir() or member.filename in exempt:
+            continue
+        if not entry:
+            yield Finding("record-mismatch", member.filename, "RECORD does not list it, or it is there twice")
+        elif not _matches(archive, member, entry):
+            yield Finding("record-mismatch", member.filename, "its hash or size differs from RECORD's")
+    for name in listed:
+        yield Finding("record-mismatch", name, "RECORD lists it, but it is absent")
+
+
+def _entries(record: bytes) -> dict[str, RecordEntry]:
+    lines = filter(None, record.decode(errors="replace").splitlines())
+    return {
+        path: RecordEntry.from_elements(path, digest.rstrip("="), size)
+        for path, digest, size in parse_record_file(lines)
+        if not path.endswith("/")
+    }
+
+
+def _matches(archive: zipfile.ZipFile, member: zipfile.ZipInfo, entry: RecordEntry) -> bool:
+    if not entry.hash_ or entry.hash_.name not in _STRONG_HASHES:
+        return False
+    with archive.open(member) as stream:
+        return entry.validate_stream(cast(BinaryIO, stream))
+
+
+# WAS What the name of a file in a wheel says of it.
+
+
+# auditwheel and delvewheel add a hash to the name of each library that they bundle, perhaps more than once.
+_HASH = re.compile(r"-([0-9a-f]{8}|[0-9a-f]{32})(?=[.-])")
+_LIBRARY = re.compile(r"(?i)\.(so(\.\w+)*|dylib|dll|pyd)$")
+_IN_A_REPAIR_TOOLS_FOLDER = re.compile(r"(^|/)([^/]*\.libs|\.dylibs)/[^/]+$")
+
+
+def name_before_repair(path: str) -> str:
+    """A library's file name before it was bundled."""
+    return _HASH.sub("", posixpath.basename(path))
+
+
+def library_stem(path: str) -> str:
+    """`libz` for `libz-1a2b3c4d.so.1.3`."""
+    return name_before_repair(path).partition(".")[0]
+
+
+def is_library(path: str) -> bool:
+    """Or a module."""
+    return bool(_LIBRARY.search(path))
+
+
+def bundled_libraries(paths: Iterable[str]) -> list[str]:
+    """Those that a repair tool put in."""
+    return [path for path in paths if _IN_A_REPAIR_TOOLS_FOLDER.search(path) and is_library(path)]
+
+
+def library_matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)

@@ -1,16 +1,202 @@
-"""What the audit finds in a wheel, and how that is accepted and shown."""
+"""TODO."""
 
 from __future__ import annotations
 
 import fnmatch
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
-from wheelyard.audit.kinds import KINDS
 from wheelyard.base import terminal
 from wheelyard.base.errors import require_known
-from wheelyard.records.kinds import StoredFinding
+from wheelyard.project.config import AuditSettings
+from wheelyard.records.record import StoredFinding
+
+# WAS The kinds of fault that the audit knows. Their ids never change.
+
+
+@dataclass(frozen=True)
+class FindingKind:
+    meaning: str
+    remedy: str
+
+
+KINDS = {
+    "tag-mismatch": FindingKind(
+        "The file name and the wheel's metadata disagree.",
+        "Build it again; do not rename a wheel.",
+    ),
+    "symbol-too-new": FindingKind(
+        "A binary needs a newer glibc, libstdc++ or libgcc than the tag allows.",
+        "Build against the tag's sysroot, or declare a newer `platform`.",
+    ),
+    "forbidden-symbol": FindingKind(
+        "A binary uses a symbol that only some distributions' copy of a system library has.",
+        "Link that library statically, or avoid the symbol.",
+    ),
+    "wrong-libc": FindingKind(
+        "A binary of a musllinux wheel needs glibc, or the other way round.",
+        "Build it for the wheel's platform, or leave it out.",
+    ),
+    "wrong-architecture": FindingKind(
+        "A binary is for another machine.",
+        "Build it for the wheel's platform, or leave it out.",
+    ),
+    "missing-slice": FindingKind(
+        "A binary of a universal2 wheel lacks an architecture.",
+        "Build it for x86_64 and arm64.",
+    ),
+    "macos-too-new": FindingKind(
+        "A binary needs a newer macOS than the tag says. Within the tag's major version, it is a warning.",
+        "Set its deployment target, or declare a newer `platform`.",
+    ),
+    "foreign-module": FindingKind(
+        "A module is for another Python.", "Keep old build output out of the package."
+    ),
+    "module-suffix": FindingKind(
+        "A module's suffix names another platform, so Python does not find it.",
+        "Take the suffix from the target's Python, and not from the build machine's.",
+    ),
+    "abi3-module": FindingKind(
+        "An abi3 wheel has a module for one Python only.",
+        "Build it for the stable ABI, or drop abi3.",
+    ),
+    "abi3-symbol": FindingKind(
+        "An abi3 module uses a symbol outside the stable ABI of the tag's Python.",
+        "Define Py_LIMITED_API for that version, or raise the tag.",
+    ),
+    "missing-library": FindingKind(
+        "A needed library is not bundled, allowed or excluded. In a wheel that wheelyard did not build, it is a warning if a dependency may have it.",
+        "Link it statically, put it where the repair finds it, or list it in `exclude-libraries`.",
+    ),
+    "unreachable-library": FindingKind(
+        "A needed library is in the wheel, where the loader does not look. It is a warning if something else may load that first.",
+        "Add its folder to INSTALL_RPATH, from $ORIGIN or @loader_path. On Windows, put it beside the module, or call `os.add_dll_directory`.",
+    ),
+    "driver-library": FindingKind(
+        "A GPU driver's library is bundled.",
+        "It must come from the user's driver: exclude it.",
+    ),
+    "graphics-library": FindingKind(
+        "libGL, libEGL or another graphics dispatcher is bundled, and will not find the user's driver.",
+        "List it in `exclude-libraries`.",
+    ),
+    "bad-signature": FindingKind(
+        "arm64 code for macOS has no signature, or a broken one, so the system kills the process that loads it.",
+        "Sign it after its last change, with `codesign --force --sign -`.",
+    ),
+    "executable-stack": FindingKind(
+        "A binary asks for an executable stack, which glibc 2.41 refuses to load.",
+        "Link with -Wl,-z,noexecstack.",
+    ),
+    "misaligned-segment": FindingKind(
+        "A load segment's offset and address disagree, so the binary cannot be loaded.",
+        "Strip it before patchelf edits it, not after.",
+    ),
+    "unreadable-binary": FindingKind("A binary is damaged.", "Build it again."),
+    "record-mismatch": FindingKind(
+        "RECORD does not match the files.",
+        "Edit wheels only with `wheel unpack` and `wheel pack`.",
+    ),
+    "case-collision": FindingKind(
+        "Two names differ only by case, so on macOS and Windows one file overwrites the other.",
+        "Rename one.",
+    ),
+    "lfs-pointer": FindingKind(
+        "A file is Git LFS's pointer, and not what that stands for.", "Run `git lfs pull`, and build again."
+    ),
+    "too-large": FindingKind(
+        "The wheel is over the size limit.", "Strip or split it, or raise `audit.max-size`."
+    ),
+    "protobuf-floor": FindingKind(
+        "Generated protobuf code is newer than the oldest protobuf that the wheel admits.",
+        "Raise the floor, or generate the code with an older protoc.",
+    ),
+    "requires-python": FindingKind(
+        "`Requires-Python` excludes every Python that the tag names, so nothing can install the wheel.",
+        "Correct `requires-python`, or drop that Python from `pythons`.",
+    ),
+    "bad-metadata": FindingKind(
+        "The metadata is invalid, or `twine check` refuses it.",
+        "Correct it in pyproject.toml.",
+    ),
+    "gpu-architecture": FindingKind(
+        "The wheel lacks code for one of `cuda-architectures`.",
+        "Let CMAKE_CUDA_ARCHITECTURES through to every CUDA target.",
+    ),
+    "march-native": FindingKind(
+        "It was compiled for the build machine's own processor.",
+        "Remove the flag, or turn off the option that adds it, in `defines`.",
+    ),
+    "absolute-rpath": FindingKind(
+        "A binary searches a folder of the build machine. It is a warning in a wheel that wheelyard did not build.",
+        "Use $ORIGIN or @loader_path in INSTALL_RPATH.",
+    ),
+    "secret": FindingKind(
+        "A file holds the value of a secret variable, or of a login that wheelyard has.",
+        "Keep it out of the source and the build's output, and revoke it if it was ever pushed.",
+    ),
+    "builder-path": FindingKind(
+        "A file names a folder that wheelyard built in, or its user cache. It is a warning.",
+        "Keep the build's own paths, such as CMAKE_SOURCE_DIR, out of what is compiled or installed.",
+    ),
+    "two-openmp": FindingKind(
+        "The wheel has or needs two OpenMP runtimes, which can crash or deadlock in one process. It is a warning.",
+        "Build everything against one.",
+    ),
+    "flush-to-zero": FindingKind(
+        "Loading a library turns subnormal numbers into zero, for all other code in the process too. It is a warning.",
+        "Do not link with -ffast-math or -Ofast. Compiling with them is enough.",
+    ),
+    "small-pages": FindingKind(
+        "An aarch64 binary may not load on a kernel with larger pages, such as RHEL 8's 64K or the Raspberry Pi 5's 16K. It is a warning.",
+        "Link with -Wl,-z,max-page-size=65536.",
+    ),
+    "debug-information": FindingKind(
+        "Over half of the unpacked wheel, and over 100 kB, is debug information. It is a warning.",
+        "Strip it, and leave out .pdb and .dSYM files.",
+    ),
+    "not-executable": FindingKind(
+        "A program will be installed without its executable bit. It is a warning.",
+        "Install it with `install(PROGRAMS)` or `install(TARGETS)`.",
+    ),
+    "duplicate-library": FindingKind(
+        "One library is there several times, since a wheel cannot hold symlinks. It is a warning.",
+        "Set no VERSION or SOVERSION on it, or install only the name that is needed.",
+    ),
+    "stray-folder": FindingKind(
+        "A folder such as `tests`, `include` or `lib` lands straight in site-packages, where it collides with other projects'. It is a warning.",
+        "Install it within your package, or leave it out.",
+    ),
+    "no-binary": FindingKind(
+        "A wheel for one platform has nothing compiled. It is a warning.",
+        "Check that the build installs its modules.",
+    ),
+    "cpu-baseline": FindingKind(
+        "Every file is compiled with a flag such as -mavx2, so the wheel crashes on processors that lack that. It is a warning.",
+        "Give the flag only to code that is chosen at run time.",
+    ),
+    "not-optimised": FindingKind(
+        "No file is compiled with optimisation, though it is no Debug build. It is a warning.",
+        "Check the build type's spelling, and any flags that replace the usual ones.",
+    ),
+    "missing-stubs": FindingKind(
+        "The source has stubs beside a `py.typed`, and the wheel has none of them. It is a warning.",
+        "Add the .pyi files to the package's data, and to the sdist.",
+    ),
+    "unlicensed-library": FindingKind(
+        "A bundled library has no licence in the wheel. It is a warning.",
+        "Declare it under `dependencies`, or add its licence, with its name, to your `license-files`.",
+    ),
+    "no-lower-bound": FindingKind(
+        "A dependency has no lower bound. It is a warning.",
+        "`nox -s floors` finds the one to declare.",
+    ),
+}
+
+
+# WAS What the audit finds in a wheel, and how that is accepted and shown.
+
 
 Severity = Literal["error", "warning", "accepted"]
 _MOST_MESSAGES = 4
@@ -77,7 +263,9 @@ def summary(group: Sequence[Finding]) -> str:
     files = list(dict.fromkeys(finding.file for finding in group))
     messages = list(dict.fromkeys(finding.message for finding in group))
     more = f"; and {len(messages) - _MOST_MESSAGES} more" if len(messages) > _MOST_MESSAGES else ""
-    return f"[{group[0].id}] {terminal.some(files, 1)}: {'; '.join(messages[:_MOST_MESSAGES])}{more}"
+    return (
+        f"[{group[0].id}] {terminal.join_truncated(files, 1)}: {'; '.join(messages[:_MOST_MESSAGES])}{more}"
+    )
 
 
 def lines(findings: Sequence[Finding]) -> list[str]:
@@ -89,3 +277,66 @@ def lines(findings: Sequence[Finding]) -> list[str]:
         if first.severity != "accepted":
             shown.append(f"  {first.remedy}")
     return shown
+
+
+# WAS What a wheel is judged by.
+
+
+SBOM = "sboms/wheelyard.cdx.json"
+"""Our list of what a wheel holds. It is within `.dist-info`, where PEP 770 puts it."""
+# Only the copy that matches the user's kernel driver works.
+DRIVER_LIBRARIES = (
+    "libcuda.so*",
+    "libnvidia-*",
+    "libnvcuvid.so*",
+    "libnvoptix.so*",
+    "nvcuda.dll",
+    "nvml.dll",
+)
+# Each hands its calls to whichever driver the machine has, and only the machine's own copy finds that.
+GRAPHICS_DISPATCHERS = (
+    "libGL.so.1*",
+    "libEGL.so.1*",
+    "libGLX.so.0*",
+    "libOpenGL.so.0*",
+    "libGLdispatch.so.0*",
+)
+# Up to 8.6.0, the libraries are in `tensorrt` itself.
+_TENSORRT_FOLDERS = ["tensorrt_libs", "tensorrt"]
+# NVIDIA publishes these as packages of their own. Each pattern has the folders that those install.
+NVIDIA_LIBRARIES = {
+    "libcudart.so*": ["nvidia/cuda_runtime/lib"],
+    "libcublas*.so*": ["nvidia/cublas/lib"],
+    "libcudnn*.so*": ["nvidia/cudnn/lib"],
+    "libcufft*.so*": ["nvidia/cufft/lib"],
+    "libcurand.so*": ["nvidia/curand/lib"],
+    "libcusolver*.so*": ["nvidia/cusolver/lib"],
+    "libcusparse.so*": ["nvidia/cusparse/lib"],
+    "libcupti.so*": ["nvidia/cuda_cupti/lib"],
+    "libnvrtc*.so*": ["nvidia/cuda_nvrtc/lib"],
+    "libnvJitLink.so*": ["nvidia/nvjitlink/lib"],
+    "libnvToolsExt.so*": ["nvidia/nvtx/lib"],
+    "libnccl.so*": ["nvidia/nccl/lib"],
+    "libnvinfer*.so*": _TENSORRT_FOLDERS,
+    "libnvonnxparser.so*": _TENSORRT_FOLDERS,
+    "libnvparsers.so*": _TENSORRT_FOLDERS,
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The project's settings for the audit, and what is known of how the wheel was built."""
+
+    settings: AuditSettings = field(default_factory=AuditSettings)
+    pins: dict[str, str] = field(default_factory=dict)
+    excluded: tuple[str, ...] = ()
+    """Patterns of the libraries that were left out on purpose."""
+    own_build: bool = False
+    """Whether wheelyard built it."""
+    gpu_architectures: tuple[str, ...] = ()
+    builder_folders: tuple[str, ...] = ()
+    """Those that it was built in and with."""
+    keeps_debug_information: bool = False
+    """Whether that was asked for."""
+    typing_files: tuple[str, ...] = ()
+    """The stubs and `py.typed` markers in the source."""

@@ -14,10 +14,9 @@ from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from wheelyard.audit import python_tags
+from wheelyard.audit import tags
 from wheelyard.audit.contents import Contents
-from wheelyard.audit.findings import Finding
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Finding, Rules
 from wheelyard.base import cache, excerpt, files, process
 from wheelyard.base.errors import CommandError
 from wheelyard.toolchains.pinned import pypi
@@ -86,8 +85,8 @@ def _check_requires_python(contents: Contents) -> Iterator[Finding]:
         required = SpecifierSet(contents.headers("METADATA").get("Requires-Python", ""))
     except InvalidSpecifier:
         return  # twine reports it
-    minors = {minor for tag in contents.tags for minor in python_tags.minors(tag)}
-    if minors and not any(python_tags.admits(required, minor) for minor in minors):
+    minors = {minor for tag in contents.tags for minor in tags.python_minors(tag)}
+    if minors and not any(tags.admits_minor(required, minor) for minor in minors):
         named = ".".join(sorted({tag.interpreter for tag in contents.tags}))
         message = f"Requires-Python is {required}, but the tag is {named}"
         yield Finding("requires-python", f"{contents.info_folder}/METADATA", message)

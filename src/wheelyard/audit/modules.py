@@ -7,13 +7,12 @@ import json
 import re
 from collections.abc import Iterator
 
-from wheelyard.audit import python_tags
+from wheelyard.audit import tags
 from wheelyard.audit.contents import Contents
-from wheelyard.audit.findings import Finding
-from wheelyard.audit.platform_tags import PlatformTag
-from wheelyard.audit.rules import Rules
+from wheelyard.audit.findings import Finding, Rules
+from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import host, process, terminal
-from wheelyard.targets import architectures
+from wheelyard.project import targets
 from wheelyard.toolchains.pinned import pypi
 
 _SUFFIX = re.compile(r"\.(?:cpython-|cp)(3\d+t?)[dm]*(?:-[\w-]+)?\.(?:so|pyd)$")
@@ -73,8 +72,8 @@ def _fits(platform: str, minor: int, tag: PlatformTag) -> bool:
     if not triplet:
         return False
     machine, libc = triplet.groups()
-    arch = architectures.canonical_name(_IN_TRIPLETS.get(machine, machine))
-    arch_differs = arch not in tag.arches and all(map(architectures.named, [arch, *tag.arches]))
+    arch = targets.canonical_architecture(_IN_TRIPLETS.get(machine, machine))
+    arch_differs = arch not in tag.arches and all(map(targets.architecture_named, [arch, *tag.arches]))
     says_which_libc = tag.libc == "glibc" or (tag.libc == "musl" and minor >= _FIRST_MINOR_TO_NAME_MUSL)
     libc_differs = says_which_libc and (libc == "musl") != (tag.libc == "musl")
     return not arch_differs and not libc_differs
@@ -82,7 +81,7 @@ def _fits(platform: str, minor: int, tag: PlatformTag) -> bool:
 
 def _check_stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
     added_in = _stable_abi(pypi.install("abi3audit", rules.pins))
-    oldest = min((minor for tag in contents.tags for minor in python_tags.minors(tag)), default=0)
+    oldest = min((minor for tag in contents.tags for minor in tags.python_minors(tag)), default=0)
     for name, binary in contents.slices():
         symbols = []
         for symbol in sorted(filter(_PYTHONS_SYMBOL.match, binary.imports)):
@@ -91,7 +90,7 @@ def _check_stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
             elif added_in[symbol] > oldest:
                 symbols.append(f"{symbol} (from 3.{added_in[symbol]})")
         if symbols:
-            yield Finding("abi3-symbol", name, f"it uses {terminal.some(symbols, 6)}")
+            yield Finding("abi3-symbol", name, f"it uses {terminal.join_truncated(symbols, 6)}")
 
 
 @functools.cache

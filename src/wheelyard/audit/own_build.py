@@ -1,18 +1,23 @@
-"""What only the build, or its source, can show to be wrong with a wheel."""
+"""TODO."""
 
 from __future__ import annotations
 
 import json
+import os
 import posixpath
 import re
+import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import get_args
 
-from wheelyard.audit import library_names
-from wheelyard.audit.contents import Contents
-from wheelyard.audit.findings import Finding
-from wheelyard.audit.rules import SBOM, Rules
-from wheelyard.config.values import BuildType
+from wheelyard.audit.contents import Contents, bundled_libraries, library_stem
+from wheelyard.audit.findings import SBOM, Finding, Rules
+from wheelyard.base import files
+from wheelyard.project.values import BuildType
+
+# WAS What only the build, or its source, can show to be wrong with a wheel.
+
 
 _NATIVE = re.compile(r"-m(arch|cpu)=native|-xHost")
 _ABOVE_THE_BASELINE = re.compile(
@@ -70,13 +75,13 @@ def _check_stubs(contents: Contents, typing_files: Collection[str]) -> Iterator[
 def _check_licences(contents: Contents) -> Iterator[Finding]:
     """A library has its licence if our SBOM gives one, or if a licence file of the project's names it."""
     licensed = _licensed_by_the_sbom(contents)
-    libraries = [name for name in library_names.bundled(contents.members) if name not in licensed]
+    libraries = [name for name in bundled_libraries(contents.members) if name not in licensed]
     if not libraries:
         return
     names = list(filter(_LICENCE_FILE.search, contents.members))
     text = "\n".join([*names, *contents.texts(names)])
     for name in libraries:
-        word = re.escape(library_names.stem(name).removeprefix("lib").rstrip("0123456789-_"))
+        word = re.escape(library_stem(name).removeprefix("lib").rstrip("0123456789-_"))
         if not re.search(rf"(?i)(?<![a-z])(lib)?{word}(lib)?(?![a-z])", text):
             yield Finding("unlicensed-library", name, "it is bundled with no licence", "warning")
 
@@ -89,3 +94,19 @@ def _licensed_by_the_sbom(contents: Contents) -> set[str]:
             if any(name == "wheelyard:license-file" for name, _ in properties):
                 licensed.update(value for name, value in properties if name == "wheelyard:bundled-file")
     return licensed
+
+
+# WAS A folder of the build machine in a wheel makes it irreproducible, and may be searched on every user's machine.
+
+
+def check_builder_paths(path: Path, folders: Sequence[str]) -> Iterator[Finding]:
+    if not folders:
+        return
+    wanted = [os.fsencode(folder) for folder in folders]
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as stream:
+                found = files.found_in_stream(stream, wanted)
+            if found:
+                folder = os.fsdecode(min(found, key=wanted.index))
+                yield Finding("builder-path", name, f"it names the build's folder {folder}", "warning")

@@ -1,18 +1,21 @@
-"""Is the right thing packed, in the right place, and once?"""
+"""TODO."""
 
 from __future__ import annotations
 
 import re
+import zipfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.audit import library_names
-from wheelyard.audit.contents import Contents, installed_path
-from wheelyard.audit.findings import Finding
-from wheelyard.audit.rules import Rules
-from wheelyard.base import archives, terminal
-from wheelyard.config.values import size_in_bytes
+from wheelyard.audit.contents import Contents, installed_path, is_library
+from wheelyard.audit.findings import Finding, Rules
+from wheelyard.base import archives, files, secrets, terminal
+from wheelyard.project.values import size_in_bytes
+
+# WAS Is the right thing packed, in the right place, and once?
+
 
 _COMMON_FOLDERS = re.compile(r"tests?|examples?|docs?|benchmarks?|include|lib(64)?|share|src|build")
 _DEBUG_FILE = re.compile(r"\.dSYM/|\.pdb$")
@@ -65,14 +68,14 @@ def _check_has_binary(contents: Contents) -> Iterator[Finding]:
 
 def _check_programs(contents: Contents) -> Iterator[Finding]:
     for name, binary in contents.slices():
-        is_program = binary.is_program and binary.system != "windows" and not library_names.is_library(name)
+        is_program = binary.is_program and binary.system != "windows" and not is_library(name)
         if is_program and not archives.is_executable(contents.members[name]):
             yield Finding("not-executable", name, "it is a program with no executable bit", "warning")
 
 
 def _check_copies(contents: Contents) -> Iterator[Finding]:
     by_content: dict[tuple[int, int], list[str]] = {}
-    for name in filter(library_names.is_library, contents.binaries):
+    for name in filter(is_library, contents.binaries):
         member = contents.members[name]
         by_content.setdefault((member.CRC, member.file_size), []).append(name)
     for first, *copies in by_content.values():
@@ -88,3 +91,35 @@ def _check_debug_information(contents: Contents) -> Iterator[Finding]:
     if debug_size > max(total / 2, _LEAST_DEBUG_SIZE):
         message = f"{terminal.size(debug_size)} of the wheel's {terminal.size(total)} is debug information"
         yield Finding("debug-information", max(sizes, key=sizes.__getitem__), message, "warning")
+
+
+# WAS A clone that was made without Git LFS has small pointers in place of its large files.
+
+
+_POINTER = re.compile(rb"version \S+/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize (\d+)\s*")
+_POINTER_SIZES = range(100, 200)
+
+
+def check_lfs_pointers(wheel: Path) -> Iterator[Finding]:
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            if member.file_size in _POINTER_SIZES and (match := _POINTER.fullmatch(archive.read(member))):
+                yield Finding("lfs-pointer", member.filename, f"it stands for {int(match[1])} bytes")
+
+
+# WAS The values of secrets, in a wheel or in any other archive that is released or stored.
+
+
+SECRET_FINDING = "secret"
+
+
+def check_secrets(archive: Path) -> list[Finding]:
+    """A finding names the variable, and never its value."""
+    owners = {value.encode(errors="surrogateescape"): name for value, name in secrets.known().items()}
+    if not owners:
+        return []
+    return [
+        Finding(SECRET_FINDING, member, f"it holds the value of {owners[value]}")
+        for member, stream in archives.members(archive)
+        for value in sorted(files.found_in_stream(stream, owners))
+    ]

@@ -1,17 +1,18 @@
-"""Are the binaries for every machine that the tags promise?"""
+"""TODO."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
-from wheelyard.audit import system_libraries
-from wheelyard.audit.contents import Contents
-from wheelyard.audit.findings import Finding
-from wheelyard.audit.formats.binary import Binary
-from wheelyard.audit.platform_tags import PlatformTag
-from wheelyard.audit.rules import Rules
+from wheelyard.audit import libraries
+from wheelyard.audit.binaries import Binary
+from wheelyard.audit.contents import Contents, is_library, library_matches, name_before_repair
+from wheelyard.audit.findings import DRIVER_LIBRARIES, GRAPHICS_DISPATCHERS, Finding, Rules, Severity
+from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import host
+
+# WAS Are the binaries for every machine that the tags promise?
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
@@ -56,7 +57,7 @@ def _check_macos_version(name: str, binary: Binary, tag: PlatformTag) -> Iterato
 def _check_symbol_versions(name: str, binary: Binary, tag: PlatformTag, rules: Rules) -> Iterator[Finding]:
     if not tag.is_manylinux:
         return
-    policy = system_libraries.linux_policy(tag, rules.pins)
+    policy = libraries.linux_policy(tag, rules.pins)
     allowed = policy.symbol_versions.get(binary.arch, {})
     too_new = set()
     for library, version in binary.symbol_versions:
@@ -73,7 +74,7 @@ def _check_symbol_versions(name: str, binary: Binary, tag: PlatformTag, rules: R
 def _check_forbidden_symbols(name: str, binary: Binary, tag: PlatformTag, rules: Rules) -> Iterator[Finding]:
     if not tag.libc:
         return
-    blacklist = system_libraries.linux_policy(tag, rules.pins).blacklist
+    blacklist = libraries.linux_policy(tag, rules.pins).blacklist
     for library in binary.needed:
         if symbols := sorted(binary.imports.intersection(blacklist.get(library, ()))):
             yield Finding(
@@ -90,3 +91,46 @@ def _check_gpu_code(contents: Contents, rules: Rules) -> Iterator[Finding]:
             if wanted not in present:
                 message = f"it has no {wanted} code; it has {', '.join(sorted(present)) or 'none'}"
                 yield Finding("gpu-architecture", contents.path.name, message)
+
+
+# WAS What goes wrong when one binary is loaded, whatever the tag.
+
+
+_LARGEST_ARM_PAGE = 65536
+
+
+def check_loading(contents: Contents, rules: Rules) -> Iterator[Finding]:
+    for name, binary in contents.slices():
+        yield from _check_drivers(name, binary)
+        yield from _check_segments(name, binary)
+        yield from _check_search_paths(name, binary, rules)
+        if binary.signature_fault:
+            yield Finding("bad-signature", name, f"its arm64 code {binary.signature_fault}")
+        if binary.flushes_to_zero and is_library(name):
+            yield Finding("flush-to-zero", name, "loading it sets flush-to-zero", "warning")
+
+
+def _check_drivers(name: str, binary: Binary) -> Iterator[Finding]:
+    for original in map(name_before_repair, (name, binary.soname)):
+        if library_matches(original, DRIVER_LIBRARIES):
+            yield Finding("driver-library", name, "it is part of the GPU driver")
+        if library_matches(original, GRAPHICS_DISPATCHERS):
+            yield Finding("graphics-library", name, "it is the system's way to its graphics driver")
+
+
+def _check_segments(name: str, binary: Binary) -> Iterator[Finding]:
+    if binary.executable_stack:
+        yield Finding("executable-stack", name, "it asks for an executable stack")
+    if binary.misaligned:
+        yield Finding("misaligned-segment", name, "a load segment is not aligned to a page")
+    if binary.arch == "aarch64" and 0 < binary.page_size < _LARGEST_ARM_PAGE:
+        yield Finding(
+            "small-pages", name, f"it is aligned for pages of {binary.page_size // 1024}K", "warning"
+        )
+
+
+def _check_search_paths(name: str, binary: Binary, rules: Rules) -> Iterator[Finding]:
+    severity: Severity = "error" if rules.own_build else "warning"
+    for path in binary.search_paths:
+        if path.startswith("/") and path != "/usr/lib/swift":
+            yield Finding("absolute-rpath", name, f"it searches {path}", severity)

@@ -5,25 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from wheelyard.audit import (
-    builder_paths,
-    contents,
-    findings,
-    leaks,
-    lfs,
-    libraries,
-    loading,
-    metadata,
-    modules,
-    own_build,
-    packing,
-    portability,
-)
-from wheelyard.audit.findings import Finding
-from wheelyard.audit.rules import Rules
-from wheelyard.config.values import size_in_bytes
+from wheelyard.audit import contents, findings, libraries, metadata, modules, own_build, packing, portability
+from wheelyard.audit.findings import Finding, Rules
+from wheelyard.project.values import size_in_bytes
 
-_CHECKS = (loading, portability, libraries, packing, modules, metadata, own_build)
+_CHECKS = (portability, portability, libraries, packing, modules, metadata, own_build)
 
 
 def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[Finding]:
@@ -32,7 +18,7 @@ def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[
     found = [*from_build, *wheel.findings]
     for module in _CHECKS:
         found += module.check(wheel, rules)
-    found += lfs.check(path)
-    found += leaks.check(path)
-    found += builder_paths.check(path, rules.builder_folders)
+    found += packing.check_lfs_pointers(path)
+    found += packing.check_secrets(path)
+    found += own_build.check_builder_paths(path, rules.builder_folders)
     return findings.mark_accepted(found, rules.settings.accept)

@@ -1,16 +1,22 @@
-"""The user cache: folders that are filled once, whole or not at all, and are safe to delete."""
+"""TODO."""
 
 from __future__ import annotations
 
 import contextlib
+import csv
 import os
 import threading
-from collections.abc import Callable, Mapping
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, locks
+from wheelyard.base import files, locks, terminal
 from wheelyard.base.errors import ConfigError
+
+# WAS The user cache: folders that are filled once, whole or not at all, and are safe to delete.
+
 
 STORE = "store"
 _MARKER = ".complete.json"
@@ -165,3 +171,105 @@ def scripts(name: str, texts: Mapping[str, str]) -> Path:
             files.write_text(folder / file, text, executable=True)
 
     return entry(name, texts, fill)
+
+
+# WAS Keeping the user cache within its limit. ccache and sccache keep their own folders within it.
+
+
+# An entry that was used this lately may be in use by another run.
+_IN_USE_SECONDS = 6 * 3600
+# Caches of tools that have no limit of their own. Parts of one depend on each other, so it goes whole.
+_UNBOUNDED = ("uv", "uv-containers", "zig")
+_MEASURE_EVERY_SECONDS = 3600
+
+
+@contextlib.contextmanager
+def kept_within(limit: int) -> Iterator[None]:
+    """Show other runs that this one uses the cache, and trim it afterwards."""
+    own_lock = root() / "locks" / f"run-{uuid.uuid4().hex}.lock"
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # a step that needs the cache says what is wrong with it
+            subfolder("locks")
+            held.enter_context(locks.locked(own_lock))
+            held.callback(_forget, own_lock)
+        yield
+        with contextlib.suppress(OSError):
+            _trim_entries(limit)
+            _trim_unbounded(limit, own_lock)
+
+
+def _forget(lock: Path) -> None:
+    with contextlib.suppress(OSError):
+        lock.unlink()
+
+
+def _trim_entries(limit: int) -> None:
+    """Drop the least lately used until the rest fit."""
+    stored = entries()
+    total = sum(item.size for item in stored)
+    for item in stored:
+        if total <= limit or time.time() - item.last_used < _IN_USE_SECONDS:
+            return
+        terminal.say(f"the cache is over its limit: removing {item.folder.name}")
+        evict(item.folder)
+        total -= item.size
+
+
+def _trim_unbounded(limit: int, own_lock: Path) -> None:
+    note = subfolder("notes") / "measured.json"
+    last = files.read_state(note)
+    if last.get("limit") == limit and time.time() - note.stat().st_mtime < _MEASURE_EVERY_SECONDS:
+        return
+    unbounded = [folder for folder in own_subfolders() if folder.name in _UNBOUNDED]
+    too_large = [folder for folder in unbounded if sum(files.sizes(folder).values()) > limit]
+    for other in set(own_lock.parent.glob("run-*.lock")) - {own_lock}:
+        if not locks.is_held(other):
+            _forget(other)
+        elif too_large:
+            return
+    for folder in too_large:
+        terminal.say(f"the cache is over its limit: removing {folder.name}")
+        doomed = folder.with_name(f"removed-{uuid.uuid4().hex}")
+        folder.rename(doomed)  # at once, so that no tool finds half of it
+        files.remove(doomed)
+    files.write_json(note, {"limit": limit})
+    note.touch()
+
+
+# WAS Finding the packages in uv's cache that have lost files, since uv itself never looks.
+
+
+def discard_damaged_uv_packages() -> list[str]:
+    """Drop them, so that uv fetches them again. Too slow to do before a failure."""
+    folders = [root() / "uv", *root().glob("uv-containers/*linux*")]
+    return [folder.relative_to(root()).as_posix() for folder in folders if _mend(folder)]
+
+
+def _mend(folder: Path) -> bool:
+    damaged = [
+        unpacked for unpacked in folder.glob("archive-v*/*") if unpacked.is_dir() and not _is_whole(unpacked)
+    ]
+    for unpacked in damaged:
+        files.remove(unpacked)
+    # uv trusts its notes on a local or built wheel even when the files are gone.
+    noted = [path for bucket in ("wheels-v*", "sdists-v*") for path in folder.glob(f"{bucket}/**/*")]
+    dangling = [
+        path
+        for path in noted
+        if path.is_symlink() and not path.exists() and "archive-v" in str(path.readlink())
+    ]
+    for link in dangling:
+        files.remove(link.parent)
+    return bool(damaged or dangling)
+
+
+def _is_whole(unpacked: Path) -> bool:
+    if (unpacked / "pyvenv.cfg").exists():  # an environment, and no wheel
+        return True
+    record = next(unpacked.glob("*.dist-info/RECORD"), None)
+    if not record:
+        return False
+    rows = csv.reader(record.read_text("utf-8", "replace").splitlines())
+    # Some wheels list folders, and compiled files that they never had.
+    listed = {row[0] for row in rows if row and not row[0].endswith(("/", ".pyc"))}
+    return listed <= files.sizes(unpacked).keys()

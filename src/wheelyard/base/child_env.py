@@ -1,4 +1,4 @@
-"""The variables that each kind of child process gets. No other module hands on the caller's environment."""
+"""TODO."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterable
 
 from wheelyard.base import secrets
+
+# WAS The variables that each kind of child process gets. No other module hands on the caller's environment.
+
 
 # Nothing here can name a compiler, a header or a library.
 _HARMLESS = re.compile(
@@ -206,3 +209,14 @@ def upload() -> dict[str, str]:
         for name, value in (others | own).items()
         if not name.startswith("TWINE_REPOSITORY") and (value or not name.startswith("TWINE_"))
     }
+
+
+# WAS Azure hands a step the text `$(NAME)` for a secret that is not set, as in a fork's pull request.
+
+
+def forget_unset_azure_secrets() -> None:
+    """Such a variable is then absent, for wheelyard and for the noxfile's other sessions."""
+    if os.environ.get("TF_BUILD"):
+        for name in list(os.environ):
+            if os.environ[name].upper() == f"$({name.upper()})":
+                del os.environ[name]

@@ -40,7 +40,7 @@ class Results(Generic[K, T]):
         self._outcomes = {}
 
 
-class Memo(Generic[P, T]):
+class once(Generic[P, T]):
     """A function that runs once for each set of arguments, however many threads call it."""
 
     def __init__(self, function: Callable[P, T]) -> None:

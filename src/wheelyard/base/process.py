@@ -265,7 +265,7 @@ def scratch(parent: Path | None = None) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def family() -> Iterator[dict[str, str]]:
+def descendants() -> Iterator[dict[str, str]]:
     """Yield a variable for some programs. When the block ends, so does every process that has inherited it.
 
     That finds even one which has left its session, as a daemon does.

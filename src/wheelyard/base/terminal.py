@@ -181,7 +181,7 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest:02} s"
 
 
-def some(names: Sequence[str], most: int = 3) -> str:
+def join_truncated(names: Sequence[str], most: int = 3) -> str:
     """The first few of a list, as in "a, b, c and 2 more"."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -1,8 +1,9 @@
-"""HTTP that retries transient errors, trusts the certificates that pip does, and keeps credentials on their own host."""
+"""TODO."""
 
 from __future__ import annotations
 
 import logging
+import os
 import ssl
 import urllib.parse
 from collections.abc import Mapping
@@ -14,8 +15,48 @@ import truststore
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from wheelyard.base import certificates, files, process, secrets, terminal
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base import cache, files, pip_settings, process, secrets, terminal
+from wheelyard.base.errors import ConfigError, WheelyardError
+
+# WAS The certificate authorities that pip would trust, as one file for the programs that take only one.
+
+
+_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_FILE = "certificates.pem"
+
+
+def certificate_bundle() -> Path | None:
+    """None unless the user names some, since the system's are then enough."""
+    named = [Path(os.environ[name]) for name in _VARIABLES if os.environ.get(name)]
+    if from_pip := pip_settings.get("cert"):
+        named.append(_pips_file(from_pip))
+    if not named:
+        return None
+    import certifi
+
+    usual = [Path(certifi.where()), Path(ssl.get_default_verify_paths().openssl_cafile)]
+    contents = dict.fromkeys(path.read_bytes() for path in [*named, *usual] if path.is_file())
+    text = b"\n".join(contents)
+    return cache.entry("certificates", text, lambda folder: (folder / _FILE).write_bytes(text)) / _FILE
+
+
+def _pips_file(setting: str) -> Path:
+    path = Path(os.path.expanduser(setting))  # noqa: PTH111 (pathlib's can raise)
+    if not path.exists():
+        raise ConfigError(
+            f"pip's `cert` is {setting}, which does not exist", "`pip config debug` lists the files."
+        )
+    return path
+
+
+def certificate_variables(path: str = "") -> dict[str, str]:
+    """Those that make a program trust the bundle. `path` is where it sees the file, if not where we do."""
+    file = certificate_bundle()
+    return dict.fromkeys((*_VARIABLES, "PIP_CERT"), path or str(file)) if file else {}
+
+
+# WAS HTTP that retries transient errors, trusts the certificates that pip does, and keeps credentials on their own host.
+
 
 TIMEOUT_SECONDS = 60
 _RETRIES = 3
@@ -59,7 +100,7 @@ class _Adapter(HTTPAdapter):
         super().__init__(max_retries=retry)
         self._credentials = credentials
         self._certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if bundle := certificates.bundle():
+        if bundle := certificate_bundle():
             self._certificates.load_verify_locations(bundle)
 
     def build_connection_pool_key_attributes(self, *arguments: Any, **keywords: Any) -> Any:

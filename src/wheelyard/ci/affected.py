@@ -9,14 +9,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.config.automation import CiSettings
-from wheelyard.config.model import Config
-from wheelyard.config.project import Project
-from wheelyard.plan.cells import Cell, NativeBuild
-from wheelyard.plan.matrix import Plan
-from wheelyard.plan.selection import Selection
-from wheelyard.run.event import Event
-from wheelyard.source import git, listing, tree
+from wheelyard.project import git, source
+from wheelyard.project.cells import Cell, NativeBuild
+from wheelyard.project.config import CiSettings, Config
+from wheelyard.project.matrix import Plan
+from wheelyard.project.options import Selection
+from wheelyard.project.pyproject import Project
+from wheelyard.records.run import Event
 
 
 class _UnsureError(Exception):
@@ -96,7 +95,7 @@ def _decide(project: Project, event: Event, base: str) -> Impact:
 
     by_labels = settings.by == "labels" and event.labels is not None
     changed = _changed_files(project, event, base) if settings.skip_paths or not by_labels else []
-    is_skipped = tree.matcher(settings.skip_paths)
+    is_skipped = source.matcher(settings.skip_paths)
     relevant = [name for name in changed if not is_skipped(name)]
     if changed and not relevant:
         return _nothing_runs("every changed file is on the skip list")
@@ -134,7 +133,7 @@ def _from_labels(config: Config, labels: set[str]) -> set[str]:
 
 
 def _from_paths(config: Config, paths: Iterable[str]) -> set[str]:
-    matchers = {name: tree.matcher(component.paths) for name, component in config.components.items()}
+    matchers = {name: source.matcher(component.paths) for name, component in config.components.items()}
     components = set()
     for path in paths:
         # A changed submodule is listed as a file.
@@ -171,7 +170,7 @@ def _changed_files(project: Project, event: Event, base: str) -> list[str]:
     merge_base = _merge_base(top, [base] if base else _likely_bases(project.config, event))
     names = git.listing(top, "diff", "-z", "--name-only", "--no-renames", merge_base, "--")
     untracked = git.listing(top, "ls-files", "-z", "--others", "--exclude-standard")
-    names += [name for name in untracked if listing.TOOL_CACHES.isdisjoint(name.split("/"))]
+    names += [name for name in untracked if source.TOOL_CACHES.isdisjoint(name.split("/"))]
     from_project = [posixpath.relpath(f"/{name}", f"/{root.relative_to(top).as_posix()}") for name in names]
     return [name for name in from_project if name.partition("/")[0] != "wheelhouse"]
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.host import System
-from wheelyard.ci import legs, machines
+from wheelyard.ci import jobs, pipeline
 from wheelyard.ci.jobs import (
     EVERY_PART,
     LEG_NAME,
@@ -20,12 +20,10 @@ from wheelyard.ci.jobs import (
     settings_for,
     with_secrets,
 )
-from wheelyard.ci.machines import Machine, Service
-from wheelyard.ci.pipeline import Pipeline
-from wheelyard.config.automation import CiJobSettings
-from wheelyard.config.releases import ManifestSettings
-from wheelyard.plan.options import LEG_OPTIONS
-from wheelyard.targets.platforms import Platform
+from wheelyard.ci.pipeline import Machine, Pipeline, Service
+from wheelyard.project.config import CiJobSettings, ManifestSettings
+from wheelyard.project.options import LEG_OPTIONS
+from wheelyard.project.platforms import Platform
 
 TAGS_OUTPUT = "tags"
 RELEASE_OUTPUT = "release"
@@ -42,7 +40,7 @@ class JobGraph:
         self._pipeline = pipeline
         self._service = service
         self._ci = pipeline.ci
-        self._work = legs.all_work(pipeline, service)
+        self._work = jobs.all_work(pipeline, service)
         self._affected = ["--affected"] if pipeline.skips_unaffected else []
         self._waivers = [f"--waive={name}" for name in pipeline.waived_on(service)]
 
@@ -70,7 +68,7 @@ class JobGraph:
             purpose=purpose,
             commands=[Command(line) for line in lines],
             settings=settings,
-            machine=machines.choose(self._service, settings, Platform.of(system, "x86_64")),
+            machine=pipeline.choose_machine(self._service, settings, Platform.of(system, "x86_64")),
         )
 
     def _refuse_equal_names(self, names: Iterable[str]) -> None:
@@ -102,7 +100,7 @@ class JobGraph:
                 id="images",
                 purpose="Builds and pushes a backend's image, unless the registry has it.",
                 commands=[_EMULATE, Command(self._pipeline.nox("images", "--push"))],
-                settings=with_secrets(settings_for(self._ci, "images"), legs.REGISTRY_SECRETS),
+                settings=with_secrets(settings_for(self._ci, "images"), jobs.REGISTRY_SECRETS),
                 legs=[work.image_leg() for work in one_each.values()],
                 own_machines=_own(work.image_leg().machine for work in pushing),
                 leg_variables=_WITH_OPTIONS,
@@ -237,7 +235,7 @@ class JobGraph:
         yield replace(
             upload, needs=["plan", "status"], trigger=trigger, downloads=EVERY_PART, publishes_to=repository
         )
-        work = legs.best_for_checking(self._work)
+        work = jobs.best_for_checking(self._work)
         yield CiJob(
             id=f"check_{trigger}",
             purpose=f"Installs the {trigger} from the index and tests it, with no right to upload.",

@@ -12,10 +12,9 @@ import yaml
 
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError, require_known
-from wheelyard.ci import legs
+from wheelyard.ci import jobs, service
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.ci.providers import registry
-from wheelyard.ci.providers.provider import Provider
+from wheelyard.ci.provider import Provider
 
 _MARK = "from [tool.wheelyard]. Change that, not this file."
 _PREFIX_IN_HEADER = re.compile(r"# Written by `nox -s '?(.*)ci'?` ")
@@ -27,7 +26,7 @@ def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
     header = f"# Written by `{pipeline.nox('ci')}` {_MARK}\n"
     wanted_providers = _providers(pipeline)
     changes = {}
-    for provider in registry.PROVIDERS:
+    for provider in service.PROVIDERS:
         own = _with_own_names(pipeline, provider)
         rendered = provider.render(own) if provider in wanted_providers else {}
         for name in provider.paths(own):
@@ -45,7 +44,7 @@ def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
 
 
 def untestable(pipeline: Pipeline) -> list[str]:
-    return [warning for provider in _providers(pipeline) for warning in legs.untestable(pipeline, provider)]
+    return [warning for provider in _providers(pipeline) for warning in jobs.untestable(pipeline, provider)]
 
 
 def apply(changes: dict[Path, str]) -> None:
@@ -59,8 +58,8 @@ def apply(changes: dict[Path, str]) -> None:
 def _providers(pipeline: Pipeline) -> list[Provider]:
     services = pipeline.ci.services
     complaint = f"{pipeline.plan.project.where('ci.services')}: unknown service"
-    require_known(services, [provider.name for provider in registry.PROVIDERS], complaint)
-    return [provider for provider in registry.PROVIDERS if provider.name in services]
+    require_known(services, [provider.name for provider in service.PROVIDERS], complaint)
+    return [provider for provider in service.PROVIDERS if provider.name in services]
 
 
 def _read(path: Path) -> str:

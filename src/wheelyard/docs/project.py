@@ -10,16 +10,15 @@ from pathlib import Path
 
 from wheelyard.base import child_env, files, host, process, secrets, shell, terminal
 from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
-from wheelyard.config.documentation import DocsProject
-from wheelyard.config.model import Config
-from wheelyard.config.project import Project
+from wheelyard.project import git, source_files
+from wheelyard.project.config import Config, DocsProject
+from wheelyard.project.pyproject import Project
+from wheelyard.project.source import SourceTree, matcher, scan
 from wheelyard.records.keys import Key
-from wheelyard.records.kinds import DocsRecord
+from wheelyard.records.record import DocsRecord
+from wheelyard.records.run import Run
+from wheelyard.records.steps import Draft, Steps
 from wheelyard.records.workspace import Workspace
-from wheelyard.run.inputs import RunInputs
-from wheelyard.run.steps import Draft, Steps
-from wheelyard.source import copies, git, tree
-from wheelyard.source.tree import SourceTree
 from wheelyard.toolchains.pinned import uv
 
 _DOC_BUILDER = "hf-doc-builder"
@@ -37,7 +36,7 @@ class InstallableWheel:
 class PagesBuild:
     """One project of the site. `name` is its table's."""
 
-    inputs: RunInputs
+    inputs: Run
     workspace: Workspace
     steps: Steps
     name: str
@@ -67,7 +66,7 @@ class PagesBuild:
         if absent and self.inputs.event.pull_request:
             raise Unavailable(f"it needs the secret {absent[0]}, which this pull request does not get")
         root = self._clone() if settings.git else self._local_folder()
-        source = tree.scan(Project(root, Config(), {}, root), self.workspace)
+        source = scan(Project(root, Config(), {}, root), self.workspace.wheelhouse)
         revision = git.ask(root, "rev-parse", "HEAD")
         origin = secrets.without_credentials(settings.git)
         draft.record = replace(draft.record, gate_key=Key({"revision": revision}), origin=origin)
@@ -77,7 +76,7 @@ class PagesBuild:
             return earlier
 
         draft.set_cache_key(cache_key)
-        copy = copies.copy(source.root, source.files, self._folder / "src")
+        copy = source_files.copy(source.root, source.files, self._folder / "src")
         if settings.git:
             copy /= settings.folder
         env = self._install(copy)
@@ -90,7 +89,7 @@ class PagesBuild:
         return None
 
     def _cache_key(self, source: SourceTree, revision: str) -> Key:
-        is_input = tree.matcher(self.settings.inputs or ["*"])
+        is_input = matcher(self.settings.inputs or ["*"])
         input_files = {name: hashed for name, hashed in source.files.items() if is_input(name)}
         others = {
             **self._placeholders,

@@ -1,21 +1,26 @@
-"""A preset's tests in other languages, run against what it built: on the host if it can, and else in the image."""
+"""TODO."""
 
 from __future__ import annotations
 
+import collections
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 from wheelyard.agent.job import Command, Task
-from wheelyard.base import child_env, files, host, junit, process, shell
+from wheelyard.base import child_env, files, host, process, shell
 from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
-from wheelyard.config.builds import NativeTest
-from wheelyard.jobs.builder import Builder, JobRequest
-from wheelyard.jobs.worktree import WorkTree
-from wheelyard.targets.platforms import Platform
+from wheelyard.project.config import NativeTest
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains.jobs import Build, Builder
+from wheelyard.toolchains.worktree import WorkTree
+
+# WAS A preset's tests in other languages, run against what it built: on the host if it can, and else in the image.
+
 
 _QUIET_DOTNET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "MSBUILDDISABLENODEREUSE": "1"}
 _DOTNET_PROPERTIES = {
@@ -68,14 +73,14 @@ class Tests:
     passed_names: Sequence[str]
     """The caller's variables that the tests may see."""
 
-    def run(self, builder: Builder, tree: WorkTree) -> junit.Counts:
+    def run(self, builder: Builder, tree: WorkTree) -> Counts:
         """It raises if no test passed."""
         reports = files.empty_folder(tree.built / "reports")
         if _runs_on_host(self.settings, builder):
             output = self._run_on_host(reports)
         else:
             output = self._run_in_image(builder, tree, reports)
-        counts = junit.count([*reports.glob("*.xml"), *reports.glob("*.trx")])
+        counts = count_tests([*reports.glob("*.xml"), *reports.glob("*.trx")])
         if self.settings.passed_pattern:
             numbers = (match[1] for match in re.finditer(self.settings.passed_pattern, output))
             counts = replace(
@@ -94,7 +99,7 @@ class Tests:
         env = child_env.tests()
         variable = host.LIBRARY_PATH[host.system()]
         env[variable] = os.pathsep.join(filter(None, [*map(str, self.libraries), env.get(variable)]))
-        with process.family() as mark:
+        with process.descendants() as mark:
             return process.run(
                 self._command(folders, str(reports), windows=host.WINDOWS),
                 what=f"the {self.name} tests",
@@ -118,7 +123,7 @@ class Tests:
         task = Task(commands=[Command(argv, self._variables(folders))])
         prefixes = [folder for name, folder in self.folders.items() if name.startswith("dependency-")]
         try:
-            return builder.run(JobRequest(tree=tree, task=task, prefixes=prefixes)).output
+            return builder.run(Build(tree=tree, task=task, prefixes=prefixes)).output
         except CommandError as error:
             raise CommandError(f"the {self.name} tests failed", error.remedy, excerpt=error.excerpt) from None
 
@@ -150,3 +155,41 @@ class Tests:
 def _escape_for_msbuild(value: str) -> str:
     """MSBuild splits a property at commas and semicolons."""
     return re.sub(r"[%,;]", lambda match: f"%{ord(match[0]):X}", value)
+
+
+# WAS Counting the tests in reports.
+
+
+_TRX_FAILURES = ("failed", "error", "timeout", "aborted")
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+def count_tests(reports: Iterable[Path]) -> Counts:
+    """The tests in JUnit XML and TRX files. A missing or broken file has none."""
+    outcomes: collections.Counter[str] = collections.Counter()
+    for report in reports:
+        try:
+            root = ElementTree.parse(report).getroot()
+        except (OSError, ElementTree.ParseError):
+            continue
+        outcomes.update(map(_outcome, root.iter("testcase")))
+        for counters in root.iterfind("{*}ResultSummary/{*}Counters"):
+            passed = int(counters.get("passed", 0))
+            failed = sum(int(counters.get(name, 0)) for name in _TRX_FAILURES)
+            outcomes.update(
+                passed=passed, failed=failed, skipped=max(int(counters.get("total", 0)) - passed - failed, 0)
+            )
+    return Counts(**outcomes)
+
+
+def _outcome(case: ElementTree.Element) -> str:
+    tags = {child.tag for child in case}
+    if tags & {"failure", "error"}:
+        return "failed"
+    return "skipped" if "skipped" in tags or case.get("status") in ("disabled", "notrun") else "passed"

@@ -1,19 +1,74 @@
-"""Records as files. Every attempt has its own, so folders from many machines merge by copying, in any order."""
+"""TODO."""
 
 from __future__ import annotations
 
+import datetime
 import json
+import re
 import threading
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from wheelyard.base import files, secrets
 from wheelyard.base.errors import WheelyardError
-from wheelyard.records.file_names import FileName, place_mark, safe_name, source_mark, time_mark
-from wheelyard.records.keys import Key
-from wheelyard.records.place import Place
-from wheelyard.records.record import FORMAT, Record
+from wheelyard.records.keys import SOURCE, Key
+from wheelyard.records.record import FORMAT, Place, Record
+
+# WAS The names of records' files. No two attempts share one, and a name says enough to choose which to open.
+
+
+_TIME_FORMAT = "%Y%m%dT%H%M%S%f"
+_NAME = re.compile(r"([^@]+)(?:@(\d{8}T\d{12})-(\w+)-(\w+))?\.json")
+
+
+def safe_name(text: str) -> str:
+    """Text as part of a file name. Texts that differ stay different."""
+    safe = re.sub(r"[^A-Za-z0-9_.+-]", "_", text).lstrip(".")
+    return safe if safe == text else f"{safe}-{files.digest(text)[:6]}"
+
+
+def place_mark(place: Place) -> str:
+    return files.digest(place.name)[:8]
+
+
+def source_mark(gate_key: Key) -> str:
+    return files.digest(gate_key.inputs.get(SOURCE))[:8]
+
+
+def time_mark(after: str = "") -> str:
+    """The present, or just `after` another mark if some clock has made that the later one."""
+    now = datetime.datetime.now(datetime.UTC)
+    if after >= now.strftime(_TIME_FORMAT):
+        now = datetime.datetime.strptime(f"{after}Z", f"{_TIME_FORMAT}%z") + datetime.timedelta(
+            microseconds=1
+        )
+    return now.strftime(_TIME_FORMAT)
+
+
+@dataclass(frozen=True, order=True)
+class FileName:
+    """`STEM@TIME-PLACE-SOURCE.json`. The first release wrote only `STEM.json`, which sorts as the oldest."""
+
+    stem: str
+    time: str = ""
+    place: str = ""
+    source: str = ""
+
+    @classmethod
+    def parse(cls, name: str) -> FileName | None:
+        match = _NAME.fullmatch(name)
+        return cls(*match.groups(default="")) if match else None
+
+    def __str__(self) -> str:
+        return (
+            f"{self.stem}@{self.time}-{self.place}-{self.source}.json" if self.time else f"{self.stem}.json"
+        )
+
+
+# WAS Records as files. Every attempt has its own, so folders from many machines merge by copying, in any order.
+
 
 R = TypeVar("R", bound=Record)
 _MAY_HOLD_SECRETS = ("message", "remedy", "output", "details", "tools", "cache_inputs", "notes", "why")
@@ -166,3 +221,31 @@ def _redacted(value: Any) -> Any:
 
 def _checksum(data: dict[str, Any]) -> str:
     return files.digest({key: value for key, value in data.items() if key != "checksum"})
+
+
+# WAS What many attempts at one thing come to, in whatever order their records were gathered.
+
+
+class Attempts(Generic[R]):
+    """Only the newest attempt from each place counts. Every list here has the newest first."""
+
+    def __init__(self, newest_first: Sequence[R]) -> None:
+        self.counting: list[R] = []
+        self.overruled: list[R] = []
+        for position, record in enumerate(newest_first):
+            is_overruled = any(later.place.overrules(record.place) for later in newest_first[:position])
+            (self.overruled if is_overruled else self.counting).append(record)
+
+    @property
+    def failures(self) -> list[R]:
+        """Any of these blocks."""
+        return [record for record in self.counting if not record.passed]
+
+    @property
+    def passes(self) -> list[R]:
+        return [record for record in self.counting if record.passed]
+
+    @property
+    def earlier_failures(self) -> list[R]:
+        """These make a pass flaky."""
+        return [record for record in self.overruled if not record.passed]

@@ -1,4 +1,4 @@
-"""The two folders that wheelyard writes in a project."""
+"""TODO."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from pathlib import Path
 
 from wheelyard.base import archives, cache, files, locks, terminal
 from wheelyard.base.errors import ConfigError
-from wheelyard.records import incoming
-from wheelyard.records.file_names import safe_name
-from wheelyard.records.folder import Records
-from wheelyard.records.listings import Listings
-from wheelyard.records.place import Place
-from wheelyard.records.record import Artifact, Record
+from wheelyard.records.folder import FileName, Records, safe_name
+from wheelyard.records.keys import Listings
+from wheelyard.records.record import Artifact, Place, Record
+
+# WAS The two folders that wheelyard writes in a project.
+
 
 _IGNORE_ALL = "# This is a wheelhouse of wheelyard's.\n*\n"
 _AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
@@ -62,7 +62,7 @@ class Workspace:
             )
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
             self._refuse_anothers_files()
-            incoming.merge(self.wheelhouse)
+            merge_incoming(self.wheelhouse)
             self._refuse_anothers_wheelhouse()
             if not (self.wheelhouse / ".gitignore").exists():
                 files.write_text(self.wheelhouse / ".gitignore", _IGNORE_ALL)
@@ -73,12 +73,12 @@ class Workspace:
         """A folder that `--wheelhouse` names must be new, empty or a wheelhouse already."""
         if self._is_in_its_usual_place or not self.wheelhouse.exists():
             return
-        names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != incoming.FOLDER)
+        names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != INCOMING)
         ignore_file = self.wheelhouse / ".gitignore"
         is_marked = ignore_file.is_file() and ignore_file.read_bytes() == _IGNORE_ALL.encode()
-        if names and not is_marked and not incoming.has_records(self.wheelhouse):
+        if names and not is_marked and not has_records(self.wheelhouse):
             raise ConfigError(
-                f"--wheelhouse: {self.wheelhouse} has files that wheelyard did not write: {terminal.some(names)}",
+                f"--wheelhouse: {self.wheelhouse} has files that wheelyard did not write: {terminal.join_truncated(names)}",
                 "Name a new or empty folder, such as one within it.",
             )
 
@@ -116,3 +116,56 @@ def _awkward_character(path: Path) -> str:
     """The first that CMake, Ninja, ccache or a search path would not take as part of a path."""
     match = _AWKWARD.search(path.as_posix().removeprefix(path.drive.replace("\\", "/")))
     return match[0] if match else ""
+
+
+# WAS Merging the wheelhouses that other jobs handed on, with the same result in whatever order they came.
+
+
+INCOMING = "incoming"
+"""In the wheelhouse. Each folder in it is another job's wheelhouse, or part of one."""
+_WITHOUT_RECORDS = re.compile(rf"logs/.+\.log|manifest\.yml|\.gitignore|{INCOMING}/.+")
+
+
+def merge_incoming(wheelhouse: Path) -> None:
+    """Records have names of their own. Of other files with one name, such as a wheel built twice, the later stays."""
+    incoming = wheelhouse / INCOMING
+    if not incoming.is_dir():
+        return
+    parts = _parts(incoming)
+    for part in parts:
+        if not _is_wheelhouse(part):
+            raise ConfigError(
+                f"{terminal.short(part)} is no job's wheelhouse, and wheelyard would move it",
+                f"Keep it outside {terminal.short(incoming)}.",
+            )
+    for part in sorted(parts, key=_age):
+        # A job that failed before its first session hands on what it was given.
+        files.remove(part / INCOMING)
+        for name in files.sizes(part):
+            (wheelhouse / name).parent.mkdir(parents=True, exist_ok=True)
+            (part / name).replace(wheelhouse / name)
+    files.remove(incoming)
+
+
+def _parts(incoming: Path) -> list[Path]:
+    """GitHub makes no folder for an artifact that is the only one."""
+    if any((incoming / name).exists() for name in ("records", "logs", INCOMING)):
+        return [incoming]
+    return list(incoming.iterdir())
+
+
+def _is_wheelhouse(folder: Path) -> bool:
+    """Whether a folder has one of wheelyard's records, or else nothing but what a job without one hands on."""
+    if has_records(folder):
+        return True
+    return folder.is_dir() and all(map(_WITHOUT_RECORDS.fullmatch, files.sizes(folder)))
+
+
+def has_records(folder: Path) -> bool:
+    return any("gate_key" in files.read_state(path) for path in folder.glob("records/*.json"))
+
+
+def _age(part: Path) -> tuple[str, int, str]:
+    """The time of its newest record. Parts that have none end with the number of their attempt."""
+    names = filter(None, (FileName.parse(path.name) for path in part.glob("records/*.json")))
+    return max((name.time for name in names), default=""), len(part.name), part.name

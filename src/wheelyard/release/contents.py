@@ -1,22 +1,32 @@
-"""Which files make up a release, and every reason to refuse one that needs no index to know."""
+"""TODO."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import fnmatch
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
-from packaging.version import Version
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
 
+from wheelyard.audit import findings, packing
+from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.gate.checks import Status
-from wheelyard.gate.status import Gate
-from wheelyard.plan.cells import Cell
-from wheelyard.records.kinds import WheelRecord
-from wheelyard.records.record import Artifact
-from wheelyard.release import tags
-from wheelyard.run.inputs import RunInputs
-from wheelyard.source.tree import SourceTree
+from wheelyard.project import git, pyproject
+from wheelyard.project.cells import Cell
+from wheelyard.project.source import SourceTree
+from wheelyard.records.record import Artifact, WheelRecord
+from wheelyard.records.run import Run
+from wheelyard.release import twine
+from wheelyard.release.gate import Gate
+from wheelyard.release.status import Status
+from wheelyard.toolchains.pinned import package_sources
+
+# WAS Which files make up a release, and every reason to refuse one that needs no index to know.
+
 
 REFUSAL = "nothing is uploaded"
 _MOST_DETAILS = 20
@@ -54,7 +64,7 @@ def name_and_version(file_name: str) -> tuple[str, Version]:
     return parse_sdist_filename(file_name)
 
 
-def assemble(inputs: RunInputs, gate: Gate, tree: SourceTree) -> Release:
+def assemble(inputs: Run, gate: Gate, tree: SourceTree) -> Release:
     """The files that the records name, if the gate lets them through."""
     _require_whole_selection(inputs)
     status = gate.evaluate()
@@ -70,11 +80,11 @@ def assemble(inputs: RunInputs, gate: Gate, tree: SourceTree) -> Release:
     wheels = list(dict.fromkeys(record.wheel for record in status.wheels.values()))
     release = Release(status, wheels, _sdist(inputs, gate, status))
     if not inputs.options.nightly:
-        _require_version(tags.release_tags(inputs, tree), wheels)
+        _require_version(release_tags(inputs, tree), wheels)
     return release
 
 
-def _require_whole_selection(inputs: RunInputs) -> None:
+def _require_whole_selection(inputs: Run) -> None:
     options, selection = inputs.options, inputs.selection
     if selection.unaffected or selection.untested_backends:
         raise RefusalError(
@@ -99,7 +109,7 @@ def _require_release_build(cell: Cell, record: WheelRecord) -> None:
         )
 
 
-def _require_hooks(inputs: RunInputs, cell: Cell, record: WheelRecord) -> None:
+def _require_hooks(inputs: Run, cell: Cell, record: WheelRecord) -> None:
     project_chose_local = inputs.config.route == "local" or "local" in cell.backend.settings.release_routes
     if record.hooks_left_out and not project_chose_local:
         raise RefusalError(
@@ -120,7 +130,7 @@ def _require_version(tagged: Mapping[str, Version], wheels: Sequence[Artifact]) 
             )
 
 
-def _sdist(inputs: RunInputs, gate: Gate, status: Status) -> Artifact | None:
+def _sdist(inputs: Run, gate: Gate, status: Status) -> Artifact | None:
     """The sdist, if one of the wheels has the name that it would build."""
     main_wheels = [
         record for cell, record in status.wheels.items() if inputs.plan.releases_sdist(cell.backend)
@@ -138,3 +148,88 @@ def _sdist(inputs: RunInputs, gate: Gate, status: Status) -> Artifact | None:
             f"{wheel_name} and the sdist have different versions", "Build both with the same variables."
         )
     return sdist.artifacts[0]
+
+
+# WAS The tags that say which version a commit releases.
+
+
+_TAG_REF = "refs/tags/"
+# As `v1.2`, `1.2`, `release-1.2` or `NAME-v1.2`.
+_USUAL_PREFIXES = ("", "release", "releases", "rel", "version")
+
+
+def release_tags(inputs: Run, tree: SourceTree) -> dict[str, Version]:
+    """The tags that release this commit, with their versions. In CI, the one that started the run."""
+    started_by_tag = inputs.event.ref.startswith(_TAG_REF)
+    if started_by_tag:
+        names = [inputs.event.ref.removeprefix(_TAG_REF)]
+    else:
+        names = git.ask(tree.root, "tag", "--list", "--points-at=HEAD").splitlines() if tree.checkout else []
+    ours = (*_USUAL_PREFIXES, canonicalize_name(inputs.project.name))
+    found = {}
+    for name in names:
+        prefix, version = _split(name)
+        is_declared = any(fnmatch.fnmatchcase(name, pattern) for pattern in inputs.config.ci.tags)
+        if version and (started_by_tag or is_declared or prefix in ours):
+            found[name] = version
+    return found
+
+
+def _split(tag: str) -> tuple[str, Version | None]:
+    """The words before a tag's version, and the longest version that it ends with."""
+    for start in re.finditer(r"(?:^|[-_/@])(?=[vV]?\d)", tag):
+        with contextlib.suppress(InvalidVersion):
+            return canonicalize_name(tag[: start.start()]), Version(tag[start.end() :])
+    return tag, None
+
+
+# WAS What `publish` and `store` both require before any file leaves this machine: one commit, and no secret.
+
+
+_MOST_LISTED = 40
+
+
+def require_commit(inputs: Run, tree: SourceTree, refusal: str) -> None:
+    """With `--allow-dirty` it only lists what differs. `refusal` starts the error, as in "nothing is stored"."""
+    names = (
+        [*tree.uncommitted, *tree.changed_behind_a_filter(), *_ignored_settings(inputs, tree)]
+        if tree.commit
+        else []
+    )
+    if tree.commit and not names:
+        return
+    problem = "these files differ from the commit's" if names else "the source is not in a git commit"
+    listed = names[:_MOST_LISTED]
+    if len(names) > _MOST_LISTED:
+        listed.append(f"and {len(names) - _MOST_LISTED} more")
+    if inputs.options.allow_dirty:
+        terminal.warn("\n  ".join([problem, *listed]))
+        return
+    what_to_do = "Commit, restore, delete or ignore each one" if names else "Commit it"
+    remedy = f"{what_to_do}, and build again. --allow-dirty takes the source as it is."
+    raise WheelyardError(f"{refusal}: {problem}", remedy, excerpt="\n".join(listed))
+
+
+def _ignored_settings(inputs: Run, tree: SourceTree) -> list[str]:
+    """List the files that git ignores, and that the builds took settings from all the same."""
+    plan = inputs.plan
+    presets = {name for backend in inputs.selection.backends for name in backend.presets}
+    presets |= {native.preset for native in inputs.selection.natives}
+    paths = {
+        pyproject.cibuildwheel_file(inputs.project),
+    }.union(*map(plan.presets.files_of, presets))
+    inside = (path for path in paths if path.is_file() and path.is_relative_to(tree.root))
+    ignored = [path for path in inside if path.relative_to(tree.root).as_posix() not in tree.files]
+    return sorted(f"{tree.path_in_checkout(path)} (ignored, but the build reads it)" for path in ignored)
+
+
+def require_no_secret(inputs: Run, archives: Iterable[Path], refusal: str) -> None:
+    """The build looked only for the secrets that it had, and an upload has others."""
+    # Reading these settings declares their passwords.
+    twine.read_pypirc()
+    package_sources.of_the_user()
+    for archive in archives:
+        found = findings.mark_accepted(packing.check_secrets(archive), inputs.config.audit.accept)
+        if errors := [finding for finding in found if finding.severity == "error"]:
+            listed = "\n".join(f"{finding.file}: {finding.message}" for finding in errors[:_MOST_LISTED])
+            raise WheelyardError(f"{refusal}: {archive.name} has a secret", errors[0].remedy, excerpt=listed)

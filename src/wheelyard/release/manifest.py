@@ -9,19 +9,17 @@ from typing import Any
 
 from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
-from wheelyard.gate.checks import Status
-from wheelyard.gate.status import Gate
-from wheelyard.records.kinds import BuildRecord, SdistRecord
-from wheelyard.records.record import Record
-from wheelyard.run.checkout import Checkout
-from wheelyard.run.inputs import RunInputs
-from wheelyard.source import revision
+from wheelyard.project import git
+from wheelyard.records.record import BuildRecord, Record, SdistRecord
+from wheelyard.records.run import Checkout, Run
+from wheelyard.release.gate import Gate
+from wheelyard.release.status import Status
 
 FORMAT = 1
 FILE = "manifest.yml"
 
 
-def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -> dict[str, Any]:
+def write(inputs: Run, checkout: Checkout, gate: Gate, wheelhouse: Path) -> dict[str, Any]:
     """Write the manifest, and give it. Only what is current is listed, and `passed` is the gate's answer."""
     status = gate.evaluate()
     _, sdist = gate.check_sdist()
@@ -57,7 +55,7 @@ def write(inputs: RunInputs, checkout: Checkout, gate: Gate, wheelhouse: Path) -
     return manifest
 
 
-def _is_complete(inputs: RunInputs) -> bool:
+def _is_complete(inputs: Run) -> bool:
     """Whether the gate was asked about the whole release."""
     selection, plan = inputs.selection, inputs.plan
     has_every_preset = all(native in selection.natives for native in plan.natives if native.declared)
@@ -98,7 +96,7 @@ def _artifacts(records: Sequence[Record]) -> list[dict[str, Any]]:
     return list(by_name.values())
 
 
-def _repositories(inputs: RunInputs, checkout: Checkout) -> list[dict[str, str]]:
+def _repositories(inputs: Run, checkout: Checkout) -> list[dict[str, str]]:
     tree = checkout.tree()
     if not tree.checkout:
         return []
@@ -107,7 +105,7 @@ def _repositories(inputs: RunInputs, checkout: Checkout) -> list[dict[str, str]]
 
 
 def _repository(folder: Path, name: str, ref: str) -> dict[str, str]:
-    entry = {"name": name, "url": revision.remote(folder)}
-    if commit := revision.read(folder, ref):
+    entry = {"name": name, "url": git.remote_url(folder)}
+    if commit := git.read_revision(folder, ref):
         entry |= {"branch": commit.branch, "revision": commit.sha, "commit_time": commit.time.isoformat()}
     return entry

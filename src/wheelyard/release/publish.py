@@ -1,25 +1,38 @@
-"""Comparing a release with what an index holds, and uploading what it lacks."""
+"""TODO."""
 
 from __future__ import annotations
 
+import contextlib
+import datetime
 import functools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from packaging.utils import InvalidSdistFilename, InvalidWheelFilename
+from packaging.version import Version
 from pypi_simple import DistributionPackage
 
+from wheelyard.audit import contents, metadata
 from wheelyard.base import files, process, terminal
-from wheelyard.base.errors import WheelyardError
-from wheelyard.config.values import size_in_bytes
+from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
+from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
+from wheelyard.project.matrix import Plan
+from wheelyard.project.values import size_in_bytes
 from wheelyard.records.record import Artifact
+from wheelyard.records.run import Run
 from wheelyard.records.workspace import Workspace
-from wheelyard.release import preflight
 from wheelyard.release.contents import RefusalError, Release, name_and_version
-from wheelyard.release.refusals import TransientError
 from wheelyard.release.repository import Repository
-from wheelyard.run.inputs import RunInputs
+from wheelyard.release.twine import TransientError
+from wheelyard.verify.executors import Executors
+from wheelyard.verify.subjects import WheelUnderTest
+from wheelyard.verify.test_run import Trials
+
+# WAS Comparing a release with what an index holds, and uploading what it lacks.
+
 
 Presence = Literal["absent", "same", "different"]
 """Whether the index has a file of that name, and with the same bytes."""
@@ -30,9 +43,7 @@ _LONGEST_WAIT_SECONDS = 30
 class Publisher:
     """One release, on its way to one index."""
 
-    def __init__(
-        self, inputs: RunInputs, workspace: Workspace, release: Release, repository: Repository
-    ) -> None:
+    def __init__(self, inputs: Run, workspace: Workspace, release: Release, repository: Repository) -> None:
         self._inputs = inputs
         self._workspace = workspace
         self.release = release
@@ -63,9 +74,9 @@ class Publisher:
             raise RefusalError(f"{name} has other bytes under these names", remedy, clashes)
         missing = _with(presence, "absent")
         if self.repository.is_public:
-            preflight.require_open_releases(missing, listed.values())
+            require_open_releases(missing, listed.values())
         if self.repository.uses_trusted_publishing:
-            preflight.require_one_new_project_at_most(self.new_projects)
+            require_one_new_project_at_most(self.new_projects)
         return sorted(missing, key=self._turn)
 
     def upload(self, artifacts: Sequence[Artifact]) -> None:
@@ -118,7 +129,7 @@ class Publisher:
                 yield f"{artifact.name} is {terminal.size(artifact.size)}, over `audit.max-size` of {limit}"
         if self.repository.is_public:
             for artifact in self.release.wheels:
-                yield from preflight.objections(self._workspace.wheelhouse / artifact.name)
+                yield from objections(self._workspace.wheelhouse / artifact.name)
 
     def _presence(self) -> dict[Artifact, Presence]:
         return self._presence_in(self.repository.listing(self.release.distributions))
@@ -169,3 +180,117 @@ class Publisher:
 
 def _with(presence: Mapping[Artifact, Presence], wanted: Presence) -> list[Artifact]:
     return [artifact for artifact, state in presence.items() if state == wanted]
+
+
+# WAS What PyPI would refuse halfway through a release, found before the first byte goes.
+
+
+_OPEN_FOR = datetime.timedelta(days=14)
+
+
+def objections(wheel: Path) -> Iterator[str]:
+    """To a wheel's metadata."""
+    described = contents.read_metadata(wheel)
+    if Version(described.headers("METADATA")["Version"]).local:
+        yield f"{wheel.name} has a local version"
+    for requirement in metadata.requirements(described):
+        if requirement.url:
+            yield f"{wheel.name} requires {requirement.name} by its address"
+
+
+def require_open_releases(missing: Sequence[Artifact], listed: Iterable[DistributionPackage]) -> None:
+    """A release takes no more files once its first is two weeks old."""
+    wanted = {name_and_version(artifact.name) for artifact in missing}
+    limit = datetime.datetime.now(datetime.UTC) - _OPEN_FOR
+    for package in listed:
+        try:
+            name, version = name_and_version(package.filename)
+        except (InvalidWheelFilename, InvalidSdistFilename):
+            continue
+        if (name, version) in wanted and package.upload_time and package.upload_time < limit:
+            raise RefusalError(
+                f"{name} {version} was released on {package.upload_time:%Y-%m-%d}, "
+                f"and takes no more files after {_OPEN_FOR.days} days",
+                "Release a new version, such as a .post1.",
+            )
+
+
+def require_one_new_project_at_most(new: Collection[str]) -> None:
+    """Under trusted publishing: a workflow can have only one pending publisher."""
+    if len(new) > 1:
+        raise RefusalError(
+            f"trusted publishing can create only one project at a time, and {terminal.join_truncated(sorted(new))} are new",
+            "Upload this first release with an API token, and then add the trusted publisher to each project.",
+        )
+
+
+# WAS After an upload: fetch the release from the index, as a user would, and test that.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aftercheck:
+    """Tests one released wheel, and one built from the released sdist."""
+
+    plan: Plan
+    workspace: Workspace
+    executors: Executors
+    trials: Trials
+    build_from_sdist: Callable[[Cell, Path], Path]
+    """Gives a cell's wheel, built from an archive in a folder that it may write to."""
+
+    def run(self, release: Release, repository: Repository, backends: Collection[Backend]) -> list[str]:
+        """Gives the names of the files that were installed and tested, which are among those of `backends`."""
+        cells = nearest_to_host_first([cell for cell in release.status.wheels if cell.backend in backends])
+        cell = next(filter(self._can_run, cells), None)
+        if not cell and all(backend.id in release.status.waivers for backend in backends):
+            return []
+        if not cell:
+            raise WheelyardError(
+                "the hashes on the index are right, but this host can run none of the wheels",
+                "Run `nox -s publish -- --check` on one that can.",
+            )
+        wheel = release.status.wheels[cell].wheel
+        with_sdist = (other for other in cells if self.plan.releases_sdist(other.backend))
+        from_sdist = next(filter(self._can_run, with_sdist), None)
+        with terminal.activity(repository.name, self.workspace.log("publish-check")):
+            with _fetched(release, repository, wheel) as path:
+                self._test(cell, path)
+            if not release.sdist or not from_sdist:
+                return [wheel.name]
+            with _fetched(release, repository, release.sdist) as path:
+                self._test(from_sdist, self.build_from_sdist(from_sdist, path))
+            return [wheel.name, release.sdist.name]
+
+    def _can_run(self, cell: Cell) -> bool:
+        try:
+            self.executors.choose(cell, cell.backend.platform.slices[0])
+        except Unavailable:
+            return False
+        return True
+
+    def _test(self, cell: Cell, wheel: Path) -> None:
+        scenario = self.plan.default_scenario(cell)
+        assert scenario, "the gate passes no cell without one"
+        subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform.slices[0])
+        executor = self.executors.choose(cell, subject.platform)
+        trial = self.trials.prepare(subject, scenario, executor, wheel)
+        trial.run(trial.resolve())
+
+
+@contextlib.contextmanager
+def _fetched(release: Release, repository: Repository, artifact: Artifact) -> Iterator[Path]:
+    """Yield the index's copy of a file. Any error in the block names it."""
+    terminal.step(f"installing and testing {artifact.name}")
+    try:
+        with process.scratch() as scratch:
+            path = repository.download(repository.listing(release.distributions)[artifact.name], scratch)
+            if files.sha256(path) != artifact.sha256:
+                raise WheelyardError(
+                    "it came from the index with another SHA-256", "Yank the release, and find out why."
+                )
+            yield path
+    except EXPECTED as caught:
+        error = explain(caught)
+        raise WheelyardError(
+            f"the released {artifact.name}: {error.message}", error.remedy, excerpt=error.excerpt
+        ) from None

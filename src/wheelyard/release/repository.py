@@ -13,8 +13,8 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage
 
 from wheelyard.base import files, index, process, secrets
 from wheelyard.base.errors import ConfigError, require_known
-from wheelyard.config.project import Project
-from wheelyard.config.releases import BUILT_IN_REPOSITORIES, RepositorySettings
+from wheelyard.project.config import BUILT_IN_REPOSITORIES, RepositorySettings
+from wheelyard.project.pyproject import Project
 from wheelyard.release.twine import Twine
 
 _BUILT_IN_INDEXES = {"pypi": PYPI_SIMPLE_ENDPOINT, "testpypi": PYPI_SIMPLE_ENDPOINT.replace("//", "//test.")}

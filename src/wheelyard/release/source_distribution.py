@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from wheelyard.audit import metadata
 from wheelyard.base import archives, files, terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.building.sources import BuildSources
-from wheelyard.records.kinds import SDIST_SUBJECT, SdistRecord
+from wheelyard.records.record import SDIST_SUBJECT, SdistRecord
+from wheelyard.records.run import Checkout, Run
+from wheelyard.records.step_keys import GateKeys
+from wheelyard.records.steps import Draft, Steps
 from wheelyard.records.workspace import Workspace
-from wheelyard.release import safety
-from wheelyard.run.checkout import Checkout
-from wheelyard.run.gate_keys import GateKeys
-from wheelyard.run.inputs import RunInputs
-from wheelyard.run.steps import Draft, Steps
+from wheelyard.release import contents
+from wheelyard.wheels.sdist import BuildSources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +24,7 @@ class SdistPacker:
     gate_keys: GateKeys
     steps: Steps
     sources: BuildSources
-    inputs: RunInputs
+    inputs: Run
     checkout: Checkout
     kept: SdistRecord | None
     """The record of an sdist that need not be made again, as with `--reuse`."""
@@ -47,7 +46,7 @@ class SdistPacker:
         if problem := metadata.twine_check([archive], self.inputs.config.pins, "--strict"):
             remedy = "Correct the metadata or the README."
             raise WheelyardError("`twine check --strict` refuses the sdist", remedy, excerpt=problem)
-        safety.require_no_secret(self.inputs, [archive], "the sdist is not kept")
+        contents.require_no_secret(self.inputs, [archive], "the sdist is not kept")
         artifact = self.workspace.deliver(archive)
         draft.record = replace(
             draft.record, artifacts=[artifact], content=source.content, version=source.version

@@ -13,11 +13,11 @@ from typing import Any
 
 from wheelyard.base import files, locks, process
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.records.file_names import safe_name
+from wheelyard.project.git import Revision
+from wheelyard.records.folder import safe_name
 from wheelyard.records.keys import SOURCE
+from wheelyard.records.run import Run
 from wheelyard.release import manifest as manifests
-from wheelyard.run.inputs import RunInputs
-from wheelyard.source.revision import Revision
 
 MARKER = "complete.json"
 _REPORTS = (manifests.FILE, "report.html", "junit.xml")
@@ -31,7 +31,7 @@ class StoredBuild:
     is_latest: bool
 
 
-def root_of(inputs: RunInputs) -> Path:
+def root_of(inputs: Run) -> Path:
     """The store that the options or the config name. It must be there."""
     if inputs.options.store:
         root = Path(inputs.options.store).resolve()

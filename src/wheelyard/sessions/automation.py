@@ -9,12 +9,11 @@ from pathlib import Path
 import nox.project
 import nox.registry
 
-from wheelyard.base import own_requirement, terminal
+from wheelyard.base import installation, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci import affected as changes
-from wheelyard.ci import workflows
+from wheelyard.ci import service, workflows
 from wheelyard.ci.pipeline import Pipeline
-from wheelyard.ci.providers import registry as ci_service
 from wheelyard.ci.upload_lock import UploadLock
 from wheelyard.docs.site import SiteBuilder
 from wheelyard.sessions import results
@@ -33,7 +32,7 @@ def affected(call: Call) -> SessionResult:
         terminal.table(("component", "build", "test"), rows)
     data = impact.as_json(inputs.config)
     for name in ("skip", "components"):
-        ci_service.set_output(name, json.dumps(data[name]))
+        service.set_output(name, json.dumps(data[name]))
     return SessionResult(data)
 
 
@@ -54,7 +53,7 @@ def pipeline_of(call: Call) -> Pipeline:
         other_prefixes=prefixes - {call.prefix},
         noxfile_folder=Path.cwd(),
         session_prefix=call.prefix,
-        requirements=listed if names_wheelyard else [own_requirement.as_installed() or "wheelyard"],
+        requirements=listed if names_wheelyard else [installation.requirement() or "wheelyard"],
     )
 
 

@@ -1,22 +1,28 @@
-"""The sessions that test wheels and judge the results."""
+"""TODO."""
 
 from __future__ import annotations
 
+import dataclasses
+import sys
 from collections.abc import Sequence
 
 from wheelyard.base import files, terminal
-from wheelyard.ci.providers import registry as ci_service
-from wheelyard.gate import reports
-from wheelyard.gate.checks import BUILD, Status
-from wheelyard.plan import overview
-from wheelyard.plan.cells import Cell, Scenario
-from wheelyard.plan.selection import Selection
-from wheelyard.run.steps import Steps
-from wheelyard.sessions import report_page, results, shells
+from wheelyard.ci import service
+from wheelyard.project import cells
+from wheelyard.project.cells import Cell, Scenario
+from wheelyard.project.options import Selection
+from wheelyard.records.steps import Steps
+from wheelyard.release import reports
+from wheelyard.release.compare import changes
+from wheelyard.release.status import BUILD, Status
+from wheelyard.sessions import results
 from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
 from wheelyard.sessions.services import Services
+from wheelyard.verify import floors as search
 from wheelyard.verify.scenarios import ScenarioResult
+
+# WAS The sessions that test wheels and judge the results.
 
 
 def verify(call: Call) -> SessionResult:
@@ -24,7 +30,7 @@ def verify(call: Call) -> SessionResult:
     cells = [cell for cell in selection.cells if cell.backend not in selection.untested_backends]
     scenarios = [scenario for scenario in services.inputs.plan.scenarios if scenario.name in call.parts]
     if services.inputs.options.shell:
-        return shells.in_the_tests(call, cells, scenarios)
+        return results.open_test_shell(call, cells, scenarios)
 
     tests = services.verifier.verify(cells, scenarios)
     _show_table(call, [test for test in tests if test.record.outcome != "skipped"])
@@ -47,12 +53,12 @@ def _follows_from_the_build(call: Call, test: ScenarioResult) -> bool:
 
 def _show_table(call: Call, tests: Sequence[ScenarioResult]) -> None:
     tests = [test for test in tests if not _follows_from_the_build(call, test)]
-    if len(tests) > overview.MOST_ROWS and not call.services.inputs.options.verbose:
+    if len(tests) > cells.MOST_ROWS and not call.services.inputs.options.verbose:
         scenarios: dict[tuple[Cell, str], dict[str, None]] = {}
         for test in tests:
             scenarios.setdefault((test.tested_cell, _result(test)), {})[test.scenario.name] = None
         states = [(cell, (result, ", ".join(names))) for (cell, result), names in scenarios.items()]
-        terminal.table(("backend", "result", "scenarios", "Pythons"), overview.rows(states))
+        terminal.table(("backend", "result", "scenarios", "Pythons"), cells.rows_by_backend(states))
     elif tests:
         head = ("cell", "scenario", "result", "versions", "tests", "time")
         terminal.table(head, [_row(call.services.steps, test) for test in tests], optional=("time", "tests"))
@@ -121,7 +127,7 @@ def status(call: Call) -> SessionResult:
     services, inputs = call.services, call.services.inputs
     answer = services.gate.evaluate()
     reports.show(answer, in_full=inputs.options.verbose)
-    ci_service.summarise(reports.markdown(answer))
+    service.summarise(reports.markdown(answer))
     write_reports(services, answer)
     data = {
         "checks": [check.as_json() for check in answer.checks],
@@ -131,7 +137,7 @@ def status(call: Call) -> SessionResult:
     done = f"{answer.verdict}."
     if answer.passed:
         return SessionResult(data, closing=Closing(done=done, next_command=_after_a_pass(call, answer)))
-    ci_service.annotate_error("\n".join(answer.reasons))
+    service.annotate_error("\n".join(answer.reasons))
     closing = Closing(
         done=done,
         to_reproduce=_to_reproduce(call, answer),
@@ -143,7 +149,7 @@ def status(call: Call) -> SessionResult:
 
 def write_reports(services: Services, answer: Status) -> None:
     files.write_text(services.workspace.wheelhouse / "junit.xml", reports.junit_xml(answer))
-    report_page.write(services, answer)
+    write_report_page(services, answer)
 
 
 def _after_a_pass(call: Call, answer: Status) -> str:
@@ -172,3 +178,42 @@ def _to_reproduce(call: Call, answer: Status) -> str:
                 return call.suggestions.to_build(check.cell)
             return call.suggestions.to_test(check.cell, check.column)
     return ""
+
+
+# WAS The session that finds the dependency versions which really work.
+
+
+def floors(call: Call) -> SessionResult:
+    ranges = search.find(call.services.verifier)
+    rows = [
+        [item.name, str(item.python), item.oldest or "none passed", item.breaks or "", str(item.runs)]
+        for item in ranges
+    ]
+    if rows:
+        terminal.table(("dependency", "Python", "oldest that passes", "first that breaks", "runs"), rows)
+    lines = search.requirement_lines(ranges)
+    terminal.say("Declare:" if lines else "There is nothing to declare.")
+    if not call.services.inputs.options.json:
+        for line in lines:
+            terminal.write(sys.stdout, f'  "{line}",')
+    data = {
+        "requirements": lines,
+        "ranges": [dataclasses.asdict(item) | {"python": str(item.python)} for item in ranges],
+    }
+    for item in ranges:
+        if not item.oldest:
+            reason = f"no release of {item.name} that was tried passes; see wheelhouse/logs"
+            return SessionResult(data, Verdict("failed", reason))
+    return SessionResult(data)
+
+
+# WAS Writing the HTML report, which both `status` and `compare` feed.
+
+
+def write_report_page(services: Services, status: Status) -> None:
+    inputs, checkout, wheelhouse = services.inputs, services.checkout, services.workspace.wheelhouse
+    sections = [changes.section(comparison) for comparison in changes.load(wheelhouse, status)]
+    name = inputs.release_name(inputs.project.name)
+    page = reports.html_page(status, name, checkout.tree().identity, checkout.revision(), sections)
+    files.write_text(wheelhouse / "report.html", page)
+    terminal.say(f"Report: {terminal.short(wheelhouse / 'report.html')}")

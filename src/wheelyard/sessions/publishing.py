@@ -1,25 +1,60 @@
-"""The session that uploads a release, and then tests what the index has."""
+"""TODO."""
 
 from __future__ import annotations
 
 import dataclasses
+import glob
 from collections.abc import Sequence
 
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.compare import display
-from wheelyard.compare.changes import Comparison
-from wheelyard.compare.comparer import Comparer
-from wheelyard.gate import reports
-from wheelyard.plan.cells import Backend
-from wheelyard.plan.selection import select
+from wheelyard.ci import service
+from wheelyard.project.cells import Backend
+from wheelyard.project.options import select
 from wheelyard.records.record import Artifact
-from wheelyard.release import contents, safety
-from wheelyard.release.aftercheck import Aftercheck
-from wheelyard.release.publish import Publisher
+from wheelyard.release import contents, reports
+from wheelyard.release.compare import Comparer, changes
+from wheelyard.release.compare.changes import Comparison
+from wheelyard.release.publish import Aftercheck, Publisher
 from wheelyard.release.repository import Repository
-from wheelyard.sessions.results import Call, SessionResult
+from wheelyard.sessions import checking
+from wheelyard.sessions.results import Call, SessionResult, Verdict, report_error
 from wheelyard.sessions.services import Services
+
+# WAS The session that sets this build beside the last release.
+
+
+def compare(call: Call) -> SessionResult:
+    services, inputs = call.services, call.services.inputs
+    if inputs.selection.unaffected and not inputs.selection.cells:
+        return SessionResult({"comparisons": []}, Verdict("skipped", "not affected"))
+    repository = Repository.named(inputs.options.repository, inputs.project)
+    status = services.gate.evaluate()
+    if not status.wheels:
+        raise WheelyardError(
+            "no selected wheel is built from this source, so there is nothing to compare",
+            "Build at least one, as with `nox -s wheels-linux`.",
+        )
+    wheelhouse = services.workspace.wheelhouse
+    comparisons = Comparer(inputs=inputs, wheelhouse=wheelhouse, repository=repository).compare(status.wheels)
+    for comparison in comparisons:
+        changes.show(comparison)
+        service.summarise(reports.section_markdown(changes.section(comparison)))
+    changes.save(wheelhouse, status, comparisons)
+    checking.write_report_page(services, status)
+    data = {"comparisons": [comparison.as_json() for comparison in comparisons]}
+    blocking = [change for comparison in comparisons for change in comparison.blocking]
+    if not blocking:
+        return SessionResult(data)
+    entries = list(dict.fromkeys(f'"{change.kind}:{glob.escape(change.subject)}"' for change in blocking))
+    report_error(
+        "`compare.block` forbids the changes that are marked as errors\n"
+        f"  Undo them. If you intend them, add these to `compare.accept`: {terminal.join_truncated(entries)}."
+    )
+    return SessionResult(data, Verdict("failed"))
+
+
+# WAS The session that uploads a release, and then tests what the index has.
 
 
 def publish(call: Call) -> SessionResult:
@@ -31,7 +66,7 @@ def publish(call: Call) -> SessionResult:
         services = _for_every_backend(services)
     repository = Repository.named(options.repository, services.inputs.project)
     if not options.check:
-        safety.require_commit(services.inputs, services.checkout.tree(), contents.REFUSAL)
+        contents.require_commit(services.inputs, services.checkout.tree(), contents.REFUSAL)
     release = contents.assemble(services.inputs, services.gate, services.checkout.tree())
     publisher = Publisher(services.inputs, services.workspace, release, repository)
     uploaded: list[Artifact] = []
@@ -39,7 +74,7 @@ def publish(call: Call) -> SessionResult:
     should_test = options.check
     if not options.check:
         paths = [services.workspace.wheelhouse / artifact.name for artifact in release.files]
-        safety.require_no_secret(services.inputs, paths, contents.REFUSAL)
+        contents.require_no_secret(services.inputs, paths, contents.REFUSAL)
         missing = publisher.files_to_upload()
         _show_files(publisher, missing)
         if missing:
@@ -108,7 +143,7 @@ def _compare(services: Services, publisher: Publisher) -> list[Comparison]:
         terminal.warn(f"this release is not compared with the last: {error.message}")
         return []
     for comparison in comparisons:
-        display.show(comparison)
+        changes.show(comparison)
     if blocking := [change for comparison in comparisons for change in comparison.blocking]:
         raise contents.RefusalError(
             "users would lose what `compare.block` forbids",

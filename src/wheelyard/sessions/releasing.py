@@ -6,9 +6,9 @@ from typing import Any
 
 from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.ci.providers import registry as ci_service
+from wheelyard.ci import service
+from wheelyard.release import contents
 from wheelyard.release import manifest as manifests
-from wheelyard.release import safety
 from wheelyard.release import store as shared_store
 from wheelyard.sessions import checking
 from wheelyard.sessions.results import Call, SessionResult
@@ -24,7 +24,7 @@ def _write_manifest(services: Services) -> dict[str, Any]:
 def manifest(call: Call) -> SessionResult:
     written = _write_manifest(call.services)
     for name, value in written["variables"].items():
-        ci_service.set_output(name, value)
+        service.set_output(name, value)
     terminal.say(f"Wrote {terminal.short(call.services.workspace.wheelhouse / manifests.FILE)}.")
     return SessionResult({"manifest": written})
 
@@ -37,14 +37,14 @@ def store(call: Call) -> SessionResult:
         raise WheelyardError(
             "`store` files a build under its commit, and there is none", "Commit the project to git."
         )
-    safety.require_commit(services.inputs, services.checkout.tree(), _REFUSAL)
+    contents.require_commit(services.inputs, services.checkout.tree(), _REFUSAL)
     status = services.gate.evaluate()
     for check in status.checks:
         if check.state == "incremental":
             raise WheelyardError(f"{_REFUSAL}: {check.row} was built with --incremental", check.remedy)
     wheelhouse, written = services.workspace.wheelhouse, _write_manifest(services)
     paths = [wheelhouse / artifact["name"] for artifact in written["artifacts"]]
-    safety.require_no_secret(services.inputs, paths, _REFUSAL)
+    contents.require_no_secret(services.inputs, paths, _REFUSAL)
     checking.write_reports(services, status)  # the last ones may be of another source
     stored = shared_store.add(root, wheelhouse, written, commit)
     terminal.say(

@@ -1,19 +1,22 @@
-"""What a session's function is given, what it gives back, and the ways of showing records that they share."""
+"""TODO."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from wheelyard.base import terminal
-from wheelyard.ci import affected
-from wheelyard.ci.providers import registry as ci_service
+from wheelyard.base.errors import ConfigError
+from wheelyard.ci import affected, service
+from wheelyard.project.cells import Cell, Scenario
 from wheelyard.records.record import Outcome, Record
-from wheelyard.run.steps import Steps
-from wheelyard.sessions.closing import Closing
+from wheelyard.records.steps import Steps
+from wheelyard.sessions.closing import Closing, Suggestions
 from wheelyard.sessions.services import Services
-from wheelyard.sessions.suggestions import Suggestions
+
+# WAS What a session's function is given, what it gives back, and the ways of showing records that they share.
+
 
 _MOST_NAMES_LISTED = 3
 
@@ -95,7 +98,7 @@ def explain(services: Services, records: Iterable[tuple[str, Record]]) -> None:
     by_cause: dict[tuple[str, ...], list[tuple[str, Record]]] = {}
     for label, record in records:
         if record.log and services.steps.is_new(record):
-            ci_service.fold_log(label, wheelhouse / record.log)
+            service.fold_log(label, wheelhouse / record.log)
         if record.outcome == "failed":
             first_line = record.output.partition("\n")[0].replace(label, "")
             by_cause.setdefault((record.message, record.remedy, first_line), []).append((label, record))
@@ -126,4 +129,50 @@ def of_steps(
 
 def report_error(text: str) -> None:
     terminal.error(text)
-    ci_service.annotate_error(text)
+    service.annotate_error(text)
+
+
+# WAS `--shell`: a shell in the environment of one cell's build or tests.
+
+
+_NO_RESULT = Verdict("skipped", "a shell leaves no record")
+
+
+def require_session_for_shell(all_sessions: Collection[str]) -> None:
+    if not any(name == "verify" or name.startswith("wheels-") for name in all_sessions):
+        raise ConfigError("--shell is for a wheels session or for verify", "Add one of them to the command.")
+
+
+def shell_is_for_build(call: Call) -> bool:
+    """In a command that also runs `verify`, the wheel is built as usual, and the shell is that of its tests."""
+    return call.services.inputs.options.shell and "verify" not in call.all_sessions
+
+
+def open_build_shell(call: Call, cells: Sequence[Cell]) -> SessionResult:
+    call.services.pipeline.open_shell(_only(cells))
+    return SessionResult(verdict=_NO_RESULT)
+
+
+def open_test_shell(call: Call, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> SessionResult:
+    """Of several scenarios it takes `latest`, or else the first."""
+    cell = _only(cells)
+    applying = [scenario for scenario in scenarios if scenario.applies_to(cell)]
+    if not applying:
+        raise ConfigError(
+            f"--shell: no selected scenario applies to {cell.id}", "`nox -l` lists the scenarios."
+        )
+    call.services.verifier.open_shell(cell, min(applying, key=lambda scenario: scenario.name != "latest"))
+    return SessionResult(verdict=_NO_RESULT)
+
+
+def _only(cells: Sequence[Cell]) -> Cell:
+    if not cells:
+        raise ConfigError(
+            "--shell needs one cell, and the options select none", "`nox -s plan` lists the cells."
+        )
+    if len(cells) > 1:
+        raise ConfigError(
+            f"--shell needs one cell, and the options select {terminal.join_truncated([cell.id for cell in cells], 2)}",
+            f"Choose one, as with --backend {cells[0].backend.id} --python {cells[0].python}.",
+        )
+    return cells[0]

@@ -9,39 +9,33 @@ from pathlib import Path
 from wheelyard.audit.wheel import audit
 from wheelyard.base import files, process
 from wheelyard.base.errors import EXPECTED, WheelyardError, explain
-from wheelyard.building.assembly import JobAssembler
-from wheelyard.building.batch import WheelBatch
-from wheelyard.building.builders.before_all import BeforeAll
-from wheelyard.building.builders.images import Images
-from wheelyard.building.builders.parts import BuilderParts
-from wheelyard.building.builders.routes import Routes
-from wheelyard.building.cache_keys import CacheKeys
-from wheelyard.building.cibuildwheel_settings import CibuildwheelReader
-from wheelyard.building.compiler_cache import CompilerCache
-from wheelyard.building.compiling import WheelCompiler
-from wheelyard.building.diagnosis import Diagnosis
-from wheelyard.building.finishing import WheelFinisher
-from wheelyard.building.pipeline import WheelPipeline
-from wheelyard.building.recipe import Recipes
-from wheelyard.building.requirements import BuildRequirements
-from wheelyard.building.sdist_builder import SdistBuilder
-from wheelyard.building.sources import BuildSources
-from wheelyard.dependencies.downloads import Downloads
-from wheelyard.dependencies.prefixes import Dependencies
-from wheelyard.gate.status import Gate
-from wheelyard.native.preset_build import PresetBuilder
-from wheelyard.plan.cells import Cell
-from wheelyard.records.kinds import SdistRecord, WheelRecord
+from wheelyard.native.preset import PresetBuilder
+from wheelyard.project.cells import Cell
+from wheelyard.records.record import SdistRecord, WheelRecord
+from wheelyard.records.run import Checkout, Run
+from wheelyard.records.step_keys import GateKeys
+from wheelyard.records.steps import Steps
 from wheelyard.records.workspace import Workspace
-from wheelyard.run.checkout import Checkout
-from wheelyard.run.gate_keys import GateKeys
-from wheelyard.run.inputs import RunInputs
-from wheelyard.run.steps import Steps
+from wheelyard.release.gate import Gate
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.toolchains.dependencies import Dependencies
+from wheelyard.toolchains.dependencies.downloads import Downloads
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.verify.executors.images import TestImages
-from wheelyard.verify.executors.registry import Executors
+from wheelyard.verify.executors import Executors
+from wheelyard.verify.executors.container import TestImages
 from wheelyard.verify.scenarios import Verifier
-from wheelyard.verify.trial import Trials
+from wheelyard.verify.test_run import Trials
+from wheelyard.wheels.batch import WheelBatch
+from wheelyard.wheels.compiler_cache import CompilerCache
+from wheelyard.wheels.diagnosis import Diagnosis
+from wheelyard.wheels.pipeline import CacheKeys, WheelCompiler, WheelFinisher, WheelPipeline
+from wheelyard.wheels.requirements import BuildRequirements
+from wheelyard.wheels.routes import Routes
+from wheelyard.wheels.routes.before_all import BeforeAll
+from wheelyard.wheels.routes.images import Images
+from wheelyard.wheels.routes.running import BuilderParts, JobAssembler
+from wheelyard.wheels.sdist import BuildSources, SdistBuilder
+from wheelyard.wheels.settings import Recipes
 
 
 class Services:
@@ -50,7 +44,7 @@ class Services:
     With `released_sdist`, wheels are built from that archive and are not signed, as a user's own build would be.
     """
 
-    def __init__(self, inputs: RunInputs, released_sdist: Path | None = None) -> None:
+    def __init__(self, inputs: Run, released_sdist: Path | None = None) -> None:
         plan, options = inputs.plan, inputs.options
         self.inputs = inputs
         wheelhouse = Path(options.wheelhouse).resolve() if options.wheelhouse else None

@@ -5,11 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from wheelyard.agent import cmake
-from wheelyard.jobs.builder import JobRequest
-from wheelyard.jobs.contribution import Contribution, Layer
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import pythons
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.jobs import Build, Contribution, Layer
+from wheelyard.toolchains.pinned import interpreters
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 
@@ -38,11 +37,11 @@ class CrossPython(Toolchain):
     def prefetch(self, python: Python) -> None:
         install(self._toolbox, python, self._platform)
 
-    def contribution(self, job: JobRequest) -> Contribution:
+    def contribution(self, job: Build) -> Contribution:
         if not job.python:
             return Contribution(layer=Layer.TOOLCHAIN)
         is_windows = self._platform.system == "windows"
-        headers = str(pythons.headers(install(self._toolbox, job.python, self._platform)))
+        headers = str(interpreters.headers(install(self._toolbox, job.python, self._platform)))
         soabi, sysconfig_platform = self._names(job.python)
         suffix = f".{soabi}.{'pyd' if is_windows else 'so'}"
         sysconfig = {"EXT_SUFFIX": suffix, "SOABI": soabi, "INCLUDEPY": headers, "CONFINCLUDEPY": headers}

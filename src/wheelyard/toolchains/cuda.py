@@ -12,14 +12,12 @@ from wheelyard.agent import gpu
 from wheelyard.agent.job import JobError
 from wheelyard.base import cache, host, terminal
 from wheelyard.base.errors import Unavailable, WheelyardError
-from wheelyard.config.builds import BackendSettings
-from wheelyard.config.project import Project
-from wheelyard.jobs.builder import JobRequest
-from wheelyard.jobs.component import Component
-from wheelyard.jobs.contribution import Contribution, Layer
-from wheelyard.plan.cells import Backend
+from wheelyard.project.cells import Backend
+from wheelyard.project.config import BackendSettings
+from wheelyard.project.pyproject import Project
 from wheelyard.records.keys import Key
-from wheelyard.toolchains.components import ABOUT
+from wheelyard.toolchains.components import ABOUT, Component
+from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda, nvidia
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 
@@ -54,7 +52,7 @@ class ImageCuda(Toolchain):
 
     settings: BackendSettings
 
-    def contribution(self, job: JobRequest) -> Contribution:
+    def contribution(self, job: Build) -> Contribution:
         return Contribution(
             layer=Layer.TOOLCHAIN,
             cuda=self.settings.cuda or "",
@@ -123,7 +121,7 @@ class LocalCuda(Toolchain):
 
         return self.client.install(self.toolkit, name_the_license, ABOUT)
 
-    def contribution(self, job: JobRequest) -> Contribution:
+    def contribution(self, job: Build) -> Contribution:
         cuda_root = str(self._root())
         tensorrt_root = str(self.tensorrt_root or "")
         return Contribution(

@@ -1,27 +1,160 @@
-"""The local route's Linux toolchain: conda-forge's GCC and sysroot, made to build as manylinux does."""
+"""TODO."""
 
 from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelyard.agent import cmake
 from wheelyard.base import cache, files, host, process, shell
-from wheelyard.jobs.builder import JobRequest
-from wheelyard.jobs.component import Component
-from wheelyard.jobs.contribution import Contribution, Layer
+from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import LOCAL_GLIBCS, SystemVersion
 from wheelyard.records.keys import Key
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.table import LOCAL_GLIBCS
-from wheelyard.toolchains import components, cuda, cxx_runtime, prefix_maps
-from wheelyard.toolchains.pinned import conda, emulation
+from wheelyard.toolchains import components, cuda, toolchain
+from wheelyard.toolchains.components import Component
+from wheelyard.toolchains.jobs import Build, Contribution, Layer
+from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
+
+# WAS Linking C++ as manylinux does: with the user's own libstdc++, and only what is too new for that linked in.
+# WAS A link that needs any other new symbol gets the whole static libstdc++ instead. That is larger, but parts which hold
+# WAS state, such as locales, must not be mixed with another version's.
+
+
+NONSHARED = "libstdc++_nonshared.a"
+# The newest symbols that auditwheel admits. manylinux2014's libstdc++ has no C++11 strings, so there it is always static.
+NEWEST_SYMBOLS: dict[SystemVersion, dict[str, str]] = {
+    (2, 28): {"GLIBCXX": "3.4.24", "CXXABI": "1.3.11"},
+    (2, 34): {"GLIBCXX": "3.4.29", "CXXABI": "1.3.13"},
+}
+# The members of libstdc++.a that hold no state, and so work beside any version of the rest.
+_STATELESS = re.compile(
+    r"(lt\d+-)?(assert_fail|condition_variable|cow-stdexcept|eh_ptr|floating_to_chars|functexcept|futex|shared_ptr"
+    r"|(w?string|[ios]stream)-inst)\.o"
+)
+# Two functions that almost any program calls, and whose own members reach into the library's state.
+_REPLACEMENTS = {
+    # From GCC 13 on, <iostream> leaves it to the library to set up std::cout, which an older library does not do.
+    "streams": """
+        #include <ios>
+        static std::ios_base::Init streams __attribute__((init_priority(101)));
+        namespace std { void ios_base_library_init() {} }
+    """,
+    # From GCC 14 on, it is called when an exception meets `noexcept`.
+    "terminate": """
+        #include <cxxabi.h>
+        #include <exception>
+        extern "C" void __cxa_call_terminate(void *thrown) noexcept {
+            if (thrown) abi::__cxa_begin_catch(thrown);
+            std::terminate();
+        }
+    """,
+}
+_LINKER = shell.script(
+    'prefix="${0%/*}/../../../.."',
+    'case " $* " in *" -lstdc++ "*)',
+    '    if said=$("$prefix/bin/TRIPLE-ld" -L"$prefix/lib/nonshared" "$@" 2>&1 >&3); then',
+    """        [ -z "$said" ] || printf '%s\\n' "$said" >&2""",
+    "        exit 0",
+    "    fi 3>&1",
+    "esac",
+    'exec "$prefix/bin/TRIPLE-ld" "$@"',
+)
+
+
+@dataclass(frozen=True)
+class _Workshop:
+    """A toolchain's programs, run in a scratch folder."""
+
+    stem: Path
+    folder: Path
+
+    def run(self, program: str, *arguments: str | Path) -> list[str]:
+        command: process.Argv = [f"{self.stem}-{program}", *arguments]
+        return process.run(command, cwd=self.folder, capture=True).text.splitlines()
+
+    def defined_in(self, *arguments: str | Path) -> set[str]:
+        lines = self.run("nm", "--defined-only", "--extern-only", "--format=posix", *arguments)
+        return {line.split()[0] for line in lines if line and not line.endswith(":")}
+
+
+def prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
+    """Edit an installed GCC, whose linker so far finds only the static libstdc++."""
+    static = next(prefix.rglob("libstdc++.a"), None)
+    if not static or platform.version not in NEWEST_SYMBOLS:
+        return
+    triple = platform.target.gcc_triple
+    shared = min(prefix.rglob("libstdc++.so.6"), key=lambda path: path.parent != static.parent)
+    folder = files.empty_folder(prefix / "lib/nonshared")
+    with process.scratch() as scratch:
+        workshop = _Workshop(prefix / "bin" / triple, scratch)
+        exported = workshop.defined_in("--dynamic", "--with-symbol-versions", shared)
+        admitted = _admitted(exported, NEWEST_SYMBOLS[platform.version])
+        too_new = {symbol.partition("@")[0] for symbol in exported} - admitted
+        members = [*_replacements(workshop), *_new_parts(workshop, static, too_new)]
+        refused = (workshop.defined_in(static) | too_new) - admitted - workshop.defined_in(*members)
+        members.append(_refusal(workshop, refused))
+        workshop.run("ar", "rcsD", folder / NONSHARED, *members)
+    (folder / "libstdc++.so.6").symlink_to(Path("../..", shared.relative_to(prefix)))
+    files.write_text(folder / "libstdc++.so", f"INPUT({NONSHARED} libstdc++.so.6)\n")
+    (programs,) = prefix.glob(f"libexec/gcc/{triple}/*")
+    files.remove(programs / "ld")
+    files.write_text(programs / "ld", _LINKER.replace("TRIPLE", triple), executable=True)
+
+
+def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:
+    """Among names such as `NAME@@GLIBCXX_3.4.21`."""
+
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in version.split(".")]
+
+    matches = (re.fullmatch(r"(.+)@@(GLIBCXX|CXXABI)_([\d.]+)", symbol) for symbol in exported)
+    return {match[1] for match in matches if match and numbers(match[3]) <= numbers(newest[match[2]])}
+
+
+def _replacements(workshop: _Workshop) -> list[str]:
+    for name, text in _REPLACEMENTS.items():
+        files.write_text(workshop.folder / f"{name}.cpp", text)
+        workshop.run("gcc", "-c", "-O2", "-fPIC", f"{name}.cpp")
+    return [f"{name}.o" for name in _REPLACEMENTS]
+
+
+def _new_parts(workshop: _Workshop, static: Path, too_new: set[str]) -> list[str]:
+    """Each stateless member, cut down to its new symbols. For the others, the shared library is used."""
+    members = list(filter(_STATELESS.fullmatch, workshop.run("ar", "t", static)))
+    workshop.run("ar", "x", static, *members)
+    parts = []
+    for member in members:
+        wanted = sorted(workshop.defined_in(member) & too_new)
+        if not wanted:
+            continue
+        part = f"new-{member}"
+        roots = [f"--undefined={name}" for name in wanted]
+        workshop.run("ld", "-r", "--gc-sections", "--force-group-allocation", *roots, member, "-o", part)
+        kept = [f"--{option}-symbol={name}" for name in wanted for option in ("keep-global", "weaken")]
+        workshop.run("objcopy", "--strip-unneeded", *kept, part)
+        parts.append(part)
+    return parts
+
+
+def _refusal(workshop: _Workshop, names: Iterable[str]) -> str:
+    """A member that defines these names, and makes any link that takes it fail."""
+    definitions = [f'.weak "{name}"\n"{name}":' for name in sorted(names)]
+    lines = [".data", *definitions, ".hidden needs_static_libstdcxx", ".quad needs_static_libstdcxx", ""]
+    files.write_text(workshop.folder / "refusal.s", "\n".join(lines))
+    workshop.run("as", "refusal.s", "-o", "refusal.o")
+    return "refusal.o"
+
+
+# WAS The local route's Linux toolchain: conda-forge's GCC and sysroot, made to build as manylinux does.
+
 
 # The static libstdc++ must not be exported, or two wheels' copies would mix. libgcc stays shared:
 # with a static one, an exception that crosses from one library to another aborts.
-_SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{cxx_runtime.NONSHARED}\n\n"
+_SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{NONSHARED}\n\n"
 _RUNTIME = re.compile(
     r"crt\w+\.o|lib(atomic|gcc|gcc_eh|gfortran|gomp|quadmath|stdc\+\+\w*|supc\+\+)\.a"
     r"|lib(atomic|gfortran|gomp|quadmath)\.so\.\d+"
@@ -59,7 +192,7 @@ def version(request: ToolchainRequest) -> str:
 
 def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -> Path:
     """A prefix with GCC in it, made to build as manylinux does."""
-    revision = [files.sha256(Path(module)) for module in (__file__, cxx_runtime.__file__)]
+    revision = files.sha256(Path(__file__))
     return client.install(packages, lambda prefix: as_manylinux(prefix, platform), revision)
 
 
@@ -78,7 +211,7 @@ def as_manylinux(prefix: Path, platform: Platform) -> None:
     strip = prefix / f"bin/{platform.target.gcc_triple}-strip"
     process.run([strip, "-D", "--strip-debug", *(path for path in runtimes if ".so" not in path.name)])
     process.run([strip, "--strip-unneeded", *(path for path in runtimes if ".so" in path.name)])
-    cxx_runtime.prefer_shared(prefix, platform)
+    prefer_shared_libstdcxx(prefix, platform)
     link_runtimes(prefix, platform, prefix / "lib/runtimes")
 
 
@@ -150,7 +283,7 @@ class Gcc(Toolchain):
         cxx = replace(packages[f"libstdcxx-devel_{subdir}"], marks=[b"__cxxabiv1", b"GLIBCXX_"])
         return [start_up_code, cxx, *packages.values()]
 
-    def contribution(self, job: JobRequest) -> Contribution:
+    def contribution(self, job: Build) -> Contribution:
         wrappers = self._wrappers()
         lines: list[str] = []
         if job.prefixes:  # a prebuilt C++ library needs the shared libstdc++ when a program is linked
@@ -158,7 +291,9 @@ class Gcc(Toolchain):
         emulator = ""
         if not self._platform.is_host:
             emulator = str(
-                emulation.for_builds(self._client, self._platform, self.sysroot(), self.library_folders())
+                conda.emulator_for_builds(
+                    self._client, self._platform, self.sysroot(), self.library_folders()
+                )
             )
             lines += [
                 "set(CMAKE_SYSTEM_NAME Linux)",
@@ -169,7 +304,7 @@ class Gcc(Toolchain):
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=[str(wrappers)],
-            default_variables=compilers | prefix_maps.variables(job.tree),
+            default_variables=compilers | toolchain.prefix_map_variables(job.tree),
             find_roots=[str(self.sysroot())],
             toolchain_lines=lines,
             emulator=emulator,
@@ -186,7 +321,10 @@ class Gcc(Toolchain):
         """A folder with the programs under their usual names."""
         # They name the real program by a relative path, so their hash is the same in every cache.
         stem = f"${{0%/*}}/../{self.install().name}/bin/{self._triple}"
-        scripts = {name: shell.script(f'exec "{stem}-{name}" {prefix_maps.FLAGS} "$@"') for name in COMPILERS}
+        scripts = {
+            name: shell.script(f'exec "{stem}-{name}" {toolchain.PREFIX_MAP_FLAGS} "$@"')
+            for name in COMPILERS
+        }
         scripts |= {name: shell.script(f'exec "{stem}-{name}" "$@"') for name in PROGRAMS}
         # Toolchain files call cross compilers by Debian's names.
         scripts |= {f"{self._platform.arch}-linux-gnu-{name}": text for name, text in scripts.items()}

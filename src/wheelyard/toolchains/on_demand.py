@@ -1,24 +1,29 @@
-"""Compilers that are installed when a build first calls one, so that no other project pays for them.
-
-No reading of a project tells whether it needs one: many carry Fortran or Rust that their wheels leave out. So each
-program is a stub on the job's PATH. It asks for its compiler through a file, and waits while wheelyard installs that.
-"""
+"""TODO."""
 
 from __future__ import annotations
 
 import contextlib
 import contextvars
+import dataclasses
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from wheelyard.base import cache, files, shell
-from wheelyard.jobs.component import Component
-from wheelyard.jobs.contribution import Contribution, Layer
-from wheelyard.jobs.worktree import WorkTree
 from wheelyard.records.keys import Key
-from wheelyard.toolchains.toolchain import NotLocalError
+from wheelyard.toolchains import components, gcc, toolchain
+from wheelyard.toolchains.components import Component
+from wheelyard.toolchains.jobs import Contribution, Layer
+from wheelyard.toolchains.pinned import conda
+from wheelyard.toolchains.toolchain import NotLocalError, ToolchainRequest
+from wheelyard.toolchains.worktree import WorkTree
+
+# WAS Compilers that are installed when a build first calls one, so that no other project pays for them.
+# WAS No reading of a project tells whether it needs one: many carry Fortran or Rust that their wheels leave out. So each
+# WAS program is a stub on the job's PATH. It asks for its compiler through a file, and waits while wheelyard installs that.
+
 
 _POLL_SECONDS = 0.05
 
@@ -146,3 +151,129 @@ def _stub(compiler: str, program: str) -> str:
         "done",
         f'exec "$home/{program}" "$@"',
     )
+
+
+# WAS The local route's Fortran compiler: conda-forge's gfortran, with the same sysroot as its GCC.
+
+
+_SOURCE_FILE = re.compile(r".*\.(f|for|f77|f90|f95|f03|f08)", re.IGNORECASE)
+
+
+class Fortran(Compiler):
+    name = "fortran"
+
+    def __init__(self, request: ToolchainRequest) -> None:
+        self._request = request
+        self._client = request.toolbox.conda
+        self._platform = request.platform
+        self.programs = ["gfortran", "f95", f"{self._platform.arch}-linux-gnu-gfortran"]
+
+    def install(self) -> Path:
+        if self._platform.system != "linux":
+            raise NotLocalError(
+                f"the local route has no Fortran compiler for {self._platform}", self._platform
+            )
+        prefix = self._prefix()
+        program = shell.words(prefix / f"bin/{self._platform.target.gcc_triple}-gfortran")
+        # Build systems hand one compiler's folders to another's link, where a second glibc would be in the way.
+        sysroot = gcc.Gcc(self._client, self._platform, gcc.version(self._request)).sysroot()
+        script = shell.script(
+            f'exec {program} {shell.words(f"--sysroot={sysroot}")} {toolchain.PREFIX_MAP_FLAGS} "$@"'
+        )
+
+        def fill(folder: Path) -> None:
+            for name in self.programs:
+                files.write_text(folder / name, script, executable=True)
+            gcc.link_runtimes(prefix, self._platform, folder / "lib")
+            (folder / "lib/libgfortran.so").symlink_to("libgfortran.so.5")  # for `gcc -lgfortran`
+
+        return cache.entry("fortran", [self.programs, script], fill)
+
+    def is_suggested_by(self, file_names: Collection[str]) -> bool:
+        return self._platform.system == "linux" and any(map(_SOURCE_FILE.fullmatch, file_names))
+
+    def key(self) -> Key:
+        return Key.of({"gfortran": self._request.toolbox.pins.get("gfortran")}, "pin")
+
+    def versions(self) -> dict[str, str]:
+        package = f"gfortran_impl_{self._platform.target.conda_subdir}"
+        return {"gfortran": self._client.version(self._packages(), package)}
+
+    def library_folders(self) -> list[Path]:
+        return gcc.runtime_folders(self._prefix(), self._platform)
+
+    def components(self) -> list[Component]:
+        return gcc.bundled_runtimes(self._prefix())
+
+    def _packages(self) -> conda.Packages:
+        version = self._request.toolbox.pins.get("gfortran")
+        return conda.fortran(
+            self._platform, version or conda.gfortran_beside(gcc.version(self._request), self._platform)
+        )
+
+    def _prefix(self) -> Path:
+        return gcc.install(self._client, self._packages(), self._platform)
+
+
+# WAS The local route's Rust: conda-forge's rustc and cargo, which link through our GCC.
+
+
+# As `prefix_maps.FLAGS`, with the folder that crates are unpacked in. The last one that matches wins.
+_PREFIX_MAPS = (
+    '"--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo"'
+    ' "--remap-path-prefix=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
+    ' "--remap-path-prefix=${WHEELYARD_TREE:-/.}=."'
+)
+
+
+class Rust(Compiler):
+    name = "rust"
+    programs = ("cargo", "rustc")
+
+    def __init__(self, request: ToolchainRequest) -> None:
+        self._client = request.toolbox.conda
+        self._platform = request.platform
+        self._version = request.toolbox.pins.get("rust", conda.RUST)
+
+    def install(self) -> Path:
+        if not self._platform.is_host:
+            raise NotLocalError(
+                f"the local route does not cross-compile Rust for {self._platform}", self._platform
+            )
+        folder = self._prefix() / "bin"
+        scripts = {
+            "cargo": shell.script(f'exec {shell.words(folder / "cargo")} "$@"'),
+            "rustc": shell.script(f'exec {shell.words(folder / "rustc")} -C linker=gcc {_PREFIX_MAPS} "$@"'),
+        }
+        return cache.scripts("rust-programs", scripts)
+
+    def is_suggested_by(self, file_names: Collection[str]) -> bool:
+        return self._platform.is_host and has_crate(file_names)
+
+    def key(self) -> Key:
+        """The user's own settings for cargo name their registry, and can add flags too."""
+        settings = [
+            files.sha256(path) for path in sorted(Path.home().glob(".cargo/config*")) if path.is_file()
+        ]
+        return Key.of({"rust": self._version}, "pin") | Key.of({"cargo-config": settings})
+
+    def versions(self) -> dict[str, str]:
+        return {"rust": self._client.version(conda.rust(self._version), "rust")}
+
+    def library_folders(self) -> list[Path]:
+        return []
+
+    def components(self) -> list[Component]:
+        packages = components.conda_packages(self._prefix())
+        return [
+            dataclasses.replace(package.component, marks=[b"/rustc/"])
+            for name, package in packages.items()
+            if name.startswith("rust-std-")
+        ]
+
+    def _prefix(self) -> Path:
+        return self._client.install(conda.rust(self._version))
+
+
+def has_crate(file_names: Collection[str]) -> bool:
+    return any(name.rpartition("/")[2] == "Cargo.toml" for name in file_names)

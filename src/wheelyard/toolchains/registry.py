@@ -5,23 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from wheelyard.jobs.builder import JobRequest
-from wheelyard.jobs.component import Component
-from wheelyard.jobs.contribution import Contribution
+from wheelyard.project.pythons import Python
 from wheelyard.records.keys import Key
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains import cross_python, cuda, gcc, msvc, xcode, zig
-from wheelyard.toolchains.fortran import Fortran
-from wheelyard.toolchains.on_demand import Compiler, OnDemand
-from wheelyard.toolchains.rust import Rust
+from wheelyard.toolchains import cross_python, cuda, desktop, gcc, zig
+from wheelyard.toolchains.components import Component
+from wheelyard.toolchains.jobs import Build, Contribution
+from wheelyard.toolchains.on_demand import Compiler, Fortran, OnDemand, Rust
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 
 # Each gives its toolchain if the request calls for it, and raises `Unavailable` if this host then lacks it.
 SELECTORS: list[Callable[[ToolchainRequest], Toolchain | None]] = [
     gcc.select,
     zig.select,
-    msvc.select,
-    xcode.select,
+    desktop.select_msvc,
+    desktop.select_xcode,
     cuda.select,
     cross_python.select,
 ]
@@ -36,7 +33,7 @@ class Toolchains:
         self._members = [toolchain for select in SELECTORS if (toolchain := select(request))]
         self.on_demand = OnDemand([make(request) for make in ON_DEMAND] if request.route == "local" else [])
 
-    def contributions(self, job: JobRequest) -> list[Contribution]:
+    def contributions(self, job: Build) -> list[Contribution]:
         return [member.contribution(job) for member in self._members]
 
     def versions(self) -> dict[str, str]:

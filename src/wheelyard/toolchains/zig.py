@@ -8,12 +8,11 @@ from typing import Any
 
 from wheelyard.agent import cmake
 from wheelyard.base import cache, files, process, shell
-from wheelyard.jobs.builder import JobRequest
-from wheelyard.jobs.component import Component
-from wheelyard.jobs.contribution import Contribution, Layer
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains import cross_python, prefix_maps
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains import cross_python, toolchain
+from wheelyard.toolchains.components import Component
+from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
@@ -98,14 +97,14 @@ class Zig(Toolchain):
             found.append(part("mingw-w64", "ZPL-2.1", "lib/libc/mingw/COPYING", linked=True))
         return found
 
-    def contribution(self, job: JobRequest) -> Contribution:
+    def contribution(self, job: Build) -> Contribution:
         wrappers = self._wrappers()
         path = [str(wrappers)]
         defaults = {
             "CC": "clang",
             "CXX": "clang++",
             "WHEELYARD_STRIP": job.task.strip,
-            **prefix_maps.variables(job.tree),
+            **toolchain.prefix_map_variables(job.tree),
         }
         # The global cache has zig's own libraries. The local one has the project's objects, by an unsound key.
         defaults["ZIG_GLOBAL_CACHE_DIR"] = str(cache.subfolder("zig"))
@@ -133,7 +132,7 @@ class Zig(Toolchain):
     def _wrappers(self) -> Path:
         zig = shell.words(self._program())
         target = self._target if self._for_macos else f"{self._target} -DMS_WIN64"
-        flags = f"-target {target} -g0 -fno-sanitize=undefined {prefix_maps.FLAGS}"
+        flags = f"-target {target} -g0 -fno-sanitize=undefined {toolchain.PREFIX_MAP_FLAGS}"
         scripts = {
             "clang": shell.script(_TRANSLATE_FLAGS, f'exec {zig} cc {flags} "$@"'),
             "clang++": shell.script(_TRANSLATE_FLAGS, f'exec {zig} c++ {flags} "$@"'),

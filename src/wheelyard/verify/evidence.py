@@ -16,7 +16,7 @@ from wheelyard.audit import contents
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify.wheel_requirements import WheelRequirements
+from wheelyard.verify.requirements import WheelRequirements
 
 # A plain `.so` in a package is as likely a library as a module, so only these suffixes count.
 _EXTENSION_MODULE = re.compile(

@@ -1,9 +1,12 @@
-"""`floors`: try each dependency's releases, to find the range that really passes."""
+"""TODO."""
 
 from __future__ import annotations
 
+import bisect
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -13,16 +16,17 @@ from packaging.version import InvalidVersion, Version
 from wheelyard.audit import contents, metadata
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import ConfigError, PackageIndexError, Unavailable, WheelyardError, require_known
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.verify import version_ranges
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
 from wheelyard.verify.executors.executor import Executor
+from wheelyard.verify.requirements import name_of
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS
 from wheelyard.verify.scenarios import Verifier
 from wheelyard.verify.subjects import WheelUnderTest
-from wheelyard.verify.trial import Trial
-from wheelyard.verify.version_ranges import WorkingRange
-from wheelyard.verify.wheel_requirements import name_of
+from wheelyard.verify.test_run import TestRun
+
+# WAS `floors`: try each dependency's releases, to find the range that really passes.
+
 
 _SAYS_NOTHING_OF_A_RELEASE = (PackageIndexError, Unavailable, ConfigError)
 
@@ -75,7 +79,7 @@ def _one_wheel_for_each_python(verifier: Verifier) -> list[tuple[WheelUnderTest,
 class _Search:
     """For one wheel on one Python. No set of versions is tested twice."""
 
-    def __init__(self, trial: Trial, platform: Platform) -> None:
+    def __init__(self, trial: TestRun, platform: Platform) -> None:
         self._trial = trial
         self._platform = platform
         self._dependencies = trial.dependencies()
@@ -102,7 +106,7 @@ class _Search:
             return self._passes([*others, f"{name}{extras}=={releases[number]}"], *options)
 
         runs_before = len(self._outcomes)
-        oldest, breaks = version_ranges.search(
+        oldest, breaks = bisect_releases(
             len(releases), passes, releases.index(admitted[0]) if admitted else 0
         )
         return WorkingRange(
@@ -163,3 +167,67 @@ class _Search:
         return platform_tag == "any" or (
             same_family and platform_tag.endswith((self._platform.machine, "universal2"))
         )
+
+
+# WAS Bisecting a dependency's releases, and turning what is found into requirements.
+
+
+@dataclass(frozen=True)
+class WorkingRange:
+    """The releases of one dependency with which the tests pass on one Python."""
+
+    name: str
+    python: Python
+    oldest: str | None
+    """None if no release that was tried passes."""
+    breaks: str | None
+    """The first later release that fails."""
+    runs: int
+
+
+def bisect_releases(count: int, passes: Callable[[int], bool], hint: int) -> tuple[int | None, int | None]:
+    """The first of `count` releases that passes, and the first after it that fails, if those that pass are one run."""
+    known_good = next(filter(passes, _candidates(count, hint)), None)
+    if known_good is None:
+        return None, None
+    oldest = bisect.bisect_left(range(count), True, hi=known_good, key=passes)
+    breaks = bisect.bisect_left(range(count), True, lo=known_good + 1, key=lambda number: not passes(number))
+    return oldest, breaks if breaks < count else None
+
+
+def _candidates(count: int, hint: int) -> Iterator[int]:
+    """Where to look for a release that passes: the newest, the hint, then halves, quarters and eighths."""
+    if not count:
+        return
+    yield count - 1
+    yield hint
+    for parts in (2, 4, 8):
+        for step in range(parts - 1, 0, -2):
+            yield count * step // parts
+
+
+def requirement_lines(ranges: Sequence[WorkingRange]) -> list[str]:
+    """What to declare, with one line for each run of Pythons that agree."""
+    lines: list[str] = []
+    for name in dict.fromkeys(item.name for item in ranges):
+        lines += _lines_for_one([item for item in ranges if item.name == name and item.oldest])
+    return lines
+
+
+def _lines_for_one(ranges: Sequence[WorkingRange]) -> Iterator[str]:
+    # A marker cannot tell a free-threaded Python from the usual one, which sorts first and so speaks for both.
+    by_version: dict[str, WorkingRange] = {}
+    for item in sorted(ranges, key=lambda item: item.python):
+        by_version.setdefault(item.python.version, item)
+    runs = itertools.groupby(by_version.values(), lambda item: (item.oldest, item.breaks))
+    starts = [next(run) for _, run in runs]
+    for start, following in itertools.zip_longest(starts, starts[1:]):
+        line = f"{start.name}>={start.oldest}"
+        if start.breaks:
+            line += f",<{start.breaks}"
+        markers = []
+        if start is not starts[0]:
+            markers.append(f"python_version >= '{start.python.version}'")
+        if following:
+            markers.append(f"python_version < '{following.python.version}'")
+        yield f"{line}; {' and '.join(markers)}" if markers else line

@@ -14,13 +14,12 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.base import files, process, secrets, shell
 from wheelyard.base.errors import CommandError, ConfigError, PackageIndexError
-from wheelyard.config.project import Project
-from wheelyard.plan.cells import Scenario
-from wheelyard.targets.pythons import Python
+from wheelyard.project.cells import Scenario
+from wheelyard.project.pyproject import Project
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
-from wheelyard.verify.requirement_files import RequirementsFile
-from wheelyard.verify.wheel_requirements import WheelRequirements, name_of
+from wheelyard.verify.requirements import RequirementsFile, WheelRequirements, name_of
 
 ONLY_WHEELS = "--only-binary=:all:"
 LOWEST = "--resolution=lowest-direct"

@@ -5,27 +5,25 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelyard.base import own_code, process, terminal
+from wheelyard.base import installation, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
-from wheelyard.building import requirements
-from wheelyard.plan.cells import LATEST_HOLDS_FOR, Cell, Scenario
+from wheelyard.project.cells import LATEST_HOLDS_FOR, Cell, Scenario
+from wheelyard.records import step_keys
 from wheelyard.records.keys import Key
-from wheelyard.records.kinds import VerifyRecord, WheelRecord
-from wheelyard.records.record import Artifact
+from wheelyard.records.record import Artifact, VerifyRecord, WheelRecord
+from wheelyard.records.run import Checkout, Run
+from wheelyard.records.step_keys import GateKeys, differences
+from wheelyard.records.steps import Draft, Steps
 from wheelyard.records.workspace import Workspace
-from wheelyard.run import variable_keys
-from wheelyard.run.checkout import Checkout
-from wheelyard.run.gate_keys import GateKeys, differences
-from wheelyard.run.inputs import RunInputs
-from wheelyard.run.steps import Draft, Steps
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import subjects, suite
+from wheelyard.verify.executors import Executors
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
-from wheelyard.verify.executors.registry import Executors
+from wheelyard.verify.requirements import name_of
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
-from wheelyard.verify.trial import Trial, Trials
-from wheelyard.verify.wheel_requirements import name_of
+from wheelyard.verify.test_run import TestRun, Trials
+from wheelyard.wheels import requirements
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class ScenarioResult:
 class Verifier:
     """Tests the wheels that the records name."""
 
-    inputs: RunInputs
+    inputs: Run
     workspace: Workspace
     checkout: Checkout
     gate_keys: GateKeys
@@ -161,7 +159,7 @@ class Verifier:
             return self.steps.try_out(VerifyRecord, name, work, label)
         return self.steps.run(VerifyRecord, name, work, label)
 
-    def _test(self, trial: Trial, draft: Draft[VerifyRecord]) -> VerifyRecord | None:
+    def _test(self, trial: TestRun, draft: Draft[VerifyRecord]) -> VerifyRecord | None:
         resolved = trial.resolve()
         pinned = uv.versions(resolved.under_test)
         direct = sorted(set(map(name_of, trial.dependencies())))
@@ -180,7 +178,7 @@ class Verifier:
         trial.run(resolved, draft)
         return None
 
-    def _cache_key(self, trial: Trial, resolved: Resolution) -> Key:
+    def _cache_key(self, trial: TestRun, resolved: Resolution) -> Key:
         """The wheel's hash is not in it, since that is in the record's name."""
         config, sources = self.inputs.config, trial.resolver.sources
         passed = suite.passed_names(config.verify)
@@ -188,11 +186,11 @@ class Verifier:
             self.checkout.content_key()
             | self.gate_keys.named_test_settings(trial.scenario)
             | Key.of({"suite": vars(trial.suite), "executor": trial.executor.name})
-            | Key({"wheelyard": own_code.digest()})
+            | Key({"wheelyard": installation.code_digest()})
             | requirements.key(resolved.under_test, "dependency", sources)
             | requirements.key(resolved.for_tests, "test-requirement", sources)
-            | variable_keys.cibuildwheel(for_tests=True)
-            | variable_keys.passed(passed, config)
+            | step_keys.of_cibuildwheel_variables(for_tests=True)
+            | step_keys.of_passed_variables(passed, config)
             | trial.executor.key()
         )
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from packaging.utils import parse_wheel_filename
 
-from wheelyard.plan.cells import Cell, Scenario
-from wheelyard.plan.matrix import Plan
-from wheelyard.records.kinds import ExecutorKind
-from wheelyard.records.record import Artifact
-from wheelyard.run.inputs import RunInputs
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import DEFAULT_PYTHONS, Python
+from wheelyard.project.cells import Cell, Scenario
+from wheelyard.project.matrix import Plan
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
+from wheelyard.records.record import Artifact, ExecutorKind
+from wheelyard.records.run import Run
 
 # A later one is tested once the project declares it, so that a new wheelyard blocks no release that had passed.
 _CLAIMED_BY_ABI3 = ("3.8", "3.9", *DEFAULT_PYTHONS)
@@ -38,7 +37,7 @@ class WheelUnderTest:
         return f"{self.wheel.sha256[:16]}-{scenario.name}-{self.cell.python.short_name}-{self.platform.arch}-{kind}"
 
 
-def of_cell(inputs: RunInputs, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
+def of_cell(inputs: Run, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
     pythons = [cell.python]
     is_abi3 = any(tag.abi == "abi3" for tag in parse_wheel_filename(wheel.name)[3])
     if is_abi3 and not inputs.selection.named_pythons:

@@ -1,17 +1,23 @@
-"""A project's tests: the command and what it needs, from `verify` or else from cibuildwheel's keys."""
+"""TODO."""
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import child_env, terminal
+from wheelyard.agent import shell as agent_shell
+from wheelyard.base import child_env, process, shell, terminal
 from wheelyard.base.errors import ConfigError, Unavailable
-from wheelyard.building.cibuildwheel_settings import CibuildwheelSettings, manages_system_packages
-from wheelyard.config.checks import VerifySettings
-from wheelyard.config.project import Project
-from wheelyard.plan.cells import Cell, Scenario
-from wheelyard.verify import requirement_files
+from wheelyard.project.cells import Cell, Scenario
+from wheelyard.project.config import VerifySettings
+from wheelyard.project.pyproject import Project
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, manages_system_packages
+from wheelyard.verify import requirements
+from wheelyard.verify.executors.executor import Shell
+
+# WAS A project's tests: the command and what it needs, from `verify` or else from cibuildwheel's keys.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +88,7 @@ def of_cell(
             "Set it: a wheel that nothing tested cannot pass.",
         )
     for group in groups:
-        requires += requirement_files.dependency_group(project, group)
+        requires += requirements.dependency_group(project, group)
     before, note = cibuildwheel.before_test, ""
     if manages_system_packages(before) and not may_change_system:
         note = f"verify does not run cibuildwheel's before-test on the host: {before}"
@@ -99,3 +105,44 @@ def of_cell(
         sources=[] if own_command else cibuildwheel.test_sources,
         note=note,
     )
+
+
+# WAS The test command, as each kind of shell must be given it.
+
+
+def command_with_arguments(kind: Shell, command: str, arguments: Sequence[str]) -> str:
+    """Each argument stays one word."""
+    for argument in arguments:
+        quoted = shell.expand("{argument}", {"argument": argument}, windows=kind == "cmd")
+        command = f"{command.rstrip()} {quoted}"
+    return command
+
+
+def strict_command(kind: Shell, command: str, assignments: str) -> tuple[process.Argv | str, dict[str, str]]:
+    """A command that fails if any line or pipe in it does, and the variables that its shell cannot set itself."""
+    if kind == "cmd":
+        return " && ".join(filter(str.strip, command.splitlines())), _variables(assignments)
+    command = _after_assignments(command, assignments)
+    if kind == "bash":
+        return ["bash", "-e", "-o", "pipefail", "-c", command], {}
+    return ["sh", "-ec", command], {}
+
+
+def interactive_command(kind: Shell, assignments: str) -> tuple[process.Argv, dict[str, str]]:
+    """The same for a shell that the user types into."""
+    if kind == "cmd":
+        return ["cmd", "/d"], _variables(assignments)
+    program = "bash --norc --noprofile" if kind == "bash" else "sh"
+    # A shell that is not interactive drops the prompt from its environment, so that is set last.
+    variables = shell.words(*(f"{name}={value}" for name, value in agent_shell.variables("verify").items()))
+    return [kind, "-c", _after_assignments(f"exec env {variables} {program}", assignments)], {}
+
+
+def _after_assignments(command: str, assignments: str) -> str:
+    one_line = " ".join(assignments.splitlines())
+    return f"set -a; {one_line}; set +a; {command}" if one_line else command
+
+
+def _variables(assignments: str) -> dict[str, str]:
+    pairs = (word.partition("=") for word in shlex.split(assignments))
+    return {name: value for name, _, value in pairs}

@@ -7,18 +7,21 @@ import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
-from wheelyard.base.memo import Memo
-from wheelyard.targets import table
-from wheelyard.targets.platforms import Platform, with_modern_name
-from wheelyard.targets.pythons import Python
+from wheelyard.base.memo import once
+from wheelyard.project import targets
+from wheelyard.project.platforms import Platform, with_modern_name
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import pypi
 
 # The lists of the pinned releases, so that a plan installs neither.
 LOCK = pypi.LOCKS / "identifiers.json"
 TOOLS = ("cibuildwheel", "cibuildwheel-3")
+ADAPTER = Path(__file__).with_name("cibuildwheel_adapter.py")
+"""The script through which wheelyard calls cibuildwheel's own code."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Catalogue:
 
     def __init__(self, pins: Mapping[str, str]) -> None:
         self._pins = pins
-        self._entries = Memo(self._read)
+        self._entries = once(self._read)
 
     def find(self, python: Python, platform: Platform) -> Entry | None:
         return self._entries().get((python, platform.target))
@@ -80,14 +83,14 @@ class Catalogue:
             f"cibuildwheel has no {short_name} image for {platform.arch}", "Give the backend an `image`."
         )
 
-    def _read(self) -> dict[tuple[Python, table.Target], Entry]:
+    def _read(self) -> dict[tuple[Python, targets.Target], Entry]:
         lists = json.loads(LOCK.read_text("utf-8"))
         if "cibuildwheel" in self._pins:
             lists["cibuildwheel"] = read_installed("cibuildwheel", self._pins)
-        entries: dict[tuple[Python, table.Target], Entry] = {}
+        entries: dict[tuple[Python, targets.Target], Entry] = {}
         for tool in TOOLS:
             for identifier, folder in lists[tool].items():
-                if target := table.of_identifier(identifier):
+                if target := targets.of_identifier(identifier):
                     entries.setdefault(
                         (Python.of_identifier(identifier), target), Entry(identifier, tool, folder)
                     )

@@ -1,7 +1,8 @@
-"""Compilers, Pythons and other programs from conda-forge, installed without root."""
+"""TODO."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
@@ -12,14 +13,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, certificates, child_env, files, host, process, terminal
+from wheelyard.base import cache, child_env, files, host, process, shell, terminal, web
 from wheelyard.base.errors import CommandError
-from wheelyard.base.memo import Memo
-from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.base.memo import once
+from wheelyard.project import targets
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
 from wheelyard.toolchains import components
-from wheelyard.toolchains.pinned import library_links, pypi
+from wheelyard.toolchains.pinned import pypi
+
+# WAS Compilers, Pythons and other programs from conda-forge, installed without root.
+
 
 LOCK = pypi.LOCKS / "conda.json"
 GCC = "14.3"
@@ -106,8 +111,8 @@ class Conda:
     def __init__(self, config: Config) -> None:
         self._pins = config.pins
         self._channel = os.environ.get("WHEELYARD_CONDA_MIRROR") or config.conda_mirror or "conda-forge"
-        self.has = Memo(self._has)
-        self.names = Memo(self._names)
+        self.has = once(self._has)
+        self.names = once(self._names)
 
     def solve(self, packages: Packages) -> list[str]:
         """Ask the channel afresh. The lines are those of `contents`."""
@@ -179,7 +184,7 @@ class Conda:
             self._run_helper(request, what="installing from conda-forge", capture=False)
             _keep_licenses(folder)
         if subdir.startswith("linux") and host.system() == "windows":
-            library_links.restore(folder / "lib")
+            restore_library_links(folder / "lib")
 
     def install(
         self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""
@@ -203,7 +208,7 @@ class Conda:
             [pypi.install("rattler", self._pins).python, "-I", Path(__file__).with_name("rattler_helper.py")],
             what=what,
             remedy="Check the network and the package names, or set `conda-mirror`.",
-            env=child_env.tool() | certificates.variables(),
+            env=child_env.tool() | web.certificate_variables(),
             stdin=json.dumps({"channel": self._channel, **request}).encode(),
             capture=capture,
         ).text
@@ -229,3 +234,57 @@ def name_and_version(line: str) -> tuple[str, str]:
     file_name = line.split()[0].partition("/")[2]
     name, version, _ = file_name.rsplit("-", 2)
     return name, version
+
+
+# WAS Linux packages that are unpacked on Windows, for a container, lose their symbolic links.
+
+
+def restore_library_links(folder: Path) -> None:
+    """Give each shared library its other names, as copies: the one for the loader, and the one for the linker."""
+    for library in sorted(folder.glob("*.so.*")):
+        soname = _soname(library)
+        if not soname:
+            continue
+        for name in (soname, f"{library.name.partition('.so')[0]}.so"):
+            if not (folder / name).exists():
+                files.copy(library, folder / name)
+
+
+def _soname(library: Path) -> str:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+
+    with contextlib.suppress(ELFError), library.open("rb") as file:
+        for segment in ELFFile(file).iter_segments():
+            if isinstance(segment, DynamicSegment):
+                return "".join(vars(tag)["soname"] for tag in segment.iter_tags("DT_SONAME"))
+    return ""
+
+
+# WAS Running other architectures' Linux programs with qemu, which needs neither root nor binfmt.
+
+
+def emulator_command(client: Conda, platform: Platform, sysroot: Path | None = None) -> str:
+    """The start of a shell command that runs a program of the platform, by default on qemu's own sysroot."""
+    prefix = client.install(emulator(platform))
+    sysroot = sysroot or prefix / platform.target.gcc_triple / "sysroot"
+    qemu = shell.words(prefix / "bin" / platform.target.emulator, "-L", sysroot)
+    return f'{qemu} -cpu "${{QEMU_CPU:-{platform.target.emulated_cpu}}}"'
+
+
+def emulator_for_builds(client: Conda, platform: Platform, sysroot: Path, libraries: Sequence[Path]) -> Path:
+    """For CMake and Meson. FindPython starts the host's Python through it too, so it looks before it emulates."""
+    architecture = targets.architecture_named(platform.arch)
+    assert architecture
+    # An ELF header has the machine at byte 18, in the file's own byte order.
+    low, high = (f"{byte:02x}" for byte in architecture.elf_machine.to_bytes(2, "little"))
+    folders = shell.words(":".join(map(str, libraries)))
+    script = shell.script(
+        'case $(od -An -tx1 -j18 -N2 -- "$1" 2>/dev/null) in',
+        f'    " {low} {high}"|" {high} {low}") ;;',
+        '    *) exec "$@" ;;',
+        "esac",
+        f'exec {emulator_command(client, platform, sysroot)} -E LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:-/.}}":{folders} "$@"',
+    )
+    return cache.scripts("emulator", {"run": script}) / "run"

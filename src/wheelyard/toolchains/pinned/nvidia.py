@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wheelyard.base import archives, cache, files, host, process, secrets, terminal, web
 from wheelyard.base.errors import WheelyardError
-from wheelyard.config.project import Project
+from wheelyard.project.pyproject import Project
 
 CUDA_LICENSE = "the CUDA Toolkit End User License Agreement (https://docs.nvidia.com/cuda/eula/)"
 _TENSORRT_LICENSE = (

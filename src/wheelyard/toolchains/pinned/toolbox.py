@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from wheelyard.base import host
-from wheelyard.config.model import Config
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import desktop_pythons, pypi, pythons
+from wheelyard.project.config import Config
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned import interpreters, pypi
 from wheelyard.toolchains.pinned.catalogue import Catalogue
 from wheelyard.toolchains.pinned.conda import Conda
 
@@ -34,15 +34,17 @@ class Toolbox:
 
     def python_prefix(self, python: Python, platform: Platform | None = None) -> Path:
         """A Python for this host, or for another platform."""
-        return pythons.install(self.conda, python, platform.target.conda_subdir if platform else "")
+        return interpreters.install(self.conda, python, platform.target.conda_subdir if platform else "")
 
     def conda_has(self, python: Python, platform: Platform) -> bool:
         subdir = platform.target.conda_subdir
-        return bool(subdir) and pythons.is_offered(self.conda, python, subdir)
+        return bool(subdir) and interpreters.is_offered(self.conda, python, subdir)
 
     def interpreter(self, python: Python, platform: Platform | None = None) -> Path:
         """A Python to run. On a Mac or on Windows, it is cibuildwheel's if conda-forge has none."""
         is_desktop = platform and platform.system == host.system() != "linux"
         if platform and is_desktop and not self.conda_has(python, platform):
-            return desktop_pythons.install(self.catalogue.require(python, platform), platform, self.pins)
-        return pythons.executable(self.python_prefix(python, platform))
+            return interpreters.install_by_cibuildwheel(
+                self.catalogue.require(python, platform), platform, self.pins
+            )
+        return interpreters.executable(self.python_prefix(python, platform))

@@ -1,4 +1,4 @@
-"""uv, which makes every Python environment."""
+"""TODO."""
 
 from __future__ import annotations
 
@@ -12,23 +12,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import (
-    cache,
-    certificates,
-    child_env,
-    files,
-    host,
-    pip_settings,
-    process,
-    secrets,
-)
+from wheelyard.base import cache, child_env, excerpt, files, host, pip_settings, process, secrets, web
 from wheelyard.base.errors import CommandError, OfflineError, PackageIndexError, WheelyardError
-from wheelyard.base.memo import Memo
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import index_faults, package_sources
-from wheelyard.toolchains.pinned.index_faults import ForbiddenError, RefusedError, UnreachableIndexError
+from wheelyard.base.memo import once
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.package_sources import PackageSources
+
+# WAS uv, which makes every Python environment.
+
 
 # The versions of glibc that uv has a platform for.
 _GLIBC_MINORS = (17, 28, *range(31, 41))
@@ -100,7 +93,7 @@ def variables() -> dict[str, str]:
         "UV_PYTHON_DOWNLOADS": "never",
         "SSL_CLIENT_CERT": os.environ.get("SSL_CLIENT_CERT") or pip_settings.get("client-cert"),
     }
-    found = defaults | child_env.uv_settings() | certificates.variables()
+    found = defaults | child_env.uv_settings() | web.certificate_variables()
     found |= {"UV_LINK_MODE": "copy", "UV_CONSTRAINT": " ".join(constraint_files())}
     return {name: value for name, value in found.items() if value}
 
@@ -185,7 +178,7 @@ def _on_this_host(
 
 def _lines_of(result: process.Result, what: str, remedy: str = "") -> list[str]:
     if result.code:
-        raise index_faults.in_output(result.output) or result.error(what, remedy)
+        raise index_error_in(result.output) or result.error(what, remedy)
     return result.text.splitlines()
 
 
@@ -219,7 +212,7 @@ def require_access(requirement: str, sources: PackageSources | None = None) -> N
             _require_access_to(index, package)
 
 
-@Memo
+@once
 def _require_access_to(index: str, package: str) -> None:
     fault = _fault_of(index, package)
     merely_lacks_it = isinstance(fault, ForbiddenError) and _has_readable_front_page(index)
@@ -284,3 +277,54 @@ def versions(pins: Iterable[str]) -> dict[str, str]:
         if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
             found[match[1]] = secrets.without_credentials(match[2])
     return found
+
+
+# WAS What uv's output says of the package index, when uv fails.
+
+
+_ADDRESS = r"(\w+://[^\s)`]+)"
+_REFUSAL = re.compile(rf"An index (?:URL )?\({_ADDRESS}\).*?(40[13] \w+)")
+_FAILED_REQUEST = re.compile(rf"(?:Failed to fetch:?|for url) [`(]?{_ADDRESS}")
+_STATUS = re.compile(r"HTTP status \w+ error \(([^)]+)\)")
+_CERTIFICATE = re.compile(r"invalid peer certificate|certificate verify failed")
+_NO_CONNECTION = re.compile(r"dns error|tcp connect error|\(Connect\)\s+\S+ operation timed out")
+
+_CHECK_LOGIN = "Check its user name and password."
+
+
+class UnreachableIndexError(PackageIndexError):
+    """No connection could be made at all."""
+
+
+class RefusedError(PackageIndexError):
+    """The credentials are wrong or missing."""
+
+
+class ForbiddenError(RefusedError):
+    """Some indexes also give this answer for a package that they lack."""
+
+
+def index_error_in(output: str) -> PackageIndexError | None:
+    """None if the fault is not an index's."""
+    shown = excerpt.tail(output.splitlines(), 6)
+
+    def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
+        return kind(f"the index at {secrets.without_credentials(address)} {problem}", remedy, excerpt=shown)
+
+    if refusal := _REFUSAL.search(output):
+        kind = ForbiddenError if refusal[2].startswith("403") else RefusedError
+        return fault(kind, refusal[1], f"answered {refusal[2]}", _CHECK_LOGIN)
+    request = _FAILED_REQUEST.search(output)
+    if not request or request[1].startswith("file:"):
+        return None
+    if _CERTIFICATE.search(output):
+        remedy = "Name your certificate authority's file in pip's `cert`, or in SSL_CERT_FILE."
+        return fault(PackageIndexError, request[1], "has a certificate that is not trusted", remedy)
+    if _NO_CONNECTION.search(output):
+        return fault(
+            UnreachableIndexError, request[1], "cannot be reached", "Check its address and the network."
+        )
+    if status := _STATUS.search(output):
+        remedy = _CHECK_LOGIN if status[1].startswith(("401", "403")) else "Run again when it works."
+        return fault(PackageIndexError, request[1], f"answered {status[1]}", remedy)
+    return fault(PackageIndexError, request[1], "gave no usable answer", "Run again when it works.")

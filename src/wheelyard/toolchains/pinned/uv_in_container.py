@@ -7,12 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, certificates, files, process
-from wheelyard.containers import container as containers
-from wheelyard.containers.container import Container
-from wheelyard.containers.engine import Engine
-from wheelyard.containers.image import Image
-from wheelyard.containers.mounts import Mounts
+from wheelyard.base import cache, files, process, web
+from wheelyard.toolchains import containers
+from wheelyard.toolchains.containers import Container, Mounts
+from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
@@ -55,7 +53,7 @@ class Installer:
         read_only = {folder: f"/wheelyard/packages/{number}" for number, folder in folders}
         if program := _static_program(self.image.engine):
             read_only[program.parent] = "/wheelyard/uv"
-        if bundle := certificates.bundle():
+        if bundle := web.certificate_bundle():
             read_only[bundle.parent] = "/wheelyard/certificates"
         return Mounts({_cache_folder(self.image): "/wheelyard/uv-cache"}, read_only)
 
@@ -67,8 +65,8 @@ class Installer:
 
     @property
     def certificate_variables(self) -> dict[str, str]:
-        bundle = certificates.bundle()
-        return certificates.variables(self.mounts.path(bundle)) if bundle else {}
+        bundle = web.certificate_bundle()
+        return web.certificate_variables(self.mounts.path(bundle)) if bundle else {}
 
     @property
     def variables(self) -> dict[str, str]:

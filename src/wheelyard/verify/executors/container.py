@@ -1,4 +1,4 @@
-"""Linux wheels in their own image, on any host that has Docker or Podman."""
+"""TODO."""
 
 from __future__ import annotations
 
@@ -10,19 +10,27 @@ from pathlib import Path
 
 from wheelyard.base import child_env, process, terminal
 from wheelyard.base.errors import CommandError
-from wheelyard.base.memo import Memo
-from wheelyard.building.builders import images
-from wheelyard.containers import container as containers
-from wheelyard.containers.container import Container
-from wheelyard.containers.image import Image
-from wheelyard.containers.mounts import Mounts
+from wheelyard.base.memo import once
+from wheelyard.project.cells import Cell
 from wheelyard.records.keys import Key
-from wheelyard.records.kinds import ExecutorKind
+from wheelyard.records.record import ExecutorKind
+from wheelyard.toolchains import containers
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.toolchains.containers import Container, Mounts
+from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.uv_in_container import InContainer, InImage, Installer
 from wheelyard.verify.executors import host
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
+from wheelyard.wheels import repair
+from wheelyard.wheels.routes import images
+from wheelyard.wheels.routes.before_all import BeforeAll
+from wheelyard.wheels.routes.images import Images
+from wheelyard.wheels.sdist import BuildSources
+
+# WAS Linux wheels in their own image, on any host that has Docker or Podman.
+
 
 _TRIAL = "/wheelyard/trial"
 
@@ -32,7 +40,7 @@ def select(request: ExecutorRequest) -> Executor:
     return ContainerExecutor(request, request.images.images.for_cell(request.cell, pull=request.pull))
 
 
-@Memo
+@once
 def _gets_the_gpu(image: Image) -> bool:
     try:
         image.run(["true"], [image.engine.gpu_option], what="a container with the GPU")
@@ -161,3 +169,34 @@ class _ContainerSandbox(Sandbox):
                 first_on_path={"PATH": [self.programs]},
                 as_root=True,
             )
+
+
+# WAS The image that a cell's wheel is tested in: the one that it is built in, as `before-all` leaves it.
+
+
+@dataclass(frozen=True)
+class TestImages:
+    images: Images
+    before_all: BeforeAll
+    cibuildwheel: CibuildwheelReader
+    sources: BuildSources
+    route: str
+
+    def has_wheels_libraries(self, cell: Cell) -> bool:
+        """Whether the wheel leaves libraries out that the project may have put only in its image."""
+        if self.route == "local":  # then it was built against the host's
+            return False
+        settings = self.cibuildwheel.settings(cell)
+        is_customised = self.images.own_image(cell) or settings.before_all
+        return bool(is_customised and repair.all_exclusions(cell.backend, settings))
+
+    def prepared(self, cell: Cell, image: Image) -> Image:
+        settings = self.cibuildwheel.settings(cell)
+        if not settings.before_all:
+            return image
+        return self.before_all.for_tests(image, settings, self.sources.for_backend(cell.backend))
+
+    def key(self, cell: Cell, image: Image) -> Key:
+        return Key.of_versions(
+            self.before_all.key(image, self.cibuildwheel.settings(cell)).inputs, "container"
+        )

@@ -1,16 +1,23 @@
-"""What emulators have in common: uv cannot start their Python, so its environment is laid out by hand."""
+"""TODO."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelyard.base import files, host, shell
-from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import uv
+from wheelyard.base import cache, child_env, files, host, locks, process, shell
+from wheelyard.project.pythons import Python
+from wheelyard.project.targets import LOCAL_GLIBCS
+from wheelyard.records.record import ExecutorKind
+from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
-from wheelyard.verify.executors.executor import ExecutorRequest, Sandbox
+from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError, Sandbox
+
+# WAS What emulators have in common: uv cannot start their Python, so its environment is laid out by hand.
+
 
 # That of qemu's sysroot. Today's wheels of numpy and the like need it, whatever the project's own does.
 _OLDEST_GLIBC = (2, 28)
@@ -57,3 +64,93 @@ class _EmulatedSandbox(Sandbox):
             if is_script:
                 wrapper = shell.script(f'exec {shell.words(self.python, script)} "$@"')
                 files.write_text(self.programs / script.name, wrapper, executable=True)
+
+
+# WAS Linux wheels for another architecture, under qemu.
+
+
+def select_qemu(request: ExecutorRequest) -> Executor | None:
+    has_sysroot = request.platform.version in LOCAL_GLIBCS
+    if request.platform.target.emulator and has_sysroot and can_run(request):
+        return Qemu(request)
+    return None
+
+
+class Qemu(Executor):
+    kind: ExecutorKind = "emulated"
+    name = "qemu"
+
+    def __init__(self, request: ExecutorRequest) -> None:
+        self._request = request
+
+    def resolver_target(self) -> uv.ResolverTarget:
+        return resolver_target(self._request)
+
+    @contextlib.contextmanager
+    def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
+        toolbox, platform = self._request.toolbox, self._request.platform
+        interpreter = toolbox.interpreter(self._request.python, platform)
+        # With the wrapper's name for its own (`-0`), the interpreter finds this file as in any virtual environment.
+        files.write_text(
+            folder / "pyvenv.cfg", f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
+        )
+        command = f"{conda.emulator_command(toolbox.conda, platform)} -0 {shell.words(uv.python_of(folder), interpreter)}"
+        yield create_sandbox(self._request, folder, command, {})
+
+
+# WAS win_amd64 wheels on Linux, under Wine.
+
+
+_START_SECONDS = 600
+# PYTHONPATH alone would not read the `.pth` files.
+_SITE_CUSTOMIZE = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
+
+
+def select_wine(request: ExecutorRequest) -> Executor | None:
+    platform = request.platform
+    if (platform.system, platform.arch) != ("windows", "x86_64") or not can_run(request):
+        return None
+    if not shutil.which("wine"):
+        raise NoHardwareError(
+            "this host is not Windows, and has no Wine", "Install Wine, or verify it on Windows."
+        )
+    return Wine(request)
+
+
+def start_wine() -> dict[str, str]:
+    """See that Wine's services run, and give the variables that its programs need."""
+    prefix = cache.subfolder("wine")
+    # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
+    # Wine's WMI crashes `platform.system()`, which does well without it.
+    variables = {
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,mscoree,mshtml,winedbg.exe=",
+        "WINEPREFIX": str(prefix),
+    }
+    with locks.locked(cache.root() / "locks/wine.lock"):
+        first_program = "cmd /c exit" if (prefix / "system.reg").exists() else "winecfg -v win10"
+        # The services start here and linger, or they would hold a test's pipe open.
+        command = f"(wineserver -p20; wine {first_program}) </dev/null >/dev/null 2>&1"
+        process.run(command, what="starting Wine", env=child_env.tool() | variables, timeout=_START_SECONDS)
+    return variables
+
+
+class Wine(Executor):
+    kind: ExecutorKind = "emulated"
+    name = "Wine"
+
+    def __init__(self, request: ExecutorRequest) -> None:
+        self._request = request
+
+    def resolver_target(self) -> uv.ResolverTarget:
+        return resolver_target(self._request)
+
+    @contextlib.contextmanager
+    def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
+        request = self._request
+        interpreter = request.toolbox.interpreter(request.python, request.platform)
+        site = site_packages(folder, request.python)
+        files.write_text(site / "sitecustomize.py", _SITE_CUSTOMIZE)
+        variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **start_wine()}
+        sandbox = create_sandbox(request, folder, f"wine {shell.words(interpreter)}", variables)
+        yield replace(sandbox, shares_services=True)

@@ -12,15 +12,15 @@ from typing import Literal, Protocol
 
 from wheelyard.base import child_env, host, process
 from wheelyard.base.errors import Unavailable
-from wheelyard.plan.cells import Cell
+from wheelyard.project.cells import Cell
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
 from wheelyard.records.keys import Key
-from wheelyard.records.kinds import ExecutorKind
-from wheelyard.targets.platforms import Platform
-from wheelyard.targets.pythons import Python
+from wheelyard.records.record import ExecutorKind
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.verify.executors.images import TestImages
+from wheelyard.verify.executors.container import TestImages
 
 Shell = Literal["bash", "sh", "cmd"]
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import host, process
-from wheelyard.records.kinds import ExecutorKind
+from wheelyard.records.record import ExecutorKind
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox

@@ -1,0 +1,149 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from elftools.elf.constants import P_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_DT_FLAGS_1, ENUM_E_MACHINE, ENUM_ST_INFO_BIND
+
+from wheelyard.audit.binaries import Binary
+from wheelyard.project.targets import ARCHITECTURES
+
+# WAS Reading ELF. The big tables are unpacked here, since pyelftools takes minutes over them.
+
+
+_ACCELERATORS = ("EM_CUDA", "EM_AMDGPU", "EM_BPF")
+_MACHINES = {item.elf_machine: item.name for item in ARCHITECTURES if item.elf_machine}
+_DEBUG_SECTIONS = (".debug_", ".zdebug_")
+# Of a symbol, only its name's offset, its binding and type, and its section's number.
+_SYMBOL = {32: "I8xBxH", 64: "IBxH16x"}
+# The constructor that linking with -ffast-math adds: stmxcsr, or 0x8040, ldmxcsr; or mov 1 << 24, msr fpcr.
+# Either may start with a landing pad for indirect calls.
+_SETS_FLUSH_TO_ZERO = {
+    "x86_64": re.compile(
+        rb"(?s)(\xf3\x0f\x1e\xfa)?.{1,2}\xae[\x58-\x5f].{1,12}\x40\x80\0\0.{0,12}\xae[\x50-\x57]"
+    ),
+    "aarch64": re.compile(rb"(\x5f\x24\x03\xd5)?[\0-\x1f]\x20\xa0[\x52\xd2][\0-\x1f]\x44\x1b\xd5"),
+}
+_CONSTRUCTOR_SIZE = 40
+
+
+def read(path: Path) -> list[Binary]:
+    with path.open("rb") as file:
+        elf: Any = ELFFile(file)
+        machine = elf["e_machine"]
+        if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or machine in _ACCELERATORS:
+            return []
+        numbers: Any = ENUM_E_MACHINE
+        arch = _MACHINES.get(numbers.get(machine), str(machine))
+        segments = list(elf.iter_segments())
+        by_type = {segment["p_type"]: segment for segment in segments}
+        binary = Binary("linux", arch, is_program="PT_INTERP" in by_type or elf["e_type"] == "ET_EXEC")
+        if "PT_GNU_STACK" in by_type:
+            binary.executable_stack = bool(by_type["PT_GNU_STACK"]["p_flags"] & P_FLAGS.PF_X)
+        else:  # on x86, no word on the stack means an executable one
+            binary.executable_stack = arch in ("x86_64", "i686") and "PT_DYNAMIC" in by_type
+        loads = [segment for segment in segments if segment["p_type"] == "PT_LOAD"]
+        binary.misaligned = any(map(_is_misaligned, loads))
+        binary.page_size = min((load["p_align"] for load in loads), default=0)
+        sections = list(elf.iter_sections())
+        binary.debug_size = sum(item["sh_size"] for item in sections if item.name.startswith(_DEBUG_SECTIONS))
+        if "PT_DYNAMIC" in by_type:
+            _read_dynamic(elf, by_type["PT_DYNAMIC"], binary)
+            binary.imports = set(_imports(elf))
+            binary.flushes_to_zero = _flushes_to_zero(elf, arch)
+        for name in (".nv_fatbin", "__nv_relfatbin"):
+            if section := elf.get_section_by_name(name):
+                start = section["sh_offset"]
+                binary.gpu_code |= gpu_architectures(file, start, start + section["sh_size"])
+        return [binary]
+
+
+def _is_misaligned(load: Any) -> bool:
+    page = max(load["p_align"], 4096)
+    return bool((load["p_vaddr"] - load["p_offset"]) % page)
+
+
+def _read_dynamic(elf: Any, dynamic: Any, binary: Binary) -> None:
+    for tag in dynamic.iter_tags():
+        if tag["d_tag"] == "DT_NEEDED":
+            binary.needed.append(tag.needed)
+        elif tag["d_tag"] == "DT_SONAME":
+            binary.soname = tag.soname
+        elif tag["d_tag"] == "DT_RPATH":
+            binary.search_paths += tag.rpath.split(":")
+        elif tag["d_tag"] == "DT_RUNPATH":
+            binary.search_paths += tag.runpath.split(":")
+            binary.has_runpath = True
+        elif tag["d_tag"] == "DT_FLAGS_1" and tag["d_val"] & ENUM_DT_FLAGS_1["DF_1_PIE"]:
+            binary.is_program = True
+    for section in elf.iter_sections("SHT_GNU_verneed"):
+        for library, versions in section.iter_versions():
+            binary.symbol_versions += [(library.name, version.name) for version in versions]
+
+
+def _imports(elf: Any) -> Iterator[str]:
+    layout = ("<" if elf.little_endian else ">") + _SYMBOL[elf.elfclass]
+    for table in elf.iter_sections("SHT_DYNSYM"):
+        names = table.stringtable.data()
+        for start, info, section_number in struct.iter_unpack(layout, table.data()):
+            if not section_number and info >> 4 == ENUM_ST_INFO_BIND["STB_GLOBAL"]:
+                yield names[start : names.index(b"\0", start)].decode(errors="replace")
+
+
+def _flushes_to_zero(elf: Any, arch: str) -> bool:
+    if arch not in _SETS_FLUSH_TO_ZERO or elf.elfclass != 64:
+        return False
+    loads = [(load["p_vaddr"], load["p_filesz"], load["p_offset"]) for load in elf.iter_segments("PT_LOAD")]
+    for address in _constructors(elf):
+        for start, size, offset in loads:
+            if start <= address < start + size:
+                elf.stream.seek(offset + address - start)
+                if _SETS_FLUSH_TO_ZERO[arch].match(elf.stream.read(_CONSTRUCTOR_SIZE)):
+                    return True
+    return False
+
+
+def _constructors(elf: Any) -> set[int]:
+    """Their addresses. A linker puts each in the array itself, or in the relocation for its place there."""
+    found: set[int] = set()
+    relocations = elf.get_section_by_name(".rela.dyn")
+    for array in elf.iter_sections("SHT_INIT_ARRAY"):
+        found.update(address for (address,) in struct.iter_unpack("<Q", array.data()))
+        places = range(array["sh_addr"], array["sh_addr"] + array["sh_size"])
+        if relocations and relocations["sh_type"] == "SHT_RELA":
+            entries = struct.iter_unpack("<Q8xq", relocations.data())
+            found.update(addend for place, addend in entries if place in places)
+    return found - {0}
+
+
+# WAS Reading the GPU code that nvcc embeds.
+
+
+_MAGIC = 0xBA55ED50
+_PTX = 1
+
+
+def gpu_architectures(file: IO[bytes], position: int, end: int) -> set[str]:
+    """Those in a run of CUDA fat binaries, each a header and a list of images."""
+    found = set()
+    while position + 16 <= end:
+        file.seek(position)
+        magic, _, header_size, size = struct.unpack("<IHHQ", file.read(16))
+        if magic != _MAGIC or not header_size:
+            position += 8  # padding
+            continue
+        image = position + header_size
+        position = image + size
+        while image + 32 <= min(position, end):
+            file.seek(image)
+            kind, _, image_header, image_size, architecture = struct.unpack("<HHIQ12xI", file.read(32))
+            found.add(f"{architecture}-{'virtual' if kind == _PTX else 'real'}")
+            image += max(image_header + image_size, 32)
+    return found

@@ -1,1 +1,0 @@
-"""What each build system needs to find the compiler, the cache and the target."""

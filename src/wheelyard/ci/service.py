@@ -1,0 +1,62 @@
+"""Every CI service, and speaking to whichever this run is on."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from wheelyard.ci import azure, github
+from wheelyard.ci.job_graph import TAGS_OUTPUT
+from wheelyard.ci.pipeline import Pipeline
+from wheelyard.ci.provider import Provider
+from wheelyard.project import git
+from wheelyard.records.run import Event
+
+PROVIDERS: list[Provider] = [
+    github.GitHub(),
+    azure.Azure(),
+]
+_LARGEST_FOLD = 8 << 20
+
+
+def _running() -> Provider | None:
+    return next((provider for provider in PROVIDERS if provider.event()), None)
+
+
+def current_event() -> Event:
+    return next(filter(None, (provider.event() for provider in PROVIDERS)), Event())
+
+
+def annotate_error(text: str) -> None:
+    if provider := _running():
+        provider.annotate_error(text)
+
+
+def fold_log(title: str, log: Path) -> None:
+    if provider := _running():
+        with contextlib.suppress(OSError), log.open(encoding="utf-8", errors="replace") as file:
+            if log.stat().st_size > _LARGEST_FOLD:
+                file.seek(log.stat().st_size - _LARGEST_FOLD)
+                title += ", its end"
+            provider.fold(title, file.read().rstrip())
+
+
+def set_output(name: str, value: str) -> None:
+    for provider in PROVIDERS:
+        provider.set_output(name, value)
+
+
+def summarise(markdown: str) -> None:
+    for provider in PROVIDERS:
+        provider.summarise(markdown)
+
+
+def announce_jobs(pipeline: Pipeline) -> None:
+    """Tell the service which jobs this run needs."""
+    provider = _running()
+    if not provider:
+        return
+    outputs = provider.outputs(pipeline)
+    outputs[TAGS_OUTPUT] = git.describe_tags(pipeline.top)
+    for name, value in outputs.items():
+        provider.set_output(name, value)

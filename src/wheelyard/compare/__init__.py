@@ -1,1 +1,0 @@
-"""This build beside an earlier release: what would change for its users."""

@@ -1,1 +1,0 @@
-"""`[tool.wheelyard]`: one model, from which the reader, the schema and the reference all follow."""

@@ -1,1 +1,0 @@
-"""Docker and Podman: engines, images and running containers, whatever they are used for."""

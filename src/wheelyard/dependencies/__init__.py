@@ -1,1 +1,0 @@
-"""Native dependencies. Each becomes a prefix in the user cache."""

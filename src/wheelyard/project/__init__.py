@@ -1,0 +1,1 @@
+"""What a project declares and holds: its config, targets, matrix and source."""

@@ -1,0 +1,344 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import difflib
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, get_args
+
+from wheelyard.base import terminal
+from wheelyard.base.errors import ConfigError, require_known, suggest
+from wheelyard.project.cells import Backend, Cell, NativeBuild
+from wheelyard.project.matrix import Plan
+from wheelyard.project.pythons import NAME_PATTERN, Python
+from wheelyard.project.values import BuildType, Route
+
+# WAS The sessions, in the order in which a release runs them.
+
+
+SESSIONS = {
+    "plan": "Show the matrix, and what this host can build.",
+    "doctor": "Show the system, the tools, and the remedy for each missing one.",
+    "affected": "Show what a change touches.",
+    "toolchains": "Install all that the selected cells need, NVIDIA's toolkits included.",
+    "images": "Build the container images that backends declare.",
+    "native": "Configure, build, test, install and pack a CMake preset.",
+    "wheels-linux": "Build, repair and audit a wheel.",
+    "wheels-macos": "Build, repair and audit a wheel.",
+    "wheels-windows": "Build, repair and audit a wheel.",
+    "sdist": "Build the sdist, then build and test a wheel from it.",
+    "verify": "Test the built wheels against a set of dependencies.",
+    "floors": "Find the oldest dependency versions that really work.",
+    "status": "Say whether everything selected passed, and write the reports.",
+    "compare": "Show what users would lose since the last release.",
+    "manifest": "Describe the build.",
+    "store": "Copy the build to the shared folder.",
+    "publish": "Upload what passed, then install it from the index and test it.",
+    "ci": "Write the CI workflows, or check them.",
+    "docs": "Build and merge the documentation.",
+    "clean": "Show the space that wheelyard uses, and free it.",
+}
+
+
+def parts_of(session: str, plan: Plan) -> list[str] | None:
+    """The labels of a session's cells, presets or scenarios. None for a session that never has parts."""
+    if session.startswith("wheels-"):
+        return [cell.label for cell in plan.cells if cell.session == session]
+    if session == "native":
+        return [native.preset for native in plan.natives]
+    if session == "verify":
+        return [scenario.name for scenario in plan.scenarios]
+    return None
+
+
+# WAS The options after `--`. Every session takes them all, so that sessions can be chained.
+
+
+LEG_OPTIONS = "WHEELYARD_CI_OPTIONS"
+"""The options that the plan job gave to one leg of a CI matrix."""
+# The variables that stand in for an option that is not given.
+_VARIABLES = {"route": "WHEELYARD_ROUTE", "image": "WHEELYARD_IMAGE", "store": "WHEELYARD_STORE"}
+_IF_UNKNOWN = "`nox -s plan -- --help` lists the options. One for the test command goes after --test-args."
+
+
+def _switch(text: str) -> Any:
+    return field(default=False, metadata={"help": text, "action": "store_true"})
+
+
+def _value(name: str, text: str, default: str | int = "") -> Any:
+    return field(default=default, metadata={"help": text, "metavar": name, "type": type(default)})
+
+
+def _values(name: str, text: str) -> Any:
+    return field(default_factory=list, metadata={"help": text, "metavar": name, "action": "append"})
+
+
+@dataclass(frozen=True)
+class Options:
+    """One field for each option. Its metadata is what argparse takes."""
+
+    python: list[str] = _values("VERSION", "Only this Python. Repeatable.")
+    backend: list[str] = _values("NAME", "Only this backend: linux.cpu, or cpu on every system. Repeatable.")
+    architecture: list[str] = _values("NAME", "Only backends for this one, such as aarch64. Repeatable.")
+    here: bool = _switch("Only the cells that this host can build and test. status says what it left out.")
+    preset: list[str] = _values("NAME", "native, status: only this preset. Repeatable.")
+    affected: bool = _switch("Leave out what the change does not affect.")
+    base: str = _value("REV", "The revision that a change is compared with.")
+    route: str = _value("ROUTE", "auto, cibuildwheel or local. WHEELYARD_ROUTE sets it too.")
+    test_in: str = _value(
+        "PLACE",
+        "verify, floors: run Linux wheels on the host, or in a container. By default, the host if it can.",
+    )
+    build_type: str = _value("TYPE", "Debug, Release, RelWithDebInfo or MinSizeRel.")
+    cmake_arg: list[str] = _values(
+        "ARG", "One more CMake argument, as in --cmake-arg=--fresh. -DNAME=VALUE needs no flag."
+    )
+    nightly: bool = _switch("Use the nightly names and version.")
+    reuse: bool = _switch(
+        "wheels-*, sdist, native: keep what the gate would accept, and build only the rest."
+    )
+    force: bool = _switch("Repeat tests and docs that have passed, and empty the trees of --incremental.")
+    unconfined_hooks: bool = _switch(
+        "Let cibuildwheel's hooks write anywhere on this machine, where no container runs them."
+    )
+    incremental: bool = _switch(
+        "Keep build trees, for a quick edit loop. The gate does not accept such a wheel."
+    )
+    verbose: bool = _switch("Show the tools' own output as it comes, and every cell in each table.")
+    test_args: list[str] = _values(
+        "ARG", "verify: add one argument to the test command. Repeatable. Such a run leaves no record."
+    )
+    shell: bool = _switch("wheels-*, verify: open a shell in the environment of one cell's build or tests.")
+    jobs: int = _value(
+        "N", "Use this many processors. By default, all, but no more than one for each GB of memory.", 0
+    )
+    image: str = _value(
+        "IMAGE", "The container image, in place of the backends' own. WHEELYARD_IMAGE sets it too."
+    )
+    pin: list[str] = _values("NAME=VERSION", "The version of a NuGet dependency. Repeatable.")
+    dependency: list[str] = _values("NAME", "floors: only this dependency. Repeatable.")
+    check_later: bool = _switch("sdist, publish: leave the closing test to another job.")
+    waive: list[str] = _values(
+        "BACKEND", "status, publish: accept that no suitable hardware ran its wheels. Repeatable."
+    )
+    repository: str = _value("NAME", "compare, publish: the index. By default, `default-repository`.")
+    against: str = _value("VERSION", "compare, publish: the release to compare with. By default, the last.")
+    partial: bool = _switch("publish: release only the selected cells.")
+    allow_dirty: bool = _switch("publish, store: take a source that is no commit, and list what differs.")
+    yes: bool = _switch("publish: really upload.")
+    check: bool = _switch(
+        "publish: only install and test what was released. ci: fail if the workflows are out of date."
+    )
+    no_attestations: bool = _switch("publish: make no attestations, though trusted publishing is in use.")
+    push: bool = _switch("images: push them too.")
+    store: str = _value("DIR", "store: the shared folder. WHEELYARD_STORE sets it too.")
+    docs_version: str = _value("NAME", "docs: the version folder.")
+    free: list[str] = _values("WHAT", "clean: delete work, objects, tools or all. Repeatable.")
+    wheelhouse: str = _value("DIR", "Where results go, in place of wheelhouse/ in the project.")
+    json: bool = _switch("Print one line of JSON for each session.")
+    help: bool = _switch("Show this.")
+
+    @property
+    def keeps_trees(self) -> bool:
+        return self.incremental and not self.force
+
+
+# Each option's flag, and argparse's keywords for it.
+FLAGS = {f"--{item.name.replace('_', '-')}": item.metadata for item in dataclasses.fields(Options)}
+# Their values are other programs' options, which argparse would take for ours.
+_TAKE_OPTIONS = ("--cmake-arg", "--test-args")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Nox gives every session of a command the same arguments, so some may be for a user's own session."""
+
+    ours: list[str]
+    others: list[str]
+    """Those that wheelyard does not know, and all that follow a second `--`."""
+
+    @classmethod
+    def split(cls, arguments: Sequence[str]) -> Arguments:
+        ours: list[str] = []
+        others: list[str] = []
+        words = iter(arguments)
+        for word in words:
+            if word == "--":
+                others += words
+            elif word in _TAKE_OPTIONS:
+                ours.append("=".join([word, *itertools.islice(words, 1)]))
+            elif word == "-D" or "metavar" in FLAGS.get(word, {}):
+                ours += [word, *itertools.islice(words, 1)]
+            elif word.partition("=")[0] in FLAGS or word.startswith("-D") or word == "-h":
+                ours.append(word)
+            else:
+                others.append(word)
+        return cls(ours, others)
+
+    def require_only_ours(self) -> None:
+        if self.others:
+            given = self.others[0].partition("=")[0]
+            remedy = (
+                suggest(given, FLAGS) if difflib.get_close_matches(given, FLAGS, cutoff=0.7) else _IF_UNKNOWN
+            )
+            raise ConfigError(f'unknown option "{given}"', remedy)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(message, "`nox -s plan -- --help` lists the options.")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(usage="nox -s SESSION... -- [OPTION...]", add_help=False, allow_abbrev=False)
+    for flag, keywords in FLAGS.items():
+        flags = ["-h", flag] if flag == "--help" else [flag]
+        parser.add_argument(*flags, **keywords)
+    parser.add_argument("-D", dest="cmake_arg", action="append", type="-D{}".format, help=argparse.SUPPRESS)
+    parser.set_defaults(**vars(Options()))
+    return parser
+
+
+def usage() -> str:
+    return _parser().format_help()
+
+
+def _words_of(variable: str) -> list[str]:
+    try:
+        arguments = Arguments.split(shlex.split(os.environ.get(variable, "")))
+    except ValueError as error:
+        raise ConfigError(f"{variable}: {error}", "Quote it as for a POSIX shell.") from None
+    arguments.require_only_ours()
+    return arguments.ours
+
+
+def _without_filters(words: Sequence[str]) -> list[str]:
+    """The plan job has applied these. In a leg they would add the other legs' work to its own."""
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--backend", "--preset", "--python")
+    return parser.parse_known_args(words)[1]
+
+
+def as_typed(arguments: Sequence[str]) -> Options:
+    """The options of a command line that `parse` has accepted, without those that variables add."""
+    return Options(**vars(_parser().parse_args(Arguments.split(arguments).ours)))
+
+
+def parse(arguments: Sequence[str]) -> Options:
+    """Read the options of a CI leg, then those of WHEELYARD_OPTIONS, and then those of the command line."""
+    given = Arguments.split(arguments)
+    given.require_only_ours()
+    standing = _words_of("WHEELYARD_OPTIONS")
+    if of_the_leg := _words_of(LEG_OPTIONS):
+        standing = [*of_the_leg, *_without_filters(standing)]
+    values = vars(_parser().parse_args([*standing, *given.ours]))
+    for name, variable in _VARIABLES.items():
+        values[name] = values[name] or os.environ.get(variable, "")
+    options = Options(**values)
+    if options.route:
+        require_known([options.route], ("auto", *get_args(Route)), "--route: unknown value")
+    if options.test_in:
+        require_known([options.test_in], ("host", "container"), "--test-in: unknown value")
+    if options.build_type:
+        require_known([options.build_type], get_args(BuildType), "--build-type: unknown value")
+    if options.reuse and options.force:
+        raise ConfigError("--reuse keeps what --force repeats", "Give only one of them.")
+    if options.jobs < 0:
+        raise ConfigError(f"--jobs: {options.jobs} is negative", "Give 1 or more.")
+    if options.yes and "--yes" not in given.ours:
+        raise ConfigError(
+            "WHEELYARD_OPTIONS has --yes", "Give it on the command line, so that no upload is an accident."
+        )
+    return options
+
+
+# WAS The part of the plan that the options select.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """What a run works on."""
+
+    cells: list[Cell]
+    natives: list[NativeBuild]
+    """The presets that the gate wants. A filter on cells leaves them out, unless `--preset` names them."""
+    named_pythons: frozenset[Python]
+    named_backends: frozenset[Backend]
+    waived_backends: frozenset[Backend]
+    unaffected: Sequence[Cell | NativeBuild] = ()
+    """What `--affected` left out."""
+    untested_backends: frozenset[Backend] = frozenset()
+    """Those that the change calls for building, but not for testing."""
+    elsewhere: Mapping[str, str] = field(default_factory=dict)
+    """Why `--here` left out each cell, by its id."""
+
+    @property
+    def backends(self) -> list[Backend]:
+        return list(dict.fromkeys(cell.backend for cell in self.cells))
+
+    @property
+    def why_elsewhere(self) -> list[str]:
+        """One line for each reason."""
+        by_reason: dict[str, list[str]] = {}
+        for cell, reason in self.elsewhere.items():
+            by_reason.setdefault(reason, []).append(cell)
+        return [
+            f"--here leaves out {terminal.join_truncated(cells, 1)}: {reason}"
+            for reason, cells in by_reason.items()
+        ]
+
+
+def select(plan: Plan, options: Options) -> Selection:
+    """Apply the filters. One that matches nothing raises, and says what would match."""
+    named_backends = _backends(plan, options.backend, "--backend")
+    cells = [cell for cell in plan.cells if not named_backends or cell.backend in named_backends]
+    cells = _for_architectures(cells, options.architecture)
+    cells = _for_pythons(cells, options.python)
+    filters_cells = bool(options.backend or options.python or options.here)
+
+    presets = {native.preset: native for native in plan.natives}
+    require_known(options.preset, presets, "--preset: unknown preset")
+    natives = [presets[name] for name in dict.fromkeys(options.preset)]
+    if not filters_cells:
+        if options.preset:
+            cells = []
+        else:
+            natives = [native for native in plan.natives if native.declared]
+    if options.architecture:
+        natives = [native for native in natives if native.backend.platform.arch in options.architecture]
+
+    return Selection(
+        cells=cells,
+        natives=natives,
+        named_pythons=frozenset(map(Python.parse, options.python)),
+        named_backends=named_backends,
+        waived_backends=_backends(plan, options.waive, "--waive"),
+    )
+
+
+def _backends(plan: Plan, names: Sequence[str], option: str) -> frozenset[Backend]:
+    return frozenset(backend for name in names for backend in plan.find_backends(name, option))
+
+
+def _for_architectures(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+    available = [cell.backend.platform.arch for cell in cells]
+    require_known(names, available, "--architecture: no selected backend is for")
+    return [cell for cell in cells if not names or cell.backend.platform.arch in names]
+
+
+def _for_pythons(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+    available = [str(python) for python in sorted({cell.python for cell in cells})]
+    for name in names:
+        if name not in available:
+            remedy = suggest(name, available)
+            if re.fullmatch(NAME_PATTERN, name):
+                remedy = f"Add it to `pythons`. {suggest('', available)}"
+            raise ConfigError(f'--python: no selected cell has Python "{name}"', remedy)
+    return [cell for cell in cells if not names or str(cell.python) in names]

@@ -1,0 +1,234 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import ast
+import configparser
+import contextlib
+import functools
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from wheelyard.base import files, terminal
+from wheelyard.base.errors import ConfigError
+from wheelyard.project import reader
+from wheelyard.project.config import BUILT_IN_REPOSITORIES, Config
+
+# WAS Read a project: its wheelyard table, and what its packaging files say without being run.
+
+
+_LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
+
+
+@dataclass(frozen=True)
+class Project:
+    """A folder with `pyproject.toml` or `setup.py`, and its settings."""
+
+    root: Path
+    config: Config
+    pyproject: dict[str, Any]
+    docs_root: Path
+    """What the paths in `docs` start from."""
+
+    def where(self, key: str) -> str:
+        """How a message names one of the config's keys."""
+        return f"{terminal.short(self.root / 'pyproject.toml')}: tool.wheelyard.{key}".rstrip(".")
+
+    def table(self, *path: str) -> dict[str, Any]:
+        """A table of `pyproject.toml`, empty if it is not there."""
+        found: Any = self.pyproject
+        for name in path:
+            found = found.get(name) if isinstance(found, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    @functools.cached_property
+    def declared_name(self) -> str:
+        """Nothing, if only running setup.py would tell."""
+        return self._metadata("name", "name")
+
+    @property
+    def name(self) -> str:
+        return self.declared_name or self.root.name
+
+    @property
+    def static_version(self) -> str | None:
+        version = self.table("project").get("version")
+        return str(version) if version else None
+
+    @functools.cached_property
+    def requires_python(self) -> str:
+        return self._metadata("requires-python", "python_requires")
+
+    @property
+    def build_system(self) -> dict[str, Any]:
+        return _LEGACY_BUILD | self.table("build-system")
+
+    @property
+    def default_repository(self) -> str:
+        """The index for `publish` and `compare`. A project with one of its own may be private, so PyPI is not assumed."""
+        own = [name for name in self.config.repositories if name not in BUILT_IN_REPOSITORIES]
+        if own and not self.config.default_repository:
+            raise ConfigError(
+                f"{self.where('repositories')}: the project has {', '.join(own)}, so the index must be named",
+                f'Pass --repository {own[0]}, or set default-repository = "{own[0]}". For PyPI, the name is pypi.',
+            )
+        return self.config.default_repository or "pypi"
+
+    @property
+    def source_root(self) -> Path:
+        return (self.root / self.config.source.root).resolve()
+
+    @functools.cached_property
+    def presets_folder(self) -> Path:
+        """The CMake project that presets configure."""
+        if named := self.config.source.presets:
+            folder = (self.root / named).resolve()
+            if not folder.is_relative_to(self.source_root) or not folder.is_dir():
+                message = f"{self.where('source.presets')}: {named} is no folder of the source"
+                raise ConfigError(message, "Correct it, or set `source.root` to a parent of both.")
+            return folder
+        source_dir = (
+            self.root / str(self.table("tool", "scikit-build", "cmake").get("source-dir", "."))
+        ).resolve()
+        nearest_first = [
+            [self.root],
+            [source_dir],
+            [self.source_root],
+            self.root.glob("*"),
+            self.source_root.glob("*"),
+        ]
+        for folders in nearest_first:
+            found = [folder for folder in folders if any(folder.glob("CMake*Presets.json"))]
+            if len(found) == 1 and found[0].is_relative_to(self.source_root):
+                return found[0]
+        return self.root
+
+    @functools.cached_property
+    def packaging_text(self) -> str:
+        """Everything that configures the Python build, for hints that have no standard key."""
+        tools = {name: table for name, table in self.table("tool").items() if name != "wheelyard"}
+        names = (
+            ["meson.build"] if self.build_system["build-backend"] == "mesonpy" else ["setup.py", "setup.cfg"]
+        )
+        scripts = [path for name in names if (path := self.root / name).is_file()]
+        texts = [path.read_text("utf-8", "replace") for path in scripts]
+        return "\n".join([repr(self.build_system), repr(tools), *texts])
+
+    def _metadata(self, standard: str, legacy: str) -> str:
+        """A value from `[project]`, or else from setup.py or setup.cfg, where its name is `legacy`."""
+        if value := self.table("project").get(standard):
+            return str(value)
+        with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
+            value = setup_keywords((self.root / "setup.py").read_bytes()).get(legacy)
+            if isinstance(value, ast.Constant):
+                return str(value.value)
+        parser = configparser.ConfigParser(interpolation=None)
+        with contextlib.suppress(configparser.Error, UnicodeError):
+            parser.read(self.root / "setup.cfg", "utf-8-sig")
+        return parser.get("metadata" if legacy == "name" else "options", legacy, fallback="")
+
+
+def setup_call(source: bytes) -> ast.Call | None:
+    """The call of `setup()` in a setup.py."""
+    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    return next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"), None)
+
+
+def setup_keywords(source: bytes) -> dict[str | None, ast.expr]:
+    call = setup_call(source)
+    return {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = files.read_user_text(path)
+    if "\n" not in text:  # classic Mac line endings
+        text = text.replace("\r", "\n")
+    try:
+        return tomllib.loads(text, parse_float=reader.WrittenFloat)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
+    except RecursionError:
+        raise ConfigError(f"{terminal.short(path)}: a value is nested too deeply", "Flatten it.") from None
+
+
+def load(root: Path, noxfile_folder: Path | None = None) -> Project:
+    """Read the project in a folder. A pyproject.toml beside the noxfile, may hold `ci` and `docs`."""
+    path = root / "pyproject.toml"
+    if not path.is_file() and not (root / "setup.py").is_file():
+        raise ConfigError(
+            f"{root} has neither pyproject.toml nor setup.py",
+            "Give wheelyard.register() the project's folder, relative to the noxfile.",
+        )
+    unconfigured = Project(root, Config(), read_toml(path) if path.is_file() else {}, root)
+    _refuse_misspelt_table(unconfigured)
+    config = reader.read(Config, unconfigured.table("tool").get("wheelyard", {}), unconfigured.where(""))
+    project = Project(root, config, unconfigured.pyproject, root)
+    if noxfile_folder and noxfile_folder != root and (noxfile_folder / "pyproject.toml").is_file():
+        project = _with_repository_tables(project, noxfile_folder)
+    if not root.is_relative_to(project.source_root):
+        raise ConfigError(
+            f"{project.where('source.root')}: it must hold the project", 'Use a parent, as in "..".'
+        )
+    requires = project.build_system["requires"]
+    if not isinstance(requires, list) or not all(isinstance(item, str) for item in requires):
+        message = f"{terminal.short(path)}: build-system.requires: expected list of string"
+        raise ConfigError(message, 'Write it like ["scikit-build-core"].')
+    return project
+
+
+def _with_repository_tables(project: Project, noxfile_folder: Path) -> Project:
+    outer = Project(noxfile_folder, Config(), read_toml(noxfile_folder / "pyproject.toml"), noxfile_folder)
+    tables = {name: table for name in ("ci", "docs") if (table := outer.table("tool", "wheelyard", name))}
+    read = reader.read(Config, tables, outer.where(""))
+    config = replace(project.config, **{name: getattr(read, name) for name in tables})
+    return replace(project, config=config, docs_root=noxfile_folder if "docs" in tables else project.root)
+
+
+def _refuse_misspelt_table(project: Project) -> None:
+    import difflib
+
+    tables = [f"tool.{name}" for name in project.table("tool") if name != "wheelyard"]
+    tables += [
+        f"{top}.wheelyard" for top in project.pyproject if top != "tool" and project.table(top, "wheelyard")
+    ]
+    if near_misses := difflib.get_close_matches("tool.wheelyard", tables, n=1, cutoff=0.88):
+        shown = terminal.short(project.root / "pyproject.toml")
+        raise ConfigError(f"{shown}: unknown table [{near_misses[0]}]", 'Did you mean "tool.wheelyard"?')
+
+
+# WAS Where a project keeps `[tool.cibuildwheel]`. cibuildwheel itself says what that means.
+
+
+CIBUILDWHEEL_FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
+# cibuildwheel now refuses this key. It only ever chose Pythons.
+FREE_THREADED_KEY = "free-threaded-support"
+
+
+def cibuildwheel_file(project: Project) -> Path:
+    """A file of its own that has the table, or else pyproject.toml."""
+    for name in CIBUILDWHEEL_FILES:
+        path = project.root / name
+        if path.is_file() and _table_in(read_toml(path)):
+            return path
+    return project.root / "pyproject.toml"
+
+
+def cibuildwheel_table(project: Project) -> dict[str, Any]:
+    path = cibuildwheel_file(project)
+    return _table_in(read_toml(path) if path.name in CIBUILDWHEEL_FILES else project.pyproject)
+
+
+def _table_in(document: dict[str, Any]) -> dict[str, Any]:
+    tools = document.get("tool")
+    table = tools.get("cibuildwheel") if isinstance(tools, dict) else None
+    return table if isinstance(table, dict) else {}
+
+
+def cibuildwheel_text(table: dict[str, Any]) -> str:
+    """In a form that cibuildwheel reads, whatever the file's encoding was."""
+    import tomlkit
+
+    accepted = {key: value for key, value in table.items() if key != FREE_THREADED_KEY}
+    return tomlkit.dumps({"tool": {"cibuildwheel": accepted}})

@@ -1,0 +1,105 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from wheelyard.base import files
+from wheelyard.base.errors import WheelyardError
+
+# WAS Descriptions of files. A description is a letter for the kind of file, and then its hash or a link's target.
+
+
+FILE, EXECUTABLE, LINK, SUBMODULE = "f", "x", "l", "g"
+_KINDS = {"100755": EXECUTABLE, "120000": LINK, "160000": SUBMODULE}
+
+
+def describe_git_entry(mode: str, object_id: str) -> str:
+    """Describe an entry of git's index or of a commit."""
+    return _KINDS.get(mode, FILE) + object_id
+
+
+def blob(path: Path) -> str:
+    """Hash a file's exact bytes in git's format, so that a file which git stores unchanged has git's own hash."""
+    with path.open("rb") as file:
+        header = b"blob %d\0" % os.fstat(file.fileno()).st_size
+        return hashlib.file_digest(file, lambda: hashlib.sha1(header, usedforsecurity=False)).hexdigest()
+
+
+def describe(path: Path) -> str:
+    """Describe a file or link as it is on disk. Anything else, or nothing at all, gives an empty string."""
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    if stat.S_ISLNK(mode):
+        return LINK + path.readlink().as_posix()
+    if not stat.S_ISREG(mode):
+        return ""
+    return (EXECUTABLE if mode & stat.S_IXUSR else FILE) + blob(path)
+
+
+def describe_folder(folder: Path) -> dict[str, str]:
+    return {name: describe(folder / name) for name in sorted(files.sizes(folder))}
+
+
+# WAS Copies of the source, with the times of the user's own files.
+
+
+def copy(origin: Path, wanted: Mapping[str, str], target: Path) -> Path:
+    """Make `target` hold the `wanted` files of `origin`, and nothing else. Gives `target`."""
+    files.empty_folder(target)
+    for name, description in wanted.items():
+        _copy_file(origin / name, target / name, description)
+        copy_time(origin / name, target / name)
+    return target
+
+
+def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
+    """Bring a copy up to date for an incremental build. CMake's build trees stay, and a changed file becomes the newest."""
+    present = files.sizes(target)
+    build_trees = tuple(
+        name.removesuffix("CMakeCache.txt")
+        for name in present
+        if name.endswith("/CMakeCache.txt") and name not in wanted
+    )
+    unchanged = set()
+    for name in present:
+        if name in wanted and _has_content(target / name, wanted[name]):
+            unchanged.add(name)
+        elif name in wanted or not name.startswith(build_trees):
+            files.remove(target / name)
+    for folder, _, _ in os.walk(target, topdown=False):
+        is_in_build_tree = f"{Path(folder).relative_to(target).as_posix()}/".startswith(build_trees)
+        if not is_in_build_tree and not any(Path(folder).iterdir()):
+            Path(folder).rmdir()
+    for name in wanted.keys() - unchanged:
+        files.remove(target / name)
+        _copy_file(origin / name, target / name, wanted[name])
+
+
+def copy_time(source: Path, target: Path) -> None:
+    """A build may regenerate a file only if its input is newer."""
+    if not target.is_symlink():
+        status = source.stat()
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _has_content(path: Path, description: str) -> bool:
+    return describe(path)[1:] == description[1:]
+
+
+def _copy_file(source: Path, target: Path, description: str) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if description.startswith(LINK):
+        target.symlink_to(description[1:], target_is_directory=source.is_dir())
+        return
+    shutil.copyfile(source, target)
+    if not _has_content(target, description):
+        raise WheelyardError(f"{source} changed during the run", "Run again.")
+    target.chmod(0o755 if description.startswith(EXECUTABLE) else 0o644)

@@ -1,0 +1,287 @@
+"""TODO."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from wheelyard.base.errors import ConfigError
+from wheelyard.base.host import System
+
+# WAS Every processor that wheel tags can name, whether or not wheelyard builds for it.
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A processor, and the number by which each binary format knows it."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    elf_machine: int = 0
+    macho_cpu: int = 0
+    pe_machine: int = 0
+
+
+ARCHITECTURES = (
+    Architecture("x86_64", ("amd64", "x64"), elf_machine=62, macho_cpu=0x1000007, pe_machine=0x8664),
+    Architecture("aarch64", ("arm64",), elf_machine=183, macho_cpu=0x100000C, pe_machine=0xAA64),
+    Architecture("i686", ("i386", "win32"), elf_machine=3, macho_cpu=7, pe_machine=0x14C),
+    Architecture("armv7l", ("armv7", "armhf"), elf_machine=40),
+    Architecture("ppc64le", ("ppc64", "ppc64el"), elf_machine=21),
+    Architecture("s390x", elf_machine=22),
+    Architecture("riscv64", elf_machine=243),
+    Architecture("loongarch64", elf_machine=258),
+    Architecture("universal2"),
+)
+
+
+def architecture_named(spelling: str) -> Architecture | None:
+    """The architecture that has this name or alias."""
+    return next((item for item in ARCHITECTURES if spelling in (item.name, *item.aliases)), None)
+
+
+def canonical_architecture(spelling: str) -> str:
+    """`aarch64` for `arm64`, and so on. An unknown spelling stays as it is."""
+    architecture = architecture_named(spelling)
+    return architecture.name if architecture else spelling
+
+
+# WAS Every kind of machine that wheels are built for, and what each tool calls it. One row is one target.
+
+
+SystemVersion = tuple[int, int]
+"""A version of glibc, of musl or of macOS."""
+NO_VERSION: SystemVersion = (0, 0)
+# Those that the local route has a sysroot for.
+LOCAL_GLIBCS: tuple[SystemVersion, ...] = ((2, 17), (2, 28), (2, 34))
+# Those that auditwheel has a policy for. From the last one on, it has one for each.
+_GLIBC_MINORS = (5, 12, 17, 24, 26, 27, 28, 31, 34)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A system, a libc and an architecture. A tool's name for it is empty where that tool cannot serve it."""
+
+    system: System
+    arch: str
+    """One of `ARCHITECTURES`, spelt the same on every system."""
+    libc: str = ""
+
+    tag_family: str
+    """What its platform tags start with."""
+    machine: str
+    """What they end with."""
+    whole_tag: str = ""
+    """The tag, where it is not made of those parts."""
+    default_version: SystemVersion = NO_VERSION
+    oldest_version: SystemVersion = NO_VERSION
+    """A tag that names an older version means this one."""
+    versions: tuple[SystemVersion, ...] = ()
+    """A tag may name these, or a later one than the last. If none is listed, any."""
+    slices: tuple[str, ...] = ()
+    """The architectures in a fat binary."""
+    wider_arch: str = ""
+    """For a 32-bit one, the 64-bit processors that can run it."""
+
+    conda_subdir: str = ""
+    uv_triple: str = ""
+    """For `--python-platform`. `{glibc}` is the minor version."""
+    oci_platform: str = ""
+    nuget_runtime: str = ""
+    gcc_triple: str = ""
+    gcc_hosts: tuple[str, ...] = ()
+    """The architectures on which conda-forge has that compiler."""
+    zig_triple: str = ""
+    dlltool_machine: str = ""
+    msvc_tools: str = ""
+    """How the name of Visual Studio's component with its compilers ends."""
+    emulator: str = ""
+    """The conda-forge package, and program, that runs it on x86_64 Linux."""
+    emulated_cpu: str = "max"
+    """The processor that qemu imitates, as `-cpu` names it."""
+    github_runner: str = ""
+    azure_image: str = ""
+
+    @property
+    def cibuildwheel_name(self) -> str:
+        """What its build identifiers end with."""
+        return self.whole_tag or f"{self.tag_family}_{self.machine}"
+
+
+def _manylinux(arch: str, oci_platform: str, *, oldest: int, default: int = 28, **names: Any) -> Target:
+    """`oldest` and `default` are minor versions of glibc."""
+    versions = tuple((2, minor) for minor in _GLIBC_MINORS if minor >= oldest)
+    return _linux(arch, oci_platform, "glibc", "manylinux", (2, default), versions, names)
+
+
+def _musllinux(arch: str, oci_platform: str, **names: Any) -> Target:
+    return _linux(arch, oci_platform, "musl", "musllinux", (1, 2), ((1, 1), (1, 2)), names)
+
+
+def _linux(
+    arch: str,
+    oci_platform: str,
+    libc: str,
+    tag_family: str,
+    default_version: SystemVersion,
+    versions: tuple[SystemVersion, ...],
+    names: dict[str, Any],
+) -> Target:
+    is_arm = arch in ("aarch64", "armv7l")
+    return Target(
+        system="linux",
+        arch=arch,
+        libc=libc,
+        tag_family=tag_family,
+        machine=arch,
+        default_version=default_version,
+        versions=versions,
+        oci_platform=oci_platform,
+        github_runner="ubuntu-24.04-arm" if is_arm else "ubuntu-24.04",
+        azure_image="ubuntu-24.04",
+        **names,
+    )
+
+
+TARGETS = [
+    _manylinux(
+        "x86_64",
+        "linux/amd64",
+        oldest=5,
+        conda_subdir="linux-64",
+        uv_triple="x86_64-manylinux_2_{glibc}",
+        nuget_runtime="linux-x64",
+        gcc_triple="x86_64-conda-linux-gnu",
+        gcc_hosts=("x86_64",),
+    ),
+    _manylinux(
+        "aarch64",
+        "linux/arm64",
+        oldest=17,
+        conda_subdir="linux-aarch64",
+        uv_triple="aarch64-manylinux_2_{glibc}",
+        nuget_runtime="linux-arm64",
+        gcc_triple="aarch64-conda-linux-gnu",
+        gcc_hosts=("x86_64", "aarch64"),
+        emulator="qemu-execve-aarch64",
+        # `max` has SME, and there the OpenBLAS in numpy's wheels multiplies matrices wrongly.
+        emulated_cpu="neoverse-n1",
+    ),
+    _manylinux("i686", "linux/386", oldest=5, wider_arch="x86_64", nuget_runtime="linux-x86"),
+    _manylinux(
+        "armv7l", "linux/arm/v7", oldest=17, default=31, wider_arch="aarch64", nuget_runtime="linux-arm"
+    ),
+    _manylinux("ppc64le", "linux/ppc64le", oldest=17, nuget_runtime="linux-ppc64le"),
+    _manylinux("s390x", "linux/s390x", oldest=17, nuget_runtime="linux-s390x"),
+    _manylinux("riscv64", "linux/riscv64", oldest=31, default=39, nuget_runtime="linux-riscv64"),
+    _musllinux(
+        "x86_64", "linux/amd64", uv_triple="x86_64-unknown-linux-musl", nuget_runtime="linux-musl-x64"
+    ),
+    _musllinux(
+        "aarch64", "linux/arm64", uv_triple="aarch64-unknown-linux-musl", nuget_runtime="linux-musl-arm64"
+    ),
+    _musllinux("i686", "linux/386", wider_arch="x86_64", nuget_runtime="linux-musl-x86"),
+    _musllinux("armv7l", "linux/arm/v7", wider_arch="aarch64", nuget_runtime="linux-musl-arm"),
+    _musllinux("ppc64le", "linux/ppc64le", nuget_runtime="linux-musl-ppc64le"),
+    _musllinux("s390x", "linux/s390x", nuget_runtime="linux-musl-s390x"),
+    _musllinux("riscv64", "linux/riscv64", nuget_runtime="linux-musl-riscv64"),
+    Target(
+        system="macos",
+        arch="x86_64",
+        tag_family="macosx",
+        machine="x86_64",
+        default_version=(10, 15),
+        conda_subdir="osx-64",
+        uv_triple="x86_64-apple-darwin",
+        nuget_runtime="osx-x64",
+        zig_triple="x86_64-macos",
+        github_runner="macos-15-intel",
+        azure_image="macOS-15",
+    ),
+    Target(
+        system="macos",
+        arch="aarch64",
+        tag_family="macosx",
+        machine="arm64",
+        default_version=(11, 0),
+        oldest_version=(11, 0),
+        conda_subdir="osx-arm64",
+        uv_triple="aarch64-apple-darwin",
+        nuget_runtime="osx-arm64",
+        zig_triple="aarch64-macos",
+        github_runner="macos-15",
+        azure_image="macOS-15",
+    ),
+    Target(
+        system="macos",
+        arch="universal2",
+        tag_family="macosx",
+        machine="universal2",
+        default_version=(10, 15),
+        slices=("x86_64", "aarch64"),
+        nuget_runtime="osx",
+        github_runner="macos-15",
+        azure_image="macOS-15",
+    ),
+    Target(
+        system="windows",
+        arch="x86_64",
+        tag_family="win",
+        machine="amd64",
+        conda_subdir="win-64",
+        uv_triple="x86_64-pc-windows-msvc",
+        nuget_runtime="win-x64",
+        zig_triple="x86_64-windows-gnu",
+        dlltool_machine="i386:x86-64",
+        msvc_tools="x86.x64",
+        github_runner="windows-2025",
+        azure_image="windows-2025",
+    ),
+    Target(
+        system="windows",
+        arch="aarch64",
+        tag_family="win",
+        machine="arm64",
+        conda_subdir="win-arm64",
+        uv_triple="aarch64-pc-windows-msvc",
+        nuget_runtime="win-arm64",
+        zig_triple="aarch64-windows-gnu",
+        dlltool_machine="arm64",
+        msvc_tools="ARM64",
+        github_runner="windows-11-arm",
+        azure_image="windows-2025",
+    ),
+    Target(
+        system="windows",
+        arch="i686",
+        tag_family="win",
+        machine="x86",
+        whole_tag="win32",
+        wider_arch="x86_64",
+        uv_triple="i686-pc-windows-msvc",
+        nuget_runtime="win-x86",
+        msvc_tools="x86.x64",
+        github_runner="windows-2025",
+        azure_image="windows-2025",
+    ),
+]
+
+
+def architectures(system: System | None = None) -> list[str]:
+    """Those that have a row, on one system or on any."""
+    return list(dict.fromkeys(target.arch for target in TARGETS if system in (None, target.system)))
+
+
+def find(system: System, arch: str, libc: str = "") -> Target:
+    """The row for a system and an architecture. On Linux, glibc's unless `libc` says otherwise."""
+    for target in TARGETS:
+        if (target.system, target.arch) == (system, arch) and libc in ("", target.libc):
+            return target
+    known = ", ".join(architectures(system))
+    raise ConfigError(f"wheelyard has no {system} target for {arch}", f"It builds for {known}.")
+
+
+def of_identifier(identifier: str) -> Target | None:
+    """The row for one of cibuildwheel's build identifiers, if there is one."""
+    name = identifier.partition("-")[2]
+    return next((target for target in TARGETS if target.cibuildwheel_name == name), None)

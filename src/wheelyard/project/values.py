@@ -1,0 +1,78 @@
+"""The kinds of value that keys take, beyond TOML's own types."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field
+from typing import Annotated, Any, Literal
+
+from wheelyard.base.errors import ConfigError
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import NAME_PATTERN, Python
+
+
+@dataclass(frozen=True)
+class StringRule:
+    """What a string must look like. `check` raises a ConfigError, where a pattern cannot say enough."""
+
+    label: str
+    pattern: str = ""
+    check: Callable[[str], object] | None = None
+
+    def apply(self, value: str) -> None:
+        if self.check:
+            self.check(value)
+        elif not re.fullmatch(self.pattern, value):
+            raise ConfigError(f'"{value}" is not valid', f"Expected: {self.label}.")
+
+
+def key(doc: str, default: Any = MISSING, *, table: Callable[[], Any] | None = None) -> Any:
+    """Declare a key. With neither `default` nor `table` it is required."""
+    if table:
+        return field(default_factory=table, metadata={"doc": doc})
+    return field(default=default, metadata={"doc": doc})
+
+
+def _check_requirement(text: str) -> None:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        Requirement(text)
+    except InvalidRequirement:
+        raise ConfigError(f'"{text}" is not a requirement', 'Write it like "numpy>=1.26".') from None
+
+
+def size_in_bytes(size: str) -> int:
+    """Read a `Size`, such as "100 MB" or "1.5GiB"."""
+    match = re.fullmatch(r"([\d.]+) ?([kKMG]?)(i?)B", size)
+    assert match, "the config reader checks every size"
+    number, prefix, binary = match.groups()
+    base: int = 1024 if binary else 1000
+    exponent = ("", "K", "M", "G").index(prefix.upper())
+    return int(float(number) * base**exponent)
+
+
+PythonName = Annotated[str, StringRule("Python version", NAME_PATTERN, Python.parse)]
+PlatformTag = Annotated[str, StringRule("platform tag", check=Platform.parse)]
+RequirementText = Annotated[str, StringRule("requirement", check=_check_requirement)]
+Name = Annotated[str, StringRule("name (letters, digits, - and _)", r"[A-Za-z0-9][A-Za-z0-9_-]*")]
+Distribution = Annotated[str, StringRule("distribution name", r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
+Variable = Annotated[str, StringRule("environment variable's name", r"[A-Za-z_][A-Za-z0-9_]*")]
+CMakeName = Annotated[str, StringRule("CMake variable's name", r"[A-Za-z0-9_./+-]+(:[A-Z]+)?")]
+DottedVersion = Annotated[str, StringRule('version, such as "11.8"', r"\d+(\.\d+)*")]
+Sha256 = Annotated[str, StringRule("SHA-256 (64 hexadecimal digits)", r"[0-9a-fA-F]{64}")]
+Size = Annotated[str, StringRule('size, such as "100 MB"', r"\d+(\.\d+)? ?([kKMG]i?)?B")]
+Url = Annotated[str, StringRule("http or https address", r"https?://\S+")]
+GpuArchitecture = Annotated[
+    str, StringRule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
+]
+RelativePath = Annotated[
+    str, StringRule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")
+]
+Cron = Annotated[str, StringRule("cron line", r"[\w*/,-]+( [\w*/,-]+){4}")]
+Scalar = str | bool | int
+Defines = dict[CMakeName, Scalar]
+Variables = dict[Variable, str | int]
+Route = Literal["cibuildwheel", "local"]
+BuildType = Literal["Debug", "Release", "RelWithDebInfo", "MinSizeRel"]

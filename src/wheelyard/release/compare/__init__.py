@@ -1,0 +1,233 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import configparser
+import contextlib
+import zipfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, canonicalize_name
+from packaging.version import InvalidVersion, Version
+from pypi_simple import DistributionPackage
+
+from wheelyard.base import archives, terminal
+from wheelyard.base.errors import ConfigError, WheelyardError
+from wheelyard.project.cells import Cell
+from wheelyard.records.record import WheelRecord
+from wheelyard.records.run import Run
+from wheelyard.release.compare import changes, reach, wheel_contents
+from wheelyard.release.compare.changes import Change, Comparison, Pair
+from wheelyard.release.compare.wheel_contents import Listing
+from wheelyard.release.contents import name_and_version
+from wheelyard.release.repository import Repository
+
+# WAS Setting the current wheels, and the rest of the plan, beside a release.
+
+
+_REQUESTS_AT_ONCE = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparer:
+    inputs: Run
+    wheelhouse: Path
+    repository: Repository
+    is_for_an_upload: bool = False
+    """Then a release with this very version is the first half of that upload."""
+
+    def compare(self, wheels: Mapping[Cell, WheelRecord]) -> list[Comparison]:
+        """One for each distribution that has a wheel."""
+        by_distribution: dict[str, dict[Cell, str]] = {}
+        for cell, record in wheels.items():
+            name = record.wheel.name
+            by_distribution.setdefault(name_and_version(name)[0], {})[cell] = name
+        return [self._compare(distribution, built) for distribution, built in by_distribution.items()]
+
+    def _compare(self, distribution: str, built: dict[Cell, str]) -> Comparison:
+        _, version = name_and_version(next(iter(built.values())))
+        comparison = Comparison(
+            distribution=distribution, version=str(version), repository=self.repository.name
+        )
+        if against := self.inputs.options.against:
+            old: Released | None = named_release(self.repository, distribution, against)
+        else:
+            old = last_release(self.repository, distribution, version, may_be_ours=not self.is_for_an_upload)
+        if not old:
+            return comparison
+        pairs = self._pairs(old, built)
+        unbuilt = self._unbuilt_cells(built)
+        found = [*self._reach(old, built, unbuilt, pairs), *self._sdist(old, built), *_contents(pairs)]
+        return replace(
+            comparison,
+            against=str(old.version),
+            unbuilt_cells=len(unbuilt),
+            pairs=[Pair(new.name, new.size, before.name, before.size) for before, new in pairs],
+            changes=changes.judge(found, self.inputs.config.compare),
+        )
+
+    def _listing(self, wheel_name: str) -> Listing:
+        with zipfile.ZipFile(self.wheelhouse / wheel_name) as archive:
+            return Listing.of(wheel_name, archive)
+
+    def _pairs(self, old: Released, built: Mapping[Cell, str]) -> list[tuple[Listing, Listing]]:
+        """Each released wheel, and the one that takes its place."""
+        predecessors: dict[str, str] = {}
+        for cell, name in built.items():
+            if predecessor := _predecessor(old, cell, name):
+                predecessors.setdefault(name, predecessor)
+        wanted = list(dict.fromkeys(predecessors.values()))
+        with terminal.activity(self.repository.name), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            terminal.step(f"reading release {old.version}")
+            listings = dict(zip(wanted, pool.map(old.listing, wanted), strict=True))
+        return [(listings[predecessor], self._listing(name)) for name, predecessor in predecessors.items()]
+
+    def _unbuilt_cells(self, built: Mapping[Cell, str]) -> list[Cell]:
+        distributions = {canonicalize_name(cell.backend.distribution) for cell in built}
+        return [
+            cell
+            for cell in self.inputs.plan.cells
+            if cell not in built and canonicalize_name(cell.backend.distribution) in distributions
+        ]
+
+    def _reach(
+        self,
+        old: Released,
+        built: Mapping[Cell, str],
+        unbuilt: list[Cell],
+        pairs: list[tuple[Listing, Listing]],
+    ) -> Iterator[Change]:
+        names = [*built.values(), *(_planned_name(cell, built) for cell in unbuilt)]
+        own_names = [_name_for_one_python(cell) for cell in [*built, *unbuilt]]
+        pythons = reach.pythons_to_ask_about([*old.wheels, *names, *own_names])
+        new_metadata = self._listing(names[0]).metadata
+        old_metadata = pairs[0][0].metadata if pairs else new_metadata
+        yield from reach.differences(
+            reach.of(old.wheels, wheel_contents.requires_python(old_metadata), pythons),
+            reach.of(names, wheel_contents.requires_python(new_metadata), pythons),
+        )
+
+    def _sdist(self, old: Released, built: Mapping[Cell, str]) -> Iterator[Change]:
+        if old.has_sdist and not any(self.inputs.plan.releases_sdist(cell.backend) for cell in built):
+            yield Change("sdist", "the sdist", "no longer released")
+
+
+def _predecessor(old: Released, cell: Cell, wheel_name: str) -> str:
+    """The released wheel that this one's users had. For a new Python, it is another's for that machine."""
+    machines = reach.machines_of(wheel_name)
+
+    def likeness(name: str) -> tuple[object, ...]:
+        theirs = reach.machines_of(name)
+        is_pure = reach.ANY in theirs
+        return (
+            not is_pure,
+            cell.python.can_install(name),
+            theirs.keys() == machines.keys(),
+            theirs == machines,
+            name,
+        )
+
+    candidates = [name for name in old.wheels if reach.machines_of(name).keys() & {*machines, reach.ANY}]
+    return max(candidates, key=likeness, default="")
+
+
+def _contents(pairs: list[tuple[Listing, Listing]]) -> Iterator[Change]:
+    yield from changes.merge(
+        {_short(new.name): list(wheel_contents.differences(old, new)) for old, new in pairs}
+    )
+    for old, new in sorted(pairs, key=lambda pair: pair[0].size / pair[1].size):
+        if reach.machines_of(old.name).keys() == reach.machines_of(new.name).keys():
+            yield from wheel_contents.size_change(old, new, _short(new.name))
+
+
+def _short(wheel_name: str) -> str:
+    """Its Python and its first platform."""
+    python, abi, platforms = wheel_name.removesuffix(".whl").split("-")[-3:]
+    return f"{abi if abi.startswith('cp') else python}-{platforms.partition('.')[0]}"
+
+
+def _planned_name(cell: Cell, built: Mapping[Cell, str]) -> str:
+    """If a wheel for another platform serves this cell's Python, as an abi3 one may, this one's will be alike."""
+    model = next(filter(cell.python.can_install, built.values()), None)
+    return f"{model.rpartition('-')[0]}-{cell.backend.platform}.whl" if model else _name_for_one_python(cell)
+
+
+def _name_for_one_python(cell: Cell) -> str:
+    python = cell.python
+    if python.is_cpython:
+        tags = f"cp3{python.minor}-{python.short_name}"
+    else:
+        tags = f"{'pp' if python.implementation == 'pypy' else 'graalpy'}3{python.minor}-none"
+    return f"planned-0-{tags}-{cell.backend.platform}.whl"
+
+
+# WAS The release on the index that a build is compared with.
+
+
+@dataclass(frozen=True)
+class Released:
+    repository: Repository
+    version: Version
+    packages: list[DistributionPackage]
+
+    @property
+    def wheels(self) -> dict[str, DistributionPackage]:
+        return {package.filename: package for package in self.packages if package.filename.endswith(".whl")}
+
+    @property
+    def has_sdist(self) -> bool:
+        return len(self.packages) > len(self.wheels)
+
+    def listing(self, wheel_name: str) -> Listing:
+        try:
+            with self.repository.opened_wheel(self.wheels[wheel_name]) as archive:
+                return Listing.of(wheel_name, archive)
+        except (*archives.DAMAGED, configparser.Error) as error:
+            message = f"{wheel_name} on {self.repository.name} is damaged ({error})"
+            raise WheelyardError(message, "Choose another release with --against.") from None
+
+
+def named_release(repository: Repository, distribution: str, version: str) -> Released:
+    """It may be yanked."""
+    try:
+        wanted = Version(version)
+    except InvalidVersion:
+        raise ConfigError(f'--against: "{version}" is no version', "Give one such as 1.2.0.") from None
+    releases = _by_version(repository, distribution)
+    if wanted not in releases:
+        newest = terminal.join_truncated([str(other) for other in sorted(releases, reverse=True)], 5)
+        raise ConfigError(
+            f"--against: {repository.name} has no {distribution} {version}",
+            f"It has {newest or 'no release'}.",
+        )
+    as_listed = next(other for other in releases if other == wanted)
+    return Released(repository, as_listed, releases[wanted])
+
+
+def last_release(
+    repository: Repository, distribution: str, ours: Version, *, may_be_ours: bool
+) -> Released | None:
+    """The one that users would upgrade from. So a fix to an old series is compared with that series."""
+    releases = {
+        version: usable
+        for version, packages in _by_version(repository, distribution).items()
+        if (usable := [package for package in packages if not package.is_yanked])
+        and (may_be_ours or version != ours)
+    }
+    candidates = [version for version in releases if version <= ours] or list(releases)
+    finals = [version for version in candidates if not version.is_prerelease]
+    version = max(finals or candidates, default=None)
+    return Released(repository, version, releases[version]) if version else None
+
+
+def _by_version(repository: Repository, distribution: str) -> dict[Version, list[DistributionPackage]]:
+    releases: dict[Version, list[DistributionPackage]] = {}
+    for name, package in repository.listing({distribution}).items():
+        with contextlib.suppress(InvalidWheelFilename, InvalidSdistFilename):  # such as an egg
+            owner, version = name_and_version(name)
+            if owner == distribution:
+                releases.setdefault(version, []).append(package)
+    return releases

@@ -1,1 +1,0 @@
-"""What wheels can be built for: Pythons, and one table of systems and architectures."""

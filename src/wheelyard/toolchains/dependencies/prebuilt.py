@@ -1,0 +1,131 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from wheelyard.base import archives, cache, files, installation, process, shell, terminal
+from wheelyard.base.errors import WheelyardError
+from wheelyard.project.config import Dependency
+from wheelyard.project.platforms import Platform
+from wheelyard.records.record import PinnedDependency
+from wheelyard.toolchains.dependencies import notices
+from wheelyard.toolchains.dependencies.downloads import Downloads
+from wheelyard.toolchains.jobs import Builder
+from wheelyard.toolchains.pinned import conda
+from wheelyard.toolchains.worktree import WorkTree
+
+# WAS A prebuilt dependency: an archive, or a NuGet package.
+
+
+_NUGET_FOLDERS = {"include": "build/native/include", "lib": "runtimes/{runtime}/native"}
+_MOST_FOLDERS_SHOWN = 12
+
+
+def unpack_archive(downloads: Downloads, name: str, dependency: Dependency, platform: Platform) -> Path:
+    """Gives a prefix with the folders that the platform needs."""
+
+    def fill(prefix: Path) -> None:
+        with process.scratch() as unpacked:
+            downloads.unpack(name, unpacked)
+            for target, source in _folders(name, dependency, platform, unpacked).items():
+                shutil.copytree(source, prefix / target, symlinks=True, dirs_exist_ok=True)
+            notices.keep(archives.sole_folder(unpacked), prefix)
+
+    key = [
+        downloads.pin(name)["sha256"],
+        dependency.folders,
+        platform,
+        installation.code_digest("toolchains/dependencies"),
+    ]
+    return cache.pristine_entry(f"dependency-{name}", key, fill)
+
+
+def _folders(name: str, dependency: Dependency, platform: Platform, unpacked: Path) -> dict[str, Path]:
+    """Each folder of the prefix, and where the unpacked archive has it."""
+    if not dependency.folders and not dependency.nuget:
+        return {".": archives.sole_folder(unpacked)}
+    placeholders = {"arch": platform.machine, "runtime": platform.target.nuget_runtime}
+    patterns = dependency.folders or _NUGET_FOLDERS
+    return {
+        target: _find(name, unpacked, shell.fill(pattern, placeholders))
+        for target, pattern in patterns.items()
+    }
+
+
+def _find(name: str, unpacked: Path, folder: str) -> Path:
+    for top in (unpacked, archives.sole_folder(unpacked)):
+        if (top / folder).is_dir():
+            return top / folder
+    present = sorted({Path(path).parent.as_posix() for path in files.sizes(unpacked)} - {"."})
+    raise WheelyardError(
+        f"the dependency {name} has no folder {folder}",
+        f"Set `dependencies.{name}.folders`. It has: {', '.join(present[:_MOST_FOLDERS_SHOWN])}.",
+    )
+
+
+# WAS A dependency that conda-forge has.
+
+
+_USUAL_PREFIX = b"/usr/local"
+_LIBRARY = re.compile(r"lib(64)?/[^/]+\.(a|so(\.[\w.]+)?)")
+
+
+def pin_conda(client: conda.Conda, name: str, dependency: Dependency, platform: Platform) -> PinnedDependency:
+    contents = [
+        line for part in platform.slices for line in client.contents(_packages(name, dependency, part))
+    ]
+    versions = dict.fromkeys("=".join(conda.name_and_version(line)) for line in contents)
+    return {"kind": "conda", "packages": " ".join(versions), "sha256": files.digest(contents)}
+
+
+def install_conda(client: conda.Conda, name: str, dependency: Dependency, builder: Builder) -> Path:
+    packages = _packages(name, dependency, builder.platform)
+    contents = client.contents(packages)
+
+    def fill(folder: Path) -> None:
+        terminal.step(f"installing {name}")
+        prefix = builder.job_path(folder, WorkTree(folder))
+        client.unpack(contents, packages.subdir, folder, prefix)
+        if builder.platform.system == "linux":
+            _forget_prefix(folder, prefix)
+            for name_for_linker in ("libstdc++.so", "libgcc_s.so"):  # the compiler's own must be linked
+                files.remove(folder / "lib" / name_for_linker)
+
+    folder = cache.pristine_entry(
+        f"dependency-{name}",
+        [contents, builder.route, installation.code_digest("toolchains/dependencies")],
+        fill,
+    )
+    return folder / "Library" if builder.platform.system == "windows" else folder
+
+
+def _forget_prefix(folder: Path, prefix: str) -> None:
+    """conda writes the prefix into its libraries, which may ship. They get the one that a build from source has."""
+    old = os.fsencode(prefix)
+
+    def replaced(text: re.Match[bytes]) -> bytes:
+        return text[0].replace(old, _USUAL_PREFIX).ljust(len(text[0]), b"\0")
+
+    for name in files.sizes(folder):
+        path = folder / name
+        if not _LIBRARY.fullmatch(name) or path.is_symlink():
+            continue
+        data = path.read_bytes()
+        if data.startswith((b"\x7fELF", b"!<arch>")) and old in data:
+            mode = path.stat().st_mode
+            with files.replacing(path) as edited:
+                edited.write_bytes(re.sub(re.escape(old) + b"[^\0]*", replaced, data))
+                edited.chmod(mode)
+
+
+def _packages(name: str, dependency: Dependency, platform: Platform) -> conda.Packages:
+    if not platform.target.conda_subdir:
+        raise WheelyardError(
+            f"conda-forge has no {platform.target.cibuildwheel_name} packages for {name}",
+            f"In [tool.wheelyard.dependencies.{name}], build it from `source`. Or leave it out of that backend's `dependencies`.",
+        )
+    return conda.Packages(name, platform.target.conda_subdir, dependency.conda, platform.dotted_version)

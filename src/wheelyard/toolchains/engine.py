@@ -1,0 +1,280 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import re
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from wheelyard.base import cache, child_env, files, host, process, terminal
+from wheelyard.base.errors import CommandError, Unavailable
+from wheelyard.project import targets
+from wheelyard.project.platforms import Platform
+
+# WAS Docker or Podman, whichever answers.
+
+
+_RETRY_PULL_SECONDS = 3600
+_SLOW_SECONDS = 300
+
+
+def is_local_only(image: str) -> bool:
+    """Whether an image's name says that no registry has it."""
+    return image.startswith("localhost/")
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A container engine, by the name of its program."""
+
+    name: str
+
+    def image_id(self, image: str, platform: Platform | None = None) -> str:
+        """Nothing if the image is not here, or is for another platform than the given one."""
+        image_id, architecture = self._inspect(image)
+        if not platform or not image_id or architecture == platform.target.oci_platform.split("/")[1]:
+            return image_id
+        # On Docker's containerd store one name can hold several platforms, and `inspect` may then show none.
+        for_platform, _ = self._inspect(image, f"--platform={platform.target.oci_platform}")
+        if for_platform or architecture:
+            return for_platform
+        return image_id if self._starts(image, platform) else ""
+
+    def _inspect(self, image: str, *options: str) -> tuple[str, str]:
+        command = [self.name, "image", "inspect", *options, "--format={{.Id}} {{.Architecture}}", image]
+        image_id, _, architecture = (process.probe(command) or "").removeprefix("sha256:").partition(" ")
+        return image_id, architecture
+
+    def remove_image(self, image: str) -> None:
+        """One that is in use, or is not there, is let be."""
+        process.probe([self.name, "rmi", image], timeout=_SLOW_SECONDS)
+
+    def log_in(self, image: str) -> None:
+        """CI gives a registry's credentials in two variables. Without them, this does nothing."""
+        user = os.environ.get("WHEELYARD_REGISTRY_USERNAME")
+        password = os.environ.get("WHEELYARD_REGISTRY_PASSWORD")
+        if not user or not password:
+            return
+        command = [self.name, "login", "--username", user, "--password-stdin"]
+        first_part, slash, _ = image.partition("/")
+        if slash and re.search(
+            "[.:]", first_part
+        ):  # it is a host, and not an account on the default registry
+            command.append(first_part)
+        remedy = "Check WHEELYARD_REGISTRY_USERNAME and WHEELYARD_REGISTRY_PASSWORD."
+        process.run(
+            command,
+            what=f"`{self.name} login`",
+            remedy=remedy,
+            env=child_env.logging_in(),
+            stdin=password.encode(),
+        )
+
+    def pull_failed_lately(self, image: str, platform: Platform) -> bool:
+        note = self._failure_note(image, platform)
+        return note.exists() and time.time() - note.stat().st_mtime < _RETRY_PULL_SECONDS
+
+    def pull(self, image: str, platform: Platform) -> None:
+        """A failure is noted, and shows afterwards as a missing image."""
+        with terminal.activity(self.name) as activity:
+            activity.step(f"pulling {image}")
+            try:
+                process.run(
+                    [self.name, "pull", f"--platform={platform.target.oci_platform}", image],
+                    env=child_env.logging_in(),
+                )
+            except CommandError:
+                files.write_text(self._failure_note(image, platform), str(time.time()))
+
+    @functools.cached_property
+    def arch(self) -> str:
+        """That of the machine that runs its containers, which on a Mac or Windows is a virtual one."""
+        question = "{{.Host.Arch}}" if self.name == "podman" else "{{.Architecture}}"
+        answer = process.probe([self.name, "info", f"--format={question}"])
+        return targets.canonical_architecture(answer) if answer else host.arch()
+
+    def emulates(self, platform: Platform) -> bool:
+        is_apple_silicon = (host.system(), self.arch) == ("macos", "aarch64")  # which runs no 32-bit code
+        runs_narrower_code = platform.target.wider_arch == self.arch and not is_apple_silicon
+        return platform.arch != self.arch and not runs_narrower_code
+
+    def can_run(self, image: str, platform: Platform) -> bool:
+        return platform.arch == host.arch() or self._starts(image, platform)
+
+    def _starts(self, image: str, platform: Platform) -> bool:
+        options = ["--rm", "--pull=never", "--network=none", f"--platform={platform.target.oci_platform}"]
+        return process.probe([self.name, "run", *options, image, "true"], timeout=_SLOW_SECONDS) is not None
+
+    @property
+    def gpu_option(self) -> str:
+        """It needs NVIDIA's Container Toolkit."""
+        return "--device=nvidia.com/gpu=all" if self.name == "podman" else "--gpus=all"
+
+    def _failure_note(self, image: str, platform: Platform) -> Path:
+        return cache.subfolder("failed-pulls") / files.digest(self.name, image, platform.arch)[:16]
+
+
+def find(preferred: str = "docker") -> Engine:
+    """`WHEELYARD_ENGINE` names the only one to try."""
+    if named := os.environ.get("WHEELYARD_ENGINE"):
+        names = [named]
+    else:
+        names = ["podman", "docker"] if preferred == "podman" else ["docker", "podman"]
+    for name in map(_real_name, names):
+        if _runs_linux_containers(name):
+            return Engine(name)
+    raise Unavailable("no container engine answers", "Start Docker or Podman.")
+
+
+def _real_name(name: str) -> str:
+    """The package podman-docker installs Podman under Docker's name."""
+    if name == "docker" and (process.probe([name, "--version"]) or "").startswith("podman"):
+        return "podman"
+    return name
+
+
+def _runs_linux_containers(name: str) -> bool:
+    if not shutil.which(name):
+        return False
+    # `version` is much quicker than `info`, and fails too when no daemon answers.
+    question = "{{.Server.Os}}" if name == "docker" else "{{.Client.Version}}"
+    return process.probe([name, "version", f"--format={question}"]) not in (None, "windows")
+
+
+# WAS An image that an engine has, what is in it, and images made from it.
+
+
+_NOTE = "derived-image.json"
+_LIST_PYTHONS = (
+    'for python in /opt/python/*/bin/python; do test -x "$python" && echo "${python%/bin/python}"; done; '
+    'command -v git; command -v manylinux-interpreters; echo "policy=$AUDITWHEEL_POLICY"'
+)
+# A 32-bit program on a 64-bit kernel takes itself for a 64-bit one, unless `linux32` starts it.
+_AS_32_BIT = 'case $(uname -m) in x86_64|aarch64) set -- linux32 "$@" ;; esac; exec "$@"'
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    entry_point: list[str]
+    python_folders: list[str]
+    installs_pythons: bool
+    """PyPA's images fetch GraalPy, and the older PyPys, when they are asked to."""
+    policy: str
+    """Such as `musllinux_1_2`, if the image says so as PyPA's do."""
+    has_git: bool = True
+
+
+def interactive_options() -> list[str]:
+    """For `exec`. An engine refuses `--tty` where there is no terminal."""
+    return ["--interactive", "--tty"] if sys.stdin.isatty() else ["--interactive"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image:
+    engine: Engine
+    name: str
+    id: str
+    """Empty if it is still to be pulled."""
+    platform: Platform
+    create_arguments: tuple[str, ...] = ()
+    """The project's own, for every container."""
+
+    @property
+    def options(self) -> list[str]:
+        """Those that every container of it is created with."""
+        return [
+            *self.create_arguments,
+            f"--platform={self.platform.target.oci_platform}",
+            "--pull=never",
+            "--security-opt=label=disable",
+        ]
+
+    def as_its_architecture(self, command: Sequence[str]) -> list[str]:
+        if self.platform.target.wider_arch:
+            return ["/bin/sh", "-c", _AS_32_BIT, "sh", *command]
+        return list(command)
+
+    def run(
+        self, command: Sequence[str], options: Sequence[str] = (), *, what: str, capture: bool = True
+    ) -> process.Result:
+        """In a container of its own."""
+        with self.labelled() as label:
+            argv = [self.engine.name, "run", "--rm", *self.options, *options, label, self.name, *command]
+            return process.run(argv, what=what, capture=capture)
+
+    @contextlib.contextmanager
+    def labelled(self) -> Iterator[str]:
+        """Yield an option for containers that must not outlive the block."""
+        label = f"wheelyard={uuid.uuid4()}"
+        with process.afterwards(label=label, engine=self.engine.name):
+            yield f"--label={label}"
+
+    def entering(self, label: str) -> list[str]:
+        """The words that run a program, on this terminal, in the container that has an option from `labelled`."""
+        having_label = f"--filter={label.removeprefix('--')}"
+        container = process.run([self.engine.name, "ps", "--quiet", having_label], capture=True).text
+        return [self.engine.name, "exec", *interactive_options(), container, *self.as_its_architecture([])]
+
+    def facts(self) -> ImageFacts:
+        """They are found once for each image."""
+
+        def fill(folder: Path) -> None:
+            files.write_json(folder / "facts.json", asdict(self._find_facts()))
+
+        folder = cache.entry("image", [self.id, str(self.platform), _LIST_PYTHONS], fill)
+        return ImageFacts(**files.read_state(folder / "facts.json"))
+
+    def _find_facts(self) -> ImageFacts:
+        try:
+            lines = self.run(["/bin/sh", "-c", _LIST_PYTHONS], what="a container").text.splitlines()
+        except CommandError as error:
+            raise cannot_start(self, error) from None
+        inspect = [self.engine.name, "image", "inspect", "--format={{json .Config.Entrypoint}}", self.name]
+        return ImageFacts(
+            entry_point=json.loads(process.run(inspect, capture=True).text) or [],
+            python_folders=[line for line in lines if line.startswith("/opt/python/")],
+            installs_pythons=any(line.endswith("/manylinux-interpreters") for line in lines),
+            has_git=any(line.endswith("/git") for line in lines),
+            policy=lines[-1].removeprefix("policy="),
+        )
+
+    def derive(self, folder: Path, command: Sequence[str], options: Sequence[str], *, what: str) -> Image:
+        """The image that a command leaves. A note in `folder` lets `derived` and `remove_derived` find it."""
+        container = f"wheelyard-{uuid.uuid4()}"
+        name = f"localhost/wheelyard-derived:{files.digest(folder)[:16]}"
+        with self.labelled() as label:
+            start = [self.engine.name, "run", f"--name={container}", *self.options, *options, label]
+            process.run([*start, self.name, *self.as_its_architecture(command)], what=what)
+            self.engine.remove_image(name)
+            process.run([self.engine.name, "commit", container, name], what=f"`{self.engine.name} commit`")
+        image_id = self.engine.image_id(name)
+        files.write_json(folder / _NOTE, {"engine": self.engine.name, "name": name, "id": image_id})
+        return replace(self, name=name, id=image_id)
+
+    def derived(self, folder: Path) -> Image | None:
+        """The image that `derive` made, if this engine still has it."""
+        note = files.read_state(folder / _NOTE)
+        if note and self.engine.image_id(note["name"]) == note["id"]:
+            return replace(self, name=note["name"], id=note["id"])
+        return None
+
+
+def remove_derived(parent: Path) -> None:
+    """Remove the images that the folders in `parent` have notes of."""
+    for path in parent.glob(f"*/{_NOTE}"):
+        if note := files.read_state(path):
+            Engine(note["engine"]).remove_image(note["name"])
+
+
+def cannot_start(image: Image, error: CommandError) -> Unavailable:
+    message = f"{image.engine.name} cannot start a container of {image.name}"
+    return Unavailable(message, f"See that `{image.engine.name} run` works.", excerpt=error.excerpt)

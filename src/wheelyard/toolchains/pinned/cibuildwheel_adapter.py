@@ -1,0 +1,169 @@
+"""The only code that imports cibuildwheel, which has no public way to read its settings or install a Python.
+
+It runs as a script in cibuildwheel's own environment. The first argument names one of `COMMANDS`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import json
+import os
+import platform
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from cibuildwheel import options, platforms
+from cibuildwheel.architecture import Architecture
+from cibuildwheel.environment import parse_environment
+from cibuildwheel.selector import EnableGroup, selector_matches
+from cibuildwheel.util.cmd import shell
+
+
+def settings(reader: Any, identifier: str) -> dict[str, Any]:
+    """The fields of `CibuildwheelSettings` for one cell."""
+
+    def get(name: str, option_format: Any = None, **keywords: Any) -> str:
+        return str(reader.get(name, option_format=option_format, **keywords))
+
+    commands = options.ListFormat(sep=" && ")
+    words = options.ListFormat(sep=" ", quote=shlex.quote)
+    table = options.ShlexTableFormat(sep="; ", pair_sep=":", allow_merge=False)
+    config_settings: dict[str, list[str]] = {}
+    for pair in shlex.split(get("config-settings", options.ShlexTableFormat(sep=" ", pair_sep="="))):
+        name, _, value = pair.partition("=")
+        config_settings.setdefault(name, []).append(value)
+    repair = get("repair-wheel-command", commands)
+    repair_is_default = repair == reader.default_platform_options["repair-wheel-command"]
+    environment = get("environment", options.EnvironmentFormat())
+    frontend = get("build-frontend", table, env_plat=False)
+    family, _, arch = identifier.partition("-")[2].partition("_")
+    image_key = f"{family}-{arch}-image"
+    image = get(image_key, ignore_empty=True) if image_key in reader.default_options else ""
+    assignments = parse_environment(environment).assignments
+    # As they are written, so that nothing is run to find them.
+    written = {item.name: str(item.value).strip("\"'") for item in assignments}
+    return {
+        "before_all": get("before-all", commands),
+        "before_build": get("before-build", commands),
+        "environment": environment,
+        "environment_values": written,
+        "environment_pass": shlex.split(get("environment-pass", words)),
+        "config_settings": config_settings,
+        "repair_command": None if repair_is_default else repair,
+        "isolated": "--no-isolation" not in frontend and "--no-build-isolation" not in frontend,
+        "engine": get("container-engine", table),
+        "image": "" if image == reader.default_options.get(image_key) else image,
+        "deployment_target": written.get("MACOSX_DEPLOYMENT_TARGET", "") if family == "macosx" else "",
+        "constraints": constraints(written, frontend),
+        "dependency_versions": get("dependency-versions", table),
+        "before_test": get("before-test", commands),
+        "test_command": get("test-command", commands),
+        "test_environment": get("test-environment", options.EnvironmentFormat()),
+        "test_requires": shlex.split(get("test-requires", words)),
+        "test_extras": get("test-extras", options.ListFormat(sep=",")).replace(",", " ").split(),
+        "test_groups": shlex.split(get("test-groups", words)),
+        "test_sources": shlex.split(get("test-sources", words)),
+        "test_skipped": selector_matches(
+            get("test-skip", options.ListFormat(sep=" "), env_plat=False), identifier
+        ),
+    }
+
+
+def constraints(variables: dict[str, str], frontend: str) -> dict[str, str]:
+    found = {
+        name: value
+        for name, value in variables.items()
+        if re.fullmatch(r"(PIP|UV)_(BUILD_)?CONSTRAINT", name)
+    }
+    arguments = " ".join(shlex.split(frontend.replace("args:", " ").replace(";", " ")))
+    if named := re.findall(r"--(?:build-constraints?|dependency-constraints-txt)[= ](\S+)", arguments):
+        found["build-frontend"] = " ".join(named)
+    return found
+
+
+def print_settings() -> None:
+    request = json.load(sys.stdin)
+    answers = []
+    try:
+        for question in request["questions"]:
+            reader = options.OptionsReader(
+                Path(request["file"]), platform=question["system"], env=question["variables"]
+            )
+            with reader.identifier(question["identifier"]):
+                answers.append(settings(reader, question["identifier"]))
+    except Exception as error:
+        sys.exit(f"wheelyard: {error}")
+    print(json.dumps(answers))
+
+
+_parse_groups = EnableGroup.parse_option_value
+
+
+def known_groups(text: str) -> Any:
+    """A project may enable a group that only another release has."""
+    known = {"all", *(group.value for group in EnableGroup)}
+    return _parse_groups(" ".join(word for word in text.split() if word in known))
+
+
+def identifiers(folder: Path, system: str, machine: str, variables: dict[str, str]) -> list[str]:
+    """As on a machine of that architecture, whatever this one's is."""
+    platform.machine = lambda: machine
+    Architecture.native_arch = staticmethod(lambda platform: Architecture(machine))
+    arguments = options.CommandLineArguments.defaults()
+    arguments.package_dir = folder
+    chosen = options.Options(system, arguments, variables).globals
+    module = platforms.ALL_PLATFORM_MODULES[system]
+    return list(platforms.get_build_identifiers(module, chosen.build_selector, chosen.architectures))
+
+
+def print_identifiers() -> None:
+    request = json.load(sys.stdin)
+    EnableGroup.parse_option_value = staticmethod(known_groups)
+    try:
+        answers = [identifiers(Path(request["folder"]), **question) for question in request["questions"]]
+    except Exception as error:
+        sys.exit(f"wheelyard: {error}")
+    print(json.dumps(answers))
+
+
+def run_hook() -> None:
+    request = json.load(sys.stdin)
+    os.environ.update(parse_environment(request["environment"]).as_dictionary(prev_environment=os.environ))
+    try:
+        shell(request["command"])
+    except Exception as error:
+        sys.exit(getattr(error, "returncode", 1))
+
+
+_INSTALLERS = {"cp": "install_cpython", "pp": "install_pypy", "gp": "install_graalpy"}
+
+
+def install_python(system: str, identifier: str) -> None:
+    platform = importlib.import_module(f"cibuildwheel.platforms.{system}")
+    (configuration,) = (
+        item for item in platform.all_python_configurations() if item.identifier == identifier
+    )
+    install = getattr(platform, _INSTALLERS[identifier[:2]])
+    with tempfile.TemporaryDirectory() as scratch:
+        # Each installer takes some of these, and which ones differs from release to release.
+        special = {"tmp": Path(scratch), "configuration": configuration}
+        names = inspect.signature(install).parameters
+        arguments = {name: special.get(name) or getattr(configuration, name) for name in names}
+        print(install(**arguments))
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "settings": print_settings,
+    "identifiers": print_identifiers,
+    "hook": run_hook,
+    "python": install_python,
+}
+
+if __name__ == "__main__":
+    COMMANDS[sys.argv[1]](*sys.argv[2:])

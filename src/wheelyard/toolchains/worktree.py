@@ -1,0 +1,227 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.base import files, secrets, trash
+from wheelyard.base.errors import CommandError
+from wheelyard.project import history, source_files
+from wheelyard.project.pyproject import read_toml
+from wheelyard.project.source import SourceTree
+from wheelyard.records.keys import Key
+
+# WAS The folder that a job runs in. It is emptied for every build, but for an incremental one.
+
+
+# CMake never forgets a cached value, or deletes what an old rule made.
+_CONFIGURES_THE_BUILD = re.compile(
+    r"(^|/)(CMakeLists\.txt|CMake\w*Presets\.json|setup\.(py|cfg)|VERSION[\w.]*)$|\.cmake(\.in)?$"
+)
+_COMPILER_ERROR = re.compile(r":\d+:\d+: (fatal )?error")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSource:
+    """Files to build from: the user's tree, or an unpacked sdist."""
+
+    folder: Path
+    files: Mapping[str, str]
+    content: str
+    """The hash of them all."""
+    project_folder: str = "."
+    """Where `pyproject.toml` is within it."""
+    version: str = ""
+    checkout: SourceTree | None = None
+    """The user's source, whose git repository each copy gets."""
+    path_in_checkout: str = "."
+    """Where a copy goes within that repository."""
+    git_objects: str = ""
+    """Where a container has git's objects."""
+    after_hook: Path | None = None
+    """The top of a copy in which `before-all` has run. Builds then start from that."""
+
+    def copy_to(self, top: Path, *, incrementally: bool = False) -> Path:
+        """Make `top` a checkout with these files in it, and give their folder."""
+        target = top / self.path_in_checkout
+        if incrementally:
+            source_files.update(self.folder, self.files, target)
+        else:
+            files.remove(top)
+            source_files.copy(self.folder, self.files, target)
+        if self.checkout and self.checkout.checkout:
+            history.lend(self.checkout, top)
+            if self.git_objects:
+                history.borrow_from(self.git_objects, self.checkout, top)
+        return target
+
+    def structure(self) -> str:
+        """A hash of what a configured build tree relies on: the files' names, and the files that configure it."""
+        pyproject = self.folder / self.project_folder / "pyproject.toml"
+        packaging = read_toml(pyproject) if pyproject.is_file() else {}
+        packaging.get("tool", {}).pop("wheelyard", None)
+        configuring = {
+            name: hashed for name, hashed in self.files.items() if _CONFIGURES_THE_BUILD.search(name)
+        }
+        return files.digest(list(self.files), configuring, packaging)
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    """One job's folder: a copy of the source, a build tree, an install prefix and the output."""
+
+    folder: Path
+    project_folder: str = "."
+    """Where `pyproject.toml` is within the copy."""
+    path_in_checkout: str = "."
+    interchangeable: bool = False
+    """Whether a container sees it at the same path as every other cell's, so that they share objects."""
+
+    @classmethod
+    def for_source(cls, folder: Path, source: BuildSource, *, interchangeable: bool = False) -> WorkTree:
+        return cls(folder, source.project_folder, source.path_in_checkout, interchangeable)
+
+    @property
+    def checkout(self) -> Path:
+        """The top of the copy's git repository."""
+        return self.folder / "src"
+
+    @property
+    def source(self) -> Path:
+        return self.checkout / self.path_in_checkout
+
+    @property
+    def project(self) -> Path:
+        return self.source / self.project_folder
+
+    @property
+    def build(self) -> Path:
+        return self.folder / "build"
+
+    @property
+    def install(self) -> Path:
+        return self.folder / "install"
+
+    @property
+    def built(self) -> Path:
+        """Where the job leaves its wheel, sdist or test report."""
+        return self.folder / "built"
+
+    @contextlib.contextmanager
+    def prepared(self, source: BuildSource, settings: Key, *, keep: bool) -> Iterator[bool]:
+        """Make it ready for one build, and yield whether that starts with no build tree.
+
+        With `keep`, the build tree stays if the settings and the source's structure are as they were. That is only
+        a guess, since no project declares all that its build reads.
+        """
+        emptied = contextlib.nullcontext() if keep else trash.emptied(self.folder)
+        with emptied, self._filled(source, settings) as from_nothing:
+            yield from_nothing
+
+    @contextlib.contextmanager
+    def _filled(self, source: BuildSource, settings: Key) -> Iterator[bool]:
+        state_file = self.folder / "state.json"
+        state = {
+            "structure": files.digest(source.structure(), settings.digest, self.folder),
+            "content": source.content,
+        }
+        from_nothing = not self._can_keep_build_tree(files.read_state(state_file), state)
+        files.remove(state_file)  # a build that is killed leaves none
+        if from_nothing:
+            files.remove(self.build)
+        if source.after_hook:
+            files.remove(self.checkout)
+            shutil.copytree(source.after_hook, self.checkout, symlinks=True)
+        else:
+            source.copy_to(self.checkout, incrementally=not from_nothing)
+        files.empty_folder(self.built)
+        files.empty_folder(self.install)
+        try:
+            yield from_nothing
+        except CommandError as error:
+            # After an error in the project's own code the tree is sound. Any other may come from the tree itself.
+            if _COMPILER_ERROR.search(error.excerpt) and "env/lib/" not in error.excerpt.lower():
+                files.write_json(state_file, state)
+            else:
+                files.remove(self.folder / "env/wheelyard.json")
+            raise
+        finally:
+            self._hide_secrets()
+        files.write_json(state_file, state)
+
+    def _hide_secrets(self) -> None:
+        """CMake writes every define to its cache, and to its file API's replies. The next build sets them again."""
+        for tree in self._cmake_trees():
+            for path in (tree / "CMakeCache.txt", *tree.glob(".cmake/api/*/reply/cache-*.json")):
+                with contextlib.suppress(OSError):
+                    text = path.read_bytes().decode(errors="surrogateescape")
+                    files.write_text(path, secrets.hide_values(text))
+
+    def _can_keep_build_tree(self, last: Mapping[str, str], now: Mapping[str, str]) -> bool:
+        if last.get("structure") != now["structure"]:
+            return False
+        # ExternalProject trusts its stamps, and never notices that its sources have changed.
+        return last.get("content") == now["content"] or not self._has_external_projects()
+
+    def _has_external_projects(self) -> bool:
+        stamps = (stamp for tree in self._cmake_trees() for stamp in tree.rglob("CMakeFiles/*-complete"))
+        return any(
+            not stamp.name.endswith("-populate-complete") for stamp in stamps
+        )  # those are FetchContent's
+
+    def _cmake_trees(self) -> list[Path]:
+        """Outermost first. A setup.py may put its own within the source."""
+        caches = [*self.build.rglob("CMakeCache.txt"), *self.source.rglob("CMakeCache.txt")]
+        return sorted((cache.parent for cache in caches), key=lambda path: len(path.parts))
+
+    def build_type(self) -> str:
+        """What CMake was really configured with, or nothing."""
+        trees = self._cmake_trees()
+        if not trees:
+            return ""
+        text = (trees[0] / "CMakeCache.txt").read_text("utf-8", "replace")
+        match = re.search(r"(?m)^CMAKE_BUILD_TYPE:\w+=(\w*)", text)
+        return match[1] if match else ""
+
+    def compile_flags(self, output: str) -> list[list[str]]:
+        """The words of each compilation that the build files or the build's output show."""
+        folders = [self.build, *(tree for tree in self._cmake_trees() if tree.is_relative_to(self.source))]
+        return _flags_in_build_files(folders) + _flags_in_output(output)
+
+
+# WAS The flags that a finished build gave its compilers.
+
+
+# CMake calls them FLAGS, and meson ARGS. A statement that has none has no such line.
+_NINJA_COMPILATION = re.compile(r"(?m)^build .*: \w+?_COMPILER.*\n((?: +.*\n)*)")
+_NINJA_FLAGS = re.compile(r"(?m)^ +(?:FLAGS|ARGS) =(.*)")
+_MAKE_FLAGS = re.compile(r"(?m)^(?:C|CXX|CUDA|Fortran|OBJC|OBJCXX)_FLAGS =(.*)")
+_COMPILER = re.compile(r"(gcc|g\+\+|cc|c\+\+|clang\S*|gfortran|cl\.exe)\"?$")
+
+
+def _flags_in_build_files(folders: Iterable[Path]) -> list[list[str]]:
+    """CMake's own trial builds, which it keeps within CMakeFiles, do not count."""
+    found: list[str] = []
+    for folder in folders:
+        for path in _outside_trials(folder, "build.ninja"):
+            statements = _NINJA_COMPILATION.findall(path.read_text("utf-8", "replace"))
+            found += [" ".join(_NINJA_FLAGS.findall(variables)) for variables in statements]
+        for path in _outside_trials(folder, "CMakeFiles/*/flags.make"):
+            found += _MAKE_FLAGS.findall(path.read_text("utf-8", "replace"))
+    return [flags.split() for flags in dict.fromkeys(found)]
+
+
+def _outside_trials(folder: Path, pattern: str) -> list[Path]:
+    own_depth = pattern.count("CMakeFiles")
+    return [path for path in folder.rglob(pattern) if path.parts.count("CMakeFiles") == own_depth]
+
+
+def _flags_in_output(output: str) -> list[list[str]]:
+    """setuptools prints each command."""
+    commands = (line.split() for line in output.splitlines() if " -c " in line or " /c " in line)
+    return [words for words in commands if any(map(_COMPILER.search, words[:4]))]

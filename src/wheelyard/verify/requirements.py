@@ -1,0 +1,195 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging import dependency_groups
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from wheelyard.audit import contents, metadata
+from wheelyard.base import files, host, terminal
+from wheelyard.base.errors import ConfigError, suggest
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pyproject import Project
+from wheelyard.project.pythons import Python
+
+# WAS What a wheel depends on, for one Python and platform.
+
+
+_FOR_DEVELOPERS = re.compile(
+    r"(test(s|ing)?|dev(el(op(ment)?)?)?|docs?|lint|typing|ci|cov(erage)?|bench\w*)(-.+)?"
+)
+_IMPLEMENTATIONS = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
+
+
+def marker_environment(python: Python, platform: Platform) -> dict[str, str]:
+    """The values of PEP 508's markers on the target."""
+    is_windows = platform.system == "windows"
+    return {
+        "python_version": python.version,
+        "python_full_version": f"{python.version}.99",
+        "implementation_version": f"{python.version}.99",
+        "implementation_name": python.implementation,
+        "platform_python_implementation": _IMPLEMENTATIONS[python.implementation],
+        "os_name": "nt" if is_windows else "posix",
+        "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.system],
+        "platform_system": host.CMAKE_SYSTEM[platform.system],
+        "platform_machine": _windows_machine(platform) if is_windows else platform.machine,
+    }
+
+
+def _windows_machine(platform: Platform) -> str:
+    """A 32-bit Python reports the processor, which is a 64-bit one."""
+    return Platform.of("windows", platform.target.wider_arch or platform.arch).machine.upper()
+
+
+def name_of(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)
+
+
+@dataclass(frozen=True)
+class WheelRequirements:
+    """A wheel's `Requires-Dist` and extras, as seen from one target."""
+
+    declared: list[Requirement]
+    extras: list[str]
+    own_names: frozenset[str]
+    """The wheel's name and the project's, which differ for a nightly or a backend's `distribution`."""
+    markers: Mapping[str, str]
+
+    @classmethod
+    def read(cls, wheel: Path, project_name: str, python: Python, platform: Platform) -> WheelRequirements:
+        opened = contents.read_metadata(wheel)
+        headers = opened.headers("METADATA")
+        return cls(
+            declared=metadata.requirements(opened),
+            extras=[canonicalize_name(extra) for extra in headers.get_all("Provides-Extra", [])],
+            own_names=frozenset(map(canonicalize_name, (headers["Name"], project_name))),
+            markers=marker_environment(python, platform),
+        )
+
+    def with_extras(self, extras: Iterable[str]) -> list[Requirement]:
+        """What an install with these extras brings. A requirement on the project itself stands for more extras."""
+        chosen = set(extras)
+        for extra in chosen:
+            if canonicalize_name(extra) not in self.extras:
+                remedy = (
+                    f"Check `verify.extras` and `test-extras`. It has: {', '.join(self.extras) or 'none'}."
+                )
+                raise ConfigError(f'the wheel has no extra "{extra}"', remedy)
+        while True:
+            applying = self.applying(self.declared, chosen)
+            implied = self.extras_named_in(applying)
+            if implied <= chosen:
+                return self.on_others(applying)
+            chosen |= implied
+
+    def for_users(self) -> list[Requirement]:
+        """What an install brings with every extra that is not named for the project's developers."""
+        extras = [extra for extra in self.extras if not _FOR_DEVELOPERS.fullmatch(extra)]
+        return self.on_others(self.applying(self.declared, extras))
+
+    def applying(self, requirements: Iterable[Requirement], extras: Iterable[str] = ()) -> list[Requirement]:
+        """Those whose markers hold on the target, without the markers."""
+        environments = [{**self.markers, "extra": extra} for extra in ("", *extras)]
+        found = []
+        for requirement in requirements:
+            if not requirement.marker or any(map(requirement.marker.evaluate, environments)):
+                unconditional = copy.copy(requirement)
+                unconditional.marker = None
+                found.append(unconditional)
+        return found
+
+    def extras_named_in(self, requirements: Iterable[Requirement]) -> set[str]:
+        """The wheel's own extras that some requirements ask for."""
+        return {extra for item in requirements if name_of(item) in self.own_names for extra in item.extras}
+
+    def on_others(self, requirements: Iterable[Requirement]) -> list[Requirement]:
+        """Those that are not on the project itself."""
+        return [item for item in requirements if name_of(item) not in self.own_names]
+
+
+# WAS Requirements that a project keeps outside the wheel: in files, and in dependency groups.
+
+
+_OPTION = re.compile(r"(--[\w-]+|-\w)[= ]?\s*(.*)")
+# Every scenario installs only wheels.
+_IGNORED_OPTIONS = ("--no-binary", "--only-binary", "--prefer-binary")
+
+
+@dataclass
+class RequirementsFile:
+    """What a file in pip's format says, with those that it includes."""
+
+    requirements: list[str] = field(default_factory=list)
+    constraints: list[str] = field(default_factory=list)
+    indexes: list[str] = field(default_factory=list)
+    find_links: list[str] = field(default_factory=list)
+    prereleases: bool = False
+
+    @classmethod
+    def read(cls, path: Path) -> RequirementsFile:
+        file = cls()
+        file._add(path, file.requirements, ())
+        return file
+
+    def _add(self, path: Path, lines: list[str], including: tuple[Path, ...]) -> None:
+        """Add one file. Its requirements go to `lines`, which for a constraints file are the constraints."""
+        if path in including or not path.is_file():
+            problem = "it includes itself" if path in including else "there is no such file"
+            raise ConfigError(
+                f"{terminal.short(path)}: {problem}", "Check `requirements-file` and its -r lines."
+            )
+        for line in _logical_lines(path):
+            match = _OPTION.fullmatch(line)
+            option, value = match.groups() if match else ("", "")
+            if option in ("-r", "--requirement"):
+                self._add((path.parent / value).resolve(), lines, (*including, path))
+            elif option in ("-c", "--constraint"):
+                self._add((path.parent / value).resolve(), self.constraints, (*including, path))
+            elif option in ("-i", "--index-url", "--extra-index-url"):
+                self.indexes.append(value)
+            elif option in ("-f", "--find-links"):
+                self.find_links.append(value if "://" in value else str(path.parent / value))
+            elif option == "--pre":
+                self.prereleases = True
+            elif option not in _IGNORED_OPTIONS:
+                lines.append(_requirement(line, path))
+
+
+def _logical_lines(path: Path) -> Iterator[str]:
+    """Without comments, continuations, hashes and blank lines."""
+    text = re.sub(r"\r\n?", "\n", files.read_user_text(path))
+    text = re.sub(r"(?m)(^|\s)#.*$", "", text).replace("\\\n", " ")
+    for line in text.split("\n"):
+        if stripped := re.sub(r"\s+--hash[= ]\S+", "", line).strip():
+            yield stripped
+
+
+def _requirement(line: str, path: Path) -> str:
+    try:
+        return str(Requirement(os.path.expandvars(line)))
+    except InvalidRequirement:
+        message = f'{terminal.short(path)}: "{line}" is not a requirement'
+        raise ConfigError(message, 'Write it like "numpy==1.26.0".') from None
+
+
+def dependency_group(project: Project, name: str) -> list[str]:
+    """The requirements of one of `[dependency-groups]`, with those of the groups that it includes."""
+    groups = project.table("dependency-groups")
+    try:
+        return list(dependency_groups.resolve_dependency_groups(groups, name))
+    except ExceptionGroup as errors:
+        first = errors.exceptions[0]
+    remedy = "List requirements and {include-group = NAME} tables."
+    if isinstance(first, LookupError):
+        remedy = suggest(name, groups)
+    where = terminal.short(project.root / "pyproject.toml")
+    raise ConfigError(f"{where}: dependency-groups.{name}: {str(first).splitlines()[0]}", remedy)

@@ -1,0 +1,1 @@
+"""Building wheels and the sdist. `pipeline.py` has the whole build of one wheel."""

@@ -1,0 +1,176 @@
+"""Bundling a wheel's libraries, by each platform's own tool."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from wheelyard.agent.stripping import REPAIR_TOOLS
+from wheelyard.audit import binaries, contents
+from wheelyard.audit.findings import DRIVER_LIBRARIES, NVIDIA_LIBRARIES
+from wheelyard.base import archives, child_env, files, host, process
+from wheelyard.project.cells import Backend
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains import containers, zig
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
+from wheelyard.toolchains.containers import Mounts
+from wheelyard.toolchains.engine import Image
+from wheelyard.toolchains.pinned import pypi
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.wheels import wheelfile
+
+TOOLS: dict[host.System, str] = {"linux": "auditwheel", "macos": "delocate", "windows": "delvewheel"}
+COMMANDS: dict[host.System, list[str]] = {
+    "linux": ["auditwheel", "repair"],
+    "macos": ["delocate-wheel"],
+    "windows": ["delvewheel", "repair"],
+}
+# It is set to 0, since the wheel is packed again after its repair.
+COMPRESSION_LEVEL = "AUDITWHEEL_ZIP_COMPRESSION_LEVEL"
+# From this CUDA on, NVIDIA's wheels install all their libraries in one folder.
+_FIRST_CUDA_WITH_ONE_FOLDER = 13
+
+
+def excluded_libraries(backend: Backend) -> tuple[str, ...]:
+    """Patterns of the libraries that stay out of a backend's wheels. A GPU backend's include NVIDIA's."""
+    if backend.settings.cuda:
+        return (*backend.settings.exclude_libraries, *NVIDIA_LIBRARIES)
+    return backend.settings.exclude_libraries
+
+
+def all_exclusions(backend: Backend, cibuildwheel: CibuildwheelSettings) -> tuple[str, ...]:
+    """The backend's, and those in the project's own repair command."""
+    in_command = re.findall(
+        r"""--(?:exclude|no-dll)[= ]+["']?([^\s"']+)""", cibuildwheel.repair_command or ""
+    )
+    return (*excluded_libraries(backend), *in_command)
+
+
+def options(platform: Platform, excluded: Sequence[str], library_folders: Sequence[str]) -> list[str]:
+    """The repair tool's options, but for the output folder and the wheel."""
+    if platform.system == "linux":
+        drivers = [pattern for pattern in DRIVER_LIBRARIES if pattern.startswith("lib")]
+        return [f"--exclude={pattern}" for pattern in (*excluded, *drivers)]
+    if platform.system == "macos":
+        words = ["--require-archs", ",".join(part.machine for part in platform.slices)]
+        if excluded:
+            words.append("--ignore-missing-dependencies")  # the audit names any that was not meant
+        # delocate matches a part of the path, not a pattern.
+        longest_parts = [max(re.split(r"[*?]", pattern), key=len) for pattern in excluded]
+        return words + [f"--exclude={part}" for part in longest_parts]
+    paths = [f"--add-path={folder}" for folder in library_folders]
+    return [
+        "--ignore-existing",
+        "--analyze-existing",
+        *paths,
+        *(f"--exclude={pattern}" for pattern in excluded),
+    ]
+
+
+def exact_platform_options(platform: Platform) -> list[str]:
+    """Make auditwheel give the declared tag, even where an older one would do."""
+    return ["--only-plat", f"--plat={platform}"]
+
+
+def is_plain(command: str | None) -> bool:
+    """Whether a project's repair command does no more than ours, which None stands for."""
+    if command is None:
+        return True
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return False
+    is_repair_tool = any(words[:1] == ours[:1] for ours in COMMANDS.values())
+    return is_repair_tool and not re.search(r"[;&|\n]|--lib-sdir| -L", command)
+
+
+def strips(command: str) -> bool:
+    """Whether a project's repair command asks for its symbols to be stripped."""
+    return "--strip" in command.split()
+
+
+def on_this_host(
+    toolbox: Toolbox,
+    platform: Platform,
+    tree: WorkTree,
+    excluded: Sequence[str],
+    library_folders: Sequence[Path],
+) -> None:
+    """Replace the wheel in `tree.built` with its repaired form."""
+    folders = [str(folder) for folder in library_folders]
+    tool = toolbox.install(TOOLS[platform.system])
+    program, *words = [*COMMANDS[platform.system], *options(platform, excluded, folders)]
+    env = _environment(toolbox, platform, tool)
+    wheel = wheelfile.sole_wheel(tree.built)
+    if platform.system == "linux":
+        env["PATH"] = f"{tree.folder / REPAIR_TOOLS}:{env['PATH']}"
+        env[COMPRESSION_LEVEL] = "0"
+        words.append(f"--ldpaths={':'.join(folders)}")
+        if platform.is_host:  # for a foreign architecture, auditwheel takes no `--plat`
+            words += exact_platform_options(platform)
+    else:
+        wheel = wheelfile.conform(wheel, platform)
+        env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.dotted_version}
+    repaired = files.empty_folder(tree.folder / "repaired")
+    process.run([tool.bin / program, *words, "-w", repaired, wheel], what=program, env=env, umask=0o022)
+    files.remove(tree.built)
+    repaired.rename(tree.built)
+
+
+def merge(toolbox: Toolbox, platform: Platform, halves: Sequence[Path], folder: Path) -> Path:
+    """One universal2 wheel from its halves."""
+    tool = toolbox.install("delocate")
+    command: list[str | Path] = [tool.bin / "delocate-merge", *halves, "-w", files.empty_folder(folder)]
+    process.run(command, what="delocate-merge", env=_environment(toolbox, platform, tool), umask=0o022)
+    return wheelfile.sole_wheel(folder)
+
+
+def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
+    env = child_env.local_build()
+    folders = [tool.bin]
+    if platform.system == "macos":
+        folders.append(zig.apple_tools(toolbox.conda))
+    env["PATH"] = os.pathsep.join([*map(str, folders), env["PATH"]])
+    env["SOURCE_DATE_EPOCH"] = str(archives.epoch())
+    return env
+
+
+def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, folder: Path, image: Image | None) -> None:
+    """Let an unpacked wheel's binaries find NVIDIA's libraries in NVIDIA's own wheels, before they try the system's."""
+    cuda_major = int(cuda_version.partition(".")[0])
+    for name in files.sizes(folder):
+        to_site_packages = "../" * contents.installed_path(name).count("/")
+        for binary in binaries.read(folder / name):
+            paths = [
+                f"$ORIGIN/{to_site_packages}{home}" for home in _nvidia_folders(binary.needed, cuda_major)
+            ]
+            if paths:
+                rpath = ":".join(dict.fromkeys([*binary.search_paths, *paths]))
+                _set_rpath(toolbox, image, folder / name, rpath)
+
+
+def _set_rpath(toolbox: Toolbox, image: Image | None, file: Path, rpath: str) -> None:
+    """With the image's patchelf if there is an image, since Windows has none."""
+    arguments: process.Argv = ["--force-rpath", "--set-rpath", rpath, file]
+    if not image:
+        process.run([toolbox.install("auditwheel").bin / "patchelf", *arguments], what="patchelf")
+        return
+    with containers.started(image, Mounts({file.parent: "/wheelyard/wheel"})) as container:
+        container.run(["patchelf", *arguments], what="patchelf")
+
+
+def _nvidia_folders(needed: Sequence[str], cuda_major: int) -> list[str]:
+    folders = [
+        folder
+        for pattern, homes in NVIDIA_LIBRARIES.items()
+        if fnmatch.filter(needed, pattern)
+        for folder in homes
+    ]
+    if folders and cuda_major >= _FIRST_CUDA_WITH_ONE_FOLDER:
+        folders.append(f"nvidia/cu{cuda_major}/lib")
+    return folders

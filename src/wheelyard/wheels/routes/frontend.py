@@ -1,0 +1,123 @@
+"""Driving real cibuildwheel for one cell.
+
+cibuildwheel is given a tiny package whose build backend hands over to the agent. So it supplies the Python, the
+container, the project's environment and hooks and the repair, while the build keeps its trees.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from wheelyard.agent.stripping import REPAIR_TOOLS
+from wheelyard.base import archives, files, host, process, shell
+from wheelyard.project.cells import Cell
+from wheelyard.project.platforms import Platform
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
+from wheelyard.toolchains.engine import Image
+from wheelyard.toolchains.pinned import interpreters
+from wheelyard.toolchains.pinned.catalogue import Entry
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.wheels import repair
+
+CELL = "/wheelyard/cell"
+"""Where a container has a cell's work tree."""
+FRONTEND = ".wheelyard-frontend"
+_FRONTEND_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "frontend"\nbackend-path = ["."]\n'
+_FRONTEND_MODULE = """\
+import sys
+
+
+def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
+    sys.path.insert(0, {agent!r})
+    from wheelyard_agent.main import main
+
+    return main({job!r}, wheel_directory)
+"""
+
+
+def variables(
+    cell: Cell, platform: Platform, settings: CibuildwheelSettings, package: str, libraries: Sequence[str]
+) -> dict[str, str]:
+    """All of cibuildwheel's settings. `package` is the project's folder in the work tree.
+
+    It gets the project's own settings resolved, and not their file, so an older release meets no key that it lacks.
+    """
+    # To cibuildwheel, `{package}` is now the tiny one.
+    real_package = "{project}" if package == "." else f"{{project}}/{package}"
+    found = {
+        "CIBW_ENVIRONMENT": settings.environment,
+        "CIBW_ENVIRONMENT_PASS_LINUX": " ".join(settings.environment_pass),
+        "CIBW_BEFORE_BUILD": settings.before_build.replace("{package}", real_package),
+        "CIBW_REPAIR_WHEEL_COMMAND": _repair_command(cell, settings, libraries).replace(
+            "{package}", real_package
+        ),
+        "CIBW_AUDIT_COMMAND": "",
+        "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
+        # On Linux its pins serve only tools that we do not have it install.
+        "CIBW_DEPENDENCY_VERSIONS": "latest" if platform.system == "linux" else settings.dependency_versions,
+        "SOURCE_DATE_EPOCH": str(archives.epoch()),
+    }
+    if platform.system == "macos":
+        found["MACOSX_DEPLOYMENT_TARGET"] = platform.dotted_version
+    return found | interpreters.cibuildwheel_cache_variable()
+
+
+def container_variables(
+    image: Image, options: Sequence[str], settings: CibuildwheelSettings
+) -> dict[str, str]:
+    """Those that make it take this image, and create its container with these options."""
+    # It names the platform itself. It splits words at `:` too, so each is quoted.
+    words = [word for word in [*image.options, *options] if not word.startswith("--platform=")]
+    quoted = " ".join("'" + word.replace("'", "'\"'\"'") + "'" for word in words)
+    engine = f"{image.engine.name}; create_args: {quoted}"
+    if not settings.mounts_host:
+        engine += "; disable_host_mount: True"
+    image_variable = f"CIBW_{image.platform.target.cibuildwheel_name}_IMAGE".upper()
+    return {"CIBW_CONTAINER_ENGINE": engine, image_variable: image.name}
+
+
+def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Sequence[str]) -> str:
+    """Ours, or else the project's own with our exclusions and folders added."""
+    platform = cell.backend.platform
+    is_windows = platform.system == "windows"
+    tool = " ".join(repair.COMMANDS[platform.system])
+    options = repair.options(platform, repair.excluded_libraries(cell.backend), libraries)
+
+    def quoted(words: Sequence[str]) -> list[str]:
+        return [f'"{word}"' if is_windows else shell.words(word) for word in words]
+
+    if settings.repair_command is None:
+        if platform.system == "linux":
+            options += repair.exact_platform_options(platform)
+        command = " ".join([tool, *quoted(options), '-w "{dest_dir}" "{wheel}"'])
+    else:
+        added = quoted([option for option in options if option.startswith(("--exclude=", "--add-path="))])
+        command = re.sub(tool, lambda match: " ".join([tool, *added]), settings.repair_command)
+    if command and libraries and not is_windows:
+        name = host.LIBRARY_PATH[platform.system]
+        command = f'export {name}={shell.words(":".join(libraries))}"${{{name}:+:${name}}}"; {command}'
+    if command and platform.system == "linux":
+        command = f'export PATH={CELL}/{REPAIR_TOOLS}:"$PATH"; {command}'
+        if repair.is_plain(settings.repair_command):
+            command = f"export {repair.COMPRESSION_LEVEL}=0; {command}"
+    return command
+
+
+def write_frontend(folder: Path, agent: str, job: str) -> None:
+    """Write the tiny package. `agent` and `job` are paths as the build sees them."""
+    files.write_text(folder / FRONTEND / ".gitignore", "*\n")  # or the build would find its checkout dirty
+    files.write_text(folder / FRONTEND / "pyproject.toml", _FRONTEND_PYPROJECT)
+    files.write_text(folder / FRONTEND / "frontend.py", _FRONTEND_MODULE.format(agent=agent, job=job))
+
+
+def command(toolbox: Toolbox, entry: Entry, tree: WorkTree) -> list[str | Path]:
+    program = toolbox.install(entry.tool).module("cibuildwheel")
+    return [*program, FRONTEND, f"--only={entry.identifier}", f"--output-dir={tree.built}"]
+
+
+def run(toolbox: Toolbox, entry: Entry, tree: WorkTree, *, cwd: Path, env: Mapping[str, str]) -> str:
+    """Gives cibuildwheel's output."""
+    return process.run(command(toolbox, entry, tree), what="the build", cwd=cwd, env=env, umask=0o022).output

@@ -1,0 +1,283 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from wheelyard.base import cache, child_env, files, locks, process, shell, terminal
+from wheelyard.base.errors import CommandError, ConfigError, Unavailable
+from wheelyard.base.memo import once
+from wheelyard.project import source_files
+from wheelyard.project.cells import Backend, Cell
+from wheelyard.project.config import Dockerfile
+from wheelyard.project.platforms import Platform, version_in_image_name
+from wheelyard.project.pyproject import Project
+from wheelyard.project.source import SourceTree, matcher
+from wheelyard.records.record import ImageRecord
+from wheelyard.records.run import Checkout, Run
+from wheelyard.records.steps import Draft, Steps
+from wheelyard.toolchains import engine
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.toolchains.engine import Engine, Image
+from wheelyard.toolchains.pinned.catalogue import Entry
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+
+# WAS Which image a cell is built and tested in, and getting it.
+
+
+WITH_MORE_PYTHONS = "derived-images"
+"""The user cache's folder for notes of images that had a Python installed."""
+_SHORT_NAME = re.compile(r"(many|musl)linux\w+")
+_OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+")
+
+
+class Images:
+    """Finds each engine, and gets each image, once in a run."""
+
+    def __init__(
+        self, inputs: Run, checkout: Checkout, toolbox: Toolbox, cibuildwheel: CibuildwheelReader
+    ) -> None:
+        self._inputs = inputs
+        self._checkout = checkout
+        self._toolbox = toolbox
+        self._cibuildwheel = cibuildwheel
+        self._engine = once(engine.find)
+        self._image_id = once(_obtain)
+
+    def for_cell(self, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
+        """Without `pull`, an image that would be pulled is taken on trust."""
+        settings, platform = self._cibuildwheel.settings(cell), cell.backend.platform
+        found = self._engine("podman" if "podman" in settings.engine else "docker")
+        entry = self._toolbox.catalogue.require(cell.python, platform)
+        name = self._name(cell, entry)
+        has_dockerfile = bool(cell.backend.settings.dockerfile)
+        try:
+            image_id = self._image_id(
+                found, name, platform, pull=pull, retry_failed_pull=retry_failed_pull, log_in=has_dockerfile
+            )
+        except Unavailable as error:
+            if has_dockerfile and not self._inputs.options.image:
+                raise Unavailable(error.message, "Run `nox -s images` first.") from None
+            raise
+        image = Image(
+            engine=found,
+            name=name,
+            id=image_id,
+            platform=platform,
+            create_arguments=settings.create_arguments,
+        )
+        if image_id:
+            _require_suitable(image, cell, entry)
+        return image
+
+    def own_image(self, cell: Cell) -> str:
+        """How the project or the user names an image that may hold more than PyPA's do, if either does."""
+        settings = cell.backend.settings
+        if cell.backend.platform.system != "linux":
+            return ""
+        if self._inputs.options.image or settings.image:
+            return self._inputs.options.image or settings.image
+        if settings.dockerfile:
+            return f"the image of {settings.dockerfile.file}"
+        from_cibuildwheel = self._named_image(cell)
+        return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
+
+    def _name(self, cell: Cell, entry: Entry) -> str:
+        platform = cell.backend.platform
+        name = self._named_image(cell)
+        if not name and cell.backend.settings.cuda:
+            raise Unavailable(
+                "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."
+            )
+        if name and not _SHORT_NAME.fullmatch(name):
+            return name
+        return self._toolbox.catalogue.pinned_image(platform, name or platform.policy, entry.tool)
+
+    def _named_image(self, cell: Cell) -> str:
+        backend = cell.backend
+        if self._inputs.options.image:
+            return self._inputs.options.image
+        if backend.settings.dockerfile:
+            return dockerfile_image_name(self._inputs.project, self._checkout.tree(), self._toolbox, backend)
+        if backend.settings.image:
+            return backend.settings.image
+        from_cibuildwheel = self._cibuildwheel.settings(cell).image
+        version = version_in_image_name(from_cibuildwheel)
+        return "" if version and version > backend.platform.version else from_cibuildwheel
+
+
+def _obtain(
+    found: Engine, image: str, platform: Platform, *, pull: bool, retry_failed_pull: bool, log_in: bool
+) -> str:
+    """Gives the image's id."""
+    image_id = found.image_id(image, platform)
+    may_pull = not engine.is_local_only(image) and (
+        retry_failed_pull or not found.pull_failed_lately(image, platform)
+    )
+    if not image_id and may_pull:
+        if not pull:
+            terminal.say_once(f"{image} is not here yet: the first build will try to pull it")
+            return ""
+        if log_in:
+            found.log_in(image)
+        found.pull(image, platform)
+        image_id = found.image_id(image, platform)
+    if not image_id:
+        raise Unavailable(
+            f"{found.name} cannot get {image} for {platform.arch}",
+            f"Check its name, and that `{found.name} pull` works.",
+        )
+    if not found.can_run(image, platform):
+        raise Unavailable(
+            f"{found.name} cannot emulate {platform.arch}",
+            "Register qemu with binfmt, as the package qemu-user-static does.",
+        )
+    return image_id
+
+
+def _require_suitable(image: Image, cell: Cell, entry: Entry) -> None:
+    facts = image.facts()
+    remedy = f"Give {cell.backend.id} another `image`."
+    if facts.policy and not facts.policy.startswith(image.platform.target.tag_family):
+        raise Unavailable(f"{image.name} is for {facts.policy}, and not for {image.platform}", remedy)
+    can_be_installed = facts.installs_pythons and not cell.python.is_cpython
+    if entry.python_folder not in facts.python_folders and not can_be_installed:
+        raise Unavailable(f"{image.name} has no Python {cell.python}", remedy)
+
+
+@once
+def with_python(image: Image, entry: Entry) -> Image:
+    """The image itself, or one in which its own installer has put that Python."""
+    if entry.python_folder in image.facts().python_folders:
+        return image
+    name = entry.python_folder.rpartition("/")[2]
+    folder = cache.subfolder(WITH_MORE_PYTHONS) / files.digest(image.engine.name, image.id, name)[:16]
+    with locks.locked(folder / "lock"):
+        if earlier := image.derived(folder):
+            return earlier
+        terminal.step(f"installing {name} in the image")
+        try:
+            return image.derive(
+                folder, ["manylinux-interpreters", "ensure", name], [], what=f"installing {name}"
+            )
+        except CommandError as error:
+            remedy = "Check the network, or give the backend another `image`."
+            raise Unavailable(f"{image.name} cannot install {name}", remedy, excerpt=error.excerpt) from None
+
+
+# WAS Images that a project declares by a Dockerfile: their names, and building and pushing them.
+
+
+_PULL_SECONDS = 3600
+
+
+def dockerfile_image_name(project: Project, tree: SourceTree, toolbox: Toolbox, backend: Backend) -> str:
+    """Its tag is the hash of the file, its arguments and what it copies."""
+    declared = backend.settings.dockerfile
+    assert declared
+    file = project.root / declared.file
+    if not file.is_file():
+        where = project.where(f"{backend.id}.dockerfile.file")
+        raise Unavailable(
+            f"{where}: {declared.file} does not exist", "Give its path from the project's folder."
+        )
+    text = files.read_user_text(file).replace("\r\n", "\n")
+    copied = _copied_files(text, _context(project, declared).resolve(), tree)
+    repository = declared.repository
+    if not repository:
+        repository = re.sub(r"[^a-z0-9/]+", "-", f"localhost/{project.name}-{backend.name}".lower())
+    arguments = _arguments(declared, toolbox, backend)
+    return f"{repository}:{files.digest(text, arguments, copied, backend.platform.arch)[:16]}"
+
+
+def _arguments(declared: Dockerfile, toolbox: Toolbox, backend: Backend) -> dict[str, str]:
+    if not any("{pypa-image}" in value for value in declared.arguments.values()):
+        return declared.arguments
+    placeholders = {"pypa-image": toolbox.catalogue.pinned_image(backend.platform, backend.platform.policy)}
+    return {name: shell.fill(value, placeholders) for name, value in declared.arguments.items()}
+
+
+def _context(project: Project, declared: Dockerfile) -> Path:
+    return project.root / declared.context if declared.context else (project.root / declared.file).parent
+
+
+def _copied_patterns(text: str) -> list[str]:
+    """gitignore patterns for what a Dockerfile takes from its context. Where that is unclear, everything."""
+    sources = []
+    for arguments in re.findall(r"(?im)^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", text.replace("\\\n", " ")):
+        all_but_destination = re.findall(r'[^\s",\[\]]+', arguments)[:-1]
+        sources += [word for word in all_but_destination if not word.startswith("--")]
+    if "type=bind" in text or any("$" in source or not source.strip("./") for source in sources):
+        return ["*"]
+    return [f"/{source.removeprefix('./').strip('/')}" for source in sources]
+
+
+def _copied_files(text: str, context: Path, tree: SourceTree) -> dict[str, str]:
+    patterns = _copied_patterns(text)
+    if context.is_relative_to(tree.root):
+        prefix = "" if context == tree.root else f"{context.relative_to(tree.root).as_posix()}/"
+        available = {
+            name.removeprefix(prefix): hashed
+            for name, hashed in tree.files.items()
+            if name.startswith(prefix)
+        }
+    else:
+        available = source_files.describe_folder(context) if patterns else {}
+    is_copied = matcher(patterns)
+    return {name: hashed for name, hashed in available.items() if is_copied(name) or name == ".dockerignore"}
+
+
+def build_dockerfile(
+    inputs: Run, checkout: Checkout, toolbox: Toolbox, steps: Steps, backend: Backend
+) -> ImageRecord:
+    """Build a backend's image unless it is here or in its registry, and push it if the options say so."""
+    options = inputs.options
+
+    def work(draft: Draft[ImageRecord]) -> None:
+        image = dockerfile_image_name(inputs.project, checkout.tree(), toolbox, backend)
+        found = engine.find()
+        draft.record = replace(draft.record, image=image)
+        if options.push and engine.is_local_only(image):
+            where = inputs.project.where(f"{backend.id}.dockerfile")
+            raise ConfigError(f"{where}: there is nowhere to push it", "Set `repository`, with its registry.")
+        is_here = bool(found.image_id(image))
+        is_in_registry = False
+        if not engine.is_local_only(image) and (options.push or not is_here):
+            found.log_in(image)
+            pulled = process.probe(
+                [found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS
+            )
+            is_in_registry = pulled is not None
+        if options.force or not (is_here or is_in_registry):
+            _build(found, inputs.project, toolbox, backend, image)
+            draft.record = replace(draft.record, built=True)
+        if options.push and (draft.record.built or not is_in_registry):
+            terminal.step(f"pushing {image}")
+            process.run(
+                [found.name, "push", image],
+                what=f"`{found.name} push`",
+                remedy="Log in to the registry first.",
+                env=child_env.logging_in(),
+            )
+            draft.record = replace(draft.record, pushed=True)
+
+    return steps.run(ImageRecord, backend.id, work)
+
+
+def _build(found: Engine, project: Project, toolbox: Toolbox, backend: Backend, image: str) -> None:
+    declared = backend.settings.dockerfile
+    assert declared
+    terminal.step(f"building {image}")
+    options = [
+        f"--platform={backend.platform.target.oci_platform}",
+        f"--file={project.root / declared.file}",
+        f"--tag={image}",
+        *(f"--build-arg={name}={value}" for name, value in _arguments(declared, toolbox, backend).items()),
+    ]
+    process.run(
+        [found.name, "build", *options, _context(project, declared)],
+        what=f"`{found.name} build`",
+        env=child_env.logging_in(),
+    )

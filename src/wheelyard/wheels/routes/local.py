@@ -1,0 +1,146 @@
+"""The local route: pinned compilers and Pythons from the user cache, on a Linux host."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from wheelyard.base import cache, child_env, files, host, terminal
+from wheelyard.project.cells import Backend, Cell
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pythons import Python
+from wheelyard.project.targets import LOCAL_GLIBCS
+from wheelyard.project.values import Route
+from wheelyard.records.keys import Key
+from wheelyard.records.workspace import Workspace
+from wheelyard.toolchains import cross_python
+from wheelyard.toolchains.components import Component
+from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer
+from wheelyard.toolchains.pinned import conda, package_sources, uv
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.toolchain import NotLocalError
+from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.wheels import repair
+from wheelyard.wheels.routes import running
+from wheelyard.wheels.routes.running import BuilderParts
+
+
+def host_tools(toolbox: Toolbox) -> Contribution:
+    """CMake, Ninja and uv, for any job that runs on this host."""
+    return Contribution(
+        layer=Layer.BUILDER,
+        path=[str(folder) for folder in toolbox.cmake_folders()],
+        uv=uv.executable(),
+        installer_variables=uv.variables(),
+        installer_files=uv.config_texts(package_sources.of_the_user()),
+    )
+
+
+class LocalBuilder(Builder):
+    route: Route = "local"
+
+    def __init__(
+        self,
+        parts: BuilderParts,
+        workspace: Workspace,
+        platform: Platform,
+        backend: Backend | None,
+        note: str = "",
+    ) -> None:
+        if not host.glibc():
+            raise NotLocalError("the local route needs Linux with glibc", platform)
+        self._parts = parts
+        self._workspace = workspace
+        self._toolbox = parts.toolbox
+        self._toolchains = parts.toolchains(self.route, platform, backend)
+        self.notes = [note] if note else []
+        self.platform = platform
+        self.build_platform = Platform.of_host()
+        self.tools = self._toolchains.versions() | self._toolbox.versions(
+            "cmake", repair.TOOLS[platform.system]
+        )
+        self.key = Key.of_versions(self.tools, "tool") | self._toolchains.key()
+
+    def require_python(self, python: Python) -> None:
+        """The host's Python runs the build, and the target's has the headers."""
+        if not python.is_cpython:
+            raise NotLocalError(f"the local route has no {python}", self.platform)
+        for platform in (self.build_platform, cross_python.source_of_headers(self.platform)):
+            if not self._toolbox.conda_has(python, platform):
+                message = f"conda-forge has no Python {python} for {platform.target.conda_subdir}"
+                if platform.target != self.platform.target:
+                    message += ", which a cross build needs"
+                raise NotLocalError(message, self.platform)
+
+    def job_path(self, path: Path, tree: WorkTree) -> str:
+        return str(path)
+
+    def python_key(self, python: Python) -> str:
+        return files.digest(self._toolbox.conda.contents(conda.python(python)))
+
+    def interpreter(self, python: Python) -> str:
+        return str(self._toolbox.interpreter(python))
+
+    def prefetch(self, python: Python) -> None:
+        self._toolbox.python_prefix(python)
+        self._toolchains.prefetch(python)
+        self._toolbox.install(repair.TOOLS[self.platform.system])
+
+    def prefetch_compilers(self, file_names: Collection[str]) -> None:
+        for compiler in self._toolchains.on_demand.compilers:
+            if compiler.is_suggested_by(file_names):
+                compiler.install()
+
+    def for_build_platform(self) -> Builder:
+        if self.platform.is_host:
+            return self
+        runs_anywhere = Platform.of("linux", host.arch(), min(LOCAL_GLIBCS))
+        return LocalBuilder(self._parts, self._workspace, runs_anywhere, None)
+
+    def run(self, request: Build) -> JobResult:
+        contributions = [
+            self._isolation(request),
+            host_tools(self._toolbox),
+            *self._toolchains.contributions(request),
+            self._toolchains.on_demand.contribution(request.tree),
+        ]
+        job = self._parts.assembler.assemble(request, self, contributions)
+        python = self.interpreter(request.python) if request.python else sys.executable
+        on_demand = self._toolchains.on_demand
+        with on_demand.serving(request.tree) as notes:
+            result = running.run_here(job, python, child_env.local_build())
+        result.report.warnings += notes
+        for compiler in on_demand.used(request.tree):
+            result.report.tools |= compiler.versions()
+        return result
+
+    def build_wheel(self, request: Build, cell: Cell, libraries: Sequence[Path]) -> JobResult:
+        result = self.run(request)
+        terminal.step("repairing")
+        excluded = repair.all_exclusions(cell.backend, self._parts.cibuildwheel.settings(cell))
+        folders = [*libraries, *self._toolchains.library_folders()]
+        for compiler in self._toolchains.on_demand.used(request.tree):
+            folders += compiler.library_folders()
+        repair.on_this_host(self._toolbox, self.platform, request.tree, excluded, folders)
+        return result
+
+    def components(self, tree: WorkTree) -> list[Component]:
+        used = self._toolchains.on_demand.used(tree)
+        return [
+            *self._toolchains.components(),
+            *(item for compiler in used for item in compiler.components()),
+        ]
+
+    def _isolation(self, request: Build) -> Contribution:
+        """Keep the host's own headers, libraries and programs out of the build."""
+        programs = self._toolbox.conda.install(conda.programs("make", "pkg-config"))
+        pkg_config = [
+            f"{prefix}/{folder}/pkgconfig" for prefix in request.prefixes for folder in ("lib", "share")
+        ]
+        return Contribution(
+            layer=Layer.BUILDER,
+            path=[str(programs / "bin")],
+            find_roots=[str(request.tree.folder), str(cache.root()), str(self._workspace.work)],
+            default_variables={"PKG_CONFIG_LIBDIR": ":".join(pkg_config) or "/."},
+        )

@@ -1,0 +1,243 @@
+"""TODO."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import wheelyard.agent
+from wheelyard.agent import shell
+from wheelyard.agent.job import Job, JobReport, JobSettings
+from wheelyard.base import archives, cache, files, installation, process, secrets, terminal
+from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.project.cells import Backend
+from wheelyard.project.platforms import Platform
+from wheelyard.project.pyproject import Project
+from wheelyard.project.values import Route
+from wheelyard.records.run import Run
+from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer, merge
+from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.registry import Toolchains
+from wheelyard.toolchains.toolchain import ToolchainRequest
+from wheelyard.wheels import systems
+from wheelyard.wheels.compiler_cache import CompilerCache
+from wheelyard.wheels.routes.before_all import BeforeAll
+from wheelyard.wheels.systems import SystemRequest
+
+# WAS From a request to the job that the agent gets. Every builder's jobs are put together here.
+
+
+class JobAssembler:
+    """Adds what every job has to what the step and the builder contribute, and merges it all."""
+
+    def __init__(self, inputs: Run, compiler_cache: CompilerCache) -> None:
+        self._inputs = inputs
+        self._compiler_cache = compiler_cache
+
+    def assemble(self, request: Build, builder: Builder, from_builder: Sequence[Contribution]) -> Job:
+        tree = request.tree
+        folder = builder.job_path(tree.folder, tree)
+        contributions = [
+            for_every_job(folder),
+            *from_builder,
+            *self._compiler_cache.contributions(request, builder),
+            _dependencies(request, builder),
+            *request.contributions,
+        ]
+        for_systems = SystemRequest(
+            project=self._inputs.project,
+            task=request.task,
+            settings=merge(contributions),
+            platform=builder.platform,
+            build_platform=builder.build_platform,
+            job_folder=folder,
+            build_folder=builder.job_path(tree.build, tree),
+            processors=request.processors or self._inputs.processors,
+        )
+        contributions += systems.contributions(for_systems)
+        settings = _with_secret_defines_apart(merge(contributions))
+        return Job(folder, builder.job_path(tree.project, tree), settings, request.task)
+
+
+def for_every_job(job_folder: str) -> Contribution:
+    """Fixed times, no git repository above the job's folder, no other cache, and output in the order of its writing."""
+    variables = {
+        "SOURCE_DATE_EPOCH": str(archives.epoch()),
+        "GIT_CEILING_DIRECTORIES": job_folder,
+        "PYTHONUNBUFFERED": "1",
+        "CCACHE_DISABLE": "1",  # a ccache that the build finds for itself would use its unsound shortcuts
+    }
+    return Contribution(layer=Layer.DEFAULTS, default_variables=variables)
+
+
+def _dependencies(request: Build, builder: Builder) -> Contribution:
+    is_cross = builder.platform.target != builder.build_platform.target
+
+    def has_programs_that_run(prefix: Path) -> bool:
+        """A conda prefix for another machine must not hide the host's programs."""
+        return not (is_cross and (prefix / "conda-meta").exists())
+
+    with_programs = filter(has_programs_that_run, request.prefixes)
+    library_folders = [prefix / name for prefix in request.prefixes for name in ("lib", "lib64")]
+    return Contribution(
+        layer=Layer.DEPENDENCIES,
+        prefixes=[builder.job_path(prefix, request.tree) for prefix in request.prefixes],
+        include_path=[builder.job_path(prefix / "include", request.tree) for prefix in request.prefixes],
+        library_path=[builder.job_path(folder, request.tree) for folder in library_folders],
+        path=[builder.job_path(prefix / "bin", request.tree) for prefix in with_programs],
+    )
+
+
+def _with_secret_defines_apart(settings: JobSettings) -> JobSettings:
+    """A preset can make a define of a secret variable, with `$env{}`."""
+    hidden = [
+        value
+        for name, value in settings.variables.items()
+        if secrets.is_secret(name) and secrets.is_worth_hiding(value)
+    ]
+    secret = {
+        name: value
+        for name, value in settings.defines.items()
+        if secrets.has_login(value) or any(part in value for part in hidden)
+    }
+    others = {name: value for name, value in settings.defines.items() if name not in secret}
+    return dataclasses.replace(settings, defines=others, secret_defines=secret)
+
+
+# WAS Handing a job to the agent, and reading its report.
+
+
+_MAIN = "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n"
+
+
+class DynamicRequiresChangedError(WheelyardError):
+    """The build backend asks for other requirements than it did last time."""
+
+    def __init__(self, dynamic_requires: list[str]) -> None:
+        super().__init__(
+            f"the build backend keeps changing its requirements: {', '.join(dynamic_requires)}",
+            "Add them to `build-requires` in [tool.wheelyard].",
+        )
+        self.dynamic_requires = dynamic_requires
+
+
+def agent_folder() -> Path:
+    """A folder that any Python can run as a program, and that containers can see."""
+    import pyproject_hooks
+
+    packages = {"wheelyard_agent": wheelyard.agent.__file__, "pyproject_hooks": pyproject_hooks.__file__}
+
+    def fill(folder: Path) -> None:
+        for name, file in packages.items():
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(Path(file).parent, folder / name, ignore=ignore, copy_function=shutil.copyfile)
+            (folder / name).chmod(0o755)
+        files.write_text(folder / "__main__.py", _MAIN)
+
+    return cache.entry("agent", [installation.code_digest("agent"), pyproject_hooks.__version__], fill)
+
+
+def hand_over(job: Job, start_agent: Callable[[Path], str], parent: Path | None = None) -> JobResult:
+    """Write the job to a file under `parent`, for `start_agent` to run. That gives the agent's output."""
+    with process.scratch(parent) as private:  # the job may hold secrets
+        job_file = private / "job.json"
+        job.save(job_file)
+        try:
+            output = start_agent(job_file)
+        except CommandError:
+            dynamic_requires = _read_report(job_file).dynamic_requires
+            if dynamic_requires is not None:
+                raise DynamicRequiresChangedError(dynamic_requires) from None
+            raise
+        return JobResult(output, _read_report(job_file))
+
+
+def _read_report(job_file: Path) -> JobReport:
+    return JobReport(**files.read_state(JobReport.path_beside(job_file)))
+
+
+def run_here(job: Job, python: Path | str, env: Mapping[str, str]) -> JobResult:
+    """Run a job on this host, with no container."""
+
+    def start_agent(job_file: Path) -> str:
+        command = [python, "-I", agent_folder(), job_file]
+        with shell_when_offered(job, job_file):
+            result = process.run(command, what="the build", env=env, cwd=Path(job.folder), ends_children=True)
+        return result.output
+
+    return hand_over(job, start_agent)
+
+
+# WAS `--shell` for a build: wheelyard's side of `agent/shell.py`.
+
+
+_POLL_SECONDS = 0.1
+
+
+class ShellClosed(Exception):
+    """The user has left the shell. The job ends there, and makes nothing."""
+
+
+@contextlib.contextmanager
+def shell_when_offered(job: Job, job_file: Path, enter: Callable[[], Sequence[str]] = list) -> Iterator[None]:
+    """While the block runs the agent, open the shell that it offers, if the job asks for one.
+
+    `enter` gives the words that run a program in the agent's container.
+    """
+    if not job.task.shell:
+        yield
+        return
+    offer = shell.offer_beside(job_file)
+    log = terminal.current().log_path
+    agent_ended, was_opened = threading.Event(), threading.Event()
+
+    def open_shell() -> None:
+        while not offer.exists():
+            if agent_ended.wait(_POLL_SECONDS):
+                return
+        try:
+            offered = files.read_state(offer)
+            where = f" Its output is in {terminal.short(log)}." if log else ""
+            greeting = (
+                f"The build {offered['outcome']}.{where}\n"
+                "This shell has the build's environment. The source is a copy: an edit here does not reach your checkout.\n"
+                "$WHEELYARD_BUILD_DIR is CMake's or Meson's build tree. Type `exit` to leave."
+            )
+            process.interact([*enter(), *offered["command"]], greeting)
+            was_opened.set()
+        except CommandError as error:
+            terminal.error(str(error))
+        finally:
+            offer.unlink(missing_ok=True)
+
+    watcher = threading.Thread(target=open_shell, daemon=True)
+    watcher.start()
+    try:
+        yield
+    except CommandError:
+        if was_opened.is_set():
+            raise ShellClosed from None
+        raise
+    finally:
+        agent_ended.set()
+
+
+# WAS What every builder is made with.
+
+
+@dataclass(frozen=True)
+class BuilderParts:
+    project: Project
+    toolbox: Toolbox
+    assembler: JobAssembler
+    cibuildwheel: CibuildwheelReader
+    before_all: BeforeAll
+
+    def toolchains(self, route: Route, platform: Platform, backend: Backend | None) -> Toolchains:
+        return Toolchains(ToolchainRequest(route, platform, self.project, self.toolbox, backend))
