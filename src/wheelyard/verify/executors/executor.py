@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from wheelyard.base import child_env, host, process
 from wheelyard.base.errors import Unavailable
@@ -20,7 +20,9 @@ from wheelyard.records.record import ExecutorKind
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.toolbox import Toolbox
-from wheelyard.verify.executors.container import TestImages
+
+if TYPE_CHECKING:
+    from wheelyard.verify.executors.container import TestImages
 
 Shell = Literal["bash", "sh", "cmd"]
 
