@@ -16,8 +16,9 @@ from benchmarks.timing import Row
 from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project.config import Config
-from wheelyard.toolchains import engine
+from wheelyard.toolchains import dependencies, engine
 from wheelyard.toolchains.pinned import conda, pypi
+from wheelyard.wheels import routes
 
 PLAIN = "plain cibuildwheel"
 _MOUNTED_CACHE = "/wheelyard/cache"
@@ -64,10 +65,10 @@ def _protobuf() -> tuple[Path, Path]:
     """The one build of protobuf that every way links: its prefix, and an archive of that."""
     folder = files.empty_folder(sources.WORK / "protobuf")
     files.write_text(folder / "pyproject.toml", _BACKEND + sources.dependency_table("protobuf"))
-    services = sources.services(folder)
-    plan = services.inputs.plan
-    (builder,) = services.routes.builders(plan.cells[0])
-    prefix = services.dependencies.prepare(plan.backends[0], builder)["protobuf"]
+    run = sources.run_in(folder)
+    plan = run.plan
+    (builder,) = routes.builders(run, plan.cells[0])
+    prefix = dependencies.prepare(run, plan.cells[0], builder)["protobuf"]
     archives.pack(
         prefix, folder / "protobuf.tar.gz", "protobuf", [n for n in files.sizes(prefix) if "/" in n]
     )

@@ -15,8 +15,9 @@ from benchmarks.timing import Row
 from wheelyard.base import files, process
 from wheelyard.project.cells import Backend
 from wheelyard.project.pythons import DEFAULT_PYTHONS
+from wheelyard.records import step_keys
 from wheelyard.records.record import VerifyRecord, WheelRecord
-from wheelyard.sessions.services import Services
+from wheelyard.records.run import Run
 from wheelyard.verify import subjects
 
 _WITH_PEAK = """
@@ -115,30 +116,30 @@ def status() -> Iterator[Row]:
         folder, size = _wide_project("status", backends, "wide/data")
         for session in ("wheels-linux", "verify"):
             yield from _medians(folder, size, session, session, "--", "--backend=linux.b0", "--force")
-        services = sources.services(folder)
-        first, *others = services.inputs.plan.backends
+        run = sources.run_in(folder)
+        first, *others = run.plan.backends
         for backend in others:
-            _copy_results(services, first, backend)
+            _copy_results(run, first, backend)
         yield from _medians(folder, size, "status", "status")
 
 
-def _copy_results(services: Services, original: Backend, backend: Backend) -> None:
+def _copy_results(run: Run, original: Backend, backend: Backend) -> None:
     """Give a backend the other's wheel under its own name, and the other's records of building and testing it."""
-    inputs, workspace = services.inputs, services.workspace
-    pairs = list(zip(inputs.plan.cells_of(original), inputs.plan.cells_of(backend), strict=True))
+    workspace = run.workspace
+    pairs = list(zip(run.plan.cells_of(original), run.plan.cells_of(backend), strict=True))
     built = workspace.records.read(WheelRecord, pairs[0][0].id)
     assert built
     wheel = workspace.deliver(_renamed(workspace.wheelhouse / built.wheel.name, backend.distribution))
-    key = services.gate_keys.for_wheel(backend)
+    key = step_keys.for_wheel(run, backend)
     for old_cell, cell in pairs:
         workspace.records.write(
             replace(built, subject=cell.id, built_by=pairs[0][1].id, gate_key=key, artifacts=[wheel])
         )
         (old,), (new,) = (
-            subjects.of_cell(inputs, old_cell, built.wheel),
-            subjects.of_cell(inputs, cell, wheel),
+            subjects.of_cell(run, old_cell, built.wheel),
+            subjects.of_cell(run, cell, wheel),
         )
-        for scenario in inputs.plan.scenarios:
+        for scenario in run.plan.scenarios:
             tested = workspace.records.read(VerifyRecord, old.record_subject(scenario, "native"))
             assert tested
             subject = new.record_subject(scenario, "native")

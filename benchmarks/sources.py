@@ -21,7 +21,6 @@ from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Options, select
 from wheelyard.project.pythons import Python
 from wheelyard.records.run import Event, Run
-from wheelyard.sessions.services import Services
 from wheelyard.toolchains.pinned import package_sources
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
@@ -128,10 +127,10 @@ def dependency_table(name: str) -> str:
     return f'[tool.wheelyard.dependencies.{name}]\nsource = "{address}"\nsha256 = "{sha256}"\n{more}\n'
 
 
-def services(folder: Path) -> Services:
-    """Those of a run in a project, on the local route."""
+def run_in(folder: Path) -> Run:
+    """Return a run of a project, on the local route."""
     plan, options = Plan(pyproject.load(folder)), Options(route="local")
-    return Services(Run(plan, options, select(plan, options), Event()))
+    return Run(plan, options, select(plan, options), Event())
 
 
 def append(path: Path, text: str) -> None:

@@ -1,4 +1,4 @@
-"""What a noxfile calls."""
+"""The functions that a noxfile calls."""
 
 from __future__ import annotations
 
@@ -31,21 +31,21 @@ def register(project: str | os.PathLike[str] = ".", *, prefix: str = "") -> None
     `project` is the folder that holds `pyproject.toml`, relative to the noxfile.
     `prefix` goes before every session name, for noxfiles whose own names collide.
     """
-    from wheelyard.sessions.nox_sessions import register_sessions
+    from wheelyard.sessions import nox_sessions
 
     noxfile = sys._getframe(1).f_globals.get("__file__")
     folder = Path(noxfile).resolve().parent if noxfile else Path.cwd()
-    register_sessions((folder / project).resolve(), folder, prefix)
+    nox_sessions.register((folder / project).resolve(), folder, prefix)
 
 
 def wheels(session: nox.Session, *, prefix: str = "") -> list[Wheel]:
-    """The current wheels of the cells that the session's options select. It builds nothing.
+    """Return the current wheels of the cells that the session's options select. It builds nothing.
 
     A wheel is current if it was built from this source with these options, passed its audit, and is untouched.
     It need not have been tested. A cell that has none is left out, with a warning. Cells that share one wheel,
     such as an abi3 one, each have an item with the same path.
 
-    `prefix` is the one that `register` was given.
+    `prefix` is the prefix that `register` was given.
     """
     from wheelyard.sessions.nox_sessions import current_wheels
 
@@ -56,7 +56,7 @@ def wheels(session: nox.Session, *, prefix: str = "") -> list[Wheel]:
 
 
 def arguments(session: nox.Session) -> list[str]:
-    """The session's `posargs`, without wheelyard's own options. All that follow a second `--` are kept."""
+    """Return the session's `posargs`, without wheelyard's own options. All that follow a second `--` are kept."""
     from wheelyard.project.options import Arguments
 
     return Arguments.split(session.posargs).others

@@ -56,7 +56,7 @@ def _init(arguments: argparse.Namespace) -> int:
 
 
 def _projects_rules() -> Rules:
-    """Those of the project in the current folder, if there is one."""
+    """Return the audit rules of the project in the current folder, if there is one."""
     from wheelyard.wheels.repair import excluded_libraries
 
     if not Path("pyproject.toml").is_file():
@@ -69,7 +69,7 @@ def _projects_rules() -> Rules:
 
 
 def _rules(arguments: argparse.Namespace) -> Rules:
-    """The options, on top of the project's settings."""
+    """Return the project's audit rules with the options applied."""
     rules = _projects_rules()
     given_size = {"max-size": arguments.max_size or rules.settings.max_size}
     settings = dataclasses.replace(
@@ -92,7 +92,7 @@ def _audit(arguments: argparse.Namespace) -> int:
 
 
 def _audit_one(path: Path, rules: Rules, *, show: bool) -> dict[str, Any]:
-    """Gives the wheel's part of the JSON."""
+    """Audit one wheel, and return its part of the JSON."""
     try:
         found = audit(path, rules)
     except EXPECTED as caught:

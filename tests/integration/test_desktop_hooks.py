@@ -5,22 +5,24 @@ import subprocess
 import sys
 
 from support.projects import CPU
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.base import process
+from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import conda
-from wheelyard.wheels.routes import running
+from wheelyard.wheels import sdist
+from wheelyard.wheels.routes import before_all, running
 
 
 def test_before_all_runs_once_for_cells_that_build_side_by_side(tiny, tmp_path):
     hook = f"mkdir {{package}}/made && echo $WORD >> {tmp_path}/ran"
     made = tiny(f'{CPU}[tool.cibuildwheel]\nenvironment.WORD = "$(echo once)"\nbefore-all = "{hook}"\n')
-    services = services_of(made)
+    run = run_of(made)
     settings, source = (
-        services.cibuildwheel.settings(services.inputs.plan.cells[0]),
-        services.sources.users_tree(),
+        cibuildwheel.settings(run, run.plan.cells[0]),
+        sdist.users_tree(run),
     )
     prepared = process.map_in_threads(
-        lambda _: services.before_all.on_host(settings, source, os.environ), range(3), 3
+        lambda _: before_all.on_host(run, settings, source, os.environ), range(3), 3
     )
     assert (prepared[0].after_hook / "made").is_dir()
     assert (tmp_path / "ran").read_text() == "once\n"

@@ -7,13 +7,15 @@ import subprocess
 import pytest
 
 from support.projects import Project
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.base import host
 from wheelyard.project import targets
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import catalogue, pypi
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import WorkTree
 from wheelyard.wheels.routes import frontend
 
@@ -92,24 +94,24 @@ def services(tmp_path_factory, identifiers):
         f"pythons = {names} }}\n"
         for target, names in pythons.items()
     )
-    return services_of(Project.tiny(tmp_path_factory.mktemp("all"), OWN_SETTINGS, top=backends))
+    return run_of(Project.tiny(tmp_path_factory.mktemp("all"), OWN_SETTINGS, top=backends))
 
 
 @pytest.fixture(scope="module")
-def accepted(tmp_path_factory, services):
+def accepted(tmp_path_factory, run):
     """What cibuildwheel made of our command and settings, by identifier."""
     folder = tmp_path_factory.mktemp("frontend")
     frontend.write_frontend(folder, "agent", "job")
     requests = {tool: [] for tool in catalogue.TOOLS}
-    for cell in services.inputs.plan.cells:
-        platform, settings = cell.backend.platform, services.cibuildwheel.settings(cell)
-        entry = services.toolbox.catalogue.require(cell.python, platform)
+    for cell in run.plan.cells:
+        platform, settings = cell.backend.platform, cibuildwheel.settings(run, cell)
+        entry = toolbox_of(run).catalogue.require(cell.python, platform)
         env = os.environ | frontend.variables(cell, platform, settings, ".", ["/a folder"])
         if platform.system == "linux":
-            name = services.toolbox.catalogue.pinned_image(platform, platform.policy, entry.tool)
+            name = toolbox_of(run).catalogue.pinned_image(platform, platform.policy, entry.tool)
             image = Image(engine=Engine("podman"), name=name, id="", platform=platform)
             env |= frontend.container_variables(image, ["--volume=/a folder:/b"], settings)
-        command = list(map(str, frontend.command(services.toolbox, entry, WorkTree(folder))))
+        command = list(map(str, frontend.command(toolbox_of(run), entry, WorkTree(folder))))
         requests[entry.tool].append([command[command.index(frontend.FRONTEND) :], env])
     answers = {}
     for tool, request in requests.items():

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from support.projects import FILES, PYPROJECT, Project
-from support.runs import load_plan, services_of
+from support.runs import load_plan, run_of
 from wheelyard import cli
+from wheelyard.toolchains import cibuildwheel
 
 WORKFLOW = """
 jobs:
@@ -134,8 +135,8 @@ def test_a_workflow_that_builds_a_sample_takes_no_wheel_away(init, capsys):
 
 
 def test_the_workflows_settings_outlive_them(init):
-    services = services_of(init(files={".github/workflows/wheels.yml": WORKFLOW}))
-    settings = {cell.id: services.cibuildwheel.settings(cell) for cell in services.inputs.plan.cells}
+    run = run_of(init(files={".github/workflows/wheels.yml": WORKFLOW}))
+    settings = {cell.id: cibuildwheel.settings(run, cell) for cell in run.plan.cells}
     assert settings["cp312-macos-arm64"].deployment_target == "13.3"
     assert settings["cp312-linux-cpu"].environment == ""
     assert settings["cp312-linux-cpu"].test_command.startswith("python -m unittest")

@@ -69,15 +69,15 @@ class World:
         self.made.write({"pyproject.toml": tomlkit.dumps(document)})
 
     def key(self, step):
-        services = self.builds.services(self.options)
-        plan, cell = services.inputs.plan, services.inputs.plan.cells[0]
+        run = self.builds.services(self.options)
+        plan, cell = run.plan, run.plan.cells[0]
         if step == "gate":
-            return services.gate_keys.for_wheel(cell.backend)
-        wheel = wheels.wheel(services.workspace.wheelhouse, name="tiny")
+            return step_keys.for_wheel(run, cell.backend)
+        wheel = wheels.wheel(run.workspace.wheelhouse, name="tiny")
         subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform)
-        trial = services.verifier.trials.prepare(subject, plan.scenarios[0], self.executor)
+        trial = run.verifier.trials.prepare(subject, plan.scenarios[0], self.executor)
         resolved = Resolution([self.pins["dependency"]], [self.pins["test-requirement"]])
-        return services.verifier._cache_key(trial, resolved)
+        return run.verifier._cache_key(trial, resolved)
 
 
 def setting(path, value):

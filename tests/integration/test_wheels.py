@@ -6,7 +6,8 @@ import pytest
 
 from support import servers, wheels
 from support.projects import CMAKE, CPU, FILES, MODULE, ROOT, UNITTEST, Project, empty_compiler_cache, presets
-from support.runs import services_of
+from support.runs import run_of
+from wheelyard.toolchains import cibuildwheel
 
 TAG = "manylinux2014_x86_64.manylinux_2_17_x86_64"
 
@@ -128,8 +129,8 @@ def test_the_projects_toolchain_file_joins_ours(tiny, setting):
 
 def test_the_order_of_cibuildwheels_variables_counts(tiny):
     def environment(table):
-        services = services_of(tiny(f"{CPU}[tool.cibuildwheel]\nenvironment = {{ {table} }}\n"))
-        return services.cibuildwheel.settings(services.inputs.plan.cells[0]).environment
+        run = run_of(tiny(f"{CPU}[tool.cibuildwheel]\nenvironment = {{ {table} }}\n"))
+        return cibuildwheel.settings(run, run.plan.cells[0]).environment
 
     assert environment('A = "1", B = "$A"').startswith("A=")
     assert environment('B = "$A", A = "1"').startswith("B=")

@@ -1,17 +1,18 @@
 """A builder that compiles nothing. All else in a wheel's pipeline is real, but for the audit."""
 
-import dataclasses
+import contextlib
 import tomllib
+from unittest import mock
 
 from support import wheels
 from support.projects import LINUX, Project
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.agent.job import JobReport
 from wheelyard.records.keys import Key
+from wheelyard.release import gate
 from wheelyard.toolchains.jobs import Builder, JobResult
-from wheelyard.wheels.compiler_cache import CompilerCache
-from wheelyard.wheels.pipeline import WheelFinisher
-from wheelyard.wheels.routes.running import JobAssembler
+from wheelyard.wheels import batch, pipeline, routes
+from wheelyard.wheels.routes import running
 
 # With no sdist, build requirements or compiler cache, nothing is installed.
 NEEDS_NO_TOOLS = 'source.sdist = false\ncompiler-cache = "none"\n'
@@ -38,32 +39,34 @@ class FakeBuilds:
         self.jobs = {}
         """The job of each cell that the last run built."""
 
-    def services(self, options=""):
-        services = services_of(self.made, options)
-        inputs = services.inputs
-        assembler = JobAssembler(inputs, CompilerCache(inputs, None))
-        services.pipeline = dataclasses.replace(
-            services.pipeline,
-            builders_for=lambda cell: [FakeBuilder(self, assembler, cell.backend.platform)],
-            finisher=WheelFinisher(inputs, services.checkout, None, lambda *_: self.findings, signs=True),
-        )
-        return services
+    @contextlib.contextmanager
+    def faking(self):
+        """Within the block, every cell gets a fake builder."""
+
+        def builders(run, cell, **_):
+            return [FakeBuilder(self, cell.backend.platform)]
+
+        with (
+            mock.patch.object(routes, "for_wheel", builders),
+            mock.patch.object(pipeline, "audit", lambda *_: self.findings),
+        ):
+            yield
 
     def run(self, options=""):
         """Gives each selected cell's record."""
-        services = self.services(options)
+        run = run_of(self.made, options)
         self.jobs = {}
-        with services.workspace.claimed():
-            records = services.build_wheels(services.inputs.selection.cells)
+        with run.workspace.claimed(), self.faking():
+            kept = gate.current_wheels(run, run.selection.cells) if run.options.reuse else {}
+            records = batch.build_wheels(run, run.selection.cells, kept)
         return {cell.id: record for cell, record in records.items()}
 
 
 class FakeBuilder(Builder):
     route = "local"
 
-    def __init__(self, builds, assembler, platform):
+    def __init__(self, builds, platform):
         self._builds = builds
-        self._assembler = assembler
         self.platform = self.build_platform = platform
         self.tools = builds.tools
         self.key = Key.of_versions(builds.tools, "tool")
@@ -74,8 +77,9 @@ class FakeBuilder(Builder):
     def python_key(self, python):
         return str(python)
 
-    def build_wheel(self, request, cell, libraries):
-        self._builds.jobs[cell.id] = self._assembler.assemble(request, self, [])
+    def build_wheel(self, build):
+        cell = build.cell
+        self._builds.jobs[cell.id] = running.assemble(build, [])
         self._builds.while_building(cell, self._builds.jobs[cell.id])
         if cell.id in self._builds.errors:
             raise self._builds.errors[cell.id]
@@ -83,6 +87,6 @@ class FakeBuilder(Builder):
         tags = f"{cell.python.short_name.rstrip('t')}-{cell.python.short_name}"
         if abi3_from and cell.python.minor >= abi3_from and not cell.python.free_threaded:
             tags = f"cp3{abi3_from}-abi3"
-        version = tomllib.loads((request.tree.project / "pyproject.toml").read_text())["project"]["version"]
-        wheels.wheel(request.tree.built, tag=f"{tags}-{self.platform}", name="tiny", version=version)
+        version = tomllib.loads((build.tree.project / "pyproject.toml").read_text())["project"]["version"]
+        wheels.wheel(build.tree.built, tag=f"{tags}-{self.platform}", name="tiny", version=version)
         return JobResult(self._builds.output, JobReport())

@@ -3,7 +3,7 @@
 import gzip
 
 from support import wheels
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.audit import contents
 from wheelyard.records import step_keys
 from wheelyard.records.record import SDIST_SUBJECT, NativeRecord, SdistRecord, VerifyRecord, WheelRecord
@@ -17,10 +17,9 @@ class RecordFactory:
 
     def __init__(self, made, options=""):
         self.made = made
-        self._services = services_of(made, options)
-        self._plan = self._services.inputs.plan
-        self._workspace = self._services.workspace
-        self._keys = self._services.gate_keys
+        self._run = run_of(made, options)
+        self._plan = self._run.plan
+        self._workspace = self._run.workspace
 
     def everything(self):
         """A whole release that has passed."""
@@ -45,7 +44,7 @@ class RecordFactory:
             self._workspace.work,
             files,
             tag=f"{python_tags}-{cell.backend.platform}",
-            name=self._services.inputs.release_name(cell.backend.distribution).replace("-", "_"),
+            name=self._run.release_name(cell.backend.distribution).replace("-", "_"),
             version=version,
             metadata=metadata,
             executable=executable,
@@ -54,11 +53,11 @@ class RecordFactory:
         usual = {
             "metadata_sha256": wheels.sha256(packed.info_files["METADATA"]),
             "first_files": packed.first_files(),
-            "gate_key": self._keys.for_wheel(cell.backend),
-            "cache_key": step_keys.named_build_settings(self._services.inputs, cell.backend, None),
+            "gate_key": step_keys.for_wheel(self._run, cell.backend),
+            "cache_key": step_keys.build_settings(self._run, cell.backend, None),
             "artifacts": [self._workspace.deliver(path)],
             "route": "cibuildwheel",
-            "build_type": self._services.inputs.options.build_type or "Release",
+            "build_type": self._run.options.build_type or "Release",
             "built_by": cell_id,
             "sdist_content": SDIST_CONTENT,
         }
@@ -70,24 +69,24 @@ class RecordFactory:
         (scenario,) = (scenario for scenario in self._plan.scenarios if scenario.name == scenario_name)
         wheel = self._workspace.records.read(WheelRecord, cell_id).wheel
         fields = {
-            "gate_key": self._keys.for_test(scenario),
+            "gate_key": step_keys.for_test(self._run, scenario),
             "artifacts": [wheel],
             "executor_kind": "gpu" if cell.backend.settings.cuda else "native",
         } | fields
-        for subject in subjects.of_cell(self._services.inputs, cell, wheel):
+        for subject in subjects.of_cell(self._run, cell, wheel):
             self._write(VerifyRecord, subject.record_subject(scenario, fields["executor_kind"]), fields)
 
     def native(self, preset, **fields):
         (native,) = (native for native in self._plan.natives if native.preset == preset)
-        self._write(NativeRecord, preset, {"gate_key": self._keys.for_native(native)} | fields)
+        self._write(NativeRecord, preset, {"gate_key": step_keys.for_native(self._run, native)} | fields)
 
     def sdist(self, version="1.0", files=None, **fields):
-        path = self._workspace.work / f"{self._services.inputs.release_name('tiny')}-{version}.tar.gz"
+        path = self._workspace.work / f"{self._run.release_name('tiny')}-{version}.tar.gz"
         wheels.sdist(path)
         if files:
             path.write_bytes(gzip.compress(wheels.tarred(files), mtime=0))
         usual = {
-            "gate_key": self._keys.for_sdist(),
+            "gate_key": step_keys.for_sdist(self._run),
             "artifacts": [self._workspace.deliver(path)],
             "content": SDIST_CONTENT,
             "version": version,

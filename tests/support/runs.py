@@ -5,7 +5,7 @@ from wheelyard.project import pyproject
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import parts_of
 from wheelyard.sessions import runner
-from wheelyard.sessions.services import Services
+from wheelyard.wheels.routes import images
 
 AT_A_COMMIT = f"wheelyard @ git+https://example.invalid/w@{'0' * 40}"
 
@@ -18,10 +18,10 @@ def _words(options):
     return options.split() if isinstance(options, str) else list(map(str, options))
 
 
-def services_of(made, options=""):
-    """The services of a new run, which reads the project afresh."""
-    inputs, _ = runner.read_inputs(load_plan(made), _words(options))
-    return Services(inputs)
+def run_of(made, options=""):
+    """A new run, which reads the project afresh."""
+    run, _ = runner.new_run(load_plan(made), _words(options))
+    return run
 
 
 def run_session(made, session, options=""):
@@ -31,14 +31,13 @@ def run_session(made, session, options=""):
 
 
 def pipeline_of(made, options="", **changes):
-    services = services_of(made, options)
-    inputs = services.inputs
+    run = run_of(made, options)
     usual = {
-        "plan": inputs.plan,
-        "selection": inputs.selection,
-        "event": inputs.event,
-        "route": inputs.options.route or inputs.config.route,
-        "own_image": services.images.own_image,
+        "plan": run.plan,
+        "selection": run.selection,
+        "event": run.event,
+        "route": run.route,
+        "own_image": lambda cell: images.own_image(run, cell),
         "noxfile_folder": made.root,
         "session_prefix": "",
         "requirements": [AT_A_COMMIT],

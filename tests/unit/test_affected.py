@@ -2,7 +2,7 @@ import pytest
 
 from support.events import pull_request
 from support.projects import Project
-from support.runs import load_plan, run_session, services_of
+from support.runs import load_plan, run_of, run_session
 from wheelyard.ci import affected
 from wheelyard.ci.service import current_event
 
@@ -125,11 +125,11 @@ def test_the_session_hands_its_answer_to_later_jobs(made, tmp_path, monkeypatch)
 
 
 def test_the_option_narrows_the_selection(made):
-    selection = services_of(made.write({"csharp/a.cs": ""}), "--affected").inputs.selection
+    selection = run_of(made.write({"csharp/a.cs": ""}), "--affected").selection
     assert [cell.id for cell in selection.cells] == ["cp312-linux-arm64"]
     assert [cell.id for cell in selection.unaffected] == ["cp312-linux-cpu"]
 
 
 def test_a_component_that_is_only_built_leaves_its_backend_untested(made):
-    selection = services_of(made.write({"core/new.c": ""}), "--affected").inputs.selection
+    selection = run_of(made.write({"core/new.c": ""}), "--affected").selection
     assert [backend.id for backend in selection.untested_backends] == ["linux.arm64"]

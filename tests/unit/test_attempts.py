@@ -7,9 +7,10 @@ import shutil
 import pytest
 
 from support.records import RecordFactory
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.records.folder import Attempts
 from wheelyard.records.record import Place, VerifyRecord
+from wheelyard.release import gate
 
 CELL = "cp312-linux-cpu"
 LAPTOP, OTHER, RELEASED = Place("laptop"), Place("other"), Place()
@@ -54,7 +55,7 @@ def at(made, monkeypatch):
 
 
 def check(made, column="min", options=""):
-    return services_of(made, options).gate.evaluate().rows[CELL][column]
+    return gate.evaluate(run_of(made, options)).rows[CELL][column]
 
 
 def test_the_order_of_a_merge_never_matters(made, at, tmp_path):
@@ -96,7 +97,7 @@ def test_of_two_places_wheels_the_one_that_is_there_counts(made, at, tmp_path):
         dirs_exist_ok=True,
         copy_function=shutil.copyfile,
     )
-    assert services_of(made).gate.evaluate().passed
+    assert gate.evaluate(run_of(made)).passed
 
 
 @pytest.mark.parametrize(("again_in", "state"), [("other", "passed"), ("a third", "unreadable")])
@@ -161,4 +162,4 @@ def test_status_the_report_and_the_summary_show_what_a_pass_leaves_out(
 )
 def test_only_a_result_with_the_newest_releases_grows_old(made, scenario, days, warns):
     RecordFactory(made).test(CELL, scenario, finished=days_ago(days))
-    assert bool(services_of(made).gate.evaluate().age_warning) is warns
+    assert bool(gate.evaluate(run_of(made)).age_warning) is warns

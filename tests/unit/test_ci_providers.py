@@ -7,7 +7,7 @@ import os
 import pytest
 
 from support.projects import LINUX
-from support.runs import pipeline_of, services_of
+from support.runs import pipeline_of, run_of
 from wheelyard.base import child_env
 from wheelyard.ci import github_workflow, service
 from wheelyard.ci.azure import Azure
@@ -251,6 +251,6 @@ def test_a_secret_that_azure_lacks_is_absent(on, variables, left):
 def test_a_leg_narrows_what_the_whole_run_was_told_to_build(on, tiny, leg, backends):
     whole_run = "--backend linux.cpu --backend=windows.cpu --build-type Debug"
     on({"WHEELYARD_OPTIONS": whole_run, "WHEELYARD_CI_OPTIONS": leg})
-    inputs = services_of(tiny("", top="linux.cpu = {}\nwindows.cpu = {}\nmacos.cpu = {}")).inputs
+    inputs = run_of(tiny("", top="linux.cpu = {}\nwindows.cpu = {}\nmacos.cpu = {}"))
     assert [backend.id for backend in inputs.selection.backends] == backends
     assert inputs.options.build_type == "Debug"

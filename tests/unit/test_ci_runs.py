@@ -5,8 +5,9 @@ import itertools
 import pytest
 
 from support.records import RecordFactory
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.project import git
+from wheelyard.records import step_keys
 
 CELL = "cp312-linux-cpu"
 
@@ -71,7 +72,7 @@ def test_a_tag_that_is_pushed_during_a_run_does_not_change_the_source(made, monk
     made.commit()
 
     def identity():
-        return services_of(made).gate_keys.for_sdist()
+        return step_keys.for_sdist(run_of(made))
 
     at_the_start, seen = identity(), git.describe_tags(made.root)
     made.git("tag", "v1.0")

@@ -9,7 +9,7 @@ import yaml
 from support import releases, tour
 from support.projects import Project
 from support.records import RecordFactory
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.base import cache, files
 from wheelyard.project import options
 from wheelyard.records import folder
@@ -68,7 +68,7 @@ def test_no_build_of_an_earlier_release_passes_though_the_project_is_unchanged(r
     released = releases.read(release, "status.json")[given]["checks"]
     then = {check["subject"]: check["state"] for check in released if check["check"] == "build"}
     made = Project(release / "project").copy(tmp_path / "tiny")
-    selection = services_of(made, given).inputs.selection
+    selection = run_of(made, given).selection
     planned = [item.id for item in (*selection.cells, *selection.natives)]
     result = run_session(made, "status", given)
     now = {check["subject"]: check["state"] for check in result.data["checks"]}
@@ -96,7 +96,7 @@ def rebuilt(made):
     """Give a released project a build of its `linux.cpu` by this release."""
     records = RecordFactory(made)
     for cell in ("cp312-linux-cpu", "cp313-linux-cpu"):
-        released = services_of(made).workspace.records.read(WheelRecord, cell)
+        released = run_of(made).workspace.records.read(WheelRecord, cell)
         records.tested_wheel(cell, tools=released.tools, dependencies=released.dependencies)
     return made
 

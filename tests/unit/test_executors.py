@@ -3,8 +3,9 @@
 import pytest
 
 from support import hosts
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.base.errors import Unavailable
+from wheelyard.verify import executors
 from wheelyard.verify.executors.executor import NoHardwareError
 
 BACKENDS = """
@@ -26,11 +27,11 @@ trt = { cuda = "11.8", distribution = "tiny-trt", image = "example.invalid/tenso
 @pytest.fixture
 def choose(tiny, monkeypatch):
     def on(system, arch, programs, backend_id, options=""):
-        services = services_of(tiny("", top=BACKENDS), f"--backend {backend_id} {options}")
+        run = run_of(tiny("", top=BACKENDS), f"--backend {backend_id} {options}")
         hosts.pretend(monkeypatch, system, arch, programs.split())
-        services = type(services)(services.inputs)
-        (cell,) = services.inputs.selection.cells
-        return services.verifier.executors.choose(cell, cell.backend.platform)
+        run = type(run)(run)
+        (cell,) = run.selection.cells
+        return executors.choose(run, cell, cell.backend.platform)
 
     return on
 

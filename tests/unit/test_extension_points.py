@@ -12,7 +12,7 @@ import yaml
 
 from support.projects import LINUX
 from support.records import RecordFactory
-from support.runs import AT_A_COMMIT, pipeline_of, run_session, services_of
+from support.runs import AT_A_COMMIT, pipeline_of, run_of, run_session
 from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, Unavailable
 from wheelyard.ci import github, service, workflows
@@ -21,9 +21,10 @@ from wheelyard.ci.pipeline import Machine
 from wheelyard.ci.provider import Provider
 from wheelyard.project import targets
 from wheelyard.records.run import Event
+from wheelyard.release import gate
 from wheelyard.toolchains import gcc, registry
 from wheelyard.toolchains.jobs import Contribution, Layer, merge
-from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 from wheelyard.verify import executors
 from wheelyard.verify.executors import emulated
@@ -56,7 +57,7 @@ class TestANewRow:
         return tiny("", top="linux.loongarch64 = {}")
 
     def test_is_planned_and_selected(self, made):
-        (cell,) = services_of(made, "--architecture loongarch64").inputs.selection.cells
+        (cell,) = run_of(made, "--architecture loongarch64").selection.cells
         assert cell.identifier == "cp312-manylinux_loongarch64"
 
     def test_is_built_with_its_tag(self, fake_builds):
@@ -68,13 +69,13 @@ class TestANewRow:
         monkeypatch.setattr(host, "arch", lambda: "x86_64")
         monkeypatch.setattr(host, "glibc", lambda: (2, 36))
         monkeypatch.setattr(Toolbox, "conda_has", lambda *_: True)
-        services = services_of(made)
-        (cell,) = services.inputs.plan.cells
-        assert services.verifier.executors.choose(cell, cell.backend.platform).name == "qemu"
+        run = run_of(made)
+        (cell,) = run.plan.cells
+        assert executors.choose(run, cell, cell.backend.platform).name == "qemu"
 
     def test_is_gated(self, made):
         RecordFactory(made).wheel("cp312-linux-loongarch64")
-        assert services_of(made).gate.evaluate().rows["cp312-linux-loongarch64"]["min"].state == "missing"
+        assert gate.evaluate(run_of(made)).rows["cp312-linux-loongarch64"]["min"].state == "missing"
 
     def test_gets_its_runner(self, made):
         (leg,) = json.loads(github.GitHub().outputs(pipeline_of(made))["build"])["include"]
@@ -88,10 +89,10 @@ class TestANewRow:
             workflows.out_of_date(pipeline_of(made))
 
     def test_is_left_to_cibuildwheel_if_it_names_no_compiler(self, made):
-        services = services_of(made)
-        (backend,) = services.inputs.plan.backends
+        run = run_of(made)
+        (backend,) = run.plan.backends
         with pytest.raises(Unavailable) as caught:
-            gcc.select(ToolchainRequest("local", backend.platform, services.inputs.project, services.toolbox))
+            gcc.select(ToolchainRequest("local", backend.platform, run.project, toolbox_of(run)))
         assert "--route cibuildwheel" in caught.value.remedy
 
 
@@ -147,9 +148,9 @@ def select_darling(request):
 def test_a_new_executor_runs_what_no_other_can(tiny, monkeypatch, tmp_path):
     monkeypatch.setattr(host, "system", lambda: "linux")
     monkeypatch.setattr(executors, "SELECTORS", [*executors.SELECTORS, select_darling])
-    services = services_of(tiny("", top="macos.arm64 = {}"))
-    (cell,) = services.inputs.plan.cells
-    executor = services.verifier.executors.choose(cell, cell.backend.platform)
+    run = run_of(tiny("", top="macos.arm64 = {}"))
+    (cell,) = run.plan.cells
+    executor = executors.choose(run, cell, cell.backend.platform)
     with executor.sandbox(tmp_path / "env", sources=None) as sandbox:
         assert "--python-platform=aarch64-apple-darwin" in sandbox.install_options
         assert "exec darling shell python3.12" in (sandbox.programs / "python").read_text()
@@ -193,7 +194,7 @@ class TestANewProvider:
 
     def test_tells_the_event(self, made, monkeypatch):
         monkeypatch.setenv("LISTING_RUN", "9")
-        assert services_of(made).inputs.event.run_number == 9
+        assert run_of(made).event.run_number == 9
 
     def test_writes_its_file(self, made):
         (made.root / "noxfile.py").write_text(f'# /// script\n# dependencies = ["{AT_A_COMMIT}"]\n# ///\n')

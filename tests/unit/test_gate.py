@@ -9,9 +9,10 @@ import pytest
 
 from support.projects import LINUX, presets
 from support.records import RecordFactory
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
+from wheelyard.release import gate
 from wheelyard.release.gate import Gate
 from wheelyard.release.status import State
 
@@ -33,7 +34,7 @@ def records(tiny):
 
 
 def evaluate(records, options=""):
-    return services_of(records.made, options).gate.evaluate()
+    return gate.evaluate(run_of(records.made, options))
 
 
 def only_skipped_build(records):
@@ -310,13 +311,13 @@ def test_the_cases_reach_every_state_but_that_of_affected():
 
 def narrowed(records, **changes):
     """The gate's answer for a selection as `--affected` leaves it."""
-    services = services_of(records.made)
-    selection = services.inputs.selection
+    run = run_of(records.made)
+    selection = run.selection
     selection = dataclasses.replace(
         selection, **{name: change(selection) for name, change in changes.items()}
     )
-    inputs = dataclasses.replace(services.inputs, selection=selection)
-    return Gate(inputs, services.workspace, services.checkout, services.gate_keys).evaluate()
+    inputs = dataclasses.replace(run, selection=selection)
+    return Gate(inputs, run.workspace, run, run.gate_keys).evaluate()
 
 
 def test_a_cell_that_is_not_affected_need_not_be_built(records):

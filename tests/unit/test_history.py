@@ -5,8 +5,9 @@ import dataclasses
 import pytest
 
 from support.projects import Project
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.project import git, history, source_files
+from wheelyard.wheels import sdist
 
 pytestmark = pytest.mark.needs_git
 QUESTIONS = (
@@ -24,7 +25,7 @@ def answers(made):
 
 
 def source_of(made):
-    return services_of(made).sources.users_tree()
+    return sdist.users_tree(run_of(made))
 
 
 @pytest.fixture

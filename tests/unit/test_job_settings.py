@@ -7,12 +7,13 @@ import pytest
 
 from support import fake_builder
 from support.projects import presets
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Job, JobSettings, Task
 from wheelyard.project.platforms import Platform
 from wheelyard.toolchains.jobs import Contribution, Layer, merge
 from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.wheels import sdist
 
 CELL = "cp312-linux-cpu"
 
@@ -122,11 +123,9 @@ def test_a_secret_that_a_preset_reads_reaches_cmake_only_through_a_variable(fake
 def test_a_define_is_kept_in_a_project_under_a_folder_named_env(tmp_path, monkeypatch):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
     made = fake_builder.project(tmp_path / "env/tiny", 'defines.DATA = "{project}/data"')
-    services = services_of(made)
+    run = run_of(made)
     builder = fake_builder.FakeBuilder(fake_builder.FakeBuilds(made), None, Platform.of("linux", "x86_64"))
-    recipe = services.pipeline.recipes.prepare(
-        services.inputs.plan.cells[0], builder, services.sources.users_tree()
-    )
+    recipe = run.pipeline.recipes.prepare(run.plan.cells[0], builder, sdist.users_tree(run))
     layer = recipe.backend_layer(recipe.placeholders(WorkTree(made.root)), for_wheel=False)
     assert layer.defines["DATA"].endswith("/env/tiny/src/data")
 

@@ -1,9 +1,9 @@
 import pytest
 
 from support import feeds, servers, wheels
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.base.errors import WheelyardError
-from wheelyard.toolchains.dependencies import nuget
+from wheelyard.toolchains.dependencies import downloads, nuget
 
 VERSIONS = [
     "1.0.0-aaa",
@@ -74,9 +74,9 @@ def test_a_source_keeps_its_nightly_until_forced_or_pinned(tiny, tmp_path, monke
     release("A", "1.0.0-dev.1")
     release("A", "1.0.0-dev.2")
     release("A.Gpu", "9.0.0")
-    services_of(made).downloads.pin("a")
+    downloads.pin(run_of(made), "a")
     release("A", "1.0.0-dev.3")
-    assert services_of(made, options).downloads.pin("a") == {
+    assert downloads.pin(run_of(made, options), "a") == {
         "kind": "nuget",
         "version": expected,
         "sha256": wheels.sha256(wheels.nupkg("A", expected)),

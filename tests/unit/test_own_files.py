@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.projects import Project
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.base import cache
 
 OTHERS = ["notes.txt", "pip/http/a", "uv/b", "ccache/c", "store/d/e", "removed/f", "wine/system.reg"]
@@ -51,9 +51,9 @@ def test_only_our_own_partial_files_are_swept_up(tiny):
 def test_a_cache_inside_the_project_is_not_source(tiny, monkeypatch, place):
     made = tiny()
     monkeypatch.setenv("WHEELYARD_CACHE", str(made.root / place))
-    before = services_of(made).checkout.tree().files
+    before = run_of(made).source().files
     cache.entry("tool", 1, lambda folder: (folder / "program").write_text(""))
-    assert services_of(made).checkout.tree().files == before
+    assert run_of(made).source().files == before
 
 
 posix_names = pytest.mark.skipif(os.name == "nt", reason="Windows allows few of these in a name")
@@ -62,7 +62,7 @@ posix_names = pytest.mark.skipif(os.name == "nt", reason="Windows allows few of 
 @posix_names
 @pytest.mark.parametrize("name", ["a$b", "run-10:30", "a;b", "c#"])
 def test_a_project_whose_path_build_tools_cannot_take_is_built_in_the_cache(tmp_path, shared_cache, name):
-    work = services_of(Project.tiny(tmp_path / name)).workspace.work
+    work = run_of(Project.tiny(tmp_path / name)).workspace.work
     assert work.parent == shared_cache / "work"
     assert name not in work.name
 

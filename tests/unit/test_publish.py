@@ -17,7 +17,7 @@ from support import wheels
 from support.fake_index import FakeIndex
 from support.projects import ROOT, presets
 from support.records import RecordFactory
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.base.errors import WheelyardError
 from wheelyard.release import contents
 from wheelyard.release.publish import Publisher
@@ -180,23 +180,21 @@ def test_publish_refuses_a_name_that_the_index_has_with_other_bytes(records, ind
 
 @pytest.mark.parametrize("field", ["unaffected", "untested_backends"])
 def test_publish_refuses_what_affected_has_narrowed(records, field):
-    services = services_of(records.made, "--partial")
-    selection = services.inputs.selection
+    run = run_of(records.made, "--partial")
+    selection = run.selection
     left_out = {"unaffected": selection.cells[:1], "untested_backends": selection.backends[:1]}
-    inputs = dataclasses.replace(
-        services.inputs, selection=dataclasses.replace(selection, **{field: left_out[field]})
-    )
+    inputs = dataclasses.replace(run, selection=dataclasses.replace(selection, **{field: left_out[field]}))
     with pytest.raises(contents.RefusalError, match=AFFECTED):
-        contents.assemble(inputs, services.gate, services.checkout.tree())
+        contents.assemble(inputs, run.gate, run.source())
 
 
 def test_publish_refuses_a_file_that_changes_after_the_gate(records, index):
-    services = services_of(records.made)
-    release = contents.assemble(services.inputs, services.gate, services.checkout.tree())
-    repository = Repository.named("pypi", services.inputs.project)
+    run = run_of(records.made)
+    release = contents.assemble(run, run.gate, run.source())
+    repository = Repository.named("pypi", run.project)
     records.damage("*.tar.gz")
     with pytest.raises(contents.RefusalError, match=CHANGED):
-        Publisher(services.inputs, services.workspace, release, repository).upload(release.files)
+        Publisher(run, run.workspace, release, repository).upload(release.files)
     assert index.attempts == []
 
 

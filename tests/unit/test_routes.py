@@ -3,10 +3,11 @@
 import pytest
 
 from support.projects import LINUX
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
 from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.wheels import routes
 
 pytestmark = pytest.mark.skipif(not host.glibc(), reason="the local route needs Linux")
 
@@ -19,8 +20,8 @@ def builder_of(tiny, monkeypatch):
         monkeypatch.setattr(
             CibuildwheelReader, "settings", lambda *_: CibuildwheelSettings(image=cibuildwheel_image)
         )
-        services = services_of(tiny("", top=LINUX + top), options)
-        return services.routes.builders(services.inputs.plan.cells[0])[0]
+        run = run_of(tiny("", top=LINUX + top), options)
+        return routes.builders(run, run.plan.cells[0])[0]
 
     return choose
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.projects import PYPROJECT, Project
-from support.runs import load_plan, services_of
+from support.runs import load_plan, run_of
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project import git, nightly, source_files
 
@@ -15,7 +15,7 @@ NOT_ON_WINDOWS = pytest.mark.skipif(os.name == "nt", reason="it needs links or p
 
 
 def tree_of(made):
-    return services_of(made).checkout.tree()
+    return run_of(made).source()
 
 
 def link(made, name, target):
@@ -365,7 +365,7 @@ def test_the_copy_keeps_build_trees_and_nothing_else_that_the_source_lacks(synce
 
 def test_the_build_number_and_the_dev_tag_on_a_laptop(tiny):
     made = tiny().commit()
-    assert services_of(made).checkout.build_variables("1.2rc1") == {
+    assert run_of(made).build_variables("1.2rc1") == {
         "CI_BUILD_NUMBER": f"1.2.0-0-{made.git('rev-parse', 'HEAD')[:11]}",
         "CI_BUILD_DEV_TAG": "dev20260305",
     }
@@ -376,7 +376,7 @@ def test_a_release_branch_in_ci_is_in_the_build_number_and_has_no_dev_tag(tiny, 
     monkeypatch.setenv("TF_BUILD", "True")
     monkeypatch.setenv("BUILD_BUILDID", "77")
     monkeypatch.setenv("BUILD_SOURCEBRANCH", "refs/heads/releases/1")
-    assert services_of(made).checkout.build_variables("1.2.3") == {
+    assert run_of(made).build_variables("1.2.3") == {
         "CI_BUILD_NUMBER": f"1.2.3-77-{made.git('rev-parse', 'HEAD')[:11]}-releases/1",
         "CI_BUILD_DEV_TAG": "",
     }
@@ -385,7 +385,7 @@ def test_a_release_branch_in_ci_is_in_the_build_number_and_has_no_dev_tag(tiny, 
 def test_a_detached_head_has_a_name(tiny):
     made = tiny().commit()
     made.git("checkout", "--quiet", "--detach")
-    assert services_of(made).checkout.revision().branch == "detached"
+    assert run_of(made).revision().branch == "detached"
 
 
 @pytest.mark.parametrize(
@@ -435,7 +435,7 @@ def test_a_file_is_named_if_a_filter_keeps_part_of_it_out_of_the_commit(tiny):
     made = tiny(files={".gitattributes": "*.ini filter=scrub\n*.bat eol=crlf\n", "a.bat": "a\r\n"}).commit()
     made.git("config", "filter.scrub.clean", "sed /private/d")
     made.write({"a.ini": "public\nprivate\n"}).commit()
-    tree = services_of(made).checkout.tree()
+    tree = run_of(made).source()
     assert (tree.uncommitted, tree.changed_behind_a_filter()) == ([], ["a.ini"])
 
 
@@ -443,21 +443,21 @@ def test_a_file_is_named_if_a_filter_keeps_part_of_it_out_of_the_commit(tiny):
 def test_where_git_ignores_the_executable_bit_a_file_has_the_commits(tiny):
     made = tiny().commit()
     made.git("config", "core.fileMode", "false")
-    before = services_of(made).checkout.tree().files
+    before = run_of(made).source().files
     (made.root / "module.c").chmod(0o755)
-    assert services_of(made).checkout.tree().files == before
+    assert run_of(made).source().files == before
 
 
 @pytest.mark.needs_git
 def test_a_subfolder_with_a_committed_pkg_info_belongs_to_its_commit(tmp_path):
     made = Project.tiny(tmp_path / "python", files={"PKG-INFO": ""})
     head = Project(tmp_path).commit().git("rev-parse", "HEAD")
-    assert services_of(made).checkout.tree().commit == head
+    assert run_of(made).source().commit == head
 
 
 def test_a_nightly_replaces_the_version_and_no_value_that_happens_to_equal_it(tiny):
     others = 'FORMAT_VERSION = "1.0"\nSCALE = 1.0\nHEAD = \'<?xml version="1.0"?>\'\n'
     made = tiny('[tool.setuptools.dynamic]\nversion.attr = "tiny.RELEASE"\n')
     made.write({"tiny/__init__.py": f'RELEASE = "1.0"\n__version__: str = "1.0"\n{others}'})
-    nightly.stamp(services_of(made).inputs.project, made.root, "tiny", "1.0", "1.0.dev1")
+    nightly.stamp(run_of(made).project, made.root, "tiny", "1.0", "1.0.dev1")
     assert made.read("tiny/__init__.py") == f'RELEASE = "1.0.dev1"\n__version__: str = "1.0.dev1"\n{others}'

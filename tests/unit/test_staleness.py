@@ -4,21 +4,22 @@ import pytest
 
 from support.projects import Project, presets
 from support.records import RecordFactory
-from support.runs import services_of
+from support.runs import run_of
 from wheelyard.project import git
+from wheelyard.release import gate
 
 CELL = "cp312-linux-cpu"
 
 
 def state(builds, options=""):
-    return services_of(builds.made, options).gate.evaluate().rows[CELL]["build"]
+    return gate.evaluate(run_of(builds.made, options)).rows[CELL]["build"]
 
 
 def test_settings_that_are_edited_after_nox_has_started_are_an_error(fake_builds):
     builds = fake_builds()
-    services = builds.services()
+    run = builds.services()
     builds.made.append("pyproject.toml", "[tool.other]")
-    (record,) = services.build_wheels(services.inputs.plan.cells).values()
+    (record,) = run.build_wheels(run.plan.cells).values()
     assert "pyproject.toml has changed since Nox started" in record.message
 
 
@@ -68,7 +69,7 @@ def test_the_sdist_and_a_preset_are_stale_after_a_new_commit_or_tag(tiny, change
     made = tiny(top="native.release = {}", files={"CMakePresets.json": presets()}).commit()
     RecordFactory(made).everything()
     made.git(*change.split())
-    gate = services_of(made).gate
+    gate = run_of(made).gate
     checks = [gate.check_sdist()[0], gate.evaluate().rows["native(release)"]["build"]]
     assert [check.state for check in checks] == ["stale", "stale"]
 
@@ -133,7 +134,7 @@ def test_a_wheel_is_stale_once_an_ignored_file_of_cibuildwheels_settings_is_gone
     made.write({"cibuildwheel.toml": '[tool.cibuildwheel]\nenvironment = "A=1"\n'})
     RecordFactory(made).everything()
     (made.root / "cibuildwheel.toml").unlink()
-    reason = services_of(made).gate.evaluate().checks[0].reason
+    reason = gate.evaluate(run_of(made)).checks[0].reason
     assert reason == "cibuildwheel's own file of settings has changed since"
 
 
@@ -144,4 +145,4 @@ def test_a_wheel_from_a_shallow_clone_is_stale_once_the_history_is_fetched(tiny,
     clone = Project(tmp_path / "clone")
     RecordFactory(clone).everything()
     clone.git("fetch", "--quiet", "--unshallow")
-    assert "another depth of history" in services_of(clone).gate.evaluate().checks[0].reason
+    assert "another depth of history" in gate.evaluate(run_of(clone)).checks[0].reason

@@ -6,10 +6,10 @@ import pytest
 from rich.console import Console
 
 from support.records import RecordFactory
-from support.runs import run_session, services_of
+from support.runs import run_of, run_session
 from wheelyard.base import terminal
 from wheelyard.base.errors import WheelyardError
-from wheelyard.release import reports
+from wheelyard.release import gate, reports
 from wheelyard.sessions import closing
 from wheelyard.sessions.closing import Closing
 
@@ -25,7 +25,7 @@ def screen(monkeypatch):
 
 
 def status_of(records):
-    return services_of(records.made).gate.evaluate()
+    return gate.evaluate(run_of(records.made))
 
 
 def test_prose_is_wrapped_between_words_and_a_command_stays_whole(screen):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from support.runs import run_session, services_of
-from wheelyard.records import staleness, workspace
+from support.runs import run_of, run_session
+from wheelyard.records import staleness, step_keys, workspace
 from wheelyard.records.keys import Key
 from wheelyard.records.record import DocsRecord, VerifyRecord
+from wheelyard.release import gate
 
 CELL = "cp312-linux-cpu"
 
@@ -42,7 +43,7 @@ def built(fake_builds):
 
 
 def reason(made, options=""):
-    return services_of(made, options).gate.evaluate().checks[0].reason
+    return gate.evaluate(run_of(made, options)).checks[0].reason
 
 
 def test_a_build_gives_no_reason_for_running_again(built):
@@ -80,8 +81,8 @@ def test_what_made_a_wheel_stale_is_in_the_report(built):
 
 def run_steps(made, kind, options=""):
     """Two steps that depend on the source alone. Gives the records of those that were not skipped."""
-    services = services_of(made, options)
-    steps, key = services.steps, services.checkout.content_key()
+    run = run_of(made, options)
+    steps, key = run.steps, step_keys.source_bytes(run)
 
     def work(draft):
         return steps.reusable(kind, draft.record.subject, key) or draft.set_cache_key(key)

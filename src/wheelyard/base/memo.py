@@ -1,7 +1,8 @@
-"""Work that many threads need, done once in a run."""
+"""Doing work once, however many threads need its result."""
 
 from __future__ import annotations
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable, Hashable
@@ -12,16 +13,17 @@ from wheelyard.base.errors import EXPECTED
 P = ParamSpec("P")
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
-_all_results: weakref.WeakSet[Results[Any, Any]] = weakref.WeakSet()
+
+_all_memos: weakref.WeakSet[Memo[Any, Any]] = weakref.WeakSet()
 
 
-class Results(Generic[K, T]):
-    """The first caller with a key does the work. The others wait, and get its result or its error."""
+class Memo(Generic[K, T]):
+    """Results by key. The first caller with a key does the work, and later callers share its result or its error."""
 
     def __init__(self) -> None:
         self._locks: dict[K, threading.Lock] = {}
         self._outcomes: dict[K, T | Exception] = {}
-        _all_results.add(self)
+        _all_memos.add(self)
 
     def get(self, key: K, work: Callable[[], T]) -> T:
         outcomes = self._outcomes
@@ -40,19 +42,19 @@ class Results(Generic[K, T]):
         self._outcomes = {}
 
 
-class once(Generic[P, T]):
-    """A function that runs once for each set of arguments, however many threads call it."""
+def once(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a function run once for each set of arguments. If one of them is a `Run`, that means once in a run."""
+    memo: Memo[Hashable, T] = Memo()
 
-    def __init__(self, function: Callable[P, T]) -> None:
-        self._function = function
-        self._results: Results[Hashable, T] = Results()
-
-    def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> T:
+    @functools.wraps(function)
+    def memoised(*arguments: P.args, **keywords: P.kwargs) -> T:
         key = (arguments, tuple(keywords.items()))
-        return self._results.get(key, lambda: self._function(*arguments, **keywords))
+        return memo.get(key, lambda: function(*arguments, **keywords))
+
+    return memoised
 
 
 def forget_all() -> None:
-    """For when part of the user cache was thrown away, which any result or error may have come from."""
-    for results in list(_all_results):
-        results.forget()
+    """Forget every result and error, since any may have come from a part of the user cache that has changed."""
+    for memo in list(_all_memos):
+        memo.forget()

@@ -9,16 +9,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from wheelyard.base import child_env, files, host, process, secrets, shell, terminal
-from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
+from wheelyard.base.errors import EXPECTED, CommandError, Unavailable, WheelyardError
 from wheelyard.project import git, source_files
 from wheelyard.project.config import Config, DocsProject
 from wheelyard.project.pyproject import Project
 from wheelyard.project.source import SourceTree, matcher, scan
+from wheelyard.records import steps
 from wheelyard.records.keys import Key
 from wheelyard.records.record import DocsRecord
 from wheelyard.records.run import Run
-from wheelyard.records.steps import Draft, Steps
-from wheelyard.records.workspace import Workspace
 from wheelyard.toolchains.pinned import uv
 
 _DOC_BUILDER = "hf-doc-builder"
@@ -34,11 +33,9 @@ class InstallableWheel:
 
 @dataclass(frozen=True, kw_only=True)
 class PagesBuild:
-    """One project of the site. `name` is its table's."""
+    """The build of one project of the site. `name` is the name of its table."""
 
-    inputs: Run
-    workspace: Workspace
-    steps: Steps
+    run: Run
     name: str
     settings: DocsProject
     version: str
@@ -46,47 +43,51 @@ class PagesBuild:
 
     @property
     def pages(self) -> Path:
-        """Where its last good pages are."""
+        """The folder with the project's last good pages."""
         return self._folder / "pages"
 
     def build(self) -> DocsRecord:
-        return self.steps.run(DocsRecord, self.name, self._work)
+        return steps.record_step(self.run, DocsRecord(subject=self.name), self._work)
 
     @property
     def _folder(self) -> Path:
-        return self.workspace.work / "docs" / self.name
+        return self.run.workspace.work / "docs" / self.name
 
     @property
     def _placeholders(self) -> dict[str, str]:
-        return {"version": self.version, "language": self.inputs.config.docs.language}
+        return {"version": self.version, "language": self.run.config.docs.language}
 
-    def _work(self, draft: Draft[DocsRecord]) -> DocsRecord | None:
+    def _work(self) -> DocsRecord:
         settings = self.settings
         absent = [name for name in settings.secrets if not os.environ.get(name)]
-        if absent and self.inputs.event.pull_request:
+        if absent and self.run.event.pull_request:
             raise Unavailable(f"it needs the secret {absent[0]}, which this pull request does not get")
         root = self._clone() if settings.git else self._local_folder()
-        source = scan(Project(root, Config(), {}, root), self.workspace.wheelhouse)
+        source = scan(Project(root, Config(), {}, root), self.run.workspace.wheelhouse)
         revision = git.ask(root, "rev-parse", "HEAD")
         origin = secrets.without_credentials(settings.git)
-        draft.record = replace(draft.record, gate_key=Key({"revision": revision}), origin=origin)
-        cache_key = self._cache_key(source, revision)
-        earlier = self.steps.reusable(DocsRecord, self.name, cache_key)
-        if earlier and earlier.pages == self._pages_hash():
-            return earlier
+        record = DocsRecord(subject=self.name, gate_key=Key({"revision": revision}), origin=origin)
+        record = record.with_cache_key(self._cache_key(source, revision))
 
-        draft.set_cache_key(cache_key)
+        earlier, why = steps.find_reusable(self.run, record)
+        if earlier and earlier.pages == self._pages_hash():
+            return steps.keep(self.run, earlier, record.gate_key)
+        try:
+            self._build_pages(source)
+        except EXPECTED as error:
+            return replace(record, why=why).finish(error)
+        return replace(record, why=why, pages=self._pages_hash()).finish()
+
+    def _build_pages(self, source: SourceTree) -> None:
         copy = source_files.copy(source.root, source.files, self._folder / "src")
-        if settings.git:
-            copy /= settings.folder
+        if self.settings.git:
+            copy /= self.settings.folder
         env = self._install(copy)
         terminal.step("building")
         output = self._run_builder(copy, env)
         self._require_own_pages(output)
         files.remove(self.pages)
         shutil.copytree(output, self.pages)
-        draft.record = replace(draft.record, pages=self._pages_hash())
-        return None
 
     def _cache_key(self, source: SourceTree, revision: str) -> Key:
         is_input = matcher(self.settings.inputs or ["*"])
@@ -103,7 +104,7 @@ class PagesBuild:
         return files.digest(files.sizes(self.pages))
 
     def _local_folder(self) -> Path:
-        root = (self.inputs.project.docs_root / self.settings.folder).resolve()
+        root = (self.run.project.docs_root / self.settings.folder).resolve()
         if not root.is_dir():
             raise WheelyardError(f"its folder {root} does not exist", "Check `folder`.")
         return root
@@ -117,7 +118,7 @@ class PagesBuild:
             git.run(files.empty_folder(clone), "init", "--quiet")
         for lock in (clone / ".git").glob("*.lock"):  # from a run that was killed
             lock.unlink()
-        as_folder = self.inputs.project.docs_root / settings.git
+        as_folder = self.run.project.docs_root / settings.git
         address = str(as_folder) if as_folder.exists() else settings.git
         try:
             git.run(
@@ -138,7 +139,7 @@ class PagesBuild:
         return clone
 
     def _install(self, copy: Path) -> dict[str, str]:
-        """Make the builder's Python environment, and give the variables that it runs with."""
+        """Make the builder's Python environment, and return the variables that it runs with."""
         folder = self._folder / "env"
         env = child_env.docs_builder()
         terminal.step("installing")
@@ -156,7 +157,7 @@ class PagesBuild:
         return env | child_env.passed(self.settings.secrets)
 
     def _requirements(self) -> list[str]:
-        """As arguments for an installer."""
+        """Return what the builder needs, as arguments for an installer."""
         settings = self.settings
         words = list(settings.requires)
         if settings.doc_builder:
@@ -170,7 +171,7 @@ class PagesBuild:
         return words
 
     def _run_builder(self, copy: Path, env: dict[str, str]) -> Path:
-        """Gives the folder in which it left the pages."""
+        """Run the project's builder, and return the folder in which it left the pages."""
         settings, placeholders = self.settings, self._placeholders
         output = files.empty_folder(self._folder / "output")
         if settings.command:

@@ -1,4 +1,4 @@
-"""TODO."""
+"""A preset's tests in other languages, run on the host if it can and else in the image, and counting their reports."""
 
 from __future__ import annotations
 
@@ -17,10 +17,6 @@ from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
 from wheelyard.project.config import NativeTest
 from wheelyard.project.platforms import Platform
 from wheelyard.toolchains.jobs import Build, Builder
-from wheelyard.toolchains.worktree import WorkTree
-
-# WAS A preset's tests in other languages, run against what it built: on the host if it can, and else in the image.
-
 
 _QUIET_DOTNET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "MSBUILDDISABLENODEREUSE": "1"}
 _DOTNET_PROPERTIES = {
@@ -41,7 +37,7 @@ def _runs_on_host(test: NativeTest, builder: Builder) -> bool:
     return _host_can_load(builder.platform) and (not test.dotnet or bool(shutil.which("dotnet")))
 
 
-def require_place(name: str, test: NativeTest, builder: Builder) -> None:
+def require_runnable(name: str, test: NativeTest, builder: Builder) -> None:
     """Raise, before anything is built, if the tests could run nowhere."""
     if _runs_on_host(test, builder):
         return
@@ -66,20 +62,28 @@ class Tests:
 
     name: str
     settings: NativeTest
-    folders: Mapping[str, Path]
-    """The placeholders."""
+    build: Build
+    build_tree: Path
     libraries: Sequence[Path]
-    timeout: int
-    passed_names: Sequence[str]
-    """The caller's variables that the tests may see."""
+    """The folders in which the tests find shared libraries."""
 
-    def run(self, builder: Builder, tree: WorkTree) -> Counts:
-        """It raises if no test passed."""
-        reports = files.empty_folder(tree.built / "reports")
-        if _runs_on_host(self.settings, builder):
+    @property
+    def folders(self) -> dict[str, Path]:
+        """The folder that each placeholder stands for."""
+        own = {
+            "project": self.build.tree.project,
+            "build": self.build_tree,
+            "install": self.build.tree.install,
+        }
+        return own | {f"dependency-{name}": prefix for name, prefix in self.build.dependencies.items()}
+
+    def run(self) -> Counts:
+        """Run the tests and count them, or raise if none ran."""
+        reports = files.empty_folder(self.build.tree.built / "reports")
+        if _runs_on_host(self.settings, self.build.builder):
             output = self._run_on_host(reports)
         else:
-            output = self._run_in_image(builder, tree, reports)
+            output = self._run_in_image(reports)
         counts = count_tests([*reports.glob("*.xml"), *reports.glob("*.trx")])
         if self.settings.passed_pattern:
             numbers = (match[1] for match in re.finditer(self.settings.passed_pattern, output))
@@ -105,31 +109,31 @@ class Tests:
                 what=f"the {self.name} tests",
                 cwd=self.folders["project"],
                 env=env | self._variables(folders) | mark,
-                timeout=self.timeout,
+                timeout=self.build.run.config.verify.timeout,
                 ends_children=True,
             ).output
 
-    def _run_in_image(self, builder: Builder, tree: WorkTree, reports: Path) -> str:
-        """As one more job, so that every path is what it was in the build."""
-        folders = {name: builder.job_path(folder, tree) for name, folder in self.folders.items()}
-        command = self._command(folders, builder.job_path(reports, tree), windows=False)
-        libraries = shell.words(":".join(builder.job_path(folder, tree) for folder in self.libraries))
+    def _run_in_image(self, reports: Path) -> str:
+        """Run the tests as one more job, so that every path is what it was in the build."""
+        build = self.build
+        folders = {name: build.job_path(folder) for name, folder in self.folders.items()}
+        command = self._command(folders, build.job_path(reports), windows=False)
+        libraries = shell.words(":".join(map(build.job_path, self.libraries)))
         script = shell.script(
             f'export LD_LIBRARY_PATH={libraries}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"',
             command if isinstance(command, str) else shell.words(*command),
         )
-        files.write_text(tree.built / "tests.sh", script)
-        argv = ["timeout", str(self.timeout), "sh", builder.job_path(tree.built / "tests.sh", tree)]
-        task = Task(commands=[Command(argv, self._variables(folders))])
-        prefixes = [folder for name, folder in self.folders.items() if name.startswith("dependency-")]
+        file = build.tree.built / "tests.sh"
+        files.write_text(file, script)
+        argv = ["timeout", str(build.run.config.verify.timeout), "sh", build.job_path(file)]
         try:
-            return builder.run(Build(tree=tree, task=task, prefixes=prefixes)).output
+            return build.execute(Task(commands=[Command(argv, self._variables(folders))])).output
         except CommandError as error:
             raise CommandError(f"the {self.name} tests failed", error.remedy, excerpt=error.excerpt) from None
 
     def _variables(self, folders: Mapping[str, str]) -> dict[str, str]:
         own = {name: shell.fill(str(value), folders) for name, value in self.settings.environment.items()}
-        return _QUIET_DOTNET | child_env.passed(self.passed_names) | own
+        return _QUIET_DOTNET | child_env.passed(self.build.run.config.verify.environment_pass) | own
 
     def _command(self, folders: Mapping[str, str], reports: str, *, windows: bool) -> list[str] | str:
         if not self.settings.dotnet:
@@ -153,11 +157,8 @@ class Tests:
 
 
 def _escape_for_msbuild(value: str) -> str:
-    """MSBuild splits a property at commas and semicolons."""
+    """Escape a property's value, which MSBuild would split at commas and semicolons."""
     return re.sub(r"[%,;]", lambda match: f"%{ord(match[0]):X}", value)
-
-
-# WAS Counting the tests in reports.
 
 
 _TRX_FAILURES = ("failed", "error", "timeout", "aborted")

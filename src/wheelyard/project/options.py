@@ -1,4 +1,4 @@
-"""TODO."""
+"""What a command asks for: the sessions, the options after `--`, and the part of the plan that those select."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, get_args
 
@@ -19,9 +19,6 @@ from wheelyard.project.cells import Backend, Cell, NativeBuild
 from wheelyard.project.matrix import Plan
 from wheelyard.project.pythons import NAME_PATTERN, Python
 from wheelyard.project.values import BuildType, Route
-
-# WAS The sessions, in the order in which a release runs them.
-
 
 SESSIONS = {
     "plan": "Show the matrix, and what this host can build.",
@@ -48,7 +45,7 @@ SESSIONS = {
 
 
 def parts_of(session: str, plan: Plan) -> list[str] | None:
-    """The labels of a session's cells, presets or scenarios. None for a session that never has parts."""
+    """Return the labels of a session's cells, presets or scenarios, or None for a session that never has parts."""
     if session.startswith("wheels-"):
         return [cell.label for cell in plan.cells if cell.session == session]
     if session == "native":
@@ -58,9 +55,6 @@ def parts_of(session: str, plan: Plan) -> list[str] | None:
     return None
 
 
-# WAS The options after `--`. Every session takes them all, so that sessions can be chained.
-
-
 LEG_OPTIONS = "WHEELYARD_CI_OPTIONS"
 """The options that the plan job gave to one leg of a CI matrix."""
 # The variables that stand in for an option that is not given.
@@ -68,80 +62,91 @@ _VARIABLES = {"route": "WHEELYARD_ROUTE", "image": "WHEELYARD_IMAGE", "store": "
 _IF_UNKNOWN = "`nox -s plan -- --help` lists the options. One for the test command goes after --test-args."
 
 
-def _switch(text: str) -> Any:
-    return field(default=False, metadata={"help": text, "action": "store_true"})
+_WHEELS = ("wheels-linux", "wheels-macos", "wheels-windows")
 
 
-def _value(name: str, text: str, default: str | int = "") -> Any:
-    return field(default=default, metadata={"help": text, "metavar": name, "type": type(default)})
+def _switch(text: str, only: Sequence[str] = ()) -> Any:
+    return field(default=False, metadata=_describe(text, only, action="store_true"))
 
 
-def _values(name: str, text: str) -> Any:
-    return field(default_factory=list, metadata={"help": text, "metavar": name, "action": "append"})
+def _value(name: str, text: str, only: Sequence[str] = (), default: str | int = "") -> Any:
+    return field(default=default, metadata=_describe(text, only, metavar=name, type=type(default)))
+
+
+def _values(name: str, text: str, only: Sequence[str] = ()) -> Any:
+    return field(
+        default_factory=list, metadata=_describe(f"{text} Repeatable.", only, metavar=name, action="append")
+    )
+
+
+def _describe(text: str, only: Sequence[str], **keywords: object) -> dict[str, Any]:
+    """Return an option's metadata: the only sessions that use it, if not all do, and its keywords for argparse."""
+    return {"only": only, "argparse": {"help": f"{_names(only)}: {text}" if only else text, **keywords}}
+
+
+def _names(sessions: Sequence[str]) -> str:
+    return ", ".join(dict.fromkeys("wheels-*" if name in _WHEELS else name for name in sessions))
 
 
 @dataclass(frozen=True)
 class Options:
-    """One field for each option. Its metadata is what argparse takes."""
+    """The options, one field for each. Every session gets them all, so that one command can run several sessions."""
 
-    python: list[str] = _values("VERSION", "Only this Python. Repeatable.")
-    backend: list[str] = _values("NAME", "Only this backend: linux.cpu, or cpu on every system. Repeatable.")
-    architecture: list[str] = _values("NAME", "Only backends for this one, such as aarch64. Repeatable.")
-    here: bool = _switch("Only the cells that this host can build and test. status says what it left out.")
-    preset: list[str] = _values("NAME", "native, status: only this preset. Repeatable.")
+    python: list[str] = _values("VERSION", "Only this Python.")
+    backend: list[str] = _values("NAME", "Only this backend: linux.cpu, or cpu on every system.")
+    architecture: list[str] = _values("NAME", "Only backends for this architecture, such as aarch64.")
+    here: bool = _switch("Only the cells that this host can build and test.")
+    preset: list[str] = _values("NAME", "Only this preset.")
     affected: bool = _switch("Leave out what the change does not affect.")
     base: str = _value("REV", "The revision that a change is compared with.")
     route: str = _value("ROUTE", "auto, cibuildwheel or local. WHEELYARD_ROUTE sets it too.")
     test_in: str = _value(
-        "PLACE",
-        "verify, floors: run Linux wheels on the host, or in a container. By default, the host if it can.",
+        "PLACE", "Test Linux wheels on the host (the default, if it can) or in a container."
     )
     build_type: str = _value("TYPE", "Debug, Release, RelWithDebInfo or MinSizeRel.")
     cmake_arg: list[str] = _values(
-        "ARG", "One more CMake argument, as in --cmake-arg=--fresh. -DNAME=VALUE needs no flag."
+        "ARG", "A CMake argument, as in --cmake-arg=--fresh. -DNAME=VALUE needs no flag."
     )
     nightly: bool = _switch("Use the nightly names and version.")
     reuse: bool = _switch(
-        "wheels-*, sdist, native: keep what the gate would accept, and build only the rest."
+        "keep what the gate would accept, and build only the rest.", [*_WHEELS, "sdist", "native", "docs"]
     )
     force: bool = _switch("Repeat tests and docs that have passed, and empty the trees of --incremental.")
-    unconfined_hooks: bool = _switch(
-        "Let cibuildwheel's hooks write anywhere on this machine, where no container runs them."
-    )
+    unconfined_hooks: bool = _switch("Let cibuildwheel's hooks write anywhere, when no container runs them.")
     incremental: bool = _switch(
         "Keep build trees, for a quick edit loop. The gate does not accept such a wheel."
     )
     verbose: bool = _switch("Show the tools' own output as it comes, and every cell in each table.")
     test_args: list[str] = _values(
-        "ARG", "verify: add one argument to the test command. Repeatable. Such a run leaves no record."
+        "ARG", "add an argument to the test command, and leave no record.", ["verify"]
     )
-    shell: bool = _switch("wheels-*, verify: open a shell in the environment of one cell's build or tests.")
+    shell: bool = _switch(
+        "open a shell in the environment of one cell's build or tests.", [*_WHEELS, "verify"]
+    )
     jobs: int = _value(
-        "N", "Use this many processors. By default, all, but no more than one for each GB of memory.", 0
+        "N", "Use this many processors. By default all, up to one for each GB of memory.", default=0
     )
-    image: str = _value(
-        "IMAGE", "The container image, in place of the backends' own. WHEELYARD_IMAGE sets it too."
+    image: str = _value("IMAGE", "The container image for every backend. WHEELYARD_IMAGE sets it too.")
+    pin: list[str] = _values("NAME=VERSION", "The version of a NuGet dependency.")
+    dependency: list[str] = _values("NAME", "only this dependency.", ["floors"])
+    check_later: bool = _switch("leave the closing test to another job.", ["sdist", "publish"])
+    waive: list[str] = _values("BACKEND", "Accept that no suitable hardware ran this backend's wheels.")
+    repository: str = _value("NAME", "the index. By default, `default-repository`.", ["compare", "publish"])
+    against: str = _value(
+        "VERSION", "the release to compare with. By default, the last.", ["compare", "publish"]
     )
-    pin: list[str] = _values("NAME=VERSION", "The version of a NuGet dependency. Repeatable.")
-    dependency: list[str] = _values("NAME", "floors: only this dependency. Repeatable.")
-    check_later: bool = _switch("sdist, publish: leave the closing test to another job.")
-    waive: list[str] = _values(
-        "BACKEND", "status, publish: accept that no suitable hardware ran its wheels. Repeatable."
-    )
-    repository: str = _value("NAME", "compare, publish: the index. By default, `default-repository`.")
-    against: str = _value("VERSION", "compare, publish: the release to compare with. By default, the last.")
-    partial: bool = _switch("publish: release only the selected cells.")
-    allow_dirty: bool = _switch("publish, store: take a source that is no commit, and list what differs.")
-    yes: bool = _switch("publish: really upload.")
+    partial: bool = _switch("release only the selected cells.", ["publish"])
+    allow_dirty: bool = _switch("take uncommitted changes, and list them.", ["publish", "store"])
+    yes: bool = _switch("really upload.", ["publish"])
     check: bool = _switch(
-        "publish: only install and test what was released. ci: fail if the workflows are out of date."
+        "only test what was released, or that the workflows are current.", ["publish", "ci"]
     )
-    no_attestations: bool = _switch("publish: make no attestations, though trusted publishing is in use.")
-    push: bool = _switch("images: push them too.")
-    store: str = _value("DIR", "store: the shared folder. WHEELYARD_STORE sets it too.")
-    docs_version: str = _value("NAME", "docs: the version folder.")
-    free: list[str] = _values("WHAT", "clean: delete work, objects, tools or all. Repeatable.")
-    wheelhouse: str = _value("DIR", "Where results go, in place of wheelhouse/ in the project.")
+    no_attestations: bool = _switch("make no attestations, even with trusted publishing.", ["publish"])
+    push: bool = _switch("push the images too.", ["images"])
+    store: str = _value("DIR", "the shared folder. WHEELYARD_STORE sets it too.", ["store"])
+    docs_version: str = _value("NAME", "the version folder.", ["docs"])
+    free: list[str] = _values("WHAT", "delete work, objects, tools or all.", ["clean"])
+    wheelhouse: str = _value("DIR", "Where results go, instead of wheelhouse/ in the project.")
     json: bool = _switch("Print one line of JSON for each session.")
     help: bool = _switch("Show this.")
 
@@ -151,18 +156,20 @@ class Options:
 
 
 # Each option's flag, and argparse's keywords for it.
-FLAGS = {f"--{item.name.replace('_', '-')}": item.metadata for item in dataclasses.fields(Options)}
+FLAGS = {
+    f"--{item.name.replace('_', '-')}": item.metadata["argparse"] for item in dataclasses.fields(Options)
+}
 # Their values are other programs' options, which argparse would take for ours.
 _TAKE_OPTIONS = ("--cmake-arg", "--test-args")
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """Nox gives every session of a command the same arguments, so some may be for a user's own session."""
+    """The arguments after `--`. Nox gives them to every session, so some may be for the user's own."""
 
     ours: list[str]
     others: list[str]
-    """Those that wheelyard does not know, and all that follow a second `--`."""
+    """The arguments that wheelyard does not know, and all that follow a second `--`."""
 
     @classmethod
     def split(cls, arguments: Sequence[str]) -> Arguments:
@@ -220,15 +227,27 @@ def _words_of(variable: str) -> list[str]:
 
 
 def _without_filters(words: Sequence[str]) -> list[str]:
-    """The plan job has applied these. In a leg they would add the other legs' work to its own."""
+    """Drop the filters that the plan job has applied. In a leg they would add the other legs' work to its own."""
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("--backend", "--preset", "--python")
     return parser.parse_known_args(words)[1]
 
 
 def as_typed(arguments: Sequence[str]) -> Options:
-    """The options of a command line that `parse` has accepted, without those that variables add."""
+    """Return the options of a command line that `parse` has accepted, without those that variables add."""
     return Options(**vars(_parser().parse_args(Arguments.split(arguments).ours)))
+
+
+def unused_by(typed: Options, sessions: Collection[str]) -> ConfigError | None:
+    """Return the error for the first typed option that none of some sessions uses."""
+    for item in dataclasses.fields(Options):
+        only = item.metadata["only"]
+        if getattr(typed, item.name) and only and set(only).isdisjoint(sessions):
+            flag = f"--{item.name.replace('_', '-')}"
+            return ConfigError(
+                f"{flag} is only for {_names(only)}", "Add such a session, or drop the option."
+            )
+    return None
 
 
 def parse(arguments: Sequence[str]) -> Options:
@@ -259,12 +278,9 @@ def parse(arguments: Sequence[str]) -> Options:
     return options
 
 
-# WAS The part of the plan that the options select.
-
-
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What a run works on."""
+    """The cells and presets that a run works on."""
 
     cells: list[Cell]
     natives: list[NativeBuild]
@@ -273,9 +289,9 @@ class Selection:
     named_backends: frozenset[Backend]
     waived_backends: frozenset[Backend]
     unaffected: Sequence[Cell | NativeBuild] = ()
-    """What `--affected` left out."""
+    """The cells and presets that `--affected` left out."""
     untested_backends: frozenset[Backend] = frozenset()
-    """Those that the change calls for building, but not for testing."""
+    """The backends that, with `--affected`, must be built and need not be tested."""
     elsewhere: Mapping[str, str] = field(default_factory=dict)
     """Why `--here` left out each cell, by its id."""
 
@@ -285,7 +301,7 @@ class Selection:
 
     @property
     def why_elsewhere(self) -> list[str]:
-        """One line for each reason."""
+        """A line for each reason that `--here` left cells out."""
         by_reason: dict[str, list[str]] = {}
         for cell, reason in self.elsewhere.items():
             by_reason.setdefault(reason, []).append(cell)
@@ -296,7 +312,7 @@ class Selection:
 
 
 def select(plan: Plan, options: Options) -> Selection:
-    """Apply the filters. One that matches nothing raises, and says what would match."""
+    """Apply the options' filters. A filter that matches nothing raises, and says what would match."""
     named_backends = _backends(plan, options.backend, "--backend")
     cells = [cell for cell in plan.cells if not named_backends or cell.backend in named_backends]
     cells = _for_architectures(cells, options.architecture)

@@ -1,4 +1,8 @@
-"""TODO."""
+"""A wheelhouse's records as files, and which of several attempts at one step count.
+
+Every attempt has a file of its own, so the folders of many machines merge by copying, in any order.
+A file's name says enough to choose which to open.
+"""
 
 from __future__ import annotations
 
@@ -16,15 +20,12 @@ from wheelyard.base.errors import WheelyardError
 from wheelyard.records.keys import SOURCE, Key
 from wheelyard.records.record import FORMAT, Place, Record
 
-# WAS The names of records' files. No two attempts share one, and a name says enough to choose which to open.
-
-
 _TIME_FORMAT = "%Y%m%dT%H%M%S%f"
 _NAME = re.compile(r"([^@]+)(?:@(\d{8}T\d{12})-(\w+)-(\w+))?\.json")
 
 
 def safe_name(text: str) -> str:
-    """Text as part of a file name. Texts that differ stay different."""
+    """Make text safe as part of a file name. Texts that differ stay different."""
     safe = re.sub(r"[^A-Za-z0-9_.+-]", "_", text).lstrip(".")
     return safe if safe == text else f"{safe}-{files.digest(text)[:6]}"
 
@@ -38,7 +39,7 @@ def source_mark(gate_key: Key) -> str:
 
 
 def time_mark(after: str = "") -> str:
-    """The present, or just `after` another mark if some clock has made that the later one."""
+    """Return the time for a file name. It is later than the mark `after`, even if another machine's clock is ahead."""
     now = datetime.datetime.now(datetime.UTC)
     if after >= now.strftime(_TIME_FORMAT):
         now = datetime.datetime.strptime(f"{after}Z", f"{_TIME_FORMAT}%z") + datetime.timedelta(
@@ -49,7 +50,7 @@ def time_mark(after: str = "") -> str:
 
 @dataclass(frozen=True, order=True)
 class FileName:
-    """`STEM@TIME-PLACE-SOURCE.json`. The first release wrote only `STEM.json`, which sorts as the oldest."""
+    """A record's file name, `STEM@TIME-PLACE-SOURCE.json`. 0.1.0 wrote `STEM.json`, which sorts as the oldest."""
 
     stem: str
     time: str = ""
@@ -65,9 +66,6 @@ class FileName:
         return (
             f"{self.stem}@{self.time}-{self.place}-{self.source}.json" if self.time else f"{self.stem}.json"
         )
-
-
-# WAS Records as files. Every attempt has its own, so folders from many machines merge by copying, in any order.
 
 
 R = TypeVar("R", bound=Record)
@@ -89,7 +87,7 @@ class Records:
         self._listed: dict[str, list[FileName]] | None = None
 
     def write(self, record: R) -> R:
-        """Add an attempt of this place's, and give it as it is stored. Of its skips, only the last is kept."""
+        """Store a record under this place's name, and delete this place's earlier skips of the same step."""
         record = replace(record, place=self.place, project=self._project)
         data = record.as_json()
         for name in _MAY_HOLD_SECRETS:
@@ -100,10 +98,10 @@ class Records:
             self.forget_skips(type(record), record.subject)
             files.write_json(self.folder / str(file_name), data, indent=1)
             self._by_stem().setdefault(file_name.stem, []).append(file_name)
-        return record
+        return replace(record, file=str(file_name))
 
     def write_empty(self, record: Record) -> None:
-        """For a full disk. The file cannot be read, so an earlier pass no longer counts."""
+        """Leave an empty record, which a full disk allows. It is unreadable, so an earlier pass no longer counts."""
         (self.folder / str(self._new_name(record))).touch()
 
     def forget_skips(self, kind: type[Record], subject: str) -> None:
@@ -112,24 +110,24 @@ class Records:
                 (self.folder / str(name)).unlink(missing_ok=True)
 
     def read(self, kind: type[R], subject: str) -> R | None:
-        """The newest attempt that passed or failed, from any place. One that cannot be read raises."""
+        """Return the newest pass or failure from any place, or raise if it is unreadable."""
         names = self._names(_stem(kind, subject))
         return load(kind, self.folder / str(names[0])) if names else None
 
     def read_if_intact(self, kind: type[R], subject: str) -> R | None:
-        """For steps that can simply run again: an unreadable record is no record."""
+        """Return the newest pass or failure, or None if it is unreadable. It suits steps that can simply run again."""
         names = self._names(_stem(kind, subject))
         return self._load_if_intact(kind, names[0]) if names else None
 
     def skips(self, kind: type[R], subject: str) -> list[R]:
-        """Newest first."""
+        """Return the records of a step's skips, newest first."""
         loaded = (self._load_if_intact(kind, name) for name in self._names(_skip_stem(kind, subject)))
         return [record for record in loaded if record]
 
     def of_source(self, kind: type[R], subject: str, gate_key: Key) -> list[R]:
-        """The attempts that may be of a key's source, newest first.
+        """Return the passes and failures that may be of a key's source, newest first.
 
-        One that cannot be read raises, since it may have failed, unless its place has made a later one.
+        An unreadable record raises, since it may be a failure, unless its place has stored a later record.
         """
         found = []
         later_places: set[str] = set()
@@ -145,8 +143,20 @@ class Records:
             later_places.add(name.place)
         return found
 
+    def files_of_source(self, identity: str) -> list[str]:
+        """Return the wheelhouse's paths of one source's records, and of the logs that their steps wrote last."""
+        records = {f"records/{path.name}": files.read_state(path) for path in self.folder.glob("*.json")}
+        current = [
+            name for name, data in records.items() if data.get("inputs", {}).get(SOURCE, identity) == identity
+        ]
+        last_writer: dict[str, str] = {}
+        for name, data in sorted(records.items(), key=lambda item: item[1].get("finished", "")):
+            last_writer |= dict.fromkeys((data.get("log", ""), data.get("kept_log", "")), name)
+        logs = [f"logs/{name}" for name in files.sizes(self.folder.with_name("logs"))]
+        return [*current, *(log for log in logs if last_writer.get(log, "") in current)]
+
     def failed_here(self, kind: type[Record], subject: str) -> bool:
-        """Whether this place has tried, and its last attempt is no pass."""
+        """Return whether this place has run a step, and its latest record is not a pass."""
         own = [name for name in self._names(_stem(kind, subject)) if name.place == place_mark(self.place)]
         if not own:
             return False
@@ -154,7 +164,7 @@ class Records:
         return not record or not record.passed
 
     def last_project(self) -> str:
-        """The project that wrote here last, if that is known."""
+        """Return the name of the project that wrote the newest record, if it has one."""
         with self._lock:
             names = [name for listed in self._by_stem().values() for name in listed]
         newest = max(names, key=lambda name: name.time, default=None)
@@ -169,7 +179,7 @@ class Records:
         return self._listed
 
     def _names(self, stem: str) -> list[FileName]:
-        """Newest first."""
+        """Return the file names with a stem, newest first."""
         with self._lock:
             names = sorted(self._by_stem().get(stem, ()), reverse=True)
         return [name for name in names if (self.folder / str(name)).exists()]
@@ -191,7 +201,7 @@ def _stem(kind: type[Record], subject: str) -> str:
 
 
 def _skip_stem(kind: type[Record], subject: str) -> str:
-    """A skip is no attempt, and never takes the place of one."""
+    """Name a skip apart, so that it never replaces a pass or a failure."""
     return f"skipped-{_stem(kind, subject)}"
 
 
@@ -223,11 +233,8 @@ def _checksum(data: dict[str, Any]) -> str:
     return files.digest({key: value for key, value in data.items() if key != "checksum"})
 
 
-# WAS What many attempts at one thing come to, in whatever order their records were gathered.
-
-
 class Attempts(Generic[R]):
-    """Only the newest attempt from each place counts. Every list here has the newest first."""
+    """The records of one step, of which only each place's newest counts. Every list has the newest first."""
 
     def __init__(self, newest_first: Sequence[R]) -> None:
         self.counting: list[R] = []
@@ -238,7 +245,7 @@ class Attempts(Generic[R]):
 
     @property
     def failures(self) -> list[R]:
-        """Any of these blocks."""
+        """The failures that count, any one of which blocks the gate."""
         return [record for record in self.counting if not record.passed]
 
     @property
@@ -247,5 +254,5 @@ class Attempts(Generic[R]):
 
     @property
     def earlier_failures(self) -> list[R]:
-        """These make a pass flaky."""
+        """The failures that a later record replaced, which make a pass flaky."""
         return [record for record in self.overruled if not record.passed]

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Keys: what a step's result depends on, input by input, so that two can be compared and the difference named."""
 
 from __future__ import annotations
 
@@ -10,9 +10,6 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.base.memo import once
-
-# WAS Keys: what a step's result depends on, input by input, so that two can be compared.
-
 
 SOURCE = "source"
 
@@ -32,12 +29,12 @@ class Key:
 
     @classmethod
     def of_versions(cls, versions: Mapping[str, str], kind: str = "") -> Key:
-        """The same for values that are short, and fit to be shown as they are."""
+        """Make a key of values that are short and safe to show, without hashing them."""
         return cls({f"{kind}:{name}" if kind else name: value for name, value in versions.items()})
 
     @classmethod
     def of_source(cls, content: str, source_files: Mapping[str, str]) -> Key:
-        """`content` is the hash of all the files together."""
+        """Make the key of a source. `content` is the hash of all its files together."""
         return cls({SOURCE: content}, source_files)
 
     def __or__(self, other: Key) -> Key:
@@ -46,7 +43,7 @@ class Key:
         return Key({**self.inputs, **other.inputs}, self.source_files or other.source_files)
 
     def of_kind(self, kind: str) -> dict[str, str]:
-        """The inputs that are named `KIND:NAME`, by that NAME."""
+        """Return the inputs that are named `KIND:NAME`, by NAME."""
         prefix = f"{kind}:"
         return {
             name.removeprefix(prefix): value for name, value in self.inputs.items() if name.startswith(prefix)
@@ -57,7 +54,7 @@ class Key:
         return files.digest(dict(self.inputs))
 
     def differences(self, other: Key) -> list[str]:
-        """The names of the inputs that differ, or that only one has. Files are named as `source:PATH`."""
+        """Return the names of the inputs that differ between two keys. A source file is named `source:PATH`."""
         names = _differing(self.inputs, other.inputs)
         if SOURCE in names and self.source_files and other.source_files:
             paths = _differing(self.source_files, other.source_files)
@@ -70,15 +67,15 @@ def _differing(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]
     return [name for name in {**first, **second} if first.get(name) != second.get(name)]
 
 
-# WAS The files of the last few sources, kept so that a rebuild or a stale result can name the ones that changed.
-
-
 _FORMAT = 1
 _KEPT = 12
 
 
 class Listings:
-    """They are in the wheelhouse, and so travel between CI jobs. Nothing but a message depends on one."""
+    """The file hashes of the last few sources, so that a message can name the files that changed.
+
+    They are kept in the wheelhouse, and so travel between CI jobs. No decision depends on them.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -98,7 +95,7 @@ class Listings:
                 old.unlink()
 
     def recall(self, key: Key) -> Key:
-        """A record's key with its files, if they are still known."""
+        """Return a record's key with its source files, if they are still known."""
         stored = self._read(self._path(key))
         if stored.get("format") != _FORMAT:
             return key

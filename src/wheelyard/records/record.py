@@ -1,4 +1,7 @@
-"""TODO."""
+"""The record that each step leaves, and its JSON form.
+
+Every field has a default, so that older records open.
+"""
 
 from __future__ import annotations
 
@@ -12,28 +15,26 @@ from typing import Any, ClassVar, Literal, NotRequired, Self, TypedDict
 
 import wheelyard
 from wheelyard.base import files
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base.errors import CommandError, Unavailable, WheelyardError, explain
 from wheelyard.records.keys import Key
-
-# WAS Where an attempt was made.
 
 
 @dataclass(frozen=True)
 class Place:
-    """A CI job, or one checkout on one machine. The first release's records have an empty one."""
+    """Where a record is from: a CI job, or one checkout on one machine. Records of 0.1.0 have an empty place."""
 
     name: str = ""
     round: str = ""
-    """For a CI job, which run and re-run of it this is."""
+    """The run and re-run of a CI job."""
     runner: str = ""
-    """For a CI job, the machine that it got."""
+    """The machine that a CI job got."""
 
     @classmethod
     def of_checkout(cls, root: Path) -> Place:
         return cls(f"checkout {files.digest(socket.gethostname(), root)[:8]}")
 
     def overrules(self, earlier: Place) -> bool:
-        """Whether an attempt here takes the place of one that was made earlier, there.
+        """Return whether a record from this place replaces an older record from the place `earlier`.
 
         The copies of a CI job in a matrix can share its name. They run side by side, so each of them counts.
         """
@@ -41,9 +42,6 @@ class Place:
             return True
         is_another_copy = self.round == earlier.round and self.runner != earlier.runner
         return self.name == earlier.name and not is_another_copy
-
-
-# WAS What every record has, and its JSON form. `kinds.py` adds each step's own fields.
 
 
 # A new field with a default needs no new format: older records open without it, and older readers ignore it.
@@ -56,7 +54,7 @@ class Artifact:
     """A file that a step made or tested."""
 
     name: str
-    """Its path within the wheelhouse."""
+    """The file's path within the wheelhouse."""
     sha256: str
     size: int
 
@@ -75,15 +73,15 @@ class Record:
 
     step: ClassVar[str]
     repeating: ClassVar[str] = "Rebuilding"
-    """How the terminal says that the step runs again."""
+    """The terminal's words for running the step again."""
     subject: str
     outcome: Outcome = "failed"
     gate_key: Key = field(default_factory=Key)
-    """What `status` compares. Any host can compute it from the project alone."""
+    """The inputs that `status` compares. Any host can compute them from the project alone."""
     cache_key: Key = field(default_factory=Key)
-    """The inputs that only this host knows. `verify` and `docs` skip their work if it is unchanged."""
+    """The inputs that only this host knows. `verify` and `docs` skip their work if these are unchanged."""
     cache_digest: str = ""
-    """The hash of that. The first release stored nothing else."""
+    """The digest of `cache_key`. Records of 0.1.0 have only the digest."""
     artifacts: list[Artifact] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
     duration: float = 0.0
@@ -95,18 +93,24 @@ class Record:
     """A copy of a failure's log, which no later attempt overwrites."""
     finished: str = field(default_factory=_now)
     notes: list[str] = field(default_factory=list)
-    """Whatever was left out, or used in place of what was asked for."""
+    """Notes on what the step left out or substituted."""
     why: str = ""
     """Why the step ran again, if it had run before."""
     incremental: bool = False
-    """Whether it was built with `--incremental`."""
+    """Whether the step ran with `--incremental`."""
     place: Place = field(default_factory=Place)
     project: str = ""
+
+    # These three are not stored.
     file: str = field(default="", compare=False)
-    """The name of the file that it was read from."""
+    """The name of the record's file, once it has one."""
+    is_new: bool = field(default=False, compare=False)
+    """Whether this run did the work, as opposed to finding its record."""
+    may_be_damage: bool = field(default=False, compare=False)
+    """Whether a program or a file operation failed, so that a damaged user cache may be the cause."""
 
     def noting(self, *notes: str) -> Self:
-        """With more notes. Empty ones are left out, and none is there twice."""
+        """Return the record with more notes, leaving out empty and repeated ones."""
         return dataclasses.replace(self, notes=list(dict.fromkeys(filter(None, [*self.notes, *notes]))))
 
     @property
@@ -121,12 +125,23 @@ class Record:
     def error(self) -> WheelyardError:
         return WheelyardError(self.message, self.remedy, excerpt=self.output)
 
-    def finish(self, outcome: Outcome, error: WheelyardError | None = None) -> Self:
-        """This record with its outcome, the time, and the explanation of any error."""
-        finished = dataclasses.replace(self, outcome=outcome, finished=_now())
-        if not error:
-            return finished
-        return dataclasses.replace(finished, message=error.message, remedy=error.remedy, output=error.excerpt)
+    def with_cache_key(self, key: Key) -> Self:
+        return dataclasses.replace(self, cache_key=key, cache_digest=key.digest)
+
+    def finish(self, caught: WheelyardError | OSError | None = None) -> Self:
+        """Return the record with the time and its outcome: a pass, a skip for `Unavailable`, or else a failure."""
+        if not caught:
+            return dataclasses.replace(self, outcome="passed", finished=_now())
+        error = explain(caught)
+        return dataclasses.replace(
+            self,
+            outcome="skipped" if isinstance(error, Unavailable) else "failed",
+            finished=_now(),
+            message=error.message,
+            remedy=error.remedy,
+            output=error.excerpt,
+            may_be_damage=isinstance(caught, CommandError | OSError),
+        )
 
     def as_json(self) -> dict[str, Any]:
         details = {stored: getattr(self, name) for name, stored in self._detail_names().items()}
@@ -159,7 +174,7 @@ class Record:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        """A field that the JSON lacks takes its default, and one that this release does not know is ignored."""
+        """Read a record. A missing field takes its default, and an unknown field is ignored."""
         stored_details = data["details"]
         details = {
             name: stored_details[stored]
@@ -191,26 +206,23 @@ class Record:
 
     @classmethod
     def _detail_names(cls) -> dict[str, str]:
-        """The subclass's own fields, each with its name in the JSON."""
+        """Map each of the subclass's own fields to its name in the JSON."""
         own_fields = dataclasses.fields(cls)[len(dataclasses.fields(Record)) :]
         return {item.name: item.metadata.get("json", item.name) for item in own_fields}
-
-
-# WAS One type for each kind of record. Every field has a default, so that older records open.
 
 
 ExecutorKind = Literal["native", "emulated", "gpu"]
 
 
 class PinnedDependency(TypedDict):
-    """Exactly which native dependency a build used."""
+    """The exact version of a native dependency that a build used."""
 
     kind: str
     sha256: str
     version: NotRequired[str]
-    """For NuGet."""
+    """A NuGet package's version."""
     packages: NotRequired[str]
-    """For conda."""
+    """The names and versions of conda packages."""
 
 
 class StoredFinding(TypedDict):
@@ -223,14 +235,14 @@ class StoredFinding(TypedDict):
 
 @dataclass(frozen=True, kw_only=True)
 class BuildRecord(Record):
-    """What wheels and presets have in common."""
+    """The fields that the records of wheels and of presets share."""
 
     route: str = ""
     build_type: str = ""
-    """What CMake was really configured with."""
+    """The build type that CMake was really configured with."""
     dependencies: dict[str, PinnedDependency] = field(default_factory=dict)
     outside: dict[str, str] = field(default_factory=dict)
-    """Only an earlier release's records have any: fingerprints of the folders that its settings named."""
+    """Fingerprints of the outside folders that the settings named. Only releases before 0.3.0 wrote any."""
     build_number: str | None = field(default=None, metadata={"json": "CI_BUILD_NUMBER"})
     dev_tag: str | None = field(default=None, metadata={"json": "CI_BUILD_DEV_TAG"})
 
@@ -242,26 +254,26 @@ class BuildRecord(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class WheelRecord(BuildRecord):
-    """Its subject is a cell."""
+    """The record of a wheel's build. Its subject is a cell."""
 
     step = "wheel"
     built_by: str = ""
-    """Another cell, if that one's wheel serves this Python too."""
+    """The cell that built the wheel, which is not the subject if the wheel is shared."""
     dynamic_requires: list[str] = field(default_factory=list, metadata={"json": "asked"})
-    """What the build backend asked for, beyond `build-system.requires`."""
+    """The requirements that the build backend asked for, beyond `build-system.requires`."""
     sdist_content: str = field(default="", metadata={"json": "sdist"})
-    """The hash of the files in the sdist that it was built from."""
+    """The hash of the files in the sdist that the wheel was built from."""
     hooks_left_out: list[str] = field(default_factory=list)
-    """Those of cibuildwheel's that the local route did not run."""
+    """The cibuildwheel hooks that the local route did not run."""
     compilations: int = 0
     cache_hits: int = 0
     shared_cache_hits: int = 0
     bundled: list[str] = field(default_factory=list)
     """The libraries that the repair put in, by their original names."""
     metadata_sha256: str = ""
-    """This and `first_files` spare `status` from opening every wheel. The first release recorded neither."""
+    """The hash of METADATA. With `first_files`, it spares `status` from opening wheels. 0.1.0 recorded neither."""
     first_files: list[str] = field(default_factory=list)
-    """For each top-level name that it installs, the first file."""
+    """The first file under each top-level name that the wheel installs."""
     findings: list[StoredFinding] = field(default_factory=list)
 
     @property
@@ -275,20 +287,20 @@ class WheelRecord(BuildRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class NativeRecord(BuildRecord):
-    """Its subject is a preset."""
+    """The record of a `native` build. Its subject is a preset."""
 
     step = "native"
     tests: dict[str, int] = field(default_factory=dict)
-    """How many passed, in CTest and in each other language."""
+    """The number of tests that passed, in CTest and in each other language."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SdistRecord(Record):
-    """There is one, with the subject SDIST_SUBJECT."""
+    """The record of the sdist. Its subject is always `SDIST_SUBJECT`."""
 
     step = "sdist"
     content: str = ""
-    """The hash of its files."""
+    """The hash of the sdist's files."""
     version: str = ""
 
 
@@ -297,7 +309,7 @@ SDIST_SUBJECT = "source"
 
 @dataclass(frozen=True, kw_only=True)
 class VerifyRecord(Record):
-    """Its subject names the wheel's hash, the scenario, the Python, the architecture and the kind of executor."""
+    """The record of a test run. Its subject has the wheel's hash, scenario, Python, architecture and executor."""
 
     step = "verify"
     repeating = "Testing again"
@@ -306,20 +318,20 @@ class VerifyRecord(Record):
     architecture: str = ""
     executor_kind: ExecutorKind | None = field(default=None, metadata={"json": "executor"})
     executor_name: str = field(default="", metadata={"json": "by"})
-    """The emulator, or the GPU."""
+    """The name of the emulator, GPU or container that ran the tests."""
     no_hardware: bool = False
-    """Whether it was skipped because nothing on that host could run the wheel."""
+    """Whether the tests were skipped because nothing on the host could run the wheel."""
     versions: dict[str, str] = field(default_factory=dict)
-    """Of the wheel's own dependencies."""
+    """The versions of the wheel's own dependencies."""
     installed: dict[str, str] = field(default_factory=dict)
     tests: dict[str, int] = field(default_factory=dict)
-    """How many had each outcome."""
+    """The number of tests with each outcome."""
     preparation_seconds: float = field(default=0.0, metadata={"json": "preparation"})
 
 
 @dataclass(frozen=True, kw_only=True)
 class NugetRecord(Record):
-    """The package that was chosen for a dependency, which is its subject."""
+    """The record of which NuGet package was chosen. Its subject is a dependency."""
 
     step = "dependency"
     version: str = ""
@@ -328,7 +340,7 @@ class NugetRecord(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class ImageRecord(Record):
-    """Its subject is a backend."""
+    """The record of a container image's build. Its subject is a backend."""
 
     step = "image"
     image: str = ""
@@ -338,11 +350,11 @@ class ImageRecord(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class DocsRecord(Record):
-    """Its subject is one project of the site."""
+    """The record of a documentation build. Its subject is one project of the site."""
 
     step = "docs"
     origin: str = ""
-    """The repository that it was cloned from."""
+    """The repository that the project was cloned from."""
     pages: str = ""
     """A hash of the pages' names and sizes."""
 

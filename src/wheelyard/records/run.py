@@ -1,11 +1,13 @@
-"""TODO."""
+"""A run: one session's project, options and CI event, and the source as that session sees it."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -19,56 +21,50 @@ from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Options, Selection
 from wheelyard.project.pyproject import Project, read_toml
 from wheelyard.project.source import SourceTree
-from wheelyard.records.keys import SOURCE, Key
-from wheelyard.records.record import Place, Record
+from wheelyard.records.record import Place
 from wheelyard.records.workspace import Workspace
 
-# WAS What started a run.
+_MEMORY_FOR_A_COMPILER = 10**9
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """A CI event, in GitHub's words on any service. The default is a run on someone's own machine."""
+    """The event that started a CI run, in GitHub's words on any service. The default is a run outside CI."""
 
     service: str = ""
     name: str = "local"
     run_number: int = 0
     ref: str = ""
-    """The full name of the branch or tag. For a pull request, of the branch that it targets."""
+    """The full name of the branch or tag. For a pull request, it is the target branch."""
     pull_request: str = ""
-    """Its number."""
+    """The pull request's number."""
     head: str = ""
     """The pull request's last commit."""
     from_fork: bool = False
-    """Whether that is in another repository, where the service tells."""
+    """Whether the pull request is known to come from another repository."""
     labels: tuple[str, ...] | None = None
-    """The pull request's labels, or None if the service does not tell them."""
+    """The pull request's labels, or None if the service does not report them."""
     new_label: str = ""
-    """The one whose adding started the run."""
-
+    """The label whose addition started the run."""
     job: Place | None = None
     """The CI job that is running."""
 
     @property
     def pre_commit(self) -> bool:
-        """Whether the commit is not yet on its branch."""
+        """Whether the commit is not yet on its target branch."""
         return bool(self.pull_request) or self.name == "merge_group"
-
-
-# WAS What a run is given. None of it changes once the run has begun.
-
-
-_MEMORY_FOR_A_COMPILER = 10**9
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """The project's plan, the user's options, what those select, and the CI event."""
+    """The inputs of one session, which never change once it has begun. Most functions take this first."""
 
     plan: Plan
     options: Options
     selection: Selection
     event: Event
+    released_sdist: Path | None = None
+    """An archive to build wheels from as a user would: with no git repository, and unsigned."""
 
     @property
     def project(self) -> Project:
@@ -79,102 +75,93 @@ class Run:
         return self.plan.project.config
 
     @property
-    def processors(self) -> int:
-        """As many as `--jobs` says, or else as there is memory for."""
-        return self.options.jobs or min(host.cpus(), _compilers_that_fit())
+    def route(self) -> str:
+        """The route that was asked for: `auto`, `cibuildwheel` or `local`."""
+        return self.options.route or self.config.route
 
-    @property
-    def compilers(self) -> int:
-        """For all builds together. Up to two for each processor, since a build often uses less than its share."""
-        return max(self.processors, min(2 * self.processors, _compilers_that_fit()))
-
-    @property
-    def test_runs(self) -> int:
-        """How many at once. Tests often start threads of their own."""
-        return max(min(self.processors, 2), self.processors // 2)
+    @functools.cached_property
+    def workspace(self) -> Workspace:
+        wheelhouse = Path(self.options.wheelhouse).resolve() if self.options.wheelhouse else None
+        return Workspace(self.project.root, wheelhouse, place=self.place, project=self.project.declared_name)
 
     @property
     def place(self) -> Place:
-        """Where this run's attempts are said to be made."""
+        """The machine or CI job that this run's records are from."""
         if name := os.environ.get("WHEELYARD_PLACE"):
             return Place(name)
         return self.event.job or Place.of_checkout(self.project.root)
 
+    @property
+    def processors(self) -> int:
+        """The number of processors for one build: `--jobs`, or else as many as there is memory for."""
+        return self.options.jobs or min(host.cpus(), _compilers_that_fit())
+
+    @property
+    def compilers(self) -> int:
+        """The limit on compilers in all builds together. It is up to twice `processors`, as builds often idle."""
+        return max(self.processors, min(2 * self.processors, _compilers_that_fit()))
+
+    @property
+    def test_runs(self) -> int:
+        """The number of test runs at once. It is half of `processors`, as tests often start threads."""
+        return max(min(self.processors, 2), self.processors // 2)
+
+    @once
+    def source(self) -> SourceTree:
+        """Scan the user's source, once in a run."""
+        scanned = source.scan(self.project, self.workspace.wheelhouse)
+        # The settings were read when Nox started. A record must not tie them to a source that has others.
+        path = self.project.root / "pyproject.toml"
+        if path.is_file() and repr(read_toml(path)) != repr(self.project.pyproject):
+            raise WheelyardError(f"{terminal.short(path)} has changed since Nox started", "Run again.")
+        return scanned
+
+    @once
+    def revision(self) -> Revision | None:
+        """Return the commit that is being built, or None outside git."""
+        top = self.source().checkout
+        return git.read_revision(top, self.event.ref) if top else None
+
     def release_name(self, distribution: str) -> str:
-        """The name that a distribution is released under, which is another for a nightly."""
+        """Return the name that a distribution is released under, which differs for a nightly."""
         if not self.options.nightly:
             return distribution
         nightly = self.config.nightly
         names = {canonicalize_name(old): new for old, new in nightly.names.items()}
         return names.get(canonicalize_name(distribution), f"{distribution}-{nightly.suffix}")
 
-
-def _compilers_that_fit() -> int:
-    return max(1, host.memory() // _MEMORY_FOR_A_COMPILER)
-
-
-# WAS The user's source and its commit, each read once in a run.
-
-
-class Checkout:
-    """The source as this run sees it, and the version numbers that follow from its commit."""
-
-    def __init__(self, inputs: Run, workspace: Workspace) -> None:
-        self._inputs = inputs
-        self.tree = once(lambda: self._scan(workspace))
-        self.revision = once(self._read_revision)
-
-    def _scan(self, workspace: Workspace) -> SourceTree:
-        """The settings were read when Nox started. A record must not tie them to a source that has others."""
-        project = self._inputs.project
-        scanned = source.scan(project, workspace.wheelhouse)
-        path = project.root / "pyproject.toml"
-        if path.is_file() and repr(read_toml(path)) != repr(project.pyproject):
-            raise WheelyardError(f"{terminal.short(path)} has changed since Nox started", "Run again.")
-        return scanned
-
-    def _read_revision(self) -> Revision | None:
-        top = self.tree().checkout
-        return git.read_revision(top, self._inputs.event.ref) if top else None
-
-    def content_key(self) -> Key:
-        """The source's exact bytes, for a record's cache key."""
-        return Key.of_source(self.tree().content, self.tree().files)
-
-    def has_content_of(self, record: Record) -> bool:
-        """Whether the source's bytes, line endings included, are those that a step in this checkout was given."""
-        return record.cache_key.inputs.get(SOURCE, self.tree().content) == self.tree().content
-
     def nightly_tag(self) -> str:
-        """The end of a nightly's version, such as `dev20260305`. Other builds have none."""
-        if not self._inputs.options.nightly:
+        """Return the end of a nightly's version, such as `dev20260305`, or "" without `--nightly`."""
+        if not self.options.nightly:
             return ""
         commit = self.revision()
         if not commit:
             raise WheelyardError("--nightly: a nightly is dated by its commit", "Commit the project to git.")
         tag = f"dev{commit.time:%Y%m%d}"
-        if self._inputs.config.nightly.run_number:
-            tag += f"{self._inputs.event.run_number % 100_000:05}"
+        if self.config.nightly.run_number:
+            tag += f"{self.event.run_number % 100_000:05}"
         return tag
 
     def build_variables(self, version: str) -> dict[str, str]:
-        """The `CI_BUILD_*` variables. Without a commit there are none."""
+        """Return the `CI_BUILD_*` variables. Without a commit there are none."""
         commit = self.revision()
         if not commit:
             return {}
-        settings = self._inputs.config.manifest
         return {
-            "CI_BUILD_NUMBER": commit.build_number(version, self._inputs.event.run_number, settings),
-            "CI_BUILD_DEV_TAG": commit.dev_tag(settings),
+            "CI_BUILD_NUMBER": commit.build_number(version, self.event.run_number, self.config.manifest),
+            "CI_BUILD_DEV_TAG": commit.dev_tag(self.config.manifest),
         }
 
     def declared_version(self) -> str:
-        """The version, as far as it can be known without building: from pyproject.toml, or else from CMake's."""
-        project = self._inputs.project
-        if project.static_version:
-            return project.static_version
+        """Return the version in pyproject.toml or else in CMakeLists.txt, or "" if only a build can tell."""
+        if self.project.static_version:
+            return self.project.static_version
         with contextlib.suppress(OSError):
-            text = (project.root / "CMakeLists.txt").read_text("utf-8", "replace")
+            text = (self.project.root / "CMakeLists.txt").read_text("utf-8", "replace")
             if match := re.search(r"(?is)\bproject\s*\([^)]*?VERSION\s+([\d.]+)", text):
                 return match[1]
         return ""
+
+
+def _compilers_that_fit() -> int:
+    return max(1, host.memory() // _MEMORY_FOR_A_COMPILER)

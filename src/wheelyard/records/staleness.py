@@ -1,4 +1,4 @@
-"""TODO."""
+"""Whether a record is stale, and what changed, in the user's words."""
 
 from __future__ import annotations
 
@@ -7,15 +7,11 @@ import re
 from wheelyard.base import child_env, terminal
 from wheelyard.base.memo import once
 from wheelyard.records import step_keys
-from wheelyard.records.keys import SOURCE, Key, Listings
+from wheelyard.records.keys import SOURCE, Key
 from wheelyard.records.record import BuildRecord, Record, VerifyRecord
-from wheelyard.records.run import Checkout
-from wheelyard.records.step_keys import CIBUILDWHEEL, PASSED, UNSET
+from wheelyard.records.run import Run
 
-# WAS Naming what has changed since a record was made.
-
-
-OTHER_BUILD_TYPE = "it is a {old} build, and {new} is asked for"
+_OTHER_BUILD_TYPE = "it is a {old} build, and {new} is asked for"
 # What to say when each other input of a gate key differs. The first that does is the reason.
 _REASONS = {
     step_keys.COMMIT: "it was built at another commit",
@@ -23,96 +19,9 @@ _REASONS = {
     step_keys.SHALLOW: "it was built in a clone with another depth of history",
     step_keys.BRANCH: "it has the build number of {old}, and this is {new}",
     step_keys.CIBUILDWHEEL_FILE: "cibuildwheel's own file of settings has changed since",
-    "build-type": OTHER_BUILD_TYPE,
+    "build-type": _OTHER_BUILD_TYPE,
     "name": "it is named {old}, and {new} is asked for",
 }
-
-
-class Staleness:
-    """`source` is the gate key of the source as it is now."""
-
-    def __init__(self, listings: Listings, source: Key) -> None:
-        self._listings = listings
-        self._source = source
-        self._changed_files = once(self._compare_source)  # many cells are from one source
-
-    def reason(self, record: Record, wanted: Key, named_settings: Key) -> str:
-        """Nothing, if the record's gate key is the wanted one. That has only one hash for all of `named_settings`."""
-        recorded = record.gate_key
-        changed = step_keys.differences(recorded, wanted)
-        if not changed:
-            return ""
-        if step_keys.RULES in changed:
-            return "an earlier wheelyard made it, whose results may be wrong"
-        if "nightly" in changed:
-            old, new = (_nightly(key) for key in (recorded, wanted))
-            return f"it is {old}, and {new} is asked for"
-        clauses = []
-        if SOURCE in changed:
-            clauses.append(self._changed_files(recorded.inputs.get(SOURCE, "")))
-        if "settings" in changed:
-            clauses.append(_changed_settings(record.cache_key, named_settings))
-        if clauses:
-            return "; ".join(clauses)
-        name = next((name for name in _REASONS if name in changed), changed[0])
-        old, new = (key.inputs.get(name, "") for key in (recorded, wanted))
-        return _REASONS.get(name, "its {name} changed").format(name=name, old=old, new=new)
-
-    def _compare_source(self, identity: str) -> str:
-        then = self._listings.recall(Key({SOURCE: identity}))
-        if not then.source_files:
-            return "the source has changed since"
-        return describe_changes(then, self._source)
-
-
-def _nightly(key: Key) -> str:
-    tag = key.inputs.get("nightly")
-    return f"nightly {tag}" if tag else "no nightly"
-
-
-def _changed_settings(cache_key: Key, now: Key) -> str:
-    then = {
-        name: value
-        for name, value in cache_key.inputs.items()
-        if name.partition(":")[0] in step_keys.KINDS_OF_SETTING
-    }
-    return describe_changes(Key(then), now) or "a table under `dependencies` changed"
-
-
-# WAS What only the place that made a record can tell: whether its variables and its files' exact bytes are still the same.
-
-
-def why_stale_here(record: Record, checkout: Checkout) -> str:
-    """Compare a record of this place's with what its step would be given now. Nothing, if all is as it was."""
-    if not checkout.has_content_of(record):
-        return "the line endings or permissions of some file have changed since"
-    if not isinstance(record, BuildRecord | VerifyRecord):
-        return ""
-    name = _changed_cibuildwheel_variable(record) or _changed_passed_variable(record)
-    return f"the variable {name} has changed since" if name else ""
-
-
-def _changed_cibuildwheel_variable(record: Record) -> str:
-    """These are settings, so it counts too if one is no longer set."""
-    then = record.cache_key.of_kind(CIBUILDWHEEL)
-    now = step_keys.of_cibuildwheel_variables(for_tests=isinstance(record, VerifyRecord)).of_kind(
-        CIBUILDWHEEL
-    )
-    changed = (
-        name for name in then | now if step_keys.variables_differ(then.get(name, UNSET), now.get(name, UNSET))
-    )
-    return next(changed, "")
-
-
-def _changed_passed_variable(record: Record) -> str:
-    """One that is not set now does not count, since a token is often given only to the step that needs it."""
-    then = record.cache_key.of_kind(PASSED)
-    now = step_keys.of_variables(child_env.passed(then), PASSED).of_kind(PASSED)
-    return next((name for name in now if step_keys.variables_differ(then[name], now[name])), "")
-
-
-# WAS What differs between two keys, in the user's words.
-
 
 _MOST_NAMED = 3
 # The kinds of input whose value is a version, unless it is a hash.
@@ -141,8 +50,101 @@ _WORDS = {
 }
 
 
+def is_current(record: Record, gate_key: Key) -> bool:
+    return record.gate_key.inputs == gate_key.inputs
+
+
+def why_key_differs(run: Run, record: Record, gate_key: Key, settings: Key) -> str:
+    """Say why a record's gate key is not today's. `settings` names the parts of its one `settings` input."""
+    recorded = record.gate_key
+    changed = Key(gate_key.inputs).differences(Key(recorded.inputs))
+    if not changed:
+        return ""
+    if step_keys.RULES in changed:
+        return "an earlier wheelyard made it, whose results may be wrong"
+    if "nightly" in changed:
+        return f"it is {_nightly(recorded)}, and {_nightly(gate_key)} is asked for"
+    clauses = []
+    if SOURCE in changed:
+        clauses.append(_changed_files(run, recorded.inputs.get(SOURCE, "")))
+    if "settings" in changed:
+        clauses.append(_changed_settings(record.cache_key, settings))
+    if clauses:
+        return "; ".join(clauses)
+    name = next((name for name in _REASONS if name in changed), changed[0])
+    old, new = (key.inputs.get(name, "") for key in (recorded, gate_key))
+    return _REASONS.get(name, "its {name} changed").format(name=name, old=old, new=new)
+
+
+def why_build_type_differs(run: Run, record: Record) -> str:
+    """Compare `--build-type` with what CMake really used, which a define or a preset can choose."""
+    asked_for = run.options.build_type
+    really = record.build_type if isinstance(record, BuildRecord) else ""
+    if asked_for and really and really.lower() != asked_for.lower():
+        return _OTHER_BUILD_TYPE.format(old=really, new=asked_for)
+    return ""
+
+
+def why_stale_here(run: Run, record: Record) -> str:
+    """Compare what only the place that made a record can know: its variables, and its files' exact bytes."""
+    if record.place != run.workspace.records.place:
+        return ""
+    if not has_same_bytes(run, record):
+        return "the line endings or permissions of some file have changed since"
+    if not isinstance(record, BuildRecord | VerifyRecord):
+        return ""
+    name = _changed_cibuildwheel_variable(record) or _changed_passed_variable(record)
+    return f"the variable {name} has changed since" if name else ""
+
+
+def has_same_bytes(run: Run, record: Record) -> bool:
+    """Return whether the source has exactly the bytes that a step in this checkout was given."""
+    content = run.source().content
+    return record.cache_key.inputs.get(SOURCE, content) == content
+
+
+def _changed_cibuildwheel_variable(record: Record) -> str:
+    """Name a `CIBW_*` variable that changed. They are settings, so unsetting one counts."""
+    then = record.cache_key.of_kind(step_keys.CIBUILDWHEEL)
+    key = step_keys.of_cibuildwheel_variables(for_tests=isinstance(record, VerifyRecord))
+    now = key.of_kind(step_keys.CIBUILDWHEEL)
+    for name in then | now:
+        if step_keys.variables_differ(then.get(name, step_keys.UNSET), now.get(name, step_keys.UNSET)):
+            return name
+    return ""
+
+
+def _changed_passed_variable(record: Record) -> str:
+    """Name a passed variable that changed. Unsetting one does not count: a token is often given to one step."""
+    then = record.cache_key.of_kind(step_keys.PASSED)
+    now = step_keys.of_variables(child_env.passed(then), step_keys.PASSED).of_kind(step_keys.PASSED)
+    return next((name for name in now if step_keys.variables_differ(then[name], now[name])), "")
+
+
+@once
+def _changed_files(run: Run, identity: str) -> str:
+    then = run.workspace.listings.recall(Key({SOURCE: identity}))
+    if not then.source_files:
+        return "the source has changed since"
+    return describe_changes(then, step_keys.for_source(run))
+
+
+def _nightly(key: Key) -> str:
+    tag = key.inputs.get("nightly")
+    return f"nightly {tag}" if tag else "no nightly"
+
+
+def _changed_settings(cache_key: Key, now: Key) -> str:
+    then = {
+        name: value
+        for name, value in cache_key.inputs.items()
+        if name.partition(":")[0] in step_keys.KINDS_OF_SETTING
+    }
+    return describe_changes(Key(then), now) or "a table under `dependencies` changed"
+
+
 def describe_changes(old: Key, new: Key) -> str:
-    """As in "core/api.cpp and 2 more files changed; numpy 2.5.4 to 2.5.5". Nothing, if they are the same."""
+    """Say how two keys differ, as in "core/api.cpp and 2 more files changed; numpy 2.5.4 to 2.5.5"."""
     paths, things, versions = [], [], []
     for name in new.differences(old):
         kind, _, rest = name.partition(":")

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The two folders that wheelyard writes in a project, and merging in the wheelhouses that other jobs hand on."""
 
 from __future__ import annotations
 
@@ -14,9 +14,6 @@ from wheelyard.base.errors import ConfigError
 from wheelyard.records.folder import FileName, Records, safe_name
 from wheelyard.records.keys import Listings
 from wheelyard.records.record import Artifact, Place, Record
-
-# WAS The two folders that wheelyard writes in a project.
-
 
 _IGNORE_ALL = "# This is a wheelhouse of wheelyard's.\n*\n"
 _AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
@@ -37,7 +34,7 @@ class Workspace:
 
     @functools.cached_property
     def work(self) -> Path:
-        """Work trees and build trees. They go in the user cache if the project's folder cannot have them."""
+        """The folder of work trees. It is in the user cache if the project's folder is read-only or oddly named."""
         inside = self.root / ".wheelyard"
         is_writable = os.access(inside if inside.exists() else self.root, os.W_OK)
         if is_writable and not _awkward_character(self.root):
@@ -49,12 +46,12 @@ class Workspace:
         return self.wheelhouse / "logs" / f"{safe_name(name)}.log"
 
     def relative(self, path: Path) -> str:
-        """A file's path within the wheelhouse, or nothing if it was never written."""
+        """Return a file's path within the wheelhouse, or "" if it was never written."""
         return path.relative_to(self.wheelhouse).as_posix() if path.exists() else ""
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Be the only run in this project, take in what other jobs handed on, and sweep up after a killed run."""
+        """Lock the project, merge what other jobs handed on, and clean up after a killed run."""
         if character := _awkward_character(cache.root()):
             raise ConfigError(
                 f"the cache's path, {cache.root()}, has {character}, which build tools cannot take",
@@ -62,7 +59,7 @@ class Workspace:
             )
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
             self._refuse_anothers_files()
-            merge_incoming(self.wheelhouse)
+            _merge_incoming(self.wheelhouse)
             self._refuse_anothers_wheelhouse()
             if not (self.wheelhouse / ".gitignore").exists():
                 files.write_text(self.wheelhouse / ".gitignore", _IGNORE_ALL)
@@ -76,7 +73,7 @@ class Workspace:
         names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != INCOMING)
         ignore_file = self.wheelhouse / ".gitignore"
         is_marked = ignore_file.is_file() and ignore_file.read_bytes() == _IGNORE_ALL.encode()
-        if names and not is_marked and not has_records(self.wheelhouse):
+        if names and not is_marked and not _has_records(self.wheelhouse):
             raise ConfigError(
                 f"--wheelhouse: {self.wheelhouse} has files that wheelyard did not write: {terminal.join_truncated(names)}",
                 "Name a new or empty folder, such as one within it.",
@@ -93,7 +90,7 @@ class Workspace:
             )
 
     def owns(self, record: Record) -> bool:
-        """Whether a record is surely this project's, so that its files may be deleted."""
+        """Return whether a record is surely this project's, so that its files may be deleted."""
         return record.project == self._project if record.project else self._is_in_its_usual_place
 
     def deliver(self, path: Path, name: str = "") -> Artifact:
@@ -103,7 +100,7 @@ class Workspace:
         return artifact
 
     def problem_with(self, artifact: Artifact) -> str:
-        """Why the wheelhouse does not hold these exact bytes, or nothing if it does."""
+        """Return why the wheelhouse lacks an artifact's exact bytes, or "" if it has them."""
         path = self.wheelhouse / artifact.name
         if archives.escapes(artifact.name) or not path.is_file():
             return f"{artifact.name} is not in {self.wheelhouse.name}/"
@@ -113,21 +110,21 @@ class Workspace:
 
 
 def _awkward_character(path: Path) -> str:
-    """The first that CMake, Ninja, ccache or a search path would not take as part of a path."""
+    """Return the first character of a path that CMake, Ninja, ccache or a search path would misread."""
     match = _AWKWARD.search(path.as_posix().removeprefix(path.drive.replace("\\", "/")))
     return match[0] if match else ""
 
 
-# WAS Merging the wheelhouses that other jobs handed on, with the same result in whatever order they came.
-
-
 INCOMING = "incoming"
-"""In the wheelhouse. Each folder in it is another job's wheelhouse, or part of one."""
+"""The wheelhouse's folder for other jobs' wheelhouses, or parts of them."""
 _WITHOUT_RECORDS = re.compile(rf"logs/.+\.log|manifest\.yml|\.gitignore|{INCOMING}/.+")
 
 
-def merge_incoming(wheelhouse: Path) -> None:
-    """Records have names of their own. Of other files with one name, such as a wheel built twice, the later stays."""
+def _merge_incoming(wheelhouse: Path) -> None:
+    """Move other jobs' files into the wheelhouse, with the same result in whatever order they came.
+
+    Records have unique names. Of other files with one name, such as a wheel built twice, the newer stays.
+    """
     incoming = wheelhouse / INCOMING
     if not incoming.is_dir():
         return
@@ -148,24 +145,24 @@ def merge_incoming(wheelhouse: Path) -> None:
 
 
 def _parts(incoming: Path) -> list[Path]:
-    """GitHub makes no folder for an artifact that is the only one."""
+    """List the incoming wheelhouses. GitHub makes no folder for an artifact that is the only one."""
     if any((incoming / name).exists() for name in ("records", "logs", INCOMING)):
         return [incoming]
     return list(incoming.iterdir())
 
 
 def _is_wheelhouse(folder: Path) -> bool:
-    """Whether a folder has one of wheelyard's records, or else nothing but what a job without one hands on."""
-    if has_records(folder):
+    """Return whether a folder has one of wheelyard's records, or else nothing but what a job without one hands on."""
+    if _has_records(folder):
         return True
     return folder.is_dir() and all(map(_WITHOUT_RECORDS.fullmatch, files.sizes(folder)))
 
 
-def has_records(folder: Path) -> bool:
+def _has_records(folder: Path) -> bool:
     return any("gate_key" in files.read_state(path) for path in folder.glob("records/*.json"))
 
 
 def _age(part: Path) -> tuple[str, int, str]:
-    """The time of its newest record. Parts that have none end with the number of their attempt."""
+    """Sort a part by its newest record, or else by its name, which ends with the CI job's attempt number."""
     names = filter(None, (FileName.parse(path.name) for path in part.glob("records/*.json")))
     return max((name.time for name in names), default=""), len(part.name), part.name

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Which files make up a release, and every reason to refuse one that can be known without the index."""
 
 from __future__ import annotations
 
@@ -20,20 +20,20 @@ from wheelyard.project.cells import Cell
 from wheelyard.project.source import SourceTree
 from wheelyard.records.record import Artifact, WheelRecord
 from wheelyard.records.run import Run
-from wheelyard.release import twine
-from wheelyard.release.gate import Gate
+from wheelyard.release import gate, twine
 from wheelyard.release.status import Status
 from wheelyard.toolchains.pinned import package_sources
 
-# WAS Which files make up a release, and every reason to refuse one that needs no index to know.
-
-
 REFUSAL = "nothing is uploaded"
 _MOST_DETAILS = 20
+_MOST_LISTED = 40
+_TAG_REF = "refs/tags/"
+# As `v1.2`, `1.2`, `release-1.2` or `NAME-v1.2`.
+_USUAL_PREFIXES = ("", "release", "releases", "rel", "version")
 
 
 class RefusalError(WheelyardError):
-    """`publish` will upload nothing."""
+    """A reason for `publish` to upload nothing."""
 
     def __init__(self, reason: str, remedy: str, details: Sequence[str] = ()) -> None:
         super().__init__(f"{REFUSAL}: {reason}", remedy, excerpt="\n".join(details[:_MOST_DETAILS]))
@@ -41,7 +41,7 @@ class RefusalError(WheelyardError):
 
 @dataclass(frozen=True)
 class Release:
-    """What passed the gate."""
+    """The files that passed the gate."""
 
     status: Status
     wheels: list[Artifact]
@@ -49,7 +49,7 @@ class Release:
 
     @property
     def files(self) -> list[Artifact]:
-        """In the order of upload. The sdist is last, since an installer that found only that would compile it."""
+        """The files in the order of upload. The sdist is last, since an installer that found only it would compile it."""
         return [*self.wheels, self.sdist] if self.sdist else self.wheels
 
     @property
@@ -58,16 +58,16 @@ class Release:
 
 
 def name_and_version(file_name: str) -> tuple[str, Version]:
-    """Of a wheel or an sdist."""
+    """Parse the file name of a wheel or an sdist."""
     if file_name.endswith(".whl"):
         return parse_wheel_filename(file_name)[:2]
     return parse_sdist_filename(file_name)
 
 
-def assemble(inputs: Run, gate: Gate, tree: SourceTree) -> Release:
-    """The files that the records name, if the gate lets them through."""
-    _require_whole_selection(inputs)
-    status = gate.evaluate()
+def assemble(run: Run) -> Release:
+    """Return the files that the records name, or raise unless the gate lets them all through."""
+    _require_whole_selection(run)
+    status = gate.evaluate(run)
     if not status.passed:
         raise RefusalError(
             "the gate is closed", "`nox -s status` with the same options shows the matrix.", status.reasons
@@ -76,16 +76,16 @@ def assemble(inputs: Run, gate: Gate, tree: SourceTree) -> Release:
         raise RefusalError("the options select no wheel", "Drop --preset, or add --backend.")
     for cell, record in status.wheels.items():
         _require_release_build(cell, record)
-        _require_hooks(inputs, cell, record)
+        _require_hooks(run, cell, record)
     wheels = list(dict.fromkeys(record.wheel for record in status.wheels.values()))
-    release = Release(status, wheels, _sdist(inputs, gate, status))
-    if not inputs.options.nightly:
-        _require_version(release_tags(inputs, tree), wheels)
+    release = Release(status, wheels, _sdist(run, status))
+    if not run.options.nightly:
+        _require_version(release_tags(run, run.source()), wheels)
     return release
 
 
-def _require_whole_selection(inputs: Run) -> None:
-    options, selection = inputs.options, inputs.selection
+def _require_whole_selection(run: Run) -> None:
+    options, selection = run.options, run.selection
     if selection.unaffected or selection.untested_backends:
         raise RefusalError(
             "--affected leaves part of the matrix out", "Build and test all of it for a release."
@@ -109,8 +109,8 @@ def _require_release_build(cell: Cell, record: WheelRecord) -> None:
         )
 
 
-def _require_hooks(inputs: Run, cell: Cell, record: WheelRecord) -> None:
-    project_chose_local = inputs.config.route == "local" or "local" in cell.backend.settings.release_routes
+def _require_hooks(run: Run, cell: Cell, record: WheelRecord) -> None:
+    project_chose_local = run.config.route == "local" or "local" in cell.backend.settings.release_routes
     if record.hooks_left_out and not project_chose_local:
         raise RefusalError(
             f"{cell.id} was built without cibuildwheel's {' and '.join(record.hooks_left_out)}",
@@ -120,7 +120,7 @@ def _require_hooks(inputs: Run, cell: Cell, record: WheelRecord) -> None:
 
 
 def _require_version(tagged: Mapping[str, Version], wheels: Sequence[Artifact]) -> None:
-    """A commit may have several tags, such as `v1.2rc1` and `v1.2`. A local part, as in `1.2+cu118`, is left aside."""
+    """Raise unless each wheel has the version of one of the commit's tags, ignoring a local part such as `+cu118`."""
     for wheel in wheels:
         version = parse_wheel_filename(wheel.name)[1]
         if tagged and Version(version.public) not in [Version(other.public) for other in tagged.values()]:
@@ -130,14 +130,12 @@ def _require_version(tagged: Mapping[str, Version], wheels: Sequence[Artifact]) 
             )
 
 
-def _sdist(inputs: Run, gate: Gate, status: Status) -> Artifact | None:
-    """The sdist, if one of the wheels has the name that it would build."""
-    main_wheels = [
-        record for cell, record in status.wheels.items() if inputs.plan.releases_sdist(cell.backend)
-    ]
+def _sdist(run: Run, status: Status) -> Artifact | None:
+    """Return the sdist, if one of the wheels has the name that the sdist would build."""
+    main_wheels = [record for cell, record in status.wheels.items() if run.plan.releases_sdist(cell.backend)]
     if not main_wheels:
         return None
-    check, sdist = gate.check_sdist()
+    check, sdist = gate.check_sdist(run)
     if not sdist:
         raise RefusalError(f"the wheelhouse has no current sdist, because {check.reason}", check.remedy)
     if not any(record.sdist_content == sdist.content for record in status.wheels.values()):
@@ -150,49 +148,39 @@ def _sdist(inputs: Run, gate: Gate, status: Status) -> Artifact | None:
     return sdist.artifacts[0]
 
 
-# WAS The tags that say which version a commit releases.
-
-
-_TAG_REF = "refs/tags/"
-# As `v1.2`, `1.2`, `release-1.2` or `NAME-v1.2`.
-_USUAL_PREFIXES = ("", "release", "releases", "rel", "version")
-
-
-def release_tags(inputs: Run, tree: SourceTree) -> dict[str, Version]:
-    """The tags that release this commit, with their versions. In CI, the one that started the run."""
-    started_by_tag = inputs.event.ref.startswith(_TAG_REF)
+def release_tags(run: Run, tree: SourceTree) -> dict[str, Version]:
+    """Return the tags that release this commit, with their versions. In CI, that is the tag that started the run."""
+    started_by_tag = run.event.ref.startswith(_TAG_REF)
     if started_by_tag:
-        names = [inputs.event.ref.removeprefix(_TAG_REF)]
+        names = [run.event.ref.removeprefix(_TAG_REF)]
     else:
         names = git.ask(tree.root, "tag", "--list", "--points-at=HEAD").splitlines() if tree.checkout else []
-    ours = (*_USUAL_PREFIXES, canonicalize_name(inputs.project.name))
+    ours = (*_USUAL_PREFIXES, canonicalize_name(run.project.name))
     found = {}
     for name in names:
         prefix, version = _split(name)
-        is_declared = any(fnmatch.fnmatchcase(name, pattern) for pattern in inputs.config.ci.tags)
+        is_declared = any(fnmatch.fnmatchcase(name, pattern) for pattern in run.config.ci.tags)
         if version and (started_by_tag or is_declared or prefix in ours):
             found[name] = version
     return found
 
 
 def _split(tag: str) -> tuple[str, Version | None]:
-    """The words before a tag's version, and the longest version that it ends with."""
+    """Split a tag into its prefix and the longest version that it ends with."""
     for start in re.finditer(r"(?:^|[-_/@])(?=[vV]?\d)", tag):
         with contextlib.suppress(InvalidVersion):
             return canonicalize_name(tag[: start.start()]), Version(tag[start.end() :])
     return tag, None
 
 
-# WAS What `publish` and `store` both require before any file leaves this machine: one commit, and no secret.
+def require_commit(run: Run, refusal: str) -> None:
+    """Raise unless the source is exactly a commit. `refusal` starts the error, as in "nothing is stored".
 
-
-_MOST_LISTED = 40
-
-
-def require_commit(inputs: Run, tree: SourceTree, refusal: str) -> None:
-    """With `--allow-dirty` it only lists what differs. `refusal` starts the error, as in "nothing is stored"."""
+    With `--allow-dirty`, only list the files that differ.
+    """
+    tree = run.source()
     names = (
-        [*tree.uncommitted, *tree.changed_behind_a_filter(), *_ignored_settings(inputs, tree)]
+        [*tree.uncommitted, *tree.changed_behind_a_filter(), *_ignored_settings(run, tree)]
         if tree.commit
         else []
     )
@@ -202,7 +190,7 @@ def require_commit(inputs: Run, tree: SourceTree, refusal: str) -> None:
     listed = names[:_MOST_LISTED]
     if len(names) > _MOST_LISTED:
         listed.append(f"and {len(names) - _MOST_LISTED} more")
-    if inputs.options.allow_dirty:
+    if run.options.allow_dirty:
         terminal.warn("\n  ".join([problem, *listed]))
         return
     what_to_do = "Commit, restore, delete or ignore each one" if names else "Commit it"
@@ -210,26 +198,26 @@ def require_commit(inputs: Run, tree: SourceTree, refusal: str) -> None:
     raise WheelyardError(f"{refusal}: {problem}", remedy, excerpt="\n".join(listed))
 
 
-def _ignored_settings(inputs: Run, tree: SourceTree) -> list[str]:
+def _ignored_settings(run: Run, tree: SourceTree) -> list[str]:
     """List the files that git ignores, and that the builds took settings from all the same."""
-    plan = inputs.plan
-    presets = {name for backend in inputs.selection.backends for name in backend.presets}
-    presets |= {native.preset for native in inputs.selection.natives}
+    plan = run.plan
+    presets = {name for backend in run.selection.backends for name in backend.presets}
+    presets |= {native.preset for native in run.selection.natives}
     paths = {
-        pyproject.cibuildwheel_file(inputs.project),
+        pyproject.cibuildwheel_file(run.project),
     }.union(*map(plan.presets.files_of, presets))
     inside = (path for path in paths if path.is_file() and path.is_relative_to(tree.root))
     ignored = [path for path in inside if path.relative_to(tree.root).as_posix() not in tree.files]
     return sorted(f"{tree.path_in_checkout(path)} (ignored, but the build reads it)" for path in ignored)
 
 
-def require_no_secret(inputs: Run, archives: Iterable[Path], refusal: str) -> None:
-    """The build looked only for the secrets that it had, and an upload has others."""
+def require_no_secret(run: Run, archives: Iterable[Path], refusal: str) -> None:
+    """Search archives for every secret that this run knows. The build knew only its own, and an upload has others."""
     # Reading these settings declares their passwords.
     twine.read_pypirc()
     package_sources.of_the_user()
     for archive in archives:
-        found = findings.mark_accepted(packing.check_secrets(archive), inputs.config.audit.accept)
+        found = findings.mark_accepted(packing.check_secrets(archive), run.config.audit.accept)
         if errors := [finding for finding in found if finding.severity == "error"]:
             listed = "\n".join(f"{finding.file}: {finding.message}" for finding in errors[:_MOST_LISTED])
             raise WheelyardError(f"{refusal}: {archive.name} has a secret", errors[0].remedy, excerpt=listed)

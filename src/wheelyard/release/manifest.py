@@ -1,4 +1,4 @@
-"""The build's description."""
+"""The manifest, which describes a build's files, source and result."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project import git
 from wheelyard.records.record import BuildRecord, Record, SdistRecord
-from wheelyard.records.run import Checkout, Run
-from wheelyard.release.gate import Gate
+from wheelyard.records.run import Run
+from wheelyard.release import gate
 from wheelyard.release.status import Status
 
 FORMAT = 1
 FILE = "manifest.yml"
 
 
-def write(inputs: Run, checkout: Checkout, gate: Gate, wheelhouse: Path) -> dict[str, Any]:
-    """Write the manifest, and give it. Only what is current is listed, and `passed` is the gate's answer."""
-    status = gate.evaluate()
-    _, sdist = gate.check_sdist()
+def write(run: Run) -> dict[str, Any]:
+    """Write the manifest, and return it. Only what is current is listed, and `passed` is the gate's answer."""
+    status = gate.evaluate(run)
+    _, sdist = gate.check_sdist(run)
     records: list[Record] = [*status.wheels.values(), *status.natives]
     if sdist:
         records.append(sdist)
@@ -31,40 +31,40 @@ def write(inputs: Run, checkout: Checkout, gate: Gate, wheelhouse: Path) -> dict
             "the wheelhouse has nothing from this source and these options",
             "Build first; `nox -s status` says what is missing.",
         )
-    version = _version(status, sdist, checkout)
+    version = _version(run, status, sdist)
     backends = [cell.backend for cell in status.wheels]
-    backends += [native.backend for native in inputs.selection.natives]
+    backends += [native.backend for native in run.selection.natives]
     manifest = {
         "format": FORMAT,
-        "name": inputs.release_name(inputs.project.name),
+        "name": run.release_name(run.project.name),
         "version": version,
-        "product_type": inputs.config.manifest.product_type,
+        "product_type": run.config.manifest.product_type,
         "target_arch": sorted({backend.platform.arch for backend in backends}),
-        "build_type": inputs.options.build_type or _build_type(status),
-        "build_event": "pre_commit" if inputs.event.pre_commit else "commit",
-        "trigger": inputs.event.name,
-        "variables": checkout.build_variables(version),
-        "source_identity": checkout.tree().identity,
-        "repositories": _repositories(inputs, checkout),
+        "build_type": run.options.build_type or _build_type(status),
+        "build_event": "pre_commit" if run.event.pre_commit else "commit",
+        "trigger": run.event.name,
+        "variables": run.build_variables(version),
+        "source_identity": run.source().identity,
+        "repositories": _repositories(run),
         "passed": status.passed,
-        "complete": _is_complete(inputs),
+        "complete": _is_complete(run),
         "waivers": sorted(status.waivers),
         "artifacts": _artifacts(records),
     }
-    files.write_text(wheelhouse / FILE, yaml_text.dump(manifest))
+    files.write_text(run.workspace.wheelhouse / FILE, yaml_text.dump(manifest))
     return manifest
 
 
-def _is_complete(inputs: Run) -> bool:
-    """Whether the gate was asked about the whole release."""
-    selection, plan = inputs.selection, inputs.plan
+def _is_complete(run: Run) -> bool:
+    """Return whether the options select the whole release."""
+    selection, plan = run.selection, run.plan
     has_every_preset = all(native in selection.natives for native in plan.natives if native.declared)
     leaves_tests_out = selection.named_pythons or selection.untested_backends
     return selection.cells == plan.cells and has_every_preset and not leaves_tests_out
 
 
 def _build_type(status: Status) -> str:
-    """What CMake was really configured with, if that is one thing or any is Debug. The wheels decide, where there are any."""
+    """Return the build type that the wheels, or else the presets, really had. If any is Debug, that decides."""
     records = [*status.wheels.values()] or status.natives
     kinds = {record.build_type for record in records if record.build_type}
     if "debug" in map(str.lower, kinds):
@@ -72,15 +72,15 @@ def _build_type(status: Status) -> str:
     return kinds.pop() if len(kinds) == 1 else "Release"
 
 
-def _version(status: Status, sdist: SdistRecord | None, checkout: Checkout) -> str:
+def _version(run: Run, status: Status, sdist: SdistRecord | None) -> str:
     if status.wheels:
         first = next(iter(status.wheels.values()))
         return first.wheel.name.split("-")[1]
-    return sdist.version if sdist else checkout.declared_version()
+    return sdist.version if sdist else run.declared_version()
 
 
 def _artifacts(records: Sequence[Record]) -> list[dict[str, Any]]:
-    """Each file once, with all the cells or presets that it is for."""
+    """List each file once, with all the cells or presets that it is for."""
     by_name: dict[str, dict[str, Any]] = {}
     for record in records:
         for artifact in record.artifacts:
@@ -96,12 +96,12 @@ def _artifacts(records: Sequence[Record]) -> list[dict[str, Any]]:
     return list(by_name.values())
 
 
-def _repositories(inputs: Run, checkout: Checkout) -> list[dict[str, str]]:
-    tree = checkout.tree()
+def _repositories(run: Run) -> list[dict[str, str]]:
+    tree = run.source()
     if not tree.checkout:
         return []
     submodules = [_repository(tree.root / name, name, "") for name in tree.submodules]
-    return [_repository(tree.checkout, inputs.project.name, inputs.event.ref), *submodules]
+    return [_repository(tree.checkout, run.project.name, run.event.ref), *submodules]
 
 
 def _repository(folder: Path, name: str, ref: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Uploading a release: refuse what the index would, send what it lacks, then test the files that it serves."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import contextlib
 import datetime
 import functools
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -19,48 +18,44 @@ from wheelyard.audit import contents, metadata
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
-from wheelyard.project.matrix import Plan
 from wheelyard.project.values import size_in_bytes
 from wheelyard.records.record import Artifact
 from wheelyard.records.run import Run
-from wheelyard.records.workspace import Workspace
 from wheelyard.release.contents import RefusalError, Release, name_and_version
 from wheelyard.release.repository import Repository
 from wheelyard.release.twine import TransientError
-from wheelyard.verify.executors import Executors
+from wheelyard.verify import executors
 from wheelyard.verify.subjects import WheelUnderTest
-from wheelyard.verify.test_run import Trials
-
-# WAS Comparing a release with what an index holds, and uploading what it lacks.
-
+from wheelyard.verify.test_run import TestRun
+from wheelyard.wheels import batch
 
 Presence = Literal["absent", "same", "different"]
 """Whether the index has a file of that name, and with the same bytes."""
 _ATTEMPTS = 4
 _LONGEST_WAIT_SECONDS = 30
+_OPEN_FOR = datetime.timedelta(days=14)
 
 
 class Publisher:
     """One release, on its way to one index."""
 
-    def __init__(self, inputs: Run, workspace: Workspace, release: Release, repository: Repository) -> None:
-        self._inputs = inputs
-        self._workspace = workspace
+    def __init__(self, run: Run, release: Release, repository: Repository) -> None:
+        self._run = run
         self.release = release
         self.repository = repository
 
     @functools.cached_property
     def new_projects(self) -> list[str]:
-        """Those that the index does not know yet."""
+        """The distributions that the index does not know yet."""
         return [name for name in sorted(self.release.distributions) if not self.repository.knows(name)]
 
     @property
     def attests(self) -> bool:
-        is_wanted = self.repository.settings.attestations and not self._inputs.options.no_attestations
+        is_wanted = self.repository.settings.attestations and not self._run.options.no_attestations
         return is_wanted and self.repository.uses_trusted_publishing
 
     def files_to_upload(self) -> list[Artifact]:
-        """Those that the index lacks, in order. It raises if the index would not take the whole release."""
+        """Return the files that the index lacks, in order, or raise if it would not take the whole release."""
         name = self.repository.name
         if objections := list(self._objections()):
             raise RefusalError(
@@ -74,19 +69,19 @@ class Publisher:
             raise RefusalError(f"{name} has other bytes under these names", remedy, clashes)
         missing = _with(presence, "absent")
         if self.repository.is_public:
-            require_open_releases(missing, listed.values())
+            _require_open_releases(missing, listed.values())
         if self.repository.uses_trusted_publishing:
-            require_one_new_project_at_most(self.new_projects)
+            _require_one_new_project_at_most(self.new_projects)
         return sorted(missing, key=self._turn)
 
     def upload(self, artifacts: Sequence[Artifact]) -> None:
         with (
             process.scratch() as private,
-            terminal.activity(self.repository.name, self._workspace.log("publish")),
+            terminal.activity(self.repository.name, self._run.workspace.log("publish")),
         ):
             # What is hashed is what is sent, whatever happens to the wheelhouse meanwhile.
             for artifact in artifacts:
-                files.copy(self._workspace.wheelhouse / artifact.name, private / artifact.name)
+                files.copy(self._run.workspace.wheelhouse / artifact.name, private / artifact.name)
                 if files.sha256(private / artifact.name) != artifact.sha256:
                     raise RefusalError(f"{artifact.name} changed just now", "Build it again.")
             if artifacts and self.attests:
@@ -96,7 +91,7 @@ class Publisher:
                 self._upload_with_retries(artifact, private / artifact.name)
 
     def confirm_listed(self) -> bool:
-        """Wait until the index lists every file with our bytes. False if it has an earlier nightly in its place."""
+        """Wait until the index lists every file with our bytes. Return False if it has an earlier nightly."""
         name, delay = self.repository.name, self.repository.settings.delay
         deadline = time.monotonic() + delay
         wait = 1
@@ -118,18 +113,18 @@ class Publisher:
         return True
 
     def _turn(self, artifact: Artifact) -> tuple[bool, bool]:
-        """A new project goes first: if the index will not create it, no half of a release is out."""
+        """Sort a new project first, so that no half of a release is out if the index will not create it."""
         name, _ = name_and_version(artifact.name)
         return artifact == self.release.sdist, name not in self.new_projects
 
     def _objections(self) -> Iterator[str]:
-        limit = self._inputs.config.audit.max_size
+        limit = self._run.config.audit.max_size
         for artifact in self.release.files:
             if artifact.size > size_in_bytes(limit):
                 yield f"{artifact.name} is {terminal.size(artifact.size)}, over `audit.max-size` of {limit}"
         if self.repository.is_public:
             for artifact in self.release.wheels:
-                yield from objections(self._workspace.wheelhouse / artifact.name)
+                yield from _metadata_objections(self._run.workspace.wheelhouse / artifact.name)
 
     def _presence(self) -> dict[Artifact, Presence]:
         return self._presence_in(self.repository.listing(self.release.distributions))
@@ -146,8 +141,8 @@ class Publisher:
         return presence
 
     def _is_earlier_nightly(self, presence: Mapping[Artifact, Presence]) -> bool:
-        """Whether another run has already released this nightly in full, with other bytes."""
-        if not self._inputs.options.nightly or _with(presence, "absent") or not _with(presence, "different"):
+        """Return whether another run has already released this nightly in full, with other bytes."""
+        if not self._run.options.nightly or _with(presence, "absent") or not _with(presence, "different"):
             return False
         terminal.warn_once(
             "the index has every file of this nightly, from an earlier build. "
@@ -171,7 +166,7 @@ class Publisher:
                     raise
 
     def _has_arrived(self, artifact: Artifact) -> bool:
-        """The reply to an upload can be lost after the upload itself went through."""
+        """Return whether the index has a file, since the reply to a successful upload can be lost."""
         try:
             return self._presence()[artifact] == "same"
         except WheelyardError:
@@ -182,14 +177,8 @@ def _with(presence: Mapping[Artifact, Presence], wanted: Presence) -> list[Artif
     return [artifact for artifact, state in presence.items() if state == wanted]
 
 
-# WAS What PyPI would refuse halfway through a release, found before the first byte goes.
-
-
-_OPEN_FOR = datetime.timedelta(days=14)
-
-
-def objections(wheel: Path) -> Iterator[str]:
-    """To a wheel's metadata."""
+def _metadata_objections(wheel: Path) -> Iterator[str]:
+    """Yield PyPI's objections to a wheel's metadata."""
     described = contents.read_metadata(wheel)
     if Version(described.headers("METADATA")["Version"]).local:
         yield f"{wheel.name} has a local version"
@@ -198,8 +187,8 @@ def objections(wheel: Path) -> Iterator[str]:
             yield f"{wheel.name} requires {requirement.name} by its address"
 
 
-def require_open_releases(missing: Sequence[Artifact], listed: Iterable[DistributionPackage]) -> None:
-    """A release takes no more files once its first is two weeks old."""
+def _require_open_releases(missing: Sequence[Artifact], listed: Iterable[DistributionPackage]) -> None:
+    """Raise if a file is for a release that PyPI has closed, which it does two weeks after the first upload."""
     wanted = {name_and_version(artifact.name) for artifact in missing}
     limit = datetime.datetime.now(datetime.UTC) - _OPEN_FOR
     for package in listed:
@@ -215,8 +204,8 @@ def require_open_releases(missing: Sequence[Artifact], listed: Iterable[Distribu
             )
 
 
-def require_one_new_project_at_most(new: Collection[str]) -> None:
-    """Under trusted publishing: a workflow can have only one pending publisher."""
+def _require_one_new_project_at_most(new: Collection[str]) -> None:
+    """Raise if trusted publishing would have to create two projects. A workflow can have one pending publisher."""
     if len(new) > 1:
         raise RefusalError(
             f"trusted publishing can create only one project at a time, and {terminal.join_truncated(sorted(new))} are new",
@@ -224,57 +213,46 @@ def require_one_new_project_at_most(new: Collection[str]) -> None:
         )
 
 
-# WAS After an upload: fetch the release from the index, as a user would, and test that.
+def test_released(
+    run: Run, release: Release, repository: Repository, backends: Collection[Backend]
+) -> list[str]:
+    """Fetch a wheel of one of `backends` and the sdist from the index, test them, and return their names."""
+    cells = nearest_to_host_first([cell for cell in release.status.wheels if cell.backend in backends])
+    cell = next((cell for cell in cells if _can_run(run, cell)), None)
+    if not cell and all(backend.id in release.status.waivers for backend in backends):
+        return []
+    if not cell:
+        raise WheelyardError(
+            "the hashes on the index are right, but this host can run none of the wheels",
+            "Run `nox -s publish -- --check` on one that can.",
+        )
+    wheel = release.status.wheels[cell].wheel
+    with_sdist = (other for other in cells if run.plan.releases_sdist(other.backend))
+    from_sdist = next((other for other in with_sdist if _can_run(run, other)), None)
+    with terminal.activity(repository.name, run.workspace.log("publish-check")):
+        with _fetched(release, repository, wheel) as path:
+            _test(run, cell, path)
+        if not release.sdist or not from_sdist:
+            return [wheel.name]
+        with _fetched(release, repository, release.sdist) as path:
+            _test(run, from_sdist, batch.build_from_archive(run, from_sdist, path))
+        return [wheel.name, release.sdist.name]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Aftercheck:
-    """Tests one released wheel, and one built from the released sdist."""
+def _can_run(run: Run, cell: Cell) -> bool:
+    try:
+        executors.choose(run, cell, cell.backend.platform.slices[0])
+    except Unavailable:
+        return False
+    return True
 
-    plan: Plan
-    workspace: Workspace
-    executors: Executors
-    trials: Trials
-    build_from_sdist: Callable[[Cell, Path], Path]
-    """Gives a cell's wheel, built from an archive in a folder that it may write to."""
 
-    def run(self, release: Release, repository: Repository, backends: Collection[Backend]) -> list[str]:
-        """Gives the names of the files that were installed and tested, which are among those of `backends`."""
-        cells = nearest_to_host_first([cell for cell in release.status.wheels if cell.backend in backends])
-        cell = next(filter(self._can_run, cells), None)
-        if not cell and all(backend.id in release.status.waivers for backend in backends):
-            return []
-        if not cell:
-            raise WheelyardError(
-                "the hashes on the index are right, but this host can run none of the wheels",
-                "Run `nox -s publish -- --check` on one that can.",
-            )
-        wheel = release.status.wheels[cell].wheel
-        with_sdist = (other for other in cells if self.plan.releases_sdist(other.backend))
-        from_sdist = next(filter(self._can_run, with_sdist), None)
-        with terminal.activity(repository.name, self.workspace.log("publish-check")):
-            with _fetched(release, repository, wheel) as path:
-                self._test(cell, path)
-            if not release.sdist or not from_sdist:
-                return [wheel.name]
-            with _fetched(release, repository, release.sdist) as path:
-                self._test(from_sdist, self.build_from_sdist(from_sdist, path))
-            return [wheel.name, release.sdist.name]
-
-    def _can_run(self, cell: Cell) -> bool:
-        try:
-            self.executors.choose(cell, cell.backend.platform.slices[0])
-        except Unavailable:
-            return False
-        return True
-
-    def _test(self, cell: Cell, wheel: Path) -> None:
-        scenario = self.plan.default_scenario(cell)
-        assert scenario, "the gate passes no cell without one"
-        subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform.slices[0])
-        executor = self.executors.choose(cell, subject.platform)
-        trial = self.trials.prepare(subject, scenario, executor, wheel)
-        trial.run(trial.resolve())
+def _test(run: Run, cell: Cell, wheel: Path) -> None:
+    scenario = run.plan.default_scenario(cell)
+    assert scenario, "the gate passes no cell without one"
+    subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform.slices[0])
+    test_run = TestRun(run, subject, scenario, executors.choose(run, cell, subject.platform), wheel)
+    test_run.execute(test_run.resolve())
 
 
 @contextlib.contextmanager

@@ -15,8 +15,8 @@ from wheelyard.base import files, locks, process
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.project.git import Revision
 from wheelyard.records.folder import safe_name
-from wheelyard.records.keys import SOURCE
 from wheelyard.records.run import Run
+from wheelyard.records.workspace import Workspace
 from wheelyard.release import manifest as manifests
 
 MARKER = "complete.json"
@@ -31,29 +31,29 @@ class StoredBuild:
     is_latest: bool
 
 
-def root_of(inputs: Run) -> Path:
-    """The store that the options or the config name. It must be there."""
-    if inputs.options.store:
-        root = Path(inputs.options.store).resolve()
-    elif inputs.config.store.root:
-        root = inputs.project.root / os.path.expandvars(inputs.config.store.root)
+def root_of(run: Run) -> Path:
+    """Return the store that the options or the config name, which must exist."""
+    if run.options.store:
+        root = Path(run.options.store).resolve()
+    elif run.config.store.root:
+        root = run.project.root / os.path.expandvars(run.config.store.root)
     else:
         raise ConfigError(
-            f"{inputs.project.where('store.root')}: there is no store", "Set it, or pass --store DIR."
+            f"{run.project.where('store.root')}: there is no store", "Set it, or pass --store DIR."
         )
     if not root.is_dir():
         raise WheelyardError(f"the store {root} is not there", "Mount it, or make the folder.")
     return root
 
 
-def add(root: Path, wheelhouse: Path, manifest: Mapping[str, Any], commit: Revision) -> StoredBuild:
+def add(root: Path, workspace: Workspace, manifest: Mapping[str, Any], commit: Revision) -> StoredBuild:
     """Store what a manifest lists. An earlier build of the same commit is kept under a numbered name."""
     branch = root.joinpath(*(safe_name(part) or "_" for part in commit.branch.split("/")))
     target = branch / manifest["build_event"] / commit.sha / manifest["product_type"]
     pointer = branch / f"latest_{manifest['product_type']}.json"
     incoming = target.with_name(f".incoming-{uuid.uuid4().hex}")
     with process.afterwards(folder=str(incoming)):
-        _copy(wheelhouse, incoming, manifest)
+        _copy(workspace, incoming, manifest)
         with locks.locked(branch / ".lock"):
             if target.exists():
                 _set_aside(target, pointer, root)
@@ -85,10 +85,12 @@ def _set_aside(build: Path, pointer: Path, root: Path) -> None:
         files.write_json(pointer, latest | {"path": kept.relative_to(root).as_posix()})
 
 
-def _copy(wheelhouse: Path, folder: Path, manifest: Mapping[str, Any]) -> None:
+def _copy(workspace: Workspace, folder: Path, manifest: Mapping[str, Any]) -> None:
+    wheelhouse = workspace.wheelhouse
     expected = {artifact["name"]: artifact["sha256"] for artifact in manifest["artifacts"]}
     reports = [name for name in _REPORTS if (wheelhouse / name).is_file()]
-    reports += _records_and_logs(wheelhouse, manifest["source_identity"])
+    # Another source's records may quote files that were never committed.
+    reports += workspace.records.files_of_source(manifest["source_identity"])
     expected |= {name: files.sha256(wheelhouse / name) for name in reports}
     for name, sha256 in expected.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -99,16 +101,3 @@ def _copy(wheelhouse: Path, folder: Path, manifest: Mapping[str, Any]) -> None:
             )
     marker = {"format": manifests.FORMAT, "passed": manifest["passed"], "files": expected}
     files.write_json(folder / MARKER, marker, indent=1)
-
-
-def _records_and_logs(wheelhouse: Path, identity: str) -> list[str]:
-    """List those of this source. An attempt with other files may quote them, and they may never have been committed."""
-    records = {f"records/{path.name}": files.read_state(path) for path in wheelhouse.glob("records/*.json")}
-    current = [
-        name for name, record in records.items() if record.get("inputs", {}).get(SOURCE, identity) == identity
-    ]
-    last_writer: dict[str, str] = {}
-    for name, record in sorted(records.items(), key=lambda item: item[1].get("finished", "")):
-        last_writer |= dict.fromkeys((record.get("log", ""), record.get("kept_log", "")), name)
-    logs = [f"logs/{name}" for name in files.sizes(wheelhouse / "logs")]
-    return [*current, *(log for log in logs if last_writer.get(log, "") in current)]

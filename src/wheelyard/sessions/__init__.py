@@ -1,1 +1,1 @@
-"""The Nox sessions. They choose what to run and show what came of it; the work is done elsewhere."""
+"""The Nox sessions. They choose what to run and show the results; the work is done elsewhere."""

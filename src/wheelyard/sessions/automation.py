@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from pathlib import Path
@@ -15,41 +16,46 @@ from wheelyard.ci import affected as changes
 from wheelyard.ci import service, workflows
 from wheelyard.ci.pipeline import Pipeline
 from wheelyard.ci.upload_lock import UploadLock
-from wheelyard.docs.site import SiteBuilder
+from wheelyard.docs import site as docs_site
+from wheelyard.project.cells import Cell
+from wheelyard.records.run import Run
+from wheelyard.release import gate
 from wheelyard.sessions import results
 from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.wheels import batch
+from wheelyard.wheels.routes import images
 
 
 def affected(call: Call) -> SessionResult:
-    inputs = call.services.inputs
-    impact = changes.decide(inputs.project, inputs.event, inputs.options.base)
+    run = call.run
+    impact = changes.decide(run.project, run.event, run.options.base)
     terminal.say(impact.reason)
     rows = [
         [name, "yes" if name in impact.build else "no", "yes" if name in impact.test else "no"]
-        for name in inputs.config.components
+        for name in run.config.components
     ]
     if rows:
         terminal.table(("component", "build", "test"), rows)
-    data = impact.as_json(inputs.config)
+    data = impact.as_json(run.config)
     for name in ("skip", "components"):
         service.set_output(name, json.dumps(data[name]))
     return SessionResult(data)
 
 
 def pipeline_of(call: Call) -> Pipeline:
-    """Nox runs sessions in the noxfile's folder."""
+    """Describe the project's CI. The current folder is the noxfile's, since Nox runs sessions there."""
     listed = _noxfile_dependencies()
     names_wheelyard = any(re.match(r"wheelyard\b", requirement) for requirement in listed)
-    inputs = call.services.inputs
+    run = call.run
     prefixes = {
         name.removesuffix("wheels-linux") for name in nox.registry.get() if name.endswith("wheels-linux")
     }
     return Pipeline(
-        plan=inputs.plan,
-        selection=inputs.selection,
-        event=inputs.event,
-        route=inputs.options.route or inputs.config.route,
-        own_image=call.services.images.own_image,
+        plan=run.plan,
+        selection=run.selection,
+        event=run.event,
+        route=run.route,
+        own_image=functools.partial(images.own_image, run),
         other_prefixes=prefixes - {call.prefix},
         noxfile_folder=Path.cwd(),
         session_prefix=call.prefix,
@@ -58,14 +64,14 @@ def pipeline_of(call: Call) -> Pipeline:
 
 
 def _noxfile_dependencies() -> list[str]:
-    """From its PEP 723 block."""
+    """Return the dependencies in the noxfile's PEP 723 block."""
     return list(nox.project.load_toml("noxfile.py", missing_ok=True).get("dependencies", []))
 
 
 def ci(call: Call) -> SessionResult:
     pipeline = pipeline_of(call)
     pipeline.require_safe_install()
-    only_check = call.services.inputs.options.check
+    only_check = call.run.options.check
     out_of_date = workflows.out_of_date(pipeline)
     lock = UploadLock(pipeline)
     if not lock.is_current():
@@ -92,24 +98,16 @@ def ci(call: Call) -> SessionResult:
 
 
 def docs(call: Call) -> SessionResult:
-    services = call.services
-    if call.impact and not call.impact.builds(services.inputs.config.docs.components):
+    run = call.run
+    if call.impact and not call.impact.builds(run.config.docs.components):
         return SessionResult({"projects": []}, Verdict("skipped", "not affected"))
-    site = SiteBuilder(
-        inputs=services.inputs,
-        workspace=services.workspace,
-        checkout=services.checkout,
-        steps=services.steps,
-        toolbox=services.toolbox,
-        build_wheel=services.build_wheel,
-    ).build()
+    site = docs_site.build(run, lambda cell: _current_wheel(run, cell))
     rows = [
-        [name, results.result_text(services.steps, record), record.revision[:11]]
-        for name, record in site.records.items()
+        [name, results.result_text(record), record.revision[:11]] for name, record in site.records.items()
     ]
     terminal.table(("project", "result", "revision"), rows)
     needed = [(name, record) for name, record in site.records.items() if name not in site.left_out]
-    results.explain(services, needed)
+    results.explain(run, needed)
     for name in site.left_out:
         record = site.records[name]
         see_log = f" (see {record.log})" if record.log else ""
@@ -117,10 +115,14 @@ def docs(call: Call) -> SessionResult:
     data = {
         "version": site.version,
         "left_out": site.left_out,
-        "projects": results.as_json(services.steps, site.records.values()),
+        "projects": results.as_json(site.records.values()),
     }
     if site.folder:
         terminal.say(f"The site is at {terminal.short(site.folder / 'index.html')}.")
     else:
         terminal.say("A project did not build, so the last site stays in place.")
     return results.of_steps(call, data, needed, has_failed=not site.folder)
+
+
+def _current_wheel(run: Run, cell: Cell) -> Path:
+    return batch.build_one(run, cell, {} if run.options.force else gate.current_wheels(run, [cell]))

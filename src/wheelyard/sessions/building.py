@@ -1,4 +1,4 @@
-"""TODO."""
+"""The sessions that build wheels, presets, images and the sdist."""
 
 from __future__ import annotations
 
@@ -8,20 +8,22 @@ from wheelyard.audit import contents
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.ci import service
+from wheelyard.native import preset
 from wheelyard.project import cells
 from wheelyard.project.cells import Cell, NativeBuild, nearest_to_host_first
 from wheelyard.project.presets import Presets
+from wheelyard.records import steps
 from wheelyard.records.record import ImageRecord, NativeRecord, Record, SdistRecord, VerifyRecord, WheelRecord
-from wheelyard.records.steps import Steps
-from wheelyard.release.source_distribution import SdistPacker
+from wheelyard.records.run import Run
+from wheelyard.release import gate, source_distribution
 from wheelyard.sessions import results
 from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
-from wheelyard.sessions.services import Services
+from wheelyard.toolchains.dependencies import downloads
+from wheelyard.verify import scenarios
+from wheelyard.wheels import batch, pipeline
 from wheelyard.wheels.routes.images import build_dockerfile
-
-# WAS The sessions that build wheels.
-
+from wheelyard.wheels.sdist import obtain as obtain_sdist
 
 _EXAMPLE_BACKENDS = {
     "linux": ("cpu", "manylinux_2_28_x86_64"),
@@ -31,37 +33,39 @@ _EXAMPLE_BACKENDS = {
 
 
 def wheels(call: Call) -> SessionResult:
-    services, inputs = call.services, call.services.inputs
+    run = call.run
     system = call.session.removeprefix("wheels-")
     if not call.parts:
         name, platform = _EXAMPLE_BACKENDS[system]
         remedy = f'Add [tool.wheelyard.{system}.{name}] with platform = "{platform}".'
-        raise ConfigError(f"{inputs.project.where(system)}: no backend is declared", remedy)
+        raise ConfigError(f"{run.project.where(system)}: no backend is declared", remedy)
 
     def is_called_for(cell: object) -> bool:
         return isinstance(cell, Cell) and cell.session == call.session and cell.label in call.parts
 
-    cells = list(filter(is_called_for, inputs.selection.cells))
+    cells = list(filter(is_called_for, run.selection.cells))
     if not cells:
-        if any(map(is_called_for, inputs.selection.unaffected)):
+        if any(map(is_called_for, run.selection.unaffected)):
             return SessionResult({"cells": []}, Verdict("skipped", "not affected"))
         raise ConfigError(
             f"the options select none of these {system} cells",
             "`nox -s plan` lists the cells.",
-            excerpt="\n".join(inputs.selection.why_elsewhere),
+            excerpt="\n".join(run.selection.why_elsewhere),
         )
-    if results.shell_is_for_build(call):
-        return results.open_build_shell(call, cells)
+    # In a command that also runs `verify`, the wheel is built as usual, and the shell is that of its tests.
+    if run.options.shell and not call.also_runs("verify"):
+        pipeline.open_shell(run, results.cell_for_shell(cells))
+        return results.SHELL_RESULT
 
-    records = services.build_wheels(cells)
-    records |= _failure_without_git(services, records)
+    records = batch.build_wheels(run, cells, gate.current_wheels(run, cells) if run.options.reuse else {})
+    records |= _failure_without_git(run, records)
     _show_table(call, {cell: record for cell, record in records.items() if record.outcome != "skipped"})
-    results.explain(services, [(cell.id, record) for cell, record in records.items()])
+    results.explain(run, [(cell.id, record) for cell, record in records.items()])
     demanded = call.named_parts | {
-        cell.label for cell in cells if cell.backend in inputs.selection.named_backends
+        cell.label for cell in cells if cell.backend in run.selection.named_backends
     }
     return SessionResult(
-        {"cells": results.as_json(services.steps, records.values())},
+        {"cells": results.as_json(records.values())},
         part_verdicts=results.part_verdicts(
             {cell.label: record for cell, record in records.items()}, demanded
         ),
@@ -69,43 +73,47 @@ def wheels(call: Call) -> SessionResult:
     )
 
 
-def _failure_without_git(services: Services, records: Mapping[Cell, WheelRecord]) -> dict[Cell, WheelRecord]:
-    """In CI, the job that packs the sdist builds nothing. So one cell must also build from the archive alone."""
-    plan, packed = services.inputs.plan, services.sources.handed_on
+def _failure_without_git(run: Run, records: Mapping[Cell, WheelRecord]) -> dict[Cell, WheelRecord]:
+    """Build one cell from the sdist's archive alone, if that came from the CI job that only packs it."""
+    has_built = any(
+        record.is_new and not record.is_shared and record.sdist_content for record in records.values()
+    )
+    packed = obtain_sdist(run).handed_on if has_built else None
     if not packed:
         return {}
-    cell = nearest_to_host_first(cell for cell in plan.cells if plan.builds_from_sdist(cell.backend))[0]
+    cell = nearest_to_host_first(cell for cell in run.plan.cells if run.plan.builds_from_sdist(cell.backend))[
+        0
+    ]
     if cell not in records or not records[cell].passed:
         return {}
-    error = services.error_without_git(packed, cell)
-    return {cell: services.steps.save(records[cell].finish("failed", error))} if error else {}
+    error = batch.error_without_git(run, cell, packed)
+    return {cell: steps.save(run, records[cell].finish(error))} if error else {}
 
 
 def _show_table(call: Call, records: Mapping[Cell, WheelRecord]) -> None:
-    steps = call.services.steps
-    if len(records) > cells.MOST_ROWS and not call.services.inputs.options.verbose:
-        states = [(cell, (_result(steps, record), _bundled(record))) for cell, record in records.items()]
+    if len(records) > cells.MOST_ROWS and not call.run.options.verbose:
+        states = [(cell, (_result(record), _bundled(record))) for cell, record in records.items()]
         terminal.table(("backend", "result", "bundled", "Pythons"), cells.rows_by_backend(states))
     elif records:
         head = ("cell", "result", "wheel", "size", "bundled", "time", "cache hits")
-        rows = [_row(steps, record) for record in records.values()]
+        rows = [_row(record) for record in records.values()]
         terminal.table(head, rows, optional=("wheel", "cache hits"))
 
 
-def _result(steps: Steps, record: WheelRecord) -> str:
-    return "shared" if record.passed and record.is_shared else results.result_text(steps, record)
+def _result(record: WheelRecord) -> str:
+    return "shared" if record.passed and record.is_shared else results.result_text(record)
 
 
 def _bundled(record: WheelRecord) -> str:
     return terminal.join_truncated(list(dict.fromkeys(map(contents.library_stem, record.bundled))))
 
 
-def _row(steps: Steps, record: WheelRecord) -> list[str]:
-    row = [record.subject, _result(steps, record)]
+def _row(record: WheelRecord) -> list[str]:
+    row = [record.subject, _result(record)]
     if not record.passed:
         return [*row, "", "", "", "", ""]
     row += [record.wheel.name, terminal.size(record.wheel.size), _bundled(record)]
-    if record.is_shared or not steps.is_new(record):
+    if record.is_shared or not record.is_new:
         return [*row, "", ""]
     hits = record.cache_hits + record.shared_cache_hits
     return [*row, terminal.duration(record.duration), f"{hits}/{record.compilations}"]
@@ -120,8 +128,8 @@ def _closing(call: Call, records: Mapping[Cell, WheelRecord]) -> Closing:
             return Closing(done=done, problems=problems, to_reproduce=command, can_open_shell=True)
     if not done:
         return Closing(problems=problems)
-    is_whole_matrix = not problems and len(records) == len(call.services.inputs.selection.cells)
-    sessions = ["verify"] if call.services.inputs.options.incremental else ["verify", "status"]
+    is_whole_matrix = not problems and len(records) == len(call.run.selection.cells)
+    sessions = ["verify"] if call.run.options.incremental else ["verify", "status"]
     if not is_whole_matrix:
         sessions.insert(0, call.session)  # `--here` then leaves out the other systems' cells
     next_command = call.suggestions.to_go_on(*sessions, is_whole_matrix=is_whole_matrix)
@@ -130,10 +138,8 @@ def _closing(call: Call, records: Mapping[Cell, WheelRecord]) -> Closing:
 
 def _what_was_built(call: Call, records: list[WheelRecord]) -> str:
     names = {record.wheel.name for record in records}
-    new = {
-        record.wheel.name for record in records if call.services.steps.is_new(record) and not record.is_shared
-    }
-    folder = terminal.short(call.services.workspace.wheelhouse)
+    new = {record.wheel.name for record in records if record.is_new and not record.is_shared}
+    folder = terminal.short(call.run.workspace.wheelhouse)
     if not names:
         return ""
     if not new:
@@ -142,57 +148,54 @@ def _what_was_built(call: Call, records: list[WheelRecord]) -> str:
     return f"Built {terminal.count(len(new), 'wheel')} in {folder}{others}."
 
 
-# WAS The sessions that make presets, images and the sdist.
-
-
 def native(call: Call) -> SessionResult:
-    services, inputs = call.services, call.services.inputs
+    run = call.run
     if not call.parts:
-        Presets.load(inputs.project.presets_folder)  # it raises if that is why there is none
+        Presets.load(run.project.presets_folder)  # it raises if that is why there is none
         raise ConfigError(
             "the project has no configure preset", "Add one to CMakePresets.json, or set `source.presets`."
         )
-    named = call.named_parts | set(inputs.options.preset)
+    named = call.named_parts | set(run.options.preset)
     wanted = _wanted_presets(call, named)
     if not wanted:
         return SessionResult({"presets": []}, Verdict("skipped", "no preset is selected"))
-    affected = [item for item in wanted if item not in inputs.selection.unaffected]
+    affected = [item for item in wanted if item not in run.selection.unaffected]
     if not affected:
         return SessionResult({"presets": []}, Verdict("skipped", "not affected"))
     records = {}
     for item in affected:
-        kept = services.gate.check_native(item).passed_record(NativeRecord) if inputs.options.reuse else None
-        records[item.preset] = services.presets.build(item, kept)
-    rows = [_native_row(services.steps, record) for record in records.values()]
+        kept = gate.check_native(run, item).passed_record(NativeRecord) if run.options.reuse else None
+        records[item.preset] = preset.build_preset(run, item, kept)
+    rows = [_native_row(record) for record in records.values()]
     terminal.table(("preset", "result", "tests passed", "packages", "time"), rows)
-    results.explain(services, records.items())
-    failed = [preset for preset, record in records.items() if record.outcome == "failed"]
+    results.explain(run, records.items())
+    failed = [name for name, record in records.items() if record.outcome == "failed"]
     to_reproduce = call.suggestions.to_repeat(f"native({failed[0]})") if failed else ""
     return SessionResult(
-        {"presets": results.as_json(services.steps, records.values())},
+        {"presets": results.as_json(records.values())},
         part_verdicts=results.part_verdicts(records, named),
         closing=Closing(problems=results.problems(records.items()), to_reproduce=to_reproduce),
     )
 
 
 def _wanted_presets(call: Call, named: frozenset[str]) -> list[NativeBuild]:
-    """Those that the user named, or else those that have a table, or else all."""
-    inputs = call.services.inputs
-    natives = inputs.plan.natives
+    """Return the presets that the user named, or else those that have a table, or else all."""
+    run = call.run
+    natives = run.plan.natives
     if named:
         natives = [item for item in natives if item.preset in named]
     elif any(item.declared for item in natives):
         natives = [item for item in natives if item.declared]
-    if inputs.selection.named_backends:
-        natives = [item for item in natives if item.backend in inputs.selection.named_backends]
+    if run.selection.named_backends:
+        natives = [item for item in natives if item.backend in run.selection.named_backends]
     return [item for item in natives if item.preset in call.parts]
 
 
-def _native_row(steps: Steps, record: NativeRecord) -> list[str]:
-    took = terminal.duration(record.duration) if record.passed and steps.is_new(record) else ""
+def _native_row(record: NativeRecord) -> list[str]:
+    took = terminal.duration(record.duration) if record.passed and record.is_new else ""
     return [
         record.subject,
-        results.result_text(steps, record),
+        results.result_text(record),
         results.counts_text(record.tests),
         _files(record),
         took,
@@ -204,19 +207,16 @@ def _files(record: Record) -> str:
 
 
 def images(call: Call) -> SessionResult:
-    services = call.services
-    backends = [backend for backend in services.inputs.selection.backends if backend.settings.dockerfile]
+    run = call.run
+    backends = [backend for backend in run.selection.backends if backend.settings.dockerfile]
     if not backends:
         return SessionResult({"images": []}, Verdict("skipped", "no selected backend has a `dockerfile`"))
-    records = [
-        build_dockerfile(services.inputs, services.checkout, services.toolbox, services.steps, backend)
-        for backend in backends
-    ]
+    records = [build_dockerfile(run, backend) for backend in backends]
     terminal.table(("backend", "result", "image"), [_image_row(record) for record in records])
     labelled = [(record.subject, record) for record in records]
-    results.explain(services, labelled)
+    results.explain(run, labelled)
     service.set_output("images", " ".join(record.image for record in records))
-    data = {"images": results.as_json(services.steps, records)}
+    data = {"images": results.as_json(records)}
     return results.of_steps(call, data, labelled, has_failed=not all(record.passed for record in records))
 
 
@@ -228,50 +228,41 @@ def _image_row(record: ImageRecord) -> list[str]:
 
 
 def sdist(call: Call) -> SessionResult:
-    services, inputs = call.services, call.services.inputs
-    for backend in inputs.selection.backends:
+    run = call.run
+    for backend in run.selection.backends:
         for name in backend.dependencies:
-            services.downloads.pin(name)  # so that the jobs which start from this one take the same nightly
-    cells = [cell for cell in inputs.selection.cells if inputs.plan.builds_from_sdist(cell.backend)]
+            downloads.pin(run, name)  # so that the jobs which start from this one take the same nightly
+    cells = [cell for cell in run.selection.cells if run.plan.builds_from_sdist(cell.backend)]
     if not cells:
         terminal.say("The selected backends use no sdist.")
         return SessionResult({"steps": []})
-    packer = SdistPacker(
-        workspace=services.workspace,
-        gate_keys=services.gate_keys,
-        steps=services.steps,
-        sources=services.sources,
-        inputs=inputs,
-        checkout=services.checkout,
-        kept=services.gate.check_sdist()[1] if inputs.options.reuse else None,
-    )
-    packed = packer.pack()
+    packed = source_distribution.pack(run)
     records: dict[str, Record] = {"sdist": packed}
-    if packed.passed and not inputs.options.check_later:
-        records |= _build_and_test(services, packed, nearest_to_host_first(cells)[0])
+    if packed.passed and not run.options.check_later:
+        records |= _build_and_test(run, packed, nearest_to_host_first(cells)[0])
     rows = []
     for name, record in records.items():
         if_new = "passed" if isinstance(record, VerifyRecord) else "built"
-        rows.append([name, results.result_text(services.steps, record, if_new), _files(record)])
+        rows.append([name, results.result_text(record, if_new), _files(record)])
     terminal.table(("step", "result", "file"), rows)
-    results.explain(services, records.items())
-    data = {"steps": results.as_json(services.steps, records.values())}
+    results.explain(run, records.items())
+    data = {"steps": results.as_json(records.values())}
     has_failed = any(record.outcome == "failed" for record in records.values())
     return results.of_steps(call, data, records.items(), has_failed=has_failed)
 
 
-def _build_and_test(services: Services, packed: SdistRecord, cell: Cell) -> dict[str, Record]:
-    """Show that the sdist works, by one wheel in one scenario. A tested wheel that came from these files is kept."""
-    current = services.gate.check_wheel(cell).passed_record(WheelRecord)
-    wheel = services.build_wheels([cell], reuse=bool(current and current.sdist_content == packed.content))[
-        cell
-    ]
-    is_built_without_git = services.steps.is_new(wheel) and not services.checkout.tree().checkout
-    needs_proof = wheel.passed and services.steps.is_new(packed) and not is_built_without_git
-    if needs_proof and (error := services.error_without_git(packed, cell)):
-        return {"sdist": services.steps.save(packed.finish("failed", error))}
-    scenario = services.inputs.plan.default_scenario(cell)
-    tests = services.verifier.verify([cell], [scenario]) if wheel.passed and scenario else []
+def _build_and_test(run: Run, packed: SdistRecord, cell: Cell) -> dict[str, Record]:
+    """Show that the sdist works, by one wheel in one scenario. A current wheel from these very files is kept."""
+    kept = gate.current_wheels(run, [cell])
+    if not run.options.reuse and (cell not in kept or kept[cell].sdist_content != packed.content):
+        kept = {}
+    wheel = batch.build_wheels(run, [cell], kept)[cell]
+    is_built_without_git = wheel.is_new and not run.source().checkout
+    needs_proof = wheel.passed and packed.is_new and not is_built_without_git
+    if needs_proof and (error := batch.error_without_git(run, cell, packed)):
+        return {"sdist": steps.save(run, packed.finish(error))}
+    scenario = run.plan.default_scenario(cell)
+    tests = scenarios.verify(run, [cell], [scenario]) if wheel.passed and scenario else []
     if wheel.outcome != "failed" and all(test.record.outcome == "skipped" for test in tests):
         raise WheelyardError(
             f"this host cannot build and test {cell.id} from the sdist",

@@ -1,40 +1,43 @@
-"""TODO."""
+"""The sessions that fill the user cache ahead of a build, and that show and free the space that wheelyard uses."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.agent.job import Task
 from wheelyard.base import cache, files, memo, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain, require_known
 from wheelyard.project.cells import Cell
+from wheelyard.records.run import Run
 from wheelyard.sessions import results
 from wheelyard.sessions.results import Call, SessionResult, Verdict
-from wheelyard.sessions.services import Services
 from wheelyard.toolchains.cuda import SdkMissingError
 from wheelyard.toolchains.engine import remove_derived
-from wheelyard.toolchains.jobs import Build, Builder
+from wheelyard.toolchains.jobs import Builder
 from wheelyard.toolchains.pinned import nvidia, package_sources
-from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
+from wheelyard.toolchains.worktree import BuildSource, WorkTree
+from wheelyard.verify import executors
+from wheelyard.wheels import routes
 from wheelyard.wheels.routes import before_all, images
 
-# WAS The session that installs ahead all that the selected cells need.
-
-
 _FOR_THE_AUDIT = ("twine", "abi3audit")
+_OBJECT_CACHES = ("ccache", "sccache", "zig")
+_IN_USE_BY_OTHER_RUNS = ("jobs", "locks", "notes", "trials", "work")
 
 
 def toolchains(call: Call) -> SessionResult:
-    services = call.services
-    selection = services.inputs.selection
+    run = call.run
+    selection = run.selection
     problems: dict[Cell, WheelyardError | None] = {}
     refused: dict[nvidia.Sdk, WheelyardError] = {}
     for cell in selection.cells:
         try:
-            with terminal.activity(cell.id, services.workspace.log(f"toolchains-{cell.id}")):
-                _install_for(services, cell, refused)
+            with terminal.activity(cell.id, run.workspace.log(f"toolchains-{cell.id}")):
+                _install_for(run, cell, refused)
             problems[cell] = None
         except EXPECTED as error:
             problems[cell] = explain(error)
@@ -58,31 +61,29 @@ def toolchains(call: Call) -> SessionResult:
     return SessionResult({"cells": listed})
 
 
-def _install_for(services: Services, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -> None:
-    for builder in _builders(services, cell, refused):
+def _install_for(run: Run, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -> None:
+    for builder in _builders(run, cell, refused):
         builder.prefetch(cell.python)
-        builder.prefetch_compilers(services.checkout.tree().files)
-        prefixes = services.dependencies.prepare(cell.backend, builder)
+        builder.prefetch_compilers(run.source().files)
         # A job with nothing to do is given all that a real one would be.
-        with process.scratch(services.workspace.work) as folder:
-            tree = WorkTree(folder)
-            task = Task(build_system=services.inputs.project.build_system)
-            builder.run(Build(tree=tree, task=task, python=cell.python, prefixes=list(prefixes.values())))
+        with process.scratch(run.workspace.work) as folder:
+            build = routes.new_build(run, cell, builder, BuildSource(folder=folder), WorkTree(folder))
+            replace(build, python=cell.python).execute(Task(build_system=run.project.build_system))
     for name in _FOR_THE_AUDIT:
-        services.toolbox.install(name)
+        toolbox_of(run).install(name)
     for part in cell.backend.platform.slices:
         with contextlib.suppress(Unavailable), process.scratch() as folder:  # another host may test it
-            executor = services.verifier.executors.choose(cell, part)
+            executor = executors.choose(run, cell, part)
             with executor.sandbox(folder / "environment", package_sources.of_the_user()):
                 pass
 
 
-def _builders(services: Services, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -> Sequence[Builder]:
-    """It installs each of NVIDIA's SDKs that the cell's route turns out to lack. `refused` has those that failed."""
+def _builders(run: Run, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -> Sequence[Builder]:
+    """Return a cell's builders, after installing any NVIDIA SDK that they lack. `refused` has the SDKs that failed."""
     installed = []
     while True:
         try:
-            return services.routes.for_wheel(cell)
+            return routes.for_wheel(run, cell)
         except SdkMissingError as error:
             sdk = error.sdk
             if sdk in installed:
@@ -93,7 +94,7 @@ def _builders(services: Services, cell: Cell, refused: dict[nvidia.Sdk, Wheelyar
             raise refused[sdk]
         terminal.say(f"{sdk.title} is NVIDIA's. By using it you accept {sdk.license}.")
         try:
-            nvidia.Nvidia(services.inputs.project).install(sdk)
+            nvidia.Nvidia(run.project).install(sdk)
         except WheelyardError as error:
             refused[sdk] = error
             raise
@@ -108,7 +109,7 @@ def _outcome(problem: WheelyardError | None) -> str:
 
 
 def _show(problems: dict[Cell, WheelyardError | None]) -> None:
-    """A row for each backend's Pythons that fared alike, and each problem once."""
+    """Print a row for each backend's Pythons that fared alike, and each problem once."""
     pythons: dict[tuple[str, str], list[str]] = {}
     cells: dict[tuple[str, str], list[str]] = {}
     for cell, problem in problems.items():
@@ -126,15 +127,8 @@ def _show(problems: dict[Cell, WheelyardError | None]) -> None:
             results.report_error(f"{terminal.join_truncated(names, 1)}: {text}")
 
 
-# WAS The session that shows and frees the space that wheelyard uses.
-
-
-_OBJECT_CACHES = ("ccache", "sccache", "zig")
-_IN_USE_BY_OTHER_RUNS = ("jobs", "locks", "notes", "trials", "work")
-
-
 def clean(call: Call) -> SessionResult:
-    work, to_free = call.services.workspace.work, call.services.inputs.options.free
+    work, to_free = call.run.workspace.work, call.run.options.free
     groups = _groups(work)
     require_known(to_free, [*groups, "all"], "--free: unknown value")
     sizes = {name: sum(sum(files.sizes(path).values()) for path in paths) for name, paths in groups.items()}

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The sessions that test wheels and judge the results: `verify`, `floors` and `status`."""
 
 from __future__ import annotations
 
@@ -7,35 +7,34 @@ import sys
 from collections.abc import Sequence
 
 from wheelyard.base import files, terminal
+from wheelyard.base.errors import ConfigError
 from wheelyard.ci import service
 from wheelyard.project import cells
 from wheelyard.project.cells import Cell, Scenario
 from wheelyard.project.options import Selection
-from wheelyard.records.steps import Steps
-from wheelyard.release import reports
+from wheelyard.records.run import Run
+from wheelyard.release import gate, reports
 from wheelyard.release.compare import changes
 from wheelyard.release.status import BUILD, Status
 from wheelyard.sessions import results
 from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
-from wheelyard.sessions.services import Services
 from wheelyard.verify import floors as search
+from wheelyard.verify import scenarios as testing
 from wheelyard.verify.scenarios import ScenarioResult
-
-# WAS The sessions that test wheels and judge the results.
 
 
 def verify(call: Call) -> SessionResult:
-    services, selection = call.services, call.services.inputs.selection
+    run, selection = call.run, call.run.selection
     cells = [cell for cell in selection.cells if cell.backend not in selection.untested_backends]
-    scenarios = [scenario for scenario in services.inputs.plan.scenarios if scenario.name in call.parts]
-    if services.inputs.options.shell:
-        return results.open_test_shell(call, cells, scenarios)
+    scenarios = [scenario for scenario in run.plan.scenarios if scenario.name in call.parts]
+    if run.options.shell:
+        return _open_shell(call, cells, scenarios)
 
-    tests = services.verifier.verify(cells, scenarios)
+    tests = testing.verify(run, cells, scenarios)
     _show_table(call, [test for test in tests if test.record.outcome != "skipped"])
     results.explain(
-        services, [(test.name, test.record) for test in tests if not _follows_from_the_build(call, test)]
+        run, [(test.name, test.record) for test in tests if not _follows_from_the_build(call, test)]
     )
     if _only_the_minimum_fails(tests):
         terminal.say("`min` fails where `latest` passes: `nox -s floors` finds the floors to declare.")
@@ -46,14 +45,26 @@ def verify(call: Call) -> SessionResult:
     )
 
 
+def _open_shell(call: Call, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> SessionResult:
+    """Open a shell in the environment of `latest`, if that is selected, or else of the first scenario."""
+    cell = results.cell_for_shell(cells)
+    applying = [scenario for scenario in scenarios if scenario.applies_to(cell)]
+    if not applying:
+        raise ConfigError(
+            f"--shell: no selected scenario applies to {cell.id}", "`nox -l` lists the scenarios."
+        )
+    testing.open_shell(call.run, cell, min(applying, key=lambda scenario: scenario.name != "latest"))
+    return results.SHELL_RESULT
+
+
 def _follows_from_the_build(call: Call, test: ScenarioResult) -> bool:
-    """Whether it had no wheel to test, for a reason that the same command has given."""
-    return test.subject is None and test.cell.session in call.all_sessions
+    """Return whether a test had no wheel, for a reason that the same command's build has already printed."""
+    return test.subject is None and call.also_runs(test.cell.session)
 
 
 def _show_table(call: Call, tests: Sequence[ScenarioResult]) -> None:
     tests = [test for test in tests if not _follows_from_the_build(call, test)]
-    if len(tests) > cells.MOST_ROWS and not call.services.inputs.options.verbose:
+    if len(tests) > cells.MOST_ROWS and not call.run.options.verbose:
         scenarios: dict[tuple[Cell, str], dict[str, None]] = {}
         for test in tests:
             scenarios.setdefault((test.tested_cell, _result(test)), {})[test.scenario.name] = None
@@ -61,11 +72,11 @@ def _show_table(call: Call, tests: Sequence[ScenarioResult]) -> None:
         terminal.table(("backend", "result", "scenarios", "Pythons"), cells.rows_by_backend(states))
     elif tests:
         head = ("cell", "scenario", "result", "versions", "tests", "time")
-        terminal.table(head, [_row(call.services.steps, test) for test in tests], optional=("time", "tests"))
+        terminal.table(head, [_row(test) for test in tests], optional=("time", "tests"))
 
 
 def _closing(call: Call, tests: Sequence[ScenarioResult]) -> Closing:
-    options = call.services.inputs.options
+    options = call.run.options
     tests = [test for test in tests if not _follows_from_the_build(call, test)]
     problems = results.problems((test.name if test.subject else test.label, test.record) for test in tests)
     ran = [test for test in tests if test.record.outcome != "skipped"]
@@ -86,7 +97,7 @@ def _closing(call: Call, tests: Sequence[ScenarioResult]) -> Closing:
 
 
 def _verdict(scenario: Scenario, all_tests: Sequence[ScenarioResult], selection: Selection) -> Verdict:
-    """That no hardware here can run a wheel is for `status` to judge, since a waiver may excuse it."""
+    """Judge a scenario. A lack of hardware is left for `status` to judge, since a waiver may excuse it."""
     tests = [test for test in all_tests if test.scenario is scenario]
     if not tests:
         return Verdict("skipped", "it applies to no selected cell")
@@ -106,12 +117,12 @@ def _result(test: ScenarioResult) -> str:
     return f"{record.outcome} ({record.executor_name})" if record.executor_name else record.outcome
 
 
-def _row(steps: Steps, test: ScenarioResult) -> list[str]:
+def _row(test: ScenarioResult) -> list[str]:
     record = test.record
     versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
     took = ""
     if record.executor_kind:
-        took = terminal.duration(record.duration) if steps.is_new(record) else "up to date"
+        took = terminal.duration(record.duration) if record.is_new else "up to date"
     return [test.label, test.scenario.name, _result(test), versions, results.counts_text(record.tests), took]
 
 
@@ -124,15 +135,15 @@ def _only_the_minimum_fails(tests: Sequence[ScenarioResult]) -> bool:
 
 
 def status(call: Call) -> SessionResult:
-    services, inputs = call.services, call.services.inputs
-    answer = services.gate.evaluate()
-    reports.show(answer, in_full=inputs.options.verbose)
+    run = call.run
+    answer = gate.evaluate(run)
+    reports.show(answer, in_full=run.options.verbose)
     service.summarise(reports.markdown(answer))
-    write_reports(services, answer)
+    write_reports(run, answer)
     data = {
         "checks": [check.as_json() for check in answer.checks],
         "waivers": sorted(answer.waivers),
-        "left_out": [{"cell": cell, "reason": reason} for cell, reason in inputs.selection.elsewhere.items()],
+        "left_out": [{"cell": cell, "reason": reason} for cell, reason in run.selection.elsewhere.items()],
     }
     done = f"{answer.verdict}."
     if answer.passed:
@@ -147,26 +158,26 @@ def status(call: Call) -> SessionResult:
     return SessionResult(data, Verdict("failed"), closing=closing)
 
 
-def write_reports(services: Services, answer: Status) -> None:
-    files.write_text(services.workspace.wheelhouse / "junit.xml", reports.junit_xml(answer))
-    write_report_page(services, answer)
+def write_reports(run: Run, answer: Status) -> None:
+    files.write_text(run.workspace.wheelhouse / "junit.xml", reports.junit_xml(answer))
+    write_report_page(run, answer)
 
 
 def _after_a_pass(call: Call, answer: Status) -> str:
-    """Only a whole matrix can be released. Without `--yes`, `publish` shows what it would do."""
-    if len(answer.wheels) < len(call.services.inputs.plan.cells):
+    """Suggest `publish` if the whole matrix has passed. Without `--yes`, it only shows what it would do."""
+    if len(answer.wheels) < len(call.run.plan.cells):
         return ""
     return call.suggestions.to_go_on("sdist", "publish", is_whole_matrix=True)
 
 
 def _to_catch_up(call: Call, answer: Status) -> str:
-    """Nothing, unless it is enough to run the cells' steps again."""
+    """Suggest a command, if every blocking check is only stale or missing."""
     blocking = [check for check in answer.checks if check.blocks]
     if not all(check.cell and check.state in ("stale", "missing") for check in blocking):
         return ""
     builds = {check.cell.session for check in blocking if check.cell and check.column == BUILD}
     sessions = [*sorted(builds), "verify", "status"]
-    if set(sessions) <= set(call.all_sessions):
+    if all(map(call.also_runs, sessions)):
         return ""
     return call.suggestions.to_go_on(*sessions, is_whole_matrix=True)
 
@@ -180,11 +191,8 @@ def _to_reproduce(call: Call, answer: Status) -> str:
     return ""
 
 
-# WAS The session that finds the dependency versions which really work.
-
-
 def floors(call: Call) -> SessionResult:
-    ranges = search.find(call.services.verifier)
+    ranges = search.find(call.run)
     rows = [
         [item.name, str(item.python), item.oldest or "none passed", item.breaks or "", str(item.runs)]
         for item in ranges
@@ -193,7 +201,7 @@ def floors(call: Call) -> SessionResult:
         terminal.table(("dependency", "Python", "oldest that passes", "first that breaks", "runs"), rows)
     lines = search.requirement_lines(ranges)
     terminal.say("Declare:" if lines else "There is nothing to declare.")
-    if not call.services.inputs.options.json:
+    if not call.run.options.json:
         for line in lines:
             terminal.write(sys.stdout, f'  "{line}",')
     data = {
@@ -207,13 +215,11 @@ def floors(call: Call) -> SessionResult:
     return SessionResult(data)
 
 
-# WAS Writing the HTML report, which both `status` and `compare` feed.
-
-
-def write_report_page(services: Services, status: Status) -> None:
-    inputs, checkout, wheelhouse = services.inputs, services.checkout, services.workspace.wheelhouse
+def write_report_page(run: Run, status: Status) -> None:
+    """Write the HTML report, which has the last comparison as well as the gate's answer."""
+    wheelhouse = run.workspace.wheelhouse
     sections = [changes.section(comparison) for comparison in changes.load(wheelhouse, status)]
-    name = inputs.release_name(inputs.project.name)
-    page = reports.html_page(status, name, checkout.tree().identity, checkout.revision(), sections)
+    name = run.release_name(run.project.name)
+    page = reports.html_page(status, name, run.source().identity, run.revision(), sections)
     files.write_text(wheelhouse / "report.html", page)
     terminal.say(f"Report: {terminal.short(wheelhouse / 'report.html')}")

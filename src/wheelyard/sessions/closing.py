@@ -1,4 +1,4 @@
-"""TODO."""
+"""The last lines of a Nox command: what was done, what was not and why, and what to type next."""
 
 from __future__ import annotations
 
@@ -13,27 +13,42 @@ from wheelyard.project.options import Options
 from wheelyard.records.record import Record
 from wheelyard.records.run import Run
 
-# WAS The last lines of a Nox command: what was done, what was not and why, and what to type next.
+_FILTERS = ("python", "backend", "architecture", "here", "affected", "base", "waive")
+# The options without which a command would be about other wheels, or would test them in another way.
+_SETTINGS = (
+    "route",
+    "test_in",
+    "build_type",
+    "cmake_arg",
+    "nightly",
+    "incremental",
+    "unconfined_hooks",
+    "image",
+    "pin",
+    "wheelhouse",
+)
+# Double quotes mean the same in every shell, for a word that has no other characters.
+_PLAIN_BUT_FOR_BRACKETS = re.compile(r"[\w.()-]+")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Closing:
-    """One session's part of them."""
+    """One session's part of the closing lines."""
 
     done: str = ""
     problems: Sequence[tuple[str, Record]] = ()
-    """What failed or was skipped, each with its label."""
+    """The records of failures and skips, each with its label."""
     to_reproduce: str = ""
-    """The command for its first failure."""
+    """The command that reproduces the session's first failure."""
     can_open_shell: bool = False
-    """Whether that command takes `--shell`."""
+    """Whether `to_reproduce` takes `--shell`."""
     next_command: str = ""
     failed_session: str = ""
-    """Its name, if it failed."""
+    """The session's name, if it failed."""
 
 
 def show(closings: Sequence[Closing]) -> None:
-    """For the sessions of one command, in the order in which they ran."""
+    """Print the closing lines of one command's sessions, which are in the order that they ran."""
     lines = [(closing.done, "") for closing in closings if closing.done]
     problems = [problem for closing in closings for problem in closing.problems]
     for labels, record in _by_cause(problems, "skipped"):
@@ -78,41 +93,20 @@ def _by_cause(problems: Sequence[tuple[str, Record]], outcome: str) -> list[tupl
     ]
 
 
-# WAS Commands for the user to type next.
-
-
-_FILTERS = ("python", "backend", "architecture", "here", "affected", "base", "waive")
-# The options without which a command would be about other wheels, or would test them in another way.
-_SETTINGS = (
-    "route",
-    "test_in",
-    "build_type",
-    "cmake_arg",
-    "nightly",
-    "incremental",
-    "unconfined_hooks",
-    "image",
-    "pin",
-    "wheelhouse",
-)
-# Double quotes mean the same in every shell, for a word that has no other characters.
-_PLAIN_BUT_FOR_BRACKETS = re.compile(r"[\w.()-]+")
-
-
 class Suggestions:
-    """Each command carries over those of this run's options that matter to it."""
+    """Commands for the user to type next. Each repeats the options of this run that matter to it."""
 
-    def __init__(self, inputs: Run, typed: Options, prefix: str) -> None:
+    def __init__(self, run: Run, typed: Options, prefix: str) -> None:
         """`typed` has only the options on the command line. The others still hold, except after a run in CI."""
-        self._inputs = inputs
-        self._options = inputs.options if inputs.event.service else typed
+        self._run = run
+        self._options = run.options if run.event.service else typed
         self._prefix = prefix
 
     def to_build(self, cell: Cell) -> str:
         return self._command([cell.session], [*self._only(cell), *self._words(_SETTINGS)])
 
     def to_test(self, cell: Cell, scenario: str) -> str:
-        """It builds first, so that it also works after an edit, and on another machine."""
+        """Return a command that builds and then tests, so that it works after an edit and on another machine too."""
         sessions = [cell.session, f"verify({scenario})"]
         return self._command(sessions, [*self._only(cell), *self._words([*_SETTINGS, "test_args"])])
 
@@ -120,8 +114,8 @@ class Suggestions:
         return self._command([session], self._words([*_FILTERS, *_SETTINGS]))
 
     def to_go_on(self, *sessions: str, is_whole_matrix: bool) -> str:
-        """Nothing in CI, where the workflow says what comes next."""
-        if self._inputs.event.service:
+        """Return the command that runs some sessions next, or "" in CI, where the workflow decides that."""
+        if self._run.event.service:
             return ""
         filters = self._words(_FILTERS)
         if not is_whole_matrix and "--here" not in filters:
@@ -131,9 +125,9 @@ class Suggestions:
         return self._command(sessions, [*filters, *self._words(_SETTINGS)])
 
     def _only(self, cell: Cell) -> list[str]:
-        """An abi3 wheel is also tested on Pythons that no cell has, and that `--python` cannot name."""
+        """Return the filters for one cell. `--python` cannot name an undeclared Python that an abi3 wheel is tested on."""
         words = ["--backend", cell.backend.id]
-        if cell in self._inputs.plan.cells:
+        if cell in self._run.plan.cells:
             words += ["--python", str(cell.python)]
         return words
 

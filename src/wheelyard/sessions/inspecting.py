@@ -1,4 +1,4 @@
-"""TODO."""
+"""The sessions that only look: `plan` shows the matrix, and `doctor` shows the host and tries its routes."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from wheelyard.base.errors import EXPECTED, Unavailable, explain
 from wheelyard.ci import service
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
 from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
+from wheelyard.records.run import Run
 from wheelyard.sessions import automation
 from wheelyard.sessions.results import Call, SessionResult
-from wheelyard.sessions.services import Services
 from wheelyard.toolchains import cibuildwheel, containers, cuda, engine
 from wheelyard.toolchains.pinned import conda, uv
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.verify.executors import host as host_executor
-
-# WAS The session that shows the matrix.
+from wheelyard.wheels import routes
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,17 @@ class _RouteHere:
 
 
 def plan(call: Call) -> SessionResult:
-    inputs = call.services.inputs
-    cells = inputs.selection.cells
+    run = call.run
+    cells = run.selection.cells
     by_backend: dict[Backend, list[Cell]] = {}
     for cell in cells:
         by_backend.setdefault(cell.backend, []).append(cell)
-    routes = {cell: _route_here(call.services, cell) for cell in cells}
+    routes = {cell: _route_here(call.run, cell) for cell in cells}
     rows = [
         [
             backend.id,
             str(backend.platform),
-            inputs.release_name(backend.distribution),
+            run.release_name(backend.distribution),
             " ".join(str(cell.python) for cell in siblings),
             _routes_text({cell: routes[cell] for cell in siblings}),
         ]
@@ -56,8 +56,8 @@ def plan(call: Call) -> SessionResult:
             rows,
             ("distribution", "platform"),
         )
-    scenarios = [scenario.name for scenario in inputs.plan.scenarios]
-    presets = [native.preset for native in inputs.selection.natives]
+    scenarios = [scenario.name for scenario in run.plan.scenarios]
+    presets = [native.preset for native in run.selection.natives]
     terminal.say(
         f"Cells: {len(cells)}. Scenarios: {', '.join(scenarios)}. Presets: {', '.join(presets) or 'none'}."
     )
@@ -65,22 +65,22 @@ def plan(call: Call) -> SessionResult:
         if here.reason:
             backends = dict.fromkeys(cell.backend.id for cell in cells if routes[cell] == here)
             terminal.say(f"{terminal.join_truncated(list(backends))}: {here.reason}. {here.remedy}", "yellow")
-    for line in inputs.selection.why_elsewhere:
+    for line in run.selection.why_elsewhere:
         terminal.say(line, "yellow")
-    if newer := _newer_pythons(call.services):
+    if newer := _newer_pythons(call.run):
         terminal.say(
             f"requires-python also admits {', '.join(newer)}. To build for that too, list `pythons`."
         )
-    if inputs.event.service:
+    if run.event.service:
         service.announce_jobs(automation.pipeline_of(call))
     listed = [
         {
             "cell": cell.id,
-            "identifier": cibuildwheel.identifier(call.services.toolbox, cell),
+            "identifier": cibuildwheel.identifier(toolbox_of(call.run), cell),
             "python": str(cell.python),
             "backend": cell.backend.id,
             "platform": str(cell.backend.platform),
-            "distribution": inputs.release_name(cell.backend.distribution),
+            "distribution": run.release_name(cell.backend.distribution),
             **asdict(routes[cell]),
         }
         for cell in cells
@@ -88,19 +88,19 @@ def plan(call: Call) -> SessionResult:
     return SessionResult({"cells": listed, "scenarios": scenarios, "presets": presets})
 
 
-def _route_here(services: Services, cell: Cell) -> _RouteHere:
-    if services.inputs.event.service:  # the cells are for other machines
+def _route_here(run: Run, cell: Cell) -> _RouteHere:
+    if run.event.service:  # the cells are for other machines
         return _RouteHere()
     try:
         # A look at the plan should not cost a gigabyte.
-        return _RouteHere(services.routes.for_wheel(cell, pull=False)[0].route)
+        return _RouteHere(routes.for_wheel(run, cell, pull=False)[0].route)
     except EXPECTED as caught:
         error = explain(caught)
         return _RouteHere(reason=error.message, remedy=error.remedy)
 
 
 def _routes_text(routes: dict[Cell, _RouteHere]) -> str:
-    """The commonest route, and then the Pythons that take any other."""
+    """Name the commonest route, and then the Pythons that take any other."""
     pythons: dict[str, list[str]] = {}
     for cell, here in routes.items():
         pythons.setdefault("skipped" if here.reason else here.route, []).append(str(cell.python))
@@ -108,20 +108,16 @@ def _routes_text(routes: dict[Cell, _RouteHere]) -> str:
     return "; ".join([commonest, *(f"{' '.join(pythons[route])} {route}" for route in others)])
 
 
-def _newer_pythons(services: Services) -> list[str]:
-    """The CPythons that a backend with no `pythons` could have, and does not."""
-    inputs = services.inputs
-    if all(backend.settings.pythons for backend in inputs.selection.backends):
+def _newer_pythons(run: Run) -> list[str]:
+    """Return the CPythons that are newer than the default `pythons`, and that `requires-python` admits."""
+    if all(backend.settings.pythons for backend in run.selection.backends):
         return []
     newest_default = Python.parse(DEFAULT_PYTHONS[-1])
     return [
         str(python)
-        for python in services.toolbox.catalogue.pythons()
-        if python == Python(python.minor) and python > newest_default and inputs.plan.admits(python)
+        for python in toolbox_of(run).catalogue.pythons()
+        if python == Python(python.minor) and python > newest_default and run.plan.admits(python)
     ]
-
-
-# WAS The session that shows the host, and tries its routes.
 
 
 @dataclass(frozen=True)
@@ -133,7 +129,7 @@ class _Diagnosis:
 
 
 def doctor(call: Call) -> SessionResult:
-    diagnoses = [_diagnose(name, describe) for name, describe in _things_to_check(call.services).items()]
+    diagnoses = [_diagnose(name, describe) for name, describe in _things_to_check(call.run).items()]
     rows = [
         [item.name, "" if item.found else "missing", f"{item.detail}. {item.remedy}".rstrip(". ")]
         for item in diagnoses
@@ -150,9 +146,9 @@ def _diagnose(name: str, describe: Callable[[], str]) -> _Diagnosis:
         return _Diagnosis(name, False, error.message, error.remedy)
 
 
-def _things_to_check(services: Services) -> dict[str, Callable[[], str]]:
-    """For each, a function that describes it, or raises if it is missing."""
-    selection = services.inputs.selection
+def _things_to_check(run: Run) -> dict[str, Callable[[], str]]:
+    """Return a function for each thing that `doctor` checks, which describes it or raises if it is missing."""
+    selection = run.selection
     things: dict[str, Callable[[], str]] = {
         "system": lambda: f"{platform.platform()}, {host.cpus()} processors",
         "wheelyard": lambda: f"{wheelyard.__version__} on Python {platform.python_version()}",
@@ -160,17 +156,15 @@ def _things_to_check(services: Services) -> dict[str, Callable[[], str]]:
         "git": lambda: _program_version("git", "Without it, nothing is ignored and there are no nightlies."),
         "uv": lambda: _program_version(uv.executable(), "Install wheelyard again."),
         "container engine": lambda: engine.find().name,
-        "pinned tools": lambda: _describe_pinned_tools(services),
+        "pinned tools": lambda: _describe_pinned_tools(run),
     }
-    cells = nearest_to_host_first(map(services.inputs.plan.typical_cell, selection.backends))
+    cells = nearest_to_host_first(map(run.plan.typical_cell, selection.backends))
     for cell in cells:
         # One image is enough to try the engine with, and others would cost a gigabyte each.
-        things[f"{cell.backend.id} route"] = functools.partial(
-            _try_route, services, cell, pull=cell == cells[0]
-        )
+        things[f"{cell.backend.id} route"] = functools.partial(_try_route, run, cell, pull=cell == cells[0])
     for backend in selection.backends:
         if backend.settings.cuda:
-            things[backend.id] = functools.partial(_describe_cuda, services, backend)
+            things[backend.id] = functools.partial(_describe_cuda, run, backend)
             things["GPU"] = _describe_gpu
         if backend.platform.system == "windows" and host.glibc():
             things["Wine"] = lambda: _program_version("wine", "Install it to test win_amd64 wheels here.")
@@ -179,15 +173,15 @@ def _things_to_check(services: Services) -> dict[str, Callable[[], str]]:
     return things
 
 
-def _try_route(services: Services, cell: Cell, *, pull: bool) -> str:
-    builder = services.routes.for_wheel(cell, pull=pull)[0]
+def _try_route(run: Run, cell: Cell, *, pull: bool) -> str:
+    builder = routes.for_wheel(run, cell, pull=pull)[0]
     if builder.route == "local" or cell.backend.platform.system != "linux":
         return "; ".join([builder.route, *builder.notes])
     if not builder.tools["image-id"]:
         return f"cibuildwheel; not tried, since {builder.tools['image']} is not here yet"
     image = builder.image()
     assert image
-    owner = containers.probe_mounts(image, [services.workspace.work])
+    owner = containers.probe_mounts(image, [run.workspace.work])
     tried = (
         f"cibuildwheel; {image.engine.name} ran {image.name}, which wrote in the cache and the work folder"
     )
@@ -207,15 +201,15 @@ def _describe_cache() -> str:
     return f"{root} ({terminal.size(shutil.disk_usage(existing).free)} free)"
 
 
-def _describe_pinned_tools(services: Services) -> str:
-    versions = services.toolbox.versions("cmake", "cibuildwheel", "auditwheel")
+def _describe_pinned_tools(run: Run) -> str:
+    versions = toolbox_of(run).versions("cmake", "cibuildwheel", "auditwheel")
     if host.glibc():
-        versions["gcc"] = services.toolbox.pins.get("gcc", conda.GCC)
+        versions["gcc"] = toolbox_of(run).pins.get("gcc", conda.GCC)
     return _versions_text(versions)
 
 
-def _describe_cuda(services: Services, backend: Backend) -> str:
-    return _versions_text(cuda.locate(backend, services.inputs.project, services.toolbox.conda).versions())
+def _describe_cuda(run: Run, backend: Backend) -> str:
+    return _versions_text(cuda.locate(backend, run.project, toolbox_of(run).conda).versions())
 
 
 def _describe_gpu() -> str:

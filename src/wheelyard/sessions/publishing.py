@@ -1,4 +1,4 @@
-"""TODO."""
+"""The sessions that talk to the index: `compare` and `publish`."""
 
 from __future__ import annotations
 
@@ -12,36 +12,35 @@ from wheelyard.ci import service
 from wheelyard.project.cells import Backend
 from wheelyard.project.options import select
 from wheelyard.records.record import Artifact
-from wheelyard.release import contents, reports
-from wheelyard.release.compare import Comparer, changes
+from wheelyard.records.run import Run
+from wheelyard.release import contents, gate, reports
+from wheelyard.release.compare import changes
+from wheelyard.release.compare import compare as compare_release
 from wheelyard.release.compare.changes import Comparison
-from wheelyard.release.publish import Aftercheck, Publisher
+from wheelyard.release.publish import Publisher, test_released
 from wheelyard.release.repository import Repository
 from wheelyard.sessions import checking
 from wheelyard.sessions.results import Call, SessionResult, Verdict, report_error
-from wheelyard.sessions.services import Services
-
-# WAS The session that sets this build beside the last release.
 
 
 def compare(call: Call) -> SessionResult:
-    services, inputs = call.services, call.services.inputs
-    if inputs.selection.unaffected and not inputs.selection.cells:
+    run = call.run
+    if run.selection.unaffected and not run.selection.cells:
         return SessionResult({"comparisons": []}, Verdict("skipped", "not affected"))
-    repository = Repository.named(inputs.options.repository, inputs.project)
-    status = services.gate.evaluate()
+    repository = Repository.named(run.options.repository, run.project)
+    status = gate.evaluate(run)
     if not status.wheels:
         raise WheelyardError(
             "no selected wheel is built from this source, so there is nothing to compare",
             "Build at least one, as with `nox -s wheels-linux`.",
         )
-    wheelhouse = services.workspace.wheelhouse
-    comparisons = Comparer(inputs=inputs, wheelhouse=wheelhouse, repository=repository).compare(status.wheels)
+    wheelhouse = run.workspace.wheelhouse
+    comparisons = compare_release(run, repository, status.wheels)
     for comparison in comparisons:
         changes.show(comparison)
         service.summarise(reports.section_markdown(changes.section(comparison)))
     changes.save(wheelhouse, status, comparisons)
-    checking.write_report_page(services, status)
+    checking.write_report_page(run, status)
     data = {"comparisons": [comparison.as_json() for comparison in comparisons]}
     blocking = [change for comparison in comparisons for change in comparison.blocking]
     if not blocking:
@@ -54,31 +53,28 @@ def compare(call: Call) -> SessionResult:
     return SessionResult(data, Verdict("failed"))
 
 
-# WAS The session that uploads a release, and then tests what the index has.
-
-
 def publish(call: Call) -> SessionResult:
-    services, options = call.services, call.services.inputs.options
+    run, options = call.run, call.run.options
     if options.test_args or options.shell:
         raise ConfigError("publish takes neither --test-args nor --shell", "Use them with `nox -s verify`.")
-    tested_on = services.inputs.selection.backends
+    tested_on = run.selection.backends
     if options.check and options.backend and not options.partial:
-        services = _for_every_backend(services)
-    repository = Repository.named(options.repository, services.inputs.project)
+        run = _for_every_backend(run)
+    repository = Repository.named(options.repository, run.project)
     if not options.check:
-        contents.require_commit(services.inputs, services.checkout.tree(), contents.REFUSAL)
-    release = contents.assemble(services.inputs, services.gate, services.checkout.tree())
-    publisher = Publisher(services.inputs, services.workspace, release, repository)
+        contents.require_commit(run, contents.REFUSAL)
+    release = contents.assemble(run)
+    publisher = Publisher(run, release, repository)
     uploaded: list[Artifact] = []
     comparisons: list[Comparison] = []
     should_test = options.check
     if not options.check:
-        paths = [services.workspace.wheelhouse / artifact.name for artifact in release.files]
-        contents.require_no_secret(services.inputs, paths, contents.REFUSAL)
+        paths = [run.workspace.wheelhouse / artifact.name for artifact in release.files]
+        contents.require_no_secret(run, paths, contents.REFUSAL)
         missing = publisher.files_to_upload()
         _show_files(publisher, missing)
         if missing:
-            comparisons = _compare(services, publisher)
+            comparisons = _compare(run, publisher)
         _name_new_projects(publisher)
         if options.yes:
             publisher.upload(missing)
@@ -87,7 +83,7 @@ def publish(call: Call) -> SessionResult:
             should_test = not options.check_later and not repeats_a_nightly
         elif missing:
             terminal.say("Nothing was uploaded. Add --yes to upload.")
-    tested = _test_released(services, publisher, tested_on) if should_test else []
+    tested = _test_released(run, publisher, tested_on) if should_test else []
     return SessionResult(
         {
             "repository": repository.name,
@@ -100,11 +96,11 @@ def publish(call: Call) -> SessionResult:
     )
 
 
-def _for_every_backend(services: Services) -> Services:
-    """With `--check`, `--backend` says only what this host is to test."""
-    options = dataclasses.replace(services.inputs.options, backend=[])
-    selection = select(services.inputs.plan, options)
-    return Services(dataclasses.replace(services.inputs, options=options, selection=selection))
+def _for_every_backend(run: Run) -> Run:
+    """Drop `--backend`, which with `--check` says only what this host is to test."""
+    options = dataclasses.replace(run.options, backend=[])
+    selection = select(run.plan, options)
+    return dataclasses.replace(run, options=options, selection=selection)
 
 
 def _show_files(publisher: Publisher, missing: Sequence[Artifact]) -> None:
@@ -126,19 +122,14 @@ def _show_files(publisher: Publisher, missing: Sequence[Artifact]) -> None:
         terminal.say(f"{name} has the whole release: nothing to upload.")
 
 
-def _compare(services: Services, publisher: Publisher) -> list[Comparison]:
-    """Unless a loss can block, a release that cannot be read does not hold up the next."""
-    inputs = services.inputs
-    comparer = Comparer(
-        inputs=inputs,
-        wheelhouse=services.workspace.wheelhouse,
-        repository=publisher.repository,
-        is_for_an_upload=True,
-    )
+def _compare(run: Run, publisher: Publisher) -> list[Comparison]:
+    """Compare with the last release. If that cannot be read, only warn, unless a loss could block the upload."""
     try:
-        comparisons = comparer.compare(publisher.release.status.wheels)
+        comparisons = compare_release(
+            run, publisher.repository, publisher.release.status.wheels, is_for_an_upload=True
+        )
     except WheelyardError as error:
-        if inputs.config.compare.block or inputs.options.against:
+        if run.config.compare.block or run.options.against:
             raise
         terminal.warn(f"this release is not compared with the last: {error.message}")
         return []
@@ -167,18 +158,11 @@ def _name_new_projects(publisher: Publisher) -> None:
     )
 
 
-def _test_released(services: Services, publisher: Publisher, backends: Sequence[Backend]) -> list[str]:
+def _test_released(run: Run, publisher: Publisher, backends: Sequence[Backend]) -> list[str]:
     if not publisher.confirm_listed():
         return []
-    aftercheck = Aftercheck(
-        plan=services.inputs.plan,
-        workspace=services.workspace,
-        executors=services.verifier.executors,
-        trials=services.verifier.trials,
-        build_from_sdist=services.build_from_released_sdist,
-    )
     name = publisher.repository.name
-    tested = aftercheck.run(publisher.release, publisher.repository, backends)
+    tested = test_released(run, publisher.release, publisher.repository, backends)
     if tested:
         terminal.say(
             f"{name} has the right bytes. Installed from it and tested: {', '.join(tested)}.", "green"

@@ -1,42 +1,52 @@
-"""TODO."""
+"""What a session's function is given, what it returns, and the ways of showing records that sessions share."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.ci import affected, service
-from wheelyard.project.cells import Cell, Scenario
+from wheelyard.project.cells import Cell
 from wheelyard.records.record import Outcome, Record
-from wheelyard.records.steps import Steps
+from wheelyard.records.run import Run
 from wheelyard.sessions.closing import Closing, Suggestions
-from wheelyard.sessions.services import Services
-
-# WAS What a session's function is given, what it gives back, and the ways of showing records that they share.
-
 
 _MOST_NAMES_LISTED = 3
+
+
+@dataclass(frozen=True)
+class NoxCommand:
+    """The sessions that one Nox command runs."""
+
+    sessions: frozenset[str] = frozenset()
+    """The names of this project's wheelyard sessions, without their prefix."""
+    has_users_own: bool = False
+    has_other_projects: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
     """One call of a session."""
 
-    services: Services
+    run: Run
     session: str
     prefix: str
     parts: Collection[str]
     """The labels of the cells, presets or scenarios that Nox selected."""
     named_parts: frozenset[str]
-    """Those that the user named one by one."""
-    all_sessions: Collection[str]
-    """Those of wheelyard's that the same Nox command runs."""
+    """The parts that the user asked for by name, as in `verify(min)`."""
+    command: Callable[[], NoxCommand]
+    """A function that describes the whole command. Its first call starts Nox again, so it is called only at need."""
     impact: affected.Impact | None
     """What the change affects, with `--affected`."""
     suggestions: Suggestions
+
+    def also_runs(self, session: str) -> bool:
+        """Return whether the same Nox command runs a session, before or after this one."""
+        return session == self.session or session in self.command().sessions
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class Verdict:
 
     outcome: Outcome = "passed"
     reason: str = ""
-    """Only if the session has not said it already."""
+    """The reason, if the session has not printed it already."""
 
 
 @dataclass(frozen=True)
@@ -53,9 +63,9 @@ class SessionResult:
     """What came of a session."""
 
     data: dict[str, Any] = field(default_factory=dict)
-    """For `--json`."""
+    """The fields that `--json` prints."""
     verdict: Verdict | None = None
-    """For the whole session. If there is neither this nor any for its parts, it passed."""
+    """The verdict of the whole session. With neither this nor `part_verdicts`, the session passed."""
     part_verdicts: Mapping[str, Verdict] = field(default_factory=dict)
     closing: Closing = field(default_factory=Closing)
 
@@ -66,9 +76,24 @@ class SessionResult:
             for verdict in (self.verdict, *self.part_verdicts.values())
         )
 
+    def verdict_of(self, part: str) -> Verdict:
+        if self.part_verdicts:
+            return self.part_verdicts.get(part, Verdict("skipped"))
+        return self.verdict or Verdict()
+
+
+SHELL_RESULT = SessionResult(verdict=Verdict("skipped", "a shell leaves no record"))
+
+
+def overall(verdicts: Sequence[Verdict]) -> Verdict:
+    """Return the verdict of a whole session: a failure if any part failed, or else a pass if any passed."""
+    rank = ("failed", "passed", "skipped")
+    none_selected = Verdict("skipped", "-k selects none of its parts")
+    return min(verdicts, key=lambda verdict: rank.index(verdict.outcome), default=none_selected)
+
 
 def part_verdicts(records: Mapping[str, Record], demanded: Collection[str]) -> dict[str, Verdict]:
-    """A skip is a failure if the user asked for that very thing, or if nothing at all could be done."""
+    """Judge each part. A skip is a failure if the user asked for that very part, or if every part was skipped."""
     nothing_was_done = all(record.outcome == "skipped" for record in records.values())
     verdicts = {}
     for name, record in records.items():
@@ -77,27 +102,27 @@ def part_verdicts(records: Mapping[str, Record], demanded: Collection[str]) -> d
     return verdicts
 
 
-def as_json(steps: Steps, records: Iterable[Record]) -> list[dict[str, object]]:
-    return [record.as_json() | {"reused": not steps.is_new(record)} for record in records]
+def as_json(records: Iterable[Record]) -> list[dict[str, object]]:
+    return [record.as_json() | {"reused": not record.is_new} for record in records]
 
 
-def result_text(steps: Steps, record: Record, if_new: str = "built") -> str:
-    """For a table's `result` column."""
+def result_text(record: Record, if_new: str = "built") -> str:
+    """Return the text of a table's `result` column."""
     if not record.passed:
         return record.outcome
-    return if_new if steps.is_new(record) else "up to date"
+    return if_new if record.is_new else "up to date"
 
 
 def counts_text(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} {kind}" for kind, count in counts.items())
 
 
-def explain(services: Services, records: Iterable[tuple[str, Record]]) -> None:
+def explain(run: Run, records: Iterable[tuple[str, Record]]) -> None:
     """Say why things failed, once for each cause. In CI, also show the new logs. Skips are for the closing lines."""
-    wheelhouse = services.workspace.wheelhouse
+    wheelhouse = run.workspace.wheelhouse
     by_cause: dict[tuple[str, ...], list[tuple[str, Record]]] = {}
     for label, record in records:
-        if record.log and services.steps.is_new(record):
+        if record.log and record.is_new:
             service.fold_log(label, wheelhouse / record.log)
         if record.outcome == "failed":
             first_line = record.output.partition("\n")[0].replace(label, "")
@@ -121,7 +146,7 @@ def problems(records: Iterable[tuple[str, Record]]) -> list[tuple[str, Record]]:
 def of_steps(
     call: Call, data: dict[str, Any], records: Iterable[tuple[str, Record]], *, has_failed: bool
 ) -> SessionResult:
-    """For a session with no parts, where a failure is reproduced by running it again."""
+    """Return the result of a session with no parts, whose failure is reproduced by running it again."""
     to_reproduce = call.suggestions.to_repeat(call.session) if has_failed else ""
     closing = Closing(problems=problems(records), to_reproduce=to_reproduce)
     return SessionResult(data, Verdict("failed") if has_failed else None, closing=closing)
@@ -132,40 +157,8 @@ def report_error(text: str) -> None:
     service.annotate_error(text)
 
 
-# WAS `--shell`: a shell in the environment of one cell's build or tests.
-
-
-_NO_RESULT = Verdict("skipped", "a shell leaves no record")
-
-
-def require_session_for_shell(all_sessions: Collection[str]) -> None:
-    if not any(name == "verify" or name.startswith("wheels-") for name in all_sessions):
-        raise ConfigError("--shell is for a wheels session or for verify", "Add one of them to the command.")
-
-
-def shell_is_for_build(call: Call) -> bool:
-    """In a command that also runs `verify`, the wheel is built as usual, and the shell is that of its tests."""
-    return call.services.inputs.options.shell and "verify" not in call.all_sessions
-
-
-def open_build_shell(call: Call, cells: Sequence[Cell]) -> SessionResult:
-    call.services.pipeline.open_shell(_only(cells))
-    return SessionResult(verdict=_NO_RESULT)
-
-
-def open_test_shell(call: Call, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> SessionResult:
-    """Of several scenarios it takes `latest`, or else the first."""
-    cell = _only(cells)
-    applying = [scenario for scenario in scenarios if scenario.applies_to(cell)]
-    if not applying:
-        raise ConfigError(
-            f"--shell: no selected scenario applies to {cell.id}", "`nox -l` lists the scenarios."
-        )
-    call.services.verifier.open_shell(cell, min(applying, key=lambda scenario: scenario.name != "latest"))
-    return SessionResult(verdict=_NO_RESULT)
-
-
-def _only(cells: Sequence[Cell]) -> Cell:
+def cell_for_shell(cells: Sequence[Cell]) -> Cell:
+    """Return the one cell that `--shell` is for, or raise if the options select any other number."""
     if not cells:
         raise ConfigError(
             "--shell needs one cell, and the options select none", "`nox -s plan` lists the cells."

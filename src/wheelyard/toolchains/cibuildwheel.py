@@ -1,4 +1,4 @@
-"""TODO."""
+"""A project's own cibuildwheel settings, which keep their meaning on both routes."""
 
 from __future__ import annotations
 
@@ -18,12 +18,9 @@ from wheelyard.project.cells import Cell
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Options
 from wheelyard.project.pythons import LOCKED_PYTHONS, Python
-from wheelyard.records.workspace import Workspace
+from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned.catalogue import ADAPTER
-from wheelyard.toolchains.pinned.toolbox import Toolbox
-
-# WAS A project's own cibuildwheel settings, which keep their meaning on both routes.
-
+from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 
 _PACKAGE_MANAGER = re.compile(r"(?<![\w./-])(sudo|yum|dnf|microdnf|apt|apt-get|apk|brew|choco)\s")
 _CANNOT_CHANGE_A_WHEEL = (
@@ -40,18 +37,18 @@ _CANNOT_CHANGE_A_WHEEL = (
 
 @dataclass(frozen=True)
 class CibuildwheelSettings:
-    """For one cell, with the project's overrides and the `CIBW_*` variables applied."""
+    """One cell's cibuildwheel settings, with the project's overrides and the `CIBW_*` variables applied."""
 
     before_all: str = ""
     before_build: str = ""
     environment: str = ""
-    """As shell assignments."""
+    """The `environment` setting, as shell assignments."""
     environment_values: dict[str, str] = field(default_factory=dict)
-    """The same, by name, with nothing expanded."""
+    """The values in `environment` by name, with nothing expanded."""
     environment_pass: list[str] = field(default_factory=list)
     config_settings: dict[str, list[str]] = field(default_factory=dict)
     repair_command: str | None = None
-    """None if the project leaves it as it is."""
+    """The project's own repair command, or None if it keeps the default."""
     isolated: bool = True
     engine: str = "docker"
     image: str = ""
@@ -77,7 +74,7 @@ class CibuildwheelSettings:
 
     @property
     def mounts_host(self) -> bool:
-        """Whether a build has the host's files at /host."""
+        """Whether a container has the host's files at /host."""
         return not re.search(r"(?i)host[-_]mount: ?true", self.engine)
 
     @property
@@ -88,7 +85,7 @@ class CibuildwheelSettings:
 
 @dataclass(frozen=True)
 class Question:
-    """What are the settings for an identifier, given these `CIBW_*` variables?"""
+    """A request for one identifier's settings, given some `CIBW_*` variables."""
 
     identifier: str
     system: str
@@ -96,12 +93,12 @@ class Question:
 
 
 def manages_system_packages(command: str) -> bool:
-    """Only in a container may such a command run."""
+    """Return whether a command calls a system package manager, which it may do only in a container."""
     return bool(_PACKAGE_MANAGER.search(command))
 
 
 def ask(toolbox: Toolbox, table: dict[str, Any], questions: Sequence[Question]) -> list[dict[str, Any]]:
-    """Have cibuildwheel resolve a table. Gives the fields of `CibuildwheelSettings` for each question."""
+    """Have cibuildwheel resolve a table. Return the fields of `CibuildwheelSettings` for each question."""
     with process.scratch() as scratch:
         files.write_text(scratch / "pyproject.toml", pyproject.cibuildwheel_text(table))
         request = {"file": str(scratch / "pyproject.toml"), "questions": list(map(vars, questions))}
@@ -115,61 +112,52 @@ def ask(toolbox: Toolbox, table: dict[str, Any], questions: Sequence[Question]) 
     return list(json.loads(result.text))
 
 
-class CibuildwheelReader:
-    """Asks cibuildwheel itself what a project's settings mean, once for all cells."""
+def settings(run: Run, cell: Cell) -> CibuildwheelSettings:
+    return CibuildwheelSettings(**_settings_by_identifier(run).get(cell.identifier, {}))
 
-    def __init__(self, plan: Plan, workspace: Workspace, toolbox: Toolbox) -> None:
-        self._plan = plan
-        self._workspace = workspace
-        self._toolbox = toolbox
-        self._by_cell = once(self._read)
 
-    def settings(self, cell: Cell) -> CibuildwheelSettings:
-        return CibuildwheelSettings(**self._by_cell().get(cell.identifier, {}))
+@once
+def _settings_by_identifier(run: Run) -> dict[str, Any]:
+    """Resolve the settings of all cells at once, or take the answer of an earlier run."""
+    table = pyproject.cibuildwheel_table(run.project)
+    if child_env.cibuildwheel_settings():
+        return _ask_for_all_cells(run)  # the answer is not kept, since variables may hold secrets
+    if not table:
+        return {}
+    memory = run.workspace.work / "cibuildwheel.json"
+    versions = toolbox_of(run).versions("cibuildwheel")
+    # A digest ignores the order of keys, but one variable in `environment` may use an earlier one.
+    key = files.digest(repr(table), list(_cells(run.plan)), versions, files.sha256(ADAPTER))
+    answer = files.read_state(memory).get(key) or _ask_for_all_cells(run)
+    files.write_json(memory, {key: answer})
+    return dict(answer)
 
-    def _read(self) -> dict[str, Any]:
-        table = pyproject.cibuildwheel_table(self._plan.project)
-        if child_env.cibuildwheel_settings():
-            return self._ask()  # the answer is not kept, since variables may hold secrets
-        if not table:
-            return {}
-        memory = self._workspace.work / "cibuildwheel.json"
-        # A digest ignores the order of keys, but one variable in `environment` may use an earlier one.
-        key = files.digest(
-            repr(table), list(self._cells()), self._toolbox.versions("cibuildwheel"), files.sha256(ADAPTER)
-        )
-        answer = files.read_state(memory).get(key) or self._ask()
-        files.write_json(memory, {key: answer})
-        return dict(answer)
 
-    def _cells(self) -> dict[str, Cell]:
-        """For the usual Pythons too, declared or not, since an abi3 wheel is tested on later ones."""
-        usual = [
-            Cell(Python.parse(name), backend) for backend in self._plan.backends for name in LOCKED_PYTHONS
-        ]
-        return {cell.identifier: cell for cell in [*usual, *self._plan.cells]}
+def _cells(plan: Plan) -> dict[str, Cell]:
+    """Return the plan's cells and one for each usual Python, since an abi3 wheel is tested on undeclared ones."""
+    usual = [Cell(Python.parse(name), backend) for backend in plan.backends for name in LOCKED_PYTHONS]
+    return {cell.identifier: cell for cell in [*usual, *plan.cells]}
 
-    def _ask(self) -> dict[str, Any]:
-        cells, variables = self._cells(), child_env.cibuildwheel_settings()
-        questions = [
-            Question(identifier(self._toolbox, cell), cell.backend.platform.system, variables)
-            for cell in cells.values()
-        ]
-        answers = ask(self._toolbox, pyproject.cibuildwheel_table(self._plan.project), questions)
-        return dict(zip(cells, answers, strict=True))
+
+def _ask_for_all_cells(run: Run) -> dict[str, Any]:
+    cells, toolbox = _cells(run.plan), toolbox_of(run)
+    variables = child_env.cibuildwheel_settings()
+    questions = [
+        Question(identifier(toolbox, cell), cell.backend.platform.system, variables)
+        for cell in cells.values()
+    ]
+    answers = ask(toolbox, pyproject.cibuildwheel_table(run.project), questions)
+    return dict(zip(cells, answers, strict=True))
 
 
 def identifier(toolbox: Toolbox, cell: Cell) -> str:
-    """cibuildwheel's name for a cell, or the name that it would have."""
+    """Return cibuildwheel's identifier for a cell, or the one that it would have."""
     entry = toolbox.catalogue.find(cell.python, cell.backend.platform)
     return entry.identifier if entry else cell.identifier
 
 
-# WAS Whether, and how, a command that was written for a container runs on this machine.
-
-
 def confinement(options: Options, hook: str, folders: Sequence[Path]) -> list[str]:
-    """Give the words that keep a hook's command from writing outside some folders. The first is for its temporary files."""
+    """Return a command prefix that lets a hook write only in `folders`. The first folder gets its temporary files."""
     if options.unconfined_hooks:
         return []
     if not landlock.is_available():

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from wheelyard.base import cache, files, host, process, secrets, shell, terminal
 from wheelyard.base.errors import CommandError, Unavailable
-from wheelyard.base.memo import Results
+from wheelyard.base.memo import Memo
 from wheelyard.toolchains import engine
 from wheelyard.toolchains.engine import Engine, Image
 
@@ -19,7 +19,7 @@ from wheelyard.toolchains.engine import Engine, Image
 
 
 _COPY_IN_EACH = 'for folder in /probe/*; do cp "$folder/sent" "$folder/returned"; done; true'
-_probed: Results[tuple[Engine, tuple[Path, ...]], str] = Results()
+_probed: Memo[tuple[Engine, tuple[Path, ...]], str] = Memo()
 
 
 @dataclass(frozen=True)

@@ -1,40 +1,74 @@
-"""TODO."""
+"""A build, the builder that runs its job, and the contributions that a job's settings are merged from.
+
+A step describes what it wants as a `Build`. The builder adds its own contributions, and turns that into the agent's `Job`.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import enum
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from wheelyard.agent.job import JobReport, JobSettings, Task
-from wheelyard.project.cells import Cell
+from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 from wheelyard.project.values import Route
 from wheelyard.records.keys import Key
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.components import Component
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 
-# WAS The interface that every route stands behind.
+_TOOLCHAIN_FILE = "CMAKE_TOOLCHAIN_FILE"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Build:
-    """What a step wants done. The builder adds its own contributions, and makes a `Job` of it."""
+    """One build of a wheel, the sdist, a preset or a dependency: what is built, where, and with what."""
 
+    run: Run
+    cell: Cell
+    """The cell whose settings apply. A build that is for no one Python has any cell of its backend."""
+    builder: Builder
+    source: BuildSource
     tree: WorkTree
-    task: Task
-    contributions: Sequence[Contribution] = ()
+    dependencies: Mapping[str, Path] = field(default_factory=dict)
+    """The installed prefix of each native dependency, by name."""
+    core: WorkTree | None = None
+    """The tree in which the backend's core preset is built and installed."""
     python: Python | None = None
-    """The Python that runs the job, and that any extension is for. With None, any will do."""
-    prefixes: Sequence[Path] = ()
-    """Installed libraries that the build may find."""
+    """The Python that runs the job, and that any extension is for. With None, any Python will do."""
     processors: int | None = None
-    """By default, all that the run may use."""
+    """The build's share of the processors. With None, it has all that the run may use."""
+    task: Task = field(default_factory=Task)
+    contributions: Sequence[Contribution] = ()
+
+    @property
+    def backend(self) -> Backend:
+        return self.cell.backend
+
+    @property
+    def cibuildwheel(self) -> CibuildwheelSettings:
+        return cibuildwheel.settings(self.run, self.cell)
+
+    @property
+    def prefixes(self) -> list[Path]:
+        """The prefixes of all the installed libraries that the build may find."""
+        return [*self.dependencies.values(), *([self.core.install] if self.core else [])]
+
+    def job_path(self, path: Path) -> str:
+        """Return a path of this machine as the job sees it, which differs in a container."""
+        return self.builder.job_path(path, self.tree)
+
+    def execute(self, task: Task, contributions: Sequence[Contribution] = ()) -> JobResult:
+        """Have the builder run a task with these settings."""
+        return self.builder.run(replace(self, task=task, contributions=contributions))
 
 
 @dataclass(frozen=True)
@@ -46,72 +80,67 @@ class JobResult:
 
 
 class Builder(Protocol):
-    """A place where the jobs for one platform run. Making one installs nothing."""
+    """Where the jobs for one platform run: this host, or a container. Making a builder installs nothing."""
 
     route: Route
     platform: Platform
-    """What it builds for."""
+    """The platform that the builder compiles for."""
     build_platform: Platform
-    """What its jobs run on."""
+    """The platform that its jobs run on."""
     tools: dict[str, str]
-    """Their versions, for the record."""
+    """The versions of the builder's tools, for the record."""
     key: Key
-    """Changes whenever its tools do."""
+    """A key that changes whenever the builder's tools do."""
     notes: Sequence[str] = ()
-    """How it differs from the builder that was asked for."""
+    """How the builder differs from the one that was asked for."""
+
+    def run(self, build: Build) -> JobResult:
+        """Run a build's task."""
+
+    def build_wheel(self, build: Build) -> JobResult:
+        """Run a task that makes a wheel, and leave the repaired wheel alone in `build.tree.built`."""
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
-        """A path of this machine, as a job in `tree` sees it."""
+        """Return a path of this machine as a job in `tree` sees it."""
 
     def python_key(self, python: Python) -> str:
-        """Changes whenever that interpreter does."""
+        """Return a text that changes whenever the builder's interpreter for a Python does."""
 
     def interpreter(self, python: Python) -> str:
-        """Install a Python if need be, and give its path as a job sees it."""
+        """Install a Python if need be, and return its path as a job sees it."""
+
+    def for_build_platform(self) -> Builder:
+        """Return the builder for programs that must run during a build. Only a cross builder returns another."""
 
     def image(self) -> Image | None:
-        """The one that its jobs run in, if they run in a container."""
+        """Return the image that jobs run in, if they run in a container."""
         return None
 
     def after_before_all(self, source: BuildSource) -> tuple[Builder, BuildSource]:
-        """The builder and the source as cibuildwheel's `before-all` leaves them, on a route that runs it."""
+        """Run cibuildwheel's `before-all` if this route does, and return the builder and source that it leaves."""
         return self, source
 
     def with_git_objects(self, source: BuildSource) -> BuildSource:
-        """The source, with its history where this builder's jobs can read it."""
+        """Return the source with its git history where this builder's jobs can read it."""
         return source
 
     def components(self, tree: WorkTree) -> list[Component]:
-        """What of its toolchains can be in the wheel that was built in a tree."""
+        """Return the parts of the toolchains that can be in the wheel that was built in a tree."""
         return []
 
     def prefetch(self, python: Python) -> None:
-        """Install ahead what a cell will need."""
+        """Install ahead what a build for one Python will need."""
 
     def prefetch_compilers(self, file_names: Collection[str]) -> None:
-        """Install ahead those that come on demand, if a source with these files may call them."""
+        """Install ahead the on-demand compilers that a source with these files may call."""
         return
-
-    def for_build_platform(self) -> Builder:
-        """The builder for programs that must run during a build. Unless it cross-compiles, that is itself."""
-
-    def run(self, request: Build) -> JobResult: ...
-
-    def build_wheel(self, request: Build, cell: Cell, libraries: Sequence[Path]) -> JobResult:
-        """Run a job that makes a wheel, and leave that alone in the tree's `built`, repaired from `libraries`."""
-
-
-# WAS The parts that a job's settings are made of, and the one place where they are merged.
-
-
-_TOOLCHAIN_FILE = "CMAKE_TOOLCHAIN_FILE"
 
 
 class Layer(enum.IntEnum):
     """Where a contribution comes from. Within each field of the settings, a later layer wins over an earlier one."""
 
     DEFAULTS = enum.auto()
-    """What wheelyard and the build systems assume."""
+    """The defaults of wheelyard and of the build systems."""
     BUILDER = enum.auto()
     TOOLCHAIN = enum.auto()
     COMPILER_CACHE = enum.auto()
@@ -126,12 +155,12 @@ class Layer(enum.IntEnum):
     OPTIONS = enum.auto()
     """The command line."""
     REQUIRED = enum.auto()
-    """What wheelyard relies on afterwards, such as where the build tree is."""
+    """The settings that wheelyard relies on afterwards, such as where the build tree is."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Contribution(JobSettings):
-    """Some of a job's settings. Fields that it leaves empty have no effect."""
+    """Part of a job's settings, in one layer. Empty fields have no effect."""
 
     layer: Layer
 
@@ -151,7 +180,7 @@ def merge(contributions: Iterable[Contribution]) -> JobSettings:
 
 
 def _with_toolchain_file_apart(contribution: Contribution) -> Contribution:
-    """As a define, the project's toolchain file would displace ours, which must include it instead."""
+    """Take the project's toolchain file out of the defines, where it would displace ours. Ours includes it."""
     file = define_value(contribution.defines, _TOOLCHAIN_FILE)
     if file is None:
         return contribution
@@ -174,23 +203,23 @@ def _combine(field_name: str, earlier: Any, later: Any) -> Any:
 
 
 def last_defines(defines: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """The last value given for each variable, whether or not its name carries a type."""
+    """Keep the last value of each CMake variable, whether or not its name carries a type."""
     by_name = {define_name(typed_name): (typed_name, value) for typed_name, value in defines}
     return dict(by_name.values())
 
 
 def define_name(typed_name: str) -> str:
-    """`FOO` for `FOO:BOOL`."""
+    """Return a define's name without its type: `FOO` for `FOO:BOOL`."""
     return typed_name.partition(":")[0]
 
 
 def define_value(defines: Mapping[str, str], name: str) -> str | None:
-    """The value of a define, whether or not its name carries a type."""
+    """Return the value of a define, whether or not its name carries a type."""
     return next((value for typed_name, value in defines.items() if define_name(typed_name) == name), None)
 
 
 def cmake_values(defines: Mapping[str, object]) -> dict[str, str]:
-    """A table's defines as CMake spells them."""
+    """Spell a table's defines as CMake does, with `ON` and `OFF` for booleans."""
     return {name: _cmake_value(value) for name, value in defines.items()}
 
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The work tree, in which a job builds a copy of the source. Only an incremental build keeps anything in it."""
 
 from __future__ import annotations
 
@@ -6,18 +6,15 @@ import contextlib
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelyard.base import files, secrets, trash
+from wheelyard.base import files, secrets
 from wheelyard.base.errors import CommandError
 from wheelyard.project import history, source_files
 from wheelyard.project.pyproject import read_toml
 from wheelyard.project.source import SourceTree
 from wheelyard.records.keys import Key
-
-# WAS The folder that a job runs in. It is emptied for every build, but for an incremental one.
-
 
 # CMake never forgets a cached value, or deletes what an old rule made.
 _CONFIGURES_THE_BUILD = re.compile(
@@ -31,23 +28,24 @@ class BuildSource:
     """Files to build from: the user's tree, or an unpacked sdist."""
 
     folder: Path
-    files: Mapping[str, str]
-    content: str
-    """The hash of them all."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The description of each file, by its path. A dependency's source, which is never copied, lists none."""
+    content: str = ""
+    """The hash of all the files together."""
     project_folder: str = "."
-    """Where `pyproject.toml` is within it."""
+    """The folder of `pyproject.toml`, within `folder`."""
     version: str = ""
     checkout: SourceTree | None = None
     """The user's source, whose git repository each copy gets."""
     path_in_checkout: str = "."
-    """Where a copy goes within that repository."""
+    """The path of `folder` within the git repository."""
     git_objects: str = ""
-    """Where a container has git's objects."""
+    """The path of git's objects in a container."""
     after_hook: Path | None = None
-    """The top of a copy in which `before-all` has run. Builds then start from that."""
+    """The top of a copy in which `before-all` has run, for builds to start from."""
 
     def copy_to(self, top: Path, *, incrementally: bool = False) -> Path:
-        """Make `top` a checkout with these files in it, and give their folder."""
+        """Make `top` a checkout with these files in it, and return their folder."""
         target = top / self.path_in_checkout
         if incrementally:
             source_files.update(self.folder, self.files, target)
@@ -61,7 +59,7 @@ class BuildSource:
         return target
 
     def structure(self) -> str:
-        """A hash of what a configured build tree relies on: the files' names, and the files that configure it."""
+        """Hash what a configured build tree relies on: the files' names, and the files that configure it."""
         pyproject = self.folder / self.project_folder / "pyproject.toml"
         packaging = read_toml(pyproject) if pyproject.is_file() else {}
         packaging.get("tool", {}).pop("wheelyard", None)
@@ -77,10 +75,10 @@ class WorkTree:
 
     folder: Path
     project_folder: str = "."
-    """Where `pyproject.toml` is within the copy."""
+    """The folder of `pyproject.toml`, within the copy of the source."""
     path_in_checkout: str = "."
     interchangeable: bool = False
-    """Whether a container sees it at the same path as every other cell's, so that they share objects."""
+    """Whether a container sees the tree at the same path as every other cell's, so that they share objects."""
 
     @classmethod
     def for_source(cls, folder: Path, source: BuildSource, *, interchangeable: bool = False) -> WorkTree:
@@ -109,22 +107,18 @@ class WorkTree:
 
     @property
     def built(self) -> Path:
-        """Where the job leaves its wheel, sdist or test report."""
+        """The folder in which the job leaves its wheel, sdist or test report."""
         return self.folder / "built"
 
     @contextlib.contextmanager
     def prepared(self, source: BuildSource, settings: Key, *, keep: bool) -> Iterator[bool]:
-        """Make it ready for one build, and yield whether that starts with no build tree.
+        """Fill the tree for one build, and yield whether the build starts with no build tree.
 
-        With `keep`, the build tree stays if the settings and the source's structure are as they were. That is only
+        With `keep`, the build tree stays if the settings and the source's structure are unchanged. That is only
         a guess, since no project declares all that its build reads.
         """
-        emptied = contextlib.nullcontext() if keep else trash.emptied(self.folder)
-        with emptied, self._filled(source, settings) as from_nothing:
-            yield from_nothing
-
-    @contextlib.contextmanager
-    def _filled(self, source: BuildSource, settings: Key) -> Iterator[bool]:
+        if not keep:
+            files.empty_folder(self.folder)
         state_file = self.folder / "state.json"
         state = {
             "structure": files.digest(source.structure(), settings.digest, self.folder),
@@ -155,7 +149,7 @@ class WorkTree:
         files.write_json(state_file, state)
 
     def _hide_secrets(self) -> None:
-        """CMake writes every define to its cache, and to its file API's replies. The next build sets them again."""
+        """Blank out secret defines in CMake's cache and its file API's replies. The next build sets them again."""
         for tree in self._cmake_trees():
             for path in (tree / "CMakeCache.txt", *tree.glob(".cmake/api/*/reply/cache-*.json")):
                 with contextlib.suppress(OSError):
@@ -175,12 +169,12 @@ class WorkTree:
         )  # those are FetchContent's
 
     def _cmake_trees(self) -> list[Path]:
-        """Outermost first. A setup.py may put its own within the source."""
+        """List CMake's build trees, outermost first. A setup.py may put one within the source."""
         caches = [*self.build.rglob("CMakeCache.txt"), *self.source.rglob("CMakeCache.txt")]
         return sorted((cache.parent for cache in caches), key=lambda path: len(path.parts))
 
     def build_type(self) -> str:
-        """What CMake was really configured with, or nothing."""
+        """Return the build type that CMake was really configured with, or "" if CMake did not run."""
         trees = self._cmake_trees()
         if not trees:
             return ""
@@ -189,12 +183,9 @@ class WorkTree:
         return match[1] if match else ""
 
     def compile_flags(self, output: str) -> list[list[str]]:
-        """The words of each compilation that the build files or the build's output show."""
+        """Return the flags of each compilation that the build files or the build's output show."""
         folders = [self.build, *(tree for tree in self._cmake_trees() if tree.is_relative_to(self.source))]
         return _flags_in_build_files(folders) + _flags_in_output(output)
-
-
-# WAS The flags that a finished build gave its compilers.
 
 
 # CMake calls them FLAGS, and meson ARGS. A statement that has none has no such line.
@@ -205,7 +196,7 @@ _COMPILER = re.compile(r"(gcc|g\+\+|cc|c\+\+|clang\S*|gfortran|cl\.exe)\"?$")
 
 
 def _flags_in_build_files(folders: Iterable[Path]) -> list[list[str]]:
-    """CMake's own trial builds, which it keeps within CMakeFiles, do not count."""
+    """Read compile flags from Ninja's and Make's files, apart from CMake's own trial builds in CMakeFiles."""
     found: list[str] = []
     for folder in folders:
         for path in _outside_trials(folder, "build.ninja"):
@@ -222,6 +213,6 @@ def _outside_trials(folder: Path, pattern: str) -> list[Path]:
 
 
 def _flags_in_output(output: str) -> list[list[str]]:
-    """setuptools prints each command."""
+    """Find compiler commands in a build's output, where setuptools prints them."""
     commands = (line.split() for line in output.splitlines() if " -c " in line or " /c " in line)
     return [words for words in commands if any(map(_COMPILER.search, words[:4]))]

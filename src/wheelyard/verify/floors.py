@@ -1,4 +1,4 @@
-"""TODO."""
+"""`floors`: bisecting each dependency's releases for the range that really passes, and writing that as requirements."""
 
 from __future__ import annotations
 
@@ -18,52 +18,60 @@ from wheelyard.base import process, terminal
 from wheelyard.base.errors import ConfigError, PackageIndexError, Unavailable, WheelyardError, require_known
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.records.run import Run
+from wheelyard.verify import executors, scenarios
 from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.requirements import name_of
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS
-from wheelyard.verify.scenarios import Verifier
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import TestRun
-
-# WAS `floors`: try each dependency's releases, to find the range that really passes.
-
 
 _SAYS_NOTHING_OF_A_RELEASE = (PackageIndexError, Unavailable, ConfigError)
 
 
-def find(verifier: Verifier) -> list[WorkingRange]:
-    """The working range of each dependency that the options name, or of all, on each selected Python."""
-    inputs = verifier.inputs
-    latest = next(scenario for scenario in inputs.plan.scenarios if scenario.name == "latest")
-    wanted = [canonicalize_name(name) for name in inputs.options.dependency]
-    chosen = _one_wheel_for_each_python(verifier)
+@dataclass(frozen=True)
+class WorkingRange:
+    """The releases of one dependency with which the tests pass on one Python."""
+
+    name: str
+    python: Python
+    oldest: str | None
+    """The oldest release that passes, or None if none that was tried does."""
+    breaks: str | None
+    """The first later release that fails."""
+    runs: int
+
+
+def find(run: Run) -> list[WorkingRange]:
+    """Return the working range of each dependency that the options name, or of all, on each selected Python."""
+    latest = next(scenario for scenario in run.plan.scenarios if scenario.name == "latest")
+    wanted = [canonicalize_name(name) for name in run.options.dependency]
+    chosen = _one_wheel_for_each_python(run)
 
     def search_python(pair: tuple[WheelUnderTest, Executor]) -> list[WorkingRange]:
         subject, executor = pair
-        with terminal.activity(subject.label, verifier.workspace.log(f"floors-{subject.cell.id}")):
-            return _Search(verifier.trials.prepare(subject, latest, executor), subject.platform).ranges(
-                wanted
-            )
+        with terminal.activity(subject.label, run.workspace.log(f"floors-{subject.cell.id}")):
+            return _Search(TestRun(run, subject, latest, executor), subject.platform).ranges(wanted)
 
-    groups = process.map_in_threads(search_python, chosen, inputs.test_runs)
+    groups = process.map_in_threads(search_python, chosen, run.test_runs)
     ranges = [item for group in groups for item in group]
     searched = {item.name for item in ranges}
     if unsearched := [name for name in wanted if name not in searched]:
-        wheel = contents.read_metadata(verifier.workspace.wheelhouse / chosen[0][0].wheel.name)
+        wheel = contents.read_metadata(run.workspace.wheelhouse / chosen[0][0].wheel.name)
         others = sorted(set(map(name_of, metadata.requirements(wheel))) - set(unsearched))
         require_known(unsearched, others, "--dependency: the wheel does not depend on")
     return ranges
 
 
-def _one_wheel_for_each_python(verifier: Verifier) -> list[tuple[WheelUnderTest, Executor]]:
-    """The first backend's that runs here without emulation, if any does."""
+def _one_wheel_for_each_python(run: Run) -> list[tuple[WheelUnderTest, Executor]]:
+    """Choose a wheel for each Python: the first that runs here without emulation, if any does."""
     candidates: dict[Python, list[tuple[WheelUnderTest, Executor]]] = {}
     errors = []
-    for cell in verifier.inputs.selection.cells:
+    for cell in run.selection.cells:
         platform = cell.backend.platform.slices[-1]
         try:
-            subject = WheelUnderTest(verifier.built_wheel(cell), cell, platform)
-            executor = verifier.executors.choose(cell, platform)
+            subject = WheelUnderTest(scenarios.built_wheel(run, cell), cell, platform)
+            executor = executors.choose(run, cell, platform)
             candidates.setdefault(cell.python, []).append((subject, executor))
         except WheelyardError as error:
             errors.append(WheelyardError(f"{cell.id}: {error.message}", error.remedy))
@@ -77,12 +85,12 @@ def _one_wheel_for_each_python(verifier: Verifier) -> list[tuple[WheelUnderTest,
 
 
 class _Search:
-    """For one wheel on one Python. No set of versions is tested twice."""
+    """The search for one wheel on one Python. It tests no set of versions twice."""
 
-    def __init__(self, trial: TestRun, platform: Platform) -> None:
-        self._trial = trial
+    def __init__(self, test_run: TestRun, platform: Platform) -> None:
+        self._test_run = test_run
         self._platform = platform
-        self._dependencies = trial.dependencies()
+        self._dependencies = test_run.dependencies()
         self._outcomes: dict[tuple[str, ...], bool] = {}
 
     def ranges(self, wanted: Sequence[str]) -> list[WorkingRange]:
@@ -111,7 +119,7 @@ class _Search:
         )
         return WorkingRange(
             name,
-            self._trial.python,
+            self._test_run.python,
             oldest=None if oldest is None else str(releases[oldest]),
             breaks=None if breaks is None else str(releases[breaks]),
             runs=len(self._outcomes) - runs_before,
@@ -119,7 +127,7 @@ class _Search:
 
     def _passes(self, requirements: Sequence[Requirement | str], *options: str) -> bool:
         try:
-            pins = self._trial.resolver.pin(
+            pins = self._test_run.resolver.pin(
                 requirements, ONLY_WHEELS, *options, what="the versions", needs_network=True
             )
         except _SAYS_NOTHING_OF_A_RELEASE:
@@ -133,7 +141,7 @@ class _Search:
     def _tests_pass(self, pins: list[str]) -> bool:
         terminal.step(f"trying {' '.join(pins)}")
         try:
-            self._trial.run(self._trial.resolve(pins))
+            self._test_run.execute(self._test_run.resolve(pins))
         except _SAYS_NOTHING_OF_A_RELEASE:
             raise
         except WheelyardError:
@@ -141,15 +149,15 @@ class _Search:
         return True
 
     def _releases(self, name: str) -> list[Version]:
-        """Final releases with a wheel for this Python and platform, oldest first."""
-        offered = self._trial.resolver.sources.offered_files(name)
+        """Return a dependency's final releases with a wheel for this Python and platform, oldest first."""
+        offered = self._test_run.resolver.sources.offered_files(name)
         versions = {
             self._usable_version(name, file, requires_python) for file, requires_python in offered.items()
         }
         return sorted(version for version in versions if version)
 
     def _usable_version(self, name: str, file_name: str, requires_python: str) -> Version | None:
-        python = self._trial.python
+        python = self._test_run.python
         try:
             distribution, version, _, tags = parse_wheel_filename(file_name)
             admits_python = f"{python.version}.99" in SpecifierSet(requires_python)
@@ -169,24 +177,8 @@ class _Search:
         )
 
 
-# WAS Bisecting a dependency's releases, and turning what is found into requirements.
-
-
-@dataclass(frozen=True)
-class WorkingRange:
-    """The releases of one dependency with which the tests pass on one Python."""
-
-    name: str
-    python: Python
-    oldest: str | None
-    """None if no release that was tried passes."""
-    breaks: str | None
-    """The first later release that fails."""
-    runs: int
-
-
 def bisect_releases(count: int, passes: Callable[[int], bool], hint: int) -> tuple[int | None, int | None]:
-    """The first of `count` releases that passes, and the first after it that fails, if those that pass are one run."""
+    """Find the first of `count` releases that passes and the next that fails, assuming that passes are contiguous."""
     known_good = next(filter(passes, _candidates(count, hint)), None)
     if known_good is None:
         return None, None
@@ -196,7 +188,7 @@ def bisect_releases(count: int, passes: Callable[[int], bool], hint: int) -> tup
 
 
 def _candidates(count: int, hint: int) -> Iterator[int]:
-    """Where to look for a release that passes: the newest, the hint, then halves, quarters and eighths."""
+    """Yield where to look for a release that passes: the newest, the hint, then halves, quarters and eighths."""
     if not count:
         return
     yield count - 1
@@ -207,7 +199,7 @@ def _candidates(count: int, hint: int) -> Iterator[int]:
 
 
 def requirement_lines(ranges: Sequence[WorkingRange]) -> list[str]:
-    """What to declare, with one line for each run of Pythons that agree."""
+    """Return the requirements to declare, with one line for each run of Pythons that agree."""
     lines: list[str] = []
     for name in dict.fromkeys(item.name for item in ranges):
         lines += _lines_for_one([item for item in ranges if item.name == name and item.oldest])

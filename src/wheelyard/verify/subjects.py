@@ -13,7 +13,7 @@ from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.records.record import Artifact, ExecutorKind
 from wheelyard.records.run import Run
 
-# A later one is tested once the project declares it, so that a new wheelyard blocks no release that had passed.
+# A later Python is tested once the project declares it, so that a new wheelyard blocks no release that had passed.
 _CLAIMED_BY_ABI3 = ("3.8", "3.9", *DEFAULT_PYTHONS)
 
 
@@ -23,9 +23,9 @@ class WheelUnderTest:
 
     wheel: Artifact
     cell: Cell
-    """For an abi3 wheel, its Python may be one that the plan does not list."""
+    """The cell that is tested. For an abi3 wheel, the plan need not list its Python."""
     platform: Platform
-    """One slice of the backend's."""
+    """One slice of the backend's platform."""
 
     @property
     def label(self) -> str:
@@ -37,11 +37,11 @@ class WheelUnderTest:
         return f"{self.wheel.sha256[:16]}-{scenario.name}-{self.cell.python.short_name}-{self.platform.arch}-{kind}"
 
 
-def of_cell(inputs: Run, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
+def of_cell(run: Run, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
     pythons = [cell.python]
     is_abi3 = any(tag.abi == "abi3" for tag in parse_wheel_filename(wheel.name)[3])
-    if is_abi3 and not inputs.selection.named_pythons:
-        pythons += _undeclared_pythons(inputs.plan, cell, wheel)
+    if is_abi3 and not run.selection.named_pythons:
+        pythons += _undeclared_pythons(run.plan, cell, wheel)
     return [
         WheelUnderTest(wheel, Cell(python, cell.backend), platform)
         for python in sorted(pythons)
@@ -50,7 +50,7 @@ def of_cell(inputs: Run, cell: Cell, wheel: Artifact) -> list[WheelUnderTest]:
 
 
 def _undeclared_pythons(plan: Plan, cell: Cell, wheel: Artifact) -> list[Python]:
-    """An abi3 wheel claims every later Python, declared or not. The cell for the nearest one answers for those."""
+    """Return the undeclared Pythons that an abi3 wheel claims, and whose nearest declared Python is this cell's."""
     declared = [sibling.python for sibling in plan.cells_of(cell.backend)]
     served = [python for python in declared if python.can_install(wheel.name)]
     pythons = []

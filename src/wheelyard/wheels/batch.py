@@ -1,130 +1,220 @@
-"""TODO."""
+"""Building many cells: which are built, which share another cell's wheel, and the record that each gets."""
 
 from __future__ import annotations
 
-import contextlib
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import hashlib
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelyard.audit import findings
-from wheelyard.base import files, process
-from wheelyard.base.errors import EXPECTED
-from wheelyard.project.cells import Backend, Cell
-from wheelyard.records.record import WheelRecord
+from wheelyard.audit import contents, findings, packing
+from wheelyard.base import files, process, terminal
+from wheelyard.base.errors import EXPECTED, WheelyardError, explain
+from wheelyard.project.cells import Cell
+from wheelyard.records import step_keys, steps
+from wheelyard.records.record import SdistRecord, WheelRecord
 from wheelyard.records.run import Run
-from wheelyard.records.step_keys import GateKeys
-from wheelyard.records.steps import Draft, Steps
-from wheelyard.records.workspace import Workspace
-from wheelyard.wheels.pipeline import WheelPipeline
+from wheelyard.toolchains import cibuildwheel, dependencies
+from wheelyard.toolchains.pinned import uv
+from wheelyard.wheels import compiler_cache, pipeline, routes, settings, wheel_job
+from wheelyard.wheels.pipeline import BuiltWheel
+from wheelyard.wheels.schedule import Schedule
 
-# WAS Building many cells: which are built, and which share another's wheel.
+_MOST_FINDING_LINES = 30
 
 
-class WheelBatch:
-    """One call for some cells' wheels. `kept` gives the record of a cell that need not be built, as with `--reuse`.
+def build_wheels(
+    run: Run, cells: Sequence[Cell], kept: Mapping[Cell, WheelRecord] | None = None
+) -> dict[Cell, WheelRecord]:
+    """Build cells side by side, apart from those with a record in `kept`. One cell's failure stops no other."""
+    findings.require_known_ids(run.config.audit.accept, run.project.where("audit.accept"))
+    batch = _Batch(run, cells, kept or {})
+    try:
+        batch.schedule.run(batch.settle)
+    finally:
+        batch.remove_replaced_wheels()
+    return {cell: batch.results[cell] for cell in cells}
+
+
+def build_one(run: Run, cell: Cell, kept: Mapping[Cell, WheelRecord] | None = None) -> Path:
+    """Return the path of a cell's wheel, or raise if it does not build."""
+    record = build_wheels(run, [cell], kept)[cell]
+    if not record.passed:
+        raise record.error
+    return run.workspace.wheelhouse / record.wheel.name
+
+
+def build_from_archive(run: Run, cell: Cell, archive: Path) -> Path:
+    """Build a wheel from an sdist's archive alone, as a user would, into a wheelhouse beside the archive."""
+    wheelhouse = str(archive.with_name("wheelhouse"))
+    options = replace(run.options, wheelhouse=wheelhouse, force=False, reuse=False, incremental=False)
+    return build_one(replace(run, options=options, released_sdist=archive), cell)
+
+
+def error_without_git(run: Run, cell: Cell, packed: SdistRecord) -> WheelyardError | None:
+    """Build a cell from the wheelhouse's sdist with no git repository, and return the error if that fails."""
+    (artifact,) = packed.artifacts
+    with process.scratch() as scratch:
+        files.copy(run.workspace.wheelhouse / artifact.name, scratch / artifact.name)
+        try:
+            build_from_archive(run, cell, scratch / artifact.name)
+        except EXPECTED as caught:
+            cause = explain(caught)
+            remedy = "It builds in your checkout. Let it build where there is no git repository too."
+            return WheelyardError(f"from the sdist alone, {cause.message}", remedy, excerpt=cause.excerpt)
+    return None
+
+
+class _Batch:
+    """The state that the cells of one `build_wheels` call share.
 
     A wheel whose tags admit another cell's Python, as abi3's do, serves that cell too. Tags are known only once a
-    wheel is built, so cells settle in order: one that built beside the wheel that serves it drops its own.
+    wheel is built, so cells settle in order, and a cell that built beside the wheel that serves it drops its own.
     """
 
-    def __init__(
-        self,
-        cells: Sequence[Cell],
-        inputs: Run,
-        workspace: Workspace,
-        gate_keys: GateKeys,
-        steps: Steps,
-        pipeline: WheelPipeline,
-        kept: Callable[[Cell], WheelRecord | None],
-    ) -> None:
-        self._cells = cells
-        self._inputs = inputs
-        self._workspace = workspace
-        self._gate_keys = gate_keys
-        self._steps = steps
-        self._pipeline = pipeline
+    def __init__(self, run: Run, cells: Sequence[Cell], kept: Mapping[Cell, WheelRecord]) -> None:
+        self._run = run
         self._kept = kept
-        self._schedule = Schedule(cells, inputs.processors, inputs.compilers)
-        self._results: dict[Cell, WheelRecord] = {}
-        # Each cell's record before this run.
-        self._previous = self._stored_records()
+        self._previous = _stored_records(run)
+        self.schedule = Schedule(cells, run.processors, run.compilers)
+        self.results: dict[Cell, WheelRecord] = {}
 
-    def build(self) -> dict[Cell, WheelRecord]:
-        """One cell's failure stops no other."""
-        findings.require_known_ids(
-            self._inputs.config.audit.accept, self._inputs.project.where("audit.accept")
-        )
-        try:
-            self._schedule.run(self._run_cell)
-        finally:
-            self._remove_replaced_wheels()
-        return {cell: self._results[cell] for cell in self._cells}
+    def settle(self, cell: Cell) -> None:
+        gate_key = step_keys.for_wheel(self._run, cell.backend)
+        if cell in self._kept:
+            self.results[cell] = steps.keep(self._run, self._kept[cell], gate_key)
+            return
+        blank = WheelRecord(subject=cell.id, gate_key=gate_key)
+        self.results[cell] = steps.record_step(self._run, blank, lambda: self._build_or_share(cell, blank))
 
-    def _run_cell(self, cell: Cell) -> None:
-        self._results[cell] = self._steps.run(WheelRecord, cell.id, lambda draft: self._work(cell, draft))
+    def remove_replaced_wheels(self) -> None:
+        """Delete the wheels that no record names any more, as after a change of version."""
+        workspace = self._run.workspace
+        before = _wheel_names(filter(workspace.owns, self._previous.values()))
+        for name in before - _wheel_names(_stored_records(self._run).values()):
+            files.remove(workspace.wheelhouse / name)
 
-    def _work(self, cell: Cell, draft: Draft[WheelRecord]) -> WheelRecord | None:
-        """Gives the record of a wheel that already serves the cell, or else builds one and gives None.
-
-        It looks for a wheel to share twice: before the build, and again once the cells beside it have finished.
-        """
-        draft.record = replace(draft.record, gate_key=self._gate_keys.for_wheel(cell.backend))
-        if record := self._kept(cell):
-            return record
-        builders = self._pipeline.builders_for(cell)
-        self._schedule.expect(cell)
-        earlier = self._schedule.earlier(cell)
+    def _build_or_share(self, cell: Cell, blank: WheelRecord) -> WheelRecord:
+        builder = routes.for_wheel(self._run, cell)[0]
+        self.schedule.expect(cell)
+        earlier = self.schedule.earlier(cell)
         served_it_before = [other for other in earlier if _serves(self._previous.get(other), cell)]
         if not served_it_before:
-            with self._schedule.installing():
-                builders[0].prefetch(cell.python)
-        self._schedule.wait_for(served_it_before)
+            with self.schedule.installing():
+                builder.prefetch(cell.python)
+        self.schedule.wait_for(served_it_before)
 
-        with self._schedule.building(cell) as processors:
-            if record := self._shared(cell):
-                return record
-            draft.restart_clock()
-            try:
-                outcome: Path | Exception = self._pipeline.build(cell, draft, processors)
-            except EXPECTED as error:
-                outcome = error
-            draft.stop_clock()
+        with self.schedule.building(cell) as processors:
+            if shared := self._shared(cell):
+                return shared
+            started = time.monotonic()
+            record, wheel = _build(self._run, cell, blank, processors)
+            record = replace(record, duration=time.monotonic() - started)
 
-        self._schedule.wait_for(earlier)
-        if record := self._shared(cell):
-            return record
-        if isinstance(outcome, Exception):
-            raise outcome
-        draft.record = replace(draft.record, artifacts=[self._workspace.deliver(outcome)])
-        return None
+        self.schedule.wait_for(earlier)
+        if shared := self._shared(cell):
+            return shared
+        return replace(record, artifacts=[self._run.workspace.deliver(wheel)]) if wheel else record
 
     def _shared(self, cell: Cell) -> WheelRecord | None:
-        """Store a record that gives this cell another's wheel, if this run has built or kept one that it can install."""
-        earlier = self._schedule.earlier(cell)
-        for other in self._inputs.plan.cells_of(cell.backend):
-            record = self._results.get(other) if other in earlier else None
-            if other != cell and other not in earlier and _serves(self._previous.get(other), cell):
-                record = self._kept(other)
+        """Store a record that gives a cell another's wheel, if this run has built or kept one that it can install."""
+        earlier = self.schedule.earlier(cell)
+        for other in self._run.plan.cells_of(cell.backend):
+            record = self.results.get(other) if other in earlier else self._kept.get(other)
             if record and _serves(record, cell):
-                return self._steps.save(replace(record, subject=cell.id, duration=0))
+                return steps.save(self._run, replace(record, subject=cell.id, duration=0))
         return None
 
-    def _stored_records(self) -> dict[Cell, WheelRecord]:
-        records = self._workspace.records
-        stored = {cell: records.read_if_intact(WheelRecord, cell.id) for cell in self._inputs.plan.cells}
-        return {cell: record for cell, record in stored.items() if record}
 
-    def _remove_replaced_wheels(self) -> None:
-        """A wheel that no record names any more, as after a new version, must not stay in the wheelhouse."""
-        ours = filter(self._workspace.owns, self._previous.values())
-        for name in _wheel_names(ours) - _wheel_names(self._stored_records().values()):
-            files.remove(self._workspace.wheelhouse / name)
+def _build(run: Run, cell: Cell, record: WheelRecord, processors: int) -> tuple[WheelRecord, Path | None]:
+    """Build a cell, and return its finished record and, if that passed, its wheel."""
+    try:
+        record = _with_inputs(record, run, cell)
+        built = pipeline.build_wheel(run, cell, processors)
+        record = _with_results(record, run, cell, built)
+        _reject_if_faulty(run, built)
+    except EXPECTED as error:
+        return record.finish(error), None
+    return record.finish(), built.path
+
+
+def _with_inputs(record: WheelRecord, run: Run, cell: Cell) -> WheelRecord:
+    """Add what is known before a build, which the record of a failure has too."""
+    builder = routes.for_wheel(run, cell)[0]
+    hooks = wheel_job.hooks_left_out(cibuildwheel.settings(run, cell)) if builder.route == "local" else {}
+    notes = [f"the local route does not run cibuildwheel's {key}: {hook}" for key, hook in hooks.items()]
+    for note in notes:
+        terminal.warn_once(note)
+    return replace(
+        record.noting(*builder.notes, *notes).with_cache_key(settings.cache_key(run, cell)),
+        built_by=cell.id,
+        route=builder.route,
+        tools=builder.tools,
+        hooks_left_out=list(hooks),
+        incremental=run.options.incremental,
+        dependencies=dependencies.describe(run, cell.backend),
+    )
+
+
+def _with_results(record: WheelRecord, run: Run, cell: Cell, built: BuiltWheel) -> WheelRecord:
+    last = built.compiled[-1]
+    tools = record.tools | uv.versions(last.requires.pins.lines)
+    notes = [last.requires.pins.note("the build requirements")]
+    compilations = hits = shared_hits = 0
+    for part in built.compiled:
+        tools |= part.result.report.tools
+        notes += part.warnings
+        statistics = compiler_cache.statistics(part.build.tree)
+        compilations += statistics.compilations
+        hits += statistics.hits
+        shared_hits += min(part.result.report.shared_cache_hits, statistics.compilations - statistics.hits)
+    packed = contents.read_metadata(built.path)
+    return replace(
+        record.noting(*notes).with_build_variables(run.build_variables(last.build.source.version)),
+        tools=tools,
+        build_type=last.build_type,
+        dynamic_requires=last.requires.dynamic,
+        sdist_content=last.build.source.content if run.plan.builds_from_sdist(cell.backend) else "",
+        compilations=compilations,
+        cache_hits=hits,
+        shared_cache_hits=shared_hits,
+        findings=[finding.as_json() for finding in built.findings],
+        bundled=sorted(map(contents.name_before_repair, contents.bundled_libraries(packed.members))),
+        metadata_sha256=hashlib.sha256(packed.info_files["METADATA"]).hexdigest(),
+        first_files=packed.first_files(),
+    )
+
+
+def _reject_if_faulty(run: Run, built: BuiltWheel) -> None:
+    """Show the audit's warnings. If it found an error, put the wheel in `rejected/` and raise."""
+    for group in findings.grouped(finding for finding in built.findings if finding.severity == "warning"):
+        first = group[0]
+        # Each Python's module has another name, and the same fault.
+        terminal.warn_once(f"{findings.summary(group)}. {first.remedy}", f"{first.id} {first.message}")
+    rejected = f"rejected/{built.path.name}"
+    errors = [finding for finding in built.findings if finding.severity == "error"]
+    if not errors:
+        files.remove(run.workspace.wheelhouse / rejected)
+        return
+    remedy = "To accept a finding, add its id to `audit.accept`."
+    if not any(error.id == packing.SECRET_FINDING for error in errors):  # CI keeps the whole wheelhouse
+        run.workspace.deliver(built.path, rejected)
+        remedy = f"The wheel is in {rejected}. {remedy}"
+    raise WheelyardError(
+        f"the audit found {', '.join(dict.fromkeys(error.id for error in errors))}",
+        remedy,
+        excerpt="\n".join(findings.lines(errors)[:_MOST_FINDING_LINES]),
+    )
+
+
+def _stored_records(run: Run) -> dict[Cell, WheelRecord]:
+    stored = {cell: run.workspace.records.read_if_intact(WheelRecord, cell.id) for cell in run.plan.cells}
+    return {cell: record for cell, record in stored.items() if record}
 
 
 def _serves(record: WheelRecord | None, cell: Cell) -> bool:
-    """Whether a record is of a wheel that its own cell built, and that this cell's Python can install."""
+    """Return whether a record is of an unshared wheel that a cell's Python can install."""
     if not record or not record.passed or record.is_shared:
         return False
     return cell.python.can_install(record.wheel.name)
@@ -133,96 +223,3 @@ def _serves(record: WheelRecord | None, cell: Cell) -> bool:
 def _wheel_names(records: Iterable[WheelRecord]) -> set[str]:
     names = {artifact.name for record in records for artifact in record.artifacts}
     return {name for name in names if "/" not in name}
-
-
-# WAS The order in which cells are built, how many at once, and with how many processors each.
-# WAS A backend's first cell is its leader. It builds before the others, to fill the compiler cache, and its followers then
-# WAS build side by side. Each build takes a share of the compilers that the machine has room for, and keeps it to its end.
-
-
-# A leader compiles everything, and may outlast the builds that it shares with. A follower mostly configures and packs.
-_LEAST_LEADERS_SHARE = 8
-_LEAST_FOLLOWERS_SHARE = 2
-_MOST_INSTALLING = 4
-
-
-class Schedule:
-    """Runs a function for each cell in threads. That function calls back to wait for its turn.
-
-    No build gets more than `processors`, and all together get no more than `compilers`.
-    """
-
-    def __init__(self, cells: Sequence[Cell], processors: int, compilers: int) -> None:
-        self._processors = processors
-        self._by_backend: dict[Backend, list[Cell]] = {}
-        for cell in cells:
-            self._by_backend.setdefault(cell.backend, []).append(cell)
-        self._leaders = [siblings[0] for siblings in self._by_backend.values()]
-        self._followers = [cell for cell in cells if self._leader_of(cell) != cell]
-        self._finished = {cell: threading.Event() for cell in cells}
-        self._installers = threading.Semaphore(min(_MOST_INSTALLING, processors))
-        # Most threads only wait: for the index, for a leader or for room.
-        self._threads = 4 * compilers
-        self._changed = threading.Condition()
-        self._free = compilers
-        self._wanting = set(self._leaders)
-
-    def run(self, work: Callable[[Cell], None]) -> None:
-        """Cells start in order, leaders first, so one only ever waits for another that has started."""
-
-        def run_cell(cell: Cell) -> None:
-            try:
-                work(cell)
-            finally:
-                with self._changed:
-                    self._wanting.discard(cell)
-                    self._finished[cell].set()
-
-        process.map_in_threads(run_cell, [*self._leaders, *self._followers], self._threads)
-
-    def earlier(self, cell: Cell) -> list[Cell]:
-        """The cells of its backend that come before it, the leader first."""
-        siblings = self._by_backend[cell.backend]
-        return siblings[: siblings.index(cell)]
-
-    def wait_for(self, cells: Sequence[Cell]) -> None:
-        """Only `earlier` cells may be waited for."""
-        for cell in cells:
-            self._finished[cell].wait()
-
-    @contextlib.contextmanager
-    def installing(self) -> Iterator[None]:
-        """Room to install a cell's tools, which followers do while their leader builds."""
-        with self._installers:
-            yield
-
-    def expect(self, cell: Cell) -> None:
-        """Leave a share for a cell that will be built."""
-        with self._changed:
-            self._wanting.add(cell)
-
-    @contextlib.contextmanager
-    def building(self, cell: Cell) -> Iterator[int]:
-        """Wait for the cell's leader and for room, and yield the number of processors that the build may use."""
-        self.expect(cell)
-        self.wait_for(self.earlier(cell)[:1])
-        least = min(self._processors, _LEAST_FOLLOWERS_SHARE if self.earlier(cell) else _LEAST_LEADERS_SHARE)
-        with self._changed:
-            self._changed.wait_for(lambda: self._free >= least)
-            ready = sum(map(self._can_start, self._wanting))
-            share = min(self._processors, max(least, self._free // ready))
-            self._wanting.remove(cell)
-            self._free -= share
-        try:
-            yield share
-        finally:
-            with self._changed:
-                self._free += share
-                self._changed.notify_all()
-
-    def _leader_of(self, cell: Cell) -> Cell:
-        return self._by_backend[cell.backend][0]
-
-    def _can_start(self, cell: Cell) -> bool:
-        leader = self._leader_of(cell)
-        return cell == leader or self._finished[leader].is_set()

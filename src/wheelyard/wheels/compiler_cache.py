@@ -1,4 +1,4 @@
-"""Settings that let every Python, and every checkout, share compiled objects."""
+"""Setting up ccache, and sccache behind it, so that every Python and every checkout share compiled objects."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from wheelyard.project.platforms import Platform
 from wheelyard.project.targets import Target
 from wheelyard.project.values import size_in_bytes
 from wheelyard.records.run import Run
-from wheelyard.toolchains.jobs import Build, Builder, Contribution, Layer
+from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import WorkTree
 
 _STATISTICS = "ccache.log"
-# It changes whenever the objects of earlier releases must not be used.
+# Raise this whenever the objects of earlier releases must not be used.
 _GENERATION = 2
 _CMAKES_OWN_TRIALS = ("CMakeScratch", "CMakeTmp", "CompilerId", "CompilerABI")
 
@@ -30,83 +31,71 @@ class Statistics:
     compilations: int
 
 
-class CompilerCache:
-    """ccache, and sccache behind it if the project asks for that. `agent/launcher.py` calls them."""
-
-    def __init__(self, inputs: Run, client: conda.Conda) -> None:
-        self._inputs = inputs
-        self._client = client
-        self._limit = size_in_bytes(inputs.config.cache_size)
-        self._program = once(self._install)
-
-    def contributions(self, request: Build, builder: Builder) -> list[Contribution]:
-        """This also starts the job's statistics afresh."""
-        kind = self._inputs.config.compiler_cache
-        (request.tree.folder / _STATISTICS).unlink(missing_ok=True)
-        found = []
-        if kind != "none" and (ccache := self._path("ccache", request.tree, builder)):
-            found.append(self._ccache(ccache, request, builder))
-        if kind == "sccache" and (sccache := self._path("sccache", request.tree, builder)):
-            found.append(self._sccache(sccache, request.tree, builder))
-        return found
-
-    def _path(self, name: str, tree: WorkTree, builder: Builder) -> str:
-        """As the job sees it. Where conda-forge's cannot run, a bare name lets the agent take the image's own."""
-        platform = builder.build_platform if builder.platform.system == "linux" else Platform.of_host()
-        if not conda.runs_on(platform):
-            return name
-        program = self._program(name, platform.target)
-        return builder.job_path(program, tree) if program else ""
-
-    def _install(self, name: str, target: Target) -> Path | None:
-        try:
-            prefix = self._client.install(conda.programs(name, subdir=target.conda_subdir))
-        except CommandError as error:
-            terminal.warn_once(f"building without {name}: {error.message}")
-            return None
-        if target.system == "windows":
-            return next(
-                path for folder in ("bin", "Library/bin") for path in prefix.glob(f"{folder}/{name}.exe")
-            )
-        return prefix / "bin" / name
-
-    def _ccache(self, program: str, request: Build, builder: Builder) -> Contribution:
-        tree = request.tree
-        defaults = {
-            "CCACHE_DIR": builder.job_path(cache.subfolder("ccache"), tree),
-            "CCACHE_CONFIGPATH": builder.job_path(cache.root() / "ccache/none.conf", tree),
-            "CCACHE_MAXSIZE": f"{self._limit // 1000}k",
-            "CCACHE_NOHASHDIR": "1",
-            "CCACHE_COMPILERCHECK": "content",
-            "CCACHE_NAMESPACE": _namespace(builder),
-            "CCACHE_STATSLOG": builder.job_path(tree.folder / _STATISTICS, tree),
-        }
-        return Contribution(
-            layer=Layer.COMPILER_CACHE,
-            ccache=program,
-            caches_lto=builder.platform.system == "linux",
-            default_variables=defaults,
-        )
-
-    def _sccache(self, program: str, tree: WorkTree, builder: Builder) -> Contribution:
-        variables = {
-            "SCCACHE_DIR": builder.job_path(cache.subfolder("sccache"), tree),
-            "SCCACHE_CACHE_SIZE": f"{self._limit // 1024}K",
-        }
-        return Contribution(
-            layer=Layer.COMPILER_CACHE,
-            sccache=program,
-            sccache_variables=variables | child_env.sccache_server(),
-        )
+def contributions(build: Build) -> list[Contribution]:
+    """Return the settings with which `agent/launcher.py` calls the caches, and reset the tree's statistics."""
+    kind = build.run.config.compiler_cache
+    (build.tree.folder / _STATISTICS).unlink(missing_ok=True)
+    found = []
+    if kind != "none" and (ccache := _program("ccache", build)):
+        found.append(_ccache(ccache, build))
+    if kind == "sccache" and (sccache := _program("sccache", build)):
+        found.append(_sccache(sccache, build))
+    return found
 
 
-def _namespace(builder: Builder) -> str:
-    """ccache cannot see the sysroot behind a compiler, so each set of tools has objects of its own."""
-    return files.digest(_GENERATION, builder.tools, archives.epoch())[:16]
+def _program(name: str, build: Build) -> str:
+    """Return a cache program's path in the job. Where conda-forge's cannot run, a bare name finds the image's."""
+    builder = build.builder
+    platform = builder.build_platform if builder.platform.system == "linux" else Platform.of_host()
+    if not conda.runs_on(platform):
+        return name
+    program = _install(build.run, name, platform.target)
+    return build.job_path(program) if program else ""
+
+
+@once
+def _install(run: Run, name: str, target: Target) -> Path | None:
+    try:
+        prefix = toolbox_of(run).conda.install(conda.programs(name, subdir=target.conda_subdir))
+    except CommandError as error:
+        terminal.warn_once(f"building without {name}: {error.message}")
+        return None
+    if target.system == "windows":
+        return next(path for folder in ("bin", "Library/bin") for path in prefix.glob(f"{folder}/{name}.exe"))
+    return prefix / "bin" / name
+
+
+def _ccache(program: str, build: Build) -> Contribution:
+    defaults = {
+        "CCACHE_DIR": build.job_path(cache.subfolder("ccache")),
+        "CCACHE_CONFIGPATH": build.job_path(cache.root() / "ccache/none.conf"),
+        "CCACHE_MAXSIZE": f"{size_in_bytes(build.run.config.cache_size) // 1000}k",
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_COMPILERCHECK": "content",
+        # ccache cannot see the sysroot behind a compiler, so each set of tools has objects of its own.
+        "CCACHE_NAMESPACE": files.digest(_GENERATION, build.builder.tools, archives.epoch())[:16],
+        "CCACHE_STATSLOG": build.job_path(build.tree.folder / _STATISTICS),
+    }
+    return Contribution(
+        layer=Layer.COMPILER_CACHE,
+        ccache=program,
+        caches_lto=build.builder.platform.system == "linux",
+        default_variables=defaults,
+    )
+
+
+def _sccache(program: str, build: Build) -> Contribution:
+    variables = {
+        "SCCACHE_DIR": build.job_path(cache.subfolder("sccache")),
+        "SCCACHE_CACHE_SIZE": f"{size_in_bytes(build.run.config.cache_size) // 1024}K",
+    }
+    return Contribution(
+        layer=Layer.COMPILER_CACHE, sccache=program, sccache_variables=variables | child_env.sccache_server()
+    )
 
 
 def statistics(tree: WorkTree) -> Statistics:
-    """Of the last job in a tree, less CMake's own trials."""
+    """Count the compilations and cache hits of a tree's last job, apart from CMake's own trial builds."""
     path = tree.folder / _STATISTICS
     text = path.read_text("utf-8", "replace") if path.exists() else ""
     # Each entry is a line "# FILE", and then a line for each counter that it raised.

@@ -1,20 +1,18 @@
-"""The remedy for a failed build, where what it printed shows the cause. Otherwise there is none."""
+"""Remedies for a failed build. There is one only where the build's output shows the cause."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import terminal
 from wheelyard.base.errors import CommandError
-from wheelyard.project.cells import Cell
-from wheelyard.records.run import Checkout, Run
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.records.run import Run
 from wheelyard.toolchains.dependencies import proposals
-from wheelyard.toolchains.pinned.conda import Conda
+from wheelyard.toolchains.jobs import Build
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 
 _FROM_PYPI = ("cython", "nanobind", "numpy", "pybind11", "pythran", "swig")
 # In the error itself, each of these names a library that is missing.
@@ -62,99 +60,94 @@ _OWN_COMPILERS = {"CC": "gcc", "CXX": "g++", "FC": "gfortran"}
 _CANNOT_MAKE_SDISTS = re.compile(r"no attribute 'build_sdist'|UnsupportedOperation")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Diagnosis:
-    inputs: Run
-    checkout: Checkout
-    conda: Conda
-    cibuildwheel: CibuildwheelReader
-    route_of: Callable[[Cell], str]
-
-    def for_build(self, error: CommandError, cell: Cell) -> str:
-        """For a wheel or a preset."""
-        if error.remedy:
-            return error.remedy
-        for evidence, remedy in _OF_THE_REPAIR.items():
-            if re.search(evidence, error.excerpt):
-                return remedy
-        missing = [
-            name for name in _missing_libraries(error) if not _FROM_THE_TOOLCHAIN.fullmatch(name.lower())
-        ]
-        if from_pypi := [name.lower() for name in missing if name.lower() in _FROM_PYPI]:
-            return f'Add "{from_pypi[0]}" to `build-system.requires`, or to `build-requires` in [tool.wheelyard].'
-        for_settings = self._for_folders_of_before_all(error, cell, lacks_a_library=bool(missing))
-        for_libraries = self._for_libraries(
-            error, cell, missing, is_for_want_of_before_all=bool(for_settings)
-        )
-        return " ".join(filter(None, [for_libraries, for_settings]))
-
-    def _for_libraries(
-        self, error: CommandError, cell: Cell, missing: list[str], *, is_for_want_of_before_all: bool
-    ) -> str:
-        """With the one that is missing go those that `before-all` installs, which would be missed next."""
-        platform, declared = cell.backend.platform, cell.backend.dependencies
-        packages = proposals.for_libraries(self.conda, [*missing, *_suspected_libraries(error)], platform)
-        if not (missing or packages or is_for_want_of_before_all):
-            return ""  # a header or a target that no package is named for may be the project's own
-        if packages and proposals.are_declared(packages, declared):
-            return ""
-        before_all = self.cibuildwheel.settings(cell).before_all
-        more = proposals.for_command(self.conda, before_all, self.inputs.project.source_root, platform)
-        if missing and not packages and not more:
-            return f"Declare {missing[0]} in [tool.wheelyard.dependencies], from `source` or as an `archive`."
-        to_add = [
-            name for name in dict.fromkeys([*packages, *more]) if not proposals.are_declared([name], declared)
-        ]
-        lines = " and ".join(f"`{line}`" for line in proposals.table_lines(to_add))
-        return f"Add {lines} to [tool.wheelyard.dependencies]." if lines else ""
-
-    def _for_folders_of_before_all(self, error: CommandError, cell: Cell, *, lacks_a_library: bool) -> str:
-        """A setting of cibuildwheel's can lead the build to a folder that only `before-all` fills."""
-        cibuildwheel, own = self.cibuildwheel.settings(cell), cell.backend.settings
-        if not cibuildwheel.before_all or self.route_of(cell) != "local":
-            return ""
-        variables = {
-            name: value
-            for name, value in cibuildwheel.environment_values.items()
-            if name not in own.environment
-        }
-        if remedy := _for_compilers_of_before_all(error, variables):
+def for_build(build: Build, error: CommandError) -> str:
+    """Return the remedy for the failed build of a wheel or a preset, or "" if none is known."""
+    if error.remedy:
+        return error.remedy
+    for evidence, remedy in _OF_THE_REPAIR.items():
+        if re.search(evidence, error.excerpt):
             return remedy
-        values = {f"environment.{name}": value for name, value in variables.items()}
-        for name, items in cibuildwheel.config_settings.items():
-            if name not in own.config_settings:
-                values[f"config-settings.{name}"] = " ".join(items)
-        for key, value in values.items():
-            for folder in re.findall(r"(?<![\w/])/(?:opt|usr/local|tmp)[\w./-]*", value):
-                if folder in error.excerpt or (lacks_a_library and folder in cibuildwheel.before_all):
-                    return (
-                        f"cibuildwheel's settings name {folder}, which only `before-all` fills. Replace that with "
-                        f"`{key}` in [tool.wheelyard], where `{{dependency-NAME}}` is a dependency's folder."
-                    )
+    missing = [name for name in _missing_libraries(error) if not _FROM_THE_TOOLCHAIN.fullmatch(name.lower())]
+    if from_pypi := [name.lower() for name in missing if name.lower() in _FROM_PYPI]:
+        return f'Add "{from_pypi[0]}" to `build-system.requires`, or to `build-requires` in [tool.wheelyard].'
+    for_settings = _for_folders_of_before_all(build, error, lacks_a_library=bool(missing))
+    for_libraries = _for_libraries(build, error, missing, lacks_before_all=bool(for_settings))
+    return " ".join(filter(None, [for_libraries, for_settings]))
+
+
+def for_sdist(run: Run, build: Build | None, error: CommandError) -> str:
+    """Return the remedy for the sdist's failed job. `build` is None if that ran with no toolchain."""
+    if ignored := _ignored_files_in(run, error.excerpt):
+        names = terminal.join_truncated(ignored)
+        return f"{names} is no part of the source, as git ignores it. Add it to `source.include`."
+    if _CANNOT_MAKE_SDISTS.search(error.excerpt):
+        return "If the project has no sdist, set `source.sdist = false`."
+    return for_build(build, error) if build else error.remedy
+
+
+def _for_libraries(build: Build, error: CommandError, missing: list[str], *, lacks_before_all: bool) -> str:
+    """Propose conda packages for the missing libraries, and for those of `before-all`, which would be missed next."""
+    conda, platform, declared = (
+        toolbox_of(build.run).conda,
+        build.backend.platform,
+        build.backend.dependencies,
+    )
+    packages = proposals.for_libraries(conda, [*missing, *_suspected_libraries(error)], platform)
+    if not (missing or packages or lacks_before_all):
+        return ""  # a header or a target that no package is named for may be the project's own
+    if packages and proposals.are_declared(packages, declared):
         return ""
+    more = proposals.for_command(
+        conda, build.cibuildwheel.before_all, build.run.project.source_root, platform
+    )
+    if missing and not packages and not more:
+        return f"Declare {missing[0]} in [tool.wheelyard.dependencies], from `source` or as an `archive`."
+    to_add = [
+        name for name in dict.fromkeys([*packages, *more]) if not proposals.are_declared([name], declared)
+    ]
+    lines = " and ".join(f"`{line}`" for line in proposals.table_lines(to_add))
+    return f"Add {lines} to [tool.wheelyard.dependencies]." if lines else ""
 
-    def for_sdist(self, error: CommandError, cell: Cell | None) -> str:
-        if ignored := self._ignored_files_in(error.excerpt):
-            return f"{terminal.join_truncated(ignored)} is no part of the source, as git ignores it. Add it to `source.include`."
-        if _CANNOT_MAKE_SDISTS.search(error.excerpt):
-            return "If the project has no sdist, set `source.sdist = false`."
-        return self.for_build(error, cell) if cell else error.remedy
 
-    def _ignored_files_in(self, text: str) -> list[str]:
-        """Those that the text names, and that are in the user's folder but not in the source."""
-        tree, root = self.checkout.tree(), self.inputs.project.root
-        found = []
-        for word in re.findall(r"[\w.+/-]*\w", text):
-            name = re.sub(r".*/sdist[\w-]*/src(-checkout)?/", "", word)
-            path = root / name
-            is_here = len(name) < 200 and not name.startswith("/") and ".." not in name and path.is_file()
-            if is_here and path.relative_to(tree.root).as_posix() not in tree.files:
-                found.append(name)
-        return list(dict.fromkeys(found))
+def _for_folders_of_before_all(build: Build, error: CommandError, *, lacks_a_library: bool) -> str:
+    """Return a remedy if a cibuildwheel setting led a local build to a folder that only `before-all` fills."""
+    cibuildwheel, own = build.cibuildwheel, build.backend.settings
+    if not cibuildwheel.before_all or build.builder.route != "local":
+        return ""
+    variables = {
+        name: value for name, value in cibuildwheel.environment_values.items() if name not in own.environment
+    }
+    if remedy := _for_compilers_of_before_all(error, variables):
+        return remedy
+    values = {f"environment.{name}": value for name, value in variables.items()}
+    for name, items in cibuildwheel.config_settings.items():
+        if name not in own.config_settings:
+            values[f"config-settings.{name}"] = " ".join(items)
+    for key, value in values.items():
+        for folder in re.findall(r"(?<![\w/])/(?:opt|usr/local|tmp)[\w./-]*", value):
+            if folder in error.excerpt or (lacks_a_library and folder in cibuildwheel.before_all):
+                return (
+                    f"cibuildwheel's settings name {folder}, which only `before-all` fills. Replace that with "
+                    f"`{key}` in [tool.wheelyard], where `{{dependency-NAME}}` is a dependency's folder."
+                )
+    return ""
+
+
+def _ignored_files_in(run: Run, text: str) -> list[str]:
+    """Return the files that a text names, and that are in the user's folder but not in the source."""
+    tree = run.source()
+    found = []
+    for word in re.findall(r"[\w.+/-]*\w", text):
+        name = re.sub(r".*/sdist[\w-]*/src(-checkout)?/", "", word)
+        path = run.project.root / name
+        is_here = len(name) < 200 and not name.startswith("/") and ".." not in name and path.is_file()
+        if is_here and path.relative_to(tree.root).as_posix() not in tree.files:
+            found.append(name)
+    return list(dict.fromkeys(found))
 
 
 def _for_compilers_of_before_all(error: CommandError, variables: dict[str, str]) -> str:
-    """With the compiler goes the linker that the flags choose."""
+    """Return a remedy if `CC` or the like names a compiler that only `before-all` installs. It drops `-fuse-ld` too."""
     compilers = {name: variables[name] for name in _OWN_COMPILERS if variables.get(name, "").startswith("/")}
     absent = [path for path in compilers.values() if path in error.excerpt and not Path(path).exists()]
     if not absent:
@@ -171,7 +164,7 @@ def _for_compilers_of_before_all(error: CommandError, variables: dict[str, str])
 
 
 def _suspected_libraries(error: CommandError) -> list[str]:
-    """Those that a missing header or CMake target is named for."""
+    """Return the libraries that a missing header or CMake target is named for."""
     names = [*_MISSING_HEADER.findall(error.excerpt), *_MISSING_TARGET.findall(error.excerpt)]
     return [name for name in dict.fromkeys(names) if not _FROM_THE_TOOLCHAIN.fullmatch(name.lower())]
 

@@ -1,26 +1,24 @@
-"""A backend's settings, as contributions to its jobs."""
+"""A project's settings as contributions to a build, and the keys that say which settings a build had."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.agent.job import CMAKE_ARGUMENTS, Command
-from wheelyard.base import child_env, host, shell
+from wheelyard.base import archives, child_env, host, installation, shell
 from wheelyard.base.errors import ConfigError
-from wheelyard.project.cells import Backend, Cell
+from wheelyard.project.cells import Backend, Cell, NativeBuild
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Options
 from wheelyard.project.presets import Preset
-from wheelyard.records.run import Checkout, Run
+from wheelyard.records import step_keys
+from wheelyard.records.keys import Key
+from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
-from wheelyard.toolchains.dependencies import Dependencies
-from wheelyard.toolchains.jobs import Builder, Contribution, Layer, cmake_values, define_name, last_defines
-from wheelyard.toolchains.worktree import BuildSource, WorkTree
+from wheelyard.toolchains.jobs import Build, Contribution, Layer, cmake_values, define_name, last_defines
+from wheelyard.wheels import requirements
 
 # The build backend, or wheelyard, chooses these.
 _NOT_FROM_A_PRESET = re.compile(r"CMAKE_(INSTALL_PREFIX|MAKE_PROGRAM|CONFIGURATION_TYPES)")
@@ -32,218 +30,180 @@ _DEFINE_OPTION = re.compile(r"-D([^=]+)=(.*)", re.DOTALL)
 _INHERITED_PATH = "${PATH}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """How one backend is built from one source on one builder. Its wheels, its core and its presets all use it."""
+def project_layers(build: Build, *, for_wheel: bool) -> list[Contribution]:
+    """Return the contributions of the backend's table, its preset and the options."""
+    layers = [backend_layer(build, for_wheel=for_wheel), options_layer(build.run.options)]
+    if build.backend.settings.preset:
+        layers.append(preset_layer(build, build.backend.settings.preset))
+    return layers
 
-    plan: Plan
-    options: Options
-    backend: Backend
-    builder: Builder
-    source: BuildSource
-    cibuildwheel: CibuildwheelSettings
-    prefixes: Mapping[str, Path]
-    """Each native dependency's, ready for use."""
-    build_variables: Mapping[str, str]
 
-    def placeholders(self, tree: WorkTree) -> dict[str, str]:
-        """What `{project}` and the like stand for in a job."""
-        python = (
-            "env/Scripts/python.exe" if self.builder.build_platform.system == "windows" else "env/bin/python"
+def backend_layer(build: Build, *, for_wheel: bool) -> Contribution:
+    """Return the backend's `defines` and `environment`, which include the top level's."""
+    settings, values = build.backend.settings, placeholders(build)
+    variables = build.run.build_variables(build.source.version)
+    variables |= child_env.passed(_passed_names(build.run, build.cell))
+    for name, value in settings.environment.items():
+        variables[name] = shell.fill(str(value), values)
+    defines = {}
+    if settings.cuda_architectures:
+        defines["CMAKE_CUDA_ARCHITECTURES"] = variables["CUDAARCHS"] = ";".join(settings.cuda_architectures)
+    for name, value in cmake_values(settings.defines).items():
+        if for_wheel or not any(placeholder in value for placeholder in _ONLY_IN_A_WHEELS_JOB):
+            defines[name] = shell.fill(value, values)
+    return Contribution(layer=Layer.BACKEND, defines=defines, variables=variables)
+
+
+def config_settings_layers(build: Build, without: Collection[str] = ()) -> list[Contribution]:
+    """Return the PEP 517 config settings of cibuildwheel's table and of the backend's."""
+    values = placeholders(build)
+    values["package"] = values["project"]
+    tables: dict[Layer, Mapping[str, str | Sequence[str]]] = {
+        Layer.CIBUILDWHEEL: build.cibuildwheel.config_settings,
+        Layer.BACKEND: build.backend.settings.config_settings,
+    }
+
+    def filled(value: str | Sequence[str]) -> str | list[str]:
+        items = [shell.fill(item, values) for item in ([value] if isinstance(value, str) else value)]
+        return items[0] if len(items) == 1 else items  # PEP 517 takes a single value as a string
+
+    return [
+        Contribution(
+            layer=layer,
+            config_settings={name: filled(value) for name, value in table.items() if name not in without},
         )
-        paths = {"project": tree.project, "python": tree.folder / python}
-        paths |= {f"dependency-{name}": prefix for name, prefix in self.prefixes.items()}
-        return {name: self.builder.job_path(path, tree) for name, path in paths.items()}
-
-    def backend_layer(self, placeholders: Mapping[str, str], *, for_wheel: bool) -> Contribution:
-        """The backend's `defines` and `environment`, with the top level's."""
-        settings = self.backend.settings
-        defines = {}
-        passed = child_env.passed(passed_names(self.plan, self.backend, self.cibuildwheel))
-        variables = {**self.build_variables, **passed}
-        for name, value in settings.environment.items():
-            variables[name] = shell.fill(str(value), placeholders)
-        if settings.cuda_architectures:
-            defines["CMAKE_CUDA_ARCHITECTURES"] = variables["CUDAARCHS"] = ";".join(
-                settings.cuda_architectures
-            )
-        for name, value in cmake_values(settings.defines).items():
-            if for_wheel or not any(placeholder in value for placeholder in _ONLY_IN_A_WHEELS_JOB):
-                defines[name] = shell.fill(value, placeholders)
-        return Contribution(layer=Layer.BACKEND, defines=defines, variables=variables)
-
-    def project_layers(
-        self, tree: WorkTree, placeholders: Mapping[str, str], *, for_wheel: bool
-    ) -> list[Contribution]:
-        """The backend's table, its preset and the options."""
-        layers = [self.backend_layer(placeholders, for_wheel=for_wheel), self.options_layer()]
-        if self.backend.settings.preset:
-            layers.append(self.preset_layer(self.backend.settings.preset, tree))
-        return layers
-
-    def config_settings_layers(
-        self, placeholders: Mapping[str, str], without: Collection[str] = ()
-    ) -> list[Contribution]:
-        """PEP 517 takes a setting with one value as a string, and one with several as a list."""
-        placeholders = {**placeholders, "package": placeholders["project"]}
-        given: dict[Layer, Mapping[str, str | Sequence[str]]] = {
-            Layer.CIBUILDWHEEL: self.cibuildwheel.config_settings,
-            Layer.BACKEND: self.backend.settings.config_settings,
-        }
-
-        def filled(value: str | Sequence[str]) -> str | list[str]:
-            values = [
-                shell.fill(item, placeholders) for item in ([value] if isinstance(value, str) else value)
-            ]
-            return values[0] if len(values) == 1 else values
-
-        return [
-            Contribution(
-                layer=layer,
-                config_settings={name: filled(value) for name, value in table.items() if name not in without},
-            )
-            for layer, table in given.items()
-        ]
-
-    def options_layer(self) -> Contribution:
-        """`-DNAME=VALUE`, `--cmake-arg` and `--build-type`."""
-        defines, arguments = [], []
-        words = iter(self.options.cmake_arg)
-        for word in words:
-            argument = word + next(words, "") if word == "-D" else word
-            if match := _DEFINE_OPTION.fullmatch(argument):
-                defines.append((match[1], match[2]))
-            else:
-                arguments.append(argument)
-        if self.options.build_type:
-            defines.append(("CMAKE_BUILD_TYPE", self.options.build_type))
-        return Contribution(layer=Layer.OPTIONS, defines=last_defines(defines), cmake_arguments=arguments)
-
-    def resolve_preset(self, name: str, tree: WorkTree) -> Preset:
-        """A preset as a job in this tree would see it."""
-        environment = child_env.passed(_named_in_presets(self.plan, self.backend)) | {"PATH": _INHERITED_PATH}
-        return self.plan.presets.resolve(
-            name, self.backend.platform.system, self.cmake_source(tree), environment
-        )
-
-    def cmake_source(self, tree: WorkTree) -> str:
-        """The folder with the presets, as a job in this tree sees it."""
-        project = self.plan.project
-        from_project = os.path.relpath(project.presets_folder, project.root)
-        return self.builder.job_path(Path(os.path.normpath(tree.project / from_project)), tree)
-
-    def preset_layer(self, name: str, tree: WorkTree) -> Contribution:
-        """A preset's settings, for a job in which CMake is not the one to read the preset."""
-        preset = self.resolve_preset(name, tree)
-        system = self.backend.platform.system
-        if not preset.enabled:
-            where = self.plan.project.where(self.backend.id)
-            message = f'{where}: the condition of preset "{name}" is false on {host.CMAKE_SYSTEM[system]}'
-            raise ConfigError(message, "Name another preset.")
-        ignored = [_NOT_FROM_A_PRESET]
-        if self.builder.route == "local" and system != "linux":
-            ignored.append(_NOT_FOR_ZIG)
-        defines = {
-            typed_name: value
-            for typed_name, value in preset.variables.items()
-            if not any(pattern.fullmatch(define_name(typed_name)) for pattern in ignored)
-        }
-        variables = dict(preset.environment)
-        folders = variables.pop("PATH", "").split(";" if system == "windows" else ":")
-        return Contribution(
-            layer=Layer.PRESET,
-            defines=defines,
-            toolchain_file=preset.toolchain_file,
-            variables=variables,
-            path=[folder for folder in folders if folder not in ("", _INHERITED_PATH)],
-        )
-
-    def cibuildwheel_environment(self, tree: WorkTree, before_build: str = "") -> Contribution:
-        """The project's `environment`, for a job that cibuildwheel does not run. On the local route, hooks are confined."""
-        assignments = self.cibuildwheel.environment
-        words = []
-        if self.builder.route == "local" and (before_build or re.search(r"\$\(|`", assignments)):
-            hook = "before-build" if before_build else "environment"
-            words = cibuildwheel.confinement(self.options, hook, [tree.folder])
-        return Contribution(layer=Layer.CIBUILDWHEEL, assignments=assignments, confinement=words)
-
-    def container_layers(self, tree: WorkTree) -> list[Contribution]:
-        """Other jobs in a wheel's image need its `environment` too, to find what `before-all` installed."""
-        is_in_container = (self.builder.route, self.backend.platform.system) == ("cibuildwheel", "linux")
-        return [self.cibuildwheel_environment(tree)] if is_in_container else []
-
-    def hook_command(self, command: str, tree: WorkTree) -> str:
-        """One of cibuildwheel's hooks, with its placeholders filled in as cibuildwheel would."""
-        folders = {
-            "project": self.builder.job_path(tree.source, tree),
-            "package": self.builder.job_path(tree.project, tree),
-        }
-        return shell.expand(command, folders, windows=False)
-
-    def plain_cmake(self, tree: WorkTree, target: str = "") -> tuple[list[Command], list[Contribution]]:
-        """The commands that configure and build with CMake alone, and the defines that those rely on."""
-        build = self.builder.job_path(tree.build, tree)
-        targets = ["--target", target] if target else []
-        commands = [
-            Command(["cmake", "-S", self.cmake_source(tree), "-B", build, "-G", "Ninja", CMAKE_ARGUMENTS]),
-            Command(["cmake", "--build", build, *targets]),
-        ]
-        release_by_default = Contribution(layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": "Release"})
-        return commands, [release_by_default, self.install_prefix(tree)]
-
-    def install_prefix(self, tree: WorkTree) -> Contribution:
-        prefix = self.builder.job_path(tree.install, tree)
-        return Contribution(layer=Layer.REQUIRED, defines={"CMAKE_INSTALL_PREFIX": prefix})
+        for layer, table in tables.items()
+    ]
 
 
-class Recipes:
-    """Makes recipes, which includes preparing the native dependencies and running `before-all`."""
-
-    def __init__(
-        self,
-        inputs: Run,
-        checkout: Checkout,
-        dependencies: Dependencies,
-        cibuildwheel: CibuildwheelReader,
-    ) -> None:
-        self._inputs = inputs
-        self._checkout = checkout
-        self._dependencies = dependencies
-        self._cibuildwheel = cibuildwheel
-
-    def prepare(self, cell: Cell, builder: Builder, source: BuildSource) -> Recipe:
-        recipe = self.without_before_all(cell, builder, source)
-        builder, source = builder.after_before_all(recipe.source)
-        return replace(recipe, builder=builder, source=source)
-
-    def prepare_dependencies(self, cell: Cell, builder: Builder) -> dict[str, Path]:
-        return self._dependencies.prepare(cell.backend, builder)
-
-    def without_before_all(self, cell: Cell, builder: Builder, source: BuildSource) -> Recipe:
-        return Recipe(
-            plan=self._inputs.plan,
-            options=self._inputs.options,
-            backend=cell.backend,
-            builder=builder,
-            source=builder.with_git_objects(source),
-            cibuildwheel=self._cibuildwheel.settings(cell),
-            prefixes=self.prepare_dependencies(cell, builder),
-            build_variables=self._checkout.build_variables(source.version),
-        )
+def options_layer(options: Options) -> Contribution:
+    """Return the contribution of `-DNAME=VALUE`, `--cmake-arg` and `--build-type`."""
+    defines, arguments = [], []
+    words = iter(options.cmake_arg)
+    for word in words:
+        argument = word + next(words, "") if word == "-D" else word
+        if match := _DEFINE_OPTION.fullmatch(argument):
+            defines.append((match[1], match[2]))
+        else:
+            arguments.append(argument)
+    if options.build_type:
+        defines.append(("CMAKE_BUILD_TYPE", options.build_type))
+    return Contribution(layer=Layer.OPTIONS, defines=last_defines(defines), cmake_arguments=arguments)
 
 
-def passed_names(plan: Plan, backend: Backend, cibuildwheel: CibuildwheelSettings) -> list[str]:
-    """The caller's variables that reach a backend's builds."""
+def preset_layer(build: Build, name: str) -> Contribution:
+    """Return a preset's settings, for a job in which CMake does not read the preset itself."""
+    preset = resolve_preset(build, name)
+    system = build.backend.platform.system
+    if not preset.enabled:
+        where = build.run.project.where(build.backend.id)
+        message = f'{where}: the condition of preset "{name}" is false on {host.CMAKE_SYSTEM[system]}'
+        raise ConfigError(message, "Name another preset.")
+    ignored = [_NOT_FROM_A_PRESET]
+    if build.builder.route == "local" and system != "linux":
+        ignored.append(_NOT_FOR_ZIG)
+    defines = {
+        typed_name: value
+        for typed_name, value in preset.variables.items()
+        if not any(pattern.fullmatch(define_name(typed_name)) for pattern in ignored)
+    }
+    variables = dict(preset.environment)
+    folders = variables.pop("PATH", "").split(";" if system == "windows" else ":")
+    return Contribution(
+        layer=Layer.PRESET,
+        defines=defines,
+        toolchain_file=preset.toolchain_file,
+        variables=variables,
+        path=[folder for folder in folders if folder not in ("", _INHERITED_PATH)],
+    )
+
+
+def cibuildwheel_layer(build: Build, before_build: str = "") -> Contribution:
+    """Return cibuildwheel's `environment`, for a job that cibuildwheel does not run. Local hooks are confined."""
+    assignments = build.cibuildwheel.environment
+    confinement = []
+    if build.builder.route == "local" and (before_build or re.search(r"\$\(|`", assignments)):
+        hook = "before-build" if before_build else "environment"
+        confinement = cibuildwheel.confinement(build.run.options, hook, [build.tree.folder])
+    return Contribution(layer=Layer.CIBUILDWHEEL, assignments=assignments, confinement=confinement)
+
+
+def container_layers(build: Build) -> list[Contribution]:
+    """Return cibuildwheel's `environment` if the job is in a container, so that it finds what `before-all` installed."""
+    is_in_container = (build.builder.route, build.backend.platform.system) == ("cibuildwheel", "linux")
+    return [cibuildwheel_layer(build)] if is_in_container else []
+
+
+def install_prefix_layer(build: Build) -> Contribution:
+    return Contribution(
+        layer=Layer.REQUIRED, defines={"CMAKE_INSTALL_PREFIX": build.job_path(build.tree.install)}
+    )
+
+
+def placeholders(build: Build) -> dict[str, str]:
+    """Return the path that each placeholder, such as `{project}`, stands for in a job."""
+    is_windows = build.builder.build_platform.system == "windows"
+    paths = {
+        "project": build.tree.project,
+        "python": build.tree.folder / ("env/Scripts/python.exe" if is_windows else "env/bin/python"),
+    }
+    paths |= {f"dependency-{name}": prefix for name, prefix in build.dependencies.items()}
+    if build.core:
+        paths |= {"core-build": build.core.build, "core-install": build.core.install}
+    return {name: build.job_path(path) for name, path in paths.items()}
+
+
+def resolve_preset(build: Build, name: str) -> Preset:
+    """Return a preset as the build's job would see it."""
+    plan, backend = build.run.plan, build.backend
+    environment = child_env.passed(_named_in_presets(plan, backend)) | {"PATH": _INHERITED_PATH}
+    return plan.presets.resolve(name, backend.platform.system, cmake_source(build), environment)
+
+
+def cmake_source(build: Build) -> str:
+    """Return the folder with the presets and the top CMakeLists.txt, as the job sees it."""
+    from_project = os.path.relpath(build.run.project.presets_folder, build.run.project.root)
+    return build.job_path(Path(os.path.normpath(build.tree.project / from_project)))
+
+
+def cache_key(run: Run, cell: Cell, native: NativeBuild | None = None) -> Key:
+    """Return a build record's cache key, by which `status` names what has changed. It never skips a build."""
+    return step_keys.source_bytes(run) | _settings_key(run, cell, native)
+
+
+def tree_key(build: Build, pins: Sequence[str] = (), native: NativeBuild | None = None) -> Key:
+    """Return a key whose change empties the build tree, even with `--incremental`."""
+    others = {
+        "wheelyard": installation.code_digest(),
+        "epoch": archives.epoch(),
+        "python": build.builder.python_key(build.python) if build.python else "",
+        "cibuildwheel": build.cibuildwheel.for_build,
+        "dependencies": build.dependencies,
+    }
+    settings = _settings_key(build.run, build.cell, native)
+    return settings | build.builder.key | requirements.key(pins) | Key.of(others)
+
+
+def _settings_key(run: Run, cell: Cell, native: NativeBuild | None) -> Key:
+    return (
+        step_keys.build_settings(run, cell.backend, native)
+        | step_keys.of_cibuildwheel_variables(for_tests=False)
+        | step_keys.of_passed_variables(_passed_names(run, cell), run.config)
+    )
+
+
+def _passed_names(run: Run, cell: Cell) -> list[str]:
+    """Return the names of the caller's variables that reach a cell's builds."""
     names = [
-        *_named_in_presets(plan, backend),
-        *backend.settings.environment_pass,
-        *cibuildwheel.environment_pass,
+        *_named_in_presets(run.plan, cell.backend),
+        *cell.backend.settings.environment_pass,
+        *cibuildwheel.settings(run, cell).environment_pass,
     ]
     return list(dict.fromkeys(names))
 
 
 def _named_in_presets(plan: Plan, backend: Backend) -> list[str]:
-    """To name a variable in a preset is to ask for it."""
+    """Return the variables that the presets read. A preset gets these without `environment-pass`."""
     if not backend.settings.preset and not plan.project.config.native:
         return []
     return sorted(plan.presets.variables_read() - {"PATH"})

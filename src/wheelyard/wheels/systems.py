@@ -1,53 +1,23 @@
-"""TODO."""
+"""What each build system needs to find the compiler, the cache and the target.
+
+To support another, write a function like those here, and add it to `SYSTEMS`.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from wheelyard.agent.job import JobSettings, Task
+from wheelyard.agent.job import JobSettings
 from wheelyard.project.platforms import Platform
-from wheelyard.project.pyproject import Project
 from wheelyard.toolchains import gcc
-from wheelyard.toolchains.jobs import Contribution, Layer, define_value
+from wheelyard.toolchains.jobs import Build, Contribution, Layer, define_value
 
-# WAS What a build system is told about a job.
-
-
-@dataclass(frozen=True, kw_only=True)
-class SystemRequest:
-    """Paths are as the job sees them."""
-
-    project: Project
-    task: Task
-    settings: JobSettings
-    """Merged from all the other contributions."""
-    platform: Platform
-    build_platform: Platform
-    job_folder: str
-    build_folder: str
-    processors: int
-
-
-# WAS Cargo, through maturin or setuptools-rust.
-
+MESON_BACKEND = "mesonpy"
+POLICY_MINIMUM = {"CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
+"""The variable without which CMake 4 refuses a project that declares an older minimum."""
 
 _STARTS_CARGO = re.compile(r"(maturin|setuptools[-_.]rust)\b", re.IGNORECASE)
-
-
-def _cargo(request: SystemRequest) -> Contribution | None:
-    if not any(map(_STARTS_CARGO.match, request.task.build_system.get("requires", []))):
-        return None
-    defaults = {"CARGO_BUILD_JOBS": str(request.processors)}
-    return Contribution(layer=Layer.DEFAULTS, default_variables=defaults, wrap_compilers=True)
-
-
-# WAS CMake, which any build backend may start.
-
-
-# CMake 4 would refuse a project that declares an older minimum.
-POLICY_MINIMUM = {"CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
 _DETERMINISTIC_ARCHIVES = [
     f'set(CMAKE_{language}_ARCHIVE_{step} "{command}")'
     for language in ("C", "CXX", "CUDA")
@@ -57,73 +27,89 @@ _DETERMINISTIC_ARCHIVES = [
         ("FINISH", "<CMAKE_RANLIB> -D <TARGET>"),
     )
 ]
+_MESON_CROSS_FILE = "meson-cross.ini"
+_MESON_SYSTEMS = {"linux": "linux", "macos": "darwin", "windows": "windows"}
+# In a cross build, Meson takes none of these from PATH unless it is told to.
+_MESON_PROGRAMS = ("ar", "cmake", "cython", "numpy-config", "pkg-config", "pybind11-config", "strip")
 
 
-def _cmake(request: SystemRequest) -> Contribution:
+def contributions(build: Build, settings: JobSettings) -> list[Contribution]:
+    """Return what the build systems add to `settings`, which is merged from all other contributions."""
+    return [contribution for system in SYSTEMS if (contribution := system(build, settings))]
+
+
+def optional_extensions_left_out(output: str) -> list[str]:
+    """Return a note for each optional setuptools extension that failed, which does not stop the build."""
+    names = re.findall(r'building extension "([\w.]+)" failed', output)
+    return [f"the optional extension {name} did not build, and is left out" for name in dict.fromkeys(names)]
+
+
+def _processors(build: Build) -> int:
+    return build.processors or build.run.processors
+
+
+def _cargo(build: Build, settings: JobSettings) -> Contribution | None:
+    if not any(map(_STARTS_CARGO.match, build.task.build_system.get("requires", []))):
+        return None
+    defaults = {"CARGO_BUILD_JOBS": str(_processors(build))}
+    return Contribution(layer=Layer.DEFAULTS, default_variables=defaults, wrap_compilers=True)
+
+
+def _cmake(build: Build, settings: JobSettings) -> Contribution:
+    """Set up CMake for every job, since any build backend may start it."""
     lines = ["set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)"]
-    if request.platform.system == "linux":
+    if build.builder.platform.system == "linux":
         lines += _DETERMINISTIC_ARCHIVES
         # A linker with a sysroot ignores a library's own RUNPATH when it looks for what that library needs.
-        lines += [gcc.rpath_link(f"{prefix}/lib") for prefix in request.settings.prefixes]
-    defaults = POLICY_MINIMUM | {"CMAKE_BUILD_PARALLEL_LEVEL": str(request.processors)}
-    if (
-        folders := request.settings.library_path
-    ):  # CMake would take them for the system's, and give no RPATH to them
-        languages = ("C", "CXX", "CUDA", "Fortran")
-        defaults |= {
-            f"CMAKE_{language}_IMPLICIT_LINK_DIRECTORIES_EXCLUDE": ";".join(folders) for language in languages
-        }
-    if request.build_platform.system != "linux":
+        lines += [gcc.rpath_link(f"{prefix}/lib") for prefix in settings.prefixes]
+    defaults = POLICY_MINIMUM | {"CMAKE_BUILD_PARALLEL_LEVEL": str(_processors(build))}
+    if settings.library_path:
+        # CMake would take these folders for the system's, and give them no RPATH.
+        for language in ("C", "CXX", "CUDA", "Fortran"):
+            defaults[f"CMAKE_{language}_IMPLICIT_LINK_DIRECTORIES_EXCLUDE"] = ";".join(settings.library_path)
+    if build.builder.build_platform.system != "linux":
         defaults["CMAKE_GENERATOR"] = "Ninja"  # the IDEs' generators ignore compiler launchers
     return Contribution(layer=Layer.DEFAULTS, toolchain_lines=lines, default_variables=defaults)
 
 
-# WAS Make, which a setup.py or an ExternalProject may start.
-
-
-def _make(request: SystemRequest) -> Contribution | None:
-    if request.build_platform.system == "windows":  # nmake reads the same variable, and has no -j
+def _make(build: Build, settings: JobSettings) -> Contribution | None:
+    """Set up Make, which a setup.py or an ExternalProject may start."""
+    if build.builder.build_platform.system == "windows":  # nmake reads the same variable, and has no -j
         return None
-    return Contribution(layer=Layer.DEFAULTS, default_variables={"MAKEFLAGS": f"-j{request.processors}"})
+    return Contribution(layer=Layer.DEFAULTS, default_variables={"MAKEFLAGS": f"-j{_processors(build)}"})
 
 
-# WAS Meson, through meson-python.
-
-
-MESON_BACKEND = "mesonpy"
-_CROSS_FILE = "meson-cross.ini"
-_SYSTEMS = {"linux": "linux", "macos": "darwin", "windows": "windows"}
-# In a cross build, Meson takes none of these from PATH unless it is told to.
-_PROGRAMS = ("ar", "cmake", "cython", "numpy-config", "pkg-config", "pybind11-config", "strip")
-
-
-def _meson(request: SystemRequest) -> Contribution | None:
-    if request.task.build_system.get("build-backend") != MESON_BACKEND:
+def _meson(build: Build, settings: JobSettings) -> Contribution | None:
+    if build.task.build_system.get("build-backend") != MESON_BACKEND:
         return None
-    given = request.settings.config_settings
-    settings: dict[str, str | list[str]] = {}
+    given = settings.config_settings
+    added: dict[str, str | list[str]] = {}
     if "builddir" not in given and "build-dir" not in given:
-        settings["build-dir"] = request.build_folder  # a temporary one would defeat the compiler cache
-    if "compile-args" not in given and "compile" not in request.project.table("tool", "meson-python", "args"):
-        settings["compile-args"] = f"-j{request.processors}"
+        added["build-dir"] = build.job_path(
+            build.tree.build
+        )  # a temporary one would defeat the compiler cache
+    if "compile-args" not in given and "compile" not in build.run.project.table(
+        "tool", "meson-python", "args"
+    ):
+        added["compile-args"] = f"-j{_processors(build)}"
     job_files = {}
-    if request.settings.target_python:
-        job_files[_CROSS_FILE] = _cross_file(request)
+    if settings.target_python:
+        job_files[_MESON_CROSS_FILE] = _meson_cross_file(build.builder.platform, settings.emulator)
         arguments = given.get("setup-args", [])
         own_arguments = [arguments] if isinstance(arguments, str) else arguments
-        settings["setup-args"] = [f"--cross-file={request.job_folder}/{_CROSS_FILE}", *own_arguments]
-    return Contribution(layer=Layer.REQUIRED, config_settings=settings, files=job_files, wrap_compilers=True)
+        cross_file = f"{build.job_path(build.tree.folder)}/{_MESON_CROSS_FILE}"
+        added["setup-args"] = [f"--cross-file={cross_file}", *own_arguments]
+    return Contribution(layer=Layer.REQUIRED, config_settings=added, files=job_files, wrap_compilers=True)
 
 
-def _cross_file(request: SystemRequest) -> str:
-    """It names no compiler, so that `CC` and its kin decide, as they do in any other build."""
-    programs = {name: name for name in _PROGRAMS}
-    if request.settings.emulator:
-        programs["exe_wrapper"] = request.settings.emulator
-    platform = request.platform
+def _meson_cross_file(platform: Platform, emulator: str) -> str:
+    """Write a cross file that names no compiler, so that `CC` and `CXX` decide as in any other build."""
+    programs = {name: name for name in _MESON_PROGRAMS}
+    if emulator:
+        programs["exe_wrapper"] = emulator
     lines = [
         "[host_machine]",
-        f"system = '{_SYSTEMS[platform.system]}'",
+        f"system = '{_MESON_SYSTEMS[platform.system]}'",
         f"cpu_family = '{platform.arch}'",
         f"cpu = '{platform.arch}'",
         "endian = 'little'",
@@ -135,55 +121,35 @@ def _cross_file(request: SystemRequest) -> str:
     return "\n".join(lines) + "\n"
 
 
-# WAS scikit-build-core. Other build backends ignore its variables, and some wrap it, so every wheel gets them.
-
-
-def _scikit_build(request: SystemRequest) -> Contribution | None:
-    if request.task.hook != "wheel":
+def _scikit_build(build: Build, settings: JobSettings) -> Contribution | None:
+    """Set up scikit-build-core for every wheel, since some build backends wrap it and the rest ignore this."""
+    if build.task.hook != "wheel":
         return None
-    variables = {"SKBUILD_BUILD_DIR": request.build_folder}
-    build_type = define_value(request.settings.defines, "CMAKE_BUILD_TYPE")
+    variables = {"SKBUILD_BUILD_DIR": build.job_path(build.tree.build)}
+    build_type = define_value(settings.defines, "CMAKE_BUILD_TYPE")
     if build_type is not None:  # it also chooses by this whether to strip
         variables["SKBUILD_CMAKE_BUILD_TYPE"] = build_type
-    toolchain_file = request.settings.toolchain_file or _own_toolchain_file(request)
+    # Our toolchain file must include one that its settings name, or be displaced by it.
+    candidates = [
+        settings.toolchain_file or None,
+        settings.config_settings.get("cmake.toolchain-file"),
+        settings.config_settings.get("cmake.define.CMAKE_TOOLCHAIN_FILE"),
+        build.run.project.table("tool", "scikit-build", "cmake", "define").get("CMAKE_TOOLCHAIN_FILE"),
+    ]
+    toolchain_file = next((file for file in candidates if isinstance(file, str)), "")
     return Contribution(layer=Layer.REQUIRED, variables=variables, toolchain_file=toolchain_file)
 
 
-def _own_toolchain_file(request: SystemRequest) -> str:
-    """The one that its settings name, which ours must include or be displaced by."""
-    given = request.settings.config_settings
-    candidates = [
-        given.get("cmake.toolchain-file"),
-        given.get("cmake.define.CMAKE_TOOLCHAIN_FILE"),
-        request.project.table("tool", "scikit-build", "cmake", "define").get("CMAKE_TOOLCHAIN_FILE"),
-    ]
-    return next((file for file in candidates if isinstance(file, str)), "")
-
-
-# WAS setuptools, which compiles some files itself and knows of no compiler launcher.
-
-
-def _setuptools(request: SystemRequest) -> Contribution | None:
-    build_system = request.task.build_system  # a project's own build backend may wrap it
-    if not any(
-        "setuptools" in text
-        for text in [build_system.get("build-backend", ""), *build_system.get("requires", [])]
-    ):
+def _setuptools(build: Build, settings: JobSettings) -> Contribution | None:
+    """Wrap the compilers for setuptools, which takes no launcher. A project's own build backend may wrap it."""
+    build_system = build.task.build_system
+    names = [build_system.get("build-backend", ""), *build_system.get("requires", [])]
+    if not any("setuptools" in name for name in names):
         return None
     return Contribution(layer=Layer.DEFAULTS, wrap_compilers=True)
 
 
-def optional_extensions_left_out(output: str) -> list[str]:
-    """An extension that is declared optional may fail, and the build goes on without it."""
-    names = re.findall(r'building extension "([\w.]+)" failed', output)
-    return [f"the optional extension {name} did not build, and is left out" for name in dict.fromkeys(names)]
-
-
-# WAS Every build system.
-
-
-# Each gives what that system needs to know, or None if the job cannot be using it.
-SYSTEMS: list[Callable[[SystemRequest], Contribution | None]] = [
+SYSTEMS: list[Callable[[Build, JobSettings], Contribution | None]] = [
     _cargo,
     _cmake,
     _make,
@@ -191,7 +157,4 @@ SYSTEMS: list[Callable[[SystemRequest], Contribution | None]] = [
     _scikit_build,
     _setuptools,
 ]
-
-
-def contributions(request: SystemRequest) -> list[Contribution]:
-    return [contribution for system in SYSTEMS if (contribution := system(request))]
+"""A function for each build system, which returns None if the job cannot be using that system."""

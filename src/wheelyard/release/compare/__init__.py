@@ -1,4 +1,4 @@
-"""TODO."""
+"""Comparing the current wheels, and the rest of the plan, with a release on the index."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -25,98 +24,121 @@ from wheelyard.release.compare.wheel_contents import Listing
 from wheelyard.release.contents import name_and_version
 from wheelyard.release.repository import Repository
 
-# WAS Setting the current wheels, and the rest of the plan, beside a release.
-
-
 _REQUESTS_AT_ONCE = 8
 
 
-@dataclass(frozen=True, kw_only=True)
-class Comparer:
-    inputs: Run
-    wheelhouse: Path
+@dataclass(frozen=True)
+class Released:
+    """One version of a distribution on an index."""
+
     repository: Repository
-    is_for_an_upload: bool = False
-    """Then a release with this very version is the first half of that upload."""
+    version: Version
+    packages: list[DistributionPackage]
 
-    def compare(self, wheels: Mapping[Cell, WheelRecord]) -> list[Comparison]:
-        """One for each distribution that has a wheel."""
-        by_distribution: dict[str, dict[Cell, str]] = {}
-        for cell, record in wheels.items():
-            name = record.wheel.name
-            by_distribution.setdefault(name_and_version(name)[0], {})[cell] = name
-        return [self._compare(distribution, built) for distribution, built in by_distribution.items()]
+    @property
+    def wheels(self) -> dict[str, DistributionPackage]:
+        return {package.filename: package for package in self.packages if package.filename.endswith(".whl")}
 
-    def _compare(self, distribution: str, built: dict[Cell, str]) -> Comparison:
+    @property
+    def has_sdist(self) -> bool:
+        return len(self.packages) > len(self.wheels)
+
+    def listing(self, wheel_name: str) -> Listing:
+        try:
+            with self.repository.opened_wheel(self.wheels[wheel_name]) as archive:
+                return Listing.of(wheel_name, archive)
+        except (*archives.DAMAGED, configparser.Error) as error:
+            message = f"{wheel_name} on {self.repository.name} is damaged ({error})"
+            raise WheelyardError(message, "Choose another release with --against.") from None
+
+
+def compare(
+    run: Run, repository: Repository, wheels: Mapping[Cell, WheelRecord], *, is_for_an_upload: bool = False
+) -> list[Comparison]:
+    """Return a comparison for each distribution that has a wheel.
+
+    Before an upload, a release with this very version is the first half of that upload, and is passed over.
+    """
+    by_distribution: dict[str, dict[Cell, str]] = {}
+    for cell, record in wheels.items():
+        by_distribution.setdefault(name_and_version(record.wheel.name)[0], {})[cell] = record.wheel.name
+    comparisons = []
+    for distribution, built in by_distribution.items():
         _, version = name_and_version(next(iter(built.values())))
-        comparison = Comparison(
-            distribution=distribution, version=str(version), repository=self.repository.name
-        )
-        if against := self.inputs.options.against:
-            old: Released | None = named_release(self.repository, distribution, against)
+        comparison = Comparison(distribution=distribution, version=str(version), repository=repository.name)
+        if run.options.against:
+            old: Released | None = named_release(repository, distribution, run.options.against)
         else:
-            old = last_release(self.repository, distribution, version, may_be_ours=not self.is_for_an_upload)
-        if not old:
-            return comparison
-        pairs = self._pairs(old, built)
-        unbuilt = self._unbuilt_cells(built)
-        found = [*self._reach(old, built, unbuilt, pairs), *self._sdist(old, built), *_contents(pairs)]
-        return replace(
-            comparison,
-            against=str(old.version),
-            unbuilt_cells=len(unbuilt),
-            pairs=[Pair(new.name, new.size, before.name, before.size) for before, new in pairs],
-            changes=changes.judge(found, self.inputs.config.compare),
-        )
+            old = last_release(repository, distribution, version, may_be_ours=not is_for_an_upload)
+        comparisons.append(_with_changes(run, comparison, old, built) if old else comparison)
+    return comparisons
 
-    def _listing(self, wheel_name: str) -> Listing:
-        with zipfile.ZipFile(self.wheelhouse / wheel_name) as archive:
-            return Listing.of(wheel_name, archive)
 
-    def _pairs(self, old: Released, built: Mapping[Cell, str]) -> list[tuple[Listing, Listing]]:
-        """Each released wheel, and the one that takes its place."""
-        predecessors: dict[str, str] = {}
-        for cell, name in built.items():
-            if predecessor := _predecessor(old, cell, name):
-                predecessors.setdefault(name, predecessor)
-        wanted = list(dict.fromkeys(predecessors.values()))
-        with terminal.activity(self.repository.name), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            terminal.step(f"reading release {old.version}")
-            listings = dict(zip(wanted, pool.map(old.listing, wanted), strict=True))
-        return [(listings[predecessor], self._listing(name)) for name, predecessor in predecessors.items()]
+def _with_changes(run: Run, comparison: Comparison, old: Released, built: Mapping[Cell, str]) -> Comparison:
+    pairs = _pairs(run, old, built)
+    unbuilt = _unbuilt_cells(run, built)
+    found = [*_reach(run, old, built, unbuilt, pairs), *_sdist(run, old, built), *_contents(pairs)]
+    return replace(
+        comparison,
+        against=str(old.version),
+        unbuilt_cells=len(unbuilt),
+        pairs=[Pair(new.name, new.size, before.name, before.size) for before, new in pairs],
+        changes=changes.judge(found, run.config.compare),
+    )
 
-    def _unbuilt_cells(self, built: Mapping[Cell, str]) -> list[Cell]:
-        distributions = {canonicalize_name(cell.backend.distribution) for cell in built}
-        return [
-            cell
-            for cell in self.inputs.plan.cells
-            if cell not in built and canonicalize_name(cell.backend.distribution) in distributions
-        ]
 
-    def _reach(
-        self,
-        old: Released,
-        built: Mapping[Cell, str],
-        unbuilt: list[Cell],
-        pairs: list[tuple[Listing, Listing]],
-    ) -> Iterator[Change]:
-        names = [*built.values(), *(_planned_name(cell, built) for cell in unbuilt)]
-        own_names = [_name_for_one_python(cell) for cell in [*built, *unbuilt]]
-        pythons = reach.pythons_to_ask_about([*old.wheels, *names, *own_names])
-        new_metadata = self._listing(names[0]).metadata
-        old_metadata = pairs[0][0].metadata if pairs else new_metadata
-        yield from reach.differences(
-            reach.of(old.wheels, wheel_contents.requires_python(old_metadata), pythons),
-            reach.of(names, wheel_contents.requires_python(new_metadata), pythons),
-        )
+def _pairs(run: Run, old: Released, built: Mapping[Cell, str]) -> list[tuple[Listing, Listing]]:
+    """Pair each released wheel with the new wheel that takes its place."""
+    predecessors: dict[str, str] = {}
+    for cell, name in built.items():
+        if predecessor := _predecessor(old, cell, name):
+            predecessors.setdefault(name, predecessor)
+    wanted = list(dict.fromkeys(predecessors.values()))
+    with terminal.activity(old.repository.name), ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        terminal.step(f"reading release {old.version}")
+        listings = dict(zip(wanted, pool.map(old.listing, wanted), strict=True))
+    return [(listings[predecessor], _listing(run, name)) for name, predecessor in predecessors.items()]
 
-    def _sdist(self, old: Released, built: Mapping[Cell, str]) -> Iterator[Change]:
-        if old.has_sdist and not any(self.inputs.plan.releases_sdist(cell.backend) for cell in built):
-            yield Change("sdist", "the sdist", "no longer released")
+
+def _listing(run: Run, wheel_name: str) -> Listing:
+    with zipfile.ZipFile(run.workspace.wheelhouse / wheel_name) as archive:
+        return Listing.of(wheel_name, archive)
+
+
+def _unbuilt_cells(run: Run, built: Mapping[Cell, str]) -> list[Cell]:
+    distributions = {canonicalize_name(cell.backend.distribution) for cell in built}
+    return [
+        cell
+        for cell in run.plan.cells
+        if cell not in built and canonicalize_name(cell.backend.distribution) in distributions
+    ]
+
+
+def _reach(
+    run: Run,
+    old: Released,
+    built: Mapping[Cell, str],
+    unbuilt: list[Cell],
+    pairs: list[tuple[Listing, Listing]],
+) -> Iterator[Change]:
+    names = [*built.values(), *(_planned_name(cell, built) for cell in unbuilt)]
+    own_names = [_name_for_one_python(cell) for cell in [*built, *unbuilt]]
+    pythons = reach.pythons_to_ask_about([*old.wheels, *names, *own_names])
+    new_metadata = _listing(run, names[0]).metadata
+    old_metadata = pairs[0][0].metadata if pairs else new_metadata
+    yield from reach.differences(
+        reach.of(old.wheels, wheel_contents.requires_python(old_metadata), pythons),
+        reach.of(names, wheel_contents.requires_python(new_metadata), pythons),
+    )
+
+
+def _sdist(run: Run, old: Released, built: Mapping[Cell, str]) -> Iterator[Change]:
+    if old.has_sdist and not any(run.plan.releases_sdist(cell.backend) for cell in built):
+        yield Change("sdist", "the sdist", "no longer released")
 
 
 def _predecessor(old: Released, cell: Cell, wheel_name: str) -> str:
-    """The released wheel that this one's users had. For a new Python, it is another's for that machine."""
+    """Return the released wheel that a new wheel's users had. For a new Python, it is another Python's."""
     machines = reach.machines_of(wheel_name)
 
     def likeness(name: str) -> tuple[object, ...]:
@@ -144,13 +166,13 @@ def _contents(pairs: list[tuple[Listing, Listing]]) -> Iterator[Change]:
 
 
 def _short(wheel_name: str) -> str:
-    """Its Python and its first platform."""
+    """Shorten a wheel's name to its Python and its first platform."""
     python, abi, platforms = wheel_name.removesuffix(".whl").split("-")[-3:]
     return f"{abi if abi.startswith('cp') else python}-{platforms.partition('.')[0]}"
 
 
 def _planned_name(cell: Cell, built: Mapping[Cell, str]) -> str:
-    """If a wheel for another platform serves this cell's Python, as an abi3 one may, this one's will be alike."""
+    """Predict an unbuilt cell's wheel name. If an abi3 wheel for another platform serves its Python, it will be alike."""
     model = next(filter(cell.python.can_install, built.values()), None)
     return f"{model.rpartition('-')[0]}-{cell.backend.platform}.whl" if model else _name_for_one_python(cell)
 
@@ -164,34 +186,8 @@ def _name_for_one_python(cell: Cell) -> str:
     return f"planned-0-{tags}-{cell.backend.platform}.whl"
 
 
-# WAS The release on the index that a build is compared with.
-
-
-@dataclass(frozen=True)
-class Released:
-    repository: Repository
-    version: Version
-    packages: list[DistributionPackage]
-
-    @property
-    def wheels(self) -> dict[str, DistributionPackage]:
-        return {package.filename: package for package in self.packages if package.filename.endswith(".whl")}
-
-    @property
-    def has_sdist(self) -> bool:
-        return len(self.packages) > len(self.wheels)
-
-    def listing(self, wheel_name: str) -> Listing:
-        try:
-            with self.repository.opened_wheel(self.wheels[wheel_name]) as archive:
-                return Listing.of(wheel_name, archive)
-        except (*archives.DAMAGED, configparser.Error) as error:
-            message = f"{wheel_name} on {self.repository.name} is damaged ({error})"
-            raise WheelyardError(message, "Choose another release with --against.") from None
-
-
 def named_release(repository: Repository, distribution: str, version: str) -> Released:
-    """It may be yanked."""
+    """Return the release that `--against` names, even if it is yanked."""
     try:
         wanted = Version(version)
     except InvalidVersion:
@@ -210,7 +206,7 @@ def named_release(repository: Repository, distribution: str, version: str) -> Re
 def last_release(
     repository: Repository, distribution: str, ours: Version, *, may_be_ours: bool
 ) -> Released | None:
-    """The one that users would upgrade from. So a fix to an old series is compared with that series."""
+    """Return the release that users would upgrade from, so that a fix to an old series is compared with that series."""
     releases = {
         version: usable
         for version, packages in _by_version(repository, distribution).items()

@@ -12,12 +12,13 @@ from pathlib import Path
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Command, Task
 from wheelyard.base import archives, cache, files, host, installation, process, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.project.cells import Cell
 from wheelyard.project.config import Dependency
 from wheelyard.records.keys import Key
-from wheelyard.toolchains.dependencies import notices
-from wheelyard.toolchains.dependencies.downloads import Downloads
+from wheelyard.records.run import Run
+from wheelyard.toolchains.dependencies import downloads, notices
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, Layer, cmake_values
-from wheelyard.toolchains.worktree import WorkTree
+from wheelyard.toolchains.worktree import BuildSource, WorkTree
 
 _STATIC_LIBRARY = {
     "CMAKE_INSTALL_LIBDIR": "lib",
@@ -33,29 +34,27 @@ _RUN_A_PROGRAM = ("execute_process", "exec_program", "add_custom_command", "add_
 _PACKAGES_THAT_BUILD = ("agent", "base", "project", "toolchains", "wheels")
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceBuild:
-    """One dependency on one builder."""
+@dataclass(frozen=True)
+class SourceDependency:
+    """One dependency, to be built by one builder."""
 
-    name: str
-    dependency: Dependency
+    run: Run
+    cell: Cell
     builder: Builder
-    build_type: str
-    work: Path
-    """The project's folder for dependencies that cannot be kept."""
+    name: str
     earlier: dict[str, Path]
-    """The prefixes of the dependencies before it, which it may use."""
+    """The prefixes of the dependencies that are declared before this one, which it may use."""
 
-    def prefix(self, downloads: Downloads, built_for_build_platform: Callable[[], Path | None]) -> Path:
-        """Build it, unless hashes fix its content and the user cache has it.
+    def prefix(self, prefix_for_build_platform: Callable[[], Path | None]) -> Path:
+        """Build the dependency, unless hashes fix its content and the user cache has it.
 
-        In a cross build, its `programs` come from the other prefix.
+        In a cross build, its `programs` come from the prefix that the callback builds.
         """
 
         def fill(prefix: Path, tree: WorkTree) -> None:
-            self._compile(downloads, tree, prefix)
+            self._compile(tree, prefix)
             if self.dependency.programs:
-                self._take_programs(built_for_build_platform() or prefix, prefix)
+                self._take_programs(prefix_for_build_platform() or prefix, prefix)
 
         def fill_cache(prefix: Path) -> None:
             tree = WorkTree(files.empty_folder(prefix.with_name(f"{prefix.name}.work")))
@@ -64,87 +63,87 @@ class SourceBuild:
                 if _fetched_without_a_hash(tree) or _runs_commands_of_its_own(tree):
                     files.write_text(prefix / _NOT_FIXED, "")
 
-        name, key = f"dependency-{self.name}", self._key(downloads).digest
+        name, key = f"dependency-{self.name}", self._key().digest
         kept = cache.place(name, key)
         if not self._names_other_inputs() and not (kept / _NOT_FIXED).exists():
             return cache.pristine_entry(name, key, fill_cache)
-        tree = WorkTree(files.empty_folder(self.work / kept.name))
+        tree = WorkTree(files.empty_folder(self._uncached / kept.name))
         fill(files.empty_folder(tree.install), tree)
         return tree.install
 
+    @property
+    def dependency(self) -> Dependency:
+        return self.run.config.dependencies[self.name]
+
+    @property
+    def _uncached(self) -> Path:
+        """The project's folder for dependencies that the user cache cannot keep."""
+        return self.run.workspace.work / "dependencies"
+
+    @property
+    def _build_type(self) -> str:
+        # Only MSVC cannot link a release library into a debug build.
+        needs_debug = self.builder.platform.system == "windows" and self.run.options.build_type == "Debug"
+        return "Debug" if needs_debug else "Release"
+
     def _names_other_inputs(self) -> bool:
-        """Whether a define holds a path or an address, or it may use a dependency that is not kept."""
+        """Return whether a define holds a path or an address, or an earlier dependency is not cached."""
         values = map(str, self.dependency.defines.values())
         if any("/" in value or "\\" in value for value in values):
             return True
-        return any(prefix.is_relative_to(self.work) for prefix in self.earlier.values())
+        return any(prefix.is_relative_to(self._uncached) for prefix in self.earlier.values())
 
-    def _key(self, downloads: Downloads) -> Key:
-        dependency = self.dependency
+    def _key(self) -> Key:
         settings = {
-            "archive": downloads.pin(self.name)["sha256"],
-            "subdirectory": dependency.subdirectory,
-            "programs": dependency.programs,
+            "archive": downloads.pin(self.run, self.name)["sha256"],
+            "subdirectory": self.dependency.subdirectory,
+            "programs": self.dependency.programs,
             "epoch": archives.epoch(),
-            "build-type": self.build_type,
+            "build-type": self._build_type,
             "platform": self.builder.platform,
             "wheelyard": installation.code_digest(*_PACKAGES_THAT_BUILD),
         }
-        earlier = Key.of(self.earlier, "dependency")
-        return Key.of(settings) | Key.of(dependency.defines, "define") | earlier | self.builder.key
+        defines, earlier = Key.of(self.dependency.defines, "define"), Key.of(self.earlier, "dependency")
+        return Key.of(settings) | defines | earlier | self.builder.key
 
-    def _compile(self, downloads: Downloads, tree: WorkTree, prefix: Path) -> None:
+    def _compile(self, tree: WorkTree, prefix: Path) -> None:
+        build = Build(
+            run=self.run,
+            cell=self.cell,
+            builder=self.builder,
+            source=BuildSource(folder=tree.source),
+            tree=tree,
+            dependencies={**self.earlier, self.name: prefix},
+        )
+        build_tree = build.job_path(tree.build)
+        folders = ["-S", self.dependency.subdirectory or ".", "-B", build_tree]
+        trace = ["--trace-format=json-v1", f"--trace-redirect={build.job_path(tree.folder / _TRACE)}"]
+        commands = [
+            Command(["cmake", *folders, "-G", "Ninja", CMAKE_ARGUMENTS, *trace]),
+            Command(["cmake", "--build", build_tree]),
+            Command(["cmake", "--install", build_tree]),
+        ]
+        contributions = [
+            Contribution(
+                layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": self._build_type, **_STATIC_LIBRARY}
+            ),
+            Contribution(layer=Layer.OWN_TABLE, defines=cmake_values(self.dependency.defines)),
+            Contribution(layer=Layer.REQUIRED, defines={"CMAKE_INSTALL_PREFIX": build.job_path(prefix)}),
+        ]
         with terminal.activity(self.name) as activity:
-            downloads.unpack(self.name, tree.folder / "unpacked")
+            downloads.unpack(self.run, self.name, tree.folder / "unpacked")
             archives.sole_folder(tree.folder / "unpacked").rename(tree.source)
             activity.step(f"building for {self.builder.platform}")
             try:
-                self.builder.run(self._request(tree, prefix))
+                build.execute(Task(commands=commands, strip="auto"), contributions)
             except CommandError as error:
                 message = f"building the dependency {self.name} failed"
                 remedy = error.remedy or f"Check [tool.wheelyard.dependencies.{self.name}]."
                 raise CommandError(message, remedy, excerpt=error.excerpt) from None
             notices.keep(tree.source, prefix, tree.build)
 
-    def _request(self, tree: WorkTree, prefix: Path) -> Build:
-        build = self.builder.job_path(tree.build, tree)
-        commands = [
-            Command(
-                [
-                    "cmake",
-                    "-S",
-                    self.dependency.subdirectory or ".",
-                    "-B",
-                    build,
-                    "-G",
-                    "Ninja",
-                    CMAKE_ARGUMENTS,
-                    "--trace-format=json-v1",
-                    f"--trace-redirect={self.builder.job_path(tree.folder / _TRACE, tree)}",
-                ]
-            ),
-            Command(["cmake", "--build", build]),
-            Command(["cmake", "--install", build]),
-        ]
-        contributions = [
-            Contribution(
-                layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": self.build_type, **_STATIC_LIBRARY}
-            ),
-            Contribution(layer=Layer.OWN_TABLE, defines=cmake_values(self.dependency.defines)),
-            Contribution(
-                layer=Layer.REQUIRED, defines={"CMAKE_INSTALL_PREFIX": self.builder.job_path(prefix, tree)}
-            ),
-        ]
-        prefixes = [*self.earlier.values(), prefix]
-        return Build(
-            tree=tree,
-            task=Task(commands=commands, strip="auto"),
-            contributions=contributions,
-            prefixes=prefixes,
-        )
-
     def _take_programs(self, origin: Path, prefix: Path) -> None:
-        """They replace the target's, so both PATH and the package's imported targets find ones that run."""
+        """Replace the target's programs with ones that run here, for both PATH and CMake's imported targets."""
         suffix = host.EXE if self.builder.build_platform.system == "windows" else ""
         for program in self.dependency.programs:
             runnable = origin / "bin" / f"{program}{suffix}"
@@ -161,7 +160,7 @@ class SourceBuild:
 
 
 def _fetched_without_a_hash(tree: WorkTree) -> bool:
-    """Whether FetchContent or ExternalProject downloaded something that can change. CMake notes each download."""
+    """Return whether FetchContent or ExternalProject downloaded something that can change. CMake notes each download."""
     for note in tree.folder.rglob("*info.txt"):
         fields = dict(re.findall(r"(?m)^(\S+?)=(.*)", note.read_text("utf-8", "replace")))
         if fields.get("method", "source_dir") != "source_dir" and not fields.get("hash"):
@@ -170,7 +169,7 @@ def _fetched_without_a_hash(tree: WorkTree) -> bool:
 
 
 def _runs_commands_of_its_own(tree: WorkTree) -> bool:
-    """Whether CMake's trace shows the dependency's own code running a program, or downloading without a hash."""
+    """Return whether CMake's trace shows the dependency's own code running a program, or downloading without a hash."""
     with (tree.folder / _TRACE).open(encoding="utf-8", errors="replace") as trace:
         for call in map(json.loads, trace):
             name, arguments = call.get("cmd", "").lower(), call.get("args", [])

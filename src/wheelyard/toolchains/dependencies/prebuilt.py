@@ -1,4 +1,4 @@
-"""TODO."""
+"""Dependencies that need no compiling: an archive, a NuGet package, or packages from conda-forge."""
 
 from __future__ import annotations
 
@@ -12,40 +12,34 @@ from wheelyard.base.errors import WheelyardError
 from wheelyard.project.config import Dependency
 from wheelyard.project.platforms import Platform
 from wheelyard.records.record import PinnedDependency
-from wheelyard.toolchains.dependencies import notices
-from wheelyard.toolchains.dependencies.downloads import Downloads
+from wheelyard.records.run import Run
+from wheelyard.toolchains.dependencies import downloads, notices
 from wheelyard.toolchains.jobs import Builder
 from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.worktree import WorkTree
-
-# WAS A prebuilt dependency: an archive, or a NuGet package.
-
 
 _NUGET_FOLDERS = {"include": "build/native/include", "lib": "runtimes/{runtime}/native"}
 _MOST_FOLDERS_SHOWN = 12
 
 
-def unpack_archive(downloads: Downloads, name: str, dependency: Dependency, platform: Platform) -> Path:
-    """Gives a prefix with the folders that the platform needs."""
+def unpack_archive(run: Run, name: str, platform: Platform) -> Path:
+    """Return a prefix with the folders of an archive or a NuGet package that a platform needs."""
+    dependency = run.config.dependencies[name]
 
     def fill(prefix: Path) -> None:
         with process.scratch() as unpacked:
-            downloads.unpack(name, unpacked)
+            downloads.unpack(run, name, unpacked)
             for target, source in _folders(name, dependency, platform, unpacked).items():
                 shutil.copytree(source, prefix / target, symlinks=True, dirs_exist_ok=True)
             notices.keep(archives.sole_folder(unpacked), prefix)
 
-    key = [
-        downloads.pin(name)["sha256"],
-        dependency.folders,
-        platform,
-        installation.code_digest("toolchains/dependencies"),
-    ]
+    own_code = installation.code_digest("toolchains/dependencies")
+    key = [downloads.pin(run, name)["sha256"], dependency.folders, platform, own_code]
     return cache.pristine_entry(f"dependency-{name}", key, fill)
 
 
 def _folders(name: str, dependency: Dependency, platform: Platform, unpacked: Path) -> dict[str, Path]:
-    """Each folder of the prefix, and where the unpacked archive has it."""
+    """Map each folder of the prefix to its place in the unpacked archive."""
     if not dependency.folders and not dependency.nuget:
         return {".": archives.sole_folder(unpacked)}
     placeholders = {"arch": platform.machine, "runtime": platform.target.nuget_runtime}
@@ -65,9 +59,6 @@ def _find(name: str, unpacked: Path, folder: str) -> Path:
         f"the dependency {name} has no folder {folder}",
         f"Set `dependencies.{name}.folders`. It has: {', '.join(present[:_MOST_FOLDERS_SHOWN])}.",
     )
-
-
-# WAS A dependency that conda-forge has.
 
 
 _USUAL_PREFIX = b"/usr/local"
@@ -104,7 +95,7 @@ def install_conda(client: conda.Conda, name: str, dependency: Dependency, builde
 
 
 def _forget_prefix(folder: Path, prefix: str) -> None:
-    """conda writes the prefix into its libraries, which may ship. They get the one that a build from source has."""
+    """Replace the prefix that conda writes into libraries, which may ship, with that of a build from source."""
     old = os.fsencode(prefix)
 
     def replaced(text: re.Match[bytes]) -> bytes:

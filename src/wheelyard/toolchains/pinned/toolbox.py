@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from wheelyard.base import host
+from wheelyard.base.memo import once
 from wheelyard.project.config import Config
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned import interpreters, pypi
 from wheelyard.toolchains.pinned.catalogue import Catalogue
 from wheelyard.toolchains.pinned.conda import Conda
@@ -48,3 +50,8 @@ class Toolbox:
                 self.catalogue.require(python, platform), platform, self.pins
             )
         return interpreters.executable(self.python_prefix(python, platform))
+
+
+@once
+def toolbox_of(run: Run) -> Toolbox:
+    return Toolbox(run.config)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Running Linux wheels in the image that they are built in, as `before-all` leaves it, with Docker or Podman."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from wheelyard.base.memo import once
 from wheelyard.project.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
-from wheelyard.toolchains import containers
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel, containers
 from wheelyard.toolchains.containers import Container, Mounts
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import uv
@@ -23,21 +23,24 @@ from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.uv_in_container import InContainer, InImage, Installer
 from wheelyard.verify.executors import host
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
-from wheelyard.wheels import repair
-from wheelyard.wheels.routes import images
-from wheelyard.wheels.routes.before_all import BeforeAll
-from wheelyard.wheels.routes.images import Images
-from wheelyard.wheels.sdist import BuildSources
+from wheelyard.wheels import repair, sdist
+from wheelyard.wheels.routes import before_all, images
 
-# WAS Linux wheels in their own image, on any host that has Docker or Podman.
-
-
-_TRIAL = "/wheelyard/trial"
+_TEST_DIRECTORY = "/wheelyard/trial"
 
 
 def select(request: ExecutorRequest) -> Executor:
-    """For a Linux wheel. It raises `Unavailable` if there is no engine, or no image that will do."""
-    return ContainerExecutor(request, request.images.images.for_cell(request.cell, pull=request.pull))
+    """Return the executor for a Linux wheel, or raise `Unavailable` if there is no engine or no suitable image."""
+    return ContainerExecutor(request, images.for_cell(request.run, request.cell, pull=request.pull))
+
+
+def has_wheels_libraries(run: Run, cell: Cell) -> bool:
+    """Return whether a wheel leaves out libraries that the project may have put only in its image."""
+    if run.route == "local":  # then it was built against the host's
+        return False
+    settings = cibuildwheel.settings(run, cell)
+    is_customised = images.own_image(run, cell) or settings.before_all
+    return bool(is_customised and repair.all_exclusions(cell.backend, settings))
 
 
 @once
@@ -57,6 +60,7 @@ class ContainerExecutor(Executor):
     def __init__(self, request: ExecutorRequest, image: Image) -> None:
         self._request = request
         self._image = image
+        self._settings = cibuildwheel.settings(request.run, request.cell)
         self._entry = request.toolbox.catalogue.require(request.python, request.platform)
         self._python = f"{self._entry.python_folder}/bin/python"
         gpu = host.gpu_name() if request.cell.backend.settings.cuda else ""
@@ -68,7 +72,9 @@ class ContainerExecutor(Executor):
             self.kind, self.name = "native", "container"
 
     def key(self) -> Key:
-        return self._request.images.key(self._request.cell, self._image)
+        return Key.of_versions(
+            before_all.key(self._request.run, self._image, self._settings).inputs, "container"
+        )
 
     def inherited_variables(self) -> dict[str, str]:
         return child_env.container_tests()
@@ -80,10 +86,12 @@ class ContainerExecutor(Executor):
 
     @contextlib.contextmanager
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
-        image = images.with_python(
-            self._request.images.prepared(self._request.cell, self._image), self._entry
-        )
-        mounts = Mounts({folder.parent: _TRIAL}) | Installer(image, sources).mounts
+        run, image = self._request.run, self._image
+        if self._settings.before_all:
+            source = sdist.source_for(run, self._request.cell.backend)
+            image = before_all.for_tests(run, image, self._settings, source)
+        image = images.with_python(image, self._entry)
+        mounts = Mounts({folder.parent: _TEST_DIRECTORY}) | Installer(image, sources).mounts
         options = [image.engine.gpu_option] if self.kind == "gpu" else []
         with containers.started(image, mounts, options) as container:
             environment = container.path(folder)
@@ -105,7 +113,7 @@ class ContainerExecutor(Executor):
 class _ContainerSandbox(Sandbox):
     container: Container
     sources: PackageSources
-    """Those whose folders are mounted."""
+    """The package sources whose folders are mounted."""
 
     @property
     def programs(self) -> Path:
@@ -169,34 +177,3 @@ class _ContainerSandbox(Sandbox):
                 first_on_path={"PATH": [self.programs]},
                 as_root=True,
             )
-
-
-# WAS The image that a cell's wheel is tested in: the one that it is built in, as `before-all` leaves it.
-
-
-@dataclass(frozen=True)
-class TestImages:
-    images: Images
-    before_all: BeforeAll
-    cibuildwheel: CibuildwheelReader
-    sources: BuildSources
-    route: str
-
-    def has_wheels_libraries(self, cell: Cell) -> bool:
-        """Whether the wheel leaves libraries out that the project may have put only in its image."""
-        if self.route == "local":  # then it was built against the host's
-            return False
-        settings = self.cibuildwheel.settings(cell)
-        is_customised = self.images.own_image(cell) or settings.before_all
-        return bool(is_customised and repair.all_exclusions(cell.backend, settings))
-
-    def prepared(self, cell: Cell, image: Image) -> Image:
-        settings = self.cibuildwheel.settings(cell)
-        if not settings.before_all:
-            return image
-        return self.before_all.for_tests(image, settings, self.sources.for_backend(cell.backend))
-
-    def key(self, cell: Cell, image: Image) -> Key:
-        return Key.of_versions(
-            self.before_all.key(image, self.cibuildwheel.settings(cell)).inputs, "container"
-        )

@@ -1,4 +1,7 @@
-"""TODO."""
+"""Running foreign wheels on Linux: other architectures under qemu, and win_amd64 under Wine.
+
+uv cannot start an emulated Python, so its environment is laid out by hand.
+"""
 
 from __future__ import annotations
 
@@ -16,21 +19,21 @@ from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError, Sandbox
 
-# WAS What emulators have in common: uv cannot start their Python, so its environment is laid out by hand.
-
-
-# That of qemu's sysroot. Today's wheels of numpy and the like need it, whatever the project's own does.
+# The glibc of qemu's sysroot. Today's wheels of numpy and the like need it, whatever the project's own needs.
 _OLDEST_GLIBC = (2, 28)
+_WINE_START_SECONDS = 600
+# PYTHONPATH alone would not read the `.pth` files.
+_SITE_CUSTOMIZE = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
 
 
-def can_run(request: ExecutorRequest) -> bool:
-    """Whether this host can have the emulators, and conda-forge has the wheel's Python."""
+def _can_run(request: ExecutorRequest) -> bool:
+    """Return whether this host can have the emulators, and conda-forge has the wheel's Python."""
     if not host.glibc() or (host.system(), host.arch()) != ("linux", "x86_64"):
         return False
     return request.toolbox.conda_has(request.python, request.platform)
 
 
-def resolver_target(request: ExecutorRequest) -> uv.ResolverTarget:
+def _resolver_target(request: ExecutorRequest) -> uv.ResolverTarget:
     platform = replace(request.platform, version=max(request.platform.version, _OLDEST_GLIBC))
     if request.python.free_threaded:  # only an interpreter can tell uv that
         interpreter = request.toolbox.interpreter(request.python)
@@ -38,17 +41,19 @@ def resolver_target(request: ExecutorRequest) -> uv.ResolverTarget:
     return uv.target(request.python, platform)
 
 
-def site_packages(folder: Path, python: Python) -> Path:
+def _site_packages(folder: Path, python: Python) -> Path:
     return folder / f"lib/python{python}/site-packages"
 
 
-def create_sandbox(
+def _create_sandbox(
     request: ExecutorRequest, folder: Path, start_python: str, variables: Mapping[str, str]
 ) -> Sandbox:
-    """`start_python` is the shell command that the sandbox's `python` stands for."""
-    site = site_packages(folder, request.python)
+    """Lay out a sandbox whose `python` is a script that runs the shell command `start_python`."""
+    site = _site_packages(folder, request.python)
     site.mkdir(parents=True, exist_ok=True)
-    sandbox = _EmulatedSandbox(folder, site, [*resolver_target(request).options, "--target", site], variables)
+    sandbox = _EmulatedSandbox(
+        folder, site, [*_resolver_target(request).options, "--target", site], variables
+    )
     for name in ("python", "python3"):
         files.write_text(sandbox.programs / name, shell.script(f'exec {start_python} "$@"'), executable=True)
     return sandbox
@@ -66,12 +71,9 @@ class _EmulatedSandbox(Sandbox):
                 files.write_text(self.programs / script.name, wrapper, executable=True)
 
 
-# WAS Linux wheels for another architecture, under qemu.
-
-
 def select_qemu(request: ExecutorRequest) -> Executor | None:
     has_sysroot = request.platform.version in LOCAL_GLIBCS
-    if request.platform.target.emulator and has_sysroot and can_run(request):
+    if request.platform.target.emulator and has_sysroot and _can_run(request):
         return Qemu(request)
     return None
 
@@ -84,7 +86,7 @@ class Qemu(Executor):
         self._request = request
 
     def resolver_target(self) -> uv.ResolverTarget:
-        return resolver_target(self._request)
+        return _resolver_target(self._request)
 
     @contextlib.contextmanager
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
@@ -95,20 +97,12 @@ class Qemu(Executor):
             folder / "pyvenv.cfg", f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
         )
         command = f"{conda.emulator_command(toolbox.conda, platform)} -0 {shell.words(uv.python_of(folder), interpreter)}"
-        yield create_sandbox(self._request, folder, command, {})
-
-
-# WAS win_amd64 wheels on Linux, under Wine.
-
-
-_START_SECONDS = 600
-# PYTHONPATH alone would not read the `.pth` files.
-_SITE_CUSTOMIZE = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n"
+        yield _create_sandbox(self._request, folder, command, {})
 
 
 def select_wine(request: ExecutorRequest) -> Executor | None:
     platform = request.platform
-    if (platform.system, platform.arch) != ("windows", "x86_64") or not can_run(request):
+    if (platform.system, platform.arch) != ("windows", "x86_64") or not _can_run(request):
         return None
     if not shutil.which("wine"):
         raise NoHardwareError(
@@ -118,7 +112,7 @@ def select_wine(request: ExecutorRequest) -> Executor | None:
 
 
 def start_wine() -> dict[str, str]:
-    """See that Wine's services run, and give the variables that its programs need."""
+    """Start Wine's services, and return the variables that its programs need."""
     prefix = cache.subfolder("wine")
     # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
     # Wine's WMI crashes `platform.system()`, which does well without it.
@@ -131,7 +125,9 @@ def start_wine() -> dict[str, str]:
         first_program = "cmd /c exit" if (prefix / "system.reg").exists() else "winecfg -v win10"
         # The services start here and linger, or they would hold a test's pipe open.
         command = f"(wineserver -p20; wine {first_program}) </dev/null >/dev/null 2>&1"
-        process.run(command, what="starting Wine", env=child_env.tool() | variables, timeout=_START_SECONDS)
+        process.run(
+            command, what="starting Wine", env=child_env.tool() | variables, timeout=_WINE_START_SECONDS
+        )
     return variables
 
 
@@ -143,14 +139,14 @@ class Wine(Executor):
         self._request = request
 
     def resolver_target(self) -> uv.ResolverTarget:
-        return resolver_target(self._request)
+        return _resolver_target(self._request)
 
     @contextlib.contextmanager
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
         request = self._request
         interpreter = request.toolbox.interpreter(request.python, request.platform)
-        site = site_packages(folder, request.python)
+        site = _site_packages(folder, request.python)
         files.write_text(site / "sitecustomize.py", _SITE_CUSTOMIZE)
         variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **start_wine()}
-        sandbox = create_sandbox(request, folder, f"wine {shell.words(interpreter)}", variables)
+        sandbox = _create_sandbox(request, folder, f"wine {shell.words(interpreter)}", variables)
         yield replace(sandbox, shares_services=True)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal, Protocol
 
 from wheelyard.base import child_env, host, process
 from wheelyard.base.errors import Unavailable
@@ -17,12 +17,10 @@ from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
+from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
-from wheelyard.toolchains.pinned.toolbox import Toolbox
-
-if TYPE_CHECKING:
-    from wheelyard.verify.executors.container import TestImages
+from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 
 Shell = Literal["bash", "sh", "cmd"]
 
@@ -33,35 +31,38 @@ class NoHardwareError(Unavailable):
 
 @dataclass(frozen=True, kw_only=True)
 class ExecutorRequest:
-    """What must be run."""
+    """A cell whose wheel must be run, on one architecture."""
 
+    run: Run
     cell: Cell
     platform: Platform
-    """One slice of the backend's."""
-    toolbox: Toolbox
-    images: TestImages
+    """One slice of the backend's platform."""
     pull: bool = True
-    """Without it, an image that would be pulled is taken on trust."""
+    """Whether an image may be pulled. If not, an image that is not here is taken on trust."""
 
     @property
     def python(self) -> Python:
         return self.cell.python
 
+    @property
+    def toolbox(self) -> Toolbox:
+        return toolbox_of(self.run)
+
 
 @dataclass(frozen=True)
 class Sandbox:
-    """A clean Python environment to install into and to test in. An executor may give a subclass.
+    """A clean Python environment to install into and to test in. An executor may use a subclass.
 
-    Every `Path` that it takes or gives is one of this machine's.
+    Every `Path` that its methods take or return is a path on this machine.
     """
 
     folder: Path
     site_packages: Path
     install_options: Sequence[str | Path]
-    """Those that make `uv pip install` put packages there."""
+    """The options that make `uv pip install` put packages in the sandbox."""
     variables: Mapping[str, str] = field(default_factory=dict)
     shares_services: bool = False
-    """Whether its programs may start servers that other sandboxes then use, so that none may be stopped."""
+    """Whether the sandbox's programs start servers that other sandboxes use, so that none may be stopped."""
 
     @property
     def programs(self) -> Path:
@@ -73,21 +74,21 @@ class Sandbox:
 
     @property
     def shell(self) -> Shell:
-        """The one that runs the user's commands."""
+        """The shell that runs the user's commands."""
         if host.WINDOWS:
             return "cmd"
         return "bash" if shutil.which("bash") else "sh"
 
     def path(self, path: Path) -> str:
-        """A file or folder as its programs see it."""
+        """Return a path as the sandbox's programs see it."""
         return str(path)
 
     def address(self, file: Path) -> str:
-        """The same, as an installer takes it."""
+        """Return a file's URL as an installer in the sandbox sees it."""
         return file.resolve().as_uri()
 
     def scratch(self) -> AbstractContextManager[Path]:
-        """A temporary folder that its programs can write in."""
+        """Make a temporary folder that the sandbox's programs can write in."""
         return process.scratch()
 
     def install(self, pins: Sequence[str], sources: PackageSources) -> None:
@@ -100,7 +101,7 @@ class Sandbox:
         uv.run("pip", "uninstall", *place, *names, what="uninstalling the test requirements")
 
     def activated(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Variables under which `python` and the installed programs are this environment's."""
+        """Return `env` with the sandbox's `python` and programs first on PATH."""
         path = f"{self.programs}{os.pathsep}{env.get('PATH', '')}"
         return {**env, "VIRTUAL_ENV": str(self.folder), "PATH": path, **self.variables}
 
@@ -116,7 +117,7 @@ class Sandbox:
     def run_before_test(
         self, command: process.Argv | str, cwd: Path, env: Mapping[str, str], sources: PackageSources
     ) -> None:
-        """It may install packages, and leave servers running for the tests."""
+        """Run cibuildwheel's `before-test`, which may install packages and leave servers running."""
         with uv.configured(sources) as installer:
             process.run(command, what="before-test", cwd=cwd, env={**env, **installer})
 
@@ -125,22 +126,22 @@ class Executor(Protocol):
     """One way to run one platform's wheels on one Python. Making one installs nothing, but may pull an image."""
 
     kind: ExecutorKind
-    """What the gate takes its results for."""
+    """How the gate counts the executor's results."""
     name: str
-    """The emulator, the GPU or the container, if there is one."""
+    """The name of the emulator, the GPU or the container, if there is one."""
     is_disposable: bool = False
-    """Whether its whole system is thrown away after a run, so that a hook may install system packages."""
+    """Whether the executor's whole system is thrown away after a run, so that a hook may install system packages."""
 
     def key(self) -> Key:
-        """Whatever about it could change a result, beside its name."""
+        """Return a key of whatever about the executor could change a result, beside its name."""
         return Key()
 
     def inherited_variables(self) -> dict[str, str]:
-        """The caller's that the tests get."""
+        """Return the caller's variables that the tests get."""
         return child_env.tests()
 
     def resolver_target(self) -> uv.ResolverTarget:
-        """What makes uv choose the packages that this executor can run."""
+        """Return the options that make uv choose packages that this executor can run."""
 
     def sandbox(self, folder: Path, sources: PackageSources) -> AbstractContextManager[Sandbox]:
-        """`folder` is empty. The tests also use the folders beside it."""
+        """Make a sandbox in the empty `folder`. The tests also use the folders beside it."""

@@ -36,7 +36,7 @@ def select(request: ExecutorRequest) -> Executor | None:
 
 
 def _can_load(request: ExecutorRequest) -> bool:
-    """On Linux, that takes a glibc as new as the wheel's, and conda-forge's build of its Python."""
+    """Return whether this Linux host has a glibc as new as the wheel's, and can get its Python from conda-forge."""
     platform, glibc = request.platform, host.glibc()
     if not glibc or not platform.is_host or glibc < platform.version:
         return False
@@ -44,7 +44,7 @@ def _can_load(request: ExecutorRequest) -> bool:
 
 
 def gpu_name() -> str:
-    """The first GPU that CUDA can see, or nothing."""
+    """Return the name of the first GPU that CUDA can see, or ""."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return ""
     match = re.search(r"(?m)^GPU \d+: (.*?)(?: \(UUID.*)?$", process.probe(["nvidia-smi", "-L"]) or "")
@@ -52,7 +52,7 @@ def gpu_name() -> str:
 
 
 class HostExecutor(Executor):
-    """The wheel's Python starts here as any program does."""
+    """The executor for a Python that this host starts like any other program."""
 
     def __init__(self, request: ExecutorRequest, kind: ExecutorKind, name: str) -> None:
         self._request = request

@@ -1,8 +1,12 @@
-"""Choosing how a cell is built on this host."""
+"""Choosing the builder for a cell, and starting a build on it.
+
+The local route is `local.py`. The cibuildwheel route is `container.py` on Linux, and `desktop.py` on macOS and Windows.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import Unavailable
@@ -10,83 +14,94 @@ from wheelyard.base.memo import once
 from wheelyard.project import matrix
 from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.platforms import Platform
-from wheelyard.records.workspace import Workspace
-from wheelyard.toolchains.jobs import Builder
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel, dependencies
+from wheelyard.toolchains.jobs import Build, Builder
 from wheelyard.toolchains.pinned import interpreters
 from wheelyard.toolchains.toolchain import NotLocalError
-from wheelyard.wheels.routes import desktop
+from wheelyard.toolchains.worktree import BuildSource, WorkTree
+from wheelyard.wheels.routes import desktop, images
 from wheelyard.wheels.routes.container import ContainerBuilder
 from wheelyard.wheels.routes.desktop import DesktopBuilder
-from wheelyard.wheels.routes.images import Images
 from wheelyard.wheels.routes.local import LocalBuilder
-from wheelyard.wheels.routes.running import BuilderParts
 
 
-class Routes:
-    """Makes the builders for `route`, which is `auto`, `cibuildwheel` or `local`."""
+def builders(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
+    """Return a cell's builder, or one for each half of a cross-built universal2 wheel.
 
-    def __init__(self, route: str, parts: BuilderParts, workspace: Workspace, images: Images) -> None:
-        self._route = route
-        self._parts = parts
-        self._workspace = workspace
-        self._images = images
-        self._local = once(self._local_builders)
-        self._toolchains = once(parts.toolchains)
-        self._by_cibuildwheel = once(self._cibuildwheel_builder)
-
-    def builders(self, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
-        """One builder, or one for each half of a cross-built universal2 wheel. Without `pull`, no image is pulled.
-
-        If this host cannot build the cell, it raises `Unavailable`. `auto` takes no other route for a project's own image.
-        """
-        if self._route == "local":
-            return self._by_local_route(cell, self._note_of_unused_image(cell))
-        try:
-            return [self._by_cibuildwheel(cell, pull)]
-        except Unavailable as error:
-            if self._route != "auto" or not host.glibc():
-                raise
-            if self._images.own_image(cell):
-                remedy = f"{error.remedy} Or build it without that image, by --route local."
-                raise Unavailable(error.message, remedy, excerpt=error.excerpt) from None
-            refusal = error
-        try:
-            builders = self._by_local_route(cell, f"it took the local route, since {refusal.message}")
-        except NotLocalError as error:
-            raise Unavailable(f"{error.message}, and {refusal.message}", refusal.remedy) from None
-        terminal.say_once(f"taking the local route: {refusal.message}")
-        return builders
-
-    def for_wheel(self, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
-        """As `builders`, where the cell's own Python is needed too."""
-        builders = self.builders(cell, pull=pull)
-        if (builders[0].route, cell.backend.platform.system) == ("cibuildwheel", "macos"):
-            interpreters.require_python_org(cell.python)
-        return builders
-
-    def _note_of_unused_image(self, cell: Cell) -> str:
-        image = self._images.own_image(cell)
-        return f"it was built by the local route, and not in {image}" if image else ""
-
-    def _platform(self, cell: Cell) -> Platform:
-        from_cibuildwheel = self._parts.cibuildwheel.settings(cell).deployment_target
-        return matrix.platform_to_build(self._parts.project, cell.backend, from_cibuildwheel)
-
-    def _by_local_route(self, cell: Cell, note: str) -> Sequence[Builder]:
-        builders = self._local(cell.backend, self._platform(cell), note)
-        for builder in builders:
-            builder.require_python(cell.python)
-        return builders
-
-    def _local_builders(self, backend: Backend, platform: Platform, note: str) -> list[LocalBuilder]:
-        return [LocalBuilder(self._parts, self._workspace, part, backend, note) for part in platform.slices]
-
-    def _cibuildwheel_builder(self, cell: Cell, pull: bool) -> Builder:
-        platform = self._platform(cell)
-        if platform.system == "linux":
-            image = self._images.for_cell(cell, pull=pull, retry_failed_pull=pull and self._route != "auto")
-            return ContainerBuilder(self._parts, self._workspace, cell, image)
-        desktop.require_host(cell)
-        return DesktopBuilder(
-            self._parts, cell, platform, self._toolchains("cibuildwheel", platform, cell.backend)
+    Raise `Unavailable` if this host cannot build the cell. Without `pull`, no image is pulled.
+    """
+    if run.route == "local":
+        image = images.own_image(run, cell)
+        return _by_local_route(
+            run, cell, f"it was built by the local route, and not in {image}" if image else ""
         )
+    try:
+        return [_by_cibuildwheel(run, cell, pull)]
+    except Unavailable as error:
+        if run.route != "auto" or not host.glibc():
+            raise
+        if images.own_image(run, cell):
+            remedy = f"{error.remedy} Or build it without that image, by --route local."
+            raise Unavailable(error.message, remedy, excerpt=error.excerpt) from None
+        refusal = error
+    try:
+        found = _by_local_route(run, cell, f"it took the local route, since {refusal.message}")
+    except NotLocalError as error:
+        raise Unavailable(f"{error.message}, and {refusal.message}", refusal.remedy) from None
+    terminal.say_once(f"taking the local route: {refusal.message}")
+    return found
+
+
+def for_wheel(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
+    """Return the builders for a cell's wheel, which on a Mac also needs python.org's Python."""
+    found = builders(run, cell, pull=pull)
+    if (found[0].route, cell.backend.platform.system) == ("cibuildwheel", "macos"):
+        interpreters.require_python_org(cell.python)
+    return found
+
+
+def new_build(run: Run, cell: Cell, builder: Builder, source: BuildSource, tree: WorkTree) -> Build:
+    """Prepare a cell's native dependencies, and return a build that has no task yet."""
+    return Build(
+        run=run,
+        cell=cell,
+        builder=builder,
+        source=builder.with_git_objects(source),
+        tree=tree,
+        dependencies=dependencies.prepare(run, cell, builder),
+    )
+
+
+def after_before_all(build: Build) -> Build:
+    """Run cibuildwheel's `before-all` if the route does, and return the build with the image and source it leaves."""
+    builder, source = build.builder.after_before_all(build.source)
+    return replace(build, builder=builder, source=source)
+
+
+def _platform(run: Run, cell: Cell) -> Platform:
+    return matrix.platform_to_build(
+        run.project, cell.backend, cibuildwheel.settings(run, cell).deployment_target
+    )
+
+
+def _by_local_route(run: Run, cell: Cell, note: str) -> Sequence[Builder]:
+    found = _local_builders(run, cell.backend, _platform(run, cell), note)
+    for builder in found:
+        builder.require_python(cell.python)
+    return found
+
+
+@once
+def _local_builders(run: Run, backend: Backend, platform: Platform, note: str) -> list[LocalBuilder]:
+    return [LocalBuilder(run, part, backend, note) for part in platform.slices]
+
+
+@once
+def _by_cibuildwheel(run: Run, cell: Cell, pull: bool) -> Builder:
+    platform = _platform(run, cell)
+    if platform.system == "linux":
+        image = images.for_cell(run, cell, pull=pull, retry_failed_pull=pull and run.route != "auto")
+        return ContainerBuilder(run, cell, image)
+    desktop.require_host(cell)
+    return DesktopBuilder(run, cell, platform, cell.backend)

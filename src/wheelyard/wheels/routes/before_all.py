@@ -1,4 +1,7 @@
-"""cibuildwheel's `before-all`, run once for all the cells that would give it the same inputs."""
+"""cibuildwheel's `before-all`, run once for all the cells that would give it the same inputs.
+
+The hook runs in a copy of the source, and every cell's work tree is then copied from that.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from wheelyard.base import archives, child_env, files, process, shell, terminal
 from wheelyard.base.errors import CommandError
-from wheelyard.base.memo import Results
+from wheelyard.base.memo import Memo
 from wheelyard.project import git, history
 from wheelyard.records import step_keys
 from wheelyard.records.keys import Key
@@ -23,18 +26,22 @@ from wheelyard.toolchains.containers import Mounts
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.catalogue import ADAPTER
-from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.pinned.uv_in_container import Installer
 from wheelyard.toolchains.worktree import BuildSource
 
 FOLDER = "before-all"
-"""Within the project's work folder."""
+"""The name of the hook's folder, within the project's work folder."""
 PROJECT = "/project"
 WORK = "/wheelyard/work"
 TRUST_THE_COPY = git.with_settings({}, {"safe.directory": "*"})
-"""In a container, git runs as another user than the copy's owner."""
+"""The variables that let git read the copy in a container, where it runs as another user than the owner."""
 _GIT_OBJECTS = "git-objects"
 _REMEDY = "Correct `before-all` in [tool.cibuildwheel]."
+
+_images: Memo[tuple[Run, Path], Image] = Memo()
+_on_host: Memo[tuple[Run, Path], None] = Memo()
+_changing_the_host = threading.Lock()
 
 
 def with_git_objects(source: BuildSource, workspace: Workspace) -> BuildSource:
@@ -45,113 +52,105 @@ def with_git_objects(source: BuildSource, workspace: Workspace) -> BuildSource:
     return replace(source, git_objects=f"{WORK}/{_GIT_OBJECTS}")
 
 
-class BeforeAll:
-    """The hook runs in a copy of the source, which every cell's work tree is then copied from."""
+def in_image(
+    run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource
+) -> tuple[Image, BuildSource]:
+    """Run the hook, once in a run, and return the image and the source that it leaves."""
+    if not settings.before_all:
+        return image, source
+    folder = _folder(run, settings, source, image.name, image.platform.target.cibuildwheel_name)
+    derived = _images.get((run, folder), lambda: _derive(run, image, settings, source, folder))
+    return derived, replace(source, after_hook=folder / "source")
 
-    def __init__(self, inputs: Run, workspace: Workspace, toolbox: Toolbox) -> None:
-        self._inputs = inputs
-        self._workspace = workspace
-        self._toolbox = toolbox
-        self._images: Results[Path, Image] = Results()
-        self._on_host: Results[Path, None] = Results()
-        self._changing_the_host = threading.Lock()
 
-    def in_image(
-        self, image: Image, settings: CibuildwheelSettings, source: BuildSource
-    ) -> tuple[Image, BuildSource]:
-        """Run the hook, once in a run, and give the image and the source that it leaves."""
-        if not settings.before_all:
-            return image, source
-        folder = self._folder(settings, source, image.name, image.platform.target.cibuildwheel_name)
-        derived = self._images.get(folder, lambda: self._derive(image, settings, source, folder))
-        return derived, replace(source, after_hook=folder / "source")
+def for_tests(run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> Image:
+    """Return the image that the last build of this source left. The hook runs only if there is none."""
+    folder = _folder(run, settings, source, image.name, image.platform.target.cibuildwheel_name)
+    is_current = files.read_state(folder / "state.json") == _state(run, image, settings, source)
+    earlier = image.derived(folder) if is_current and not run.options.force else None
+    return earlier or in_image(run, image, settings, with_git_objects(source, run.workspace))[0]
 
-    def for_tests(self, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> Image:
-        """Give the image that the last build of this source left. The hook runs only if there is none."""
-        folder = self._folder(settings, source, image.name, image.platform.target.cibuildwheel_name)
-        is_current = files.read_state(folder / "state.json") == self._state(image, settings, source)
-        earlier = image.derived(folder) if is_current and not self._inputs.options.force else None
-        return earlier or self.in_image(image, settings, with_git_objects(source, self._workspace))[0]
 
-    def on_host(
-        self, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str]
-    ) -> BuildSource:
-        """Run the hook on a Mac or on Windows, once in a run."""
-        if not settings.before_all:
-            return source
-        folder = self._folder(settings, source, env)
-        self._on_host.get(folder, lambda: self._run_on_host(settings, source, env, folder / "source"))
-        return replace(source, after_hook=folder / "source")
+def on_host(
+    run: Run, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str]
+) -> BuildSource:
+    """Run the hook on a Mac or on Windows, once in a run."""
+    if not settings.before_all:
+        return source
+    folder = _folder(run, settings, source, env)
+    _on_host.get((run, folder), lambda: _run_on_host(run, settings, source, env, folder / "source"))
+    return replace(source, after_hook=folder / "source")
 
-    def key(self, image: Image, settings: CibuildwheelSettings) -> Key:
-        """The image and the settings that the hook runs with."""
-        commands = [settings.before_all, settings.environment]
-        return Key.of(
-            {
-                "image": image.id,
-                "commands": commands,
-                "engine": settings.engine,
-                "epoch": archives.epoch(),
-            }
-        ) | step_keys.of_passed_variables(settings.environment_pass, self._inputs.config)
 
-    def _folder(self, settings: CibuildwheelSettings, source: BuildSource, *place: object) -> Path:
-        """It stays the same when the source is edited, so that a new image replaces the old."""
-        hook = [settings.before_all, settings.environment, settings.environment_pass, settings.engine]
-        return self._workspace.work / FOLDER / files.digest(hook, source.folder, place)[:16]
+def key(run: Run, image: Image, settings: CibuildwheelSettings) -> Key:
+    """Return a key of the image and the settings that the hook runs with."""
+    commands = [settings.before_all, settings.environment]
+    return Key.of(
+        {
+            "image": image.id,
+            "commands": commands,
+            "engine": settings.engine,
+            "epoch": archives.epoch(),
+        }
+    ) | step_keys.of_passed_variables(settings.environment_pass, run.config)
 
-    def _derive(
-        self, image: Image, settings: CibuildwheelSettings, source: BuildSource, folder: Path
-    ) -> Image:
-        state_file, top = folder / "state.json", folder / "source"
-        files.remove(state_file)
-        copy = source.copy_to(top)
+
+def _folder(run: Run, settings: CibuildwheelSettings, source: BuildSource, *place: object) -> Path:
+    """Return the hook's folder. An edit to the source leaves it the same, so that a new image replaces the old."""
+    hook = [settings.before_all, settings.environment, settings.environment_pass, settings.engine]
+    return run.workspace.work / FOLDER / files.digest(hook, source.folder, place)[:16]
+
+
+def _derive(
+    run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource, folder: Path
+) -> Image:
+    state_file, top = folder / "state.json", folder / "source"
+    files.remove(state_file)
+    copy = source.copy_to(top)
+    terminal.step("running before-all")
+    installer = Installer(image, package_sources.of_the_user())
+    with process.scratch(containers.shared_scratch()) as private:
+        # In a file, the variables are neither on a command line nor in the new image.
+        files.write_text(private / "run.sh", _script(settings, source, installer.certificate_variables))
+        read_only = {private: "/wheelyard/private", **installer.mounts.read_only}
+        if source.git_objects:
+            read_only[run.workspace.work / _GIT_OBJECTS] = source.git_objects
+        mounts = Mounts({copy: PROJECT}, read_only)
+        options = [*mounts.options, *(["--volume=/:/host"] if settings.mounts_host else [])]
+        with containers.given_back(image, mounts, [PROJECT], [run.workspace.work]):
+            try:
+                derived = image.derive(
+                    folder, ["/bin/sh", "/wheelyard/private/run.sh"], options, what="before-all"
+                )
+            except CommandError as error:
+                raise CommandError(error.message, error.remedy or _REMEDY, excerpt=error.excerpt) from None
+    files.write_json(state_file, _state(run, image, settings, source))
+    return derived
+
+
+def _state(run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> dict[str, str]:
+    return {"key": key(run, image, settings).digest, "source": source.content}
+
+
+def _run_on_host(
+    run: Run, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str], top: Path
+) -> None:
+    copy = source.copy_to(top)
+    command = shell.expand(settings.before_all, {"project": copy, "package": copy / source.project_folder})
+    with _changing_the_host:
         terminal.step("running before-all")
-        installer = Installer(image, package_sources.of_the_user())
-        with process.scratch(containers.shared_scratch()) as private:
-            # In a file, the variables are neither on a command line nor in the new image.
-            files.write_text(private / "run.sh", _script(settings, source, installer.certificate_variables))
-            read_only = {private: "/wheelyard/private", **installer.mounts.read_only}
-            if source.git_objects:
-                read_only[self._workspace.work / _GIT_OBJECTS] = source.git_objects
-            mounts = Mounts({copy: PROJECT}, read_only)
-            options = [*mounts.options, *(["--volume=/:/host"] if settings.mounts_host else [])]
-            with containers.given_back(image, mounts, [PROJECT], [self._workspace.work]):
-                try:
-                    derived = image.derive(
-                        folder, ["/bin/sh", "/wheelyard/private/run.sh"], options, what="before-all"
-                    )
-                except CommandError as error:
-                    raise CommandError(
-                        error.message, error.remedy or _REMEDY, excerpt=error.excerpt
-                    ) from None
-        files.write_json(state_file, self._state(image, settings, source))
-        return derived
-
-    def _state(self, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> dict[str, str]:
-        return {"key": self.key(image, settings).digest, "source": source.content}
-
-    def _run_on_host(
-        self, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str], top: Path
-    ) -> None:
-        copy = source.copy_to(top)
-        command = shell.expand(
-            settings.before_all, {"project": copy, "package": copy / source.project_folder}
+        process.run(
+            [toolbox_of(run).install("cibuildwheel").python, "-I", ADAPTER, "hook"],
+            what="before-all",
+            remedy=_REMEDY,
+            cwd=copy,
+            env={**env, "CIBUILDWHEEL": "1"},
+            stdin=json.dumps({"command": command, "environment": settings.environment}).encode(),
         )
-        with self._changing_the_host:
-            terminal.step("running before-all")
-            process.run(
-                [self._toolbox.install("cibuildwheel").python, "-I", ADAPTER, "hook"],
-                what="before-all",
-                remedy=_REMEDY,
-                cwd=copy,
-                env={**env, "CIBUILDWHEEL": "1"},
-                stdin=json.dumps({"command": command, "environment": settings.environment}).encode(),
-            )
 
 
 def _script(settings: CibuildwheelSettings, source: BuildSource, certificates: Mapping[str, str]) -> str:
-    """It runs the hook as cibuildwheel would."""
+    """Write a shell script that runs the hook as cibuildwheel would."""
     variables = {
         "CIBUILDWHEEL": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",

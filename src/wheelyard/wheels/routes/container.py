@@ -14,16 +14,16 @@ from wheelyard.project.cells import Cell
 from wheelyard.project.pythons import Python
 from wheelyard.project.values import Route
 from wheelyard.records.keys import Key
-from wheelyard.records.workspace import Workspace
-from wheelyard.toolchains import containers
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel, containers, dependencies
 from wheelyard.toolchains.containers import Mounts
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer
 from wheelyard.toolchains.pinned import package_sources
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.pinned.uv_in_container import Installer
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 from wheelyard.wheels.routes import before_all, frontend, images, running
-from wheelyard.wheels.routes.running import BuilderParts
 
 _CACHE = "/wheelyard/cache"
 _IN_THE_CACHE = re.compile(rf"{_CACHE}/({cache.STORE}/[\w.+-]+|\w+)")
@@ -34,21 +34,21 @@ _OLDEST_GLIBC_FOR_CMAKE = (2, 17)
 
 
 class ContainerBuilder(Builder):
-    """It is made for one cell, since cibuildwheel's overrides can give each its own image."""
+    """The builder for one Linux cell. Each cell has its own, since cibuildwheel's overrides can give it an image."""
 
     route: Route = "cibuildwheel"
 
-    def __init__(self, parts: BuilderParts, workspace: Workspace, cell: Cell, image: Image) -> None:
-        self._parts = parts
-        self._workspace = workspace
+    def __init__(self, run: Run, cell: Cell, image: Image) -> None:
+        self._run = run
+        self._toolbox = toolbox_of(run)
         self._image = image
         self._after_hook: Path | None = None
-        self._settings = parts.cibuildwheel.settings(cell)
+        self._settings = cibuildwheel.settings(run, cell)
         self.platform = self.build_platform = cell.backend.platform
-        self._entry = parts.toolbox.catalogue.require(cell.python, self.platform)
-        self._toolchains = parts.toolchains(self.route, self.platform, cell.backend)
+        self._entry = self._toolbox.catalogue.require(cell.python, self.platform)
+        self._toolchains = running.toolchains_for(run, self.route, self.platform, cell.backend)
         self.tools = {"image": image.name, "image-id": image.id}
-        self.tools |= parts.toolbox.versions(self._entry.tool, "cmake") | self._toolchains.versions()
+        self.tools |= self._toolbox.versions(self._entry.tool, "cmake") | self._toolchains.versions()
         self.key = Key.of_versions(self.tools, "tool") | self._toolchains.key()
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
@@ -61,19 +61,19 @@ class ContainerBuilder(Builder):
         return python.short_name  # the image's id pins the rest
 
     def interpreter(self, python: Python) -> str:
-        return f"{self._parts.toolbox.catalogue.require(python, self.platform).python_folder}/bin/python"
+        return f"{self._toolbox.catalogue.require(python, self.platform).python_folder}/bin/python"
 
     def image(self) -> Image:
         return images.with_python(self._image, self._entry)
 
     def after_before_all(self, source: BuildSource) -> tuple[Builder, BuildSource]:
         prepared = copy.copy(self)
-        prepared._image, source = self._parts.before_all.in_image(self._image, self._settings, source)
+        prepared._image, source = before_all.in_image(self._run, self._image, self._settings, source)
         prepared._after_hook = source.after_hook / source.path_in_checkout if source.after_hook else None
         return prepared, source
 
     def with_git_objects(self, source: BuildSource) -> BuildSource:
-        return before_all.with_git_objects(source, self._workspace)
+        return before_all.with_git_objects(source, self._run.workspace)
 
     def prefetch(self, python: Python) -> None:
         self._cmake_folders()
@@ -81,37 +81,39 @@ class ContainerBuilder(Builder):
     def for_build_platform(self) -> Builder:
         return self
 
-    def run(self, request: Build) -> JobResult:
-        python = self.interpreter(request.python) if request.python else _ALWAYS_IN_THE_IMAGE
-        job = self._job(request, [python.removesuffix("/python")])
-        agent = self.job_path(running.agent_folder(), request.tree)
+    def run(self, build: Build) -> JobResult:
+        python = self.interpreter(build.python) if build.python else _ALWAYS_IN_THE_IMAGE
+        job = self._job(build, [python.removesuffix("/python")])
+        agent = self.job_path(running.agent_folder(), build.tree)
 
         def start_agent(job_file: Path) -> str:
-            with self._container(job, job_file, request.tree) as options:
+            with self._container(job, job_file, build.tree) as options:
                 image = self.image()
                 command = image.as_its_architecture([python, "-I", agent, _JOB_FILE])
                 return image.run(command, options, what="the build", capture=False).output
 
         return running.hand_over(job, start_agent, containers.shared_scratch())
 
-    def build_wheel(self, request: Build, cell: Cell, libraries: Sequence[Path]) -> JobResult:
-        tree = request.tree
-        job = self._job(request, [])
+    def build_wheel(self, build: Build) -> JobResult:
+        tree = build.tree
+        job = self._job(build, [])
         # cibuildwheel copies this folder over /project, where the work tree is mounted already.
         launcher = tree.folder / "launcher"
         frontend.write_frontend(launcher, self.job_path(running.agent_folder(), tree), _JOB_FILE)
-        library_folders = [self.job_path(folder, tree) for folder in libraries]
+        library_folders = [
+            self.job_path(folder, tree) for folder in dependencies.library_folders(build.prefixes)
+        ]
         env = child_env.cibuildwheel() | child_env.passed(self._settings.environment_pass)
-        env |= frontend.variables(cell, self.platform, self._settings, tree.project_folder, library_folders)
+        env |= frontend.variables(
+            build.cell, self.platform, self._settings, tree.project_folder, library_folders
+        )
 
         def start_agent(job_file: Path) -> str:
             image = self.image()
             with self._container(job, job_file, tree) as options, image.labelled() as label:
                 container = frontend.container_variables(image, [*options, label], self._settings)
                 with running.shell_when_offered(job, job_file, lambda: image.entering(label)):
-                    return frontend.run(
-                        self._parts.toolbox, self._entry, tree, cwd=launcher, env=env | container
-                    )
+                    return frontend.run(self._toolbox, self._entry, tree, cwd=launcher, env=env | container)
 
         return running.hand_over(job, start_agent, containers.shared_scratch())
 
@@ -120,13 +122,13 @@ class ContainerBuilder(Builder):
         return Installer(self._image, package_sources.of_the_user())
 
     def _cmake_folders(self) -> list[Path]:
-        """Ours, for the image's libc and processor. An image that is too old for it must bring its own."""
+        """Return the folders of our CMake and Ninja for the image. An image that is too old for them must bring its own."""
         if self.platform.target.libc == "glibc" and self.platform.version < _OLDEST_GLIBC_FOR_CMAKE:
             return []
-        return self._parts.toolbox.cmake_folders(self.platform)
+        return self._toolbox.cmake_folders(self.platform)
 
-    def _job(self, request: Build, path: Sequence[str]) -> Job:
-        cmake = [self.job_path(folder, request.tree) for folder in self._cmake_folders()]
+    def _job(self, build: Build, path: Sequence[str]) -> Job:
+        cmake = [self.job_path(folder, build.tree) for folder in self._cmake_folders()]
         installer = self._installer
         tools = Contribution(
             layer=Layer.BUILDER,
@@ -135,19 +137,17 @@ class ContainerBuilder(Builder):
             installer_variables=installer.variables,
             installer_files=installer.config_texts,
         )
-        return self._parts.assembler.assemble(
-            request, self, [tools, *self._toolchains.contributions(request)]
-        )
+        return running.assemble(build, [tools, *self._toolchains.contributions(build)])
 
     def _project_mounts(self, tree: WorkTree) -> Mounts:
-        work = {self._workspace.work: before_all.WORK}
+        work = {self._run.workspace.work: before_all.WORK}
         if tree.interchangeable:
             return Mounts({tree.source: before_all.PROJECT, tree.folder: frontend.CELL, **work})
         # What `before-all` installed may point into its own copy of the source.
         return Mounts(work, {self._after_hook: before_all.PROJECT} if self._after_hook else {})
 
     def _cache_mounts(self, job: Job) -> Mounts:
-        """Only the parts of the user cache that the job names, and its tools are read-only."""
+        """Mount only the parts of the user cache that a job names. Installed tools are read-only."""
         agent = running.agent_folder().relative_to(cache.root()).as_posix()
         writable, read_only = {}, {}
         for name in sorted({agent, *_IN_THE_CACHE.findall(repr(job))}):
@@ -166,5 +166,5 @@ class ContainerBuilder(Builder):
         mounts = self._project_mounts(tree) | shared
         written = [job.folder, *shared.writable.values()]
         variables = installer.certificate_variables | before_all.TRUST_THE_COPY
-        with containers.given_back(self._image, mounts, written, [self._workspace.work]):
+        with containers.given_back(self._image, mounts, written, [self._run.workspace.work]):
             yield [*mounts.options, *(f"--env={name}={value}" for name, value in variables.items())]

@@ -10,17 +10,18 @@ from pathlib import Path
 from wheelyard.agent.job import Job
 from wheelyard.base import child_env, host
 from wheelyard.base.errors import Unavailable
-from wheelyard.project.cells import Cell
+from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 from wheelyard.project.values import Route
 from wheelyard.records.keys import Key
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel, dependencies
 from wheelyard.toolchains.jobs import Build, Builder, JobResult
 from wheelyard.toolchains.pinned import uv
-from wheelyard.toolchains.registry import Toolchains
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels.routes import frontend, local, running
-from wheelyard.wheels.routes.running import BuilderParts
+from wheelyard.wheels.routes import before_all, frontend, local, running
 
 
 def require_host(cell: Cell) -> None:
@@ -33,16 +34,16 @@ def require_host(cell: Cell) -> None:
 
 
 class DesktopBuilder(Builder):
-    """It is made for one cell. `platform` is that of the cell's wheel, or of programs that its build runs."""
+    """The builder for one macOS or Windows cell. With no backend, it builds programs that the cell's build runs."""
 
     route: Route = "cibuildwheel"
 
-    def __init__(self, parts: BuilderParts, cell: Cell, platform: Platform, toolchains: Toolchains) -> None:
-        self._parts = parts
+    def __init__(self, run: Run, cell: Cell, platform: Platform, backend: Backend | None) -> None:
+        self._run = run
         self._cell = cell
-        self._toolbox = parts.toolbox
-        self._toolchains = toolchains
-        self._settings = parts.cibuildwheel.settings(cell)
+        self._toolbox = toolbox_of(run)
+        self._toolchains = toolchains = running.toolchains_for(run, self.route, platform, backend)
+        self._settings = cibuildwheel.settings(run, cell)
         self._entry = self._toolbox.catalogue.require(cell.python, cell.backend.platform)
         self.platform = platform
         is_32_bit_on_64 = platform.target.wider_arch == host.arch()  # its Python then runs the build
@@ -64,7 +65,7 @@ class DesktopBuilder(Builder):
         env = self._environment()
         if self.platform.system == "macos":
             env["MACOSX_DEPLOYMENT_TARGET"] = self.platform.dotted_version
-        return self, self._parts.before_all.on_host(self._settings, source, env)
+        return self, before_all.on_host(self._run, self._settings, source, env)
 
     def prefetch(self, python: Python) -> None:
         self._toolbox.cmake_folders()
@@ -72,17 +73,16 @@ class DesktopBuilder(Builder):
     def for_build_platform(self) -> Builder:
         if any(part.target == self.build_platform.target for part in self.platform.slices):
             return self
-        toolchains = self._parts.toolchains(self.route, self.build_platform, None)
-        return DesktopBuilder(self._parts, self._cell, self.build_platform, toolchains)
+        return DesktopBuilder(self._run, self._cell, self.build_platform, None)
 
-    def run(self, request: Build) -> JobResult:
-        python = self.interpreter(request.python) if request.python else sys.executable
-        return running.run_here(self._job(request), python, self._environment())
+    def run(self, build: Build) -> JobResult:
+        python = self.interpreter(build.python) if build.python else sys.executable
+        return running.run_here(self._job(build), python, self._environment())
 
-    def build_wheel(self, request: Build, cell: Cell, libraries: Sequence[Path]) -> JobResult:
-        tree = request.tree
-        job = self._job(request)
-        env = self.cibuildwheel_environment(tree, libraries)
+    def build_wheel(self, build: Build) -> JobResult:
+        tree = build.tree
+        job = self._job(build)
+        env = self.cibuildwheel_environment(tree, dependencies.library_folders(build.prefixes))
 
         def start_agent(job_file: Path) -> str:
             frontend.write_frontend(tree.source, str(running.agent_folder()), str(job_file))
@@ -100,9 +100,9 @@ class DesktopBuilder(Builder):
             env["PATH"] = os.pathsep.join([env.get("PATH", ""), str(self._toolbox.install("delvewheel").bin)])
         return env
 
-    def _job(self, request: Build) -> Job:
-        contributions = [local.host_tools(self._toolbox), *self._toolchains.contributions(request)]
-        return self._parts.assembler.assemble(request, self, contributions)
+    def _job(self, build: Build) -> Job:
+        contributions = [local.host_tools(self._toolbox), *self._toolchains.contributions(build)]
+        return running.assemble(build, contributions)
 
     def _environment(self) -> dict[str, str]:
         passed = child_env.passed(self._settings.environment_pass)

@@ -23,7 +23,7 @@ from wheelyard.toolchains.worktree import WorkTree
 from wheelyard.wheels import repair
 
 CELL = "/wheelyard/cell"
-"""Where a container has a cell's work tree."""
+"""The path of a cell's work tree in a container."""
 FRONTEND = ".wheelyard-frontend"
 _FRONTEND_PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "frontend"\nbackend-path = ["."]\n'
 _FRONTEND_MODULE = """\
@@ -41,9 +41,9 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
 def variables(
     cell: Cell, platform: Platform, settings: CibuildwheelSettings, package: str, libraries: Sequence[str]
 ) -> dict[str, str]:
-    """All of cibuildwheel's settings. `package` is the project's folder in the work tree.
+    """Return all of cibuildwheel's settings as variables. `package` is the project's folder in the work tree.
 
-    It gets the project's own settings resolved, and not their file, so an older release meets no key that it lacks.
+    cibuildwheel never gets the project's own file of settings, so an older release meets no key that it lacks.
     """
     # To cibuildwheel, `{package}` is now the tiny one.
     real_package = "{project}" if package == "." else f"{{project}}/{package}"
@@ -68,7 +68,7 @@ def variables(
 def container_variables(
     image: Image, options: Sequence[str], settings: CibuildwheelSettings
 ) -> dict[str, str]:
-    """Those that make it take this image, and create its container with these options."""
+    """Return the variables that make cibuildwheel create its container from an image, with some options."""
     # It names the platform itself. It splits words at `:` too, so each is quoted.
     words = [word for word in [*image.options, *options] if not word.startswith("--platform=")]
     quoted = " ".join("'" + word.replace("'", "'\"'\"'") + "'" for word in words)
@@ -80,7 +80,7 @@ def container_variables(
 
 
 def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Sequence[str]) -> str:
-    """Ours, or else the project's own with our exclusions and folders added."""
+    """Return our repair command, or else the project's own with our exclusions and folders added."""
     platform = cell.backend.platform
     is_windows = platform.system == "windows"
     tool = " ".join(repair.COMMANDS[platform.system])
@@ -107,7 +107,7 @@ def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Seque
 
 
 def write_frontend(folder: Path, agent: str, job: str) -> None:
-    """Write the tiny package. `agent` and `job` are paths as the build sees them."""
+    """Write the package whose build backend starts the agent. `agent` and `job` are paths as the build sees them."""
     files.write_text(folder / FRONTEND / ".gitignore", "*\n")  # or the build would find its checkout dirty
     files.write_text(folder / FRONTEND / "pyproject.toml", _FRONTEND_PYPROJECT)
     files.write_text(folder / FRONTEND / "frontend.py", _FRONTEND_MODULE.format(agent=agent, job=job))
@@ -119,5 +119,5 @@ def command(toolbox: Toolbox, entry: Entry, tree: WorkTree) -> list[str | Path]:
 
 
 def run(toolbox: Toolbox, entry: Entry, tree: WorkTree, *, cwd: Path, env: Mapping[str, str]) -> str:
-    """Gives cibuildwheel's output."""
+    """Run cibuildwheel, and return its output."""
     return process.run(command(toolbox, entry, tree), what="the build", cwd=cwd, env=env, umask=0o022).output

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The image that a cell is built and tested in: choosing it, pulling it, and building it from a Dockerfile."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, locks, process, shell, terminal
-from wheelyard.base.errors import CommandError, ConfigError, Unavailable
+from wheelyard.base.errors import EXPECTED, CommandError, ConfigError, Unavailable
 from wheelyard.base.memo import once
 from wheelyard.project import source_files
 from wheelyard.project.cells import Backend, Cell
@@ -15,103 +15,103 @@ from wheelyard.project.config import Dockerfile
 from wheelyard.project.platforms import Platform, version_in_image_name
 from wheelyard.project.pyproject import Project
 from wheelyard.project.source import SourceTree, matcher
+from wheelyard.records import steps
 from wheelyard.records.record import ImageRecord
-from wheelyard.records.run import Checkout, Run
-from wheelyard.records.steps import Draft, Steps
-from wheelyard.toolchains import engine
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel, engine
 from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned.catalogue import Entry
-from wheelyard.toolchains.pinned.toolbox import Toolbox
-
-# WAS Which image a cell is built and tested in, and getting it.
-
+from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 
 WITH_MORE_PYTHONS = "derived-images"
 """The user cache's folder for notes of images that had a Python installed."""
+_PULL_SECONDS = 3600
 _SHORT_NAME = re.compile(r"(many|musl)linux\w+")
 _OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+")
 
 
-class Images:
-    """Finds each engine, and gets each image, once in a run."""
-
-    def __init__(
-        self, inputs: Run, checkout: Checkout, toolbox: Toolbox, cibuildwheel: CibuildwheelReader
-    ) -> None:
-        self._inputs = inputs
-        self._checkout = checkout
-        self._toolbox = toolbox
-        self._cibuildwheel = cibuildwheel
-        self._engine = once(engine.find)
-        self._image_id = once(_obtain)
-
-    def for_cell(self, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
-        """Without `pull`, an image that would be pulled is taken on trust."""
-        settings, platform = self._cibuildwheel.settings(cell), cell.backend.platform
-        found = self._engine("podman" if "podman" in settings.engine else "docker")
-        entry = self._toolbox.catalogue.require(cell.python, platform)
-        name = self._name(cell, entry)
-        has_dockerfile = bool(cell.backend.settings.dockerfile)
-        try:
-            image_id = self._image_id(
-                found, name, platform, pull=pull, retry_failed_pull=retry_failed_pull, log_in=has_dockerfile
-            )
-        except Unavailable as error:
-            if has_dockerfile and not self._inputs.options.image:
-                raise Unavailable(error.message, "Run `nox -s images` first.") from None
-            raise
-        image = Image(
-            engine=found,
-            name=name,
-            id=image_id,
-            platform=platform,
-            create_arguments=settings.create_arguments,
+def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
+    """Return a cell's image, or raise `Unavailable`. Without `pull`, an image that is not here is taken on trust."""
+    settings, platform = cibuildwheel.settings(run, cell), cell.backend.platform
+    found = _find_engine(run, "podman" if "podman" in settings.engine else "docker")
+    entry = toolbox_of(run).catalogue.require(cell.python, platform)
+    name = _name(run, cell, entry)
+    has_dockerfile = bool(cell.backend.settings.dockerfile)
+    try:
+        image_id = _obtain(
+            run, found, name, platform, pull=pull, retry_failed_pull=retry_failed_pull, log_in=has_dockerfile
         )
-        if image_id:
-            _require_suitable(image, cell, entry)
-        return image
-
-    def own_image(self, cell: Cell) -> str:
-        """How the project or the user names an image that may hold more than PyPA's do, if either does."""
-        settings = cell.backend.settings
-        if cell.backend.platform.system != "linux":
-            return ""
-        if self._inputs.options.image or settings.image:
-            return self._inputs.options.image or settings.image
-        if settings.dockerfile:
-            return f"the image of {settings.dockerfile.file}"
-        from_cibuildwheel = self._named_image(cell)
-        return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
-
-    def _name(self, cell: Cell, entry: Entry) -> str:
-        platform = cell.backend.platform
-        name = self._named_image(cell)
-        if not name and cell.backend.settings.cuda:
-            raise Unavailable(
-                "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."
-            )
-        if name and not _SHORT_NAME.fullmatch(name):
-            return name
-        return self._toolbox.catalogue.pinned_image(platform, name or platform.policy, entry.tool)
-
-    def _named_image(self, cell: Cell) -> str:
-        backend = cell.backend
-        if self._inputs.options.image:
-            return self._inputs.options.image
-        if backend.settings.dockerfile:
-            return dockerfile_image_name(self._inputs.project, self._checkout.tree(), self._toolbox, backend)
-        if backend.settings.image:
-            return backend.settings.image
-        from_cibuildwheel = self._cibuildwheel.settings(cell).image
-        version = version_in_image_name(from_cibuildwheel)
-        return "" if version and version > backend.platform.version else from_cibuildwheel
+    except Unavailable as error:
+        if has_dockerfile and not run.options.image:
+            raise Unavailable(error.message, "Run `nox -s images` first.") from None
+        raise
+    image = Image(
+        engine=found,
+        name=name,
+        id=image_id,
+        platform=platform,
+        create_arguments=settings.create_arguments,
+    )
+    if image_id:
+        _require_suitable(image, cell, entry)
+    return image
 
 
+def own_image(run: Run, cell: Cell) -> str:
+    """Describe the image that the project or the user chose, if it may hold more than PyPA's do."""
+    settings = cell.backend.settings
+    if cell.backend.platform.system != "linux":
+        return ""
+    if run.options.image or settings.image:
+        return run.options.image or settings.image
+    if settings.dockerfile:
+        return f"the image of {settings.dockerfile.file}"
+    from_cibuildwheel = _named_image(run, cell)
+    return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
+
+
+def _name(run: Run, cell: Cell, entry: Entry) -> str:
+    platform = cell.backend.platform
+    name = _named_image(run, cell)
+    if not name and cell.backend.settings.cuda:
+        raise Unavailable(
+            "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."
+        )
+    if name and not _SHORT_NAME.fullmatch(name):
+        return name
+    return toolbox_of(run).catalogue.pinned_image(platform, name or platform.policy, entry.tool)
+
+
+def _named_image(run: Run, cell: Cell) -> str:
+    backend = cell.backend
+    if run.options.image:
+        return run.options.image
+    if backend.settings.dockerfile:
+        return dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
+    if backend.settings.image:
+        return backend.settings.image
+    from_cibuildwheel = cibuildwheel.settings(run, cell).image
+    version = version_in_image_name(from_cibuildwheel)
+    return "" if version and version > backend.platform.version else from_cibuildwheel
+
+
+@once
+def _find_engine(run: Run, preferred: str) -> Engine:
+    return engine.find(preferred)
+
+
+@once
 def _obtain(
-    found: Engine, image: str, platform: Platform, *, pull: bool, retry_failed_pull: bool, log_in: bool
+    run: Run,
+    found: Engine,
+    image: str,
+    platform: Platform,
+    *,
+    pull: bool,
+    retry_failed_pull: bool,
+    log_in: bool,
 ) -> str:
-    """Gives the image's id."""
+    """Pull an image if need be, and return its id."""
     image_id = found.image_id(image, platform)
     may_pull = not engine.is_local_only(image) and (
         retry_failed_pull or not found.pull_failed_lately(image, platform)
@@ -149,7 +149,7 @@ def _require_suitable(image: Image, cell: Cell, entry: Entry) -> None:
 
 @once
 def with_python(image: Image, entry: Entry) -> Image:
-    """The image itself, or one in which its own installer has put that Python."""
+    """Return an image that has a Python: this image, or a copy in which its own installer has added the Python."""
     if entry.python_folder in image.facts().python_folders:
         return image
     name = entry.python_folder.rpartition("/")[2]
@@ -167,14 +167,8 @@ def with_python(image: Image, entry: Entry) -> Image:
             raise Unavailable(f"{image.name} cannot install {name}", remedy, excerpt=error.excerpt) from None
 
 
-# WAS Images that a project declares by a Dockerfile: their names, and building and pushing them.
-
-
-_PULL_SECONDS = 3600
-
-
 def dockerfile_image_name(project: Project, tree: SourceTree, toolbox: Toolbox, backend: Backend) -> str:
-    """Its tag is the hash of the file, its arguments and what it copies."""
+    """Name a backend's image. The tag is the hash of the Dockerfile, its arguments and the files that it copies."""
     declared = backend.settings.dockerfile
     assert declared
     file = project.root / declared.file
@@ -204,7 +198,7 @@ def _context(project: Project, declared: Dockerfile) -> Path:
 
 
 def _copied_patterns(text: str) -> list[str]:
-    """gitignore patterns for what a Dockerfile takes from its context. Where that is unclear, everything."""
+    """Return gitignore patterns for what a Dockerfile takes from its context, or everything if that is unclear."""
     sources = []
     for arguments in re.findall(r"(?im)^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", text.replace("\\\n", " ")):
         all_but_destination = re.findall(r'[^\s",\[\]]+', arguments)[:-1]
@@ -229,41 +223,46 @@ def _copied_files(text: str, context: Path, tree: SourceTree) -> dict[str, str]:
     return {name: hashed for name, hashed in available.items() if is_copied(name) or name == ".dockerignore"}
 
 
-def build_dockerfile(
-    inputs: Run, checkout: Checkout, toolbox: Toolbox, steps: Steps, backend: Backend
-) -> ImageRecord:
+def build_dockerfile(run: Run, backend: Backend) -> ImageRecord:
     """Build a backend's image unless it is here or in its registry, and push it if the options say so."""
-    options = inputs.options
 
-    def work(draft: Draft[ImageRecord]) -> None:
-        image = dockerfile_image_name(inputs.project, checkout.tree(), toolbox, backend)
-        found = engine.find()
-        draft.record = replace(draft.record, image=image)
-        if options.push and engine.is_local_only(image):
-            where = inputs.project.where(f"{backend.id}.dockerfile")
-            raise ConfigError(f"{where}: there is nowhere to push it", "Set `repository`, with its registry.")
-        is_here = bool(found.image_id(image))
-        is_in_registry = False
-        if not engine.is_local_only(image) and (options.push or not is_here):
-            found.log_in(image)
-            pulled = process.probe(
-                [found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS
-            )
-            is_in_registry = pulled is not None
-        if options.force or not (is_here or is_in_registry):
-            _build(found, inputs.project, toolbox, backend, image)
-            draft.record = replace(draft.record, built=True)
-        if options.push and (draft.record.built or not is_in_registry):
-            terminal.step(f"pushing {image}")
-            process.run(
-                [found.name, "push", image],
-                what=f"`{found.name} push`",
-                remedy="Log in to the registry first.",
-                env=child_env.logging_in(),
-            )
-            draft.record = replace(draft.record, pushed=True)
+    def work() -> ImageRecord:
+        name = dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
+        record = ImageRecord(subject=backend.id, image=name)
+        try:
+            built, pushed = _build_and_push(run, backend, name)
+        except EXPECTED as error:
+            return record.finish(error)
+        return replace(record, built=built, pushed=pushed).finish()
 
-    return steps.run(ImageRecord, backend.id, work)
+    return steps.record_step(run, ImageRecord(subject=backend.id), work)
+
+
+def _build_and_push(run: Run, backend: Backend, image: str) -> tuple[bool, bool]:
+    """Return whether the image had to be built, and whether it was pushed."""
+    found, options = engine.find(), run.options
+    if options.push and engine.is_local_only(image):
+        where = run.project.where(f"{backend.id}.dockerfile")
+        raise ConfigError(f"{where}: there is nowhere to push it", "Set `repository`, with its registry.")
+    is_here = bool(found.image_id(image))
+    is_in_registry = False
+    if not engine.is_local_only(image) and (options.push or not is_here):
+        found.log_in(image)
+        pulled = process.probe([found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS)
+        is_in_registry = pulled is not None
+    must_build = options.force or not (is_here or is_in_registry)
+    if must_build:
+        _build(found, run.project, toolbox_of(run), backend, image)
+    must_push = options.push and (must_build or not is_in_registry)
+    if must_push:
+        terminal.step(f"pushing {image}")
+        process.run(
+            [found.name, "push", image],
+            what=f"`{found.name} push`",
+            remedy="Log in to the registry first.",
+            env=child_env.logging_in(),
+        )
+    return must_build, must_push
 
 
 def _build(found: Engine, project: Project, toolbox: Toolbox, backend: Backend, image: str) -> None:

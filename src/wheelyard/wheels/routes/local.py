@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, terminal
-from wheelyard.project.cells import Backend, Cell
+from wheelyard.project.cells import Backend
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 from wheelyard.project.targets import LOCAL_GLIBCS
 from wheelyard.project.values import Route
 from wheelyard.records.keys import Key
-from wheelyard.records.workspace import Workspace
-from wheelyard.toolchains import cross_python
+from wheelyard.records.run import Run
+from wheelyard.toolchains import cross_python, dependencies
 from wheelyard.toolchains.components import Component
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer
 from wheelyard.toolchains.pinned import conda, package_sources, uv
-from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 from wheelyard.toolchains.toolchain import NotLocalError
 from wheelyard.toolchains.worktree import WorkTree
 from wheelyard.wheels import repair
 from wheelyard.wheels.routes import running
-from wheelyard.wheels.routes.running import BuilderParts
 
 
 def host_tools(toolbox: Toolbox) -> Contribution:
-    """CMake, Ninja and uv, for any job that runs on this host."""
+    """Return the contribution that gives a job on this host its CMake, Ninja and uv."""
     return Contribution(
         layer=Layer.BUILDER,
         path=[str(folder) for folder in toolbox.cmake_folders()],
@@ -38,22 +37,16 @@ def host_tools(toolbox: Toolbox) -> Contribution:
 
 
 class LocalBuilder(Builder):
+    """The builder of the local route, for one platform. All Pythons of a backend share it."""
+
     route: Route = "local"
 
-    def __init__(
-        self,
-        parts: BuilderParts,
-        workspace: Workspace,
-        platform: Platform,
-        backend: Backend | None,
-        note: str = "",
-    ) -> None:
+    def __init__(self, run: Run, platform: Platform, backend: Backend | None, note: str = "") -> None:
         if not host.glibc():
             raise NotLocalError("the local route needs Linux with glibc", platform)
-        self._parts = parts
-        self._workspace = workspace
-        self._toolbox = parts.toolbox
-        self._toolchains = parts.toolchains(self.route, platform, backend)
+        self._run = run
+        self._toolbox = toolbox_of(run)
+        self._toolchains = running.toolchains_for(run, self.route, platform, backend)
         self.notes = [note] if note else []
         self.platform = platform
         self.build_platform = Platform.of_host()
@@ -63,7 +56,7 @@ class LocalBuilder(Builder):
         self.key = Key.of_versions(self.tools, "tool") | self._toolchains.key()
 
     def require_python(self, python: Python) -> None:
-        """The host's Python runs the build, and the target's has the headers."""
+        """Raise unless conda-forge has a Python both for the host, to run the build, and for the target, for headers."""
         if not python.is_cpython:
             raise NotLocalError(f"the local route has no {python}", self.platform)
         for platform in (self.build_platform, cross_python.source_of_headers(self.platform)):
@@ -96,33 +89,33 @@ class LocalBuilder(Builder):
         if self.platform.is_host:
             return self
         runs_anywhere = Platform.of("linux", host.arch(), min(LOCAL_GLIBCS))
-        return LocalBuilder(self._parts, self._workspace, runs_anywhere, None)
+        return LocalBuilder(self._run, runs_anywhere, None)
 
-    def run(self, request: Build) -> JobResult:
+    def run(self, build: Build) -> JobResult:
         contributions = [
-            self._isolation(request),
+            self._isolation(build),
             host_tools(self._toolbox),
-            *self._toolchains.contributions(request),
-            self._toolchains.on_demand.contribution(request.tree),
+            *self._toolchains.contributions(build),
+            self._toolchains.on_demand.contribution(build.tree),
         ]
-        job = self._parts.assembler.assemble(request, self, contributions)
-        python = self.interpreter(request.python) if request.python else sys.executable
+        job = running.assemble(build, contributions)
+        python = self.interpreter(build.python) if build.python else sys.executable
         on_demand = self._toolchains.on_demand
-        with on_demand.serving(request.tree) as notes:
+        with on_demand.serving(build.tree) as notes:
             result = running.run_here(job, python, child_env.local_build())
         result.report.warnings += notes
-        for compiler in on_demand.used(request.tree):
+        for compiler in on_demand.used(build.tree):
             result.report.tools |= compiler.versions()
         return result
 
-    def build_wheel(self, request: Build, cell: Cell, libraries: Sequence[Path]) -> JobResult:
-        result = self.run(request)
+    def build_wheel(self, build: Build) -> JobResult:
+        result = self.run(build)
         terminal.step("repairing")
-        excluded = repair.all_exclusions(cell.backend, self._parts.cibuildwheel.settings(cell))
-        folders = [*libraries, *self._toolchains.library_folders()]
-        for compiler in self._toolchains.on_demand.used(request.tree):
+        excluded = repair.all_exclusions(build.backend, build.cibuildwheel)
+        folders = [*dependencies.library_folders(build.prefixes), *self._toolchains.library_folders()]
+        for compiler in self._toolchains.on_demand.used(build.tree):
             folders += compiler.library_folders()
-        repair.on_this_host(self._toolbox, self.platform, request.tree, excluded, folders)
+        repair.on_this_host(self._toolbox, self.platform, build.tree, excluded, folders)
         return result
 
     def components(self, tree: WorkTree) -> list[Component]:
@@ -132,15 +125,15 @@ class LocalBuilder(Builder):
             *(item for compiler in used for item in compiler.components()),
         ]
 
-    def _isolation(self, request: Build) -> Contribution:
+    def _isolation(self, build: Build) -> Contribution:
         """Keep the host's own headers, libraries and programs out of the build."""
         programs = self._toolbox.conda.install(conda.programs("make", "pkg-config"))
         pkg_config = [
-            f"{prefix}/{folder}/pkgconfig" for prefix in request.prefixes for folder in ("lib", "share")
+            f"{prefix}/{folder}/pkgconfig" for prefix in build.prefixes for folder in ("lib", "share")
         ]
         return Contribution(
             layer=Layer.BUILDER,
             path=[str(programs / "bin")],
-            find_roots=[str(request.tree.folder), str(cache.root()), str(self._workspace.work)],
+            find_roots=[str(build.tree.folder), str(cache.root()), str(self._run.workspace.work)],
             default_variables={"PKG_CONFIG_LIBDIR": ":".join(pkg_config) or "/."},
         )

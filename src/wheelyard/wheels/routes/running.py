@@ -1,4 +1,4 @@
-"""TODO."""
+"""Running a build on any route: putting its `Job` together, handing that to the agent, and reading the report."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import dataclasses
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import wheelyard.agent
@@ -15,58 +14,59 @@ from wheelyard.agent import shell
 from wheelyard.agent.job import Job, JobReport, JobSettings
 from wheelyard.base import archives, cache, files, installation, process, secrets, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
+from wheelyard.base.memo import once
 from wheelyard.project.cells import Backend
 from wheelyard.project.platforms import Platform
-from wheelyard.project.pyproject import Project
 from wheelyard.project.values import Route
 from wheelyard.records.run import Run
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
-from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer, merge
-from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.jobs import Build, Contribution, JobResult, Layer, merge
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.registry import Toolchains
 from wheelyard.toolchains.toolchain import ToolchainRequest
-from wheelyard.wheels import systems
-from wheelyard.wheels.compiler_cache import CompilerCache
-from wheelyard.wheels.routes.before_all import BeforeAll
-from wheelyard.wheels.systems import SystemRequest
+from wheelyard.wheels import compiler_cache, systems
 
-# WAS From a request to the job that the agent gets. Every builder's jobs are put together here.
+_MAIN = "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n"
+_POLL_SECONDS = 0.1
 
 
-class JobAssembler:
-    """Adds what every job has to what the step and the builder contribute, and merges it all."""
+class DynamicRequiresChangedError(WheelyardError):
+    """The build backend asks for other requirements than it did last time."""
 
-    def __init__(self, inputs: Run, compiler_cache: CompilerCache) -> None:
-        self._inputs = inputs
-        self._compiler_cache = compiler_cache
-
-    def assemble(self, request: Build, builder: Builder, from_builder: Sequence[Contribution]) -> Job:
-        tree = request.tree
-        folder = builder.job_path(tree.folder, tree)
-        contributions = [
-            for_every_job(folder),
-            *from_builder,
-            *self._compiler_cache.contributions(request, builder),
-            _dependencies(request, builder),
-            *request.contributions,
-        ]
-        for_systems = SystemRequest(
-            project=self._inputs.project,
-            task=request.task,
-            settings=merge(contributions),
-            platform=builder.platform,
-            build_platform=builder.build_platform,
-            job_folder=folder,
-            build_folder=builder.job_path(tree.build, tree),
-            processors=request.processors or self._inputs.processors,
+    def __init__(self, dynamic_requires: list[str]) -> None:
+        super().__init__(
+            f"the build backend keeps changing its requirements: {', '.join(dynamic_requires)}",
+            "Add them to `build-requires` in [tool.wheelyard].",
         )
-        contributions += systems.contributions(for_systems)
-        settings = _with_secret_defines_apart(merge(contributions))
-        return Job(folder, builder.job_path(tree.project, tree), settings, request.task)
+        self.dynamic_requires = dynamic_requires
+
+
+class ShellClosed(Exception):
+    """The user has left the shell. The job ends there, and makes nothing."""
+
+
+def assemble(build: Build, from_builder: Sequence[Contribution]) -> Job:
+    """Merge all contributions to a build, and return the job that the agent gets."""
+    folder = build.job_path(build.tree.folder)
+    contributions = [
+        for_every_job(folder),
+        *from_builder,
+        *compiler_cache.contributions(build),
+        _for_dependencies(build),
+        *build.contributions,
+    ]
+    contributions += systems.contributions(build, merge(contributions))
+    settings = _with_secret_defines_apart(merge(contributions))
+    return Job(folder, build.job_path(build.tree.project), settings, build.task)
+
+
+@once
+def toolchains_for(run: Run, route: Route, platform: Platform, backend: Backend | None) -> Toolchains:
+    """Return the toolchains of a backend or, with none, those for programs that run during a build."""
+    return Toolchains(ToolchainRequest(route, platform, run.project, toolbox_of(run), backend))
 
 
 def for_every_job(job_folder: str) -> Contribution:
-    """Fixed times, no git repository above the job's folder, no other cache, and output in the order of its writing."""
+    """Return what every job gets: fixed times, no git repository above its folder, no other cache, unbuffered output."""
     variables = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
         "GIT_CEILING_DIRECTORIES": job_folder,
@@ -76,26 +76,25 @@ def for_every_job(job_folder: str) -> Contribution:
     return Contribution(layer=Layer.DEFAULTS, default_variables=variables)
 
 
-def _dependencies(request: Build, builder: Builder) -> Contribution:
-    is_cross = builder.platform.target != builder.build_platform.target
-
-    def has_programs_that_run(prefix: Path) -> bool:
-        """A conda prefix for another machine must not hide the host's programs."""
-        return not (is_cross and (prefix / "conda-meta").exists())
-
-    with_programs = filter(has_programs_that_run, request.prefixes)
-    library_folders = [prefix / name for prefix in request.prefixes for name in ("lib", "lib64")]
+def _for_dependencies(build: Build) -> Contribution:
+    is_cross = build.builder.platform.target != build.builder.build_platform.target
+    # A conda prefix for another machine must not hide the host's programs.
+    with_programs = [
+        prefix for prefix in build.prefixes if not (is_cross and (prefix / "conda-meta").exists())
+    ]
     return Contribution(
         layer=Layer.DEPENDENCIES,
-        prefixes=[builder.job_path(prefix, request.tree) for prefix in request.prefixes],
-        include_path=[builder.job_path(prefix / "include", request.tree) for prefix in request.prefixes],
-        library_path=[builder.job_path(folder, request.tree) for folder in library_folders],
-        path=[builder.job_path(prefix / "bin", request.tree) for prefix in with_programs],
+        prefixes=[build.job_path(prefix) for prefix in build.prefixes],
+        include_path=[build.job_path(prefix / "include") for prefix in build.prefixes],
+        library_path=[
+            build.job_path(prefix / name) for prefix in build.prefixes for name in ("lib", "lib64")
+        ],
+        path=[build.job_path(prefix / "bin") for prefix in with_programs],
     )
 
 
 def _with_secret_defines_apart(settings: JobSettings) -> JobSettings:
-    """A preset can make a define of a secret variable, with `$env{}`."""
+    """Keep secret defines off command lines. A preset can make one from a secret variable, with `$env{}`."""
     hidden = [
         value
         for name, value in settings.variables.items()
@@ -110,25 +109,8 @@ def _with_secret_defines_apart(settings: JobSettings) -> JobSettings:
     return dataclasses.replace(settings, defines=others, secret_defines=secret)
 
 
-# WAS Handing a job to the agent, and reading its report.
-
-
-_MAIN = "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n"
-
-
-class DynamicRequiresChangedError(WheelyardError):
-    """The build backend asks for other requirements than it did last time."""
-
-    def __init__(self, dynamic_requires: list[str]) -> None:
-        super().__init__(
-            f"the build backend keeps changing its requirements: {', '.join(dynamic_requires)}",
-            "Add them to `build-requires` in [tool.wheelyard].",
-        )
-        self.dynamic_requires = dynamic_requires
-
-
 def agent_folder() -> Path:
-    """A folder that any Python can run as a program, and that containers can see."""
+    """Return a copy of the agent that any Python can run as a program, and that containers can see."""
     import pyproject_hooks
 
     packages = {"wheelyard_agent": wheelyard.agent.__file__, "pyproject_hooks": pyproject_hooks.__file__}
@@ -144,7 +126,7 @@ def agent_folder() -> Path:
 
 
 def hand_over(job: Job, start_agent: Callable[[Path], str], parent: Path | None = None) -> JobResult:
-    """Write the job to a file under `parent`, for `start_agent` to run. That gives the agent's output."""
+    """Write a job to a file under `parent`, and call `start_agent`, which runs it and returns the output."""
     with process.scratch(parent) as private:  # the job may hold secrets
         job_file = private / "job.json"
         job.save(job_file)
@@ -174,21 +156,11 @@ def run_here(job: Job, python: Path | str, env: Mapping[str, str]) -> JobResult:
     return hand_over(job, start_agent)
 
 
-# WAS `--shell` for a build: wheelyard's side of `agent/shell.py`.
-
-
-_POLL_SECONDS = 0.1
-
-
-class ShellClosed(Exception):
-    """The user has left the shell. The job ends there, and makes nothing."""
-
-
 @contextlib.contextmanager
 def shell_when_offered(job: Job, job_file: Path, enter: Callable[[], Sequence[str]] = list) -> Iterator[None]:
     """While the block runs the agent, open the shell that it offers, if the job asks for one.
 
-    `enter` gives the words that run a program in the agent's container.
+    `enter` returns the command prefix that runs a program in the agent's container.
     """
     if not job.task.shell:
         yield
@@ -226,18 +198,3 @@ def shell_when_offered(job: Job, job_file: Path, enter: Callable[[], Sequence[st
         raise
     finally:
         agent_ended.set()
-
-
-# WAS What every builder is made with.
-
-
-@dataclass(frozen=True)
-class BuilderParts:
-    project: Project
-    toolbox: Toolbox
-    assembler: JobAssembler
-    cibuildwheel: CibuildwheelReader
-    before_all: BeforeAll
-
-    def toolchains(self, route: Route, platform: Platform, backend: Backend | None) -> Toolchains:
-        return Toolchains(ToolchainRequest(route, platform, self.project, self.toolbox, backend))

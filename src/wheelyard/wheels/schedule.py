@@ -1,0 +1,101 @@
+"""The order in which cells are built, how many at once, and with how many processors each.
+
+A backend's first cell is its leader. It builds before the others, to fill the compiler cache, and its followers then
+build side by side. Each build takes a share of the compilers that the machine has room for, and keeps it to its end.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from wheelyard.base import process
+from wheelyard.project.cells import Backend, Cell
+
+# A leader compiles everything, and may outlast the builds that it shares with. A follower mostly configures and packs.
+_LEAST_LEADERS_SHARE = 8
+_LEAST_FOLLOWERS_SHARE = 2
+_MOST_INSTALLING = 4
+
+
+class Schedule:
+    """Runs a function for each cell in threads. That function calls back to wait for its turn.
+
+    No build gets more than `processors`, and all together get no more than `compilers`.
+    """
+
+    def __init__(self, cells: Sequence[Cell], processors: int, compilers: int) -> None:
+        self._processors = processors
+        self._by_backend: dict[Backend, list[Cell]] = {}
+        for cell in cells:
+            self._by_backend.setdefault(cell.backend, []).append(cell)
+        self._leaders = [siblings[0] for siblings in self._by_backend.values()]
+        self._followers = [cell for cell in cells if self._leader_of(cell) != cell]
+        self._finished = {cell: threading.Event() for cell in cells}
+        self._installers = threading.Semaphore(min(_MOST_INSTALLING, processors))
+        # Most threads only wait: for the index, for a leader or for room.
+        self._threads = 4 * compilers
+        self._changed = threading.Condition()
+        self._free = compilers
+        self._wanting = set(self._leaders)
+
+    def run(self, work: Callable[[Cell], None]) -> None:
+        """Call `work` for every cell, in order and leaders first, so that a cell only waits for one that has started."""
+
+        def run_cell(cell: Cell) -> None:
+            try:
+                work(cell)
+            finally:
+                with self._changed:
+                    self._wanting.discard(cell)
+                    self._finished[cell].set()
+
+        process.map_in_threads(run_cell, [*self._leaders, *self._followers], self._threads)
+
+    def earlier(self, cell: Cell) -> list[Cell]:
+        """Return the cells that come before a cell in its backend, the leader first."""
+        siblings = self._by_backend[cell.backend]
+        return siblings[: siblings.index(cell)]
+
+    def wait_for(self, cells: Sequence[Cell]) -> None:
+        """Wait until some cells have finished. To avoid a deadlock, they must come from `earlier`."""
+        for cell in cells:
+            self._finished[cell].wait()
+
+    @contextlib.contextmanager
+    def installing(self) -> Iterator[None]:
+        """Wait for a turn to install a cell's tools, which followers do while their leader builds."""
+        with self._installers:
+            yield
+
+    def expect(self, cell: Cell) -> None:
+        """Leave a share for a cell that will be built."""
+        with self._changed:
+            self._wanting.add(cell)
+
+    @contextlib.contextmanager
+    def building(self, cell: Cell) -> Iterator[int]:
+        """Wait for the cell's leader and for room, and yield the number of processors that the build may use."""
+        self.expect(cell)
+        self.wait_for(self.earlier(cell)[:1])
+        least = min(self._processors, _LEAST_FOLLOWERS_SHARE if self.earlier(cell) else _LEAST_LEADERS_SHARE)
+        with self._changed:
+            self._changed.wait_for(lambda: self._free >= least)
+            ready = sum(map(self._can_start, self._wanting))
+            share = min(self._processors, max(least, self._free // ready))
+            self._wanting.remove(cell)
+            self._free -= share
+        try:
+            yield share
+        finally:
+            with self._changed:
+                self._free += share
+                self._changed.notify_all()
+
+    def _leader_of(self, cell: Cell) -> Cell:
+        return self._by_backend[cell.backend][0]
+
+    def _can_start(self, cell: Cell) -> bool:
+        leader = self._leader_of(cell)
+        return cell == leader or self._finished[leader].is_set()
