@@ -58,6 +58,8 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     if rules.own_build:
         yield from _check_stubs(contents, rules.typing_files)
         yield from _check_licences(contents)
+    if rules.builder_folders:
+        yield from _check_builder_paths(contents.path, rules.builder_folders)
 
 
 def _check_stubs(contents: Contents, typing_files: Collection[str]) -> Iterator[Finding]:
@@ -99,9 +101,7 @@ def _licensed_by_the_sbom(contents: Contents) -> set[str]:
 # WAS A folder of the build machine in a wheel makes it irreproducible, and may be searched on every user's machine.
 
 
-def check_builder_paths(path: Path, folders: Sequence[str]) -> Iterator[Finding]:
-    if not folders:
-        return
+def _check_builder_paths(path: Path, folders: Sequence[str]) -> Iterator[Finding]:
     wanted = [os.fsencode(folder) for folder in folders]
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():

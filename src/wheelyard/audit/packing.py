@@ -32,6 +32,8 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     yield from _check_copies(contents)
     if not rules.keeps_debug_information:
         yield from _check_debug_information(contents)
+    yield from check_lfs_pointers(contents.path)
+    yield from check_secrets(contents.path)
 
 
 def _check_size(contents: Contents, rules: Rules) -> Iterator[Finding]:

@@ -16,6 +16,8 @@ from wheelyard.base import host
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
+    for name, binary in contents.slices():
+        yield from _check_loading(name, binary, rules)
     for tag in contents.platforms:
         for name, slices in contents.binaries.items():
             yield from _check_architecture(name, slices, tag)
@@ -99,15 +101,15 @@ def _check_gpu_code(contents: Contents, rules: Rules) -> Iterator[Finding]:
 _LARGEST_ARM_PAGE = 65536
 
 
-def check_loading(contents: Contents, rules: Rules) -> Iterator[Finding]:
-    for name, binary in contents.slices():
-        yield from _check_drivers(name, binary)
-        yield from _check_segments(name, binary)
-        yield from _check_search_paths(name, binary, rules)
-        if binary.signature_fault:
-            yield Finding("bad-signature", name, f"its arm64 code {binary.signature_fault}")
-        if binary.flushes_to_zero and is_library(name):
-            yield Finding("flush-to-zero", name, "loading it sets flush-to-zero", "warning")
+def _check_loading(name: str, binary: Binary, rules: Rules) -> Iterator[Finding]:
+    """Yield the faults that show when a binary is loaded, whatever the wheel's tags."""
+    yield from _check_drivers(name, binary)
+    yield from _check_segments(name, binary)
+    yield from _check_search_paths(name, binary, rules)
+    if binary.signature_fault:
+        yield Finding("bad-signature", name, f"its arm64 code {binary.signature_fault}")
+    if binary.flushes_to_zero and is_library(name):
+        yield Finding("flush-to-zero", name, "loading it sets flush-to-zero", "warning")
 
 
 def _check_drivers(name: str, binary: Binary) -> Iterator[Finding]:
