@@ -1,4 +1,4 @@
-"""Setting files aside during a repair, packing them again, and the memory that large files and lines take."""
+"""Packing a wheel again, and the memory that large files and lines take."""
 
 import sys
 import tracemalloc
@@ -7,7 +7,6 @@ import zipfile
 import pytest
 
 from support import wheels
-from wheelyard.agent import set_aside
 from wheelyard.audit import contents
 from wheelyard.base import archives, files, process, trash
 from wheelyard.ci import service
@@ -27,22 +26,20 @@ FILES = {
 LARGE = 100 << 20
 
 
-def packed(folder, wheel, *, aside, **changes):
-    names = set_aside.apply(folder, wheel) if aside else []
-    rest = wheelfile.SetAside(folder / set_aside.WHOLE_WHEEL, names) if aside else None
-    with wheelfile.conformed(wheel, PLATFORM, set_aside=rest, **changes):
+def packed(folder, wheel, **changes):
+    with wheelfile.conformed(wheel, PLATFORM, **changes):
         pass
     return wheelfile.sole_wheel(folder)
 
 
-def recompressed(wheel, method, level=None):
+def recompressed(wheel, method):
     with zipfile.ZipFile(wheel) as archive:
         members = [(member, archive.read(member)) for member in archive.infolist()]
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.mkdir("demo/empty")
         for member, data in members:
             member.extra = b"UT\x01\x00\x00"
-            archive.writestr(member, data, method, level)
+            archive.writestr(member, data, method)
     return wheel
 
 
@@ -55,45 +52,30 @@ def peak_of(work):
         tracemalloc.stop()
 
 
-def test_the_repair_sees_only_binaries_and_what_it_may_move(tmp_path):
-    wheel = wheels.wheel(tmp_path, FILES, TAG)
-    assert set_aside.apply(tmp_path, wheel) == list(FILES)[:3]
-    left = contents.read_whole(wheel, LARGE)
-    assert [name for name in left.names if ".dist-info" not in name] == sorted(list(FILES)[3:])
-    assert not [finding for finding in left.findings if finding.id == "record-mismatch"]
-
-
 @pytest.mark.parametrize("changes", [{}, {"name": "other", "nightly_tag": "20260101", "requires": ["numpy"]}])
-@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED, zipfile.ZIP_BZIP2])
-def test_setting_files_aside_changes_no_byte_of_the_wheel(tmp_path, changes, method):
-    results = []
-    for aside in (False, True):
-        folder = tmp_path / str(aside)
+def test_the_backends_compression_changes_no_byte_of_the_wheel(tmp_path, changes):
+    results = set()
+    for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED, zipfile.ZIP_BZIP2):
+        folder = tmp_path / str(method)
         wheel = wheels.wheel(folder, FILES | {"demo/./odd.py": ""}, TAG, executable=["demo/run.sh"])
-        results.append(packed(folder, recompressed(wheel, method), aside=aside, **changes).read_bytes())
-    assert results[0] == results[1]
+        wheel = packed(folder, recompressed(wheel, method), **changes)
+        assert "record-mismatch" not in [item.id for item in contents.read_whole(wheel, LARGE).findings]
+        results.add(wheel.read_bytes())
+    assert len(results) == 1
 
 
 def test_programs_stay_executable_on_any_host(tmp_path):
     wheel = wheels.wheel(tmp_path, FILES, TAG, executable=["demo/plugin", "demo-1.0.data/scripts/tool"])
-    members = contents.read_metadata(packed(tmp_path, wheel, aside=True, name="other")).members
+    members = contents.read_metadata(packed(tmp_path, wheel, name="other")).members
     programs = [name for name, member in members.items() if archives.is_executable(member)]
     assert programs == ["demo/plugin", "other-1.0.data/scripts/tool"]
-
-
-def test_a_file_that_is_set_aside_is_not_compressed_again(tmp_path):
-    wheel = recompressed(wheels.wheel(tmp_path, FILES, TAG), zipfile.ZIP_DEFLATED, level=0)
-    result = contents.read_whole(packed(tmp_path, wheel, aside=True), LARGE)
-    assert result.members["demo/__init__.py"].compress_size > len(FILES["demo/__init__.py"])
-    assert not [finding for finding in result.findings if finding.id == "record-mismatch"]
 
 
 def test_large_files_are_packed_in_little_memory(tmp_path):
     wheel = wheels.wheel(tmp_path, {"demo/data": bytes(LARGE), "demo/a.so": b"\x7fELF" + bytes(LARGE)}, TAG)
 
     def work():
-        rest = wheelfile.SetAside(tmp_path / set_aside.WHOLE_WHEEL, set_aside.apply(tmp_path, wheel))
-        with wheelfile.conformed(wheel, PLATFORM, set_aside=rest) as folder:
+        with wheelfile.conformed(wheel, PLATFORM) as folder:
             sbom.add(folder, [Component(name="runtime", version="1", marks=[b"mark"])])
 
     assert peak_of(work) < LARGE / 4

@@ -115,8 +115,6 @@ class Task:
     """The requirements without those. The build backend is asked with only these installed, as PEP 517 has it."""
     strip: str = "none"
     """How much is stripped from the wheel. `auto` is `debug`, unless the build turns out to be one for debugging."""
-    sets_aside: bool = False
-    """Whether the wheel that it leaves has only what a repair may change. The report names the rest."""
     collect: str = ""
     """A glob, within the job's folder, for the wheel that the commands make."""
     shell: bool = False
@@ -157,7 +155,6 @@ class JobReport:
     warnings: list[str] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
     shared_cache_hits: int = 0
-    set_aside: list[str] = field(default_factory=list)
     dynamic_requires: list[str] | None = None
     """What the build backend asked for, if that was not what the task expected."""
 

@@ -14,7 +14,7 @@ from typing import Mapping, Sequence
 
 import pyproject_hooks
 
-from . import cmake, commands, compiler_cache, gpu, set_aside, shell, stripping, venv
+from . import cmake, commands, compiler_cache, gpu, shell, stripping, venv
 from .job import CMAKE_ARGUMENTS, Command, Job, JobError, JobReport
 
 
@@ -65,8 +65,6 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
     if task.collect:
         made = _collect(job, output)
     if made.endswith(".whl"):
-        if task.sets_aside:
-            report.set_aside = set_aside.apply(Path(job.folder), Path(output, made))
         stripping.apply(job, Path(output, made), env, report)
     return made
 

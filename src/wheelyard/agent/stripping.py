@@ -17,10 +17,10 @@ from typing import Mapping
 
 from . import commands, hashing
 from .job import Job, JobReport
-from .set_aside import RECORD, stored_like
 
 REPAIR_TOOLS = "repair-tools"
 """A folder in the job's, which the repair must have first on its PATH."""
+_RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _ELF_OPTIONS = {"debug": ["--strip-debug"], "all": ["--strip-unneeded"]}
 _MACHO_OPTIONS = {"debug": ["-S"], "all": ["-S", "-x"]}
 _MACHO_MAGIC = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -121,8 +121,10 @@ def _replace_members(wheel: Path, replacements: Mapping[str, Path]) -> None:
     edited = wheel.with_suffix(".stripped")
     with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(edited, "w") as new:
         for member in old.infolist():
-            name, copy = member.filename, stored_like(member)
-            if RECORD.fullmatch(name):
+            name = member.filename
+            copy = zipfile.ZipInfo(name, member.date_time)
+            copy.external_attr, copy.file_size = member.external_attr, member.file_size
+            if _RECORD.fullmatch(name):
                 new.writestr(copy, _record_with(old.read(member).decode(), replacements))
                 continue
             content = replacements[name].open("rb") if name in replacements else old.open(member)

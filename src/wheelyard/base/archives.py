@@ -80,8 +80,6 @@ DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zli
 _DEFAULT_EPOCH = 1767225600
 _EARLIEST_ZIP_TIME = 315532800  # 1980
 _BLOCK = 1 << 20
-# What precedes a zip member's data ends with the lengths of its name and of its extra field, which follow.
-_LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 class _UnsafeMemberError(Exception):
@@ -195,30 +193,6 @@ def add_to_zip(target: zipfile.ZipFile, path: Path, name: str, *, executable: bo
     member.file_size = path.stat().st_size
     with path.open("rb") as reader, target.open(member, "w") as writer:
         shutil.copyfileobj(reader, writer, _BLOCK)
-
-
-def copy_member(source: zipfile.ZipFile, target: zipfile.ZipFile, name: str) -> None:
-    """As `add_to_zip` would write it, but what is deflated already is not deflated again.
-
-    zipfile has no call for that, so this writes the member and enters it in the archive's directory.
-    """
-    old = source.getinfo(name)
-    new = zip_member(name, 0o755 if is_executable(old) else 0o644)
-    new.file_size = old.file_size
-    if old.compress_type != zipfile.ZIP_DEFLATED or not source.fp or not target.fp:
-        with source.open(old) as reader, target.open(new, "w") as writer:
-            shutil.copyfileobj(reader, writer, _BLOCK)
-        return
-    source.fp.seek(old.header_offset)
-    name_length, extra_length = _LOCAL_HEADER.unpack(source.fp.read(_LOCAL_HEADER.size))
-    source.fp.seek(name_length + extra_length, os.SEEK_CUR)
-    new.CRC, new.compress_size, new.header_offset = old.CRC, old.compress_size, target.start_dir
-    target.fp.write(new.FileHeader())
-    for start in range(0, old.compress_size, _BLOCK):
-        target.fp.write(source.fp.read(min(_BLOCK, old.compress_size - start)))
-    target.start_dir = target.fp.tell()
-    target.filelist.append(new)
-    target.NameToInfo[name] = new
 
 
 def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) -> None:

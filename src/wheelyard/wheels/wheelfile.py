@@ -5,14 +5,11 @@ from __future__ import annotations
 import base64
 import contextlib
 import csv
-import hashlib
 import io
 import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
 
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -20,14 +17,6 @@ from wheelyard.base import archives, files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project import nightly
 from wheelyard.project.platforms import Platform
-
-
-@dataclass(frozen=True)
-class SetAside:
-    """Files that were kept out of a wheel's repair, and the wheel that still has them."""
-
-    wheel: Path
-    names: Sequence[str]
 
 
 def sole_wheel(folder: Path) -> Path:
@@ -65,7 +54,6 @@ def conformed(
     name: str = "",
     nightly_tag: str = "",
     requires: Sequence[str] = (),
-    set_aside: SetAside | None = None,
 ) -> Iterator[Path]:
     """Yield a wheel's files with its declared name, version and platform, and then pack them in its place.
 
@@ -90,10 +78,8 @@ def conformed(
             for member in filter(archives.is_executable, archive.infolist())
         }
     wheel.unlink()
-    _pack(folder, target, programs, set_aside)
+    _pack(folder, target, programs)
     files.remove(folder)
-    if set_aside:
-        set_aside.wheel.unlink()
 
 
 def _new_path(wheel: Path, platform: Platform, name: str = "", nightly_tag: str = "") -> Path:
@@ -126,29 +112,24 @@ def _edit_tags(path: Path, wheel_name: str) -> None:
     files.write_text(path, f"{other_lines}\n{''.join(tags)}")
 
 
-def _pack(folder: Path, wheel: Path, programs: Collection[str], set_aside: SetAside | None) -> None:
-    """Reproducibly, with a true RECORD, and with `.dist-info` last."""
+def _pack(folder: Path, wheel: Path, programs: Collection[str]) -> None:
+    """Pack a folder as a reproducible wheel, with a new RECORD and with `.dist-info` last.
+
+    `wheel pack` would hold each file whole in memory, and lose the executable bits on Windows.
+    """
     (info_folder,) = (path.name for path in folder.glob("*.dist-info"))
     record_name = f"{info_folder}/RECORD"
-    unpacked = files.sizes(folder).keys() - {record_name}
-    names = unpacked | set(set_aside.names if set_aside else ())
+    names = files.sizes(folder).keys() - {record_name}
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
-    with zipfile.ZipFile(wheel, "w") as archive, contextlib.ExitStack() as stack:
-        whole = stack.enter_context(zipfile.ZipFile(set_aside.wheel)) if set_aside else None
+    with zipfile.ZipFile(wheel, "w") as archive:
         for name in sorted(names, key=lambda name: (name.startswith(info_folder), name)):
-            if whole and name not in unpacked:
-                archives.copy_member(whole, archive, name)
-                content = whole.open(name)
-            else:
-                archives.add_to_zip(archive, folder / name, name, executable=name in programs)
-                content = (folder / name).open("rb")
-            with content:
-                rows.writerow([name, _record_hash(content), archive.getinfo(name).file_size])
+            archives.add_to_zip(archive, folder / name, name, executable=name in programs)
+            rows.writerow([name, _record_hash(folder / name), archive.getinfo(name).file_size])
         rows.writerow([record_name, "", ""])
         archive.writestr(archives.zip_member(record_name), record.getvalue())
 
 
-def _record_hash(content: IO[bytes]) -> str:
-    digest = hashlib.file_digest(cast(io.BufferedIOBase, content), "sha256")
-    return f"sha256={base64.urlsafe_b64encode(digest.digest()).rstrip(b'=').decode()}"
+def _record_hash(path: Path) -> str:
+    digest = bytes.fromhex(files.sha256(path))
+    return f"sha256={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
