@@ -2,70 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import gzip
 import lzma
 import os
 import shutil
 import stat
-import struct
 import sys
 import time
 import zipfile
 import zlib
-from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO, cast
+from typing import IO
 
-from wheelyard.base import files, host
+from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-
-# WAS gzip on several processors, with the same bytes on every run and for any number of them.
-# WAS zlib-ng's threaded writer is quicker, but its output changes with the number of threads, and an sdist must be
-# WAS reproducible.
-
-
-# The magic number and deflate; no flags, no time and no options; an unknown system.
-_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"
-
-
-@contextlib.contextmanager
-def _gzip_writer(output: IO[bytes]) -> Iterator[IO[bytes]]:
-    """A stream that compresses into `output`. Each write is deflated apart from the others."""
-    output.write(_HEADER)
-    with ThreadPoolExecutor(host.cpus()) as pool:
-        blocks = _Blocks(output, pool)
-        yield cast("IO[bytes]", blocks)
-        blocks.finish()
-
-
-def _deflate(block: bytes, ending: int = zlib.Z_SYNC_FLUSH) -> bytes:
-    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    return deflater.compress(block) + deflater.flush(ending)
-
-
-class _Blocks:
-    def __init__(self, output: IO[bytes], pool: ThreadPoolExecutor) -> None:
-        self._output = output
-        self._pool = pool
-        self._pending: deque[Future[bytes]] = deque()
-        self._crc = 0
-        self._length = 0
-
-    def write(self, block: bytes) -> None:
-        self._crc = zlib.crc32(block, self._crc)
-        self._length += len(block)
-        self._pending.append(self._pool.submit(_deflate, block))
-        if len(self._pending) > 2 * host.cpus():
-            self._output.write(self._pending.popleft().result())
-
-    def finish(self) -> None:
-        self._output.writelines(future.result() for future in self._pending)
-        self._output.write(_deflate(b"", zlib.Z_FINISH))
-        self._output.write(struct.pack("<II", self._crc, self._length & 0xFFFFFFFF))
-
 
 # WAS Unpack archives that may be hostile, and pack reproducible ones.
 
@@ -80,6 +31,7 @@ DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zli
 _DEFAULT_EPOCH = 1767225600
 _EARLIEST_ZIP_TIME = 315532800  # 1980
 _BLOCK = 1 << 20
+_GZIP_LEVEL = 6  # that of the gzip command; Python's default of 9 is slower
 
 
 class _UnsafeMemberError(Exception):
@@ -213,7 +165,7 @@ def _write_zip(output: IO[bytes], members: Mapping[str, Path]) -> None:
 
 def _write_tar(output: IO[bytes], members: Mapping[str, Path]) -> None:
     with (
-        _gzip_writer(output) as stream,
+        gzip.GzipFile("", "wb", _GZIP_LEVEL, output, mtime=0) as stream,
         tarfile.open(fileobj=stream, mode="w|", bufsize=_BLOCK) as tar,
     ):
         for name, path in members.items():
