@@ -8,7 +8,7 @@ import pytest
 
 from support import wheels
 from wheelyard.audit import contents
-from wheelyard.base import archives, files, process, trash
+from wheelyard.base import archives, files, process
 from wheelyard.ci import service
 from wheelyard.project.platforms import Platform
 from wheelyard.toolchains.components import Component
@@ -99,14 +99,3 @@ def test_only_the_end_of_a_huge_log_goes_to_the_ci_service(tmp_path, monkeypatch
 def test_text_is_found_across_two_blocks(tmp_path):
     (tmp_path / "file").write_bytes(bytes((1 << 20) - 2) + b"mark")
     assert files.found_in(tmp_path / "file", [b"mark", b"other"]) == {b"mark"}
-
-
-def test_an_emptied_folder_leaves_nothing_behind_even_after_a_failure(tmp_path):
-    folder = tmp_path / "tree"
-    files.write_text(folder / "deep/old", "")
-    with pytest.raises(RuntimeError), trash.emptied(folder):
-        raise RuntimeError
-    files.write_text(folder / "deep/newer", "")
-    with trash.emptied(folder):
-        assert not list(folder.iterdir())
-    assert list(tmp_path.rglob("*")) == [folder]

@@ -152,14 +152,6 @@ def run(
     return result
 
 
-@contextlib.contextmanager
-def alongside(command: Argv) -> Iterator[None]:
-    """Run a quiet program during the block, and then wait for it. If the block raises, it is stopped."""
-    with _started(command, cwd=None, env=child_env.tool(), capture=False, has_input=False, umask=-1) as child:
-        yield
-        child.communicate()
-
-
 def interact(
     command: Argv, greeting: str, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> None:
