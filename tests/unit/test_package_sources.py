@@ -1,12 +1,13 @@
 """Where packages come from. That uv then agrees with pip is tested in tests/integration/test_indexes.py."""
 
 import os
+import sys
 import tomllib
 
 import pytest
 
 from support import wheels
-from wheelyard.base import cache, files
+from wheelyard.base import cache, files, host, process
 from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
@@ -72,12 +73,21 @@ def test_not_every_failure_of_uv_is_the_indexs(output):
     assert uv.index_error_in(output) is None
 
 
-def test_only_a_package_that_lost_files_leaves_uvs_cache(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("lost", "kept"), [("damaged.py", ["whole.py"]), ("", [])])
+def test_uvs_cache_heals_when_it_has_lost_a_file_or_a_whole_package(tmp_path, monkeypatch, lost, kept):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
-    for name, present in {"whole": ["a.py", "b.py"], "damaged": ["a.py"]}.items():
-        folder = tmp_path / "uv/archive-v0" / name
-        files.write_text(folder / "a-1.dist-info/RECORD", "a.py,,\nb.py,,\nnever.pyc,,\n")
-        for file in present:
-            (folder / file).touch()
+    paths = [wheels.wheel(tmp_path / "links", {f"{name}.py": ""}, name=name) for name in ("whole", "damaged")]
+    install = [uv.executable(), "pip", "install", "--no-config", "--no-index", f"--python={sys.executable}"]
+    install += [f"--cache-dir={cache.subfolder('uv')}", *paths]
+    process.run([*install, f"--target={tmp_path / 'first'}"])
+    assert cache.discard_damaged_uv_packages() == []
+
+    (module,) = tmp_path.glob("uv/archive-v*/*/damaged.py")
+    if not lost and host.WINDOWS:
+        pytest.skip("uv makes no symbolic links on Windows")
+    files.remove(module.parent / lost)
     assert cache.discard_damaged_uv_packages() == ["uv"]
-    assert [path.name for path in tmp_path.glob("uv/archive-v0/*")] == ["whole"]
+    assert [path.name for path in tmp_path.glob("uv/archive-v*/*/*.py")] == kept
+    assert cache.subfolder("uv") in cache.own_subfolders()
+    process.run([*install, f"--target={tmp_path / 'second'}"])
+    assert (tmp_path / "second/damaged.py").exists()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import os
+import sys
 import threading
 import time
 import uuid
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, locks, terminal
+from wheelyard.base import files, locks, process, terminal
 from wheelyard.base.errors import ConfigError
 
 # WAS The user cache: folders that are filled once, whole or not at all, and are safe to delete.
@@ -181,6 +182,7 @@ _IN_USE_SECONDS = 6 * 3600
 # Caches of tools that have no limit of their own. Parts of one depend on each other, so it goes whole.
 _UNBOUNDED = ("uv", "uv-containers", "zig")
 _MEASURE_EVERY_SECONDS = 3600
+_UNKNOWN_PACKAGE = "?"
 
 
 @contextlib.contextmanager
@@ -236,35 +238,57 @@ def _trim_unbounded(limit: int, own_lock: Path) -> None:
     note.touch()
 
 
-# WAS Finding the packages in uv's cache that have lost files, since uv itself never looks.
-
-
 def discard_damaged_uv_packages() -> list[str]:
-    """Drop them, so that uv fetches them again. Too slow to do before a failure."""
+    """Have uv drop the cached packages that have lost files, and return the names of the caches that it mended.
+
+    uv itself never looks for lost files. The search is slow, so it is done only after a failure.
+    """
     folders = [root() / "uv", *root().glob("uv-containers/*linux*")]
-    return [folder.relative_to(root()).as_posix() for folder in folders if _mend(folder)]
+    return [folder.relative_to(root()).as_posix() for folder in folders if _mend_uv_cache(folder)]
 
 
-def _mend(folder: Path) -> bool:
-    damaged = [
-        unpacked for unpacked in folder.glob("archive-v*/*") if unpacked.is_dir() and not _is_whole(unpacked)
+def _mend_uv_cache(folder: Path) -> bool:
+    damaged = _damaged_uv_packages(folder)
+    if not damaged:
+        return False
+    clean: process.Argv = [
+        sys.executable,
+        "-P",
+        "-m",
+        "uv",
+        "--no-config",
+        "--cache-dir",
+        folder,
+        "cache",
+        "clean",
     ]
-    for unpacked in damaged:
-        files.remove(unpacked)
-    # uv trusts its notes on a local or built wheel even when the files are gone.
-    noted = [path for bucket in ("wheels-v*", "sdists-v*") for path in folder.glob(f"{bucket}/**/*")]
-    dangling = [
-        path
-        for path in noted
-        if path.is_symlink() and not path.exists() and "archive-v" in str(path.readlink())
-    ]
-    for link in dangling:
-        files.remove(link.parent)
-    return bool(damaged or dangling)
+    if _UNKNOWN_PACKAGE not in damaged:
+        process.run([*clean, *sorted(damaged)], check=False)
+    if _damaged_uv_packages(folder):
+        process.run(clean, check=False)
+    if _damaged_uv_packages(folder):
+        terminal.warn_once(f"uv's cache has lost files, and uv could not clean it. Delete {folder}.")
+        return False
+    return True
+
+
+def _damaged_uv_packages(folder: Path) -> set[str]:
+    """Return the names of the damaged packages in a uv cache. If uv changes its layout, none is found."""
+    names = set()
+    for unpacked in folder.glob("archive-v*/*"):
+        if unpacked.is_dir() and not _is_whole(unpacked):
+            info_folder = next(unpacked.glob("*.dist-info"), None)
+            names.add(info_folder.name.partition("-")[0] if info_folder else _UNKNOWN_PACKAGE)
+    # uv trusts its link to a local or built wheel even when the wheel is gone.
+    for path in [*folder.glob("wheels-v*/**/*"), *folder.glob("sdists-v*/**/*")]:
+        if path.is_symlink() and not path.exists() and "archive-v" in str(path.readlink()):
+            names.add(_UNKNOWN_PACKAGE)
+    return names
 
 
 def _is_whole(unpacked: Path) -> bool:
-    if (unpacked / "pyvenv.cfg").exists():  # an environment, and no wheel
+    """Return whether an unpacked wheel has every file that its RECORD lists."""
+    if (unpacked / "pyvenv.cfg").exists():  # an environment, not a wheel
         return True
     record = next(unpacked.glob("*.dist-info/RECORD"), None)
     if not record:
