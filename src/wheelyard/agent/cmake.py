@@ -1,4 +1,4 @@
-"""Reach CMake through any build backend: by a toolchain file, which the environment can name."""
+"""Pass settings to CMake through any build backend, by a toolchain file that the environment names."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _NEEDS_QUOTES = re.compile(r"""[\s"'\\;]""")
 
 
 def quote(text: object) -> str:
-    """A quoted argument in CMake's language."""
+    """Return a text as a quoted argument in CMake's language."""
     return '"' + re.sub(r'([\\"$])', r"\\\1", str(text)) + '"'
 
 
@@ -28,8 +28,8 @@ def prepare(
     """Pass the job's defines to CMake in three ways, since no one way reaches every project.
 
     This writes them to a toolchain file, and edits `env` to name that file and to have them in `CMAKE_ARGS`. The
-    result is the third way: the arguments for a `cmake` command that the job runs itself. `project_values` are
-    those of the project's variables.
+    result is the third way: the arguments for a `cmake` command that the job runs itself. `project_values` has
+    the values of the project's variables.
     """
     settings = job.settings
     defines = {**_cross_python_libraries(env), **sdk_defines, **settings.defines}
@@ -59,8 +59,16 @@ def prepare(
     return [f"-DCMAKE_TOOLCHAIN_FILE={file.as_posix()}", *flags, *settings.cmake_arguments]
 
 
+def find_python_hints(hints: Mapping[str, str]) -> dict[str, str]:
+    """Return defines such as `Python_LIBRARY`, for both FindPython and FindPython3."""
+    return {f"{module}_{name}": value for module in ("Python", "Python3") for name, value in hints.items()}
+
+
 def _set_defines(quoted_values: Mapping[str, str]) -> Iterator[str]:
-    """CMake reads a toolchain file many times, and again for each `try_compile`. Only the first sets them."""
+    """Yield CMake code that sets the defines once.
+
+    CMake reads a toolchain file many times, and again for each `try_compile`.
+    """
     yield "get_property(_wheelyard_trying GLOBAL PROPERTY IN_TRY_COMPILE)"
     yield "if(NOT _wheelyard_trying AND NOT _WHEELYARD_DEFINED)"
     for typed_name, value in quoted_values.items():
@@ -95,7 +103,7 @@ def _quoted_paths(paths: Iterable[str]) -> str:
 
 
 def _folders_named_in(texts: Iterable[str]) -> list[str]:
-    """The absolute folders that are a whole value, or follow `=`, `;` or `:` in one."""
+    """Return the absolute folders that are a whole text, or follow `=`, `;` or `:` in a text."""
     paths = set()
     for text in texts:
         paths.add(text)
@@ -105,7 +113,7 @@ def _folders_named_in(texts: Iterable[str]) -> list[str]:
 
 
 def _cross_python_libraries(env: Mapping[str, str]) -> dict[str, str]:
-    """cibuildwheel tells setuptools where Windows arm64's import libraries are, and CMake nothing."""
+    """Return defines for Windows arm64's import libraries, which cibuildwheel tells only setuptools about."""
     parser = configparser.ConfigParser(interpolation=None)
     parser.read(env.get("DIST_EXTRA_CONFIG", ""))
     folder = parser.get("build_ext", "library_dirs", fallback="")
@@ -114,8 +122,3 @@ def _cross_python_libraries(env: Mapping[str, str]) -> dict[str, str]:
     suffix = "t" if "t-win" in env.get("SETUPTOOLS_EXT_SUFFIX", "") else ""
     names = {"LIBRARY": f"python3{sys.version_info.minor}{suffix}.lib", "SABI_LIBRARY": "python3.lib"}
     return find_python_hints({key: Path(folder, name).as_posix() for key, name in names.items()})
-
-
-def find_python_hints(hints: Mapping[str, str]) -> dict[str, str]:
-    """Defines such as `Python_LIBRARY`, for both FindPython and FindPython3."""
-    return {f"{module}_{name}": value for module in ("Python", "Python3") for name, value in hints.items()}

@@ -25,7 +25,7 @@ _UNSEEN_FILES = re.compile(
     r"|-f(\S*module|plugin|profile|auto-profile|branch-probabilities|debug-macro|offload|lto-incremental)"
     r"|-(aux-info|-?keep|f(deps-|dump|opt-info|save-optimization-record|callgraph-info|time-trace))"
 )
-# These change only what the preprocessor gives, or ask for its list of dependencies.
+# These options change only the preprocessor's output, or ask for its list of dependencies.
 _PREPROCESSOR_OPTION = re.compile(r"-([IDU]|isystem|iquote|idirafter|include(?!-)|imacros|M[FTQ])")
 _DEPENDENCY_SWITCH = re.compile(r"-(MM?D|MP|Wp,-MM?D,[^,]*)")
 _CMAKES_MODULE_OPTION = re.compile(r"-fmodules(-ts)?|-fmodule-mapper=.*|-fdeps-format=.*")
@@ -40,7 +40,7 @@ _ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
 
 
 class UncacheableError(Exception):
-    """The result could depend on something that no key would hold."""
+    """A compilation's result could depend on something that no key would hold."""
 
 
 class Compilation(NamedTuple):
@@ -48,26 +48,16 @@ class Compilation(NamedTuple):
 
     output: str
     options: Sequence[str]
-    """Its options, without the preprocessor's, the source and the output."""
+    """The compiler's options, without preprocessor options, the source and the output."""
     files: Sequence[str]
     """The source and its headers."""
     key: str
 
 
 def uses_unseen_files(options: Iterable[str]) -> bool:
-    """Whether some option names a file, or makes the compiler look for one."""
+    """Return whether any option names a file, or makes the compiler look for a file."""
     words = [word for option in options for word in _for_host_compiler(option)]
     return any(_UNSEEN_FILES.match(word) or _names_a_file(word) for word in words)
-
-
-def _for_host_compiler(option: str) -> list[str]:
-    """nvcc hands a list of options on."""
-    return re.split("[ ,]", option.partition("=")[2]) if option.startswith("-Xcompiler=") else [option]
-
-
-def _names_a_file(option: str) -> bool:
-    is_assignment = option.startswith("-") and "=" in option and not option.startswith(("-D", "-ccbin="))
-    return is_assignment and os.path.isfile(option.rpartition("=")[2])  # noqa: PTH113 (pathlib's can raise)
 
 
 def expanded(arguments: Iterable[str]) -> Iterator[str]:
@@ -80,7 +70,10 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
 
 
 def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
-    """Preprocess a compilation, and write its dependency file. It raises `UncacheableError` unless a key can be sound."""
+    """Preprocess a compilation, and write its dependency file.
+
+    Raise `UncacheableError` if no key would be sound.
+    """
     output, for_preprocessor, keyed = _split(list(expanded(arguments)))
     others = _without_unused_modules(keyed)
     if uses_unseen_files(others):
@@ -119,8 +112,28 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
     return Compilation(output, options, files, key.hexdigest())
 
 
+def note_of_precompiled(header: str, job_folder: str) -> Path:
+    """Return the file that holds a precompiled header's key. The header's own bytes differ on every run."""
+    status = Path(header).stat()
+    return Path(job_folder, "precompiled", f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}")
+
+
+def _for_host_compiler(option: str) -> list[str]:
+    """Return the options that nvcc's `-Xcompiler=` hands on, or else the option itself."""
+    return re.split("[ ,]", option.partition("=")[2]) if option.startswith("-Xcompiler=") else [option]
+
+
+def _names_a_file(option: str) -> bool:
+    is_assignment = option.startswith("-") and "=" in option and not option.startswith(("-D", "-ccbin="))
+    return is_assignment and os.path.isfile(option.rpartition("=")[2])  # noqa: PTH113 (pathlib's can raise)
+
+
 def _without_unused_modules(options: list[str]) -> list[str]:
-    """From C++20 on, CMake gives GCC a map of each file's modules. With an empty map, GCC can read or write none."""
+    """Drop CMake's module options if the module map is empty.
+
+    From C++20 on, CMake gives GCC a map of each file's modules. With an empty map, GCC can read or write no
+    module.
+    """
     maps = [word.partition("=")[2] for word in options if word.startswith("-fmodule-mapper=")]
     if len(maps) != 1 or Path(maps[0]).read_bytes().split() != [b"$root", b"."]:
         return options
@@ -128,15 +141,9 @@ def _without_unused_modules(options: list[str]) -> list[str]:
 
 
 def _assembler_reads_a_file(code: bytes) -> bool:
-    """Inline assembly reaches the assembler with its escapes decoded and its strings joined."""
+    """Return whether inline assembly includes a file, once its escapes are decoded and its strings are joined."""
     decoded = _NUMERIC_ESCAPE.sub(lambda match: codecs.escape_decode(match[0])[0], code)
     return bool(_ASSEMBLER_READS.search(_BETWEEN_STRINGS.sub(b"", decoded)))
-
-
-def note_of_precompiled(header: str, job_folder: str) -> Path:
-    """Give the file that holds the key which a precompiled header was made with. Its own bytes differ on every run."""
-    status = Path(header).stat()
-    return Path(job_folder, "precompiled", f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}")
 
 
 def _key_of_precompiled(escaped_name: bytes, job_folder: str) -> bytes:
@@ -151,7 +158,9 @@ def _unescaped(name: bytes) -> str:
 
 
 def _split(words: list[str]) -> tuple[str, list[str], list[str]]:
-    """Give the output, the words that preprocess the source, and those that could matter to a preprocessed one."""
+    """Return the output, the words that preprocess the source, and the words that could matter after
+    preprocessing.
+    """
     output = ""
     for_preprocessor: list[str] = []
     others: list[str] = []
@@ -181,7 +190,10 @@ def _without_language(words: Sequence[str]) -> list[str]:
 
 
 def _dependency_defaults(words: Sequence[str], output: str) -> list[str]:
-    """The compiler would take the dependency file's name and target from `-o`, which the preprocessor is not given."""
+    """Return options for the dependency file's name and target.
+
+    The compiler would take both from `-o`, which the preprocessor does not get.
+    """
     if "-MD" not in words and "-MMD" not in words:
         return []
     defaults = []
@@ -193,7 +205,10 @@ def _dependency_defaults(words: Sequence[str], output: str) -> list[str]:
 
 
 def _output(command: Sequence[str], *, stderr: int = subprocess.DEVNULL) -> bytes:
-    """If the command fails, so will the compilation, which then shows why."""
+    """Return a command's output.
+
+    If the command fails, raise `UncacheableError`: the compilation then fails too, and shows why.
+    """
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, check=False
     )
@@ -203,7 +218,10 @@ def _output(command: Sequence[str], *, stderr: int = subprocess.DEVNULL) -> byte
 
 
 def _identity(compiler: str, others: Sequence[str]) -> bytes:
-    """The commands that the driver would run. They show what a wrapper script adds, and what `-march=native` means."""
+    """Return the commands that the compiler driver would run.
+
+    They show what a wrapper script adds, and what `-march=native` means.
+    """
     machine = [word for word in others if word.startswith(("-march", "-mcpu", "-mtune"))]
     trial = [compiler, "-###", "-pipe", *machine, "-c", "-xc", os.devnull, "-o", os.devnull]
     commands = _output(trial, stderr=subprocess.STDOUT)
@@ -217,7 +235,7 @@ def _identity(compiler: str, others: Sequence[str]) -> bytes:
 
 
 def _preprocess_cuda(nvcc: str, words: Sequence[str]) -> tuple[str, bytes]:
-    """Give the host compiler, and the output of all its passes. nvcc's own `-E` shows only the pass for one GPU."""
+    """Return the host compiler, and the output of all its passes. nvcc's `-E` shows only the pass for one GPU."""
     listed = os.fsdecode(_output([nvcc, "--dryrun", *words, "-c"], stderr=subprocess.STDOUT))
     steps = (step.rpartition(" -o ")[0] for step in re.findall(r"(?m)^#\$ (.* -E .*)", listed))
     passes = [shlex.split(step) for step in steps if "tmpxft" not in step]  # those that read the source
@@ -233,15 +251,19 @@ def _write_dependencies(words: Sequence[str], output: str, files: Sequence[str])
 
 
 def _portable(text: str, job_folder: str) -> str:
-    """Without the folders that differ between cells and machines. The compilers are told to leave those out too."""
+    """Replace the folders that differ between cells and machines.
+
+    The compilers are told to leave those folders out of objects too.
+    """
     text = text.replace(job_folder, "{job}")
     pinned = os.environ.get("WHEELYARD_STORE_ROOT")
     return text.replace(pinned, "{cache}") if pinned else text
 
 
 def _layout(name: str) -> bytes:
-    """A file's own text, since the preprocessor's output loses the columns that an object can record.
+    """Return a file's text without its directives.
 
-    Its directives are left out, so that a macro which differs by Python affects only the files that use it.
+    The preprocessor's output loses the columns that an object can record, so the key needs the text. Without
+    the directives, a macro that differs by Python affects only the files that use it.
     """
     return _DIRECTIVE.sub(b"\n", b"\n" + Path(name).read_bytes())

@@ -53,7 +53,7 @@ def _launch(job: Job, script: Path, env: dict[str, str]) -> None:
 
 
 def _launch_on_windows(job: Job, ccache: str, sccache: str, env: dict[str, str]) -> None:
-    """MSVC is cached by its preprocessor's output. ccache and sccache then refuse its precompiled headers and modules."""
+    """Cache MSVC by its preprocessor's output. ccache and sccache then refuse precompiled headers and modules."""
     env.update(CCACHE_NODIRECT="1", CCACHE_BASEDIR=job.folder, SCCACHE_DIRECT="false")
     env["SCCACHE_C_CUSTOM_CACHE_BUSTER"] = env.get("CCACHE_NAMESPACE", "")
     if ccache and sccache:
@@ -67,7 +67,7 @@ def _launch_on_windows(job: Job, ccache: str, sccache: str, env: dict[str, str])
 
 
 def _program_that_starts(given: str, env: dict[str, str], report: JobReport) -> str:
-    """A bare name is looked for on PATH. If there is none, the report says so."""
+    """Return a program's path, searching PATH for a bare name. If it does not start, warn and return ""."""
     if not given:
         return ""
     program = shutil.which(given, path=env["PATH"])
@@ -98,7 +98,10 @@ def _cache_lto(job: Job, ccache: str, env: dict[str, str]) -> None:
 
 @contextlib.contextmanager
 def _sccache(settings: JobSettings, env: dict[str, str], report: JobReport) -> Iterator[str]:
-    """Run a server of our own, which alone sees the storage's credentials and ends with the job."""
+    """Run a private sccache server during the block, and yield the program, or "" if there is no server.
+
+    Only the server sees the storage's credentials.
+    """
     program = _program_that_starts(settings.sccache, env, report)
     if not program:
         yield ""

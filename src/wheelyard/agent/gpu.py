@@ -11,24 +11,61 @@ from typing import Callable, Iterable, Mapping
 
 from .job import JobError, JobSettings
 
-CUDA_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
-TENSORRT_VARIABLES = ("TensorRT_ROOT", "TENSORRT_ROOT", "TENSORRT_HOME", "TENSORRT_DIR", "TRT_ROOT")
+_CUDA_VARIABLES = ("CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
+_TENSORRT_VARIABLES = ("TensorRT_ROOT", "TENSORRT_ROOT", "TENSORRT_HOME", "TENSORRT_DIR", "TRT_ROOT")
 
 
 class SdkNotFoundError(JobError):
-    """None of the usual places has the wanted version."""
+    """None of the usual folders has the wanted version of an SDK."""
 
 
-def nvcc_version(root: Path) -> str:
-    """The version of the toolkit in a folder, or nothing if it has none."""
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        text = subprocess.check_output([str(root / "bin/nvcc"), "--version"], timeout=60).decode()
-        return "".join(re.findall(r"release [\d.]+, V([\d.]+)", text))
-    return ""
+def apply(settings: JobSettings, env: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Point the environment at the SDKs, and return their CMake defines and their versions."""
+    root, version = find_cuda(settings.cuda, settings.cuda_root, env)
+    env.update(dict.fromkeys(_CUDA_VARIABLES, str(root)), CUDACXX=str(root / "bin/nvcc"))
+    env["PATH"] += f"{os.pathsep}{root / 'bin'}"
+    defines = {"CUDAToolkit_ROOT": str(root)}
+    versions = {"cuda": version}
+    if settings.tensorrt:
+        sdk, versions["tensorrt"] = find_tensorrt(settings.tensorrt, settings.tensorrt_root, env, root)
+        env.update(dict.fromkeys(_TENSORRT_VARIABLES, str(sdk)))
+        defines["TensorRT_ROOT"] = str(sdk)
+    return defines, versions
+
+
+def find_cuda(
+    wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()
+) -> tuple[Path, str]:
+    """Return the toolkit's folder and full version.
+
+    Look in `configured`, or else in the usual folders and `more`.
+    """
+    usual = [Path(env[name]) for name in _CUDA_VARIABLES if env.get(name)]
+    programs = [
+        env.get("CUDACXX", ""),
+        *(f"{folder}/nvcc" for folder in env.get("PATH", "").split(os.pathsep)),
+    ]
+    usual += [Path(program).resolve().parent.parent for program in programs if Path(program).is_file()]
+    usual += [Path(f"/usr/local/cuda-{wanted}"), Path("/usr/local/cuda"), *more]
+    return _search("CUDA", wanted, configured, [root.resolve() for root in usual], _nvcc_version)
+
+
+def find_tensorrt(
+    wanted: str, configured: str, env: Mapping[str, str], cuda: Path, more: Iterable[Path] = ()
+) -> tuple[Path, str]:
+    """Return TensorRT's folder and full version. Look in `configured`, or else in the usual folders and `more`."""
+    usual = [Path(env[name]) for name in _TENSORRT_VARIABLES if env.get(name)]
+    usual += [
+        Path(folder).parent
+        for folder in env.get("PATH", "").split(os.pathsep)
+        if Path(folder, "trtexec").is_file()
+    ]
+    usual += [cuda, Path("/usr"), *sorted(Path("/usr/local").glob("[Tt]ensor[Rr][Tt]*")), *more]
+    return _search("TensorRT", wanted, configured, usual, tensorrt_version)
 
 
 def tensorrt_version(root: Path) -> str:
-    """The version of the SDK in a folder, or nothing if it has none."""
+    """Return the version of the TensorRT SDK in a folder, or "" if there is none."""
     for header in [root / "include/NvInferVersion.h", *root.glob("include/*-linux-gnu/NvInferVersion.h")]:
         with contextlib.suppress(OSError, KeyError):
             macros = dict(
@@ -41,11 +78,19 @@ def tensorrt_version(root: Path) -> str:
 
 
 def newest_gcc(root: Path) -> int | None:
-    """The last major version of GCC that this nvcc accepts."""
+    """Return the newest major version of GCC that a CUDA toolkit accepts."""
     for header in [root / "include/crt/host_config.h", *root.glob("targets/*/include/crt/host_config.h")]:
         with contextlib.suppress(OSError, IndexError):
             return int(re.findall(r"#if __GNUC__ > (\d+)", header.read_text("utf-8", "replace"))[0])
     return None
+
+
+def _nvcc_version(root: Path) -> str:
+    """Return the version of the CUDA toolkit in a folder, or "" if there is none."""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        text = subprocess.check_output([str(root / "bin/nvcc"), "--version"], timeout=60).decode()
+        return "".join(re.findall(r"release [\d.]+, V([\d.]+)", text))
+    return ""
 
 
 def _search(
@@ -66,45 +111,3 @@ def _search(
     if others:
         message += f" ({others[0]})"
     raise SdkNotFoundError(message)
-
-
-def find_cuda(
-    wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()
-) -> tuple[Path, str]:
-    """The toolkit's folder and full version: in `configured`, or else in the usual places and `more`."""
-    usual = [Path(env[name]) for name in CUDA_VARIABLES if env.get(name)]
-    programs = [
-        env.get("CUDACXX", ""),
-        *(f"{folder}/nvcc" for folder in env.get("PATH", "").split(os.pathsep)),
-    ]
-    usual += [Path(program).resolve().parent.parent for program in programs if Path(program).is_file()]
-    usual += [Path(f"/usr/local/cuda-{wanted}"), Path("/usr/local/cuda"), *more]
-    return _search("CUDA", wanted, configured, [root.resolve() for root in usual], nvcc_version)
-
-
-def find_tensorrt(
-    wanted: str, configured: str, env: Mapping[str, str], cuda: Path, more: Iterable[Path] = ()
-) -> tuple[Path, str]:
-    """The SDK's folder and full version: in `configured`, or else in the usual places and `more`."""
-    usual = [Path(env[name]) for name in TENSORRT_VARIABLES if env.get(name)]
-    usual += [
-        Path(folder).parent
-        for folder in env.get("PATH", "").split(os.pathsep)
-        if Path(folder, "trtexec").is_file()
-    ]
-    usual += [cuda, Path("/usr"), *sorted(Path("/usr/local").glob("[Tt]ensor[Rr][Tt]*")), *more]
-    return _search("TensorRT", wanted, configured, usual, tensorrt_version)
-
-
-def apply(settings: JobSettings, env: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Point the environment at the SDKs. Gives CMake's variables for them, and their versions."""
-    root, version = find_cuda(settings.cuda, settings.cuda_root, env)
-    env.update(dict.fromkeys(CUDA_VARIABLES, str(root)), CUDACXX=str(root / "bin/nvcc"))
-    env["PATH"] += f"{os.pathsep}{root / 'bin'}"
-    defines = {"CUDAToolkit_ROOT": str(root)}
-    versions = {"cuda": version}
-    if settings.tensorrt:
-        sdk, versions["tensorrt"] = find_tensorrt(settings.tensorrt, settings.tensorrt_root, env, root)
-        env.update(dict.fromkeys(TENSORRT_VARIABLES, str(sdk)))
-        defines["TensorRT_ROOT"] = str(sdk)
-    return defines, versions

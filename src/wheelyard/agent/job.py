@@ -1,4 +1,4 @@
-"""One piece of work for the agent, as plain data. Every path in it is as the agent sees it."""
+"""One piece of work for the agent, as plain data. Every path in a job is as the agent sees it."""
 
 from __future__ import annotations
 
@@ -10,9 +10,7 @@ from typing import Any, Mapping, Sequence
 
 # A word of a command that stands for the toolchain file, the defines and the user's CMake arguments.
 CMAKE_ARGUMENTS = "{cmake-arguments}"
-
-
-# These settings are not for the build itself. They travel in a file that is gone before it starts.
+# These settings are not for the build itself. They travel in a file that is deleted before the build starts.
 _CREDENTIALS = ("sccache_variables", "installer_files")
 
 
@@ -22,20 +20,20 @@ class JobError(Exception):
 
 @dataclass(frozen=True)
 class JobSettings:
-    """How a job builds. `jobs/contribution.py` merges it from many parts."""
+    """The settings that a job builds with. `toolchains/jobs.py` merges these settings from contributions."""
 
     # The environment. The agent applies these fields in this order, whichever layers filled them.
     default_variables: Mapping[str, str] = field(default_factory=dict)
-    """wheelyard's own choices, which the project's cibuildwheel `environment` may change."""
+    """The variables that wheelyard chooses, which the project's cibuildwheel `environment` may change."""
     set_by_cibuildwheel: Sequence[str] = ()
-    """The names in that `environment`, where cibuildwheel has applied it before the agent starts."""
+    """The names in cibuildwheel's `environment`, if cibuildwheel sets them before the agent starts."""
     path: Sequence[str] = ()
     assignments: str = ""
-    """That `environment`, as shell assignments, where cibuildwheel does not apply it."""
+    """cibuildwheel's `environment` as shell assignments, if the agent must apply it."""
     confinement: Sequence[str] = ()
-    """The words in front of a shell that runs those assignments or `before-build`, where there is no container."""
+    """The words that confine the shell for `assignments` and `before-build`, where there is no container."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Those of a preset and of `[tool.wheelyard]`, and those that wheelyard relies on."""
+    """The variables of a preset and of `[tool.wheelyard]`, and the variables that wheelyard relies on."""
 
     # What any build system gets.
     include_path: Sequence[str] = ()
@@ -48,16 +46,18 @@ class JobSettings:
 
     # What every CMake run gets.
     defines: Mapping[str, str] = field(default_factory=dict)
-    """Cache variables, as `NAME` or `NAME:TYPE`."""
+    """CMake cache variables, named as `NAME` or `NAME:TYPE`."""
     secret_defines: Mapping[str, str] = field(default_factory=dict)
-    """Those whose values hold a secret. They are on no command line, and in no file of ours."""
+    """The defines whose values hold a secret. They are on no command line, and in no toolchain file."""
     cmake_arguments: Sequence[str] = ()
     toolchain_lines: Sequence[str] = ()
     toolchain_file: str = ""
-    """The project's own, which ours includes."""
+    """The project's toolchain file, which wheelyard's toolchain file includes."""
     prefixes: Sequence[str] = ()
     find_roots: Sequence[str] = ()
-    """If given, CMake finds headers, libraries and packages only here and in folders that the user names."""
+    """If not empty, the only folders where CMake finds headers, libraries and packages, beside any that the
+    user names.
+    """
 
     # NVIDIA's SDKs: the versions to look for, and where, if that is known.
     cuda: str = ""
@@ -70,7 +70,7 @@ class JobSettings:
     wrap_compilers: bool = False
     """Whether ccache must stand in for the compilers on PATH, for a build system that takes no launcher."""
     caches_lto: bool = False
-    """Whether ccache also keeps what GCC's link-time optimisation makes."""
+    """Whether ccache also keeps the results of GCC's link-time optimisation."""
     sccache: str = ""
     sccache_variables: Mapping[str, str] = field(default_factory=dict)
 
@@ -86,19 +86,19 @@ class JobSettings:
 
 @dataclass(frozen=True)
 class Command:
-    """A program that the agent runs in the source folder."""
+    """A program that the agent runs."""
 
     argv: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=dict)
     stdout: str = ""
-    """A file for its output."""
+    """A file for the program's standard output."""
     folder: str = ""
-    """Where it runs, if not there."""
+    """The program's working directory, by default the source folder."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """What a job does: a shell command, then commands, then a PEP 517 hook or a wheel to collect."""
+    """The work of a job: a shell command, then commands, then a PEP 517 hook or a wheel to collect."""
 
     requirements: Sequence[str] | None = None
     """Pins for a Python environment. With None, the job has none."""
@@ -106,15 +106,18 @@ class Task:
     before: str = ""
     commands: Sequence[Command] = ()
     hook: str = ""
-    """`wheel` or `sdist`."""
+    """The PEP 517 build hook to call: `wheel` or `sdist`."""
     build_system: Mapping[str, Any] = field(default_factory=dict)
     """The `[build-system]` table."""
     dynamic_requires: Sequence[str] | None = None
-    """What the build backend is expected to ask for. If it asks for other things, the job stops and says so."""
+    """The requirements that the build backend is expected to ask for.
+
+    If it asks for others, the job stops and reports them.
+    """
     static_requires: Sequence[str] = ()
-    """The requirements without those. The build backend is asked with only these installed, as PEP 517 has it."""
+    """The requirements that are installed before the build backend is asked for more, as PEP 517 says."""
     strip: str = "none"
-    """How much is stripped from the wheel. `auto` is `debug`, unless the build turns out to be one for debugging."""
+    """How much to strip from the wheel. `auto` means `debug`, unless the build turns out to be for debugging."""
     collect: str = ""
     """A glob, within the job's folder, for the wheel that the commands make."""
     shell: bool = False
@@ -123,15 +126,16 @@ class Task:
 
 @dataclass(frozen=True)
 class Job:
-    """All that the agent is told."""
+    """Everything that the agent is told."""
 
     folder: str
-    """Holds the build tree, the environment and the output, at paths that never change."""
+    """The folder of the build tree, the environment and the output, whose paths never change."""
     source: str
     settings: JobSettings
     task: Task
 
     def save(self, path: Path) -> None:
+        """Write the job to a file, and its credentials to a second file beside it."""
         data = dataclasses.asdict(self)
         credentials = {name: data["settings"].pop(name) for name in _CREDENTIALS}
         path.write_text(json.dumps(data), "utf-8")
@@ -139,7 +143,7 @@ class Job:
 
     @classmethod
     def take(cls, path: Path) -> Job:
-        """Read what `save` wrote, and delete the credentials."""
+        """Read a job that `save` wrote, and delete the file of credentials."""
         data = json.loads(path.read_text("utf-8"))
         credentials = path.with_name("credentials.json")
         data["settings"].update(json.loads(credentials.read_text("utf-8")))
@@ -150,13 +154,13 @@ class Job:
 
 @dataclass
 class JobReport:
-    """What the agent has to say, whether or not the job succeeded."""
+    """The agent's report on a job, whether or not the job succeeded."""
 
     warnings: list[str] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
     shared_cache_hits: int = 0
     dynamic_requires: list[str] | None = None
-    """What the build backend asked for, if that was not what the task expected."""
+    """The requirements that the build backend asked for, if the task expected others."""
 
     @staticmethod
     def path_beside(job_file: Path) -> Path:

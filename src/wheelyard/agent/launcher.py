@@ -16,26 +16,39 @@ import time
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from . import commands, compilation, hashing
+from . import commands, compilation
 from .compilation import Compilation, UncacheableError
 
 _CALL = "WHEELYARD_COMPILATION"
-# ccache keeps nothing from a compiler that fails. This exit code means that it did not fail, but must not be kept.
+# ccache keeps nothing from a compiler that fails. This exit code means that the compiler passed, but its
+# object must not be kept.
 _DO_NOT_KEEP = 75
 _PRECOMPILED_HEADER = (b"gpch", b"CPCH")
 
 
 def install(job_folder: Path, ccache: str, sccache: str) -> Path:
-    """Write the scripts, and give the one that goes in front of a compiler's command. Either cache may be empty."""
+    """Write the launcher's scripts, and return the script that goes in front of a compiler.
+
+    Either cache may be "".
+    """
     launcher = job_folder / "cache/launcher"
-    commands.write_script(launcher, commands.calling(__name__, "launch", str(job_folder), ccache, sccache))
-    commands.write_script(job_folder / "cache/on-miss", commands.calling(__name__, "on-miss"))
+    commands.write_script(
+        launcher, commands.script_calling(__name__, "launch", str(job_folder), ccache, sccache)
+    )
+    commands.write_script(job_folder / "cache/on-miss", commands.script_calling(__name__, "on-miss"))
     return launcher
 
 
 def is_self_contained(job_folder: Path, sha256: str) -> bool:
-    """Whether an object for link-time optimisation was compiled with a sound key, so that its assembly reads no file."""
+    """Return whether an object for link-time optimisation had a sound key, so that its assembly reads no file."""
     return (job_folder / "keyed-objects" / sha256).exists()
+
+
+def main() -> None:
+    if sys.argv[1] == "on-miss":
+        sys.exit(_compile(os.environ))
+    _, _, job_folder, ccache, sccache, *command = sys.argv
+    sys.exit(_launch(Path(job_folder), ccache, sccache, command))
 
 
 def _launch(job_folder: Path, ccache: str, sccache: str, command: Sequence[str]) -> int:
@@ -61,7 +74,7 @@ def _launch(job_folder: Path, ccache: str, sccache: str, command: Sequence[str])
         env.update(SCCACHE_C_CUSTOM_CACHE_BUSTER=described.key, SCCACHE_DIRECT="false")
         code = _through_ccache(job_folder, ccache, described, Path(scratch), env) if ccache else _compile(env)
     if not code and any(word.startswith("-flto") for word in described.options):
-        note = job_folder / "keyed-objects" / hashing.sha256(Path(described.output)).hex()
+        note = job_folder / "keyed-objects" / commands.sha256(Path(described.output)).hex()
         note.parent.mkdir(exist_ok=True)
         note.touch()
     return 0 if code == _DO_NOT_KEEP else code
@@ -103,13 +116,6 @@ def _changed_at(name: str) -> int:
 
 
 def _call(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
-    """Make's job server needs its open files passed on. A signal is reported as a shell would."""
+    """Run a command with open files passed on, for Make's job server. Report a signal as a shell would."""
     code = subprocess.call(command, env=env, close_fds=False)
     return code if code >= 0 else 128 - code
-
-
-def main() -> None:
-    if sys.argv[1] == "on-miss":
-        sys.exit(_compile(os.environ))
-    _, _, job_folder, ccache, sccache, *command = sys.argv
-    sys.exit(_launch(Path(job_folder), ccache, sccache, command))

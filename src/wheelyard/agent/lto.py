@@ -19,7 +19,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from . import commands, compilation, hashing, launcher
+from . import commands, compilation, launcher
 
 _REAL = "WHEELYARD_LTO_WRAPPER"
 _CALL = "WHEELYARD_LTO_CALL"
@@ -40,20 +40,33 @@ exec "$@"
 
 
 def scripts(job_folder: Path, ccache: str) -> dict[str, str]:
-    """By their names in `folder`. `launcher` goes in front of a link's command."""
+    """Return the text of each script, by its name in `folder`.
+
+    The script `launcher` goes in front of a link command.
+    """
     return {
         "launcher": _LAUNCHER.format(real=_REAL, folder=shlex.quote(str(folder(job_folder)))),
-        "lto-wrapper": commands.calling(__name__, "through-cache", str(job_folder), ccache),
-        "optimise": commands.calling(__name__, "optimise"),
+        "lto-wrapper": commands.script_calling(__name__, "through-cache", str(job_folder), ccache),
+        "optimise": commands.script_calling(__name__, "optimise"),
     }
 
 
 def folder(job_folder: Path) -> Path:
+    """Return the folder of the scripts, where GCC is told to look for `lto-wrapper` first."""
     return job_folder / "lto"
 
 
+def main() -> None:
+    if sys.argv[1] == "optimise":
+        sys.exit(_optimise(Path(sys.argv[sys.argv.index("-o") + 1])))
+    sys.exit(_through_cache(Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))
+
+
 def _through_cache(job_folder: Path, ccache: str, arguments: list[str]) -> int:
-    """To ccache, a list of the inputs is a preprocessed source, and an archive of the outputs is its object."""
+    """Run `lto-wrapper` through ccache.
+
+    To ccache, a list of the inputs is a preprocessed source, and an archive of the outputs is its object.
+    """
     inputs = _describe_inputs(job_folder, arguments)
     if not inputs:
         return subprocess.call([os.environ[_REAL], *arguments])
@@ -73,7 +86,7 @@ def _through_cache(job_folder: Path, ccache: str, arguments: list[str]) -> int:
 
 
 def _describe_inputs(job_folder: Path, arguments: list[str]) -> list[str]:
-    """All that the result depends on, or nothing if that is not known."""
+    """Return everything that the optimisation depends on, or an empty list if that is unknown."""
     words = list(compilation.expanded(arguments))
     resolutions = [word[len(_RESOLUTION) :] for word in words if word.startswith(_RESOLUTION)]
     others = [word for word in words if not word.startswith(_RESOLUTION)]
@@ -102,10 +115,13 @@ def _programs() -> list[str]:
 
 
 def _hash(name: str) -> str:
-    """Of a file, or of an archive's member, which is named by its offset. The archive itself holds times."""
+    """Return the hash of a file, or of an archive's member that is named by its offset.
+
+    The archive itself holds times.
+    """
     match = re.fullmatch(r"(.*)@0x([0-9a-f]+)", name)
     if not match:
-        return hashing.sha256(Path(name)).hex()
+        return commands.sha256(Path(name)).hex()
     with Path(match[1]).open("rb") as archive:
         archive.seek(int(match[2], 16) - _END_OF_HEADER)
         size = int(archive.read(_END_OF_HEADER)[:-2])
@@ -113,7 +129,7 @@ def _hash(name: str) -> str:
 
 
 def _optimise(result: Path) -> int:
-    """ccache runs this as the compiler."""
+    """Run the real `lto-wrapper`, and pack its objects in `result`. ccache calls this function as its compiler."""
     arguments, folders = json.loads(os.environ[_CALL])
     command = [os.environ[_REAL], *arguments]
     done = subprocess.run(command, env={**os.environ, **folders}, stdout=subprocess.PIPE, check=False)
@@ -127,15 +143,12 @@ def _optimise(result: Path) -> int:
 
 
 def _hand_to_linker(result: Path) -> None:
-    """It reads the objects' paths from standard output, and deletes them afterwards."""
+    """Unpack the optimised objects and print their paths.
+
+    The linker reads the paths, and deletes the files afterwards.
+    """
     with zipfile.ZipFile(result) as archive:
         for name in archive.namelist():
             with archive.open(name) as member, tempfile.NamedTemporaryFile(suffix=".o", delete=False) as copy:
                 shutil.copyfileobj(member, copy)
             sys.stdout.buffer.write(os.fsencode(copy.name) + b"\n")
-
-
-def main() -> None:
-    if sys.argv[1] == "optimise":
-        sys.exit(_optimise(Path(sys.argv[sys.argv.index("-o") + 1])))
-    sys.exit(_through_cache(Path(sys.argv[2]), sys.argv[3], sys.argv[4:]))

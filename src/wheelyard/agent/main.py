@@ -19,7 +19,7 @@ from .job import CMAKE_ARGUMENTS, Command, Job, JobError, JobReport
 
 
 def main(job_file: str, output: str = "") -> str:
-    """Gives the name of the wheel or sdist that it left in `output`, if the job makes one."""
+    """Carry out a job, and return the name of the wheel or sdist that it left in `output`, or ""."""
     job = Job.take(Path(job_file))
     report = JobReport()
     os.umask(0o022)
@@ -70,7 +70,9 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
 
 
 def _inherited() -> dict[str, str]:
-    """A front end's own bookkeeping must not reach the real build backend."""
+    """Return this process's environment without pyproject-hooks' variables, which must not reach the real
+    backend.
+    """
     return {name: value for name, value in os.environ.items() if not name.startswith("_PYPROJECT_HOOKS")}
 
 
@@ -86,7 +88,7 @@ def _apply_defaults(job: Job, python: Path | None, env: dict[str, str]) -> None:
 
 
 def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
-    """Gives the values that the project set, since CMake may search the folders that they name."""
+    """Set the project's variables, and return their values, since CMake may search the folders that they name."""
     before = dict(env)
     if job.settings.assignments:
         sh = [*job.settings.confinement, "sh"]
@@ -96,7 +98,7 @@ def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
 
 
 def _apply_search_paths(job: Job, env: dict[str, str]) -> None:
-    """For a build system that looks for nothing itself. They come after the project's own folders."""
+    """Add the job's search paths after the project's own, for a build system that looks for nothing itself."""
     settings = job.settings
     if os.name == "nt":
         paths = {"INCLUDE": settings.include_path, "LIB": settings.library_path}

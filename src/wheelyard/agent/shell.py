@@ -21,16 +21,8 @@ def offer_beside(job_file: Path) -> Path:
     return job_file.with_name("shell.json")
 
 
-def command(env: Mapping[str, str]) -> list[str]:
-    """An interactive shell that reads no start-up file, since one could change the environment."""
-    if os.name == "nt":
-        return ["cmd", "/d"]
-    bash = shutil.which("bash", path=env.get("PATH"))
-    return [bash, "--norc", "--noprofile"] if bash else ["sh"]
-
-
 def variables(step: str) -> dict[str, str]:
-    """Those that an interactive shell needs on top of a step's own."""
+    """Return the variables that an interactive shell needs on top of a step's own."""
     return {"PS1": f"({step}) \\W\\$ ", "HISTFILE": "", "TERM": os.environ.get("TERM", "dumb")}
 
 
@@ -56,7 +48,17 @@ def offered_afterwards(offer: Path, env: Mapping[str, str], source: str, build: 
     sys.exit("wheelyard: the shell was closed")
 
 
+def _command(env: Mapping[str, str]) -> list[str]:
+    """Return the command of an interactive shell that reads no start-up file, which could change the
+    environment.
+    """
+    if os.name == "nt":
+        return ["cmd", "/d"]
+    bash = shutil.which("bash", path=env.get("PATH"))
+    return [bash, "--norc", "--noprofile"] if bash else ["sh"]
+
+
 if __name__ == "__main__":
     offered = json.loads(Path(sys.argv[1]).read_text("utf-8"))
     environment = {**offered["env"], **variables("build")}
-    subprocess.run(command(environment), env=environment, cwd=offered["source"], check=False)
+    subprocess.run(_command(environment), env=environment, cwd=offered["source"], check=False)

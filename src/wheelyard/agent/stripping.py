@@ -15,11 +15,11 @@ import zipfile
 from pathlib import Path
 from typing import Mapping
 
-from . import commands, hashing
+from . import commands
 from .job import Job, JobReport
 
 REPAIR_TOOLS = "repair-tools"
-"""A folder in the job's, which the repair must have first on its PATH."""
+"""A subfolder of the job's folder, which must be first on the repair's PATH."""
 _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _ELF_OPTIONS = {"debug": ["--strip-debug"], "all": ["--strip-unneeded"]}
 _MACHO_OPTIONS = {"debug": ["-S"], "all": ["-S", "-x"]}
@@ -39,7 +39,10 @@ exec patchelf "$@"
 
 
 def apply(job: Job, wheel: Path, env: Mapping[str, str], report: JobReport) -> None:
-    """Windows keeps debug information out of its binaries."""
+    """Strip a wheel's binaries, and write a patchelf wrapper that strips the libraries that the repair bundles.
+
+    Nothing is stripped on Windows, which keeps debug information out of its binaries.
+    """
     level = _level(job)
     patchelf = Path(job.folder, REPAIR_TOOLS, "patchelf")
     patchelf.unlink(missing_ok=True)
@@ -76,7 +79,7 @@ def _level(job: Job) -> str:
 
 
 def _is_for_debugging(job: Job) -> bool:
-    """By what the outermost build tree was really configured with."""
+    """Return whether the outermost build tree was really configured for debugging."""
     build = Path(job.folder, "build")
     for options in build.glob("meson-info/intro-buildoptions.json"):
         return any(item["name"] == "debug" and item["value"] for item in json.loads(options.read_bytes()))
@@ -117,7 +120,7 @@ def _has_section(binary: Path, pattern: str) -> bool:
 
 
 def _replace_members(wheel: Path, replacements: Mapping[str, Path]) -> None:
-    """It is not compressed, since the wheel is packed again later."""
+    """Replace some files of a wheel. The result is not compressed, since the wheel is packed again later."""
     edited = wheel.with_suffix(".stripped")
     with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(edited, "w") as new:
         for member in old.infolist():
@@ -139,7 +142,7 @@ def _record_with(record: str, replacements: Mapping[str, Path]) -> str:
     for row in filter(None, csv.reader(record.splitlines())):
         if row[0] in replacements:
             path = replacements[row[0]]
-            digest = base64.urlsafe_b64encode(hashing.sha256(path)).rstrip(b"=").decode()
+            digest = base64.urlsafe_b64encode(commands.sha256(path)).rstrip(b"=").decode()
             row = [row[0], f"sha256={digest}", str(path.stat().st_size)]
         writer.writerow(row)
     return text.getvalue()

@@ -1,4 +1,7 @@
-"""The build's Python environment. A temporary one would change include paths and defeat the cache."""
+"""The build's Python environment.
+
+A temporary environment would change include paths and defeat the compiler cache.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from . import commands
 from .job import Job, JobSettings
 
 # Run at each start of the Python in a cross build, so that `sysconfig` describes the target.
-_ANSWER_AS_TARGET = """\
+_CROSS_SYSCONFIG = """\
 import sysconfig
 
 _target = {target!r}
@@ -40,9 +43,10 @@ def installing(settings: JobSettings, env: Mapping[str, str]) -> Iterator[tuple[
 
 
 def prepare(job: Job, env: dict[str, str]) -> Path:
-    """Make the environment unless it is there already, and give its Python.
+    """Create the environment unless it is up to date, and return its Python.
 
-    What the build backend is expected to ask for is left to `complete`, since some ask only for what they lack.
+    `complete` installs the requirements that the build backend is expected to ask for, since some backends ask
+    only for what they lack.
     """
     settings, task = job.settings, job.task
     python = _python(job)
@@ -60,7 +64,7 @@ def prepare(job: Job, env: dict[str, str]) -> Path:
         commands.call(create, installer_env, job.folder)
     if settings.target_python:
         site = next(folder.glob("lib/python*/site-packages"))
-        commands.write(site / "wheelyard_cross.py", _ANSWER_AS_TARGET.format(target=settings.target_python))
+        commands.write(site / "wheelyard_cross.py", _CROSS_SYSCONFIG.format(target=settings.target_python))
     if task.dynamic_requires:
         _install(job, env, task.static_requires, constraints=task.requirements or ())
     else:
@@ -69,20 +73,31 @@ def prepare(job: Job, env: dict[str, str]) -> Path:
 
 
 def complete(job: Job, env: Mapping[str, str]) -> None:
-    """Install all the pins."""
+    """Install all the job's pins, and mark the environment as up to date."""
     _install(job, env, job.task.requirements or ())
     commands.write(_stamp(job), _digest(job))
+
+
+def share_own_packages(python: Path) -> None:
+    """Let an environment import the agent's Python's packages, for a build without isolation.
+
+    On macOS and Windows, `before-build` installs into that Python's temporary environment.
+    """
+    folder = python.parent.parent
+    site = next(folder.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
+    own = sysconfig.get_path("purelib")
+    commands.write(site / "wheelyard_outer.pth", f"import site; site.addsitedir({own!a})\n")
 
 
 def _install(
     job: Job, env: Mapping[str, str], wanted: Sequence[str], constraints: Sequence[str] = ()
 ) -> None:
-    """With no constraints, `wanted` must be a whole set of pins."""
+    """Install requirements in the environment. With no constraints, `wanted` must be a whole set of pins."""
     python, uv = str(_python(job)), _uv(job, env)
     install = [uv, "pip", "install", "--python", python] if uv else [python, "-m", "pip", "install"]
     # The pins have met the project's constraints, whose paths may not hold here.
     env = {name: value for name, value in env.items() if not name.endswith("_CONSTRAINT")}
-    with installing(job.settings, env) as (installer_env, private), _answering_as_itself(job):
+    with installing(job.settings, env) as (installer_env, private), _without_cross_sysconfig(job):
         commands.write(private / "requirements.txt", "\n".join(wanted))
         commands.write(private / "constraints.txt", "\n".join(constraints))
         options = ["-c", str(private / "constraints.txt")] if constraints else ["--no-deps"]
@@ -96,8 +111,8 @@ def _install(
 
 
 @contextlib.contextmanager
-def _answering_as_itself(job: Job) -> Iterator[None]:
-    """In a cross build the packages are for this machine, and only afterwards does Python answer as the target's."""
+def _without_cross_sysconfig(job: Job) -> Iterator[None]:
+    """Let Python describe this machine during the block, since a cross build's requirements run here."""
     hooks = [path.with_suffix(".pth") for path in Path(job.folder).glob("env/lib/*/*/wheelyard_cross.py")]
     for hook in hooks:
         hook.unlink(missing_ok=True)
@@ -123,7 +138,10 @@ def _stamp(job: Job) -> Path:
 
 
 def _digest(job: Job) -> str:
-    """A hash, since a requirement's address may hold a password."""
+    """Return a hash of what the environment is made from.
+
+    A requirement's address may hold a password, so the stamp cannot hold the requirements themselves.
+    """
     task = job.task
     described = [
         _base_python(),
@@ -133,11 +151,3 @@ def _digest(job: Job) -> str:
         job.settings.target_python,
     ]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
-
-
-def share_own_packages(python: Path) -> None:
-    """For a build without isolation. On a Mac and on Windows, `before-build` installs into a temporary environment."""
-    folder = python.parent.parent
-    site = next(folder.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
-    own = sysconfig.get_path("purelib")
-    commands.write(site / "wheelyard_outer.pth", f"import site; site.addsitedir({own!a})\n")

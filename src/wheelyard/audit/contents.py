@@ -1,4 +1,7 @@
-"""TODO."""
+"""Read a wheel into the `Contents` that checks look at, and tell what a file's name in a wheel means.
+
+A wheel is read a block at a time, and is refused if it is damaged or hostile. RECORD is checked on the way.
+"""
 
 from __future__ import annotations
 
@@ -27,29 +30,37 @@ from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import archives, process, terminal
 from wheelyard.base.errors import WheelyardError
 
-# WAS Read a wheel a block at a time, and refuse one that is damaged or hostile.
-
-
+SBOM = "sboms/wheelyard.cdx.json"
+"""The path of wheelyard's list of a wheel's components, within `.dist-info` as PEP 770 says."""
 _LARGEST_METADATA = 64 << 20
 _CORRUPT = (*archives.DAMAGED, NotImplementedError, RuntimeError, ValueError, csv.Error)
+
+# The wheel format forbids weaker hashes.
+_STRONG_HASHES = ("sha256", "sha384", "sha512")
+
+# auditwheel and delvewheel add a hash to the name of each library that they bundle, perhaps more than once.
+_HASH = re.compile(r"-([0-9a-f]{8}|[0-9a-f]{32})(?=[.-])")
+_LIBRARY = re.compile(r"(?i)\.(so(\.\w+)*|dylib|dll|pyd)$")
+_IN_A_REPAIR_TOOLS_FOLDER = re.compile(r"(^|/)([^/]*\.libs|\.dylibs)/[^/]+$")
 
 
 @dataclass
 class Contents:
-    """What is in a wheel. The last three fields are filled in only by `read_whole`."""
+    """The files and metadata of a wheel. Only `read_whole` fills in `binaries`, `protobuf_heads` and `findings`."""
 
     path: Path
     tags: frozenset[Tag]
     members: dict[str, zipfile.ZipInfo]
-    """The files, by their names."""
+    """The wheel's files, by their paths in the archive."""
     info_folder: str
     info_files: dict[str, bytes]
-    """METADATA, WHEEL and RECORD."""
+    """The bytes of METADATA, WHEEL and RECORD, by those names."""
     binaries: dict[str, list[Binary]] = field(default_factory=dict)
     """The slices of each binary, by its name."""
     protobuf_heads: dict[str, bytes] = field(default_factory=dict)
     """The start of each module that protoc generated."""
     findings: list[Finding] = field(default_factory=list)
+    """The faults that showed while the wheel was read."""
 
     @property
     def names(self) -> list[str]:
@@ -60,18 +71,20 @@ class Contents:
         return [PlatformTag.parse(text) for text in sorted({tag.platform for tag in self.tags})]
 
     def first_files(self) -> list[str]:
-        """For each top-level name that it installs, the first file."""
+        """Return the first file under each top-level name that the wheel installs."""
         paths = sorted(map(installed_path, self.members), reverse=True)
         return sorted({path.partition("/")[0]: path for path in paths}.values())
 
     def headers(self, name: str) -> email.message.Message:
-        """METADATA or WHEEL, parsed."""
+        """Return the parsed headers of METADATA or WHEEL."""
         return email.parser.Parser().parsestr(self.info_files[name].decode(errors="replace"))
 
     def slices(self) -> list[tuple[str, Binary]]:
+        """Return each slice of each binary, with its file's name."""
         return [(name, binary) for name, slices in self.binaries.items() for binary in slices]
 
     def slices_for(self, tag: PlatformTag) -> list[tuple[str, Binary]]:
+        """Return the slices that are for a tag's system and architectures, each with its file's name."""
         return [
             (name, binary)
             for name, binary in self.slices()
@@ -79,25 +92,21 @@ class Contents:
         ]
 
     def texts(self, names: Iterable[str]) -> Iterator[str]:
-        """Of some small members, one at a time."""
+        """Yield the text of some small members, one at a time."""
         with zipfile.ZipFile(self.path) as archive:
             for name in names:
                 with archive.open(name) as stream:
                     yield stream.read(_LARGEST_METADATA).decode(errors="replace")
 
 
-def installed_path(name: str) -> str:
-    """Where a member lands, relative to site-packages."""
-    return re.sub(r"^[^/]+\.data/(platlib|purelib)/", "", name)
-
-
 def read_metadata(path: Path) -> Contents:
-    """Only the list of files, and the `.dist-info` folder."""
+    """Read only a wheel's list of files and its `.dist-info` folder."""
     with _opened(path) as (_, contents):
         return contents
 
 
 def read_whole(path: Path, unpacked_limit: int) -> Contents:
+    """Read every file of a wheel. Refuse a wheel that unpacks to more than `unpacked_limit` bytes."""
     with _opened(path) as (archive, contents), process.scratch() as scratch:
         members = [member for member in archive.infolist() if not member.is_dir()]
         # zipfile reads no more than a member's stated size, so this bounds the work.
@@ -107,10 +116,39 @@ def read_whole(path: Path, unpacked_limit: int) -> Contents:
                 f"it unpacks to {terminal.size(total)}, past the limit of {terminal.size(unpacked_limit)}"
             )
             raise _refusal(path, reason, "If that is right, raise `audit.max-unpacked-size`.")
-        contents.findings += check_record_file(archive, contents.info_folder, contents.info_files["RECORD"])
+        contents.findings += _check_record_file(archive, contents.info_folder, contents.info_files["RECORD"])
         for member in members:
             _inspect(archive, member, contents, scratch / "member")
         return contents
+
+
+def installed_path(name: str) -> str:
+    """Return the path where a member is installed, relative to site-packages."""
+    return re.sub(r"^[^/]+\.data/(platlib|purelib)/", "", name)
+
+
+def name_before_repair(path: str) -> str:
+    """Return the file name that a library had before it was bundled."""
+    return _HASH.sub("", posixpath.basename(path))
+
+
+def library_stem(path: str) -> str:
+    """Return a library's name without hash, suffix or version, as `libz` for `libz-1a2b3c4d.so.1.3`."""
+    return name_before_repair(path).partition(".")[0]
+
+
+def is_library(path: str) -> bool:
+    """Return whether a path names a shared library or an extension module."""
+    return bool(_LIBRARY.search(path))
+
+
+def bundled_libraries(paths: Iterable[str]) -> list[str]:
+    """Return the paths of the libraries that a repair tool put in a wheel."""
+    return [path for path in paths if _IN_A_REPAIR_TOOLS_FOLDER.search(path) and is_library(path)]
+
+
+def library_matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 def _refusal(path: Path, reason: str, remedy: str = "Build or download it again.") -> WheelyardError:
@@ -171,15 +209,8 @@ def _inspect(archive: zipfile.ZipFile, member: zipfile.ZipInfo, contents: Conten
         contents.findings.append(Finding("unreadable-binary", name, f"it cannot be parsed ({error})"))
 
 
-# WAS Does a wheel's RECORD list exactly its files?
-
-
-# The wheel format forbids the weaker ones.
-_STRONG_HASHES = ("sha256", "sha384", "sha512")
-
-
-def check_record_file(archive: zipfile.ZipFile, info_folder: str, record: bytes) -> Iterator[Finding]:
-    """This reads every member, a block at a time."""
+def _check_record_file(archive: zipfile.ZipFile, info_folder: str, record: bytes) -> Iterator[Finding]:
+    """Yield a finding for each difference between RECORD and the wheel's files."""
     try:
         listed = _entries(record)
     except InvalidRecordEntry as error:
@@ -212,36 +243,3 @@ def _matches(archive: zipfile.ZipFile, member: zipfile.ZipInfo, entry: RecordEnt
         return False
     with archive.open(member) as stream:
         return entry.validate_stream(cast(BinaryIO, stream))
-
-
-# WAS What the name of a file in a wheel says of it.
-
-
-# auditwheel and delvewheel add a hash to the name of each library that they bundle, perhaps more than once.
-_HASH = re.compile(r"-([0-9a-f]{8}|[0-9a-f]{32})(?=[.-])")
-_LIBRARY = re.compile(r"(?i)\.(so(\.\w+)*|dylib|dll|pyd)$")
-_IN_A_REPAIR_TOOLS_FOLDER = re.compile(r"(^|/)([^/]*\.libs|\.dylibs)/[^/]+$")
-
-
-def name_before_repair(path: str) -> str:
-    """A library's file name before it was bundled."""
-    return _HASH.sub("", posixpath.basename(path))
-
-
-def library_stem(path: str) -> str:
-    """`libz` for `libz-1a2b3c4d.so.1.3`."""
-    return name_before_repair(path).partition(".")[0]
-
-
-def is_library(path: str) -> bool:
-    """Or a module."""
-    return bool(_LIBRARY.search(path))
-
-
-def bundled_libraries(paths: Iterable[str]) -> list[str]:
-    """Those that a repair tool put in."""
-    return [path for path in paths if _IN_A_REPAIR_TOOLS_FOLDER.search(path) and is_library(path)]
-
-
-def library_matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)

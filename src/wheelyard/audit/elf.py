@@ -1,4 +1,7 @@
-"""TODO."""
+"""Read ELF files, and the GPU code that nvcc embeds in them.
+
+The big tables are unpacked here, since pyelftools takes minutes over them.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +18,10 @@ from elftools.elf.enums import ENUM_DT_FLAGS_1, ENUM_E_MACHINE, ENUM_ST_INFO_BIN
 from wheelyard.audit.binaries import Binary
 from wheelyard.project.targets import ARCHITECTURES
 
-# WAS Reading ELF. The big tables are unpacked here, since pyelftools takes minutes over them.
-
-
 _ACCELERATORS = ("EM_CUDA", "EM_AMDGPU", "EM_BPF")
 _MACHINES = {item.elf_machine: item.name for item in ARCHITECTURES if item.elf_machine}
 _DEBUG_SECTIONS = (".debug_", ".zdebug_")
-# Of a symbol, only its name's offset, its binding and type, and its section's number.
+# These layouts read only a symbol's name offset, its binding and type, and its section's number.
 _SYMBOL = {32: "I8xBxH", 64: "IBxH16x"}
 # The constructor that linking with -ffast-math adds: stmxcsr, or 0x8040, ldmxcsr; or mov 1 << 24, msr fpcr.
 # Either may start with a landing pad for indirect calls.
@@ -32,6 +32,9 @@ _SETS_FLUSH_TO_ZERO = {
     "aarch64": re.compile(rb"(\x5f\x24\x03\xd5)?[\0-\x1f]\x20\xa0[\x52\xd2][\0-\x1f]\x44\x1b\xd5"),
 }
 _CONSTRUCTOR_SIZE = 40
+
+_FAT_BINARY_MAGIC = 0xBA55ED50
+_PTX = 1
 
 
 def read(path: Path) -> list[Binary]:
@@ -61,7 +64,7 @@ def read(path: Path) -> list[Binary]:
         for name in (".nv_fatbin", "__nv_relfatbin"):
             if section := elf.get_section_by_name(name):
                 start = section["sh_offset"]
-                binary.gpu_code |= gpu_architectures(file, start, start + section["sh_size"])
+                binary.gpu_code |= _gpu_architectures(file, start, start + section["sh_size"])
         return [binary]
 
 
@@ -111,7 +114,10 @@ def _flushes_to_zero(elf: Any, arch: str) -> bool:
 
 
 def _constructors(elf: Any) -> set[int]:
-    """Their addresses. A linker puts each in the array itself, or in the relocation for its place there."""
+    """Return the addresses of a binary's constructors.
+
+    A linker puts each address in the init array itself, or in the relocation for its slot there.
+    """
     found: set[int] = set()
     relocations = elf.get_section_by_name(".rela.dyn")
     for array in elf.iter_sections("SHT_INIT_ARRAY"):
@@ -123,20 +129,13 @@ def _constructors(elf: Any) -> set[int]:
     return found - {0}
 
 
-# WAS Reading the GPU code that nvcc embeds.
-
-
-_MAGIC = 0xBA55ED50
-_PTX = 1
-
-
-def gpu_architectures(file: IO[bytes], position: int, end: int) -> set[str]:
-    """Those in a run of CUDA fat binaries, each a header and a list of images."""
+def _gpu_architectures(file: IO[bytes], position: int, end: int) -> set[str]:
+    """Return the architectures in a run of CUDA fat binaries, each of which is a header and a list of images."""
     found = set()
     while position + 16 <= end:
         file.seek(position)
         magic, _, header_size, size = struct.unpack("<IHHQ", file.read(16))
-        if magic != _MAGIC or not header_size:
+        if magic != _FAT_BINARY_MAGIC or not header_size:
             position += 8  # padding
             continue
         image = position + header_size

@@ -1,4 +1,7 @@
-"""TODO."""
+"""The audit's vocabulary: the kinds of fault, the findings, and the rules that a wheel is judged by.
+
+This module also accepts findings and formats them. wheel.py says how to add a check.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +15,14 @@ from wheelyard.base.errors import require_known
 from wheelyard.project.config import AuditSettings
 from wheelyard.records.record import StoredFinding
 
-# WAS The kinds of fault that the audit knows. Their ids never change.
+Severity = Literal["error", "warning", "accepted"]
+_MOST_MESSAGES = 4
 
 
 @dataclass(frozen=True)
 class FindingKind:
+    """A kind of fault, as docs/findings.md describes it. The remedy is also shown with each finding."""
+
     meaning: str
     remedy: str
 
@@ -31,7 +37,7 @@ KINDS = {
         "Build against the tag's sysroot, or declare a newer `platform`.",
     ),
     "forbidden-symbol": FindingKind(
-        "A binary uses a symbol that only some distributions' copy of a system library has.",
+        "A binary uses a system library's symbol that only some distributions provide.",
         "Link that library statically, or avoid the symbol.",
     ),
     "wrong-libc": FindingKind(
@@ -39,7 +45,7 @@ KINDS = {
         "Build it for the wheel's platform, or leave it out.",
     ),
     "wrong-architecture": FindingKind(
-        "A binary is for another machine.",
+        "A binary is for another platform.",
         "Build it for the wheel's platform, or leave it out.",
     ),
     "missing-slice": FindingKind(
@@ -70,7 +76,7 @@ KINDS = {
         "Link it statically, put it where the repair finds it, or list it in `exclude-libraries`.",
     ),
     "unreachable-library": FindingKind(
-        "A needed library is in the wheel, where the loader does not look. It is a warning if something else may load that first.",
+        "A needed library is in the wheel, but not on the search path. It is a warning if other code may load the library first.",
         "Add its folder to INSTALL_RPATH, from $ORIGIN or @loader_path. On Windows, put it beside the module, or call `os.add_dll_directory`.",
     ),
     "driver-library": FindingKind(
@@ -103,13 +109,13 @@ KINDS = {
         "Rename one.",
     ),
     "lfs-pointer": FindingKind(
-        "A file is Git LFS's pointer, and not what that stands for.", "Run `git lfs pull`, and build again."
+        "A file is a Git LFS pointer instead of the real file.", "Run `git lfs pull`, and build again."
     ),
     "too-large": FindingKind(
         "The wheel is over the size limit.", "Strip or split it, or raise `audit.max-size`."
     ),
     "protobuf-floor": FindingKind(
-        "Generated protobuf code is newer than the oldest protobuf that the wheel admits.",
+        "Generated protobuf code is newer than the oldest protobuf that the wheel allows.",
         "Raise the floor, or generate the code with an older protoc.",
     ),
     "requires-python": FindingKind(
@@ -125,7 +131,7 @@ KINDS = {
         "Let CMAKE_CUDA_ARCHITECTURES through to every CUDA target.",
     ),
     "march-native": FindingKind(
-        "It was compiled for the build machine's own processor.",
+        "The code is compiled for the build machine's own CPU.",
         "Remove the flag, or turn off the option that adds it, in `defines`.",
     ),
     "absolute-rpath": FindingKind(
@@ -161,23 +167,23 @@ KINDS = {
         "Install it with `install(PROGRAMS)` or `install(TARGETS)`.",
     ),
     "duplicate-library": FindingKind(
-        "One library is there several times, since a wheel cannot hold symlinks. It is a warning.",
-        "Set no VERSION or SOVERSION on it, or install only the name that is needed.",
+        "A library is packed several times, since a wheel cannot hold symlinks. It is a warning.",
+        "Remove its VERSION and SOVERSION, or install only the name that is needed.",
     ),
     "stray-folder": FindingKind(
         "A folder such as `tests`, `include` or `lib` lands straight in site-packages, where it collides with other projects'. It is a warning.",
         "Install it within your package, or leave it out.",
     ),
     "no-binary": FindingKind(
-        "A wheel for one platform has nothing compiled. It is a warning.",
+        "A platform wheel has no compiled code. It is a warning.",
         "Check that the build installs its modules.",
     ),
     "cpu-baseline": FindingKind(
-        "Every file is compiled with a flag such as -mavx2, so the wheel crashes on processors that lack that. It is a warning.",
+        "Every file is compiled with a flag such as -mavx2, so the wheel crashes on older processors. It is a warning.",
         "Give the flag only to code that is chosen at run time.",
     ),
     "not-optimised": FindingKind(
-        "No file is compiled with optimisation, though it is no Debug build. It is a warning.",
+        "No file is optimised, though the build type is not Debug. It is a warning.",
         "Check the build type's spelling, and any flags that replace the usual ones.",
     ),
     "missing-stubs": FindingKind(
@@ -190,25 +196,21 @@ KINDS = {
     ),
     "no-lower-bound": FindingKind(
         "A dependency has no lower bound. It is a warning.",
-        "`nox -s floors` finds the one to declare.",
+        "`nox -s floors` finds a bound to declare.",
     ),
 }
-
-
-# WAS What the audit finds in a wheel, and how that is accepted and shown.
-
-
-Severity = Literal["error", "warning", "accepted"]
-_MOST_MESSAGES = 4
+"""Every kind of fault, by its id. Projects name ids in `audit.accept`, so an id never changes."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault in one file of a wheel. `id` is a key of KINDS."""
+    """One fault in one file of a wheel. An error fails the audit, and a warning does not."""
 
     id: str
+    """A key of `KINDS`."""
     file: str
     message: str
+    """A clause about the file, such as "it needs libz.so.1"."""
     severity: Severity = "error"
 
     @property
@@ -234,7 +236,7 @@ def require_known_ids(accepted: Sequence[str], where: str) -> None:
 
 
 def mark_accepted(findings: Iterable[Finding], accepted: Sequence[str]) -> list[Finding]:
-    """Each finding once, with those that the project accepts marked so, and errors first."""
+    """Return the findings without duplicates, errors first, and with those in `audit.accept` marked as accepted."""
     marked = [
         replace(finding, severity="accepted") if _is_accepted(finding, accepted) else finding
         for finding in findings
@@ -242,16 +244,8 @@ def mark_accepted(findings: Iterable[Finding], accepted: Sequence[str]) -> list[
     return sorted(dict.fromkeys(marked), key=lambda finding: get_args(Severity).index(finding.severity))
 
 
-def _is_accepted(finding: Finding, accepted: Sequence[str]) -> bool:
-    for entry in accepted:
-        kind, _, pattern = entry.partition(":")
-        if kind == finding.id and fnmatch.fnmatchcase(finding.file, pattern or "*"):
-            return True
-    return False
-
-
 def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Those of one kind and severity together."""
+    """Group findings by their id and severity."""
     alike: dict[tuple[str, Severity], list[Finding]] = {}
     for finding in findings:
         alike.setdefault((finding.id, finding.severity), []).append(finding)
@@ -259,7 +253,7 @@ def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
 
 
 def summary(group: Sequence[Finding]) -> str:
-    """One line for them all, with a count of the files."""
+    """Return one line for a group of findings, with a count of the files."""
     files = list(dict.fromkeys(finding.file for finding in group))
     messages = list(dict.fromkeys(finding.message for finding in group))
     more = f"; and {len(messages) - _MOST_MESSAGES} more" if len(messages) > _MOST_MESSAGES else ""
@@ -269,7 +263,7 @@ def summary(group: Sequence[Finding]) -> str:
 
 
 def lines(findings: Sequence[Finding]) -> list[str]:
-    """The findings for a terminal, each kind with its remedy."""
+    """Return the lines that show findings on a terminal, each kind with its remedy."""
     shown = []
     for group in grouped(findings):
         first = group[0]
@@ -277,50 +271,6 @@ def lines(findings: Sequence[Finding]) -> list[str]:
         if first.severity != "accepted":
             shown.append(f"  {first.remedy}")
     return shown
-
-
-# WAS What a wheel is judged by.
-
-
-SBOM = "sboms/wheelyard.cdx.json"
-"""Our list of what a wheel holds. It is within `.dist-info`, where PEP 770 puts it."""
-# Only the copy that matches the user's kernel driver works.
-DRIVER_LIBRARIES = (
-    "libcuda.so*",
-    "libnvidia-*",
-    "libnvcuvid.so*",
-    "libnvoptix.so*",
-    "nvcuda.dll",
-    "nvml.dll",
-)
-# Each hands its calls to whichever driver the machine has, and only the machine's own copy finds that.
-GRAPHICS_DISPATCHERS = (
-    "libGL.so.1*",
-    "libEGL.so.1*",
-    "libGLX.so.0*",
-    "libOpenGL.so.0*",
-    "libGLdispatch.so.0*",
-)
-# Up to 8.6.0, the libraries are in `tensorrt` itself.
-_TENSORRT_FOLDERS = ["tensorrt_libs", "tensorrt"]
-# NVIDIA publishes these as packages of their own. Each pattern has the folders that those install.
-NVIDIA_LIBRARIES = {
-    "libcudart.so*": ["nvidia/cuda_runtime/lib"],
-    "libcublas*.so*": ["nvidia/cublas/lib"],
-    "libcudnn*.so*": ["nvidia/cudnn/lib"],
-    "libcufft*.so*": ["nvidia/cufft/lib"],
-    "libcurand.so*": ["nvidia/curand/lib"],
-    "libcusolver*.so*": ["nvidia/cusolver/lib"],
-    "libcusparse.so*": ["nvidia/cusparse/lib"],
-    "libcupti.so*": ["nvidia/cuda_cupti/lib"],
-    "libnvrtc*.so*": ["nvidia/cuda_nvrtc/lib"],
-    "libnvJitLink.so*": ["nvidia/nvjitlink/lib"],
-    "libnvToolsExt.so*": ["nvidia/nvtx/lib"],
-    "libnccl.so*": ["nvidia/nccl/lib"],
-    "libnvinfer*.so*": _TENSORRT_FOLDERS,
-    "libnvonnxparser.so*": _TENSORRT_FOLDERS,
-    "libnvparsers.so*": _TENSORRT_FOLDERS,
-}
 
 
 @dataclass(frozen=True)
@@ -332,11 +282,19 @@ class Rules:
     excluded: tuple[str, ...] = ()
     """Patterns of the libraries that were left out on purpose."""
     own_build: bool = False
-    """Whether wheelyard built it."""
+    """Whether wheelyard built the wheel."""
     gpu_architectures: tuple[str, ...] = ()
     builder_folders: tuple[str, ...] = ()
-    """Those that it was built in and with."""
+    """The folders of the build and of its tools, which no file in the wheel should name."""
     keeps_debug_information: bool = False
-    """Whether that was asked for."""
+    """Whether the project asked to keep debug information in the wheel."""
     typing_files: tuple[str, ...] = ()
     """The stubs and `py.typed` markers in the source."""
+
+
+def _is_accepted(finding: Finding, accepted: Sequence[str]) -> bool:
+    for entry in accepted:
+        kind, _, pattern = entry.partition(":")
+        if kind == finding.id and fnmatch.fnmatchcase(finding.file, pattern or "*"):
+            return True
+    return False

@@ -1,4 +1,8 @@
-"""TODO."""
+"""Checks that each binary finds the libraries that it needs, in the wheel or on the system.
+
+`_Loader` searches the installed wheel as the system's loader would. The repair tools say which libraries every
+machine of a platform has.
+"""
 
 from __future__ import annotations
 
@@ -7,50 +11,91 @@ import functools
 import json
 import posixpath
 import re
+import shutil
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelyard.audit import metadata
 from wheelyard.audit.contents import Contents, installed_path, library_matches, library_stem
-from wheelyard.audit.findings import DRIVER_LIBRARIES, Finding, Rules
+from wheelyard.audit.findings import Finding, Rules
 from wheelyard.audit.tags import PlatformTag
-from wheelyard.base import host
+from wheelyard.base import host, process
+from wheelyard.base.errors import CommandError
 from wheelyard.project.targets import NO_VERSION, SystemVersion
 from wheelyard.toolchains.pinned import pypi
 
-# WAS Does each binary get the libraries that it needs?
-
-
+# These libraries work only in the version that matches the user's GPU driver.
+DRIVER_LIBRARIES = (
+    "libcuda.so*",
+    "libnvidia-*",
+    "libnvcuvid.so*",
+    "libnvoptix.so*",
+    "nvcuda.dll",
+    "nvml.dll",
+)
 _LOADS_LIBRARIES = re.compile(r"add_dll_directory|CDLL|WinDLL|LoadLibrary|dlopen|RTLD_GLOBAL|_LIBRARY_PATH")
 _OPENMP = re.compile(r"(?i)(lib)?(gomp|omp|iomp5(md)?|omp140|vcomp\d+)(-1)?")
+
+_SITE_PACKAGES = "/env/lib/python3/site-packages"
+_OWN_FOLDER = re.compile(r"^(\$ORIGIN|\$\{ORIGIN}|@loader_path)")
+
+_GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
+_MUSL_LOADER = re.compile(r"(ld-musl|libc\.musl)-.*")
+_ASSUMED_PRESENT = re.compile(r"assumed to be present.*((?:\n +\S+)+)")
+# These DLLs are API sets, or come with Python's own Windows installer.
+_WITH_WINDOWS_PYTHON = re.compile(r"(api|ext)-ms-.*|python3\d*t?\.dll|vcruntime140(_1)?\.dll|ucrtbase\.dll")
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     for tag in contents.platforms:
         if tag.system in host.SYSTEMS:
             for arch in tag.arches:
-                yield from _Needs(
-                    contents, PlatformTag(tag.text, tag.system, (arch,), tag.version), rules
-                ).check()
+                yield from _Needs(contents, replace(tag, arches=(arch,)), rules).check()
     yield from _check_openmp(contents)
 
 
+@dataclass(frozen=True)
+class LinuxPolicy:
+    """The libraries and symbol versions that auditwheel allows for one Linux platform."""
+
+    libc_version: SystemVersion
+    libraries: frozenset[str]
+    loader: re.Pattern[str]
+    symbol_versions: dict[str, dict[str, list[str]]]
+    """The symbol versions that a binary may need, by architecture and by family, such as GLIBCXX."""
+    blacklist: dict[str, list[str]]
+    """The symbols that only some distributions provide, by library."""
+
+    def provides(self, library: str) -> bool:
+        return library in self.libraries or bool(self.loader.fullmatch(library))
+
+
+def linux_policy(tag: PlatformTag, pins: Mapping[str, str]) -> LinuxPolicy:
+    """Return the oldest policy that is at least as new as a tag. A plain `linux` tag gets the newest manylinux."""
+    family = "musllinux" if tag.text.startswith("musllinux") else "manylinux"
+    policies = _linux_policies(pypi.install("auditwheel", pins).site, family)
+    if tag.version == NO_VERSION:
+        return policies[-1]
+    return next((policy for policy in policies if policy.libc_version >= tag.version), policies[-1])
+
+
 class _Needs:
-    """Those of a wheel's binaries for one system and processor."""
+    """The check of the libraries that a wheel's binaries need, for one system and one architecture."""
 
     def __init__(self, contents: Contents, tag: PlatformTag, rules: Rules) -> None:
         self._contents = contents
         self._tag = tag
         self._rules = rules
-        self._loader = Loader(contents, tag)
+        self._loader = _Loader(contents, tag)
         self._inside = {self._file_name(name): name for name in contents.members}
         self._inside |= {
             self._file_name(binary.soname): name for name, binary in self._loader.binaries.items()
         }
 
     def check(self) -> Iterator[Finding]:
-        """It loads each binary that no other needs. A library is judged by how those get it."""
+        """Load each binary that no other binary needs, and yield a finding for each library that is not found."""
         binaries = self._loader.binaries
         needed = {self._file_name(library) for binary in binaries.values() for library in binary.needed}
         loads = {name: self._loader.load(name) for name in binaries}
@@ -68,7 +113,7 @@ class _Needs:
 
     def _judge(self, first: str, name: str, library: str, *, is_loaded_by_another: bool) -> Iterator[Finding]:
         inside = self._inside.get(self._file_name(library))
-        libc = libc_named_by(library)
+        libc = _libc_named_by(library)
         if libc and not inside:
             yield Finding("wrong-libc", name, f"it is linked to {libc}, but the tag is {self._tag}")
         elif inside and not library.startswith(("/", "@loader_path")):
@@ -83,7 +128,10 @@ class _Needs:
     def _unreachable(
         self, first: str, name: str, inside: str, *, is_loaded_by_another: bool
     ) -> Iterator[Finding]:
-        """A library that is in the process already needs no search path."""
+        """Yield the finding for a library that is in the wheel, but on no search path.
+
+        The finding is a warning if other code may have loaded the library already.
+        """
         message = f"no search path reaches {inside}"
         if self._tag.system == "windows" and self._has_loading_code:
             return  # Windows has no search paths, so that is the usual way
@@ -103,20 +151,35 @@ class _Needs:
         return any(map(_LOADS_LIBRARIES.search, self._contents.texts(sources)))
 
     def _may_come_from_a_dependency(self, name: str) -> bool:
-        """Whether it searches site-packages beyond the wheel. We would know of that in our own build."""
+        """Return whether a binary searches site-packages beyond its wheel.
+
+        In wheelyard's own builds, any library from a dependency is declared, so the answer is no.
+        """
         if self._rules.own_build or not metadata.requirements(self._contents):
             return False
         own = {
-            f"{SITE_PACKAGES}/{posixpath.dirname(installed_path(path))}" for path in self._contents.members
+            f"{_SITE_PACKAGES}/{posixpath.dirname(installed_path(path))}" for path in self._contents.members
         }
-        folders = [folder for folder in self._loader.folders(name) if folder.startswith(f"{SITE_PACKAGES}/")]
+        folders = [folder for folder in self._loader.folders(name) if folder.startswith(f"{_SITE_PACKAGES}/")]
         return not own.issuperset(folders)
 
     def _is_left_to_the_system(self, library: str) -> bool:
         rules = self._rules
         patterns = (*rules.excluded, *rules.settings.allow_libraries, *DRIVER_LIBRARIES)
         is_allowed = library_matches(posixpath.basename(library), patterns)
-        return is_allowed or system_provides(self._tag, library, rules.pins)
+        return is_allowed or self._system_provides(library)
+
+    def _system_provides(self, library: str) -> bool:
+        if self._tag.system == "linux":
+            return linux_policy(self._tag, self._rules.pins).provides(library)
+        if self._tag.system == "windows":
+            name = library.lower()
+            return bool(_WITH_WINDOWS_PYTHON.fullmatch(name)) or name in self._windows_libraries
+        return library.startswith(("/usr/lib/", "/System/Library/"))
+
+    @functools.cached_property
+    def _windows_libraries(self) -> set[str]:
+        return _windows_libraries(self._contents, self._tag, self._rules.pins)
 
     def _file_name(self, path: str) -> str:
         return self._loader.spelling(posixpath.basename(path))
@@ -130,25 +193,18 @@ def _check_openmp(contents: Contents) -> Iterator[Finding]:
         yield Finding("two-openmp", contents.path.name, f"it has {' and '.join(sorted(runtimes))}", "warning")
 
 
-# WAS Finding a wheel's libraries as the system's loader would, once the wheel is installed.
-
-
-SITE_PACKAGES = "/env/lib/python3/site-packages"
-_OWN_FOLDER = re.compile(r"^(\$ORIGIN|\$\{ORIGIN}|@loader_path)")
-
-
 @dataclass
-class Load:
-    """What comes of loading one file into a new process."""
+class _Load:
+    """The result of loading one binary into a new process."""
 
     loaded: dict[str, str] = field(default_factory=dict)
-    """The members, by each name that a later request would know them by."""
+    """The loaded members, by each name that a later request would know them by."""
     not_found: list[tuple[str, str]] = field(default_factory=list)
-    """Each member, and a library of its that the wheel did not supply."""
+    """Pairs of a member and a library that the member needs and the wheel did not supply."""
 
 
-class Loader:
-    """That of one platform."""
+class _Loader:
+    """A model of one platform's dynamic loader, with the wheel installed in an environment at /env."""
 
     def __init__(self, contents: Contents, tag: PlatformTag) -> None:
         self._tag = tag
@@ -156,11 +212,11 @@ class Loader:
         self._at = {self.spelling(self._place(name)): name for name in contents.members}
 
     def spelling(self, name: str) -> str:
-        """Only Linux tells upper from lower case."""
+        """Return a name as the loader compares it. Only Linux tells upper from lower case."""
         return name if self._tag.system == "linux" else name.lower()
 
-    def load(self, first: str) -> Load:
-        result = Load()
+    def load(self, first: str) -> _Load:
+        result = _Load()
         self._note(result, first, self.binaries[first].soname)
         seen = {first}
         queue = collections.deque([[first]])
@@ -179,16 +235,19 @@ class Loader:
         return result
 
     def folders(self, name: str) -> list[str]:
-        """Those of a binary's search paths that move with it, from the top of the environment."""
+        """Return the absolute folders of the search paths that move with a binary."""
         paths = (self._expand(path, [name]) for path in self.binaries[name].search_paths)
         return [path for path in paths if path]
 
-    def _note(self, result: Load, member: str, known_as: str) -> None:
+    def _note(self, result: _Load, member: str, known_as: str) -> None:
         if known_as and not _OWN_FOLDER.match(known_as):
             result.loaded.setdefault(self.spelling(known_as), member)
 
     def _search(self, library: str, chain: Sequence[str]) -> str:
-        """`chain` is the file that needs it, the one that needs that, and so on."""
+        """Return the member that supplies a library, or "".
+
+        `chain` is the binary that needs the library, then the binary that needs that binary, and so on.
+        """
         if self._tag.system == "windows":  # Python has it look beside the module
             places = [posixpath.join(self._folder(chain[-1]), library)]
         elif "/" in library and not library.startswith("@rpath/"):
@@ -200,7 +259,10 @@ class Loader:
         return next(filter(None, (self._at.get(self.spelling(place)) for place in places)), "")
 
     def _whose_paths_count(self, chain: Sequence[str]) -> Sequence[str]:
-        """musl and macOS take those of the whole chain. glibc does so only with an RPATH."""
+        """Return the binaries in a chain whose search paths apply.
+
+        musl and macOS use the whole chain, and glibc does so only for an RPATH.
+        """
         if self._tag.system != "linux" or self._tag.libc == "musl":
             return chain
         if self.binaries[chain[0]].has_runpath:
@@ -208,7 +270,7 @@ class Loader:
         return [member for member in chain if not self.binaries[member].has_runpath]
 
     def _expand(self, path: str, chain: Sequence[str]) -> str:
-        """Nothing, for a path that does not start from a file of the wheel."""
+        """Return the absolute form of a path that starts from a file of the wheel, or "" for any other path."""
         start, _, rest = path.partition("/")
         if _OWN_FOLDER.fullmatch(start):
             folder = self._folder(chain[0])
@@ -223,44 +285,10 @@ class Loader:
 
     @staticmethod
     def _place(name: str) -> str:
-        """Where a member lands, in an environment at /env."""
+        """Return the absolute path where a member is installed."""
         if match := re.fullmatch(r"[^/]+\.data/(scripts|data)/(.+)", name):
             return f"/env/bin/{match[2]}" if match[1] == "scripts" else f"/env/{match[2]}"
-        return f"{SITE_PACKAGES}/{installed_path(name)}"
-
-
-# WAS The libraries that every machine of a platform has, as the repair tools list them.
-
-
-_GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
-_MUSL_LOADER = re.compile(r"(ld-musl|libc\.musl)-.*")
-# What Python's own Windows installer brings.
-_WITH_WINDOWS_PYTHON = re.compile(r"(api|ext)-ms-.*|python3\d*t?\.dll|vcruntime140(_1)?\.dll|ucrtbase\.dll")
-
-
-@dataclass(frozen=True)
-class LinuxPolicy:
-    """One of auditwheel's policies."""
-
-    libc_version: SystemVersion
-    libraries: frozenset[str]
-    loader: re.Pattern[str]
-    symbol_versions: dict[str, dict[str, list[str]]]
-    """For each architecture and family, such as GLIBCXX, the versions that may be needed."""
-    blacklist: dict[str, list[str]]
-    """For some of the libraries, the symbols that only some distributions' copies have."""
-
-    def provides(self, library: str) -> bool:
-        return library in self.libraries or bool(self.loader.fullmatch(library))
-
-
-def linux_policy(tag: PlatformTag, pins: Mapping[str, str]) -> LinuxPolicy:
-    """Between two policies, the later one applies. A plain `linux` tag gets manylinux's newest."""
-    family = "musllinux" if tag.text.startswith("musllinux") else "manylinux"
-    policies = _linux_policies(pypi.install("auditwheel", pins).site, family)
-    if tag.version == NO_VERSION:
-        return policies[-1]
-    return next((policy for policy in policies if policy.libc_version >= tag.version), policies[-1])
+        return f"{_SITE_PACKAGES}/{installed_path(name)}"
 
 
 @functools.cache
@@ -279,30 +307,41 @@ def _linux_policies(site: Path, family: str) -> list[LinuxPolicy]:
     return sorted(policies, key=lambda policy: policy.libc_version)
 
 
-def system_provides(tag: PlatformTag, library: str, pins: Mapping[str, str]) -> bool:
-    if tag.system == "linux":
-        return linux_policy(tag, pins).provides(library)
-    if tag.system == "windows":
-        return _windows_provides(library, tag.arches[0], pins)
-    return library.startswith(("/usr/lib/", "/System/Library/"))
-
-
-def libc_named_by(library: str) -> str:
-    """`glibc` or `musl`, if the library is that itself."""
+def _libc_named_by(library: str) -> str:
+    """Return `glibc` or `musl` if a library is that C library or its loader, and otherwise ""."""
     if library == "libc.so.6" or _GLIBC_LOADER.fullmatch(library):
         return "glibc"
     return "musl" if library == "libc.so" or _MUSL_LOADER.fullmatch(library) else ""
 
 
-def _windows_provides(library: str, arch: str, pins: Mapping[str, str]) -> bool:
-    name = library.lower()
-    known = _windows_libraries(pypi.install("delvewheel", pins).site, arch)
-    return name in known or bool(_WITH_WINDOWS_PYTHON.fullmatch(name))
+def _windows_libraries(contents: Contents, tag: PlatformTag, pins: Mapping[str, str]) -> set[str]:
+    """Return the lower-case names of the needed DLLs that come with Windows, according to `delvewheel show`.
+
+    delvewheel does not examine a wheel that it has repaired, so it is shown a new wheel with some of the binaries.
+    """
+    with process.scratch() as scratch:
+        sample = scratch / f"sample-0-py3-none-{tag}.whl"
+        _write_sample(contents, tag, sample)
+        remedy = "Choose another version with `pins.delvewheel`."
+        command = [*pypi.install("delvewheel", pins).module("delvewheel"), "show", sample]
+        result = process.run(command, what="`delvewheel show`", remedy=remedy)
+    listing = _ASSUMED_PRESENT.search(result.output)
+    if not listing:
+        raise CommandError("`delvewheel show` did not list the DLLs that Windows has", remedy)
+    # delvewheel also lists DLLs that only some Pythons have, such as a debug build's.
+    return {name for name in listing[1].split() if not name.startswith("python")}
 
 
-@functools.cache
-def _windows_libraries(site: Path, arch: str) -> frozenset[str]:
-    text = (site / "delvewheel/_dll_list.py").read_text("utf-8")
-    suffix = {"x86_64": "x64", "aarch64": "arm64"}.get(arch, "x86")
-    block = re.search(rf"(?s)ignore_names_{suffix} = \{{(.*?)\n\}}", text)
-    return frozenset(re.findall(r"'([^']+)'", block[1] if block else text))
+def _write_sample(contents: Contents, tag: PlatformTag, sample: Path) -> None:
+    """Write a wheel with enough of the smallest binaries to name every needed DLL."""
+    by_size = sorted(contents.slices_for(tag), key=lambda item: contents.members[item[0]].file_size)
+    named: set[str] = set()
+    with zipfile.ZipFile(contents.path) as source, zipfile.ZipFile(sample, "w") as target:
+        for number, (name, binary) in enumerate(by_size):
+            if not named.issuperset(binary.needed):
+                named.update(binary.needed)
+                with (
+                    source.open(name) as reader,
+                    target.open(f"{number}.pyd", "w", force_zip64=True) as writer,
+                ):
+                    shutil.copyfileobj(reader, writer)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Read Mach-O files, and check that their code signatures still match their pages."""
 
 from __future__ import annotations
 
@@ -13,10 +13,15 @@ from macholib import MachO, mach_o
 from wheelyard.audit.binaries import Binary
 from wheelyard.project.targets import ARCHITECTURES
 
-# WAS Reading Mach-O.
-
-
 _MACHINES = {item.macho_cpu: item.name for item in ARCHITECTURES if item.macho_cpu}
+
+# A signature's layout is in XNU's `cs_blobs.h`.
+_EMBEDDED_SIGNATURE = 0xFADE0CC0
+_CODE_DIRECTORY = 0xFADE0C02
+# Hash algorithms by their numbers, with the kernel's least preferred first.
+_HASHES = {1: "sha1", 3: "sha256", 2: "sha256", 4: "sha384"}
+_DIRECTORY = struct.Struct(">16xI8xIIBBxB")
+_HASH_TYPE_OFFSET = 37
 
 
 def read(path: Path) -> list[Binary]:
@@ -50,7 +55,7 @@ def read(path: Path) -> list[Binary]:
 
 
 def _imports(path: Path, header: Any, table: Any) -> Iterator[str]:
-    """By their names in C. macholib's own reader takes minutes over a big table."""
+    """Yield the C names of the symbols that a slice needs. macholib's own reader takes minutes over a big table."""
     is_64_bit = header.MH_MAGIC in (mach_o.MH_MAGIC_64, mach_o.MH_CIGAM_64)
     symbol = struct.Struct(header.endian + ("IBxH8x" if is_64_bit else "IBxH4x"))
     with path.open("rb") as file:
@@ -71,19 +76,11 @@ def _macos_version(packed: int) -> tuple[int, int]:
     return packed >> 16, (packed >> 8) & 0xFF
 
 
-# WAS Does a Mach-O's signature still fit its pages? The layout is that of XNU's `cs_blobs.h`.
-
-
-_EMBEDDED_SIGNATURE = 0xFADE0CC0
-_CODE_DIRECTORY = 0xFADE0C02
-# By each one's number, from the one that the kernel likes least.
-_HASHES = {1: "sha1", 3: "sha256", 2: "sha256", 4: "sha384"}
-_DIRECTORY = struct.Struct(">16xI8xIIBBxB")
-_HASH_TYPE_OFFSET = 37
-
-
 def _signature_fault(file: IO[bytes], start: int, place: tuple[int, int] | None) -> str:
-    """Nothing if it is sound. `start` is the slice's offset, and `place` the signature's offset and size in that."""
+    """Return what is wrong with a slice's signature, or "".
+
+    `start` is the slice's offset in the file, and `place` is the signature's offset and size in the slice.
+    """
     if not place:
         return "has no signature"
     offset, size = place
@@ -97,7 +94,7 @@ def _signature_fault(file: IO[bytes], start: int, place: tuple[int, int] | None)
 
 
 def _directories(signature: bytes) -> list[bytes]:
-    """There is one for each kind of hash."""
+    """Return a signature's code directories, of which there is one for each hash algorithm."""
     if int.from_bytes(signature[:4]) != _EMBEDDED_SIGNATURE:
         return []
     count = int.from_bytes(signature[8:12])

@@ -1,4 +1,4 @@
-"""Does the metadata say what is true, in a form that an index takes?"""
+"""Checks that a wheel's metadata is true, and is in a form that an index accepts."""
 
 from __future__ import annotations
 
@@ -25,25 +25,6 @@ from wheelyard.toolchains.pinned import pypi
 _UNUSED = re.compile(r'extra|^(?!.* or ).*== "pypy"', re.IGNORECASE)
 
 
-def requirements(contents: Contents) -> list[Requirement]:
-    """The wheel's `Requires-Dist`."""
-    found = []
-    for line in contents.headers("METADATA").get_all("Requires-Dist", []):
-        with contextlib.suppress(InvalidRequirement):  # `check` reports it
-            found.append(Requirement(line))
-    return found
-
-
-def floor(requirement: Requirement) -> Version | None:
-    """The oldest version that a requirement admits, if it has a lower bound."""
-    bounds = []
-    for specifier in requirement.specifier:
-        if specifier.operator in (">=", ">", "==", "~=", "==="):
-            with contextlib.suppress(InvalidVersion):
-                bounds.append(Version(specifier.version.removesuffix(".*")))
-    return max(bounds, default=None)
-
-
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     yield from _check_names(contents)
     declared = requirements(contents)
@@ -55,8 +36,42 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     yield from _check_protobuf(
         contents, [item for item in declared if canonicalize_name(item.name) == "protobuf"]
     )
-    if problem := _twine_check(contents, rules):
+    if problem := _twine_problem(contents, rules):
         yield Finding("bad-metadata", file, problem)
+
+
+def requirements(contents: Contents) -> list[Requirement]:
+    """Return the valid requirements in a wheel's `Requires-Dist`."""
+    found = []
+    for line in contents.headers("METADATA").get_all("Requires-Dist", []):
+        with contextlib.suppress(InvalidRequirement):  # `check` reports it
+            found.append(Requirement(line))
+    return found
+
+
+def floor(requirement: Requirement) -> Version | None:
+    """Return the oldest version that a requirement admits, or None if it has no lower bound."""
+    bounds = []
+    for specifier in requirement.specifier:
+        if specifier.operator in (">=", ">", "==", "~=", "==="):
+            with contextlib.suppress(InvalidVersion):
+                bounds.append(Version(specifier.version.removesuffix(".*")))
+    return max(bounds, default=None)
+
+
+def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> str:
+    """Return the problems that `twine check` finds in some files, or ""."""
+    command = [*pypi.install("twine", pins).module("twine"), "--no-color", "check", *options, *paths]
+    result = process.run(command, check=False)
+    if not result.code:
+        return ""
+    if not re.search(r"(?m)^(ERROR|Checking) ", result.output):
+        remedy = "Choose another version with `pins.twine`."
+        raise CommandError(
+            "`twine check` could not run", remedy, excerpt=excerpt.tail(result.output.splitlines())
+        )
+    complaint = re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output)
+    return " ".join(complaint.split())[:600]
 
 
 def _check_names(contents: Contents) -> Iterator[Finding]:
@@ -93,7 +108,7 @@ def _check_requires_python(contents: Contents) -> Iterator[Finding]:
 
 
 def _check_protobuf(contents: Contents, declared: list[Requirement]) -> Iterator[Finding]:
-    """protobuf runs generated code only if the library is at least as new as the generator."""
+    """Yield a finding for generated code that is newer than the oldest allowed protobuf, which would refuse it."""
     if not declared:
         return
     # Lines with no marker all apply. Of those with markers, the lowest floor applies to someone.
@@ -114,23 +129,11 @@ def _generator_version(head: bytes) -> Version:
     return Version("3.20.0" if b"import builder as _builder" in head else "0")
 
 
-def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> str:
-    """What twine has against some files, or nothing."""
-    command = [*pypi.install("twine", pins).module("twine"), "--no-color", "check", *options, *paths]
-    result = process.run(command, check=False)
-    if not result.code:
-        return ""
-    if not re.search(r"(?m)^(ERROR|Checking) ", result.output):
-        remedy = "Choose another version with `pins.twine`."
-        raise CommandError(
-            "`twine check` could not run", remedy, excerpt=excerpt.tail(result.output.splitlines())
-        )
-    complaint = re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output)
-    return " ".join(complaint.split())[:600]
+def _twine_problem(contents: Contents, rules: Rules) -> str:
+    """Return twine's complaint about a wheel, or "".
 
-
-def _twine_check(contents: Contents, rules: Rules) -> str:
-    """twine reads only METADATA, which every wheel of a release shares, so a pass is remembered."""
+    twine reads only METADATA, which every wheel of a release shares, so a pass is remembered.
+    """
     text = contents.info_files["METADATA"]
     passed = (
         cache.subfolder("twine-checks") / files.digest(text.hex(), pypi.versions("twine", rules.pins))[:32]

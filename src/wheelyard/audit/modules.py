@@ -1,4 +1,4 @@
-"""Are the extension modules for the Pythons and platforms that the tags name?"""
+"""Checks that a wheel's extension modules are for the Pythons and platforms that its tags name."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
 
 
 def _for_one_python(contents: Contents) -> Iterator[tuple[str, str]]:
-    """Each file whose suffix, or whose Python DLL, ties it to one ABI, and that ABI."""
+    """Yield the name and ABI of each file whose suffix or Python DLL ties it to one ABI."""
     for name in contents.names:
         if match := _SUFFIX.search(name):
             yield name, f"cp{match[1]}"
@@ -63,7 +63,7 @@ def _check_suffixes(contents: Contents) -> Iterator[Finding]:
 
 
 def _fits(platform: str, minor: int, tag: PlatformTag) -> bool:
-    """Whether that Python, on the tag's machines, has this platform in its suffix."""
+    """Return whether Python 3.`minor`, on the tag's machines, has `platform` in its module suffix."""
     if tag.system == "macos":
         return platform == "darwin"
     if tag.system == "windows":
@@ -95,7 +95,10 @@ def _check_stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
 
 @functools.cache
 def _stable_abi(abi3audit: pypi.Tool) -> dict[str, int]:
-    """For each symbol, the minor version that added it. abi3audit's own reading of a big binary takes a minute."""
+    """Return the minor version that added each symbol to the stable ABI.
+
+    abi3audit's own reading of a big binary takes a minute.
+    """
     result = process.run(
         [abi3audit.python, "-I", "-c", _LIST_STABLE_ABI],
         what="listing the stable ABI",

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Checks that need the build or the source beside the wheel, and so apply only to wheels that wheelyard built."""
 
 from __future__ import annotations
 
@@ -11,13 +11,10 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
-from wheelyard.audit.contents import Contents, bundled_libraries, library_stem
-from wheelyard.audit.findings import SBOM, Finding, Rules
+from wheelyard.audit.contents import SBOM, Contents, bundled_libraries, library_stem
+from wheelyard.audit.findings import Finding, Rules
 from wheelyard.base import files
 from wheelyard.project.values import BuildType
-
-# WAS What only the build, or its source, can show to be wrong with a wheel.
-
 
 _NATIVE = re.compile(r"-m(arch|cpu)=native|-xHost")
 _ABOVE_THE_BASELINE = re.compile(
@@ -29,8 +26,16 @@ _NO_OPTIMISATION = ("-O0", "-Od", "/Od")
 _LICENCE_FILE = re.compile(r"(?i)licen[cs]e|copying|notice")
 
 
+def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
+    if rules.own_build:
+        yield from _check_stubs(contents, rules.typing_files)
+        yield from _check_licences(contents)
+    if rules.builder_folders:
+        yield from _check_builder_paths(contents.path, rules.builder_folders)
+
+
 def check_flags(commands: Sequence[Sequence[str]], build_type: str) -> Iterator[Finding]:
-    """`commands` has the words of each compilation that the build shows."""
+    """Yield the faults in a build's compiler flags. `commands` has the words of each compilation."""
     if not commands:
         return
     for flag in sorted({word for words in commands for word in words if _NATIVE.fullmatch(word)}):
@@ -54,14 +59,6 @@ def _is_optimised(words: Sequence[str]) -> bool:
     return bool(levels) and levels[-1] not in _NO_OPTIMISATION
 
 
-def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
-    if rules.own_build:
-        yield from _check_stubs(contents, rules.typing_files)
-        yield from _check_licences(contents)
-    if rules.builder_folders:
-        yield from _check_builder_paths(contents.path, rules.builder_folders)
-
-
 def _check_stubs(contents: Contents, typing_files: Collection[str]) -> Iterator[Finding]:
     for marker in typing_files:
         folder, file_name = posixpath.split(marker)
@@ -75,7 +72,7 @@ def _check_stubs(contents: Contents, typing_files: Collection[str]) -> Iterator[
 
 
 def _check_licences(contents: Contents) -> Iterator[Finding]:
-    """A library has its licence if our SBOM gives one, or if a licence file of the project's names it."""
+    """Yield a finding for each bundled library that neither the SBOM nor a licence file in the wheel covers."""
     licensed = _licensed_by_the_sbom(contents)
     libraries = [name for name in bundled_libraries(contents.members) if name not in licensed]
     if not libraries:
@@ -98,10 +95,11 @@ def _licensed_by_the_sbom(contents: Contents) -> set[str]:
     return licensed
 
 
-# WAS A folder of the build machine in a wheel makes it irreproducible, and may be searched on every user's machine.
-
-
 def _check_builder_paths(path: Path, folders: Sequence[str]) -> Iterator[Finding]:
+    """Yield a finding for each file that names a folder of the build machine.
+
+    Such a path makes a wheel irreproducible, and may be searched on every user's machine.
+    """
     wanted = [os.fsencode(folder) for folder in folders]
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Checks that a wheel holds the right files, each once and in the right place."""
 
 from __future__ import annotations
 
@@ -14,13 +14,15 @@ from wheelyard.audit.findings import Finding, Rules
 from wheelyard.base import archives, files, secrets, terminal
 from wheelyard.project.values import size_in_bytes
 
-# WAS Is the right thing packed, in the right place, and once?
-
-
 _COMMON_FOLDERS = re.compile(r"tests?|examples?|docs?|benchmarks?|include|lib(64)?|share|src|build")
 _DEBUG_FILE = re.compile(r"\.dSYM/|\.pdb$")
 _LEAST_DEBUG_SIZE = 100_000
 _COMPILED_BUT_NOT_LOADED = (".a", ".lib", ".o", ".obj")
+
+_POINTER = re.compile(rb"version \S+/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize (\d+)\s*")
+_POINTER_SIZES = range(100, 200)
+
+SECRET_FINDING = "secret"
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
@@ -34,6 +36,29 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
         yield from _check_debug_information(contents)
     yield from check_lfs_pointers(contents.path)
     yield from check_secrets(contents.path)
+
+
+def check_lfs_pointers(wheel: Path) -> Iterator[Finding]:
+    """Yield a finding for each Git LFS pointer, which a clone made without LFS has in place of a large file."""
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            if member.file_size in _POINTER_SIZES and (match := _POINTER.fullmatch(archive.read(member))):
+                yield Finding("lfs-pointer", member.filename, f"it stands for {int(match[1])} bytes")
+
+
+def check_secrets(archive: Path) -> list[Finding]:
+    """Return a finding for each secret in a wheel or another archive.
+
+    A finding names the variable, never its value.
+    """
+    owners = {value.encode(errors="surrogateescape"): name for value, name in secrets.known().items()}
+    if not owners:
+        return []
+    return [
+        Finding(SECRET_FINDING, member, f"it holds the value of {owners[value]}")
+        for member, stream in archives.members(archive)
+        for value in sorted(files.found_in_stream(stream, owners))
+    ]
 
 
 def _check_size(contents: Contents, rules: Rules) -> Iterator[Finding]:
@@ -93,35 +118,3 @@ def _check_debug_information(contents: Contents) -> Iterator[Finding]:
     if debug_size > max(total / 2, _LEAST_DEBUG_SIZE):
         message = f"{terminal.size(debug_size)} of the wheel's {terminal.size(total)} is debug information"
         yield Finding("debug-information", max(sizes, key=sizes.__getitem__), message, "warning")
-
-
-# WAS A clone that was made without Git LFS has small pointers in place of its large files.
-
-
-_POINTER = re.compile(rb"version \S+/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize (\d+)\s*")
-_POINTER_SIZES = range(100, 200)
-
-
-def check_lfs_pointers(wheel: Path) -> Iterator[Finding]:
-    with zipfile.ZipFile(wheel) as archive:
-        for member in archive.infolist():
-            if member.file_size in _POINTER_SIZES and (match := _POINTER.fullmatch(archive.read(member))):
-                yield Finding("lfs-pointer", member.filename, f"it stands for {int(match[1])} bytes")
-
-
-# WAS The values of secrets, in a wheel or in any other archive that is released or stored.
-
-
-SECRET_FINDING = "secret"
-
-
-def check_secrets(archive: Path) -> list[Finding]:
-    """A finding names the variable, and never its value."""
-    owners = {value.encode(errors="surrogateescape"): name for value, name in secrets.known().items()}
-    if not owners:
-        return []
-    return [
-        Finding(SECRET_FINDING, member, f"it holds the value of {owners[value]}")
-        for member, stream in archives.members(archive)
-        for value in sorted(files.found_in_stream(stream, owners))
-    ]

@@ -1,4 +1,4 @@
-"""Reading PE."""
+"""Read Windows PE files."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Checks that a wheel's binaries load and run on every machine that its tags promise."""
 
 from __future__ import annotations
 
@@ -8,11 +8,19 @@ from collections.abc import Iterator
 from wheelyard.audit import libraries
 from wheelyard.audit.binaries import Binary
 from wheelyard.audit.contents import Contents, is_library, library_matches, name_before_repair
-from wheelyard.audit.findings import DRIVER_LIBRARIES, GRAPHICS_DISPATCHERS, Finding, Rules, Severity
+from wheelyard.audit.findings import Finding, Rules, Severity
 from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import host
 
-# WAS Are the binaries for every machine that the tags promise?
+# These libraries hand calls to the machine's graphics driver, which only the machine's own copies can find.
+_GRAPHICS_DISPATCHERS = (
+    "libGL.so.1*",
+    "libEGL.so.1*",
+    "libGLX.so.0*",
+    "libOpenGL.so.0*",
+    "libGLdispatch.so.0*",
+)
+_LARGEST_ARM_PAGE = 65536
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
@@ -95,12 +103,6 @@ def _check_gpu_code(contents: Contents, rules: Rules) -> Iterator[Finding]:
                 yield Finding("gpu-architecture", contents.path.name, message)
 
 
-# WAS What goes wrong when one binary is loaded, whatever the tag.
-
-
-_LARGEST_ARM_PAGE = 65536
-
-
 def _check_loading(name: str, binary: Binary, rules: Rules) -> Iterator[Finding]:
     """Yield the faults that show when a binary is loaded, whatever the wheel's tags."""
     yield from _check_drivers(name, binary)
@@ -114,9 +116,9 @@ def _check_loading(name: str, binary: Binary, rules: Rules) -> Iterator[Finding]
 
 def _check_drivers(name: str, binary: Binary) -> Iterator[Finding]:
     for original in map(name_before_repair, (name, binary.soname)):
-        if library_matches(original, DRIVER_LIBRARIES):
+        if library_matches(original, libraries.DRIVER_LIBRARIES):
             yield Finding("driver-library", name, "it is part of the GPU driver")
-        if library_matches(original, GRAPHICS_DISPATCHERS):
+        if library_matches(original, _GRAPHICS_DISPATCHERS):
             yield Finding("graphics-library", name, "it is the system's way to its graphics driver")
 
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The machines and Pythons that a wheel's tags promise, including platforms that wheelyard cannot build for."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ from wheelyard.project import targets
 from wheelyard.project.platforms import with_modern_name
 from wheelyard.project.targets import NO_VERSION, SystemVersion
 
-# WAS What any platform tag promises, including those that wheelyard cannot build for.
-
-
 _FIRST_ARM_MACOS = (11, 0)
 _SYSTEMS = {"manylinux": "linux", "musllinux": "linux", "macosx": "macos", "win": "windows"}
+
+ALL_MINORS = range(100)
+_PATCHES = range(40)
 
 
 @dataclass(frozen=True)
 class PlatformTag:
-    """A tag, taken apart. One that names no machine, such as `any`, has no system and no architectures."""
+    """A parsed platform tag. A tag that names no machine, such as `any`, has no system and no architectures."""
 
     text: str
     system: str = ""
@@ -47,11 +47,14 @@ class PlatformTag:
 
     @property
     def libc(self) -> str:
-        """`glibc` or `musl`, if the tag promises either."""
+        """The C library that the tag promises: `glibc`, `musl`, or "" for neither."""
         return {"manylinux": "glibc", "musllinux": "musl"}.get(self.text[:9], "")
 
     def oldest_system(self, arch: str) -> SystemVersion:
-        """A universal2 tag may name a macOS from before there was any for arm64."""
+        """Return the oldest system version that the tag promises for an architecture.
+
+        A universal2 tag may name a macOS that is older than the first for arm64.
+        """
         is_arm_mac = (self.system, arch) == ("macos", "aarch64")
         return max(self.version, _FIRST_ARM_MACOS) if is_arm_mac else self.version
 
@@ -59,26 +62,20 @@ class PlatformTag:
         return self.text
 
 
-# WAS Which versions of Python 3 a tag, or a `Requires-Python`, lets in.
-
-
-ALL_MINORS = range(100)
-_PATCHES = range(40)
-
-
-def is_open_ended(tag: Tag) -> bool:
-    """Whether it serves Pythons that are not out yet."""
-    return tag.abi.startswith("abi3") or (tag.interpreter.startswith("py3") and tag.abi == "none")
-
-
 def python_minors(tag: Tag) -> range:
+    """Return the minor versions of Python 3 that a tag serves."""
     match = re.fullmatch(r"[a-z]+3(\d*)", tag.interpreter)
     if not match:
         return range(0)
     first = int(match[1] or 0)
-    return ALL_MINORS[first:] if is_open_ended(tag) or not match[1] else range(first, first + 1)
+    return ALL_MINORS[first:] if _is_open_ended(tag) or not match[1] else range(first, first + 1)
 
 
 def admits_minor(required: SpecifierSet, minor: int) -> bool:
-    """Some release of Python 3.`minor`."""
+    """Return whether a `Requires-Python` admits any release of Python 3.`minor`."""
     return any(f"3.{minor}.{patch}" in required for patch in _PATCHES)
+
+
+def _is_open_ended(tag: Tag) -> bool:
+    """Return whether a tag serves Pythons that are not released yet."""
+    return tag.abi.startswith("abi3") or (tag.interpreter.startswith("py3") and tag.abi == "none")

@@ -6,7 +6,7 @@ To add a check:
 2. Write a function that yields a `Finding` with that id for each fault, and call it from the `check` function of the
    module for its subject. `audit` lists those modules. `packing._check_case` is a short example. A check reads the
    wheel's `Contents` (contents.py), and the project's settings in `Rules` (findings.py).
-3. Add a test, as in tests/unit/test_audit_checks.py, and run `scripts/nox -s reference` to update docs/findings.md.
+3. Add a test, as in tests/unit/test_audit_checks.py, and run `scripts/nox -s generate` to update docs/findings.md.
 """
 
 from __future__ import annotations

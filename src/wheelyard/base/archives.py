@@ -1,4 +1,4 @@
-"""TODO."""
+"""Unpack archives that may be hostile, and pack reproducible archives."""
 
 from __future__ import annotations
 
@@ -18,9 +18,6 @@ from typing import IO
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 
-# WAS Unpack archives that may be hostile, and pack reproducible ones.
-
-
 if sys.hexversion >= 0x030B04F0:
     import tarfile
 else:  # Extraction filters came with 3.11.4, and Debian 12 has 3.11.2.
@@ -35,23 +32,23 @@ _GZIP_LEVEL = 6  # that of the gzip command; Python's default of 9 is slower
 
 
 class _UnsafeMemberError(Exception):
-    """A member would be written outside the folder."""
+    """An archive's member would be written outside the target folder."""
 
 
 def epoch() -> int:
-    """The time that every packed file carries."""
+    """Return the timestamp that every packed file carries."""
     given = os.environ.get("SOURCE_DATE_EPOCH", "")
     return int(given) if given.isdigit() else _DEFAULT_EPOCH
 
 
 def escapes(name: str) -> bool:
-    """Whether a member's path leaves the folder that it is unpacked into, on any system."""
+    """Return whether a member's path would leave the target folder on any system."""
     path = PureWindowsPath(name)
     return bool(path.drive or path.root) or ".." in path.parts
 
 
 def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_links: bool = False) -> None:
-    """Unpack a zip or tar file. `label` is what messages call it, in place of its name."""
+    """Unpack a zip or tar file. `label` replaces the archive's name in messages."""
     label = label or archive.name
     folder.mkdir(parents=True, exist_ok=True)
     with archive.open("rb") as file:
@@ -69,14 +66,63 @@ def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_lin
         raise WheelyardError(message, "Fetch it again.") from None
 
 
+def is_executable(member: zipfile.ZipInfo) -> bool:
+    """Return whether a zip member has any executable bit, which is how pip judges it."""
+    return bool(member.external_attr >> 16 & 0o111)
+
+
+def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel."""
+    if not archive.name.endswith(".tar.gz"):
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                with zipped.open(entry) as stream:
+                    yield entry.filename, stream
+        return
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isfile() and (contents := tar.extractfile(member)):
+                yield member.name, contents
+
+
+def sole_folder(folder: Path) -> Path:
+    """Return a folder's only child if that child is a folder, as most archives have. Otherwise return `folder`."""
+    children = list(folder.iterdir())
+    if len(children) == 1 and children[0].is_dir():
+        return children[0]
+    return folder
+
+
+def zip_member(name: str, mode: int = 0o644) -> zipfile.ZipInfo:
+    """Return a zip entry that says nothing of when or where it was made."""
+    member = zipfile.ZipInfo(name, time.gmtime(max(epoch(), _EARLIEST_ZIP_TIME))[:6])
+    member.create_system = 3  # Unix
+    member.external_attr = (stat.S_IFREG | mode) << 16
+    member.compress_type = zipfile.ZIP_DEFLATED
+    return member
+
+
+def add_to_zip(target: zipfile.ZipFile, path: Path, name: str, *, executable: bool = False) -> None:
+    """Add a file to a zip archive. With `executable`, the member is executable whatever the file's mode."""
+    member = zip_member(name, 0o755 if executable else _mode(path))
+    member.file_size = path.stat().st_size
+    with path.open("rb") as reader, target.open(member, "w") as writer:
+        shutil.copyfileobj(reader, writer, _BLOCK)
+
+
+def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) -> None:
+    """Pack a folder, or only `names` in it, under `top`, as `.zip` or `.tar.gz`. Equal files give equal bytes."""
+    members = {str(PurePosixPath(top, name)): folder / name for name in sorted(names or files.sizes(folder))}
+    with files.replacing(archive) as partial, partial.open("wb") as output:
+        if archive.suffix == ".zip":
+            _write_zip(output, members)
+        else:
+            _write_tar(output, members)
+
+
 def _refuse_escape(name: str) -> None:
     if escapes(name):
         raise _UnsafeMemberError(f"the path {name} leaves it")
-
-
-def is_executable(member: zipfile.ZipInfo) -> bool:
-    """By anyone, which is how pip judges it."""
-    return bool(member.external_attr >> 16 & 0o111)
 
 
 def _unzip(archive: Path, folder: Path) -> None:
@@ -104,57 +150,8 @@ def _untar(archive: Path, folder: Path, without_absolute_links: bool) -> None:
             source.extract(member, folder, filter="data")
 
 
-def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel."""
-    if not archive.name.endswith(".tar.gz"):
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                with zipped.open(entry) as stream:
-                    yield entry.filename, stream
-        return
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            if member.isfile() and (contents := tar.extractfile(member)):
-                yield member.name, contents
-
-
-def sole_folder(folder: Path) -> Path:
-    """The one top folder that most archives have, or else the folder itself."""
-    children = list(folder.iterdir())
-    if len(children) == 1 and children[0].is_dir():
-        return children[0]
-    return folder
-
-
 def _mode(path: Path) -> int:
     return 0o755 if path.lstat().st_mode & stat.S_IXUSR else 0o644
-
-
-def zip_member(name: str, mode: int = 0o644) -> zipfile.ZipInfo:
-    """A zip entry that says nothing of when or where it was made."""
-    member = zipfile.ZipInfo(name, time.gmtime(max(epoch(), _EARLIEST_ZIP_TIME))[:6])
-    member.create_system = 3  # Unix
-    member.external_attr = (stat.S_IFREG | mode) << 16
-    member.compress_type = zipfile.ZIP_DEFLATED
-    return member
-
-
-def add_to_zip(target: zipfile.ZipFile, path: Path, name: str, *, executable: bool = False) -> None:
-    """With `executable` it is that, whatever the file's own mode."""
-    member = zip_member(name, 0o755 if executable else _mode(path))
-    member.file_size = path.stat().st_size
-    with path.open("rb") as reader, target.open(member, "w") as writer:
-        shutil.copyfileobj(reader, writer, _BLOCK)
-
-
-def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) -> None:
-    """Pack a folder, or only `names` in it, under `top`, as `.zip` or `.tar.gz`. Equal files give equal bytes."""
-    members = {str(PurePosixPath(top, name)): folder / name for name in sorted(names or files.sizes(folder))}
-    with files.replacing(archive) as partial, partial.open("wb") as output:
-        if archive.suffix == ".zip":
-            _write_zip(output, members)
-        else:
-            _write_tar(output, members)
 
 
 def _write_zip(output: IO[bytes], members: Mapping[str, Path]) -> None:

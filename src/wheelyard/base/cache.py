@@ -1,4 +1,8 @@
-"""TODO."""
+"""The user cache: folders that are filled once, whole or not at all, and are safe to delete.
+
+This module also keeps the cache within its size limit, and mends it after a failure. ccache and sccache limit
+their own folders.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +20,6 @@ from pathlib import Path
 from wheelyard.base import files, locks, process, terminal
 from wheelyard.base.errors import ConfigError
 
-# WAS The user cache: folders that are filled once, whole or not at all, and are safe to delete.
-
-
 STORE = "store"
 _MARKER = ".complete.json"
 _CONTENTS = ".contents.json"
@@ -27,8 +28,16 @@ _OURS = ".made-by-wheelyard"
 _used: set[Path] = set()
 _checking = threading.Lock()
 
+# An entry that was used this recently may be in use by another run.
+_IN_USE_SECONDS = 6 * 3600
+# Caches of tools that have no limit of their own. Such a cache is deleted whole, since its parts depend on each other.
+_UNBOUNDED = ("uv", "uv-containers", "zig")
+_MEASURE_EVERY_SECONDS = 3600
+_UNKNOWN_PACKAGE = "?"
+
 
 def root() -> Path:
+    """Return the cache's folder, which WHEELYARD_CACHE can name."""
     override = os.environ.get("WHEELYARD_CACHE")
     if not override:
         return _default_root()
@@ -38,14 +47,8 @@ def root() -> Path:
         raise ConfigError(f"WHEELYARD_CACHE: {override}: {error}", "Give the folder's full path.") from None
 
 
-def _default_root() -> Path:
-    import platformdirs
-
-    return platformdirs.user_cache_path("wheelyard", appauthor=False).resolve()
-
-
 def subfolder(name: str) -> Path:
-    """A folder at the top of the cache. One that is made here is marked as ours."""
+    """Return a folder at the top of the cache. If the folder is new, mark it as wheelyard's."""
     folder = root() / name
     with contextlib.suppress(FileExistsError):
         folder.mkdir(parents=True)
@@ -54,14 +57,17 @@ def subfolder(name: str) -> Path:
 
 
 def own_subfolders() -> list[Path]:
-    """Those that wheelyard may delete. WHEELYARD_CACHE can name a folder where other programs keep things too."""
+    """Return the cache's folders that wheelyard may delete.
+
+    WHEELYARD_CACHE can name a folder that other programs use too.
+    """
     if root() == _default_root():
         return sorted(path for path in root().glob("*") if path.is_dir())
     return sorted(marker.parent for marker in root().glob(f"*/{_OURS}"))
 
 
 def place(name: str, key: object) -> Path:
-    """Where an entry is, or would be."""
+    """Return an entry's folder, whether or not the entry exists."""
     return root() / STORE / f"{name}-{files.digest(key)[:12]}"
 
 
@@ -70,7 +76,10 @@ def is_complete(folder: Path) -> bool:
 
 
 def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
-    """The folder for `key`, filled first if need be. It is filled in place, as prefixes cannot move."""
+    """Return the folder for `key`, filled first if need be.
+
+    The folder is filled in place, since an installed prefix cannot move.
+    """
     folder = place(name, key)
     if not is_complete(folder):
         with locks.locked(_lock_file(folder)):
@@ -83,7 +92,7 @@ def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
 
 
 def pristine_entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
-    """As `entry`, for a folder that builds could write in. If an earlier run's did, it is filled again."""
+    """Return an entry that builds could write in. If an earlier run changed the entry, fill it again."""
 
     def fill_and_note(folder: Path) -> None:
         fill(folder)
@@ -97,38 +106,18 @@ def pristine_entry(name: str, key: object, fill: Callable[[Path], object]) -> Pa
 
 
 def was_edited(path: Path) -> bool:
-    """Whether the pristine entry that holds a path has changed since it was filled."""
+    """Return whether the pristine entry that holds a path has changed since it was filled."""
     folder = next((parent for parent in (path, *path.parents) if parent.parent == root() / STORE), None)
     if not folder or not is_complete(folder):
         return False
     return files.read_state(folder / _TIMES).get("times") != _times(folder)
 
 
-def _times(folder: Path) -> str:
-    """In whole seconds, which is all that a CI service's cache keeps."""
-    sizes = files.sizes(folder)
-    names = [name for name in sizes if name not in (_MARKER, _CONTENTS, _TIMES) and not name.endswith(".pyc")]
-    return files.digest({name: (sizes[name], int((folder / name).lstat().st_mtime)) for name in names})
-
-
-def _lock_file(folder: Path) -> Path:
-    return subfolder("locks") / f"{folder.name}.lock"
-
-
-def _fill(folder: Path, fill: Callable[[Path], object]) -> None:
-    try:
-        fill(files.empty_folder(folder))
-        contents = files.sizes(folder)
-        lasting = {name: size for name, size in contents.items() if not name.endswith(".pyc")}
-        files.write_json(folder / _CONTENTS, lasting)
-        files.write_json(folder / _MARKER, {"size": sum(contents.values())})
-    except BaseException:
-        files.remove(folder)
-        raise
-
-
 def discard_damaged() -> list[str]:
-    """Drop the entries of this run that lost a file or changed size. Too slow to do before a failure."""
+    """Drop this run's entries that have a lost or resized file, and return their names.
+
+    The check is slow, so it is done only after a failure.
+    """
     damaged = []
     for folder in sorted(_used):
         expected = files.read_state(folder / _CONTENTS)
@@ -150,7 +139,7 @@ class Entry:
 
 
 def entries() -> list[Entry]:
-    """Every complete entry, least lately used first."""
+    """Return every complete entry, least recently used first."""
     found = []
     for marker in root().glob(f"{STORE}/*/{_MARKER}"):
         with contextlib.suppress(OSError, KeyError):
@@ -159,13 +148,14 @@ def entries() -> list[Entry]:
 
 
 def evict(folder: Path) -> None:
+    """Delete an entry, once no other run is filling it."""
     with locks.locked(_lock_file(folder)):
         files.remove(folder / _MARKER)
         files.remove(folder)
 
 
 def scripts(name: str, texts: Mapping[str, str]) -> Path:
-    """A folder of small programs."""
+    """Return an entry that holds executable scripts. `texts` maps each file name to its text."""
 
     def fill(folder: Path) -> None:
         for file, text in texts.items():
@@ -174,20 +164,9 @@ def scripts(name: str, texts: Mapping[str, str]) -> Path:
     return entry(name, texts, fill)
 
 
-# WAS Keeping the user cache within its limit. ccache and sccache keep their own folders within it.
-
-
-# An entry that was used this lately may be in use by another run.
-_IN_USE_SECONDS = 6 * 3600
-# Caches of tools that have no limit of their own. Parts of one depend on each other, so it goes whole.
-_UNBOUNDED = ("uv", "uv-containers", "zig")
-_MEASURE_EVERY_SECONDS = 3600
-_UNKNOWN_PACKAGE = "?"
-
-
 @contextlib.contextmanager
 def kept_within(limit: int) -> Iterator[None]:
-    """Show other runs that this one uses the cache, and trim it afterwards."""
+    """Show other runs that the cache is in use during the block, and trim it to `limit` bytes afterwards."""
     own_lock = root() / "locks" / f"run-{uuid.uuid4().hex}.lock"
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError):  # a step that needs the cache says what is wrong with it
@@ -200,13 +179,54 @@ def kept_within(limit: int) -> Iterator[None]:
             _trim_unbounded(limit, own_lock)
 
 
+def discard_damaged_uv_packages() -> list[str]:
+    """Have uv drop the cached packages that have lost files, and return the names of the caches that it mended.
+
+    uv itself never looks for lost files. The search is slow, so it is done only after a failure.
+    """
+    folders = [root() / "uv", *root().glob("uv-containers/*linux*")]
+    return [folder.relative_to(root()).as_posix() for folder in folders if _mend_uv_cache(folder)]
+
+
+def _default_root() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("wheelyard", appauthor=False).resolve()
+
+
+def _times(folder: Path) -> str:
+    """Return a digest of a folder's file sizes and times.
+
+    Times are in whole seconds, which is all that a CI service's cache keeps.
+    """
+    sizes = files.sizes(folder)
+    names = [name for name in sizes if name not in (_MARKER, _CONTENTS, _TIMES) and not name.endswith(".pyc")]
+    return files.digest({name: (sizes[name], int((folder / name).lstat().st_mtime)) for name in names})
+
+
+def _lock_file(folder: Path) -> Path:
+    return subfolder("locks") / f"{folder.name}.lock"
+
+
+def _fill(folder: Path, fill: Callable[[Path], object]) -> None:
+    try:
+        fill(files.empty_folder(folder))
+        contents = files.sizes(folder)
+        lasting = {name: size for name, size in contents.items() if not name.endswith(".pyc")}
+        files.write_json(folder / _CONTENTS, lasting)
+        files.write_json(folder / _MARKER, {"size": sum(contents.values())})
+    except BaseException:
+        files.remove(folder)
+        raise
+
+
 def _forget(lock: Path) -> None:
     with contextlib.suppress(OSError):
         lock.unlink()
 
 
 def _trim_entries(limit: int) -> None:
-    """Drop the least lately used until the rest fit."""
+    """Drop the least recently used entries until the rest fit."""
     stored = entries()
     total = sum(item.size for item in stored)
     for item in stored:
@@ -218,6 +238,7 @@ def _trim_entries(limit: int) -> None:
 
 
 def _trim_unbounded(limit: int, own_lock: Path) -> None:
+    """Delete each tool's cache that is over the limit, unless another run is in progress."""
     note = subfolder("notes") / "measured.json"
     last = files.read_state(note)
     if last.get("limit") == limit and time.time() - note.stat().st_mtime < _MEASURE_EVERY_SECONDS:
@@ -238,15 +259,6 @@ def _trim_unbounded(limit: int, own_lock: Path) -> None:
     note.touch()
 
 
-def discard_damaged_uv_packages() -> list[str]:
-    """Have uv drop the cached packages that have lost files, and return the names of the caches that it mended.
-
-    uv itself never looks for lost files. The search is slow, so it is done only after a failure.
-    """
-    folders = [root() / "uv", *root().glob("uv-containers/*linux*")]
-    return [folder.relative_to(root()).as_posix() for folder in folders if _mend_uv_cache(folder)]
-
-
 def _mend_uv_cache(folder: Path) -> bool:
     damaged = _damaged_uv_packages(folder)
     if not damaged:
@@ -265,7 +277,10 @@ def _mend_uv_cache(folder: Path) -> bool:
     if _UNKNOWN_PACKAGE not in damaged:
         process.run([*clean, *sorted(damaged)], check=False)
     if _damaged_uv_packages(folder):
+        is_ours = (folder / _OURS).exists()
         process.run(clean, check=False)
+        if is_ours:  # uv has deleted the marker too
+            files.write_text(folder / _OURS, "")
     if _damaged_uv_packages(folder):
         terminal.warn_once(f"uv's cache has lost files, and uv could not clean it. Delete {folder}.")
         return False

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The variables that each kind of child process gets. No other module hands on the caller's environment."""
 
 from __future__ import annotations
 
@@ -8,10 +8,7 @@ from collections.abc import Iterable
 
 from wheelyard.base import secrets
 
-# WAS The variables that each kind of child process gets. No other module hands on the caller's environment.
-
-
-# Nothing here can name a compiler, a header or a library.
+# None of these variables can name a compiler, a header or a library.
 _HARMLESS = re.compile(
     r"HOME|USER|LOGNAME|TMPDIR|CI|(HTTPS?|NO|ALL)_PROXY"
     r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CAINFO",
@@ -21,7 +18,7 @@ _STEERS_A_BUILD = re.compile(
     r"(C|CXX|CPP|LD)FLAGS|CC|CXX|CL|LINK|C(PLUS)?_INCLUDE_PATH|CPATH|(DY)?(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH"
     r"|ARCHFLAGS|(CMAKE|SKBUILD|CONDA|CCACHE)_.*|VIRTUAL_ENV|PYTHON(PATH|HOME)|MACOSX_DEPLOYMENT_TARGET"
 )
-# It gets the project's settings already resolved. wheelyard writes the CI summary, once for all cells.
+# cibuildwheel gets the project's settings already resolved. wheelyard writes the CI summary, once for all cells.
 _NOT_FOR_CIBUILDWHEEL = re.compile(r"CIBW_(?!CACHE_PATH|DEBUG_).*|GITHUB_STEP_SUMMARY")
 # Settings for the user's own environments, which must not steer ours. Indexes reach uv in a file.
 _NOT_FOR_UV = re.compile(
@@ -42,7 +39,7 @@ _FOR_UPLOADS = re.compile(
     r"(TWINE|UV_PUBLISH|PDM_PUBLISH|HATCH_INDEX|POETRY_PYPI_TOKEN)_\w+|(FLIT|MATURIN)_(PASSWORD|PYPI_TOKEN)"
     r"|(TEST_?)?PYPI_(API_)?(TOKEN|PASSWORD)"
 )
-# With these, trusted publishing gets its token.
+# Trusted publishing gets its token with these variables.
 _OF_THE_CI_IDENTITY = re.compile(r"ACTIONS_ID_TOKEN_\w+")
 _FOR_TWINE = re.compile(r"TWINE_\w+")
 _REGISTRY_LOGIN = re.compile(r"WHEELYARD_REGISTRY_\w+")
@@ -55,36 +52,8 @@ _SCCACHES_OWN = re.compile(r"SCCACHE_.*|ACTIONS_RUNTIME_TOKEN")
 _SCCACHE_STORAGE = re.compile(r"(SCCACHE|AWS|AZURE)_.*|ACTIONS_(CACHE_\w+|RESULTS_URL|RUNTIME_TOKEN)")
 
 
-def _only(pattern: re.Pattern[str], variables: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if pattern.fullmatch(name)}
-
-
-def _without(pattern: re.Pattern[str], variables: dict[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if not pattern.fullmatch(name)}
-
-
-def _everything() -> dict[str, str]:
-    """But for the upload's credentials, under whatever names they are."""
-    given = dict(os.environ)
-    passwords = {value for name, value in _only(_FOR_UPLOADS, given).items() if secrets.is_secret(name)}
-    passwords = set(filter(secrets.is_worth_hiding, passwords))
-    others = _without(_OF_THE_CI_IDENTITY, _without(_FOR_UPLOADS, given))
-    return {name: value for name, value in others.items() if value not in passwords}
-
-
-def _without_secrets() -> dict[str, str]:
-    """A proxy's address stays, password and all, since nothing could be reached without it."""
-    everything = _everything()
-    open_to_all = {
-        name: value
-        for name, value in everything.items()
-        if not secrets.is_secret(name) and not secrets.has_login(value)
-    }
-    return open_to_all | _only(_PROXY, everything)
-
-
 def is_ordinary(name: str) -> bool:
-    """Whether every process has this variable, so that declaring it cannot make it a secret."""
+    """Return whether every process has a variable, so that declaring the variable cannot make it a secret."""
     return bool(_FOR_TESTS.fullmatch(name))
 
 
@@ -93,114 +62,126 @@ def is_for_uploads(name: str) -> bool:
 
 
 def passed(names: Iterable[str]) -> dict[str, str]:
-    """The caller's variables that a project asks for by name, as in `environment-pass`. The upload's are refused."""
+    """Return the variables that a project asks for by name, as in `environment-pass`, except upload credentials."""
     return {name: os.environ[name] for name in names if name in os.environ and not is_for_uploads(name)}
 
 
 def tool() -> dict[str, str]:
-    """For programs that run none of the project's code and log in nowhere: the pinned tools and probes."""
+    """Return the environment for pinned tools and probes, which run no project code and log in nowhere."""
     return _without_secrets()
 
 
 def logging_in() -> dict[str, str]:
-    """For a registry or a git host. Their credential helpers may need any secret that is not another's."""
-    theirs = _without(_SCCACHES_OWN, _without(_REGISTRY_LOGIN, _without(_INSTALLERS, _everything())))
+    """Return the environment for logging in to a registry or a git host.
+
+    Credential helpers may need any secret that is not known to be for another program.
+    """
+    theirs = _without_upload_credentials()
+    for pattern in (_INSTALLERS, _REGISTRY_LOGIN, _SCCACHES_OWN):
+        theirs = _without(pattern, theirs)
     return _without_secrets() | {name: value for name, value in theirs.items() if not secrets.has_owner(name)}
 
 
 def pip_config() -> dict[str, str]:
-    """For asking pip what its settings are."""
-    return _without_secrets() | _only(_INSTALLERS, _everything())
+    """Return the environment for asking pip what its settings are."""
+    return _without_secrets() | _only(_INSTALLERS, _without_upload_credentials())
 
 
 def git() -> dict[str, str]:
-    return _for_git(_without_secrets() | _only(_FOR_GIT, _everything()))
+    """Return the environment for git commands that log in nowhere."""
+    return _for_git(_without_secrets() | _only(_FOR_GIT, _without_upload_credentials()))
 
 
 def git_fetch(names: Iterable[str]) -> dict[str, str]:
-    """`names` are the secrets of the project that is fetched."""
+    """Return the environment for fetching a repository. `names` lists the fetched project's secrets."""
     return _for_git(logging_in() | passed(names))
 
 
-def _for_git(given: dict[str, str]) -> dict[str, str]:
-    """git must neither write to the user's index nor wait for a password."""
-    return _without(_NOT_FOR_GIT, given) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-
-
 def uv(*, logs_in: bool = False) -> dict[str, str]:
-    """uv runs the setup.py of any package that has no wheel, so it gets secrets only for a keyring."""
+    """Return the environment for uv.
+
+    uv runs the setup.py of any package that has no wheel, so it gets secrets only for a keyring.
+    """
     return _without(_NOT_FOR_UV, logging_in() if logs_in else _without_secrets())
 
 
 def pip() -> dict[str, str]:
-    """For installing our own tools. The user's indexes reach it in a file."""
+    """Return the environment in which pip installs wheelyard's tools. The user's indexes reach pip in a file."""
     return _without(_INSTALLERS, uv())
 
 
 def uv_settings() -> dict[str, str]:
-    """The part of that which a job passes on to its installer."""
+    """Return the `UV_*` variables that a job passes on to its installer."""
     return {name: value for name, value in uv().items() if name.startswith("UV_")}
 
 
 def local_build() -> dict[str, str]:
-    """For the local route, and for the repair after it."""
-    return _only(_HARMLESS, _everything()) | {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8"}
+    """Return the environment for a build by the local route, and for its repair."""
+    return _only(_HARMLESS, _without_upload_credentials()) | {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8"}
 
 
 def desktop_build() -> dict[str, str]:
-    """For builds on macOS and Windows, whose compilers need much of the environment."""
+    """Return the environment for a build on macOS or Windows, whose compilers need many variables."""
     return _without(_STEERS_A_BUILD, _without_secrets()) | {"PYTHONUTF8": "1"}
 
 
 def cibuildwheel(base: dict[str, str] | None = None) -> dict[str, str]:
-    """For cibuildwheel. `base` is the build's own environment, where it builds on the host."""
+    """Return the environment for cibuildwheel. If it builds on the host, `base` is the build's environment."""
     given = _without_secrets() if base is None else base
     return _without(_NOT_FOR_CIBUILDWHEEL, given)
 
 
 def cibuildwheel_settings() -> dict[str, str]:
-    """The caller's `CIBW_*` variables."""
-    return _only(_FOR_CIBUILDWHEEL, _everything())
+    """Return the caller's `CIBW_*` variables."""
+    return _only(_FOR_CIBUILDWHEEL, _without_upload_credentials())
 
 
 def sccache_server() -> dict[str, str]:
-    """Where the shared objects are, and the credentials for that storage."""
-    return _only(_SCCACHE_STORAGE, _everything())
+    """Return the variables that locate sccache's shared storage and log in to it."""
+    return _only(_SCCACHE_STORAGE, _without_upload_credentials())
 
 
 def signing_hook(names: Iterable[str]) -> dict[str, str]:
-    """For `after-repair`, which needs whatever credentials its signer takes. `names` are passed in any case."""
+    """Return the environment for `after-repair`, whose signer may need any credentials.
+
+    `names` are always passed.
+    """
     return logging_in() | passed(names)
 
 
 def tests() -> dict[str, str]:
-    """For a project's tests on this machine. Any other variable reaches them only if the project names it."""
-    return _only(_FOR_TESTS, _everything())
+    """Return the environment for a project's tests on this machine. The project must name any other variable."""
+    return _only(_FOR_TESTS, _without_upload_credentials())
 
 
 def container_tests() -> dict[str, str]:
-    """Tests in a container have the image's variables, as they do under cibuildwheel."""
+    """Return the variables that tests in a container get on top of the image's own, as under cibuildwheel."""
     return passed(["CI"])
 
 
 def docs_builder() -> dict[str, str]:
-    """Each project gets its own secrets through `passed`."""
+    """Return the environment for building documentation. A project gets its own secrets through `passed`."""
     return {
         name: value for name, value in _without_secrets().items() if name not in ("PYTHONPATH", "PYTHONHOME")
     }
 
 
 def ci_identity() -> dict[str, str]:
-    """With these, a GitHub job that has `id-token: write` can prove which it is."""
+    """Return the variables with which a GitHub job that has `id-token: write` proves its identity."""
     return _only(_OF_THE_CI_IDENTITY, dict(os.environ))
 
 
 def attesting() -> dict[str, str]:
+    """Return the environment for signing attestations with the CI job's identity."""
     return _without_secrets() | ci_identity()
 
 
 def upload() -> dict[str, str]:
-    """For twine. wheelyard names the repository, and CI gives a secret that is not set as an empty string."""
+    """Return the environment for twine.
+
+    The repository's variables are left out, since wheelyard names the repository. So are twine's empty
+    variables, since CI passes an unset secret as an empty string.
+    """
     own = _only(_FOR_TWINE, dict(os.environ)) | ci_identity()
     may_use_a_keyring = not own.get("TWINE_PASSWORD")
     others = logging_in() if may_use_a_keyring else _without_secrets()
@@ -211,12 +192,49 @@ def upload() -> dict[str, str]:
     }
 
 
-# WAS Azure hands a step the text `$(NAME)` for a secret that is not set, as in a fork's pull request.
-
-
 def forget_unset_azure_secrets() -> None:
-    """Such a variable is then absent, for wheelyard and for the noxfile's other sessions."""
+    """Remove Azure's placeholders for unset secrets from this process's environment.
+
+    Azure hands a step the text `$(NAME)` for a secret that is not set, as in a fork's pull request. The
+    variable is then absent for the noxfile's other sessions too.
+    """
     if os.environ.get("TF_BUILD"):
         for name in list(os.environ):
             if os.environ[name].upper() == f"$({name.upper()})":
                 del os.environ[name]
+
+
+def _only(pattern: re.Pattern[str], variables: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if pattern.fullmatch(name)}
+
+
+def _without(pattern: re.Pattern[str], variables: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not pattern.fullmatch(name)}
+
+
+def _without_upload_credentials() -> dict[str, str]:
+    """Return the environment without upload credentials, or any variable that copies their values."""
+    given = dict(os.environ)
+    passwords = {value for name, value in _only(_FOR_UPLOADS, given).items() if secrets.is_secret(name)}
+    passwords = set(filter(secrets.is_worth_hiding, passwords))
+    others = _without(_OF_THE_CI_IDENTITY, _without(_FOR_UPLOADS, given))
+    return {name: value for name, value in others.items() if value not in passwords}
+
+
+def _without_secrets() -> dict[str, str]:
+    """Return the environment without secrets.
+
+    A proxy's address stays, with its password, since nothing could be reached without it.
+    """
+    everything = _without_upload_credentials()
+    open_to_all = {
+        name: value
+        for name, value in everything.items()
+        if not secrets.is_secret(name) and not secrets.has_login(value)
+    }
+    return open_to_all | _only(_PROXY, everything)
+
+
+def _for_git(given: dict[str, str]) -> dict[str, str]:
+    """Adjust an environment so that git neither writes to the user's index nor waits for a password."""
+    return _without(_NOT_FOR_GIT, given) | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}

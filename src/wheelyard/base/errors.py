@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 
 class WheelyardError(Exception):
-    """Something the user can put right. `excerpt` holds the relevant lines of a tool's output."""
+    """A failure that the user can put right. `excerpt` holds the relevant lines of a tool's output."""
 
     def __init__(self, message: str, remedy: str = "", *, excerpt: str = "") -> None:
         super().__init__(message)
@@ -30,11 +30,11 @@ class CommandError(WheelyardError):
     """A program ended with a failure."""
 
     output = ""
-    """The end of what it printed, of which the excerpt is a part."""
+    """The end of the program's output, of which the excerpt is a part."""
 
 
 class Unavailable(WheelyardError):
-    """This host cannot do the work. It is reported as a skip, which is never a pass."""
+    """This host cannot do the work. The step is reported as skipped, and never as passed."""
 
 
 class PackageIndexError(WheelyardError):
@@ -42,7 +42,7 @@ class PackageIndexError(WheelyardError):
 
 
 class OfflineError(Unavailable):
-    """No package index can be reached, and the cache will not do."""
+    """No package index can be reached, and the cache lacks what is needed."""
 
 
 # What a step catches so that one failure does not stop the others.
@@ -50,7 +50,7 @@ EXPECTED = (WheelyardError, OSError)
 
 
 def explain(error: WheelyardError | OSError) -> WheelyardError:
-    """Give an operating-system error a remedy."""
+    """Return an error as a `WheelyardError`, with a remedy if the disk is full or access was denied."""
     if isinstance(error, WheelyardError):
         return error
     message = error.strerror or str(error)
@@ -67,7 +67,7 @@ def explain(error: WheelyardError | OSError) -> WheelyardError:
 
 
 def suggest(given: str, valid: Iterable[str]) -> str:
-    """A remedy that names the nearest valid value, and lists them all when they are few."""
+    """Return a remedy that names the nearest valid value, and lists all valid values if they are few."""
     import difflib
 
     choices = list(dict.fromkeys(valid))
@@ -83,7 +83,7 @@ def suggest(given: str, valid: Iterable[str]) -> str:
 
 
 def require_known(given: Iterable[str], valid: Collection[str], complaint: str) -> None:
-    """Refuse the first name that is not valid, as `COMPLAINT "NAME"`, and suggest the nearest that is."""
+    """Raise `COMPLAINT "NAME"` for the first name that is not valid, and suggest the nearest valid name."""
     for name in given:
         if name not in valid:
             raise ConfigError(f'{complaint} "{name}"', suggest(name, valid))

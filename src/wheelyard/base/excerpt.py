@@ -28,12 +28,12 @@ _FRAME = re.compile(r"\S+\.py:\d+:( |$)")
 _MOST_FAILED_TESTS = 5
 _LINES = 14
 _WIDTH = 300
-# No pattern sees more of a line than this, so a huge one costs no time.
+# No pattern sees more of a line than this, so a huge line costs no time.
 _SEARCHED_WIDTH = 2000
 
 
 def relevant(lines: list[str]) -> str:
-    """The first error and its context, or else the last lines."""
+    """Return the first error and its context, or else the last lines."""
     lines = [line[:_SEARCHED_WIDTH] for line in lines]
     for cause in _CAUSES:
         found = next((number for number, line in enumerate(lines) if cause.search(line)), None)
@@ -50,13 +50,22 @@ def relevant(lines: list[str]) -> str:
     return tail(lines)
 
 
+def tail(lines: list[str], count: int = _LINES) -> str:
+    """Return the last lines that are not blank, with paths as the user knows them."""
+    last = [line for line in lines if line.strip()][-count:]
+    return "\n".join(_COPY.sub("", line[:_SEARCHED_WIDTH])[:_WIDTH] for line in last)
+
+
 def _origin(before: list[str]) -> list[str]:
-    """A template's error names only a library's header."""
+    """Return the line that instantiated a template, since the error itself names only a library's header."""
     return [line for line in before[-40:] if line.endswith("required from here")][-1:]
 
 
 def _first_failure(report: list[str]) -> list[str]:
-    """pytest's summary cuts reasons short and names no line. This has the last frames, the statement and the error."""
+    """Return the last frames, the statement and the error of pytest's first failure.
+
+    pytest's summary cuts reasons short and names no line.
+    """
     start = next((number for number, line in enumerate(report) if line.startswith("E  ")), None)
     if start is None:
         return []
@@ -69,15 +78,9 @@ def _first_failure(report: list[str]) -> list[str]:
 
 
 def _summary(lines: list[str]) -> list[str]:
-    """pytest's, from its heading to its count."""
+    """Return pytest's short summary, from its heading to its count of tests."""
     heading, *rest = lines
     failed = [line for line in rest if line.startswith(("FAILED ", "ERROR "))]
     if len(failed) > _MOST_FAILED_TESTS + 1:
         failed[_MOST_FAILED_TESTS:] = [f"and {len(failed) - _MOST_FAILED_TESTS} more"]
     return [heading, *failed, *[line for line in rest if re.search(r"\d+ \w+.* in [\d.]+s", line)][:1]]
-
-
-def tail(lines: list[str], count: int = _LINES) -> str:
-    """The last lines that are not blank, with paths as the user knows them."""
-    last = [line for line in lines if line.strip()][-count:]
-    return "\n".join(_COPY.sub("", line[:_SEARCHED_WIDTH])[:_WIDTH] for line in last)

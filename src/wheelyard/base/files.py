@@ -26,12 +26,13 @@ def sha256(path: Path) -> str:
 
 
 def found_in(path: Path, wanted: Collection[bytes]) -> set[bytes]:
-    """Those that a file holds."""
+    """Return the byte strings of `wanted` that occur in a file."""
     with path.open("rb") as file:
         return found_in_stream(file, wanted)
 
 
 def found_in_stream(stream: IO[bytes], wanted: Collection[bytes]) -> set[bytes]:
+    """Return the byte strings of `wanted` that occur in a stream, reading a block at a time."""
     overlap = max(map(len, wanted), default=1)
     text = b""
     found: set[bytes] = set()
@@ -42,7 +43,7 @@ def found_in_stream(stream: IO[bytes], wanted: Collection[bytes]) -> set[bytes]:
 
 
 def digest(*values: object) -> str:
-    """A SHA-256 of JSON-like values that does not depend on the order of keys."""
+    """Return a SHA-256 of JSON-like values that does not depend on the order of keys."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
 
 
@@ -77,7 +78,7 @@ def remove_partials(folder: Path) -> None:
 
 
 def write_text(path: Path, text: str, *, executable: bool = False) -> None:
-    """Write atomically. A file that already says the same keeps its time."""
+    """Write a text file atomically. A file that already has this text keeps its modification time."""
     data = text.encode(errors="surrogateescape")
     with contextlib.suppress(OSError):
         if path.read_bytes() == data:
@@ -93,7 +94,7 @@ def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
 
 
 def read_state(path: Path) -> dict[str, Any]:
-    """Read a note that wheelyard left for itself. One that is missing or damaged is empty."""
+    """Read a JSON object that wheelyard left for itself. A missing or damaged file reads as empty."""
     try:
         value = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -108,7 +109,7 @@ def copy(source: Path, target: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """Delete a file, link or folder, read-only ones too, if it is there."""
+    """Delete a file, link or folder if it exists, even if it is read-only."""
     if path.is_symlink() or not path.is_dir():
         with contextlib.suppress(NotADirectoryError):
             path.unlink(missing_ok=True)
@@ -124,14 +125,14 @@ def remove(path: Path) -> None:
 
 
 def empty_folder(path: Path) -> Path:
-    """Make a folder, or empty it, and give it back."""
+    """Create a folder or delete its contents, and return its path."""
     remove(path)
     path.mkdir(parents=True)
     return path
 
 
 def sizes(root: Path) -> dict[str, int]:
-    """The size of every file and link under a folder, by relative POSIX path."""
+    """Return the size of every file and link under a folder, by relative POSIX path."""
     found: dict[str, int] = {}
     pending = [(str(root), "")]
     while pending:

@@ -13,7 +13,7 @@ System = Literal["linux", "macos", "windows"]
 SYSTEMS: tuple[System, ...] = ("linux", "macos", "windows")
 # What CMake calls each system.
 CMAKE_SYSTEM: dict[System, str] = {"linux": "Linux", "macos": "Darwin", "windows": "Windows"}
-# The variable in which each looks for shared libraries.
+# The variable in which each system looks for shared libraries.
 LIBRARY_PATH: dict[System, str] = {
     "linux": "LD_LIBRARY_PATH",
     "macos": "DYLD_LIBRARY_PATH",
@@ -31,7 +31,7 @@ def system() -> System:
 
 
 def arch() -> str:
-    """The processor by its Linux name, such as `x86_64` or `aarch64`, on every system."""
+    """Return the processor's Linux name, such as `x86_64` or `aarch64`, on every system."""
     # platform.machine() starts a process on Windows.
     if sys.platform == "win32":
         name = sysconfig.get_platform().removeprefix("win-")
@@ -41,7 +41,7 @@ def arch() -> str:
 
 
 def glibc() -> tuple[int, int] | None:
-    """The version of glibc, or None on a system without it."""
+    """Return the version of glibc, or None on a system without glibc."""
     if sys.platform != "linux":
         return None
     else:  # noqa: RET505 (lets mypy skip the branch on other systems)
@@ -54,14 +54,14 @@ def glibc() -> tuple[int, int] | None:
 
 
 def cpus() -> int:
-    """How many processors this process may use."""
+    """Return how many processors this process may use."""
     if affinity := getattr(os, "sched_getaffinity", None):
         return len(affinity(0))
     return os.cpu_count() or 1
 
 
 def owner() -> tuple[int, int] | None:
-    """The user and group ids, where the system has them."""
+    """Return this process's user and group ids, or None on Windows."""
     if sys.platform == "win32":
         return None
     else:  # noqa: RET505
@@ -69,7 +69,7 @@ def owner() -> tuple[int, int] | None:
 
 
 def memory() -> int:
-    """How many bytes this machine has, or this container may use."""
+    """Return how many bytes of memory this machine has, or this container may use."""
     if sys.platform == "win32":
         import ctypes
 

@@ -19,6 +19,67 @@ _AS_STORED = {"Accept-Encoding": "identity"}
 _UNREADABLE = (OSError, ValueError, pypi_simple.UnsupportedContentTypeError, pypi_simple.DigestMismatchError)
 
 
+def knows(url: str, project: str, login: Login | None = None) -> bool:
+    """Return whether an index has a project, even with no files."""
+    return _page(url, project, login) is not None
+
+
+def packages(url: str, project: str, login: Login | None = None) -> list[DistributionPackage]:
+    """Return every file of a project. A project that the index does not know has no files."""
+    page = _page(url, project, login)
+    return page.packages if page else []
+
+
+def download(url: str, package: DistributionPackage, path: Path, login: Login | None = None) -> None:
+    """Fetch a file that `packages` lists. The caller must check its hash."""
+    with _client(url, login) as client:
+        client.download_package(package, path, verify=False, timeout=web.TIMEOUT_SECONDS)
+
+
+@contextlib.contextmanager
+def opened_wheel(
+    url: str, package: DistributionPackage, login: Login | None = None
+) -> Iterator[zipfile.ZipFile]:
+    """Open a wheel on an index. If the server takes range requests, only the parts that are read are fetched."""
+    import remotezip
+
+    with _client(url, login) as client, process.scratch() as scratch:
+        options = {"timeout": web.TIMEOUT_SECONDS, "allow_redirects": True, "headers": _AS_STORED}
+        try:
+            # PyPI's file host refuses a range that is counted from the end.
+            archive = remotezip.RemoteZip(
+                package.url, session=client.s, support_suffix_range=False, **options
+            )
+        except remotezip.RemoteZipError:
+            download(url, package, scratch / "wheel", login)
+            archive = zipfile.ZipFile(scratch / "wheel")
+        try:
+            with archive:
+                yield archive
+        except remotezip.RemoteZipError as error:
+            raise OSError(str(error)) from None
+
+
+def files_of(url: str, project: str) -> dict[str, str]:
+    """Return the `Requires-Python` of each of a project's files that is not yanked, by file name."""
+    return _usable(packages(url, project))
+
+
+def files_on_page(url: str) -> dict[str, str]:
+    """Return the `Requires-Python` of each file that is not yanked on a `find-links` page, by file name."""
+    try:
+        return _linked(web.get(url))
+    except web.HttpError as error:
+        raise PackageIndexError(error.message, error.remedy) from None
+
+
+def files_in_folder(path: Path) -> dict[str, str]:
+    """Return the `Requires-Python`, where known, of each file in a local folder or page of links, by file name."""
+    page = path if path.is_file() else path / "index.html"
+    linked = _linked(page.read_bytes()) if page.is_file() else {}
+    return {file.name: "" for file in path.glob("*.whl")} | linked
+
+
 @contextlib.contextmanager
 def _client(url: str, login: Login | None) -> Iterator[pypi_simple.PyPISimple]:
     try:
@@ -40,67 +101,6 @@ def _page(url: str, project: str, login: Login | None) -> pypi_simple.ProjectPag
             )
         except pypi_simple.NoSuchProjectError:
             return None
-
-
-def knows(url: str, project: str, login: Login | None = None) -> bool:
-    """A project can be there with no files."""
-    return _page(url, project, login) is not None
-
-
-def packages(url: str, project: str, login: Login | None = None) -> list[DistributionPackage]:
-    """Every file of a project. One that the index does not know has none."""
-    page = _page(url, project, login)
-    return page.packages if page else []
-
-
-def download(url: str, package: DistributionPackage, path: Path, login: Login | None = None) -> None:
-    """Fetch one of the files that `packages` lists. Its hash is for the caller to check."""
-    with _client(url, login) as client:
-        client.download_package(package, path, verify=False, timeout=web.TIMEOUT_SECONDS)
-
-
-@contextlib.contextmanager
-def opened_wheel(
-    url: str, package: DistributionPackage, login: Login | None = None
-) -> Iterator[zipfile.ZipFile]:
-    """Only the parts that are read are fetched, if the server takes range requests."""
-    import remotezip
-
-    with _client(url, login) as client, process.scratch() as scratch:
-        options = {"timeout": web.TIMEOUT_SECONDS, "allow_redirects": True, "headers": _AS_STORED}
-        try:
-            # PyPI's file host refuses a range that is counted from the end.
-            archive = remotezip.RemoteZip(
-                package.url, session=client.s, support_suffix_range=False, **options
-            )
-        except remotezip.RemoteZipError:
-            download(url, package, scratch / "wheel", login)
-            archive = zipfile.ZipFile(scratch / "wheel")
-        try:
-            with archive:
-                yield archive
-        except remotezip.RemoteZipError as error:
-            raise OSError(str(error)) from None
-
-
-def files_of(url: str, project: str) -> dict[str, str]:
-    """Here and below: the name of each file that is not yanked, with its `Requires-Python`."""
-    return _usable(packages(url, project))
-
-
-def files_on_page(url: str) -> dict[str, str]:
-    """For a page of links, as `find-links` takes."""
-    try:
-        return _linked(web.get(url))
-    except web.HttpError as error:
-        raise PackageIndexError(error.message, error.remedy) from None
-
-
-def files_in_folder(path: Path) -> dict[str, str]:
-    """For a folder of files, or for a page of links on this machine."""
-    page = path if path.is_file() else path / "index.html"
-    linked = _linked(page.read_bytes()) if page.is_file() else {}
-    return {file.name: "" for file in path.glob("*.whl")} | linked
 
 
 def _linked(page: bytes) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The wheelyard that is running: a digest of its code, and how other machines can install it."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from pathlib import Path
 
 from wheelyard.base import files, secrets
 
-# WAS Hashes of wheelyard's own files, so that no result outlives a correction to the code that made it.
-
-
 _PACKAGE = Path(__file__).parent.parent
 _CODE_AND_LOCKS = (".py", ".txt", ".json")
 
 
 @functools.cache
 def code_digest(*packages: str) -> str:
-    """Of some of wheelyard's packages, or by default of them all."""
+    """Return a digest of some of wheelyard's packages, or by default of all of them.
+
+    With the digest in a key, no result outlives a correction to the code that made it.
+    """
     folders = [_PACKAGE / name for name in packages] or [_PACKAGE]
     paths = [
         path for folder in folders for path in sorted(folder.rglob("*")) if path.suffix in _CODE_AND_LOCKS
@@ -27,13 +27,11 @@ def code_digest(*packages: str) -> str:
     return files.digest([files.sha256(path) for path in paths])
 
 
-# WAS How other machines can install the wheelyard that is running here.
-
-
 def requirement() -> str:
-    """Give a requirement for the address or commit that it was installed from, or nothing if it came from an index.
+    """Return a requirement for the address or commit that wheelyard was installed from, or "" for an index.
 
-    wheelyard is on no public index, so anyone could register its name there. It must never be asked for by name alone.
+    wheelyard is on no public index, so anyone could register its name there. It must never be asked for by name
+    alone.
     """
     direct_url = importlib.metadata.distribution("wheelyard").read_text("direct_url.json")
     if not direct_url:
@@ -50,5 +48,5 @@ def requirement() -> str:
 
 
 def is_by_name(requirement: str) -> bool:
-    """Whether an installer would ask an index for wheelyard."""
+    """Return whether a requirement would make an installer ask an index for wheelyard."""
     return bool(re.fullmatch(r"(?i)\s*wheelyard\s*([\[(<>=!~;][^@]*)?", requirement))

@@ -35,7 +35,7 @@ def is_available() -> bool:
 
 
 def command(folders: Sequence[object]) -> list[str]:
-    """Give the words that go in front of a command to confine it."""
+    """Return the words that go in front of a command to confine its writes to `folders`."""
     return [sys.executable, "-I", "-S", __file__, *map(str, folders), "--"]
 
 

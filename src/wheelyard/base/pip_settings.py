@@ -15,7 +15,7 @@ _asking = threading.Lock()
 
 
 def get(name: str) -> str:
-    """The value that `pip install` would use for an option, such as `index-url`, or nothing."""
+    """Return the value that `pip install` would use for an option, such as `index-url`, or ""."""
     with _asking:
         listed = _listed()
     for section in reversed(_SECTIONS):
@@ -29,12 +29,12 @@ def get(name: str) -> str:
 
 
 def is_on(name: str) -> bool:
-    """For a switch, such as `no-index`."""
+    """Return whether a pip switch, such as `no-index`, is on."""
     return get(name).lower() in ("y", "yes", "t", "true", "on", "1")
 
 
 def forget() -> None:
-    """Ask pip again the next time."""
+    """Forget pip's settings, so that the next call asks pip again."""
     _listed.cache_clear()
     _pip_config.cache_clear()
 

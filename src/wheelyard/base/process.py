@@ -1,4 +1,4 @@
-"""The one place that starts programs: quiet while all is well, the relevant output on failure."""
+"""Start programs quietly, and show the relevant output if they fail. All other modules start programs here."""
 
 from __future__ import annotations
 
@@ -41,40 +41,26 @@ _reaper: subprocess.Popen[bytes] | None = None
 
 @dataclass(frozen=True)
 class Result:
-    """How a program ended."""
+    """The exit code and output of a program that has ended."""
 
     code: int
     output: str
-    """The end of what it printed, with secrets hidden."""
+    """The end of the program's output, with secrets hidden."""
     stdout: bytes
-    """Standard output, whole and apart from `output`, if it was captured."""
+    """The program's whole standard output if it was captured. Captured output is not in `output`."""
 
     @property
     def text(self) -> str:
         return os.fsdecode(self.stdout).strip()
 
     def error(self, what: str, remedy: str = "") -> CommandError:
-        """For a program that failed."""
+        """Return the error to raise for a program that failed. `what` names the program in the message."""
         if "No space left on device" in self.output:
             remedy = "The disk is full. Free some space (`nox -s clean` shows ours) and run again."
         ending = f"died of signal {-self.code}" if self.code < 0 else f"failed with exit code {self.code}"
         error = CommandError(f"{what} {ending}", remedy, excerpt=excerpt.relevant(self.output.split("\n")))
         error.output = self.output
         return error
-
-
-class _LastLines:
-    """The end of a program's output, in a bounded space."""
-
-    def __init__(self) -> None:
-        self.kept: collections.deque[str] = collections.deque()
-        self._size = 0
-
-    def append(self, line: str) -> None:
-        self.kept.append(line)
-        self._size += len(line)
-        while len(self.kept) > _KEPT_LINES or self._size > _KEPT_CHARACTERS:
-            self._size -= len(self.kept.popleft())
 
 
 def run(
@@ -93,9 +79,9 @@ def run(
 ) -> Result:
     """Run a program, or a string through the shell, and write its output to the current activity's log.
 
-    `what` and `remedy` make the error if it fails. `env` comes from `child_env`, and is by default that of a
-    tool. With `capture`, standard output goes to the result, and neither to the log nor through redaction.
-    With `ends_children`, whatever it leaves running in its session is stopped.
+    `what` and `remedy` make the error if the program fails. `env` comes from `child_env`, and is by default
+    `tool()`. With `capture`, standard output goes to the result, and neither to the log nor through redaction.
+    With `ends_children`, whatever the program leaves running in its session is stopped.
     """
     env = child_env.tool() if env is None else env
     shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
@@ -155,7 +141,7 @@ def run(
 def interact(
     command: Argv, greeting: str, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> None:
-    """Give the terminal to a program until it ends. Nothing of what it prints is logged."""
+    """Give the terminal to a program until it ends. The program's output is not logged."""
     argv = [str(word) for word in command]
     env = child_env.tool() | {"TERM": os.environ.get("TERM", "dumb")} if env is None else env
     with terminal.suspended():
@@ -167,11 +153,114 @@ def interact(
 
 
 def probe(command: Argv, *, env: Mapping[str, str] | None = None, timeout: float = 30) -> str | None:
-    """A program's standard output, or None if it is missing, fails or hangs."""
+    """Return a program's standard output, or None if the program is missing, fails or hangs."""
     try:
         return run(command, env=env, capture=True, timeout=timeout).text
     except WheelyardError:
         return None
+
+
+@contextlib.contextmanager
+def afterwards(**item: Any) -> Iterator[None]:
+    """Clean up when the block ends, even if wheelyard is killed. `reaper.undo` lists the keywords."""
+    with _if_killed(**item):
+        try:
+            yield
+        finally:
+            reaper.undo(item)
+
+
+@contextlib.contextmanager
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a private temporary folder, which is deleted even if wheelyard is killed."""
+    folder = tempfile.mkdtemp(prefix="wheelyard-", dir=parent)
+    with afterwards(folder=folder):
+        yield Path(folder).resolve()
+
+
+@contextlib.contextmanager
+def descendants() -> Iterator[dict[str, str]]:
+    """Yield a marker variable for child processes, and stop every process that has it when the block ends.
+
+    The marker finds even a process that has left its session, as a daemon does.
+    """
+    name = f"WHEELYARD_FAMILY_{uuid.uuid4().hex.upper()}"
+    with afterwards(variable=name):
+        yield {name: "1"}
+
+
+@contextlib.contextmanager
+def supervised() -> Iterator[None]:
+    """Within the block, treat SIGTERM as Ctrl-C, and let no child outlive this process."""
+    global _reaper
+
+    def interrupt(number: int, frame: object) -> None:
+        raise KeyboardInterrupt
+
+    secrets.refresh()
+    _stopping.clear()
+    previous_handlers = {}
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        # A signal that is ignored, as under nohup, stays ignored.
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            previous_handlers[number] = signal.signal(number, interrupt)
+    _reaper = subprocess.Popen(
+        [sys.executable, "-I", "-S", reaper.__file__],
+        env=child_env.tool(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    try:
+        yield
+    finally:
+        with _lock:
+            watcher, _reaper = _reaper, None
+        watcher.communicate()
+        for number, handler in previous_handlers.items():
+            signal.signal(number, handler)
+
+
+def pause(seconds: float) -> None:
+    """Sleep, but raise `KeyboardInterrupt` as soon as the run is interrupted."""
+    if _stopping.wait(seconds):
+        raise KeyboardInterrupt
+
+
+def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
+    """Return `work(item)` for each item, started in order on threads.
+
+    An interruption stops their programs at once.
+    """
+    with ThreadPoolExecutor(max(workers, 1)) as pool:
+        try:
+            futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
+            return [future.result() for future in futures]
+        except KeyboardInterrupt:
+            with _lock:
+                _stopping.set()
+                running = list(_running)
+            pool.shutdown(wait=False, cancel_futures=True)
+            for pid in running:
+                reaper.kill_tree(pid)
+            raise
+
+
+class _LastLines:
+    """The end of a program's output, in a bounded space."""
+
+    def __init__(self) -> None:
+        self.kept: collections.deque[str] = collections.deque()
+        self._size = 0
+
+    def append(self, line: str) -> None:
+        self.kept.append(line)
+        self._size += len(line)
+        while len(self.kept) > _KEPT_LINES or self._size > _KEPT_CHARACTERS:
+            self._size -= len(self.kept.popleft())
 
 
 @contextlib.contextmanager
@@ -184,6 +273,7 @@ def _started(
     has_input: bool,
     umask: int,
 ) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a program in a new session, and stop the session if the block raises or wheelyard dies."""
     argv: str | list[str] = command if isinstance(command, str) else [str(word) for word in command]
     if host.WINDOWS and isinstance(argv, list):  # Windows would search the parent's PATH
         argv[0] = shutil.which(argv[0], path=env.get("PATH")) or argv[0]
@@ -236,89 +326,3 @@ def _tell_reaper(number: int, item: dict[str, Any] | None) -> None:
         if _reaper and _reaper.stdin:
             _reaper.stdin.write(json.dumps([number, item]).encode() + b"\n")
             _reaper.stdin.flush()
-
-
-@contextlib.contextmanager
-def afterwards(**item: Any) -> Iterator[None]:
-    """Clean up when the block ends, even if wheelyard is killed. `reaper.undo` lists the keywords."""
-    with _if_killed(**item):
-        try:
-            yield
-        finally:
-            reaper.undo(item)
-
-
-@contextlib.contextmanager
-def scratch(parent: Path | None = None) -> Iterator[Path]:
-    """A private temporary folder."""
-    folder = tempfile.mkdtemp(prefix="wheelyard-", dir=parent)
-    with afterwards(folder=folder):
-        yield Path(folder).resolve()
-
-
-@contextlib.contextmanager
-def descendants() -> Iterator[dict[str, str]]:
-    """Yield a variable for some programs. When the block ends, so does every process that has inherited it.
-
-    That finds even one which has left its session, as a daemon does.
-    """
-    name = f"WHEELYARD_FAMILY_{uuid.uuid4().hex.upper()}"
-    with afterwards(variable=name):
-        yield {name: "1"}
-
-
-@contextlib.contextmanager
-def supervised() -> Iterator[None]:
-    """Within this, SIGTERM acts as Ctrl-C does, and no child outlives the process."""
-    global _reaper
-
-    def interrupt(number: int, frame: object) -> None:
-        raise KeyboardInterrupt
-
-    secrets.refresh()
-    _stopping.clear()
-    previous_handlers = {}
-    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
-        number = getattr(signal, name, None)
-        # A signal that is ignored, as under nohup, stays ignored.
-        if number and signal.getsignal(number) != signal.SIG_IGN:
-            previous_handlers[number] = signal.signal(number, interrupt)
-    _reaper = subprocess.Popen(
-        [sys.executable, "-I", "-S", reaper.__file__],
-        env=child_env.tool(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
-    try:
-        yield
-    finally:
-        with _lock:
-            watcher, _reaper = _reaper, None
-        watcher.communicate()
-        for number, handler in previous_handlers.items():
-            signal.signal(number, handler)
-
-
-def pause(seconds: float) -> None:
-    """Sleep, but not through an interruption."""
-    if _stopping.wait(seconds):
-        raise KeyboardInterrupt
-
-
-def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
-    """The items start in order. An interruption stops their programs at once."""
-    with ThreadPoolExecutor(max(workers, 1)) as pool:
-        try:
-            futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
-            return [future.result() for future in futures]
-        except KeyboardInterrupt:
-            with _lock:
-                _stopping.set()
-                running = list(_running)
-            pool.shutdown(wait=False, cancel_futures=True)
-            for pid in running:
-                reaper.kill_tree(pid)
-            raise

@@ -25,7 +25,7 @@ if sys.platform == "win32":
         _quietly(["taskkill", "/T", "/F", "/PID", str(pid)])
 
     def kill_family(variable: str) -> None:
-        """Windows does not show another process's variables."""
+        """Do nothing, since Windows does not show another process's variables."""
 
 else:
 
@@ -34,7 +34,7 @@ else:
         _kill_all(lambda: _session_members(pid))
 
     def kill_family(variable: str) -> None:
-        """Stop every process that was started with a variable. Only Linux shows which those are."""
+        """Stop every process that was started with a variable. Only Linux shows a process's variables."""
         _kill_all(lambda: _started_with(variable))
 
     def _started_with(variable: str) -> list[int]:

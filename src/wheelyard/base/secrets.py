@@ -27,7 +27,7 @@ _names_with_an_owner: set[str] = set()
 
 
 def is_secret(name: str) -> bool:
-    """Whether the project declares a variable to be a credential, or its name marks it as one."""
+    """Return whether the project declares a variable to be a credential, or the variable's name marks it so."""
     return name in _declared_names or bool(_SECRET_NAME.search(name))
 
 
@@ -36,24 +36,28 @@ def is_worth_hiding(value: str) -> bool:
 
 
 def has_login(text: str) -> bool:
-    """Whether there is an address with credentials in it."""
+    """Return whether a text holds an address with credentials."""
     return bool(_URL_WITH_LOGIN.search(text) or _URL_SIGNATURE.search(text))
 
 
 def passwords_in(text: str) -> list[str]:
-    """Those of the addresses in some text."""
+    """Return the passwords of the addresses in a text."""
     return re.findall(r"://[^/\s:]*:([^/\s]*)@", text)
 
 
 def has_owner(name: str) -> bool:
-    """Whether the project has said what a secret variable is for, so that no other program need get it."""
+    """Return whether the project says what a secret variable is for, so that no other program needs it."""
     return name in _names_with_an_owner
 
 
 def set_declared_variables(
     with_an_owner: Collection[str], others: Collection[str] = (), for_tests: Collection[str] = ()
 ) -> None:
-    """Name the variables that this run's project says are secret. Those that it passes to tests may be, or may not."""
+    """Replace the names of the variables that this run's project declares to be secret.
+
+    The project says what each of `with_an_owner` is for. A variable of `for_tests` may or may not be a secret,
+    so its value is hidden in output, but is searched for in artifacts only if its name marks it as secret.
+    """
     _only_hidden_names.clear()
     _only_hidden_names.update(name for name in for_tests if not _SECRET_NAME.search(name))
     _only_hidden_names.difference_update(with_an_owner, others)
@@ -64,30 +68,31 @@ def set_declared_variables(
 
 
 def declare_variables(with_an_owner: Iterable[str]) -> None:
+    """Add the names of secret variables that are each meant for one program."""
     _names_with_an_owner.update(with_an_owner)
     _declared_names.update(_names_with_an_owner)
     refresh()
 
 
 def variables_in_logins(addresses: Iterable[str]) -> list[str]:
-    """The names of the variables that stand for a user or a password in some addresses."""
+    """Return the names of the variables that stand for a user or a password in some addresses."""
     logins = [login for address in addresses for login in _URL_USER.findall(address)]
     return [name for login in logins for name in re.findall(r"\$\{?(\w+)", login)]
 
 
 def declare(value: str) -> None:
-    """Hide a value whose variable's name does not give it away."""
+    """Hide a secret value that is in no secret variable."""
     _declared.add(value)
     refresh()
 
 
 def refresh() -> None:
-    """Read the environment again."""
+    """Forget the values to hide, so that the environment is read again."""
     _values.cache_clear()
 
 
 def known() -> dict[str, str]:
-    """Give the value of each secret that this process has, and what to call it in a message."""
+    """Return the secret values to search for in artifacts, each with its name for messages."""
     found = dict.fromkeys(_declared, "a login")
     for name, value in os.environ.items():
         found |= dict.fromkeys(passwords_in(value), f"the password in {name}")
@@ -101,37 +106,12 @@ def known() -> dict[str, str]:
     return {form: name for value, name in secret.items() for form in _forms(value)}
 
 
-def _forms(value: str) -> set[str]:
-    """A value as it is, and as Python, JSON and addresses spell it."""
-    in_an_address = urllib.parse.quote(value, safe="", errors="surrogateescape")
-    forms = (value, repr(value)[1:-1], json.dumps(value)[1:-1], in_an_address, urllib.parse.unquote(value))
-    return set(filter(is_worth_hiding, forms))
-
-
-@functools.cache
-def _values() -> tuple[str, ...]:
-    found = _declared | {value for name, value in os.environ.items() if is_secret(name)}
-    found |= {password for value in os.environ.values() for password in passwords_in(value)}
-    # Output is redacted a line at a time, so a key of many lines is hidden by each of them.
-    lines = {line.strip() for value in found for line in value.splitlines()}
-    forms = {form for line in filter(is_worth_hiding, lines) for form in _forms(line)}
-    return tuple(sorted(forms, key=len, reverse=True))
-
-
 def hide_values(text: str) -> str:
     """Put `***` in place of every secret value."""
     for value in _values():
         text = text.replace(value, "***")
         if "..." in text:
             text = _hide_shortened(value, text)
-    return text
-
-
-def _hide_shortened(value: str, text: str) -> str:
-    """pytest shows a long string as its start and its end, with three dots between."""
-    if value[:_SHORTEST] in text or value[-_SHORTEST:] in text:
-        for length in range(len(value) - 1, _SHORTEST - 1, -1):
-            text = text.replace(f"{value[:length]}...", "***...").replace(f"...{value[-length:]}", "...***")
     return text
 
 
@@ -144,5 +124,31 @@ def redact(text: str) -> str:
 
 
 def without_credentials(url: str) -> str:
-    """An address without its user, password and query."""
+    """Return an address without its user, password and query."""
     return _URL_USER.sub("", url).partition("?")[0]
+
+
+def _forms(value: str) -> set[str]:
+    """Return a value as it is, and as Python, JSON and addresses spell it."""
+    in_an_address = urllib.parse.quote(value, safe="", errors="surrogateescape")
+    forms = (value, repr(value)[1:-1], json.dumps(value)[1:-1], in_an_address, urllib.parse.unquote(value))
+    return set(filter(is_worth_hiding, forms))
+
+
+@functools.cache
+def _values() -> tuple[str, ...]:
+    """Return every text to hide in output, longest first."""
+    found = _declared | {value for name, value in os.environ.items() if is_secret(name)}
+    found |= {password for value in os.environ.values() for password in passwords_in(value)}
+    # Output is redacted a line at a time, so a key of many lines is hidden by each of them.
+    lines = {line.strip() for value in found for line in value.splitlines()}
+    forms = {form for line in filter(is_worth_hiding, lines) for form in _forms(line)}
+    return tuple(sorted(forms, key=len, reverse=True))
+
+
+def _hide_shortened(value: str, text: str) -> str:
+    """Hide a value that pytest has shortened to its start, three dots and its end."""
+    if value[:_SHORTEST] in text or value[-_SHORTEST:] in text:
+        for length in range(len(value) - 1, _SHORTEST - 1, -1):
+            text = text.replace(f"{value[:length]}...", "***...").replace(f"...{value[-length:]}", "...***")
+    return text

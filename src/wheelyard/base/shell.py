@@ -35,8 +35,26 @@ def expand(command: str, values: Mapping[str, object], *, windows: bool = host.W
     return _PLACEHOLDER.sub(replace, command)
 
 
+def fill(text: str, values: Mapping[str, object]) -> str:
+    """Fill in `{name}` in a value that no shell reads."""
+    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), text)
+
+
+def script(*lines: str) -> str:
+    """Return the text of a POSIX shell script with these lines."""
+    return "\n".join(["#!/bin/sh", *lines, ""])
+
+
+def words(*values: object) -> str:
+    """Return values as words for a POSIX shell, each quoted as needed."""
+    return shlex.join(str(value) for value in values)
+
+
 def _open_quote(text: str) -> str:
-    """The quote that is open at the end of part of a command. `$(` starts a new command, even within quotes."""
+    """Return the quote that is open at the end of a partial command.
+
+    `$(` starts a new command, even within quotes.
+    """
     opened = [""]
     position = 0
     while match := re.compile(_TOKENS.get(opened[-1], _IN_A_COMMAND), re.DOTALL).search(text, position):
@@ -46,18 +64,3 @@ def _open_quote(text: str) -> str:
         elif match[0] in _CLOSERS:
             opened.append(match[0])
     return opened[-1] if opened[-1] in _TOKENS else ""
-
-
-def fill(text: str, values: Mapping[str, object]) -> str:
-    """Fill in `{name}` in a value that no shell reads."""
-    return _PLACEHOLDER.sub(lambda match: str(values.get(match[1], match[0])), text)
-
-
-def script(*lines: str) -> str:
-    """The text of a POSIX shell script."""
-    return "\n".join(["#!/bin/sh", *lines, ""])
-
-
-def words(*values: object) -> str:
-    """Values as words for a POSIX shell, each quoted as it needs."""
-    return shlex.join(str(value) for value in values)

@@ -1,4 +1,4 @@
-"""What people see: live progress on a terminal, plain lines in a pipe. It all goes to standard error."""
+"""Messages, tables and progress on standard error: live on a terminal, and as plain lines in a pipe."""
 
 from __future__ import annotations
 
@@ -39,28 +39,13 @@ _progress: Progress | None = None
 _verbose = False
 _session_prefix = ""
 
+_current: contextvars.ContextVar[Activity | None] = contextvars.ContextVar("activity", default=None)
+
 
 def configure(*, verbose: bool, session_prefix: str) -> None:
-    """With `verbose`, what goes to a log is shown too. The prefix goes into each Nox command that is suggested."""
+    """Set whether log lines are shown too, and the prefix of the session names in suggested Nox commands."""
     global _verbose, _session_prefix
     _verbose, _session_prefix = verbose, session_prefix
-
-
-def _with_prefix(command: re.Match[str]) -> str:
-    names = [_session_prefix + name.removeprefix(_session_prefix) for name in command[1].split()]
-    return f"`nox -s {' '.join(names)}"
-
-
-def _rich() -> Console | None:
-    """The console, if standard error is a terminal."""
-    global _console
-    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
-        return None
-    if _console is None:
-        from rich.console import Console
-
-        _console = Console(stderr=True, highlight=False, markup=False, emoji=False)
-    return _console
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -72,7 +57,10 @@ def write(stream: TextIO, text: str) -> None:
 
 
 def say(text: str, style: str = "", *, is_prose: bool = True) -> None:
-    """On a terminal, prose is wrapped between words. A command or a tool's output must stay as it is."""
+    """Print a message, with secrets hidden.
+
+    On a terminal, prose is wrapped. Pass `is_prose=False` for a command or a tool's output.
+    """
     text = _SUGGESTED_COMMAND.sub(_with_prefix, secrets.redact(text))
     console = _rich()
     if not console:
@@ -83,30 +71,12 @@ def say(text: str, style: str = "", *, is_prose: bool = True) -> None:
     console.print(text, style=style or None, soft_wrap=True)
 
 
-def _wrapped(line: str, width: int) -> str:
-    """What may be copied stays on one line: anything in backticks, and an indented line that is no sentence."""
-    words = line.lstrip()
-    indent = line.removesuffix(words)
-    if words.startswith("|") or (indent and not words.endswith(".")):
-        return line
-    words = _CODE.sub(lambda code: code[0].replace(" ", _NO_BREAK_SPACE), words)
-    filled = textwrap.fill(
-        words,
-        width,
-        initial_indent=indent,
-        subsequent_indent="  ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return filled.replace(_NO_BREAK_SPACE, " ")
-
-
 def warn(text: str) -> None:
     say(f"warning: {text}", "yellow")
 
 
 def say_once(text: str, style: str = "", gist: str = "") -> None:
-    """For what many cells would each say. Texts with one `gist` count as the same."""
+    """Print a message unless this run has printed it already. Messages with the same `gist` count as one."""
     with _lock:
         if (gist or text) not in _said:
             _said.add(gist or text)
@@ -121,12 +91,8 @@ def error(text: str) -> None:
     say(f"error: {text}", "red")
 
 
-def _column_widths(lines: Sequence[Sequence[str]]) -> list[int]:
-    return [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-
-
 def fits(head: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-    """Whether a table would have each row on one line."""
+    """Return whether each row of a table would fit on one line."""
     console = _rich()
     widths = _column_widths([head, *rows])
     return console is None or sum(width + 2 for width in widths) < console.width
@@ -168,6 +134,7 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]], optional: Sequence
 
 
 def size(amount: float) -> str:
+    """Format a number of bytes, as in "1.5 MB"."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6)):
         if amount >= scale:
             return f"{amount / scale:.1f} {unit}"
@@ -175,6 +142,7 @@ def size(amount: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Format a time, as in "2.5 s" or "1 min 05 s"."""
     if seconds < 60:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
@@ -182,25 +150,25 @@ def duration(seconds: float) -> str:
 
 
 def join_truncated(names: Sequence[str], most: int = 3) -> str:
-    """The first few of a list, as in "a, b, c and 2 more"."""
+    """Join the first few names of a list, as in "a, b, c and 2 more"."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def count(number: int, noun: str) -> str:
-    """As in "1 wheel" and "2 wheels"."""
+    """Return a number with its noun, as in "1 wheel" and "2 wheels"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def short(path: Path) -> str:
-    """A path as the user would type it."""
+    """Return a path relative to the working directory, if it is inside that directory."""
     with contextlib.suppress(ValueError):
         return str(path.relative_to(Path.cwd()))
     return str(path)
 
 
 class Activity:
-    """One piece of work, with a progress line and perhaps a log. Neither appears before its first step."""
+    """One piece of work, with a progress line and perhaps a log. Both appear at its first step."""
 
     def __init__(self, name: str, log_path: Path | None = None, parent: Activity | None = None) -> None:
         self.name = name
@@ -250,7 +218,7 @@ class Activity:
             self._parent._write(line)
 
     def output(self, line: str) -> None:
-        """Take a line of a program's output."""
+        """Log a line of a program's output, and update the progress bar if the line shows progress."""
         self.log(line)
         if match := _PROGRESS.match(line):
             self.advance(int(match[1]), int(match[2] or 100))
@@ -277,7 +245,7 @@ class Activity:
 
 @contextlib.contextmanager
 def suspended() -> Iterator[None]:
-    """Draw no progress, so that another program can have the terminal."""
+    """Draw no progress during the block, so that another program can have the terminal."""
     progress = _progress
     if progress:
         progress.stop()
@@ -286,6 +254,71 @@ def suspended() -> Iterator[None]:
     finally:
         if progress and progress is _progress:
             progress.start()
+
+
+def current() -> Activity:
+    """Return the activity that this thread is in."""
+    return _current.get() or _Unwatched("wheelyard")
+
+
+def step(text: str) -> None:
+    """Say what the current activity is doing now."""
+    current().step(text)
+
+
+@contextlib.contextmanager
+def activity(name: str, log_path: Path | None = None) -> Iterator[Activity]:
+    """Start a piece of work. An activity with no log of its own writes to the enclosing activity's log."""
+    started = Activity(name, log_path, _current.get())
+    token = _current.set(started)
+    try:
+        yield started
+    finally:
+        _current.reset(token)
+        started.close()
+
+
+def _with_prefix(command: re.Match[str]) -> str:
+    names = [_session_prefix + name.removeprefix(_session_prefix) for name in command[1].split()]
+    return f"`nox -s {' '.join(names)}"
+
+
+def _rich() -> Console | None:
+    """Return the console if standard error is a terminal."""
+    global _console
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return None
+    if _console is None:
+        from rich.console import Console
+
+        _console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+    return _console
+
+
+def _wrapped(line: str, width: int) -> str:
+    """Wrap a line of prose.
+
+    Text that may be copied stays on one line: anything in backticks, and an indented line that is not a
+    sentence.
+    """
+    words = line.lstrip()
+    indent = line.removesuffix(words)
+    if words.startswith("|") or (indent and not words.endswith(".")):
+        return line
+    words = _CODE.sub(lambda code: code[0].replace(" ", _NO_BREAK_SPACE), words)
+    filled = textwrap.fill(
+        words,
+        width,
+        initial_indent=indent,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return filled.replace(_NO_BREAK_SPACE, " ")
+
+
+def _column_widths(lines: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(len, cells)) for cells in zip(*lines, strict=True)]
 
 
 def _start_progress(console: Console) -> Progress:
@@ -307,31 +340,8 @@ def _start_progress(console: Console) -> Progress:
     return display
 
 
-_current: contextvars.ContextVar[Activity | None] = contextvars.ContextVar("activity", default=None)
-
-
-def current() -> Activity:
-    """The activity that this thread is in."""
-    return _current.get() or _Unwatched("wheelyard")
-
-
 class _Unwatched(Activity):
+    """The stand-in for an activity when none has been started. Its steps are plain messages."""
+
     def step(self, text: str) -> None:
         say(text)
-
-
-def step(text: str) -> None:
-    """Say what the current activity is doing now."""
-    current().step(text)
-
-
-@contextlib.contextmanager
-def activity(name: str, log_path: Path | None = None) -> Iterator[Activity]:
-    """Start a piece of work. One with no log of its own writes to the enclosing one's."""
-    started = Activity(name, log_path, _current.get())
-    token = _current.set(started)
-    try:
-        yield started
-    finally:
-        _current.reset(token)
-        started.close()

@@ -1,4 +1,6 @@
-"""TODO."""
+"""HTTP that retries transient errors, trusts the same certificates as pip, and keeps credentials on their own
+host.
+"""
 
 from __future__ import annotations
 
@@ -18,54 +20,17 @@ from requests.adapters import HTTPAdapter
 from wheelyard.base import cache, files, pip_settings, process, secrets, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 
-# WAS The certificate authorities that pip would trust, as one file for the programs that take only one.
-
-
-_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_FILE = "certificates.pem"
-
-
-def certificate_bundle() -> Path | None:
-    """None unless the user names some, since the system's are then enough."""
-    named = [Path(os.environ[name]) for name in _VARIABLES if os.environ.get(name)]
-    if from_pip := pip_settings.get("cert"):
-        named.append(_pips_file(from_pip))
-    if not named:
-        return None
-    import certifi
-
-    usual = [Path(certifi.where()), Path(ssl.get_default_verify_paths().openssl_cafile)]
-    contents = dict.fromkeys(path.read_bytes() for path in [*named, *usual] if path.is_file())
-    text = b"\n".join(contents)
-    return cache.entry("certificates", text, lambda folder: (folder / _FILE).write_bytes(text)) / _FILE
-
-
-def _pips_file(setting: str) -> Path:
-    path = Path(os.path.expanduser(setting))  # noqa: PTH111 (pathlib's can raise)
-    if not path.exists():
-        raise ConfigError(
-            f"pip's `cert` is {setting}, which does not exist", "`pip config debug` lists the files."
-        )
-    return path
-
-
-def certificate_variables(path: str = "") -> dict[str, str]:
-    """Those that make a program trust the bundle. `path` is where it sees the file, if not where we do."""
-    file = certificate_bundle()
-    return dict.fromkeys((*_VARIABLES, "PIP_CERT"), path or str(file)) if file else {}
-
-
-# WAS HTTP that retries transient errors, trusts the certificates that pip does, and keeps credentials on their own host.
-
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_BUNDLE_NAME = "certificates.pem"
 
 TIMEOUT_SECONDS = 60
 _RETRIES = 3
 _LONGEST_WAIT_SECONDS = 60
 _BLOCK = 1 << 18
 Credentials = Mapping[str, str]
-"""For each origin, as `origin` gives it, the Authorization header that only it may see."""
+"""The Authorization header for each origin, as `origin` spells it. No other origin sees the header."""
 
-# Nox would show their every step, also while an index is read from a folder.
+# Nox would show every step of these libraries, also while an index is read from a folder.
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 logging.getLogger("charset_normalizer").setLevel(logging.ERROR)
 
@@ -80,9 +45,73 @@ class HttpError(WheelyardError):
         self.status = status
 
 
+def get(url: str, credentials: Credentials | None = None) -> bytes:
+    """Return a document, decompressed if it was sent compressed."""
+    with session(credentials) as opened:
+        return _request(opened, url).content
+
+
+def download(url: str, path: Path, credentials: Credentials | None = None) -> None:
+    """Save a file exactly as it is served, whole or not at all."""
+    with session(credentials) as opened, files.replacing(path) as partial:
+        # urllib3 retries a request, but not a body that breaks off.
+        for _ in range(1 + _RETRIES):
+            reply = _request(opened, url, stream=True, headers={"Accept-Encoding": "identity"})
+            with reply, partial.open("wb") as output:
+                if _saved_whole(reply, output):
+                    return
+        raise HttpError(url, "the download was cut short")
+
+
+def session(credentials: Credentials | None = None) -> requests.Session:
+    opened = requests.Session()
+    opened.headers["User-Agent"] = "wheelyard"
+    adapter = _Adapter(credentials or {})
+    opened.mount("http://", adapter)
+    opened.mount("https://", adapter)
+    return opened
+
+
 def origin(url: str) -> str:
     parts = urllib.parse.urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}".lower()
+
+
+def certificate_bundle() -> Path | None:
+    """Return one file with all the certificate authorities that pip would trust, for programs that take only
+    one.
+
+    Return None if the user names no certificates, since the system's are then enough.
+    """
+    named = [Path(os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)]
+    if from_pip := pip_settings.get("cert"):
+        named.append(_pips_file(from_pip))
+    if not named:
+        return None
+    import certifi
+
+    usual = [Path(certifi.where()), Path(ssl.get_default_verify_paths().openssl_cafile)]
+    contents = dict.fromkeys(path.read_bytes() for path in [*named, *usual] if path.is_file())
+    text = b"\n".join(contents)
+    return (
+        cache.entry("certificates", text, lambda folder: (folder / _BUNDLE_NAME).write_bytes(text))
+        / _BUNDLE_NAME
+    )
+
+
+def certificate_variables(path: str = "") -> dict[str, str]:
+    """Return the variables that make a program trust the bundle. `path` is the bundle's path in a container."""
+    file = certificate_bundle()
+    return dict.fromkeys((*_CERTIFICATE_VARIABLES, "PIP_CERT"), path or str(file)) if file else {}
+
+
+def _pips_file(setting: str) -> Path:
+    path = Path(os.path.expanduser(setting))  # noqa: PTH111 (pathlib's can raise)
+    if not path.exists():
+        raise ConfigError(
+            f"pip's `cert` is {setting}, which does not exist", "`pip config debug` lists the files."
+        )
+    return path
 
 
 class _InterruptibleRetry(urllib3.Retry):
@@ -108,18 +137,12 @@ class _Adapter(HTTPAdapter):
         return address, {**pool, "ssl_context": self._certificates}
 
     def add_headers(self, request: requests.PreparedRequest, **keywords: Any) -> None:
-        """This is called for each request anew, so a redirect to another host carries no token."""
+        """Add the origin's credentials.
+
+        requests calls this again after a redirect, so no token reaches another host.
+        """
         if header := self._credentials.get(origin(request.url or "")):
             request.headers["Authorization"] = header
-
-
-def session(credentials: Credentials | None = None) -> requests.Session:
-    opened = requests.Session()
-    opened.headers["User-Agent"] = "wheelyard"
-    adapter = _Adapter(credentials or {})
-    opened.mount("http://", adapter)
-    opened.mount("https://", adapter)
-    return opened
 
 
 def _request(opened: requests.Session, url: str, **keywords: Any) -> requests.Response:
@@ -131,24 +154,6 @@ def _request(opened: requests.Session, url: str, **keywords: Any) -> requests.Re
     if not reply.ok:
         raise HttpError(url, f"HTTP {reply.status_code} {reply.reason}", reply.status_code)
     return reply
-
-
-def get(url: str, credentials: Credentials | None = None) -> bytes:
-    """A document, decompressed if it was sent compressed."""
-    with session(credentials) as opened:
-        return _request(opened, url).content
-
-
-def download(url: str, path: Path, credentials: Credentials | None = None) -> None:
-    """Save a file exactly as it is served, whole or not at all."""
-    with session(credentials) as opened, files.replacing(path) as partial:
-        # urllib3 retries a request, but not a body that breaks off.
-        for _ in range(1 + _RETRIES):
-            reply = _request(opened, url, stream=True, headers={"Accept-Encoding": "identity"})
-            with reply, partial.open("wb") as output:
-                if _saved_whole(reply, output):
-                    return
-        raise HttpError(url, "the download was cut short")
 
 
 def _saved_whole(reply: requests.Response, output: IO[bytes]) -> bool:

@@ -38,13 +38,16 @@ class _CompactDumper(_Dumper):
 
 
 def _fits_on_a_line(node: yaml.CollectionNode) -> bool:
-    """It is short, and needs no escapes there."""
+    """Return whether a collection is short enough for one line, and needs no escapes there."""
     text = _as_one_line(node)
     return len(text) <= _LONGEST_ONE_LINER and not re.search(r"['\n]", text)
 
 
 def _as_one_line(node: yaml.Node) -> str:
-    """Roughly. A list of tables, such as a job's steps, keeps its line breaks."""
+    """Return roughly how a node looks on one line.
+
+    A list of tables, such as a job's steps, keeps its line breaks.
+    """
     if isinstance(node, yaml.MappingNode):
         return ", ".join(_as_one_line(part) for pair in node.value for part in pair)
     if isinstance(node, yaml.SequenceNode):
@@ -53,6 +56,6 @@ def _as_one_line(node: yaml.Node) -> str:
 
 
 def dump(value: object, *, compact: bool = False) -> str:
-    """With `compact`, a short list or table is on the line of its key."""
+    """Return a value as YAML. With `compact`, a short list or table is on the line of its key."""
     dumper = _CompactDumper if compact else _Dumper
     return yaml.dump(value, Dumper=dumper, sort_keys=False, width=1000, allow_unicode=True)

@@ -1,4 +1,4 @@
-"""Bundling a wheel's libraries, by each platform's own tool."""
+"""Bundle a wheel's libraries with each platform's repair tool: auditwheel, delocate or delvewheel."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wheelyard.agent.stripping import REPAIR_TOOLS
 from wheelyard.audit import binaries, contents
-from wheelyard.audit.findings import DRIVER_LIBRARIES, NVIDIA_LIBRARIES
+from wheelyard.audit.libraries import DRIVER_LIBRARIES
 from wheelyard.base import archives, child_env, files, host, process
 from wheelyard.project.cells import Backend
 from wheelyard.project.platforms import Platform
@@ -30,21 +30,41 @@ COMMANDS: dict[host.System, list[str]] = {
     "macos": ["delocate-wheel"],
     "windows": ["delvewheel", "repair"],
 }
-# It is set to 0, since the wheel is packed again after its repair.
+# This variable is set to 0, since the wheel is packed again after its repair.
 COMPRESSION_LEVEL = "AUDITWHEEL_ZIP_COMPRESSION_LEVEL"
+# Up to 8.6.0, the libraries are in `tensorrt` itself.
+_TENSORRT_FOLDERS = ["tensorrt_libs", "tensorrt"]
+# NVIDIA publishes these libraries as Python packages. Each pattern has the folders that the packages install.
+_NVIDIA_LIBRARIES = {
+    "libcudart.so*": ["nvidia/cuda_runtime/lib"],
+    "libcublas*.so*": ["nvidia/cublas/lib"],
+    "libcudnn*.so*": ["nvidia/cudnn/lib"],
+    "libcufft*.so*": ["nvidia/cufft/lib"],
+    "libcurand.so*": ["nvidia/curand/lib"],
+    "libcusolver*.so*": ["nvidia/cusolver/lib"],
+    "libcusparse.so*": ["nvidia/cusparse/lib"],
+    "libcupti.so*": ["nvidia/cuda_cupti/lib"],
+    "libnvrtc*.so*": ["nvidia/cuda_nvrtc/lib"],
+    "libnvJitLink.so*": ["nvidia/nvjitlink/lib"],
+    "libnvToolsExt.so*": ["nvidia/nvtx/lib"],
+    "libnccl.so*": ["nvidia/nccl/lib"],
+    "libnvinfer*.so*": _TENSORRT_FOLDERS,
+    "libnvonnxparser.so*": _TENSORRT_FOLDERS,
+    "libnvparsers.so*": _TENSORRT_FOLDERS,
+}
 # From this CUDA on, NVIDIA's wheels install all their libraries in one folder.
 _FIRST_CUDA_WITH_ONE_FOLDER = 13
 
 
 def excluded_libraries(backend: Backend) -> tuple[str, ...]:
-    """Patterns of the libraries that stay out of a backend's wheels. A GPU backend's include NVIDIA's."""
+    """Return patterns of the libraries that stay out of a backend's wheels, with NVIDIA's for a GPU backend."""
     if backend.settings.cuda:
-        return (*backend.settings.exclude_libraries, *NVIDIA_LIBRARIES)
+        return (*backend.settings.exclude_libraries, *_NVIDIA_LIBRARIES)
     return backend.settings.exclude_libraries
 
 
 def all_exclusions(backend: Backend, cibuildwheel: CibuildwheelSettings) -> tuple[str, ...]:
-    """The backend's, and those in the project's own repair command."""
+    """Return patterns of the libraries that the backend or the project's repair command excludes."""
     in_command = re.findall(
         r"""--(?:exclude|no-dll)[= ]+["']?([^\s"']+)""", cibuildwheel.repair_command or ""
     )
@@ -52,7 +72,7 @@ def all_exclusions(backend: Backend, cibuildwheel: CibuildwheelSettings) -> tupl
 
 
 def options(platform: Platform, excluded: Sequence[str], library_folders: Sequence[str]) -> list[str]:
-    """The repair tool's options, but for the output folder and the wheel."""
+    """Return the repair tool's options, without the output folder and the wheel."""
     if platform.system == "linux":
         drivers = [pattern for pattern in DRIVER_LIBRARIES if pattern.startswith("lib")]
         return [f"--exclude={pattern}" for pattern in (*excluded, *drivers)]
@@ -73,12 +93,15 @@ def options(platform: Platform, excluded: Sequence[str], library_folders: Sequen
 
 
 def exact_platform_options(platform: Platform) -> list[str]:
-    """Make auditwheel give the declared tag, even where an older one would do."""
+    """Return the options that make auditwheel use the declared tag, even where an older tag would do."""
     return ["--only-plat", f"--plat={platform}"]
 
 
 def is_plain(command: str | None) -> bool:
-    """Whether a project's repair command does no more than ours, which None stands for."""
+    """Return whether a project's repair command does no more than wheelyard's.
+
+    None means that it has no command.
+    """
     if command is None:
         return True
     try:
@@ -90,7 +113,7 @@ def is_plain(command: str | None) -> bool:
 
 
 def strips(command: str) -> bool:
-    """Whether a project's repair command asks for its symbols to be stripped."""
+    """Return whether a project's repair command strips symbols."""
     return "--strip" in command.split()
 
 
@@ -123,21 +146,11 @@ def on_this_host(
 
 
 def merge(toolbox: Toolbox, platform: Platform, halves: Sequence[Path], folder: Path) -> Path:
-    """One universal2 wheel from its halves."""
+    """Merge an x86_64 wheel and an arm64 wheel into a universal2 wheel in `folder`, and return its path."""
     tool = toolbox.install("delocate")
     command: list[str | Path] = [tool.bin / "delocate-merge", *halves, "-w", files.empty_folder(folder)]
     process.run(command, what="delocate-merge", env=_environment(toolbox, platform, tool), umask=0o022)
     return wheelfile.sole_wheel(folder)
-
-
-def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
-    env = child_env.local_build()
-    folders = [tool.bin]
-    if platform.system == "macos":
-        folders.append(zig.apple_tools(toolbox.conda))
-    env["PATH"] = os.pathsep.join([*map(str, folders), env["PATH"]])
-    env["SOURCE_DATE_EPOCH"] = str(archives.epoch())
-    return env
 
 
 def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, folder: Path, image: Image | None) -> None:
@@ -154,8 +167,18 @@ def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, folder: Path, im
                 _set_rpath(toolbox, image, folder / name, rpath)
 
 
+def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
+    env = child_env.local_build()
+    folders = [tool.bin]
+    if platform.system == "macos":
+        folders.append(zig.apple_tools(toolbox.conda))
+    env["PATH"] = os.pathsep.join([*map(str, folders), env["PATH"]])
+    env["SOURCE_DATE_EPOCH"] = str(archives.epoch())
+    return env
+
+
 def _set_rpath(toolbox: Toolbox, image: Image | None, file: Path, rpath: str) -> None:
-    """With the image's patchelf if there is an image, since Windows has none."""
+    """Set a binary's RPATH. Use the image's patchelf if there is an image, since Windows has no patchelf."""
     arguments: process.Argv = ["--force-rpath", "--set-rpath", rpath, file]
     if not image:
         process.run([toolbox.install("auditwheel").bin / "patchelf", *arguments], what="patchelf")
@@ -167,7 +190,7 @@ def _set_rpath(toolbox: Toolbox, image: Image | None, file: Path, rpath: str) ->
 def _nvidia_folders(needed: Sequence[str], cuda_major: int) -> list[str]:
     folders = [
         folder
-        for pattern, homes in NVIDIA_LIBRARIES.items()
+        for pattern, homes in _NVIDIA_LIBRARIES.items()
         if fnmatch.filter(needed, pattern)
         for folder in homes
     ]

@@ -1,4 +1,4 @@
-"""What a wheel holds of our toolchains and of its native dependencies: a CycloneDX list, and their licence files."""
+"""Record which toolchain parts and native dependencies a wheel holds, as a CycloneDX SBOM and licence files."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import Any
 
 import wheelyard
 from wheelyard.audit import binaries, contents
-from wheelyard.audit.findings import SBOM
 from wheelyard.base import files
 from wheelyard.toolchains.components import Component
 
@@ -17,7 +16,10 @@ LICENSES = "licenses/third-party"
 
 
 def add(folder: Path, candidates: Iterable[Component]) -> None:
-    """To an unpacked wheel. It has no time and no serial number, so equal builds give equal bytes."""
+    """Add the SBOM and the licence files to an unpacked wheel.
+
+    The SBOM has no time and no serial number, so equal builds give equal bytes.
+    """
     (info_folder,) = folder.glob("*.dist-info")
     name, _, version = info_folder.stem.partition("-")
     binary_files = [path for path in sorted(files.sizes(folder)) if _is_binary(folder / path)]
@@ -48,7 +50,7 @@ def add(folder: Path, candidates: Iterable[Component]) -> None:
         "components": [listed[reference] for reference in sorted(listed)],
         "dependencies": [{"ref": own, "dependsOn": sorted(listed)}],
     }
-    files.write_json(info_folder / SBOM, document, indent=1)
+    files.write_json(info_folder / contents.SBOM, document, indent=1)
 
 
 def _is_binary(path: Path) -> bool:
@@ -67,7 +69,10 @@ def _is_library_of(path: str, component: Component) -> bool:
 
 
 def _copy_licenses(component: Component, info_folder: Path, copied: dict[str, str]) -> list[str]:
-    """Gives their paths in `.dist-info`. Each text is there once: `copied` has the earlier ones, by their hashes."""
+    """Copy a component's licence files into `.dist-info`, and return their paths there.
+
+    Each text is copied once: `copied` maps the hash of each earlier text to its path.
+    """
     sources = component.license_files
     has_twins = len({path.name for path in sources}) < len(sources)
     names = []

@@ -20,7 +20,7 @@ from wheelyard.project.platforms import Platform
 
 
 def sole_wheel(folder: Path) -> Path:
-    """The one platform wheel that a step must have left in a folder."""
+    """Return the one platform wheel that a step left in a folder. Raise an error if there is not exactly one."""
     wheels = list(folder.glob("*.whl"))
     if len(wheels) != 1:
         raise WheelyardError(f"the step succeeded, but left {len(wheels)} wheels in {folder}", "See the log.")
@@ -38,7 +38,7 @@ def sole_wheel(folder: Path) -> Path:
 
 
 def conform(wheel: Path, platform: Platform) -> Path:
-    """Give a wheel its declared platform."""
+    """Retag a wheel for its declared platform, and return its new path."""
     target = _new_path(wheel, platform)
     if target != wheel:
         with conformed(wheel, platform):
@@ -55,9 +55,10 @@ def conformed(
     nightly_tag: str = "",
     requires: Sequence[str] = (),
 ) -> Iterator[Path]:
-    """Yield a wheel's files with its declared name, version and platform, and then pack them in its place.
+    """Yield a folder of a wheel's files with its declared name, version and platform, and then repack the
+    wheel.
 
-    The audit checks the platform afterwards.
+    The new wheel replaces the old file. The audit checks afterwards that the binaries fit the platform.
     """
     target = _new_path(wheel, platform, name, nightly_tag)
     old_stem, old_version, *_ = wheel.name.split("-")
