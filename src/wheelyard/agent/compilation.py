@@ -50,7 +50,7 @@ class Compilation(NamedTuple):
     options: Sequence[str]
     """The compiler's options, without preprocessor options, the source and the output."""
     files: Sequence[str]
-    """The source and its headers."""
+    """The paths of the source file and of its headers."""
     key: str
 
 
@@ -141,7 +141,7 @@ def _without_unused_modules(options: list[str]) -> list[str]:
 
 
 def _assembler_reads_a_file(code: bytes) -> bool:
-    """Return whether inline assembly includes a file, once its escapes are decoded and its strings are joined."""
+    """Return whether inline assembly includes a file, with its escapes decoded and its strings joined."""
     decoded = _NUMERIC_ESCAPE.sub(lambda match: codecs.escape_decode(match[0])[0], code)
     return bool(_ASSEMBLER_READS.search(_BETWEEN_STRINGS.sub(b"", decoded)))
 

@@ -29,7 +29,7 @@ sys.exit(subprocess.call([*cache, *sys.argv[1:]]))
 
 @contextlib.contextmanager
 def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None]:
-    """Within the block, builds that run with `env` compile through the caches."""
+    """Edit `env` so that builds within the block compile through the caches."""
     settings = job.settings
     ccache = _program_that_starts(settings.ccache, env, report)
     with _sccache(settings, env, report) as sccache:

@@ -55,9 +55,7 @@ class JobSettings:
     """The project's toolchain file, which wheelyard's toolchain file includes."""
     prefixes: Sequence[str] = ()
     find_roots: Sequence[str] = ()
-    """If not empty, the only folders where CMake finds headers, libraries and packages, beside any that the
-    user names.
-    """
+    """If not empty, CMake finds headers, libraries and packages only in these folders and the user's."""
 
     # NVIDIA's SDKs: the versions to look for, and where, if that is known.
     cuda: str = ""
@@ -101,14 +99,14 @@ class Task:
     """The work of a job: a shell command, then commands, then a PEP 517 hook or a wheel to collect."""
 
     requirements: Sequence[str] | None = None
-    """Pins for a Python environment. With None, the job has none."""
+    """The pins for the job's Python environment. With None, the job has no environment."""
     system_packages: bool = False
     before: str = ""
     commands: Sequence[Command] = ()
     hook: str = ""
     """The PEP 517 build hook to call: `wheel` or `sdist`."""
     build_system: Mapping[str, Any] = field(default_factory=dict)
-    """The `[build-system]` table."""
+    """The `[build-system]` table of pyproject.toml."""
     dynamic_requires: Sequence[str] | None = None
     """The requirements that the build backend is expected to ask for.
 

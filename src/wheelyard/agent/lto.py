@@ -1,8 +1,10 @@
-"""Keeping the result of GCC's link-time optimisation in ccache.
+"""Keep the result of GCC's link-time optimisation in ccache.
 
 The linker always runs, so it alone decides which libraries and symbols a link takes. It then hands GCC's
 `lto-wrapper` a list of objects and their symbols' resolution, and gets back machine code. That step searches for
 nothing, so it can be cached. `main` is the program that stands in for `lto-wrapper`.
+
+pybind11 turns link-time optimisation on. Without this cache, it is most of the time that an unchanged module takes.
 """
 
 from __future__ import annotations

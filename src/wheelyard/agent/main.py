@@ -88,7 +88,7 @@ def _apply_defaults(job: Job, python: Path | None, env: dict[str, str]) -> None:
 
 
 def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
-    """Set the project's variables, and return their values, since CMake may search the folders that they name."""
+    """Set the project's variables and return their values, since CMake may search the folders in them."""
     before = dict(env)
     if job.settings.assignments:
         sh = [*job.settings.confinement, "sh"]

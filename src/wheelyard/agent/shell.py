@@ -28,7 +28,7 @@ def variables(step: str) -> dict[str, str]:
 
 @contextlib.contextmanager
 def offered_afterwards(offer: Path, env: Mapping[str, str], source: str, build: str) -> Iterator[None]:
-    """When the block ends, or a command in it fails, wait until wheelyard deletes the offer. Then exit."""
+    """Offer a shell when the block ends or a command in it fails, and exit once wheelyard deletes `offer`."""
     try:
         yield
         outcome = "passed"
@@ -49,9 +49,7 @@ def offered_afterwards(offer: Path, env: Mapping[str, str], source: str, build: 
 
 
 def _command(env: Mapping[str, str]) -> list[str]:
-    """Return the command of an interactive shell that reads no start-up file, which could change the
-    environment.
-    """
+    """Return an interactive shell's command. Start-up files are skipped, as they could change variables."""
     if os.name == "nt":
         return ["cmd", "/d"]
     bash = shutil.which("bash", path=env.get("PATH"))

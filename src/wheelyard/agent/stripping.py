@@ -1,4 +1,4 @@
-"""Stripping a wheel's binaries, and those that the repair will bundle, before patchelf edits them."""
+"""Strip a wheel's binaries, and the libraries that the repair bundles, before patchelf edits them."""
 
 from __future__ import annotations
 

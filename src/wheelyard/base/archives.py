@@ -28,7 +28,7 @@ DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zli
 _DEFAULT_EPOCH = 1767225600
 _EARLIEST_ZIP_TIME = 315532800  # 1980
 _BLOCK = 1 << 20
-_GZIP_LEVEL = 6  # that of the gzip command; Python's default of 9 is slower
+_GZIP_LEVEL = 6  # as for the gzip command; Python's default of 9 is slower
 
 
 class _UnsafeMemberError(Exception):

@@ -30,9 +30,10 @@ _checking = threading.Lock()
 
 # An entry that was used this recently may be in use by another run.
 _IN_USE_SECONDS = 6 * 3600
-# Caches of tools that have no limit of their own. Such a cache is deleted whole, since its parts depend on each other.
+# These tools' caches have no limit of their own. Each is deleted whole, as its parts depend on each other.
 _UNBOUNDED = ("uv", "uv-containers", "zig")
 _MEASURE_EVERY_SECONDS = 3600
+# A damaged package in uv's cache whose name was lost too.
 _UNKNOWN_PACKAGE = "?"
 
 

@@ -179,7 +179,7 @@ class Activity:
         self._unwritten: list[str] = []
 
     def step(self, text: str) -> None:
-        """Say what is happening now."""
+        """Show and log the step that this activity starts now."""
         global _progress
         self._open_log()
         self._write(f"--- {text}")

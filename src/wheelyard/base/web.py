@@ -1,6 +1,4 @@
-"""HTTP that retries transient errors, trusts the same certificates as pip, and keeps credentials on their own
-host.
-"""
+"""HTTP that retries transient errors, trusts pip's certificates, and keeps credentials on their own host."""
 
 from __future__ import annotations
 
@@ -78,10 +76,10 @@ def origin(url: str) -> str:
 
 
 def certificate_bundle() -> Path | None:
-    """Return one file with all the certificate authorities that pip would trust, for programs that take only
-    one.
+    """Return one file with all the certificate authorities that pip would trust.
 
-    Return None if the user names no certificates, since the system's are then enough.
+    Many programs take only one file. Return None if the user names no certificates, since the system's are then
+    enough.
     """
     named = [Path(os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)]
     if from_pip := pip_settings.get("cert"):

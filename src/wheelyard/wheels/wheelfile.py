@@ -55,10 +55,10 @@ def conformed(
     nightly_tag: str = "",
     requires: Sequence[str] = (),
 ) -> Iterator[Path]:
-    """Yield a folder of a wheel's files with its declared name, version and platform, and then repack the
-    wheel.
+    """Yield a folder of a wheel's files, with its declared name, version and platform.
 
-    The new wheel replaces the old file. The audit checks afterwards that the binaries fit the platform.
+    After the block, the folder is packed as a new wheel that replaces the old file. The audit checks later that
+    the binaries fit the platform.
     """
     target = _new_path(wheel, platform, name, nightly_tag)
     old_stem, old_version, *_ = wheel.name.split("-")
