@@ -1,4 +1,4 @@
-"""Stripping a wheel's binaries, and those that the repair will bundle, before patchelf edits them."""
+"""Strip a wheel's binaries, and the libraries that the repair bundles, before patchelf edits them."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ import zipfile
 from pathlib import Path
 from typing import Mapping
 
-from . import commands, hashing
+from . import commands
 from .job import Job, JobReport
-from .set_aside import RECORD, stored_like
 
 REPAIR_TOOLS = "repair-tools"
-"""A folder in the job's, which the repair must have first on its PATH."""
+"""A subfolder of the job's folder, which must be first on the repair's PATH."""
+_RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _ELF_OPTIONS = {"debug": ["--strip-debug"], "all": ["--strip-unneeded"]}
 _MACHO_OPTIONS = {"debug": ["-S"], "all": ["-S", "-x"]}
 _MACHO_MAGIC = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -39,7 +39,10 @@ exec patchelf "$@"
 
 
 def apply(job: Job, wheel: Path, env: Mapping[str, str], report: JobReport) -> None:
-    """Windows keeps debug information out of its binaries."""
+    """Strip a wheel's binaries, and write a patchelf wrapper that strips the libraries that the repair bundles.
+
+    Nothing is stripped on Windows, which keeps debug information out of its binaries.
+    """
     level = _level(job)
     patchelf = Path(job.folder, REPAIR_TOOLS, "patchelf")
     patchelf.unlink(missing_ok=True)
@@ -76,7 +79,7 @@ def _level(job: Job) -> str:
 
 
 def _is_for_debugging(job: Job) -> bool:
-    """By what the outermost build tree was really configured with."""
+    """Return whether the outermost build tree was really configured for debugging."""
     build = Path(job.folder, "build")
     for options in build.glob("meson-info/intro-buildoptions.json"):
         return any(item["name"] == "debug" and item["value"] for item in json.loads(options.read_bytes()))
@@ -117,12 +120,14 @@ def _has_section(binary: Path, pattern: str) -> bool:
 
 
 def _replace_members(wheel: Path, replacements: Mapping[str, Path]) -> None:
-    """It is not compressed, since the wheel is packed again later."""
+    """Replace some files of a wheel. The result is not compressed, since the wheel is packed again later."""
     edited = wheel.with_suffix(".stripped")
     with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(edited, "w") as new:
         for member in old.infolist():
-            name, copy = member.filename, stored_like(member)
-            if RECORD.fullmatch(name):
+            name = member.filename
+            copy = zipfile.ZipInfo(name, member.date_time)
+            copy.external_attr, copy.file_size = member.external_attr, member.file_size
+            if _RECORD.fullmatch(name):
                 new.writestr(copy, _record_with(old.read(member).decode(), replacements))
                 continue
             content = replacements[name].open("rb") if name in replacements else old.open(member)
@@ -137,7 +142,7 @@ def _record_with(record: str, replacements: Mapping[str, Path]) -> str:
     for row in filter(None, csv.reader(record.splitlines())):
         if row[0] in replacements:
             path = replacements[row[0]]
-            digest = base64.urlsafe_b64encode(hashing.sha256(path)).rstrip(b"=").decode()
+            digest = base64.urlsafe_b64encode(commands.sha256(path)).rstrip(b"=").decode()
             row = [row[0], f"sha256={digest}", str(path.stat().st_size)]
         writer.writerow(row)
     return text.getvalue()

@@ -1,74 +1,22 @@
-"""TODO."""
+"""Unpack archives that may be hostile, and pack reproducible archives."""
 
 from __future__ import annotations
 
-import contextlib
 import gzip
 import lzma
 import os
 import shutil
 import stat
-import struct
 import sys
 import time
 import zipfile
 import zlib
-from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO, cast
+from typing import IO
 
-from wheelyard.base import files, host
+from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-
-# WAS gzip on several processors, with the same bytes on every run and for any number of them.
-# WAS zlib-ng's threaded writer is quicker, but its output changes with the number of threads, and an sdist must be
-# WAS reproducible.
-
-
-# The magic number and deflate; no flags, no time and no options; an unknown system.
-_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"
-
-
-@contextlib.contextmanager
-def _gzip_writer(output: IO[bytes]) -> Iterator[IO[bytes]]:
-    """A stream that compresses into `output`. Each write is deflated apart from the others."""
-    output.write(_HEADER)
-    with ThreadPoolExecutor(host.cpus()) as pool:
-        blocks = _Blocks(output, pool)
-        yield cast("IO[bytes]", blocks)
-        blocks.finish()
-
-
-def _deflate(block: bytes, ending: int = zlib.Z_SYNC_FLUSH) -> bytes:
-    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    return deflater.compress(block) + deflater.flush(ending)
-
-
-class _Blocks:
-    def __init__(self, output: IO[bytes], pool: ThreadPoolExecutor) -> None:
-        self._output = output
-        self._pool = pool
-        self._pending: deque[Future[bytes]] = deque()
-        self._crc = 0
-        self._length = 0
-
-    def write(self, block: bytes) -> None:
-        self._crc = zlib.crc32(block, self._crc)
-        self._length += len(block)
-        self._pending.append(self._pool.submit(_deflate, block))
-        if len(self._pending) > 2 * host.cpus():
-            self._output.write(self._pending.popleft().result())
-
-    def finish(self) -> None:
-        self._output.writelines(future.result() for future in self._pending)
-        self._output.write(_deflate(b"", zlib.Z_FINISH))
-        self._output.write(struct.pack("<II", self._crc, self._length & 0xFFFFFFFF))
-
-
-# WAS Unpack archives that may be hostile, and pack reproducible ones.
-
 
 if sys.hexversion >= 0x030B04F0:
     import tarfile
@@ -80,28 +28,27 @@ DAMAGED = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, EOFError, zli
 _DEFAULT_EPOCH = 1767225600
 _EARLIEST_ZIP_TIME = 315532800  # 1980
 _BLOCK = 1 << 20
-# What precedes a zip member's data ends with the lengths of its name and of its extra field, which follow.
-_LOCAL_HEADER = struct.Struct("<26xHH")
+_GZIP_LEVEL = 6  # as for the gzip command; Python's default of 9 is slower
 
 
 class _UnsafeMemberError(Exception):
-    """A member would be written outside the folder."""
+    """An archive's member would be written outside the target folder."""
 
 
 def epoch() -> int:
-    """The time that every packed file carries."""
+    """Return the timestamp that every packed file carries."""
     given = os.environ.get("SOURCE_DATE_EPOCH", "")
     return int(given) if given.isdigit() else _DEFAULT_EPOCH
 
 
 def escapes(name: str) -> bool:
-    """Whether a member's path leaves the folder that it is unpacked into, on any system."""
+    """Return whether a member's path would leave the target folder on any system."""
     path = PureWindowsPath(name)
     return bool(path.drive or path.root) or ".." in path.parts
 
 
 def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_links: bool = False) -> None:
-    """Unpack a zip or tar file. `label` is what messages call it, in place of its name."""
+    """Unpack a zip or tar file. `label` replaces the archive's name in messages."""
     label = label or archive.name
     folder.mkdir(parents=True, exist_ok=True)
     with archive.open("rb") as file:
@@ -119,14 +66,63 @@ def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_lin
         raise WheelyardError(message, "Fetch it again.") from None
 
 
+def is_executable(member: zipfile.ZipInfo) -> bool:
+    """Return whether a zip member has any executable bit, which is how pip judges it."""
+    return bool(member.external_attr >> 16 & 0o111)
+
+
+def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel."""
+    if not archive.name.endswith(".tar.gz"):
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                with zipped.open(entry) as stream:
+                    yield entry.filename, stream
+        return
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isfile() and (contents := tar.extractfile(member)):
+                yield member.name, contents
+
+
+def sole_folder(folder: Path) -> Path:
+    """Return a folder's only child if that child is a folder, as most archives have. Otherwise return `folder`."""
+    children = list(folder.iterdir())
+    if len(children) == 1 and children[0].is_dir():
+        return children[0]
+    return folder
+
+
+def zip_member(name: str, mode: int = 0o644) -> zipfile.ZipInfo:
+    """Return a zip entry that says nothing of when or where it was made."""
+    member = zipfile.ZipInfo(name, time.gmtime(max(epoch(), _EARLIEST_ZIP_TIME))[:6])
+    member.create_system = 3  # Unix
+    member.external_attr = (stat.S_IFREG | mode) << 16
+    member.compress_type = zipfile.ZIP_DEFLATED
+    return member
+
+
+def add_to_zip(target: zipfile.ZipFile, path: Path, name: str, *, executable: bool = False) -> None:
+    """Add a file to a zip archive. With `executable`, the member is executable whatever the file's mode."""
+    member = zip_member(name, 0o755 if executable else _mode(path))
+    member.file_size = path.stat().st_size
+    with path.open("rb") as reader, target.open(member, "w") as writer:
+        shutil.copyfileobj(reader, writer, _BLOCK)
+
+
+def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) -> None:
+    """Pack a folder, or only `names` in it, under `top`, as `.zip` or `.tar.gz`. Equal files give equal bytes."""
+    members = {str(PurePosixPath(top, name)): folder / name for name in sorted(names or files.sizes(folder))}
+    with files.replacing(archive) as partial, partial.open("wb") as output:
+        if archive.suffix == ".zip":
+            _write_zip(output, members)
+        else:
+            _write_tar(output, members)
+
+
 def _refuse_escape(name: str) -> None:
     if escapes(name):
         raise _UnsafeMemberError(f"the path {name} leaves it")
-
-
-def is_executable(member: zipfile.ZipInfo) -> bool:
-    """By anyone, which is how pip judges it."""
-    return bool(member.external_attr >> 16 & 0o111)
 
 
 def _unzip(archive: Path, folder: Path) -> None:
@@ -154,81 +150,8 @@ def _untar(archive: Path, folder: Path, without_absolute_links: bool) -> None:
             source.extract(member, folder, filter="data")
 
 
-def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel."""
-    if not archive.name.endswith(".tar.gz"):
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                with zipped.open(entry) as stream:
-                    yield entry.filename, stream
-        return
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            if member.isfile() and (contents := tar.extractfile(member)):
-                yield member.name, contents
-
-
-def sole_folder(folder: Path) -> Path:
-    """The one top folder that most archives have, or else the folder itself."""
-    children = list(folder.iterdir())
-    if len(children) == 1 and children[0].is_dir():
-        return children[0]
-    return folder
-
-
 def _mode(path: Path) -> int:
     return 0o755 if path.lstat().st_mode & stat.S_IXUSR else 0o644
-
-
-def zip_member(name: str, mode: int = 0o644) -> zipfile.ZipInfo:
-    """A zip entry that says nothing of when or where it was made."""
-    member = zipfile.ZipInfo(name, time.gmtime(max(epoch(), _EARLIEST_ZIP_TIME))[:6])
-    member.create_system = 3  # Unix
-    member.external_attr = (stat.S_IFREG | mode) << 16
-    member.compress_type = zipfile.ZIP_DEFLATED
-    return member
-
-
-def add_to_zip(target: zipfile.ZipFile, path: Path, name: str, *, executable: bool = False) -> None:
-    """With `executable` it is that, whatever the file's own mode."""
-    member = zip_member(name, 0o755 if executable else _mode(path))
-    member.file_size = path.stat().st_size
-    with path.open("rb") as reader, target.open(member, "w") as writer:
-        shutil.copyfileobj(reader, writer, _BLOCK)
-
-
-def copy_member(source: zipfile.ZipFile, target: zipfile.ZipFile, name: str) -> None:
-    """As `add_to_zip` would write it, but what is deflated already is not deflated again.
-
-    zipfile has no call for that, so this writes the member and enters it in the archive's directory.
-    """
-    old = source.getinfo(name)
-    new = zip_member(name, 0o755 if is_executable(old) else 0o644)
-    new.file_size = old.file_size
-    if old.compress_type != zipfile.ZIP_DEFLATED or not source.fp or not target.fp:
-        with source.open(old) as reader, target.open(new, "w") as writer:
-            shutil.copyfileobj(reader, writer, _BLOCK)
-        return
-    source.fp.seek(old.header_offset)
-    name_length, extra_length = _LOCAL_HEADER.unpack(source.fp.read(_LOCAL_HEADER.size))
-    source.fp.seek(name_length + extra_length, os.SEEK_CUR)
-    new.CRC, new.compress_size, new.header_offset = old.CRC, old.compress_size, target.start_dir
-    target.fp.write(new.FileHeader())
-    for start in range(0, old.compress_size, _BLOCK):
-        target.fp.write(source.fp.read(min(_BLOCK, old.compress_size - start)))
-    target.start_dir = target.fp.tell()
-    target.filelist.append(new)
-    target.NameToInfo[name] = new
-
-
-def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) -> None:
-    """Pack a folder, or only `names` in it, under `top`, as `.zip` or `.tar.gz`. Equal files give equal bytes."""
-    members = {str(PurePosixPath(top, name)): folder / name for name in sorted(names or files.sizes(folder))}
-    with files.replacing(archive) as partial, partial.open("wb") as output:
-        if archive.suffix == ".zip":
-            _write_zip(output, members)
-        else:
-            _write_tar(output, members)
 
 
 def _write_zip(output: IO[bytes], members: Mapping[str, Path]) -> None:
@@ -239,7 +162,7 @@ def _write_zip(output: IO[bytes], members: Mapping[str, Path]) -> None:
 
 def _write_tar(output: IO[bytes], members: Mapping[str, Path]) -> None:
     with (
-        _gzip_writer(output) as stream,
+        gzip.GzipFile("", "wb", _GZIP_LEVEL, output, mtime=0) as stream,
         tarfile.open(fileobj=stream, mode="w|", bufsize=_BLOCK) as tar,
     ):
         for name, path in members.items():
