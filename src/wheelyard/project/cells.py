@@ -1,4 +1,4 @@
-"""TODO."""
+"""The parts of the build matrix: backends, cells, native builds and test scenarios."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from wheelyard.project.config import BackendSettings, Dependency, NativeSettings
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 
-# WAS The things that a plan is made of.
-
 
 # After this, a result with the newest releases is tested again, and `status` warns of it.
 LATEST_HOLDS_FOR = datetime.timedelta(days=7)
@@ -20,13 +18,16 @@ LATEST_HOLDS_FOR = datetime.timedelta(days=7)
 
 @dataclass(frozen=True, eq=False)
 class Backend:
-    """One native configuration on one system, such as `linux.cpu`. PEP 517's is always a "build backend"."""
+    """One native configuration on one system, such as `linux.cpu`.
+
+    A PEP 517 backend is always called a "build backend".
+    """
 
     name: str
     platform: Platform
     distribution: str
     settings: BackendSettings
-    """Its table, with the top level's keys merged in."""
+    """The backend's table, with the top level's keys merged in."""
     dependencies: dict[str, Dependency]
 
     @property
@@ -42,19 +43,19 @@ class Backend:
 
     @property
     def presets(self) -> list[str]:
-        """The configure presets that its wheels are built with."""
+        """The configure presets that the backend's wheels are built with."""
         cmake_wheel = self.settings.cmake_wheel
         names = [self.settings.preset, cmake_wheel.core_preset if cmake_wheel else ""]
         return [name for name in names if name]
 
     def matches(self, name: str) -> bool:
-        """A name with no system, such as `cpu`, means that backend on every system."""
+        """Return whether a name means this backend. A name with no system, such as `cpu`, matches on every system."""
         return name in (self.id, self.name)
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One Python on one backend. It gives one wheel."""
+    """One Python on one backend, which makes one wheel."""
 
     python: Python
     backend: Backend
@@ -65,17 +66,17 @@ class Cell:
 
     @property
     def label(self) -> str:
-        """Its name within its system's session."""
+        """The cell's name within its system's session, such as `cp312-cpu`."""
         return f"{self.python.short_name}-{self.backend.name}"
 
     @property
     def identifier(self) -> str:
-        """Its name for cibuildwheel. For GraalPy that also has a release, which the `Catalogue` knows."""
+        """cibuildwheel's build identifier. GraalPy's lacks its release number here; `Catalogue` has the whole one."""
         return f"{self.python.short_name}-{self.backend.platform.target.cibuildwheel_name}"
 
     @property
     def session(self) -> str:
-        """The session that builds it."""
+        """The name of the Nox session that builds the cell."""
         return f"wheels-{self.backend.platform.system}"
 
 
@@ -87,7 +88,7 @@ class NativeBuild:
     backend: Backend
     settings: NativeSettings
     declared: bool
-    """Whether it has a table, which puts it in the gate."""
+    """Whether the preset has a table under `native`, which makes `status` require it."""
 
     @property
     def id(self) -> str:
@@ -103,11 +104,11 @@ class Scenario:
     lowest: bool
     """Whether the dependencies are at their minimum, and not at their newest."""
     newest_dependency: str = ""
-    """The one that is at its newest even so."""
+    """The one dependency that is at its newest version although `lowest` is set."""
 
     @property
     def takes_newest(self) -> bool:
-        """Whether a new release of some dependency changes what it tests."""
+        """Whether a new release of some dependency changes what the scenario tests."""
         return not self.lowest or bool(self.newest_dependency)
 
     def applies_to(self, cell: Cell) -> bool:
@@ -128,15 +129,12 @@ def nearest_to_host_first(cells: Iterable[Cell]) -> list[Cell]:
     return sorted(cells, key=distance)
 
 
-# WAS A matrix on one screen: a row for each backend and state, which lists its Pythons.
-
-
 MOST_ROWS = 12
-"""A table of cells that would be longer is shown in this way."""
+"""A table with more cells than this is shortened by `rows_by_backend`."""
 
 
 def rows_by_backend(states: Iterable[tuple[Cell, tuple[str, ...]]]) -> list[list[str]]:
-    """Each row is a backend, then the words that describe some of its cells, then those cells' Pythons."""
+    """Group cells into table rows: a backend, the words of a state, and the Pythons that are in that state."""
     by_backend: dict[Backend, dict[tuple[str, ...], list[Cell]]] = {}
     for cell, state in states:
         by_backend.setdefault(cell.backend, {}).setdefault(state, []).append(cell)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Run git, and read a checkout's commit, remote and tags."""
 
 from __future__ import annotations
 
@@ -13,8 +13,6 @@ from pathlib import Path
 
 from wheelyard.base import child_env, files, process, secrets
 from wheelyard.project.config import ManifestSettings
-
-# WAS Questions for git.
 
 
 def run(
@@ -36,7 +34,7 @@ def run(
 
 
 def ask(folder: Path, *arguments: str) -> str:
-    """git's answer, or nothing if it has none."""
+    """Return the output of a git command, or an empty string if git fails or is not installed."""
     if not shutil.which("git"):
         return ""
     result = run(folder, *arguments, check=False)
@@ -44,12 +42,12 @@ def ask(folder: Path, *arguments: str) -> str:
 
 
 def listing(folder: Path, *arguments: str) -> list[str]:
-    """The entries that a command prints with `-z`."""
+    """Return the entries that a git command prints with `-z`."""
     return os.fsdecode(run(folder, *arguments).stdout).split("\0")[:-1]
 
 
 def null_separated(lines: Iterable[str]) -> bytes:
-    """Encode the input of a command that reads it with `-z`."""
+    """Encode lines as the input of a git command that has `-z`."""
     return os.fsencode("".join(f"{line}\0" for line in lines))
 
 
@@ -63,29 +61,26 @@ def with_settings(env: Mapping[str, str], settings: Mapping[str, str]) -> dict[s
 
 
 def top(folder: Path) -> Path | None:
-    """The top of the checkout that holds a folder."""
+    """Return the top folder of the checkout that holds a folder."""
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
-
-
-# WAS The commit that is being built.
 
 
 @dataclass(frozen=True)
 class Revision:
-    """A commit."""
+    """The commit that is being built."""
 
     sha: str
     time: datetime.datetime
     branch: str
-    """The branch, or else the tag, or else `detached`."""
+    """The name of the commit's branch, or else of its tag, or else `detached`."""
 
     def dev_tag(self, settings: ManifestSettings) -> str:
-        """`dev` and the commit's date, except on a release branch."""
+        """Return `dev` and the commit's date, or an empty string on a release branch."""
         released = any(fnmatch.fnmatchcase(self.branch, pattern) for pattern in settings.release_branches)
         return "" if released else f"dev{self.time:%Y%m%d}"
 
     def build_number(self, version: str, run_number: int, settings: ManifestSettings) -> str:
-        """As in `1.2.0-77-0123456789a`, with the branch at the end unless it is a main one."""
+        """Return a number such as `1.2.0-77-0123456789a`, followed by the branch unless it is a main branch."""
         without_epoch = version.rpartition("!")[2]
         release = re.split(r"[^\d.]", without_epoch)[0]
         major_minor_patch = [*re.findall(r"\d+", release), "0", "0", "0"][:3]
@@ -96,7 +91,7 @@ class Revision:
 
 
 def read_revision(folder: Path, ref: str = "") -> Revision | None:
-    """The checked-out commit. CI services check out no branch, so they name it in `ref`."""
+    """Return the checked-out commit. CI services check out no branch, so `ref` names it there."""
     answer = ask(folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
     if not answer:
         return None
@@ -111,27 +106,27 @@ def read_revision(folder: Path, ref: str = "") -> Revision | None:
 
 
 def remote_url(folder: Path) -> str:
-    """The address of `origin`, or of the first remote, without its credentials."""
+    """Return the URL of `origin`, or of the first remote, without its credentials."""
     names = ask(folder, "remote").split()
     name = "origin" if "origin" in names else next(iter(names), "")
     address = ask(folder, "config", f"remote.{name}.url")
     return re.sub(r"^[^/@:]+:[^/@]*@", "", secrets.without_credentials(address))
 
 
-# WAS Tags that were pushed during a CI run. Its later jobs fetch them, and would then build another version.
-
-
 TAGS_VARIABLE = "WHEELYARD_CI_TAGS"
-"""What `describe` gave in the run's first job."""
+"""The variable in which a CI run's first job hands the result of `describe_tags` to the later jobs."""
 
 
 def describe_tags(checkout: Path) -> str:
-    """The checkout's tags, briefly enough for a variable however many they are."""
+    """Return a short hash of each of the checkout's tags, so that very many fit in one variable."""
     return " ".join(map(_mark, _all(checkout))) or "none"
 
 
 def late_tags(checkout: Path) -> list[str]:
-    """Those that the first job did not see, and that this one must pass over."""
+    """Return the tags that were pushed after the CI run's first job.
+
+    Later jobs fetch these tags, and would build another version if they did not ignore them.
+    """
     seen = set(os.environ.get(TAGS_VARIABLE, "").split())
     return [name for name in _all(checkout) if _mark(name) not in seen] if seen else []
 

@@ -1,7 +1,7 @@
-"""A git repository for each copy of the source, so that a build gets the answers that it would in the checkout.
+"""Make a git repository in each copy of the source, so that git answers a build as it would in the checkout.
 
-The copy's repository borrows the real one's objects, and has its own references and index. So a build cannot harm
-the real one, and sees neither its hooks nor its credentials.
+The copy's repository borrows the real repository's objects, and has its own references and index. So a build cannot
+harm the real repository, and sees neither its hooks nor its credentials.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ _mirroring = threading.Lock()
 
 
 def lend(tree: SourceTree, top: Path) -> None:
-    """Give a repository to `top`, which is a copy of part of the checkout, and to each submodule in it."""
+    """Create a repository in `top`, which is a copy of part of the checkout, and in each submodule there."""
     files.remove(top / ".git")
     lent = list(_copies(tree, top))
     for path, repository, git_folder in lent:
@@ -45,13 +45,13 @@ def lend(tree: SourceTree, top: Path) -> None:
 
 
 def borrow_from(objects: str, tree: SourceTree, top: Path) -> None:
-    """Make the lent repositories read their objects from a mirror, at the path that it has in a container."""
+    """Make the repositories that `lend` created read their objects from `objects`, a mirror's path in a container."""
     for _, _, git_folder in _copies(tree, top):
         files.write_text(git_folder / "objects/info/alternates", f"{objects}\n")
 
 
 def mirror_objects(tree: SourceTree, mirror: Path) -> None:
-    """Make one folder hold the objects of the checkout and its submodules. An object's file never changes."""
+    """Copy the objects of the checkout and its submodules into one folder. An object's file never changes."""
     with _mirroring:
         wanted = {
             name: folder / name
@@ -76,7 +76,10 @@ def commit_as_it_is(tree: SourceTree, top: Path) -> None:
 
 
 def _commit(folder: Path, *, is_dirty: bool) -> None:
-    """A lent HEAD keeps its hash. A dirty source keeps the lent index too, so that its version is still dirty."""
+    """Make a repository's HEAD hold the files on disk.
+
+    An existing HEAD keeps its hash. A dirty source keeps its index too, so that its version is still marked dirty.
+    """
     git_folder = Path(_run(folder, "rev-parse", "--absolute-git-dir"))
     files.write_text(git_folder / "info/attributes", "* -text -filter -ident -working-tree-encoding\n")
     committed = git.ask(folder, "rev-parse", "--verify", "--quiet", "HEAD^{tree}")
@@ -93,7 +96,7 @@ def _commit(folder: Path, *, is_dirty: bool) -> None:
 
 
 def _copies(tree: SourceTree, top: Path) -> Iterator[tuple[str, Repository, Path]]:
-    """Yield the path of each repository that has files in the copy, the real one, and the copy's git folder."""
+    """Yield each repository that has files in the copy: its path, the real repository, and the copy's git folder."""
     for path, repository in sorted(tree.repositories.items()):
         if not path:
             yield path, repository, top / ".git"
@@ -150,7 +153,7 @@ def _hide_differences(tree: SourceTree, path: str, folder: Path) -> None:
 
 
 def _object_folders(repository: Repository) -> list[Path]:
-    """A repository's own, and those that it borrows from in turn."""
+    """Return a repository's object folder, and the alternates that it borrows from."""
     own = repository.folder / git.ask(repository.folder, "rev-parse", "--git-path", "objects")
     env = git.with_settings(child_env.git(), {"core.quotePath": "false"})
     counts = git.run(repository.folder, "count-objects", "-v", env=env).text

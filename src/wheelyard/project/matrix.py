@@ -1,4 +1,4 @@
-"""TODO."""
+"""Expand the config into the build matrix, and check that its tables agree with each other."""
 
 from __future__ import annotations
 
@@ -21,11 +21,9 @@ from wheelyard.project.presets import Presets
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import DEFAULT_PYTHONS, LOCKED_PYTHONS, Python
 
-# WAS Everything that the config declares, checked against itself.
-
 
 class Plan:
-    """A project's backends, cells, scenarios and presets. Making one raises if they do not fit together."""
+    """A project's backends, cells, scenarios and native builds. The constructor raises if they do not fit together."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -43,7 +41,7 @@ class Plan:
         return Presets.load(self.project.presets_folder)
 
     def find_backends(self, name: str, where: str) -> list[Backend]:
-        """The backends that a name means. `where` starts the error if there is none."""
+        """Return the backends that a name matches. If none does, raise an error that starts with `where`."""
         found = [backend for backend in self.backends if backend.matches(name)]
         if not found:
             names_a_system = "." in name or name in host.SYSTEMS
@@ -52,29 +50,33 @@ class Plan:
         return found
 
     def cells_of(self, backend: Backend) -> list[Cell]:
-        """CPython first, and of each kind the oldest first."""
+        """Return a backend's cells: CPython first, and within each implementation the oldest first."""
         return [cell for cell in self.cells if cell.backend is backend]
 
     def typical_cell(self, backend: Backend) -> Cell:
-        """The one that stands for a backend where no Python is involved, since images and settings go by cell."""
+        """Return a cell to stand for a backend in work that needs no Python, since images and settings go by cell."""
         cells = self.cells_of(backend)
         usual = [cell for cell in cells if str(cell.python) in DEFAULT_PYTHONS]
         return usual[-1] if usual else cells[0]
 
     def default_scenario(self, cell: Cell) -> Scenario | None:
-        """The one to run where a single test must do: `latest`, or else another that is not advisory."""
+        """Return the scenario to run where one must do: `latest`, or else another that is not advisory."""
         blocking = [item for item in self.scenarios if item.applies_to(cell) and not item.settings.advisory]
         return min(blocking, key=lambda scenario: scenario.name != "latest", default=None)
 
     def admits(self, python: Python) -> bool:
-        """Whether `requires-python` admits any release of this Python."""
+        """Return whether `requires-python` admits any release of a Python."""
         return any(self._requires_python.contains(f"{python.version}.{micro}") for micro in (0, 99))
 
     def builds_from_sdist(self, backend: Backend) -> bool:
         return self.project.config.source.sdist and not backend.settings.cmake_wheel
 
     def releases_sdist(self, backend: Backend) -> bool:
-        """A backend with a name of its own has no sdist, since pip would build the main one's wheel from it."""
+        """Return whether a backend's release includes the sdist.
+
+        A backend with its own distribution name has none, since pip would build the main distribution's wheel from
+        it.
+        """
         has_main_name = canonicalize_name(backend.distribution) == canonicalize_name(self.project.name)
         return has_main_name and self.builds_from_sdist(backend)
 
@@ -189,16 +191,13 @@ class Plan:
                     require(f"components.{name}.{key}", [other for other in listed if other != "all"])
 
 
-# WAS From a backend's table to a `Backend`.
-
-
 # The other shared keys are tables and lists, which add to the top level's.
 _REPLACE_THE_TOP_LEVEL = ("pythons", "strip", "after_repair")
 _LINUX_ONLY = ("image", "dockerfile", "cuda")
 
 
 def declared_backends(project: Project) -> list[Backend]:
-    """The project's backends. One that declares none has a `cpu` backend for this host."""
+    """Return the project's backends. A project that declares none gets a `cpu` backend for this host."""
     found = [
         _backend(project, system, name, table)
         for system in host.SYSTEMS
@@ -234,7 +233,7 @@ def _backend(project: Project, system: host.System, name: str, table: BackendSet
 
 
 def _with_top_level(table: BackendSettings, top_level: SharedSettings) -> BackendSettings:
-    """Merge in the shared keys, such as `defines`. Where both have an entry, the backend's wins."""
+    """Merge the top level's shared keys, such as `defines`, into a backend's table. The backend's entries win."""
     merged: dict[str, Any] = {}
     for field in dataclasses.fields(SharedSettings):
         general = getattr(top_level, field.name)
@@ -249,7 +248,7 @@ def _with_top_level(table: BackendSettings, top_level: SharedSettings) -> Backen
 
 
 def _platform_from_name(system: host.System, name: str, where: str) -> Platform:
-    """A backend with no `platform` is for the architecture that it is named after, and otherwise for x86_64."""
+    """Return the platform of a backend that sets none: the architecture that it is named after, or else x86_64."""
     if architecture := targets.architecture_named(name):
         try:
             return Platform.of(system, architecture.name)
@@ -266,16 +265,13 @@ def _platform_from_name(system: host.System, name: str, where: str) -> Platform:
     return default
 
 
-# WAS MACOSX_DEPLOYMENT_TARGET, where a project sets it. It decides the platform, or must agree with it.
-
-
 DEPLOYMENT_TARGET = "MACOSX_DEPLOYMENT_TARGET"
 _VERSION = re.compile(r"(1\d|[2-9]\d)(?:\.(\d+))?(?:\.\d+)?")
 _ASSIGNMENT = re.compile(rf"""(?:^|\s){DEPLOYMENT_TARGET}=["']?([\d.]+)""")
 
 
 def macos_platform(platform: Platform, value: str) -> Platform | None:
-    """The same target with that version, minor part and all. None if the value is no version of macOS."""
+    """Return a macOS platform with a deployment target as its version, or None if `value` is no macOS version."""
     match = _VERSION.fullmatch(value)
     if not match:
         return None
@@ -283,7 +279,7 @@ def macos_platform(platform: Platform, value: str) -> Platform | None:
 
 
 def declared_deployment_target(project: Project, settings: BackendSettings) -> str:
-    """Its value for all of a backend's Pythons, as far as the project's files show it."""
+    """Return the MACOSX_DEPLOYMENT_TARGET that the project's files set for all of a backend's Pythons."""
     if DEPLOYMENT_TARGET in settings.environment:
         return str(settings.environment[DEPLOYMENT_TARGET])
     table = pyproject.cibuildwheel_table(project)
@@ -297,7 +293,10 @@ def declared_deployment_target(project: Project, settings: BackendSettings) -> s
 
 
 def platform_to_build(project: Project, backend: Backend, from_cibuildwheel: str) -> Platform:
-    """The backend's, with the minor version that its tag cannot say. A value that needs another tag raises."""
+    """Return the backend's platform, with the minor version of macOS that its tag cannot hold.
+
+    Raise if MACOSX_DEPLOYMENT_TARGET would need another tag.
+    """
     value = str(backend.settings.environment.get(DEPLOYMENT_TARGET, from_cibuildwheel))
     if backend.platform.system != "macos" or not value:
         return backend.platform

@@ -1,4 +1,4 @@
-"""Write another name and version into a staged copy, so that its sdist keeps them for good."""
+"""Write a nightly's name and version into a copy of the project, so that its sdist keeps them."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ _SETUPTOOLS_SCM = re.compile(r"setuptools[-_]scm|hatch[-_]vcs|vcs[-_]versioning|
 
 
 def nightly_version(version: str, tag: str) -> str:
-    """The version with a nightly's tag in place of any dev or local part."""
+    """Return a version with a nightly's tag in place of any dev or local part."""
     release = re.sub(r"\.dev\d+$", "", Version(version).public)
     return f"{release}.{tag}"
 
 
 def follow_rename(requirement: str, old: str, new: str) -> str:
-    """An extra that asks for the project's other extras must ask for them by the new name."""
+    """Rename the project in a requirement, as in an extra that asks for the project's other extras."""
     name = re.split(r"[^\w.-]", requirement.strip())[0]
     if canonicalize_name(name) != canonicalize_name(old):
         return requirement
@@ -35,7 +35,7 @@ def follow_rename(requirement: str, old: str, new: str) -> str:
 
 
 def stamp(project: Project, copy: Path, name: str, old_version: str, version: str) -> dict[str, str]:
-    """Edit the copy of the project. Gives the variables that its sdist must be built with."""
+    """Write a name and a version into a copy of the project. Return the variables to build its sdist with."""
     metadata = {"name": name}
     if project.static_version or not _SETUPTOOLS_SCM.search(project.packaging_text):
         metadata["version"] = version
@@ -82,7 +82,7 @@ def _remove_version_providers(tools: dict[str, Any]) -> None:
 
 
 def _package_found_by_name(project: Project) -> str | None:
-    """The folder that scikit-build-core finds by the project's name, and would lose after a rename."""
+    """Return the package folder that scikit-build-core finds by the project's name, and would lose in a rename."""
     if "scikit_build_core.build" not in project.build_system["build-backend"]:
         return None
     if "packages" in project.table("tool", "scikit-build", "wheel"):
@@ -116,7 +116,7 @@ def _rename_in_extras(extras: ast.expr, old: str, new: str) -> None:
 
 
 def _version_files(project: Project) -> Iterator[str]:
-    """Files that the version may be read from, so that `__version__` agrees with the metadata."""
+    """Yield the files that the version may be read from, so that `__version__` agrees with the metadata."""
     providers = [
         project.table("tool", "scikit-build", "metadata", "version"),
         project.table("tool", "hatch", "version"),
@@ -140,7 +140,7 @@ def _version_files(project: Project) -> Iterator[str]:
 
 
 def _replace_version(project: Project, path: Path, old: str, new: str) -> bool:
-    """Replace the version where it is assigned, or is a line of its own. Another value may happen to equal it."""
+    """Replace the version only where it is assigned or is a line of its own, since another value may equal it."""
     attribute = project.table("tool", "setuptools", "dynamic", "version").get("attr", "").rpartition(".")[2]
     names = "|".join(filter(None, ["_*(?i:version)_*", re.escape(attribute)]))
     assignment = rf"""(?:{names})(?: *: *str)? *= *(?:\w+ *= *)*["']"""
@@ -154,7 +154,7 @@ def _replace_everywhere(path: Path, old: str, new: str) -> bool:
 
 
 def _substitute(path: Path, pattern: str, new: str) -> bool:
-    """Keep the pattern's first group, and replace the rest. Says whether the file is there and had a match."""
+    """Replace each match in a file, keeping the pattern's first group. Return whether there was a match."""
     if not path.exists():
         return False
     text, count = re.subn(pattern, lambda match: match[1] + new, files.read_user_text(path))

@@ -1,4 +1,4 @@
-"""A target together with the oldest system that its wheels run on: what a platform tag says."""
+"""Parse and write the platform tags of wheels."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FIRST_MACOS_WITHOUT_MINORS = 11
 
 @dataclass(frozen=True, repr=False)
 class Platform:
-    """As a string, it is its tag."""
+    """A target, and the oldest system that its wheels run on. Its string form is its platform tag."""
 
     target: Target
     version: SystemVersion = NO_VERSION
@@ -30,13 +30,13 @@ class Platform:
 
     @classmethod
     def of(cls, system: host.System, arch: str, version: SystemVersion | None = None) -> Platform:
-        """With no version, the target's default. A target that is not in the table raises."""
+        """Return a platform, by default at its target's default version. Raise if there is no such target."""
         target = targets.find(system, arch)
         return cls(target, max(version or target.default_version, target.oldest_version))
 
     @classmethod
     def of_host(cls) -> Platform:
-        """This machine, with its own glibc on Linux."""
+        """Return this machine's platform, with its own version of glibc on Linux."""
         if host.system() == "linux" and not host.glibc():
             target = targets.find("linux", host.arch(), "musl")
             return cls(target, target.default_version)
@@ -67,19 +67,19 @@ class Platform:
 
     @property
     def machine(self) -> str:
-        """The architecture as this system's wheel tags spell it."""
+        """The architecture as the system's wheel tags spell it."""
         return self.target.machine
 
     @property
     def is_host(self) -> bool:
-        """Whether this machine has the same system, libc and architecture."""
+        """Whether this machine has the platform's system, libc and architecture."""
         if self.system == "linux" and (self.target.libc == "glibc") != bool(host.glibc()):
             return False
         return (self.system, self.arch) == (host.system(), host.arch())
 
     @property
     def tags(self) -> tuple[str, ...]:
-        """The platform tags of its wheels."""
+        """The platform tags that a wheel for this platform has."""
         if self.version == NO_VERSION:
             return (self.target.cibuildwheel_name,)
         major, minor = self.version
@@ -112,14 +112,14 @@ class Platform:
 
 
 def with_modern_name(text: str) -> str:
-    """`manylinux_2_17` in place of `manylinux2014`, and so on."""
+    """Replace each legacy name in a text, such as `manylinux2014` by `manylinux_2_17`."""
     for (major, minor), name in LEGACY_NAMES.items():
         text = re.sub(rf"{name}(?!\d)", f"manylinux_{major}_{minor}", text)
     return text
 
 
 def version_in_image_name(image: str) -> SystemVersion | None:
-    """The version of glibc or musl that an image's name promises, if it promises any."""
+    """Return the version of glibc or musl that an image's name states, if it states one."""
     match = re.search(r"(?:many|musl)linux_(\d)_(\d+)", with_modern_name(image))
     return (int(match[1]), int(match[2])) if match else None
 

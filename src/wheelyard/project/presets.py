@@ -1,4 +1,4 @@
-"""TODO."""
+"""Read CMake presets as CMake does, but for any host and without starting CMake."""
 
 from __future__ import annotations
 
@@ -16,8 +16,6 @@ from wheelyard.base import files, host, terminal
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.project import targets
 from wheelyard.project.platforms import Platform
-
-# WAS The macros and conditions of one CMake preset.
 
 
 _MACRO = re.compile(r"\$(env|penv|vendor|)\{([^}]*)\}")
@@ -38,12 +36,12 @@ class Preset:
 
 
 def invalid(path: Path, problem: str) -> ConfigError:
-    """The error for a preset file that CMake would refuse too."""
+    """Return the error for a preset file that CMake would refuse too."""
     return ConfigError(f"{terminal.short(path)}: {problem}", "`cmake --list-presets` checks the file too.")
 
 
 def file_dir(file: Path, root: Path, source: str) -> str:
-    """The folder of a preset file, if the project that is at `root` were at `source`."""
+    """Return the folder of a preset file, as if the project at `root` were at `source`."""
     if file.parent.is_relative_to(root):
         return str(PurePosixPath(source, file.parent.relative_to(root).as_posix()))
     return file.parent.as_posix()
@@ -51,7 +49,10 @@ def file_dir(file: Path, root: Path, source: str) -> str:
 
 @dataclass
 class Expander:
-    """Expands a preset's `values`, read from `file` under `root`, as if the project were at `source`."""
+    """The evaluator of one preset's macros and conditions.
+
+    `values` were read from `file`, under `root`, and are expanded as if the project were at `source`.
+    """
 
     name: str
     values: dict[str, Any]
@@ -81,11 +82,11 @@ class Expander:
         )
 
     def is_enabled(self) -> bool:
-        """CMake ignores a preset whose condition is false, or that uses a vendor's macro."""
+        """Return whether CMake would offer the preset: its condition holds, and it uses no vendor's macro."""
         return self._holds(self.values.get("condition")) and not self._met_vendor_macro
 
     def expand(self, text: str, expanding: tuple[str, ...] = ()) -> str:
-        """`expanding` lists the environment variables whose values led here."""
+        """Expand the macros in a text. `expanding` lists the variables that are being expanded, to detect a cycle."""
         return _MACRO.sub(lambda match: self._macro(match[1], match[2], expanding), text)
 
     @property
@@ -163,9 +164,6 @@ class Expander:
         return not result if kind.startswith("not") else result
 
 
-# WAS CMake presets, read as CMake reads them, but for any host and without starting it.
-
-
 FILES = ("CMakePresets.json", "CMakeUserPresets.json")
 _KINDS = ("configure", "build", "test")
 _NOT_INHERITED = ("name", "hidden", "inherits", "description", "displayName")
@@ -200,7 +198,7 @@ class Presets:
         return presets
 
     def names(self, kind: str = "configure") -> list[str]:
-        """Those that are not hidden."""
+        """Return the names of the presets of one kind that are not hidden."""
         return [
             name
             for (entry_kind, name), entry in self._entries.items()
@@ -212,23 +210,23 @@ class Presets:
         return sorted(self._read_files)
 
     def files_of(self, name: str) -> set[Path]:
-        """Give the files that define a configure preset and those that it inherits from."""
+        """Return the files that define a configure preset and its ancestors."""
         entry = self._entries["configure", name]
         parents = entry.values.get("inherits") or []
         return {entry.file}.union(*map(self.files_of, [parents] if isinstance(parents, str) else parents))
 
     def architecture(self, name: str) -> str:
-        """A configure preset's `architecture`, such as `x64`."""
+        """Return a configure preset's `architecture`, such as `x64`."""
         given = self._merged("configure", name, ()).get("architecture")
         return str(given.get("value", "") if isinstance(given, dict) else given or "")
 
     def variables_read(self) -> set[str]:
-        """The environment variables that any preset names."""
+        """Return the environment variables that any preset names."""
         texts = (json.dumps(entry.values) for entry in self._entries.values())
         return {name for text in texts for name in re.findall(r"\$p?env\{(\w+)\}", text)}
 
     def companion(self, kind: str, configure: str, system: host.System) -> str | None:
-        """The build or test preset for a configure preset, by preference the one of the same name."""
+        """Return a configure preset's build or test preset, preferring the preset of the same name."""
         for name in sorted(self.names(kind), key=lambda name: name != configure):
             with self._expanding(kind, name, system, self.root.as_posix(), os.environ) as expander:
                 if expander.values.get("configurePreset") == configure and expander.is_enabled():
@@ -242,7 +240,7 @@ class Presets:
         source: str | None = None,
         environment: Mapping[str, str] = os.environ,
     ) -> Preset:
-        """The configure preset as CMake would see it on `system`, with the project at `source`."""
+        """Return a configure preset as CMake would see it on `system`, with the project at `source`."""
         if name not in self.names():
             hidden = ("configure", name) in self._entries
             problem = f'preset "{name}" is hidden' if hidden else f'there is no configure preset "{name}"'
@@ -258,7 +256,7 @@ class Presets:
     def _expanding(
         self, kind: str, name: str, system: host.System, source: str, environment: Mapping[str, str]
     ) -> Iterator[Expander]:
-        """Yield a preset's expander. A value of the wrong shape shows only as the block uses it."""
+        """Yield a preset's expander, and report a value of the wrong shape when the block comes to use it."""
         file = self._entries[kind, name].file
         try:
             yield Expander(name, self._merged(kind, name, ()), file, self.root, system, source, environment)
@@ -294,12 +292,12 @@ class Presets:
                 self._entries[kind, values["name"]] = _Entry(values, path)
 
     def _with_own_file_dir(self, values: dict[str, Any], path: Path) -> dict[str, Any]:
-        """`${fileDir}` then means the file that it is written in, whichever preset inherits it."""
+        """Expand `${fileDir}` at once, so that it means this file's folder whichever preset inherits it."""
         folder = json.dumps(file_dir(path, self.root, "${sourceDir}"))[1:-1]
         return dict(json.loads(json.dumps(values).replace("${fileDir}", folder)))
 
     def _merged(self, kind: str, name: str, chain: tuple[str, ...]) -> dict[str, Any]:
-        """A preset's own values win over its parents', and an earlier parent's over a later one's."""
+        """Apply a preset's inheritance. Its own values win over its parents', and an earlier parent's over a later's."""
         entry = self._entries[kind, name]
         if name in chain:
             raise invalid(entry.file, f'preset "{name}" inherits from itself')
@@ -327,7 +325,7 @@ def _require_inheritable(path: Path, values: dict[str, Any]) -> None:
 
 
 def _without_comment(match: re.Match[str]) -> str:
-    """A string stays. A comment leaves its line breaks, so that errors name the right line."""
+    """Keep a matched string, and reduce a matched comment to its line breaks, so that errors name the right line."""
     return match[0] if match[0].startswith('"') else "\n" * match[0].count("\n")
 
 
@@ -347,9 +345,6 @@ def _parse(path: Path) -> dict[str, Any]:
     return data
 
 
-# WAS Which system and architecture a configure preset is meant for, by its settings or else by its name.
-
-
 _SYSTEM_WORDS: dict[host.System, set[str]] = {
     "linux": {"linux", "ubuntu"},
     "macos": {"macos", "mac", "osx", "darwin", "xcode"},
@@ -359,7 +354,7 @@ _WINDOWS_COMPILER = re.compile(r"(?i)(.*[/\\])?(clang-)?cl(\.exe)?")
 
 
 def preset_fits(presets: Presets, name: str, platform: Platform) -> bool:
-    """Whether nothing in the preset says that it is for another target."""
+    """Return False if a configure preset's settings or name show that it is for another system or architecture."""
     preset = presets.resolve(name, platform.system)
     system = _system(preset)
     arch = _arch(preset, presets.architecture(name))

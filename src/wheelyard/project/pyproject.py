@@ -1,4 +1,4 @@
-"""TODO."""
+"""Read a project's `[tool.wheelyard]`, its `[tool.cibuildwheel]`, and what its packaging files say without being run."""
 
 from __future__ import annotations
 
@@ -16,8 +16,6 @@ from wheelyard.base.errors import ConfigError
 from wheelyard.project import reader
 from wheelyard.project.config import BUILT_IN_REPOSITORIES, Config
 
-# WAS Read a project: its wheelyard table, and what its packaging files say without being run.
-
 
 _LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
 
@@ -30,14 +28,14 @@ class Project:
     config: Config
     pyproject: dict[str, Any]
     docs_root: Path
-    """What the paths in `docs` start from."""
+    """The folder that the paths in `[tool.wheelyard.docs]` are relative to."""
 
     def where(self, key: str) -> str:
-        """How a message names one of the config's keys."""
+        """Return the file and the dotted name of a config key, to start a message with."""
         return f"{terminal.short(self.root / 'pyproject.toml')}: tool.wheelyard.{key}".rstrip(".")
 
     def table(self, *path: str) -> dict[str, Any]:
-        """A table of `pyproject.toml`, empty if it is not there."""
+        """Return a table of `pyproject.toml`, or an empty table if it is not there."""
         found: Any = self.pyproject
         for name in path:
             found = found.get(name) if isinstance(found, dict) else None
@@ -45,7 +43,7 @@ class Project:
 
     @functools.cached_property
     def declared_name(self) -> str:
-        """Nothing, if only running setup.py would tell."""
+        """The distribution's name, or an empty string if only running setup.py would tell."""
         return self._metadata("name", "name")
 
     @property
@@ -67,7 +65,7 @@ class Project:
 
     @property
     def default_repository(self) -> str:
-        """The index for `publish` and `compare`. A project with one of its own may be private, so PyPI is not assumed."""
+        """The index for `publish` and `compare`. A project with its own index may be private, so PyPI is not assumed."""
         own = [name for name in self.config.repositories if name not in BUILT_IN_REPOSITORIES]
         if own and not self.config.default_repository:
             raise ConfigError(
@@ -82,7 +80,7 @@ class Project:
 
     @functools.cached_property
     def presets_folder(self) -> Path:
-        """The CMake project that presets configure."""
+        """The folder of the CMake project that the presets configure."""
         if named := self.config.source.presets:
             folder = (self.root / named).resolve()
             if not folder.is_relative_to(self.source_root) or not folder.is_dir():
@@ -107,7 +105,7 @@ class Project:
 
     @functools.cached_property
     def packaging_text(self) -> str:
-        """Everything that configures the Python build, for hints that have no standard key."""
+        """The text of everything that configures the Python build, to search for facts that have no standard key."""
         tools = {name: table for name, table in self.table("tool").items() if name != "wheelyard"}
         names = (
             ["meson.build"] if self.build_system["build-backend"] == "mesonpy" else ["setup.py", "setup.cfg"]
@@ -117,7 +115,7 @@ class Project:
         return "\n".join([repr(self.build_system), repr(tools), *texts])
 
     def _metadata(self, standard: str, legacy: str) -> str:
-        """A value from `[project]`, or else from setup.py or setup.cfg, where its name is `legacy`."""
+        """Return the `standard` key of `[project]`, or else the `legacy` key of setup.py or setup.cfg."""
         if value := self.table("project").get(standard):
             return str(value)
         with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
@@ -131,7 +129,7 @@ class Project:
 
 
 def setup_call(source: bytes) -> ast.Call | None:
-    """The call of `setup()` in a setup.py."""
+    """Return the call of `setup()` in the source of a setup.py."""
     calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
     return next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"), None)
 
@@ -154,7 +152,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def load(root: Path, noxfile_folder: Path | None = None) -> Project:
-    """Read the project in a folder. A pyproject.toml beside the noxfile, may hold `ci` and `docs`."""
+    """Read the project in a folder. A pyproject.toml beside the noxfile may hold the `ci` and `docs` tables."""
     path = root / "pyproject.toml"
     if not path.is_file() and not (root / "setup.py").is_file():
         raise ConfigError(
@@ -198,16 +196,13 @@ def _refuse_misspelt_table(project: Project) -> None:
         raise ConfigError(f"{shown}: unknown table [{near_misses[0]}]", 'Did you mean "tool.wheelyard"?')
 
 
-# WAS Where a project keeps `[tool.cibuildwheel]`. cibuildwheel itself says what that means.
-
-
 CIBUILDWHEEL_FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
 # cibuildwheel now refuses this key. It only ever chose Pythons.
 FREE_THREADED_KEY = "free-threaded-support"
 
 
 def cibuildwheel_file(project: Project) -> Path:
-    """A file of its own that has the table, or else pyproject.toml."""
+    """Return the file that has `[tool.cibuildwheel]`: one of `CIBUILDWHEEL_FILES`, or else pyproject.toml."""
     for name in CIBUILDWHEEL_FILES:
         path = project.root / name
         if path.is_file() and _table_in(read_toml(path)):
@@ -227,7 +222,7 @@ def _table_in(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def cibuildwheel_text(table: dict[str, Any]) -> str:
-    """In a form that cibuildwheel reads, whatever the file's encoding was."""
+    """Return a cibuildwheel table as TOML that cibuildwheel accepts, whatever the original file's encoding was."""
     import tomlkit
 
     accepted = {key: value for key, value in table.items() if key != FREE_THREADED_KEY}

@@ -1,4 +1,4 @@
-"""The Pythons that wheels can be built for. The list is open: a route says for itself which ones it has."""
+"""Name the Pythons that wheels are built for. Any version is accepted here, and each route knows which it can supply."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _OTHER_SPELLING = re.compile(r"(?i)(?:(pp|pypy)|(gp|graalpy)|cp|py|python)?-?3\.
 
 @dataclass(frozen=True, order=True)
 class Python:
-    """A Python 3. As a string it is `3.14`, `3.14t` if it is free-threaded, or `pypy3.11`. CPython sorts first."""
+    """An implementation and version of Python 3, written `3.14`, `3.14t` or `pypy3.11`. CPython sorts first."""
 
     implementation: Implementation = field(default="cpython", kw_only=True)
     minor: int
@@ -50,7 +50,7 @@ class Python:
 
     @classmethod
     def of_identifier(cls, identifier: str) -> Python:
-        """From one of cibuildwheel's, such as `cp314t-win32` or `gp312_250-win_amd64`."""
+        """Return the Python of a cibuildwheel identifier, such as `cp314t-win32` or `gp312_250-win_amd64`."""
         short_name = re.split("[-_]", identifier)[0]
         by_prefix = {prefix: name for name, prefix in _SHORT_PREFIXES.items()}
         minor = int(short_name[3:].removesuffix("t"))
@@ -66,7 +66,7 @@ class Python:
 
     @property
     def short_name(self) -> str:
-        """`cp314t`, `pp311` or `gp312`. CPython's is also its ABI tag."""
+        """The name in cell ids, such as `cp314t`, `pp311` or `gp312`. For CPython it is also the ABI tag."""
         return f"{_SHORT_PREFIXES[self.implementation]}3{self.minor}{self._suffix}"
 
     @property
@@ -74,7 +74,7 @@ class Python:
         return "t" if self.free_threaded else ""
 
     def can_install(self, wheel_name: str) -> bool:
-        """Whether the wheel's tags admit this Python, on whichever platform they name."""
+        """Return whether a wheel's tags admit this Python, whichever platform they name."""
         wheel_tags = parse_wheel_filename(wheel_name)[3]
         version = (3, self.minor)
         platforms = [tag.platform for tag in wheel_tags]

@@ -1,4 +1,4 @@
-"""Turn TOML values into the model, or say exactly which key is wrong."""
+"""Convert TOML values to the dataclasses of config.py, or raise an error that names the key at fault."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _PRIMITIVES: dict[Any, str] = {str: "string", bool: "boolean", int: "integer"}
 
 @dataclasses.dataclass(frozen=True)
 class ConfigKey:
-    """A field of the model, under its TOML name."""
+    """A field of a config dataclass, with its name in TOML."""
 
     name: str
     hint: Any
@@ -36,7 +36,7 @@ class ConfigKey:
 
 @functools.cache
 def keys(model: Any) -> dict[str, ConfigKey]:
-    """The keys of one of the model's tables."""
+    """Return the keys of a config dataclass, by their names in TOML."""
     hints = typing.get_type_hints(model, include_extras=True)
     found = [
         ConfigKey(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)
@@ -45,14 +45,14 @@ def keys(model: Any) -> dict[str, ConfigKey]:
 
 
 def alternatives(hint: Any) -> list[Any]:
-    """The members of a union. None stands for an absent key, so it is not one."""
+    """Return the members of a union type, without None, which stands for an absent key."""
     if get_origin(hint) in (typing.Union, types.UnionType):
         return [member for member in get_args(hint) if member is not type(None)]
     return [hint]
 
 
 def toml_type(hint: Any) -> type:
-    """The type that tomllib gives for a value of this kind."""
+    """Return the type that tomllib uses for a value of a field's type."""
     origin = get_origin(hint)
     if origin in (Annotated, Literal):
         return str
@@ -62,7 +62,7 @@ def toml_type(hint: Any) -> type:
 
 
 def describe(hint: Any) -> str:
-    """A kind of value in words, as in "list of requirement"."""
+    """Return a field's type in words, such as "list of requirement"."""
     members = alternatives(hint)
     if len(members) > 1:
         return " or ".join(map(describe, members))
@@ -91,7 +91,7 @@ class WrittenFloat(float):
 
 
 def read(model: type[T], table: object, where: str) -> T:
-    """`where` is the file and dotted key that messages start with."""
+    """Convert a TOML table to a config dataclass. Errors start with `where`, the table's file and dotted key."""
     return cast(T, _convert(model, table, where))
 
 
@@ -130,7 +130,7 @@ def _table(model: Any, table: dict[str, Any], where: str) -> Any:
 
 @contextlib.contextmanager
 def _located(where: str) -> Iterator[None]:
-    """The model's own checks do not know which file and key they are looking at."""
+    """Put the file and key before an error from a config dataclass's own checks, which know neither."""
     try:
         yield
     except ConfigError as error:

@@ -1,4 +1,4 @@
-"""The JSON Schema and the reference page, both generated from the model."""
+"""Generate docs/schema.json and docs/configuration.md from the dataclasses of config.py."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from wheelyard.project.reader import ConfigKey, alternatives, describe, keys
 
 
 def schema() -> dict[str, Any]:
-    """The JSON Schema of `[tool.wheelyard]`."""
+    """Return the JSON Schema of `[tool.wheelyard]`."""
     tables: dict[str, Any] = {}
     top = _table_schema(Config, tables)
     return {
@@ -58,7 +58,7 @@ def _schema(hint: Any, tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def page() -> str:
-    """The manual's page on configuration, in Markdown."""
+    """Return the manual's page on configuration, in Markdown."""
     head = [
         "# Configuration",
         "",
@@ -102,7 +102,7 @@ def _default(item: ConfigKey) -> str:
 
 
 def _nested_model(item: ConfigKey) -> type[Any] | None:
-    """The model of the table, or of the tables, that a key holds."""
+    """Return the dataclass of the table or tables that a key holds, or None if it holds plain values."""
     hint = alternatives(item.hint)[0]
     if get_origin(hint) is dict:
         hint = get_args(hint)[1]

@@ -1,4 +1,4 @@
-"""One git repository, the checkout's own or a submodule's, as it was when the run began."""
+"""Read the state of one git repository, and ask git how it would store or check out files."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from wheelyard.project import git, source_files
 
 @dataclass(frozen=True, kw_only=True)
 class Repository:
-    """Paths in it start from `folder`, its top."""
+    """A checkout's or a submodule's repository as it was when the run began. Paths are relative to `folder`."""
 
     folder: Path
     commit: str
@@ -21,18 +21,18 @@ class Repository:
     branch: str
     """The reference that HEAD names, which is empty if HEAD is detached."""
     references: list[str]
-    """Each as `HASH NAME`."""
+    """The branches, tags and other references, each as `HASH NAME`."""
     shallow: str
     """In a shallow clone, the commits at which its history ends."""
     index: dict[str, tuple[str, str]]
     """The mode and hash of each tracked path."""
     outside_sparse_checkout: set[str]
     committed: dict[str, str]
-    """The description of each path in HEAD."""
+    """The description (see `source_files`) of each path in HEAD."""
 
     @classmethod
     def read(cls, folder: Path, late_tags: Collection[str] = ()) -> Repository:
-        """`late_tags` are left out, as if they had not been pushed yet."""
+        """Read the repository in a folder, leaving out `late_tags` as if they had not been pushed yet."""
         index, skipped = {}, set()
         for line in git.listing(folder, "ls-files", "-z", "-t", "--stage"):
             head, _, name = line.partition("\t")
@@ -65,7 +65,7 @@ class Repository:
         return [line for line in self.references if " refs/tags/" in line]
 
     def tracked(self, name: str) -> str:
-        """Describe a path as the index has it. An untracked one gives an empty string."""
+        """Return the description of a path in the index, or an empty string if the path is untracked."""
         return source_files.describe_git_entry(*self.index[name]) if name in self.index else ""
 
     def untracked(self, within: str) -> list[str]:
@@ -75,7 +75,7 @@ class Repository:
         return [name for name in listed if not name.endswith("/")]
 
     def index_entries(self, names: Collection[str]) -> bytes:
-        """Give the tracked ones of some paths as input for `git update-index -z --index-info`."""
+        """Return the index entries of some paths, as input for `git update-index -z --index-info`."""
         return git.null_separated(
             "{} {}\t{}".format(*self.index[name], name) for name in names if name in self.index
         )
@@ -102,7 +102,7 @@ class Repository:
         return {name: source_files.describe_git_entry(*head.split()[:2]) for head, _, name in entries}
 
     def unlike_a_checkout(self, names: Collection[str]) -> list[str]:
-        """List the tracked files whose bytes are not those that git would check out."""
+        """List the tracked files whose bytes differ from what git would check out."""
         if not names:
             return []
         with process.scratch() as scratch:

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Find the files that make up the source, and compute an identity for them that is the same on every system."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ from wheelyard.project import git, source_files
 from wheelyard.project.pyproject import Project
 from wheelyard.project.repository import Repository
 
-# WAS The files that make up the source, an identity for them that is the same on every system, and their commit.
-
 
 @dataclass(frozen=True, kw_only=True)
 class SourceTree:
@@ -26,7 +24,7 @@ class SourceTree:
 
     root: Path
     files: dict[str, str]
-    """The description of each file's exact bytes."""
+    """The description (see `source_files`) of each file's exact bytes."""
     files_as_stored: dict[str, str]
     """The description of each file as git stores it, which is the same in every checkout."""
     checkout: Path | None
@@ -48,7 +46,7 @@ class SourceTree:
 
     @functools.cached_property
     def content(self) -> str:
-        """A hash of the exact bytes. Unlike the identity, it tells line endings apart."""
+        """A hash of the files' exact bytes. Unlike `identity`, it tells line endings apart."""
         return files.digest(self.files)
 
     @property
@@ -83,6 +81,7 @@ class SourceTree:
         return found
 
     def require_whole(self) -> None:
+        """Raise if a sparse checkout or a missing submodule leaves out part of the source."""
         if self.absent_files:
             raise WheelyardError(
                 f"this sparse checkout lacks {terminal.join_truncated(self.absent_files)}",
@@ -96,7 +95,7 @@ class SourceTree:
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """A test for gitignore patterns."""
+    """Return a function that tells whether a path matches some gitignore patterns."""
     if not patterns:
         return lambda name: False
     import pathspec
@@ -109,7 +108,7 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 
 def scan(project: Project, wheelhouse: Path) -> SourceTree:
-    """List and hash the source."""
+    """List and hash a project's source files."""
     root = project.source_root
     is_excluded = matcher(project.config.source.exclude)
     outputs = [wheelhouse, project.root / "wheelhouse"]
@@ -123,7 +122,7 @@ def scan(project: Project, wheelhouse: Path) -> SourceTree:
 
 
 def _checkout(root: Path) -> Path | None:
-    """An unpacked sdist, or a folder that git ignores, is not described by the checkout around it."""
+    """Return the top of the checkout that tracks a folder. An unpacked sdist, or an ignored folder, has none."""
     top = git.top(root)
     if not top or not shutil.which("git"):
         return None
@@ -134,7 +133,8 @@ def _checkout(root: Path) -> Path | None:
 
 
 class _Scan:
-    """Gathers the source. A *name* starts from the source's root, and a *path* from the checkout's top.
+    """A scan of the source in progress. A *name* is relative to the source's root, and a *path* to the checkout's
+    top.
 
     A link that leaves the root for another part of the checkout is replaced by the source files that are there. Each
     such part is taken once, and any other link to it stays a link. So no link can make the scan loop.
@@ -220,7 +220,7 @@ class _Scan:
         )
 
     def _as_git_would_store(self, checkout: GitListing) -> dict[str, str]:
-        """Describe each listed path. git is asked about a file unless its bytes are those of the index."""
+        """Describe each listed path as git would store it. git is asked only about files that differ from the index."""
         described = {}
         to_ask: dict[Path, list[str]] = {
             repository.folder: [] for repository in checkout.repositories.values()
@@ -290,9 +290,6 @@ class _Scan:
             self._exact[name] = source_files.LINK + target.as_posix()
 
 
-# WAS The files under a folder that can be source: those that git lists or, without git, all of them.
-
-
 TOOL_CACHES = {
     ".git",
     ".hg",
@@ -309,7 +306,7 @@ _MARKS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git/HEAD")
 
 
 def is_under(name: str, folder: str) -> bool:
-    """Whether a path is a folder or is within it. The empty path is the top."""
+    """Return whether a path is a folder or is within it. The empty folder name means the top."""
     return not folder or name == folder or name.startswith(f"{folder}/")
 
 
@@ -326,16 +323,16 @@ def walk(root: Path, marks: tuple[str, ...] = _MARKS) -> Iterator[str]:
 
 
 class GitListing:
-    """Lists parts of a checkout, and reads each submodule that they reach. Paths start from the checkout's top."""
+    """A lister of a checkout's files, which reads each submodule that it reaches. Paths are relative to the top."""
 
     def __init__(self, top: Path) -> None:
         self._top = top
         self.repositories = {"": Repository.read(top, git.late_tags(top))}
-        """Those read so far, by their paths, each before its own submodules."""
+        """The repositories that have been read so far, by their paths, each before its own submodules."""
         self._is_marked = functools.cache(self._has_mark)
 
     def under(self, folder: str, submodule: str = "") -> Iterator[str]:
-        """List what git tracks, has in HEAD or does not ignore. That includes deleted files, and submodules themselves."""
+        """List what git tracks, has in HEAD or does not ignore in a folder, including deleted files and submodules."""
         repository = self.repositories[submodule]
         prefix = f"{submodule}/" if submodule else ""
         within = folder.removeprefix(prefix) if folder.startswith(prefix) else ""
@@ -353,7 +350,7 @@ class GitListing:
         yield from filter(self._can_be_source, (prefix + name for name in repository.untracked(within)))
 
     def locate(self, path: str) -> tuple[Repository, str]:
-        """Give the repository that has a path, and the path within it."""
+        """Return the repository that has a path, and the path within that repository."""
         folder = path
         while (folder := folder.rpartition("/")[0]) not in self.repositories:
             pass
@@ -364,7 +361,7 @@ class GitListing:
         return not is_cache and not self._is_marked(untracked.rpartition("/")[0])
 
     def _has_mark(self, folder: str) -> bool:
-        """Whether a folder is, or is within, an environment or a build tree. A folder with tracked files is neither."""
+        """Return whether a folder is in an environment or a build tree. A folder with tracked files is neither."""
         if not folder:
             return False
         if any((self._top / folder / mark).exists() for mark in _MARKS) and folder not in self.repositories:

@@ -1,4 +1,7 @@
-"""TODO."""
+"""Describe and copy the files of the source.
+
+A file's *description* is a letter for its kind, followed by its hash or, for a link, its target.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,6 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-
-# WAS Descriptions of files. A description is a letter for the kind of file, and then its hash or a link's target.
 
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "f", "x", "l", "g"
@@ -32,7 +33,7 @@ def blob(path: Path) -> str:
 
 
 def describe(path: Path) -> str:
-    """Describe a file or link as it is on disk. Anything else, or nothing at all, gives an empty string."""
+    """Describe a file or link as it is on disk. Return an empty string for anything else, or for a missing path."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -48,11 +49,8 @@ def describe_folder(folder: Path) -> dict[str, str]:
     return {name: describe(folder / name) for name in sorted(files.sizes(folder))}
 
 
-# WAS Copies of the source, with the times of the user's own files.
-
-
 def copy(origin: Path, wanted: Mapping[str, str], target: Path) -> Path:
-    """Make `target` hold the `wanted` files of `origin`, and nothing else. Gives `target`."""
+    """Make `target` hold only the `wanted` files of `origin`, with their times, and return `target`."""
     files.empty_folder(target)
     for name, description in wanted.items():
         _copy_file(origin / name, target / name, description)
@@ -84,7 +82,7 @@ def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
 
 
 def copy_time(source: Path, target: Path) -> None:
-    """A build may regenerate a file only if its input is newer."""
+    """Copy a file's times, since a build may regenerate a file only if its input is newer."""
     if not target.is_symlink():
         status = source.stat()
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))

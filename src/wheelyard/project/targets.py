@@ -1,4 +1,4 @@
-"""TODO."""
+"""The table of the machines that wheels are built for, with each tool's name for them. A new target is a new row."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import Any
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.host import System
 
-# WAS Every processor that wheel tags can name, whether or not wheelyard builds for it.
-
 
 @dataclass(frozen=True)
 class Architecture:
-    """A processor, and the number by which each binary format knows it."""
+    """A processor that wheel tags can name, whether or not wheelyard builds for it, and its number in each binary
+    format.
+    """
 
     name: str
     aliases: tuple[str, ...] = ()
@@ -36,17 +36,14 @@ ARCHITECTURES = (
 
 
 def architecture_named(spelling: str) -> Architecture | None:
-    """The architecture that has this name or alias."""
+    """Return the architecture that has a name or an alias."""
     return next((item for item in ARCHITECTURES if spelling in (item.name, *item.aliases)), None)
 
 
 def canonical_architecture(spelling: str) -> str:
-    """`aarch64` for `arm64`, and so on. An unknown spelling stays as it is."""
+    """Return an architecture's usual name, such as `aarch64` for `arm64`. An unknown spelling is returned as it is."""
     architecture = architecture_named(spelling)
     return architecture.name if architecture else spelling
-
-
-# WAS Every kind of machine that wheels are built for, and what each tool calls it. One row is one target.
 
 
 SystemVersion = tuple[int, int]
@@ -60,43 +57,43 @@ _GLIBC_MINORS = (5, 12, 17, 24, 26, 27, 28, 31, 34)
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """A system, a libc and an architecture. A tool's name for it is empty where that tool cannot serve it."""
+    """A system, a libc and an architecture. A field that names the target for a tool is empty if the tool lacks it."""
 
     system: System
     arch: str
-    """One of `ARCHITECTURES`, spelt the same on every system."""
+    """The name of one of `ARCHITECTURES`, which is the same on every system."""
     libc: str = ""
 
     tag_family: str
-    """What its platform tags start with."""
+    """The start of the platform tag, such as `manylinux`."""
     machine: str
-    """What they end with."""
+    """The end of the platform tag, such as `arm64`."""
     whole_tag: str = ""
-    """The tag, where it is not made of those parts."""
+    """The platform tag, if it is not made of `tag_family` and `machine`, as `win32` is not."""
     default_version: SystemVersion = NO_VERSION
     oldest_version: SystemVersion = NO_VERSION
-    """A tag that names an older version means this one."""
+    """The oldest system that exists for the target. An older version in a tag is raised to it."""
     versions: tuple[SystemVersion, ...] = ()
-    """A tag may name these, or a later one than the last. If none is listed, any."""
+    """The versions that a tag may name, besides any later than the last. If the list is empty, any is accepted."""
     slices: tuple[str, ...] = ()
     """The architectures in a fat binary."""
     wider_arch: str = ""
-    """For a 32-bit one, the 64-bit processors that can run it."""
+    """For a 32-bit target, the 64-bit architecture that can run its programs."""
 
     conda_subdir: str = ""
     uv_triple: str = ""
-    """For `--python-platform`. `{glibc}` is the minor version."""
+    """The value of uv's `--python-platform`. `{glibc}` stands for the minor version of glibc."""
     oci_platform: str = ""
     nuget_runtime: str = ""
     gcc_triple: str = ""
     gcc_hosts: tuple[str, ...] = ()
-    """The architectures on which conda-forge has that compiler."""
+    """The host architectures for which conda-forge has a GCC for `gcc_triple`."""
     zig_triple: str = ""
     dlltool_machine: str = ""
     msvc_tools: str = ""
-    """How the name of Visual Studio's component with its compilers ends."""
+    """The end of the name of the Visual Studio component that has the target's compilers."""
     emulator: str = ""
-    """The conda-forge package, and program, that runs it on x86_64 Linux."""
+    """The conda-forge package, and program, that runs the target's programs on x86_64 Linux."""
     emulated_cpu: str = "max"
     """The processor that qemu imitates, as `-cpu` names it."""
     github_runner: str = ""
@@ -104,12 +101,12 @@ class Target:
 
     @property
     def cibuildwheel_name(self) -> str:
-        """What its build identifiers end with."""
+        """The end of cibuildwheel's build identifiers for the target."""
         return self.whole_tag or f"{self.tag_family}_{self.machine}"
 
 
 def _manylinux(arch: str, oci_platform: str, *, oldest: int, default: int = 28, **names: Any) -> Target:
-    """`oldest` and `default` are minor versions of glibc."""
+    """Return a manylinux target. `oldest` and `default` are minor versions of glibc."""
     versions = tuple((2, minor) for minor in _GLIBC_MINORS if minor >= oldest)
     return _linux(arch, oci_platform, "glibc", "manylinux", (2, default), versions, names)
 
@@ -268,12 +265,12 @@ TARGETS = [
 
 
 def architectures(system: System | None = None) -> list[str]:
-    """Those that have a row, on one system or on any."""
+    """Return the architectures that have a target, on one system or on any."""
     return list(dict.fromkeys(target.arch for target in TARGETS if system in (None, target.system)))
 
 
 def find(system: System, arch: str, libc: str = "") -> Target:
-    """The row for a system and an architecture. On Linux, glibc's unless `libc` says otherwise."""
+    """Return the target for a system and an architecture. On Linux, `libc` defaults to glibc."""
     for target in TARGETS:
         if (target.system, target.arch) == (system, arch) and libc in ("", target.libc):
             return target
@@ -282,6 +279,6 @@ def find(system: System, arch: str, libc: str = "") -> Target:
 
 
 def of_identifier(identifier: str) -> Target | None:
-    """The row for one of cibuildwheel's build identifiers, if there is one."""
+    """Return the target of a cibuildwheel identifier, if wheelyard has that target."""
     name = identifier.partition("-")[2]
     return next((target for target in TARGETS if target.cibuildwheel_name == name), None)

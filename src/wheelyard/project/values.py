@@ -1,4 +1,4 @@
-"""The kinds of value that keys take, beyond TOML's own types."""
+"""The types of config values that are stricter than TOML's own, and `key`, which declares a config key."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from wheelyard.project.pythons import NAME_PATTERN, Python
 
 @dataclass(frozen=True)
 class StringRule:
-    """What a string must look like. `check` raises a ConfigError, where a pattern cannot say enough."""
+    """A rule for a string value: a pattern or, where a pattern cannot say enough, a `check` that raises ConfigError."""
 
     label: str
     pattern: str = ""
@@ -28,7 +28,10 @@ class StringRule:
 
 
 def key(doc: str, default: Any = MISSING, *, table: Callable[[], Any] | None = None) -> Any:
-    """Declare a key. With neither `default` nor `table` it is required."""
+    """Declare a config key, with its text for the manual.
+
+    `table` makes the default of a key that holds a table. A key with neither `default` nor `table` is required.
+    """
     if table:
         return field(default_factory=table, metadata={"doc": doc})
     return field(default=default, metadata={"doc": doc})
@@ -44,7 +47,7 @@ def _check_requirement(text: str) -> None:
 
 
 def size_in_bytes(size: str) -> int:
-    """Read a `Size`, such as "100 MB" or "1.5GiB"."""
+    """Return the number of bytes in a `Size`, such as "100 MB" or "1.5GiB"."""
     match = re.fullmatch(r"([\d.]+) ?([kKMG]?)(i?)B", size)
     assert match, "the config reader checks every size"
     number, prefix, binary = match.groups()

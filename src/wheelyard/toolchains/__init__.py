@@ -1,1 +1,1 @@
-"""Compilers and SDKs, and the pinned tools that install and drive them."""
+"""Compilers, SDKs, native dependencies and containers, and the pinned tools that install and drive them."""

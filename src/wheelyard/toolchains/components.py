@@ -1,4 +1,4 @@
-"""TODO."""
+"""Describe the third-party code that a toolchain or a native dependency can put in a wheel, and its licences."""
 
 from __future__ import annotations
 
@@ -10,33 +10,31 @@ from pathlib import Path
 
 from wheelyard.base import files
 
-# WAS Third-party code that a toolchain or a native dependency can put in a wheel.
-
 
 @dataclass(frozen=True, kw_only=True)
 class Component:
-    """A wheel holds it if it bundles one of its `libraries`, or if it is `linked` or one of its `marks` is there."""
+    """A piece of third-party code, for a wheel's SBOM and licence files.
+
+    A wheel holds the component if it is `linked`, or if the wheel has one of its `libraries` or `marks`.
+    """
 
     name: str
     version: str = ""
     license: str = ""
-    """As its package names it, which is mostly an SPDX expression."""
+    """The licence as the component's package names it, which is usually an SPDX expression."""
     license_files: Sequence[Path] = ()
     purl: str = ""
     sha256: str = ""
     libraries: Collection[str] = ()
-    """The file names of its shared libraries."""
+    """The file names of the component's shared libraries."""
     linked: bool = False
-    """Whether any build with it is taken to compile some of it in."""
+    """Whether every build that uses the component is assumed to compile some of it in."""
     marks: Sequence[bytes] = ()
-    """Texts that a binary has if some of it is linked in."""
-
-
-# WAS Reading what installed packages say of their libraries and licences.
+    """Byte strings that show in a binary that has the component linked in."""
 
 
 ABOUT = "conda-meta/about"
-"""Within a conda prefix: a folder for each package, with its `index.json` and its `licenses`."""
+"""The folder in a conda prefix where wheelyard keeps each package's `index.json` and `licenses`."""
 _SHARED_LIBRARY = re.compile(r".*\.(so(\.[\w.]+)?|dylib|dll)", re.IGNORECASE)
 _LICENSE_FILE = re.compile(
     r"(licen[cs]e|copying|copyright|notice|third.?party.?notices)s?([-._].*)?", re.IGNORECASE
@@ -45,19 +43,19 @@ _LICENSE_FILE = re.compile(
 
 @dataclass(frozen=True)
 class CondaPackage:
-    """One that is installed in a prefix."""
+    """A package that is installed in a conda prefix, and the paths of its files."""
 
     component: Component
     paths: Sequence[str]
 
 
 def shared_libraries(paths: Collection[str]) -> set[str]:
-    """The file names of those among some paths."""
+    """Return the file names of the shared libraries among some paths."""
     return {path.rpartition("/")[2] for path in paths if _SHARED_LIBRARY.fullmatch(path)}
 
 
 def license_files(folder: Path) -> list[Path]:
-    """Those at the top of a folder, and all that are in a folder of licences there."""
+    """Return the licence files at the top of a folder, and every file in a folder of licences there."""
     found = []
     for path in sorted(folder.glob("*")):
         if _LICENSE_FILE.fullmatch(path.name):
@@ -66,7 +64,7 @@ def license_files(folder: Path) -> list[Path]:
 
 
 def conda_packages(prefix: Path) -> dict[str, CondaPackage]:
-    """By their names."""
+    """Return the packages that are installed in a conda prefix, by name."""
     packages = {}
     for path in sorted(prefix.glob("conda-meta/*.json")):
         record = json.loads(path.read_bytes())

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Run commands in a container that has the host's folders mounted, and keep the files that it writes the user's own."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from wheelyard.base.memo import Results
 from wheelyard.toolchains import engine
 from wheelyard.toolchains.engine import Engine, Image
 
-# WAS The host's folders within a container: their paths there, whether they really arrive, and who owns what is written.
-
 
 _COPY_IN_EACH = 'for folder in /probe/*; do cp "$folder/sent" "$folder/returned"; done; true'
 _probed: Results[tuple[Engine, tuple[Path, ...]], str] = Results()
@@ -24,7 +22,7 @@ _probed: Results[tuple[Engine, tuple[Path, ...]], str] = Results()
 
 @dataclass(frozen=True)
 class Mounts:
-    """Each folder, and where the container has it."""
+    """Folders of the host, each with its path in a container."""
 
     writable: Mapping[Path, str] = field(default_factory=dict)
     read_only: Mapping[Path, str] = field(default_factory=dict)
@@ -41,7 +39,7 @@ class Mounts:
         return any(map(path.is_relative_to, [*self.writable, *self.read_only]))
 
     def path(self, path: Path) -> str:
-        """By the innermost folder that holds it."""
+        """Return a host path as the container sees it, through the innermost mount that holds it."""
         folders = {**self.read_only, **self.writable}
         holding = [folder for folder in folders if path.is_relative_to(folder)]
         if not holding:
@@ -51,14 +49,15 @@ class Mounts:
 
 
 def shared_scratch() -> Path:
-    """The place for temporary folders that are mounted. Some engines' virtual machines share no other."""
+    """Return the parent for temporary folders that are mounted. Some engines' virtual machines share no other folder."""
     return cache.subfolder("jobs")
 
 
 def probe_mounts(image: Image, folders: Sequence[Path] = ()) -> str:
-    """Have a container write in the user cache and in some other folders, once in a run. It raises if it cannot.
+    """Raise unless a container can write in the user cache and in `folders`. The check is made once in a run.
 
-    Gives the caller as `UID:GID` if what the container's root writes is not the caller's, and otherwise nothing.
+    Return the user as `UID:GID` if files that the container's root writes are not the user's, or else an empty
+    string.
     """
     parents = (shared_scratch(), *folders)
     return _probed.get((image.engine, parents), lambda: _probe(image, parents))
@@ -86,22 +85,22 @@ def _probe(image: Image, parents: Sequence[Path]) -> str:
 
 
 def give_back(paths: Sequence[str], owner: str) -> list[str]:
-    """The command, for a container, that gives the caller the files which its root wrote."""
+    """Return the command that, in a container, makes `owner` the owner of root's files under some paths."""
     return ["find", *paths, "-user", "0", "-exec", "chown", "-h", owner, "{}", "+"]
 
 
 def given_back(
     image: Image, mounts: Mounts, paths: Sequence[str], folders: Sequence[Path] = ()
 ) -> contextlib.AbstractContextManager[None]:
-    """When the block ends, the caller owns what a container's root wrote in `paths`. `folders` are for `probe`."""
+    """Return a context that ends by making the user own what a container's root wrote in `paths`.
+
+    `folders` are passed to `probe_mounts`.
+    """
     owner = probe_mounts(image, folders)
     if not owner:
         return contextlib.nullcontext()
     start = [image.engine.name, "run", "--rm", *image.options, *mounts.options, image.name]
     return process.afterwards(command=[*start, *give_back(paths, owner)])
-
-
-# WAS A container that stays up for several commands.
 
 
 _PRIVATE = "/wheelyard/private"
@@ -110,19 +109,21 @@ _STAY_UP = "while :; do sleep 3600; done"
 
 @dataclass(frozen=True, kw_only=True)
 class Container:
+    """A container that stays up for several commands."""
+
     image: Image
     name: str
     mounts: Mounts
     private: Path
-    """A mounted folder that goes when the container does."""
+    """A mounted folder that is deleted with the container."""
     owner: str
-    """Whom its commands run as, if they would otherwise leave files that are not the caller's."""
+    """The `UID:GID` that commands run as, or an empty string if root's files are the user's anyway."""
 
     def path(self, path: Path) -> str:
         return self.mounts.path(path)
 
     def copy_in(self, file: Path) -> str:
-        """The path of a copy, under the same name."""
+        """Copy a file into the container under the same name, and return its path there."""
         copy = self.private / files.digest(file)[:16] / file.name
         if not copy.exists():
             files.copy(file, copy)
@@ -142,9 +143,9 @@ class Container:
         timeout: float | None = None,
         as_root: bool = False,
     ) -> process.Result:
-        """As `process.run`, on top of the image's own variables. Each `Path` is one of this machine's.
+        """Run a command as `process.run` does, with `env` added to the image's variables. Each `Path` is a host path.
 
-        `first_on_path` has folders to put before those in the image's PATH, or in a variable like it.
+        `first_on_path` maps PATH, or a variable like it, to the folders that go before the image's own.
         """
         user = "" if as_root else self.owner
         start = self._start(command, user, cwd, env or {}, first_on_path or {})
@@ -161,7 +162,7 @@ class Container:
         env: Mapping[str, str],
         first_on_path: Mapping[str, Sequence[Path]],
     ) -> None:
-        """As `run`, but on the user's terminal."""
+        """Run a command in the container on the user's terminal."""
         start = self._start(command, self.owner, cwd, env, first_on_path)
         process.interact(self._exec(self.owner, engine.interactive_options(), start), greeting)
 
@@ -177,7 +178,7 @@ class Container:
         env: Mapping[str, str],
         first_on_path: Mapping[str, Sequence[Path]],
     ) -> list[str]:
-        """Write a script that runs a command, and give the words that start it."""
+        """Write a script that runs a command, and return the arguments that start the script in the container."""
         words = [self.path(word) if isinstance(word, Path) else word for word in command]
         terminal.current().log(secrets.redact(f"in the container: {shlex.join(words)}"))
         variables = {"HOME": f"{_PRIVATE}/home", "USER": "wheelyard"} if user else {}
@@ -205,7 +206,7 @@ class Container:
 
 @contextlib.contextmanager
 def started(image: Image, mounts: Mounts, options: Sequence[str] = ()) -> Iterator[Container]:
-    """When the block ends, so does the container, with whatever still runs in it."""
+    """Start a container. When the block ends, remove it with whatever still runs in it."""
     owner = probe_mounts(image)
     name = f"wheelyard-{uuid.uuid4()}"
     with process.scratch(shared_scratch()) as private, image.labelled() as label:

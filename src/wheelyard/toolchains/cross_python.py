@@ -1,4 +1,4 @@
-"""The target's Python in a cross build. The host's Python runs the build, and answers as the target's would."""
+"""Supply the target's Python to a cross build. The host's Python runs the build, and answers as the target's would."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ def select(request: ToolchainRequest) -> CrossPython | None:
 
 
 def install(toolbox: Toolbox, python: Python, platform: Platform) -> Path:
-    """The prefix of the Python whose headers a build for this platform uses."""
+    """Install the Python whose headers a build for a platform uses, and return its prefix."""
     return toolbox.python_prefix(python, source_of_headers(platform))
 
 
 def source_of_headers(platform: Platform) -> Platform:
-    """Windows has the same ones on every architecture."""
+    """Return the platform to take Python's headers from. Windows has the same headers on every architecture."""
     return Platform.of("windows", "x86_64") if platform.system == "windows" else platform
 
 
@@ -59,7 +59,7 @@ class CrossPython(Toolchain):
         )
 
     def _names(self, python: Python) -> tuple[str, str]:
-        """The target's SOABI, and what its `sysconfig.get_platform()` gives."""
+        """Return the target's SOABI, and the value of its `sysconfig.get_platform()`."""
         platform = self._platform
         version = python.short_name.removeprefix("cp")
         if platform.system == "linux":

@@ -1,4 +1,4 @@
-"""The CUDA toolkit and the TensorRT SDK of a GPU backend."""
+"""Find or install the CUDA toolkit and the TensorRT SDK of a GPU backend."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _ANY_GCC = 99
 
 
 class SdkMissingError(Unavailable):
-    """It is not on this host, and `nox -s toolchains` can install it."""
+    """An SDK is not on this host, and `nox -s toolchains` can install it."""
 
     def __init__(self, message: str, sdk: nvidia.Sdk, variable: str) -> None:
         super().__init__(
@@ -70,7 +70,7 @@ class LocalCuda(Toolchain):
     toolkit: Path | conda.Packages
     cuda_version: str
     newest_gcc: int
-    """The last major version that its nvcc accepts."""
+    """The newest major version of GCC that the toolkit's nvcc accepts."""
     tensorrt_root: Path | None
     tensorrt_version: str
 
@@ -83,7 +83,9 @@ class LocalCuda(Toolchain):
         return Key.of({"cuda": self.toolkit, "tensorrt": self.tensorrt_root}, "folder")
 
     def components(self) -> list[Component]:
-        """Their libraries are not bundled, but nvcc and the headers put code of NVIDIA's in the wheel."""
+        """Return CUDA and TensorRT. Their libraries are not bundled, but nvcc and the headers put NVIDIA's code in a
+        wheel.
+        """
         root = self._root()
         licenses = [
             *root.glob("LICENSE"),
@@ -135,7 +137,7 @@ class LocalCuda(Toolchain):
 
 
 def locate(backend: Backend, project: Project, client: conda.Conda) -> LocalCuda:
-    """Find a GPU backend's SDKs for the local route. One that is missing raises `Unavailable`."""
+    """Find a GPU backend's SDKs for the local route. Raise `Unavailable` if an SDK is missing."""
     platform = backend.platform
     if platform.arch != host.arch():
         raise Unavailable(
@@ -160,7 +162,7 @@ def locate(backend: Backend, project: Project, client: conda.Conda) -> LocalCuda
 def _find_toolkit(
     settings: BackendSettings, project: Project, client: conda.Conda
 ) -> tuple[Path | conda.Packages, str, int]:
-    """The toolkit, its full version, and the newest GCC that it accepts."""
+    """Return the CUDA toolkit, its full version, and the newest GCC that it accepts."""
     wanted = settings.cuda
     assert wanted
     configured = _absolute(settings.cuda_root, project.root)
@@ -201,7 +203,7 @@ def _find_tensorrt(
 
 
 def _absolute(folder: str, project_root: Path) -> str:
-    """A configured folder, which may use `~` and variables."""
+    """Expand `~` and variables in a configured folder, and resolve it against the project."""
     if not folder:
         return ""
     return str(project_root / os.path.expanduser(os.path.expandvars(folder)))  # noqa: PTH111 (pathlib's can raise)

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The host's own compilers, for the cibuildwheel route: Visual Studio's on Windows, and Xcode's on a Mac."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ from wheelyard.project.platforms import Platform
 from wheelyard.toolchains import toolchain
 from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
-
-# WAS Visual Studio's compilers, on a Windows host.
 
 
 # A compiler cache cannot store what goes into a shared .pdb file.
@@ -41,7 +39,7 @@ def _installation(platform: Platform) -> Path:
 
 
 def _developer_prompt(platform: Platform, host_platform: Platform) -> dict[str, str]:
-    """The variables of a developer prompt for the target."""
+    """Return the variables that Visual Studio's developer prompt sets for a target."""
     script = _installation(platform) / "VC/Auxiliary/Build/vcvarsall.bat"
     machines = "_".join(dict.fromkeys([host_platform.machine, platform.machine]))
     command = f'cmd /u /s /c ""{script}" {machines} >nul && set"'  # /u: in UTF-16, whatever the code page
@@ -66,7 +64,7 @@ class Msvc(Toolchain):
         return self.prompt_variables
 
     def library_folders(self) -> list[Path]:
-        """The target's redistributable DLLs. Those on PATH are for the host's processor."""
+        """Return the folders of the target's redistributable DLLs. The DLLs on PATH are for the host's processor."""
         redistributables = self.prompt_variables.get("VCTOOLSREDISTDIR")
         if not redistributables:
             return []
@@ -89,9 +87,6 @@ class Msvc(Toolchain):
             defines=_EMBED_DEBUG_INFORMATION,
             toolchain_lines=lines,
         )
-
-
-# WAS A Mac's own compilers.
 
 
 def select_xcode(request: ToolchainRequest) -> Xcode | None:

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Drive Docker or Podman: find the engine, pull and inspect images, and derive new images from them."""
 
 from __future__ import annotations
 
@@ -20,15 +20,13 @@ from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.project import targets
 from wheelyard.project.platforms import Platform
 
-# WAS Docker or Podman, whichever answers.
-
 
 _RETRY_PULL_SECONDS = 3600
 _SLOW_SECONDS = 300
 
 
 def is_local_only(image: str) -> bool:
-    """Whether an image's name says that no registry has it."""
+    """Return whether an image's name says that no registry has the image."""
     return image.startswith("localhost/")
 
 
@@ -39,7 +37,7 @@ class Engine:
     name: str
 
     def image_id(self, image: str, platform: Platform | None = None) -> str:
-        """Nothing if the image is not here, or is for another platform than the given one."""
+        """Return an image's id, or an empty string if the engine lacks the image or has it only for another platform."""
         image_id, architecture = self._inspect(image)
         if not platform or not image_id or architecture == platform.target.oci_platform.split("/")[1]:
             return image_id
@@ -55,11 +53,11 @@ class Engine:
         return image_id, architecture
 
     def remove_image(self, image: str) -> None:
-        """One that is in use, or is not there, is let be."""
+        """Remove an image, unless it is in use or is not there."""
         process.probe([self.name, "rmi", image], timeout=_SLOW_SECONDS)
 
     def log_in(self, image: str) -> None:
-        """CI gives a registry's credentials in two variables. Without them, this does nothing."""
+        """Log in to an image's registry, if the `WHEELYARD_REGISTRY_*` variables hold credentials."""
         user = os.environ.get("WHEELYARD_REGISTRY_USERNAME")
         password = os.environ.get("WHEELYARD_REGISTRY_PASSWORD")
         if not user or not password:
@@ -84,7 +82,7 @@ class Engine:
         return note.exists() and time.time() - note.stat().st_mtime < _RETRY_PULL_SECONDS
 
     def pull(self, image: str, platform: Platform) -> None:
-        """A failure is noted, and shows afterwards as a missing image."""
+        """Pull an image. A failure does not raise: the image stays missing, and `pull_failed_lately` tells of it."""
         with terminal.activity(self.name) as activity:
             activity.step(f"pulling {image}")
             try:
@@ -97,7 +95,7 @@ class Engine:
 
     @functools.cached_property
     def arch(self) -> str:
-        """That of the machine that runs its containers, which on a Mac or Windows is a virtual one."""
+        """The architecture of the machine that runs the containers, which is a virtual machine on a Mac or Windows."""
         question = "{{.Host.Arch}}" if self.name == "podman" else "{{.Architecture}}"
         answer = process.probe([self.name, "info", f"--format={question}"])
         return targets.canonical_architecture(answer) if answer else host.arch()
@@ -116,7 +114,7 @@ class Engine:
 
     @property
     def gpu_option(self) -> str:
-        """It needs NVIDIA's Container Toolkit."""
+        """The option that gives a container every GPU. It needs NVIDIA's Container Toolkit."""
         return "--device=nvidia.com/gpu=all" if self.name == "podman" else "--gpus=all"
 
     def _failure_note(self, image: str, platform: Platform) -> Path:
@@ -124,7 +122,7 @@ class Engine:
 
 
 def find(preferred: str = "docker") -> Engine:
-    """`WHEELYARD_ENGINE` names the only one to try."""
+    """Return the first engine that answers. If `WHEELYARD_ENGINE` is set, try only the engine that it names."""
     if named := os.environ.get("WHEELYARD_ENGINE"):
         names = [named]
     else:
@@ -136,7 +134,7 @@ def find(preferred: str = "docker") -> Engine:
 
 
 def _real_name(name: str) -> str:
-    """The package podman-docker installs Podman under Docker's name."""
+    """Return `podman` for a `docker` that is really Podman, as the package podman-docker installs it."""
     if name == "docker" and (process.probe([name, "--version"]) or "").startswith("podman"):
         return "podman"
     return name
@@ -150,9 +148,6 @@ def _runs_linux_containers(name: str) -> bool:
     return process.probe([name, "version", f"--format={question}"]) not in (None, "windows")
 
 
-# WAS An image that an engine has, what is in it, and images made from it.
-
-
 _NOTE = "derived-image.json"
 _LIST_PYTHONS = (
     'for python in /opt/python/*/bin/python; do test -x "$python" && echo "${python%/bin/python}"; done; '
@@ -164,33 +159,37 @@ _AS_32_BIT = 'case $(uname -m) in x86_64|aarch64) set -- linux32 "$@" ;; esac; e
 
 @dataclass(frozen=True)
 class ImageFacts:
+    """What an image holds, as found by running it."""
+
     entry_point: list[str]
     python_folders: list[str]
     installs_pythons: bool
-    """PyPA's images fetch GraalPy, and the older PyPys, when they are asked to."""
+    """Whether the image can fetch more Pythons, as PyPA's images do for GraalPy and the older PyPys."""
     policy: str
-    """Such as `musllinux_1_2`, if the image says so as PyPA's do."""
+    """The image's `AUDITWHEEL_POLICY`, such as `musllinux_1_2`, or an empty string."""
     has_git: bool = True
 
 
 def interactive_options() -> list[str]:
-    """For `exec`. An engine refuses `--tty` where there is no terminal."""
+    """Return the options of an interactive `exec`. An engine refuses `--tty` where there is no terminal."""
     return ["--interactive", "--tty"] if sys.stdin.isatty() else ["--interactive"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Image:
+    """A container image for one platform, and the engine that runs it."""
+
     engine: Engine
     name: str
     id: str
-    """Empty if it is still to be pulled."""
+    """The image's id, which is empty until the image is pulled."""
     platform: Platform
     create_arguments: tuple[str, ...] = ()
-    """The project's own, for every container."""
+    """The project's own options for creating each container."""
 
     @property
     def options(self) -> list[str]:
-        """Those that every container of it is created with."""
+        """The options that every container of this image is created with."""
         return [
             *self.create_arguments,
             f"--platform={self.platform.target.oci_platform}",
@@ -199,6 +198,7 @@ class Image:
         ]
 
     def as_its_architecture(self, command: Sequence[str]) -> list[str]:
+        """Wrap a command so that, in a 32-bit image, it sees a 32-bit machine."""
         if self.platform.target.wider_arch:
             return ["/bin/sh", "-c", _AS_32_BIT, "sh", *command]
         return list(command)
@@ -206,26 +206,26 @@ class Image:
     def run(
         self, command: Sequence[str], options: Sequence[str] = (), *, what: str, capture: bool = True
     ) -> process.Result:
-        """In a container of its own."""
+        """Run a command in a new container, and remove the container afterwards."""
         with self.labelled() as label:
             argv = [self.engine.name, "run", "--rm", *self.options, *options, label, self.name, *command]
             return process.run(argv, what=what, capture=capture)
 
     @contextlib.contextmanager
     def labelled(self) -> Iterator[str]:
-        """Yield an option for containers that must not outlive the block."""
+        """Yield a `--label` option. Containers that are created with it are removed when the block ends."""
         label = f"wheelyard={uuid.uuid4()}"
         with process.afterwards(label=label, engine=self.engine.name):
             yield f"--label={label}"
 
     def entering(self, label: str) -> list[str]:
-        """The words that run a program, on this terminal, in the container that has an option from `labelled`."""
+        """Return the start of a command that runs a program, on this terminal, in the container that has a label."""
         having_label = f"--filter={label.removeprefix('--')}"
         container = process.run([self.engine.name, "ps", "--quiet", having_label], capture=True).text
         return [self.engine.name, "exec", *interactive_options(), container, *self.as_its_architecture([])]
 
     def facts(self) -> ImageFacts:
-        """They are found once for each image."""
+        """Return what the image holds. The answer is kept in the user cache."""
 
         def fill(folder: Path) -> None:
             files.write_json(folder / "facts.json", asdict(self._find_facts()))
@@ -248,7 +248,9 @@ class Image:
         )
 
     def derive(self, folder: Path, command: Sequence[str], options: Sequence[str], *, what: str) -> Image:
-        """The image that a command leaves. A note in `folder` lets `derived` and `remove_derived` find it."""
+        """Run a command, and commit the result as a new image. A note in `folder` lets `derived` and `remove_derived`
+        find it.
+        """
         container = f"wheelyard-{uuid.uuid4()}"
         name = f"localhost/wheelyard-derived:{files.digest(folder)[:16]}"
         with self.labelled() as label:
@@ -261,7 +263,7 @@ class Image:
         return replace(self, name=name, id=image_id)
 
     def derived(self, folder: Path) -> Image | None:
-        """The image that `derive` made, if this engine still has it."""
+        """Return the image that `derive` made for a folder, if the engine still has it."""
         note = files.read_state(folder / _NOTE)
         if note and self.engine.image_id(note["name"]) == note["id"]:
             return replace(self, name=note["name"], id=note["id"])
@@ -269,7 +271,7 @@ class Image:
 
 
 def remove_derived(parent: Path) -> None:
-    """Remove the images that the folders in `parent` have notes of."""
+    """Remove the images that `Image.derive` made for the folders in `parent`."""
     for path in parent.glob(f"*/{_NOTE}"):
         if note := files.read_state(path):
             Engine(note["engine"]).remove_image(note["name"])

@@ -1,4 +1,9 @@
-"""TODO."""
+"""The local route's Linux toolchain: conda-forge's GCC and sysroot, edited to build as manylinux does.
+
+C++ is linked with the user's own libstdc++, and only stateless parts that are too new for it are linked in. A link
+that needs any other new symbol gets the whole static libstdc++ instead. That is larger, but parts that hold state,
+such as locales, must not be mixed with another version's.
+"""
 
 from __future__ import annotations
 
@@ -18,10 +23,6 @@ from wheelyard.toolchains.components import Component
 from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
-
-# WAS Linking C++ as manylinux does: with the user's own libstdc++, and only what is too new for that linked in.
-# WAS A link that needs any other new symbol gets the whole static libstdc++ instead. That is larger, but parts which hold
-# WAS state, such as locales, must not be mixed with another version's.
 
 
 NONSHARED = "libstdc++_nonshared.a"
@@ -67,7 +68,7 @@ _LINKER = shell.script(
 
 @dataclass(frozen=True)
 class _Workshop:
-    """A toolchain's programs, run in a scratch folder."""
+    """A runner of one GCC's programs in a scratch folder."""
 
     stem: Path
     folder: Path
@@ -82,7 +83,7 @@ class _Workshop:
 
 
 def prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
-    """Edit an installed GCC, whose linker so far finds only the static libstdc++."""
+    """Edit an installed GCC so that a link tries the shared libstdc++ first, and falls back to the static library."""
     static = next(prefix.rglob("libstdc++.a"), None)
     if not static or platform.version not in NEWEST_SYMBOLS:
         return
@@ -106,7 +107,7 @@ def prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
 
 
 def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:
-    """Among names such as `NAME@@GLIBCXX_3.4.21`."""
+    """Return the names of the symbols, written like `NAME@@GLIBCXX_3.4.21`, whose versions are at most `newest`."""
 
     def numbers(version: str) -> list[int]:
         return [int(part) for part in version.split(".")]
@@ -123,7 +124,7 @@ def _replacements(workshop: _Workshop) -> list[str]:
 
 
 def _new_parts(workshop: _Workshop, static: Path, too_new: set[str]) -> list[str]:
-    """Each stateless member, cut down to its new symbols. For the others, the shared library is used."""
+    """Cut each stateless member of libstdc++.a down to its too-new symbols, and return the object files."""
     members = list(filter(_STATELESS.fullmatch, workshop.run("ar", "t", static)))
     workshop.run("ar", "x", static, *members)
     parts = []
@@ -141,15 +142,12 @@ def _new_parts(workshop: _Workshop, static: Path, too_new: set[str]) -> list[str
 
 
 def _refusal(workshop: _Workshop, names: Iterable[str]) -> str:
-    """A member that defines these names, and makes any link that takes it fail."""
+    """Assemble an object file that defines some symbols and fails any link that uses it, and return its name."""
     definitions = [f'.weak "{name}"\n"{name}":' for name in sorted(names)]
     lines = [".data", *definitions, ".hidden needs_static_libstdcxx", ".quad needs_static_libstdcxx", ""]
     files.write_text(workshop.folder / "refusal.s", "\n".join(lines))
     workshop.run("as", "refusal.s", "-o", "refusal.o")
     return "refusal.o"
-
-
-# WAS The local route's Linux toolchain: conda-forge's GCC and sysroot, made to build as manylinux does.
 
 
 # The static libstdc++ must not be exported, or two wheels' copies would mix. libgcc stays shared:
@@ -181,6 +179,7 @@ def select(request: ToolchainRequest) -> Gcc | None:
 
 
 def version(request: ToolchainRequest) -> str:
+    """Return the version of GCC to use: the project's pin, or else one that the backend's CUDA accepts."""
     if pinned := request.toolbox.pins.get("gcc"):
         return pinned
     toolkit = cuda.select(request)
@@ -191,7 +190,7 @@ def version(request: ToolchainRequest) -> str:
 
 
 def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -> Path:
-    """A prefix with GCC in it, made to build as manylinux does."""
+    """Install a GCC that builds as manylinux does, and return its prefix."""
     revision = files.sha256(Path(__file__))
     return client.install(packages, lambda prefix: as_manylinux(prefix, platform), revision)
 
@@ -216,7 +215,10 @@ def as_manylinux(prefix: Path, platform: Platform) -> None:
 
 
 def link_runtimes(prefix: Path, platform: Platform, target: Path) -> None:
-    """Fill a folder for the loader, so that what a build makes can start. It has no library that hosts have too."""
+    """Fill a folder with links to GCC's run-time libraries, so that the programs that a build makes can start.
+
+    Libraries that every host has are left out.
+    """
     libraries = {
         path.name: path
         for folder in runtime_folders(prefix, platform)
@@ -229,19 +231,21 @@ def link_runtimes(prefix: Path, platform: Platform, target: Path) -> None:
 
 
 def runtime_folders(prefix: Path, platform: Platform) -> list[Path]:
-    """Those with libgomp and its kin. A cross compiler's own `lib` is for the host."""
+    """Return the folders with the target's run-time libraries, such as libgomp. A cross compiler's `lib` is the
+    host's.
+    """
     triple = platform.target.gcc_triple
     folders = [*prefix.glob(f"lib/gcc/{triple}/*"), prefix / triple / "lib"]
     return [*folders, prefix / "lib"] if platform.is_host else folders
 
 
 def bundled_runtimes(prefix: Path) -> list[Component]:
-    """Each counts only if the repair bundles one of its libraries."""
+    """Return a GCC's packages, as components that count only if the repair bundles one of their libraries."""
     return list(_components(prefix).values())
 
 
 def _components(prefix: Path) -> dict[str, Component]:
-    """GCC's own packages have at most its exception, and binutils' has the licences that they are under."""
+    """Return a GCC's packages by name. GCC's own lack their licence files, which are taken from binutils' package."""
     found = {name: package.component for name, package in components.conda_packages(prefix).items()}
     every_file = {path.name: path for component in found.values() for path in component.license_files}
     for name, component in found.items():
@@ -318,7 +322,7 @@ class Gcc(Toolchain):
         return runtime_folders(self.install(), self._platform)
 
     def _wrappers(self) -> Path:
-        """A folder with the programs under their usual names."""
+        """Return a folder of scripts that run GCC's programs under their usual names."""
         # They name the real program by a relative path, so their hash is the same in every cache.
         stem = f"${{0%/*}}/../{self.install().name}/bin/{self._triple}"
         scripts = {
@@ -332,5 +336,5 @@ class Gcc(Toolchain):
 
 
 def rpath_link(folder: Path | str) -> str:
-    """The toolchain file's line that lets the linker find what shared libraries need, and leaves no RPATH."""
+    """Return the toolchain file's line that lets the linker find what shared libraries need, and leaves no RPATH."""
     return f"add_link_options({cmake.quote(f'LINKER:-rpath-link,{folder}')})"

@@ -1,4 +1,11 @@
-"""TODO."""
+"""The local route's Fortran and Rust, which are installed when a build first calls them.
+
+Together they take about 2 GB of disk, three times as much as GCC, and most projects need neither. No reading of a
+project tells whether it does: many carry Fortran or Rust that their wheels leave out, and others fetch it during the
+build. So each program is a stub on the job's PATH. The stub creates `NAME.wanted` in the work tree, and waits until
+wheelyard, which watches for that file, has linked `NAME` to the compiler or created `NAME.failed`. The install runs
+in wheelyard's own process since a job has neither its credentials nor its terminal.
+"""
 
 from __future__ import annotations
 
@@ -20,28 +27,27 @@ from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, ToolchainRequest
 from wheelyard.toolchains.worktree import WorkTree
 
-# WAS Compilers that are installed when a build first calls one, so that no other project pays for them.
-# WAS No reading of a project tells whether it needs one: many carry Fortran or Rust that their wheels leave out. So each
-# WAS program is a stub on the job's PATH. It asks for its compiler through a file, and waits while wheelyard installs that.
-
 
 _POLL_SECONDS = 0.05
 
 
 class Compiler(Protocol):
-    """Making one installs nothing."""
+    """A compiler that is installed on first use. Its constructor must install nothing."""
 
     name: str
     programs: Sequence[str]
 
     def install(self) -> Path:
-        """Gives a folder with its `programs`, and any `lib`. It raises `NotLocalError` if it cannot build for the target."""
+        """Install the compiler, and return a folder with its `programs` and any `lib`.
+
+        Raise `NotLocalError` if it cannot build for the target.
+        """
 
     def is_suggested_by(self, file_names: Collection[str]) -> bool:
-        """Whether a source with these files may call it, for installing ahead."""
+        """Return whether a source with these files may call the compiler. This only decides what is installed ahead."""
 
     def key(self) -> Key:
-        """Every job has this in its key, so it must need no download."""
+        """Return the compiler's part of every job's key, without downloading anything."""
 
     def versions(self) -> dict[str, str]: ...
 
@@ -51,7 +57,7 @@ class Compiler(Protocol):
 
 
 class OnDemand:
-    """Those of one builder."""
+    """The compilers that one builder installs on first use."""
 
     def __init__(self, compilers: Sequence[Compiler]) -> None:
         self.compilers = compilers
@@ -63,6 +69,7 @@ class OnDemand:
         return key
 
     def contribution(self, tree: WorkTree) -> Contribution:
+        """Return the settings that put the stubs on a job's PATH."""
         stubs = {
             program: _stub(compiler.name, program)
             for compiler in self.compilers
@@ -78,7 +85,7 @@ class OnDemand:
         )
 
     def used(self, tree: WorkTree) -> list[Compiler]:
-        """Those that have been called since the tree was last emptied."""
+        """Return the compilers that builds have used since the work tree was last emptied."""
         return [compiler for compiler in self._wanted(tree) if not _home(tree, compiler, ".failed").exists()]
 
     def _wanted(self, tree: WorkTree) -> list[Compiler]:
@@ -86,9 +93,10 @@ class OnDemand:
 
     @contextlib.contextmanager
     def serving(self, tree: WorkTree) -> Iterator[list[str]]:
-        """Answer the stubs of a job that runs in the block, and yield a list that afterwards has notes for its record.
+        """Install the compilers that a job in the block calls. Yield a list that afterwards has notes for its record.
 
-        A job may do without a compiler that the target has none of, but not without one that failed to install.
+        A job may do without a compiler that does not exist for the target, but not without one that failed to
+        install.
         """
         _folder(tree).mkdir(parents=True, exist_ok=True)
         for compiler in self.compilers:
@@ -132,7 +140,7 @@ def _home(tree: WorkTree, compiler: Compiler, suffix: str = "") -> Path:
 
 
 def _answer(tree: WorkTree, compiler: Compiler) -> list[BaseException]:
-    """Gives the error, if there is one."""
+    """Install a compiler and tell its stubs the outcome. Return a list of the error, if there was one."""
     try:
         _home(tree, compiler).symlink_to(compiler.install())
     except BaseException as error:  # whatever it is, the stub must not wait for ever
@@ -153,13 +161,12 @@ def _stub(compiler: str, program: str) -> str:
     )
 
 
-# WAS The local route's Fortran compiler: conda-forge's gfortran, with the same sysroot as its GCC.
-
-
 _SOURCE_FILE = re.compile(r".*\.(f|for|f77|f90|f95|f03|f08)", re.IGNORECASE)
 
 
 class Fortran(Compiler):
+    """conda-forge's gfortran, with the same sysroot as the local route's GCC."""
+
     name = "fortran"
 
     def __init__(self, request: ToolchainRequest) -> None:
@@ -215,9 +222,6 @@ class Fortran(Compiler):
         return gcc.install(self._client, self._packages(), self._platform)
 
 
-# WAS The local route's Rust: conda-forge's rustc and cargo, which link through our GCC.
-
-
 # As `prefix_maps.FLAGS`, with the folder that crates are unpacked in. The last one that matches wins.
 _PREFIX_MAPS = (
     '"--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo"'
@@ -227,6 +231,8 @@ _PREFIX_MAPS = (
 
 
 class Rust(Compiler):
+    """conda-forge's rustc and cargo, which link through the local route's GCC."""
+
     name = "rust"
     programs = ("cargo", "rustc")
 
@@ -251,7 +257,7 @@ class Rust(Compiler):
         return self._platform.is_host and has_crate(file_names)
 
     def key(self) -> Key:
-        """The user's own settings for cargo name their registry, and can add flags too."""
+        """Return the pinned version and a hash of the user's cargo settings, which can name a registry and add flags."""
         settings = [
             files.sha256(path) for path in sorted(Path.home().glob(".cargo/config*")) if path.is_file()
         ]

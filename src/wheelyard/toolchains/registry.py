@@ -1,4 +1,4 @@
-"""Every toolchain, and the set of them that one builder uses."""
+"""The list of every toolchain, and the choice of toolchains for one builder."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ ON_DEMAND: list[Callable[[ToolchainRequest], Compiler]] = [Fortran, Rust]
 
 
 class Toolchains:
-    """All the toolchains that a request calls for, taken together."""
+    """All the toolchains that one builder needs. Each method combines the `Toolchain` method of the same name."""
 
     def __init__(self, request: ToolchainRequest) -> None:
         self._members = [toolchain for select in SELECTORS if (toolchain := select(request))]

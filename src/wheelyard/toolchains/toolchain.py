@@ -1,4 +1,8 @@
-"""TODO."""
+"""The interface of a toolchain: a compiler, an SDK, or whatever else a build for some platform needs.
+
+The prefix maps here keep this machine's folders out of `__FILE__` and debug information, so that wheels are
+reproducible.
+"""
 
 from __future__ import annotations
 
@@ -20,11 +24,9 @@ from wheelyard.toolchains.jobs import Build, Contribution
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.worktree import WorkTree
 
-# WAS The interface of a toolchain: a compiler, an SDK, or whatever else a build for some platform needs.
-
 
 class NotLocalError(Unavailable):
-    """The local route cannot build this here, whatever the user installs."""
+    """The local route cannot build for a platform on this host, whatever the user installs."""
 
     def __init__(self, message: str, platform: Platform) -> None:
         needs = {"linux": "Docker or Podman", "macos": "a Mac", "windows": "Windows"}[platform.system]
@@ -33,48 +35,49 @@ class NotLocalError(Unavailable):
 
 @dataclass(frozen=True)
 class ToolchainRequest:
-    """What a builder needs toolchains for."""
+    """The route, platform and backend that a builder needs toolchains for."""
 
     route: Route
     platform: Platform
     project: Project
     toolbox: Toolbox
     backend: Backend | None = None
-    """None for work that belongs to no backend, such as the sdist."""
+    """The backend, or None for work that belongs to no backend, such as the sdist."""
 
 
 class Toolchain(Protocol):
-    """Making one installs nothing. Subclass it, and override the methods that have something to say."""
+    """A compiler or an SDK. Its constructor must install nothing.
+
+    To add a toolchain, subclass this class, override the methods that apply, and add a selector to
+    `registry.SELECTORS`.
+    """
 
     def contribution(self, job: Build) -> Contribution:
-        """Install it, and say how a job finds it."""
+        """Install the toolchain, and return the settings by which a build finds it."""
 
     def versions(self) -> dict[str, str]:
-        """For the record, and for the key."""
+        """Return the versions of the toolchain's programs, for a build's record and its key."""
         return {}
 
     def key(self) -> Key:
-        """Whatever else about it could change a result."""
+        """Return whatever could change a build's result, besides the toolchain's versions."""
         return Key()
 
     def prefetch(self, python: Python) -> None:
-        """Install ahead what only this Python needs."""
+        """Install, ahead of any build, the parts that only one Python needs."""
         return
 
     def library_folders(self) -> list[Path]:
-        """Where the repair finds its run-time libraries."""
+        """Return the folders in which the repair finds the toolchain's run-time libraries."""
         return []
 
     def components(self) -> list[Component]:
-        """What of it can end up in a wheel."""
+        """Return the parts of the toolchain that can end up in a wheel."""
         return []
 
     def host_variables(self) -> dict[str, str]:
-        """Variables that cibuildwheel and the agent must be started with."""
+        """Return the variables that cibuildwheel and the agent must be started with."""
         return {}
-
-
-# WAS Keeping this machine's folders out of `__FILE__` and debug information, so that wheels are reproducible.
 
 
 # For a compiler's wrapper script. The folders come from variables, so that one script serves every work tree.
@@ -84,10 +87,11 @@ PREFIX_MAP_FLAGS = (
 
 
 def prefix_map_variables(tree: WorkTree) -> dict[str, str]:
+    """Return the variables that `PREFIX_MAP_FLAGS` reads."""
     return {"WHEELYARD_TREE": str(tree.folder), "WHEELYARD_STORE_ROOT": str(cache.root())}
 
 
 def prefix_map_for_cmake(tree: WorkTree) -> str:
-    """The toolchain file's line for a compiler that has no wrapper script."""
+    """Return the toolchain file's line that maps the work tree to `.`, for a compiler with no wrapper script."""
     option = f"$<$<COMPILE_LANGUAGE:C,CXX,OBJC,OBJCXX>:-ffile-prefix-map={tree.folder.as_posix()}=.>"
     return f"add_compile_options({cmake.quote(option)})"

@@ -53,7 +53,7 @@ def select(request: ToolchainRequest) -> Zig | None:
 
 
 def apple_tools(client: conda.Conda) -> Path:
-    """A folder with otool, install_name_tool, lipo and codesign, for Linux."""
+    """Install otool, install_name_tool, lipo and codesign for a Linux host, and return their folder."""
     folder = client.install(conda.programs("cctools_osx-64", "sigtool")) / "bin"
 
     def prefixed(name: str) -> Path:
@@ -79,7 +79,7 @@ class Zig(Toolchain):
         return self._toolbox.versions("zig") | {"target": self._target}
 
     def components(self) -> list[Component]:
-        """zig links in its own run-time libraries."""
+        """Return the run-time libraries that zig links in."""
         folder, version = self._program().parent, self._toolbox.versions("zig")["ziglang"]
 
         def part(name: str, spdx: str, *files: str, **evidence: Any) -> Component:
@@ -162,7 +162,7 @@ class Zig(Toolchain):
         return [f"set({name} {cmake.quote(value)})" for name, value in values.items()]
 
     def _import_libraries(self, python: Python) -> dict[str, str]:
-        """FindPython's libraries for Windows, made from the names that the x64 Python exports."""
+        """Make Python's import libraries for Windows from the x64 DLLs' exports, and return them as FindPython hints."""
         prefix = cross_python.install(self._toolbox, python, self._platform)
         stems = {"LIBRARY": f"python{python.short_name.removeprefix('cp')}", "SABI_LIBRARY": "python3"}
         stems = {hint: stem for hint, stem in stems.items() if (prefix / f"{stem}.dll").exists()}

@@ -1,4 +1,4 @@
-"""What each kind of native dependency says of its version and its licence."""
+"""Find the version and the licence of each kind of native dependency."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from wheelyard.toolchains import components
 from wheelyard.toolchains.components import Component
 
 _FOLDER = ".notices"
-"""Within a prefix, since the archive that it was made from is not kept unpacked."""
+"""The folder in a prefix that keeps a dependency's notices, since its unpacked archive is deleted."""
 _COMPILED_IN = re.compile(r"(Library/)?(include/.*|lib/.*\.(a|lib))")
 
 
 def keep(unpacked: Path, prefix: Path, build_tree: Path | None = None) -> None:
-    """`unpacked` is the top of a dependency's archive."""
+    """Save the licences and the version of an unpacked archive in the prefix that is made from it."""
     for path in components.license_files(unpacked):
         files.copy(path, prefix / _FOLDER / "licenses" / path.relative_to(unpacked))
     facts = {}
@@ -37,7 +37,7 @@ def keep(unpacked: Path, prefix: Path, build_tree: Path | None = None) -> None:
 def components_of(
     name: str, dependency: Dependency, pinned: PinnedDependency, prefix: Path
 ) -> list[Component]:
-    """No build says which headers it read. So one that has any is taken to be compiled in."""
+    """Return a dependency's components. No build says which headers it read, so any with headers counts as linked."""
     if dependency.conda:
         return _conda_components(dependency, prefix.parent if prefix.name == "Library" else prefix)
     facts = files.read_state(prefix / _FOLDER / "facts.json")
@@ -63,7 +63,7 @@ def components_of(
 
 
 def _conda_components(dependency: Dependency, prefix: Path) -> list[Component]:
-    """A package that came only with another counts if it is bundled, or if it has headers and no library."""
+    """Return a conda prefix's components. An indirect dependency counts as linked only if it has no shared library."""
     named = {re.split(r"[^\w.+-]", spec)[0] for spec in dependency.conda}
     found = []
     for name, package in components.conda_packages(prefix).items():

@@ -1,4 +1,4 @@
-"""Finding a package in a NuGet feed: a v3 service, which Azure Artifacts offers too, or a folder."""
+"""Find a package in a NuGet feed: a v3 service, which Azure Artifacts offers too, or a folder."""
 
 from __future__ import annotations
 
@@ -32,13 +32,15 @@ class Offer:
 
     version: str
     location: str
-    """Its file's address or path."""
+    """The URL or the path of the package's file."""
     listed: bool = True
-    """An unlisted version is taken only by its number."""
+    """Whether the feed lists the version. An unlisted version is taken only if it is asked for by number."""
 
 
 def order(version: str) -> Order:
-    """NuGet's order: four numbers, a release above its prereleases, numeric labels below text, case ignored."""
+    """Return NuGet's sort key: four numbers, a release above its prereleases, numeric labels below text, case
+    ignored.
+    """
     match = _VERSION.fullmatch(version)
     if not match:
         raise WheelyardError(
@@ -59,7 +61,7 @@ def same_version(first: str, second: str) -> bool:
 
 
 def service_index(feed: str) -> str:
-    """Azure Artifacts has a REST address for each feed, and beside it a v3 one that matches ids exactly."""
+    """Return a feed's v3 URL. An Azure Artifacts REST URL is converted, since the v3 API matches ids exactly."""
     if match := _AZURE_REST.fullmatch(feed):
         place = re.sub(r"(^|\.)feeds\.", r"\1pkgs.", match[2], count=1)
         return f"{match[1]}{place}/_packaging/{match[3]}/nuget/v3/index.json"
@@ -67,7 +69,7 @@ def service_index(feed: str) -> str:
 
 
 def credentials(url: str, token: str) -> web.Credentials:
-    """A token as the password of basic authentication, for the host of one address only."""
+    """Return basic authentication with a token as its password, for the host of one URL only."""
     if not token:
         return {}
     encoded = base64.b64encode(f"wheelyard:{token}".encode()).decode()
@@ -77,7 +79,7 @@ def credentials(url: str, token: str) -> web.Credentials:
 
 
 def identity(package: Path) -> tuple[str, str]:
-    """The id and version that a package gives itself."""
+    """Return the id and the version in a package's .nuspec."""
     try:
         with zipfile.ZipFile(package) as archive:
             name = next(name for name in archive.namelist() if re.fullmatch(r"[^/]+\.nuspec", name))
@@ -88,7 +90,7 @@ def identity(package: Path) -> tuple[str, str]:
 
 
 def find(feed: str, package: str, version: str, access: web.Credentials) -> Offer:
-    """`version` may be NEWEST, which admits prereleases."""
+    """Return a feed's offer of a package at a version. `version` may be `NEWEST`, which admits prereleases."""
     shown = secrets.without_credentials(feed)
     try:
         offers = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))

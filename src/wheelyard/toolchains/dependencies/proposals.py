@@ -1,4 +1,4 @@
-"""The conda-forge packages that would replace a system's, or give a library that a build did not find."""
+"""Suggest conda-forge packages in place of a system's packages, or for a library that a build did not find."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ _CONDA_NAMES = {
 
 
 def for_libraries(client: Conda, names: Iterable[str], platform: Platform) -> list[str]:
-    """Only packages that the channel has for the platform. If it cannot be asked, none."""
+    """Return the channel's packages for some libraries on a platform, or an empty list if it cannot be asked."""
     candidates = [list(_spellings(name)) for name in names]
     if not candidates or not platform.slices[0].target.conda_subdir:
         return []
@@ -65,12 +65,12 @@ def for_libraries(client: Conda, names: Iterable[str], platform: Platform) -> li
 
 
 def for_command(client: Conda, command: str, root: Path, platform: Platform) -> list[str]:
-    """For the libraries that a shell command installs."""
+    """Return the channel's packages for the libraries that a shell command installs."""
     return for_libraries(client, libraries_installed_by(command, root), platform)
 
 
 def libraries_installed_by(command: str, root: Path) -> list[str]:
-    """By a package manager or from a download, in the command or in a script of the project's that it names."""
+    """Return the libraries that a shell command, or a project's script that it names, installs or downloads."""
     paths = [root / re.sub(r"^(\{\w+\}|/project)/", "", name) for name in _SCRIPT.findall(command)]
     scripts = [
         path.read_text("utf-8", "replace") for path in paths if path.is_relative_to(root) and path.is_file()
@@ -83,19 +83,19 @@ def libraries_installed_by(command: str, root: Path) -> list[str]:
 
 
 def are_declared(packages: Iterable[str], dependencies: Mapping[str, Dependency]) -> bool:
-    """Whether the dependencies have them all, by their names or as conda packages."""
+    """Return whether the project's dependencies cover all of some packages, by name or as conda specs."""
     declared = {spelling for name in dependencies for spelling in _spellings(name)}
     declared |= {re.split(r"[^\w.+-]", spec)[0] for item in dependencies.values() for spec in item.conda}
     return declared.issuperset(packages)
 
 
 def table_lines(packages: Sequence[str]) -> list[str]:
-    """For `[tool.wheelyard.dependencies]`."""
+    """Return the lines of `[tool.wheelyard.dependencies]` that declare some conda packages."""
     return [f'{re.sub(r"[^A-Za-z0-9_-]", "-", name)}.conda = ["{name}"]' for name in packages]
 
 
 def _downloaded_project(address: str) -> str:
-    """From the name of the archive, or else of the repository."""
+    """Return the project that a URL downloads, from the name of its archive or else of its repository."""
     _, *parts = address.lower().split("/")
     if parts and (match := _ARCHIVE.fullmatch(parts[-1])) and match[1] != "v":
         return match[1]
@@ -106,7 +106,7 @@ def _downloaded_project(address: str) -> str:
 
 
 def _spellings(name: str) -> Iterator[str]:
-    """Likeliest first. On conda-forge, a bare name such as `png` may be a Python package or a program."""
+    """Yield conda-forge's possible names for a library, likeliest first. A bare `png` may be a Python package there."""
     plain = re.sub(r"-(dev|devel|static|libs)$|-\d+\.\d+$", "", name.lower())
     stem = plain.removeprefix("lib")
     if stem in _CONDA_NAMES:

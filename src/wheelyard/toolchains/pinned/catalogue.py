@@ -1,4 +1,4 @@
-"""What cibuildwheel can build, by its own list."""
+"""Look up the Pythons, targets and images that cibuildwheel supports."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ ADAPTER = Path(__file__).with_name("cibuildwheel_adapter.py")
 
 @dataclass(frozen=True)
 class Entry:
-    """One Python on one target."""
+    """One Python on one target that cibuildwheel can build for."""
 
     identifier: str
     tool: str
-    """The first of TOOLS that builds it."""
+    """The first of `TOOLS` that has the identifier."""
     python_folder: str
-    """Where a Linux image has that Python."""
+    """The Python's folder in a Linux image."""
 
 
 def read_installed(tool: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """Each identifier, and its Python's folder if it is for Linux."""
+    """Return the identifiers that a release of cibuildwheel lists, each with its Python's folder in a Linux image."""
     resources = pypi.install(tool, pins).site / "cibuildwheel/resources"
     listed = tomllib.loads((resources / "build-platforms.toml").read_text("utf-8"))
     return {
@@ -47,7 +47,7 @@ def read_installed(tool: str, pins: Mapping[str, str]) -> dict[str, str]:
 
 
 class Catalogue:
-    """It follows `pins.cibuildwheel`, so a newer release brings its newer Pythons."""
+    """cibuildwheel's list of builds. It follows `pins.cibuildwheel`, so a newer release brings its newer Pythons."""
 
     def __init__(self, pins: Mapping[str, str]) -> None:
         self._pins = pins
@@ -69,11 +69,11 @@ class Catalogue:
         )
 
     def pythons(self) -> list[Python]:
-        """Those that the newer cibuildwheel builds for."""
+        """Return the Pythons that the newer of the two releases of cibuildwheel builds for."""
         return sorted({python for (python, _), entry in self._entries().items() if entry.tool == TOOLS[0]})
 
     def pinned_image(self, platform: Platform, short_name: str, tool: str = TOOLS[0]) -> str:
-        """The image that a name such as `manylinux2014` stands for."""
+        """Return the image that cibuildwheel pins for a short name such as `manylinux2014`."""
         pinned = configparser.ConfigParser(inline_comment_prefixes="#")
         pinned.read(pypi.install(tool, self._pins).site / "cibuildwheel/resources/pinned_docker_images.cfg")
         for name, image in pinned.items(platform.arch):

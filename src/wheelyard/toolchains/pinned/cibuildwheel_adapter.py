@@ -26,7 +26,7 @@ from cibuildwheel.util.cmd import shell
 
 
 def settings(reader: Any, identifier: str) -> dict[str, Any]:
-    """The fields of `CibuildwheelSettings` for one cell."""
+    """Return the fields of `CibuildwheelSettings` for one build identifier."""
 
     def get(name: str, option_format: Any = None, **keywords: Any) -> str:
         return str(reader.get(name, option_format=option_format, **keywords))
@@ -106,13 +106,13 @@ _parse_groups = EnableGroup.parse_option_value
 
 
 def known_groups(text: str) -> Any:
-    """A project may enable a group that only another release has."""
+    """Parse `enable` without the groups that only another release of cibuildwheel has."""
     known = {"all", *(group.value for group in EnableGroup)}
     return _parse_groups(" ".join(word for word in text.split() if word in known))
 
 
 def identifiers(folder: Path, system: str, machine: str, variables: dict[str, str]) -> list[str]:
-    """As on a machine of that architecture, whatever this one's is."""
+    """Return the builds that cibuildwheel would select on a machine of some architecture, whatever this host's is."""
     platform.machine = lambda: machine
     Architecture.native_arch = staticmethod(lambda platform: Architecture(machine))
     arguments = options.CommandLineArguments.defaults()

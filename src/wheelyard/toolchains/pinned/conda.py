@@ -1,4 +1,4 @@
-"""TODO."""
+"""Install compilers, Pythons, qemu and other programs from conda-forge, without root."""
 
 from __future__ import annotations
 
@@ -23,8 +23,6 @@ from wheelyard.project.pythons import Python
 from wheelyard.toolchains import components
 from wheelyard.toolchains.pinned import pypi
 
-# WAS Compilers, Pythons and other programs from conda-forge, installed without root.
-
 
 LOCK = pypi.LOCKS / "conda.json"
 GCC = "14.3"
@@ -38,10 +36,11 @@ _HAS_NO_SOLUTION = re.compile(r"(?i)no candidates were found|cannot solve")
 
 @dataclass(frozen=True)
 class Packages:
-    """A prefix to install. If the lock does not cover it, it is solved once and the solution kept."""
+    """The specs of one conda prefix. Specs that the lock does not cover are solved once, and the solution is kept."""
 
     name: str
     subdir: str
+    """The conda platform that the packages run on. The functions that return `Packages` default to this host's."""
     specs: tuple[str, ...]
     glibc: str = "2.17"
 
@@ -55,31 +54,33 @@ def host_subdir() -> str:
 
 
 def runs_on(platform: Platform) -> bool:
-    """Whether conda-forge has programs that can start there."""
+    """Return whether conda-forge has programs that can start on a platform."""
     is_too_old = platform.system == "linux" and platform.version < _OLDEST_GLIBC
     return bool(platform.target.conda_subdir) and not is_too_old
 
 
 def python(version: Python, subdir: str = "") -> Packages:
-    """Here and below, `subdir` is the conda platform that it runs on. By default, this host's."""
     build = version.short_name if version.minor >= 13 else "cpython"
     return Packages(f"python-{version}", subdir or host_subdir(), (f"python {version.version}.* *_{build}",))
 
 
 def compilers(platform: Platform, gcc: str = GCC, subdir: str = "") -> Packages:
-    """GCC for a platform, with that platform's glibc."""
+    """Return the specs of GCC for a platform, with that platform's glibc."""
     target = platform.target.conda_subdir
     specs = (f"gxx_impl_{target} {gcc}.*", f"sysroot_{target} {platform.dotted_version}.*")
     return Packages(f"gcc-{gcc}-{platform}", subdir or host_subdir(), specs, platform.dotted_version)
 
 
 def gfortran_beside(gcc: str, platform: Platform) -> str:
-    """GCC's own version, so that the two can optimise at link time together. For aarch64, that one is not locked."""
+    """Return the version of gfortran to use with a GCC.
+
+    It is GCC's own version, so that link-time optimisation spans both, except on aarch64, where that is not locked.
+    """
     return _GFORTRAN_FOR_ARM if (gcc, platform.arch) == (GCC, "aarch64") else gcc
 
 
 def fortran(platform: Platform, version: str, subdir: str = "") -> Packages:
-    """A whole GCC of its own, since gfortran finds its parts by its place."""
+    """Return the specs of gfortran with a whole GCC of its own, since gfortran finds its parts relative to itself."""
     usual = compilers(platform, version, subdir)
     specs = (f"gfortran_impl_{platform.target.conda_subdir} {version}.*", *usual.specs)
     return Packages(f"gfortran-{version}-{platform}", usual.subdir, specs, usual.glibc)
@@ -90,7 +91,7 @@ def rust(version: str = RUST, subdir: str = "") -> Packages:
 
 
 def emulator(platform: Platform, subdir: str = "") -> Packages:
-    """qemu, and a system for it that is new enough for today's wheels."""
+    """Return the specs of qemu, and of a sysroot that is new enough for today's wheels."""
     major, minor = max(platform.version, (2, 28))
     specs = (platform.target.emulator, f"sysroot_{platform.target.conda_subdir} {major}.{minor}.*")
     return Packages("qemu", subdir or host_subdir(), specs, "2.28")
@@ -106,7 +107,7 @@ def _lock() -> dict[str, list[str]]:
 
 
 class Conda:
-    """Solves and installs prefixes, from conda-forge or the project's mirror of it."""
+    """A solver and installer of prefixes, from conda-forge or the project's mirror of it."""
 
     def __init__(self, config: Config) -> None:
         self._pins = config.pins
@@ -115,7 +116,7 @@ class Conda:
         self.names = once(self._names)
 
     def solve(self, packages: Packages) -> list[str]:
-        """Ask the channel afresh. The lines are those of `contents`."""
+        """Solve specs against the channel, ignoring the lock, and return lines like those of `contents`."""
         with process.scratch() as scratch:
             request = {
                 "subdir": packages.subdir,
@@ -127,7 +128,7 @@ class Conda:
         return list(json.loads(answer))
 
     def contents(self, packages: Packages) -> list[str]:
-        """A line for each package: `SUBDIR/FILE SHA256 SIZE`."""
+        """Return a line, `SUBDIR/FILE SHA256 SIZE`, for each package of a prefix."""
         if locked := _lock().get(packages.key):
             return locked
 
@@ -140,7 +141,7 @@ class Conda:
         return list(json.loads((folder / "solution.json").read_text()))
 
     def _has(self, packages: Packages) -> bool:
-        """Asking is slow, so a "no" is believed for a while."""
+        """Return whether the channel can satisfy some specs. Solving is slow, so a failure is remembered for an hour."""
         if packages.key in _lock():
             return True
         note = cache.subfolder("failed-solves") / files.digest(packages.key, self._channel)[:16]
@@ -156,13 +157,13 @@ class Conda:
         return True
 
     def _names(self, subdir: str) -> frozenset[str]:
-        """Of every package for a conda platform."""
+        """Return the name of every package that the channel has for a conda platform."""
         with process.scratch() as scratch:
             request = {"subdir": subdir, "cache": str(scratch)}
             return frozenset(json.loads(self._run_helper(request, what="listing conda-forge", capture=True)))
 
     def version(self, packages: Packages, name: str) -> str:
-        """The version of one package in a prefix."""
+        """Return the version of one package in a prefix."""
         return dict(map(name_and_version, self.contents(packages))).get(name, "")
 
     def unpack(
@@ -189,7 +190,9 @@ class Conda:
     def install(
         self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""
     ) -> Path:
-        """The installed prefix. `adjust` edits it once, and `revision` must change when `adjust` does."""
+        """Install a prefix and return it. `adjust` edits the new prefix, and `revision` must change when `adjust`
+        does.
+        """
         contents = self.contents(packages)
 
         def fill(folder: Path) -> None:
@@ -215,7 +218,7 @@ class Conda:
 
 
 def _keep_licenses(prefix: Path) -> None:
-    """They are only in the downloads."""
+    """Copy each package's licences into the prefix, since they are only in the downloads, which are deleted."""
     for path in prefix.glob("conda-meta/*.json"):
         record = files.read_state(path)
         info, about = (
@@ -230,17 +233,17 @@ def _keep_licenses(prefix: Path) -> None:
 
 
 def name_and_version(line: str) -> tuple[str, str]:
-    """From a line of `Conda.contents`."""
+    """Return a package's name and version from a line of `Conda.contents`."""
     file_name = line.split()[0].partition("/")[2]
     name, version, _ = file_name.rsplit("-", 2)
     return name, version
 
 
-# WAS Linux packages that are unpacked on Windows, for a container, lose their symbolic links.
-
-
 def restore_library_links(folder: Path) -> None:
-    """Give each shared library its other names, as copies: the one for the loader, and the one for the linker."""
+    """Copy each shared library to its names for the loader and the linker.
+
+    Linux packages that are unpacked on Windows, for a container, lose their symbolic links.
+    """
     for library in sorted(folder.glob("*.so.*")):
         soname = _soname(library)
         if not soname:
@@ -262,11 +265,8 @@ def _soname(library: Path) -> str:
     return ""
 
 
-# WAS Running other architectures' Linux programs with qemu, which needs neither root nor binfmt.
-
-
 def emulator_command(client: Conda, platform: Platform, sysroot: Path | None = None) -> str:
-    """The start of a shell command that runs a program of the platform, by default on qemu's own sysroot."""
+    """Return the start of a shell command that runs a platform's programs with qemu, needing neither root nor binfmt."""
     prefix = client.install(emulator(platform))
     sysroot = sysroot or prefix / platform.target.gcc_triple / "sysroot"
     qemu = shell.words(prefix / "bin" / platform.target.emulator, "-L", sysroot)
@@ -274,7 +274,10 @@ def emulator_command(client: Conda, platform: Platform, sysroot: Path | None = N
 
 
 def emulator_for_builds(client: Conda, platform: Platform, sysroot: Path, libraries: Sequence[Path]) -> Path:
-    """For CMake and Meson. FindPython starts the host's Python through it too, so it looks before it emulates."""
+    """Return a script that runs the target's programs with qemu, for CMake and Meson.
+
+    FindPython starts the host's Python through the script too, so it emulates only programs of the target.
+    """
     architecture = targets.architecture_named(platform.arch)
     assert architecture
     # An ELF header has the machine at byte 18, in the file's own byte order.

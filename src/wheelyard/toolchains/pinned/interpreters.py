@@ -1,4 +1,8 @@
-"""TODO."""
+"""Install the Pythons that builds and tests run on.
+
+Most are conda-forge's, edited to compile extensions as python.org's and a manylinux image's do. On a Mac and on
+Windows, cibuildwheel can also fetch them from python.org, NuGet, PyPy and GraalPy.
+"""
 
 from __future__ import annotations
 
@@ -14,8 +18,6 @@ from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import conda, pypi
 from wheelyard.toolchains.pinned.catalogue import ADAPTER, Entry
-
-# WAS conda-forge's Pythons, set up to compile extensions as python.org's and a manylinux image's do.
 
 
 # setuptools compiles with the flags that Python was built with. conda's add its own prefix to the
@@ -44,7 +46,7 @@ _PLAIN_MACOS_BUILD = _PLAIN_BUILD | {
 
 
 def build_settings_file(prefix: Path) -> Path:
-    """The `_sysconfigdata` module of a Python for Linux or macOS."""
+    """Return the `_sysconfigdata` module of a Python for Linux or macOS."""
     return min(
         prefix.glob("lib/python3*/_sysconfigdata_*.py"),
         key=lambda path: ("conda" in path.name, "apple" in path.name),
@@ -63,12 +65,12 @@ def use_plain_flags(prefix: Path, flags: Mapping[str, str] = _PLAIN_BUILD) -> No
 
 
 def is_offered(client: conda.Conda, python: Python, subdir: str = "") -> bool:
-    """Whether the channel has it, for this host or for the conda platform `subdir`."""
+    """Return whether conda-forge has a Python, for this host or for the conda platform `subdir`."""
     return python.is_cpython and client.has(conda.python(python, subdir))
 
 
 def install(client: conda.Conda, python: Python, subdir: str = "") -> Path:
-    """Gives its prefix."""
+    """Install a Python from conda-forge, and return its prefix."""
     packages = conda.python(python, subdir)
     if packages.subdir.startswith("win"):
         return client.install(packages)
@@ -82,12 +84,9 @@ def executable(prefix: Path) -> Path:
 
 
 def headers(prefix: Path) -> Path:
-    """The folder with Python.h."""
+    """Return the folder that has a Python's Python.h."""
     candidates = [*prefix.glob("include/Python.h"), *prefix.glob("include/python3*/Python.h")]
     return candidates[0].parent
-
-
-# WAS The Pythons that cibuildwheel takes on a Mac and on Windows: from python.org, NuGet, PyPy and GraalPy.
 
 
 # By these cibuildwheel knows that it may install for the whole machine.
@@ -103,12 +102,12 @@ _OF_A_CI_SERVICE = (
 
 
 def cibuildwheel_cache_variable() -> dict[str, str]:
-    """Tells cibuildwheel where to keep what it downloads."""
+    """Return the variable that tells cibuildwheel where to keep its downloads."""
     return {"CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH") or str(cache.subfolder("cibuildwheel"))}
 
 
 def install_by_cibuildwheel(entry: Entry, platform: Platform, pins: Mapping[str, str]) -> Path:
-    """Gives the interpreter."""
+    """Have cibuildwheel install a Python on a Mac or on Windows, and return the executable."""
     return _install(pypi.install(entry.tool, pins).python, entry.identifier, platform.system)
 
 
@@ -125,7 +124,7 @@ def _install(tool_python: Path, identifier: str, system: str) -> Path:
 
 
 def require_python_org(python: Python) -> None:
-    """On a Mac, cibuildwheel builds only with python.org's CPython, and installs that only in CI."""
+    """Raise if this Mac lacks python.org's CPython. cibuildwheel builds with no other, and installs it only in CI."""
     in_ci = any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _OF_A_CI_SERVICE)
     if in_ci or not python.is_cpython:
         return

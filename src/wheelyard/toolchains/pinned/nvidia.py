@@ -1,4 +1,6 @@
-"""NVIDIA's own archives of CUDA 11.8 and TensorRT 8.6. Their licences are NVIDIA's, so only `toolchains` fetches them."""
+"""Install CUDA 11.8 and TensorRT 8.6 from NVIDIA's archives. They have NVIDIA's licences, so only `nox -s toolchains`
+does.
+"""
 
 from __future__ import annotations
 
@@ -24,13 +26,14 @@ _CUDA_PLATFORMS = {"x86_64": "linux-x86_64", "aarch64": "linux-sbsa"}
 
 @dataclass(frozen=True, kw_only=True)
 class Sdk:
-    """`file` is its archive, or NVIDIA's list of its archives and their hashes."""
+    """An SDK that can be downloaded from NVIDIA."""
 
     name: str
     version: str
     license: str
     address: str
     file: str
+    """The name of the SDK's archive, or of NVIDIA's list of its archives and their hashes."""
     sha256: str
 
     @property
@@ -57,7 +60,7 @@ TENSORRT_86 = Sdk(
 
 
 def cuda(wanted: str) -> Sdk | None:
-    """The one that serves a backend's `cuda`, if there is one."""
+    """Return the downloadable toolkit that matches a backend's `cuda`, if there is one."""
     return CUDA_118 if _is_version_of(CUDA_118, wanted) and host.arch() in _CUDA_PLATFORMS else None
 
 
@@ -71,14 +74,14 @@ def _is_version_of(sdk: Sdk, wanted: str) -> bool:
 
 
 class Nvidia:
-    """From NVIDIA, or from the project's mirror."""
+    """An installer of SDKs from NVIDIA, or from the project's mirror."""
 
     def __init__(self, project: Project) -> None:
         self._settings = project.config.nvidia
         self._root = project.root
 
     def installed(self, sdk: Sdk | None) -> list[Path]:
-        """Its folder, if `install` has made it."""
+        """Return a list of the SDK's folder if it is installed, or else an empty list."""
         if sdk and cache.is_complete(cache.place(*self._entry(sdk))):
             return [self.install(sdk)]
         return []
@@ -126,7 +129,7 @@ class Nvidia:
 
 
 def _lay_out_cuda(manifest: Path, fetch: Callable[[str, str], Path], toolkit: Path) -> None:
-    """Each archive has its part of one toolkit."""
+    """Fetch the archives of the compiler, runtime and headers, and merge them into one toolkit."""
     for part in _CUDA_PARTS:
         try:
             listed = json.loads(manifest.read_bytes())[part][_CUDA_PLATFORMS[host.arch()]]
@@ -143,7 +146,7 @@ def _lay_out_cuda(manifest: Path, fetch: Callable[[str, str], Path], toolkit: Pa
 
 
 def _lay_out_tensorrt(archive: Path, sdk: Path) -> None:
-    """Without the static libraries, samples and data, which are most of it."""
+    """Unpack TensorRT without its static libraries, samples and data, which are most of its size."""
     unpacked = archive.with_name("unpacked")
     archives.unpack(archive, unpacked)
     for name in ("include", "lib"):

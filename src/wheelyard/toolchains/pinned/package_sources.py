@@ -19,7 +19,7 @@ _NAMED_INDEX = re.compile(r"([\w.-]+)=(.+)")
 
 @dataclass(frozen=True)
 class PackageSources:
-    """Addresses, with their credentials. Those on this machine are `file:` addresses."""
+    """The URLs of indexes and `find-links` pages, with their credentials. A local folder has a `file:` URL."""
 
     indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class PackageSources:
     """Whether PyPI is asked too."""
 
     def adding(self, indexes: Iterable[str], find_links: Iterable[str]) -> PackageSources:
-        """With more, which are asked first."""
+        """Return these sources with more indexes and links, which are asked first."""
         return replace(
             self,
             indexes=tuple(dict.fromkeys([*map(as_address, indexes), *self.indexes])),
@@ -42,13 +42,13 @@ class PackageSources:
 
     @property
     def local_folders(self) -> list[Path]:
-        """Those that an installer reads. An index's pages may link to files beside it."""
+        """The local folders that an installer reads. They include an index's parent, since its pages may link there."""
         indexes = [path.parent for path in map(local_path, self.indexes) if path]
         links = [path if path.is_dir() else path.parent for path in map(local_path, self.find_links) if path]
         return list(dict.fromkeys([*indexes, *links]))
 
     def moved(self, new_path: Callable[[Path], str]) -> PackageSources:
-        """As they are seen from a container."""
+        """Return these sources with each local path translated, as for a container."""
 
         def move(address: str) -> str:
             path = local_path(address)
@@ -59,7 +59,10 @@ class PackageSources:
         )
 
     def local_files(self, versions: Mapping[str, str]) -> dict[str, list[object]]:
-        """For each package that a `find-links` folder has, what tells its files from others of the same version."""
+        """Return the names, sizes and times of pinned packages' files in `find-links` folders.
+
+        A local file can change while its version does not.
+        """
         found: dict[str, list[object]] = {}
         for folder in filter(None, map(local_path, self.find_links)):
             for path in sorted(folder.glob("*-*")):
@@ -70,7 +73,10 @@ class PackageSources:
         return found
 
     def offered_files(self, project: str) -> dict[str, str]:
-        """The name of each file that any source has for a project, or beside it, with its `Requires-Python`."""
+        """Return the `Requires-Python` of each file that a source offers for a project, by file name.
+
+        A `find-links` source also lists other projects' files.
+        """
         from wheelyard.base import index
 
         name = canonicalize_name(project)
@@ -84,7 +90,7 @@ class PackageSources:
         return offered
 
     def uv_config(self) -> str:
-        """The text of a `uv.toml`. As pip does, uv then takes the best version that any source has."""
+        """Return the text of a `uv.toml` that makes uv take the best version that any source has, as pip does."""
         import tomlkit
 
         indexes: list[dict[str, object]] = [{"url": address} for address in self.indexes]
@@ -105,7 +111,7 @@ class PackageSources:
         return tomlkit.dumps({name: value for name, value in settings.items() if value})
 
     def pip_config(self) -> str:
-        """The text of a `pip.conf`, for a hook or an image that installs with pip."""
+        """Return the text of a `pip.conf`, for a hook or an image that installs with pip."""
         extra = list(self.indexes)
         settings = {
             "no-index": "true" if not extra and not self.uses_pypi else "",
@@ -119,7 +125,7 @@ class PackageSources:
 
 
 def of_the_user() -> PackageSources:
-    """From pip's settings. uv's variable for the main index wins over pip's, and its other ones add to pip's."""
+    """Return the sources in the user's pip settings. uv's variables replace the main index, and add to the others."""
     env = os.environ
     main = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or pip_settings.get("index-url")
     indexes = [
@@ -144,7 +150,7 @@ def uses_keyring() -> bool:
 
 
 def as_address(source: str) -> str:
-    """A path becomes a `file:` address. The password in any other is hidden from now on."""
+    """Return a path as a `file:` URL. Return a URL as it is, and hide its password in all later output."""
     if "://" not in source:
         return Path(os.path.expanduser(source)).resolve().as_uri()  # noqa: PTH111 (pathlib's can raise)
     for password in secrets.passwords_in(source):
@@ -159,13 +165,13 @@ def local_path(address: str) -> Path | None:
 
 
 def _is_there(address: str) -> bool:
-    """pip passes over a folder that does not exist."""
+    """Return False for a local folder that does not exist, which pip would skip."""
     path = local_path(address)
     return not path or path.exists()
 
 
 def _with_named_login(index: str) -> str:
-    """uv's `NAME=ADDRESS`, whose credentials are in variables of their own."""
+    """Convert uv's `NAME=URL` to a URL with the credentials from `UV_INDEX_NAME_USERNAME` and `_PASSWORD`."""
     match = _NAMED_INDEX.fullmatch(index)
     if not match:
         return index

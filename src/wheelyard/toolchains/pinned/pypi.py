@@ -1,4 +1,4 @@
-"""Command-line tools from the Python package index, each set in a locked environment of its own."""
+"""Install command-line tools from the package index, each of `TOOLS` in a locked environment of its own."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ TOOLS = {
 
 @dataclass(frozen=True)
 class Tool:
-    """An installed environment."""
+    """The virtual environment of one of `TOOLS`."""
 
     folder: Path
 
@@ -52,7 +52,7 @@ class Tool:
         return uv.site_of(self.folder)
 
     def module(self, name: str) -> list[str | Path]:
-        """The command that runs one of its modules."""
+        """Return the command that runs a module in the environment."""
         return [self.python, "-I", "-m", name]
 
 
@@ -66,21 +66,21 @@ def _lock(name: str) -> str:
 
 
 def _overrides(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """The project's `pins` that apply to a set. The older cibuildwheel cannot follow the usual one's."""
+    """Return the project's `pins` that apply to a tool. The pin of cibuildwheel does not apply to `cibuildwheel-3`."""
     if name == "cibuildwheel-3":
         return {}
     return {package: pins[package] for package in map(requirement_name, TOOLS[name]) if package in pins}
 
 
 def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """The versions of a set's own tools, without installing them."""
+    """Return the versions of the packages that an entry of `TOOLS` names, without installing them."""
     locked = uv.versions(_lock(name).splitlines())
     usual = {package: locked[package] for package in map(requirement_name, TOOLS[name])}
     return usual | _overrides(name, pins)
 
 
 def _requirements(name: str, pins: Mapping[str, str]) -> list[str]:
-    """The lock, with its hashes, unless the project asks for other versions."""
+    """Return a tool's lock, with its hashes, or plain pins if the project asks for other versions."""
     if not _overrides(name, pins):
         return [_lock(name)]
     return [f"{package}=={version}" for package, version in versions(name, pins).items()]
@@ -88,7 +88,7 @@ def _requirements(name: str, pins: Mapping[str, str]) -> list[str]:
 
 @contextlib.contextmanager
 def _installing(name: str, pins: Mapping[str, str]) -> Iterator[str]:
-    """Yield the remedy for a failure."""
+    """Show that a tool is being installed, and yield the remedy for a failure."""
     wanted = [f"{package}=={version}" for package, version in versions(name, pins).items()]
     with terminal.activity(name) as activity:
         activity.step("installing " + " ".join(wanted))
@@ -112,7 +112,7 @@ def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
 
 
 def _install_for(platform: Platform, name: str, pins: Mapping[str, str], folder: Path) -> None:
-    """By pip, since uv has no name for most Linux platforms."""
+    """Install a tool for another platform. pip does this, since uv has no name for most Linux platforms."""
     major, newest = platform.version
     usable = [Platform(platform.target, (major, minor)) for minor in range(newest, 0, -1)]
     options = [f"--platform={tag}" for older in usable for tag in older.tags]
@@ -128,7 +128,7 @@ def _install_for(platform: Platform, name: str, pins: Mapping[str, str], folder:
 
 
 def install(name: str, pins: Mapping[str, str]) -> Tool:
-    """One of TOOLS, from the user cache."""
+    """Install one of `TOOLS` in the user cache, unless it is already there."""
 
     def fill(folder: Path) -> None:
         uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
@@ -140,7 +140,7 @@ def install(name: str, pins: Mapping[str, str]) -> Tool:
 
 
 def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
-    """The folders with the real CMake and Ninja, for this host or for a container. They need no Python."""
+    """Return the folders of CMake's and Ninja's own binaries, which need no Python, for this host or a container."""
     foreign = platform if platform and not platform.is_host else None
 
     def fill(folder: Path) -> None:

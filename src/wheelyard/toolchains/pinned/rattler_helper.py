@@ -1,4 +1,5 @@
-"""List, solve or install conda packages. It runs in py-rattler's own environment, with a request on standard input.
+"""A script that lists, solves or installs conda packages. It runs in py-rattler's environment, and reads a JSON
+request.
 
 py-rattler can abort while the interpreter exits, so it is kept out of wheelyard's process.
 """
@@ -31,7 +32,7 @@ def _gateway(request: dict[str, Any]) -> Any:
 
 
 async def list_names(request: dict[str, Any]) -> None:
-    """A package of `noarch` holds no library."""
+    """Print the names of a platform's packages. `noarch` is left out, since its packages hold no libraries."""
     names = await _gateway(request).names([request["channel"]], [request["subdir"]])
     print(json.dumps([name.normalized for name in names]))
 
@@ -59,7 +60,7 @@ async def solve(request: dict[str, Any]) -> None:
 
 
 class _Reporter:
-    """Prints bytes as Ninja prints steps. py-rattler calls many more methods, which need do nothing."""
+    """A printer of download progress in Ninja's format. py-rattler calls many more methods, which need do nothing."""
 
     def __init__(self, total: int) -> None:
         self._total, self._shown = total, -1

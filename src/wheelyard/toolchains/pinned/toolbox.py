@@ -14,7 +14,7 @@ from wheelyard.toolchains.pinned.conda import Conda
 
 
 class Toolbox:
-    """Installs tools on first use, with the project's `pins` and from its conda mirror."""
+    """An installer of tools on first use, which follows a project's `pins` and conda mirror."""
 
     def __init__(self, config: Config) -> None:
         self.pins = config.pins
@@ -22,18 +22,18 @@ class Toolbox:
         self.catalogue = Catalogue(config.pins)
 
     def install(self, name: str) -> pypi.Tool:
-        """One of `pypi.TOOLS`."""
+        """Install one of `pypi.TOOLS`."""
         return pypi.install(name, self.pins)
 
     def versions(self, *names: str) -> dict[str, str]:
-        """The versions in some of `pypi.TOOLS`, without installing them."""
+        """Return the versions of the programs in some of `pypi.TOOLS`, without installing them."""
         return {tool: version for name in names for tool, version in pypi.versions(name, self.pins).items()}
 
     def cmake_folders(self, platform: Platform | None = None) -> list[Path]:
         return pypi.cmake_folders(self.pins, platform)
 
     def python_prefix(self, python: Python, platform: Platform | None = None) -> Path:
-        """A Python for this host, or for another platform."""
+        """Install conda-forge's Python for this host or for another platform, and return its prefix."""
         return interpreters.install(self.conda, python, platform.target.conda_subdir if platform else "")
 
     def conda_has(self, python: Python, platform: Platform) -> bool:
@@ -41,7 +41,9 @@ class Toolbox:
         return bool(subdir) and interpreters.is_offered(self.conda, python, subdir)
 
     def interpreter(self, python: Python, platform: Platform | None = None) -> Path:
-        """A Python to run. On a Mac or on Windows, it is cibuildwheel's if conda-forge has none."""
+        """Install a Python and return its executable. On a Mac or Windows, use cibuildwheel's if conda-forge has
+        none.
+        """
         is_desktop = platform and platform.system == host.system() != "linux"
         if platform and is_desktop and not self.conda_has(python, platform):
             return interpreters.install_by_cibuildwheel(

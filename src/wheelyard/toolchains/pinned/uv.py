@@ -1,4 +1,4 @@
-"""TODO."""
+"""Run uv, which makes every Python environment, and turn its failures into errors that name the index at fault."""
 
 from __future__ import annotations
 
@@ -20,8 +20,6 @@ from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
-# WAS uv, which makes every Python environment.
-
 
 # The versions of glibc that uv has a platform for.
 _GLIBC_MINORS = (17, 28, *range(31, 41))
@@ -34,24 +32,24 @@ _network_is_down = threading.Event()
 
 @dataclass(frozen=True)
 class Answer:
-    """What uv printed."""
+    """The output of a uv command."""
 
     lines: list[str]
     unreachable: str = ""
-    """If it had to make do with its cache, why."""
+    """The reason that uv had to use only its cache, or an empty string if it did not."""
 
     def note(self, what: str) -> str:
-        """For the record. Nothing, if the index answered."""
+        """Return a note for a record that `what` came from the cache, or an empty string if the index answered."""
         return f"{what} came from uv's cache, since {self.unreachable}" if self.unreachable else ""
 
 
 Runner = Callable[[Sequence[str | Path], str, PackageSources, Mapping[str, str]], process.Result]
-"""Starts uv somewhere, with these arguments, standard input, sources and further variables."""
+"""A function that starts uv, given its arguments, standard input, package sources and extra variables."""
 
 
 @dataclass(frozen=True)
 class ResolverTarget:
-    """A Python to choose packages for: how uv is told of it, and where uv must run, if not on this host."""
+    """A Python to choose packages for: uv's options that describe it, and a runner if uv cannot run on this host."""
 
     options: tuple[str | Path, ...]
     runner: Runner | None = None
@@ -65,7 +63,7 @@ def executable() -> str:
 
 
 def base_python() -> str:
-    """The interpreter that wheelyard's own virtual environment was made from."""
+    """Return the interpreter that wheelyard's own virtual environment was made from."""
     return str(getattr(sys, "_base_executable", sys.executable))
 
 
@@ -74,18 +72,21 @@ def python_of(environment: Path) -> Path:
 
 
 def site_of(environment: Path) -> Path:
-    """An environment's site-packages."""
+    """Return an environment's site-packages folder."""
     return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/*/site-packages"))
 
 
 def constraint_files() -> list[str]:
-    """The user's own constraints, which apply to everything but wheelyard's tools."""
+    """Return the user's own constraint files, which apply to everything but wheelyard's tools."""
     named = (os.environ.get("UV_CONSTRAINT") or pip_settings.get("constraint")).split()
     return [name if "://" in name else str(Path(name).resolve()) for name in named]
 
 
 def variables() -> dict[str, str]:
-    """What every installer is told, but for its sources. It copies files, so that no edit reaches its cache."""
+    """Return an installer's variables, without its package sources.
+
+    uv is told to copy files and not link them, so that no edit of an environment reaches its cache.
+    """
     defaults = {
         "UV_CACHE_DIR": str(cache.subfolder("uv")),
         "UV_NO_PROGRESS": "1",
@@ -99,13 +100,13 @@ def variables() -> dict[str, str]:
 
 
 def config_texts(sources: PackageSources) -> dict[str, str]:
-    """The text of each installer's file of settings, by the variable that must name the file."""
+    """Return the texts of uv's and pip's config files, each under the variable that must name the file."""
     return {"UV_CONFIG_FILE": sources.uv_config(), "PIP_CONFIG_FILE": sources.pip_config()}
 
 
 @contextlib.contextmanager
 def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]]:
-    """Yield the variables for an installer. The sources, by default the user's, are in private files meanwhile.
+    """Yield an installer's variables, with the package sources (by default the user's) in temporary config files.
 
     So no password is in a variable that a package's setup.py would inherit, and a personal `uv.toml` is not read.
     """
@@ -128,7 +129,7 @@ def run(
 ) -> Answer:
     """Run uv, with `requirements` on standard input.
 
-    If no index at all can be reached it uses its cache, unless it `needs_network`. Any other fault of an index raises.
+    If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other fault of an index.
     """
     sources = sources or package_sources.of_the_user()
     stdin = "".join(f"{line}\n" for line in requirements)
@@ -183,7 +184,7 @@ def _lines_of(result: process.Result, what: str, remedy: str = "") -> list[str]:
 
 
 def _fault_of(index: str, package: str) -> PackageIndexError | None:
-    """Ask one index for a package, which it need not have."""
+    """Ask one index for a package, which it need not have, and return the index's fault if it shows one."""
     arguments = [*_COMPILE, "--no-deps", "--only-binary=:all:", "--refresh", f"--python={base_python()}"]
     env = _NO_RETRIES | {"UV_INDEX_STRATEGY": "first-index"}  # only then does uv report a refusal
     try:
@@ -203,7 +204,7 @@ def _reaches_any_index(sources: PackageSources) -> bool:
 
 
 def require_access(requirement: str, sources: PackageSources | None = None) -> None:
-    """Raise if an index refuses to tell of a requirement. uv would pass that index over, and say nothing."""
+    """Raise if an index refuses access to a requirement's page. uv would skip that index silently."""
     if _is_told_to_stay_offline():
         return
     package = re.split(r"[^\w.-]", requirement.strip())[0]
@@ -231,14 +232,14 @@ def _has_readable_front_page(index: str) -> bool:
 
 
 def platform_option(platform: Platform) -> str:
-    """Makes uv choose packages for a machine other than this one."""
+    """Return the option that makes uv choose packages for another platform."""
     usable = [minor for minor in _GLIBC_MINORS if minor <= platform.version[1]]
     triple = platform.target.uv_triple.format(glibc=max(usable, default=_GLIBC_MINORS[0]))
     return f"--python-platform={triple}"
 
 
 def target(python: Python, platform: Platform) -> ResolverTarget:
-    """A CPython that uv does not have at hand, on a platform that it has a name for."""
+    """Return the resolver target for a CPython that need not be installed, on a platform that uv has a name for."""
     return ResolverTarget(
         (f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform))
     )
@@ -253,7 +254,7 @@ def resolve(
     sources: PackageSources | None = None,
     needs_network: bool = False,
 ) -> Answer:
-    """Every package that the requirements need, pinned, one to a line."""
+    """Resolve requirements, and return one pinned line for each package that they need."""
     if not requirements:
         return Answer([])
     require_access(requirements[0], sources)
@@ -271,15 +272,12 @@ def resolve(
 
 
 def versions(pins: Iterable[str]) -> dict[str, str]:
-    """Pinned lines as a table of names and versions. One pinned by its address has that for its version."""
+    """Return the version of each package in some pinned lines. A package that is pinned by URL has the URL instead."""
     found = {}
     for line in pins:
         if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
             found[match[1]] = secrets.without_credentials(match[2])
     return found
-
-
-# WAS What uv's output says of the package index, when uv fails.
 
 
 _ADDRESS = r"(\w+://[^\s)`]+)"
@@ -293,19 +291,19 @@ _CHECK_LOGIN = "Check its user name and password."
 
 
 class UnreachableIndexError(PackageIndexError):
-    """No connection could be made at all."""
+    """No connection could be made to an index."""
 
 
 class RefusedError(PackageIndexError):
-    """The credentials are wrong or missing."""
+    """The credentials for an index are wrong or missing."""
 
 
 class ForbiddenError(RefusedError):
-    """Some indexes also give this answer for a package that they lack."""
+    """An index answered 403, which some indexes also do for a package that they lack."""
 
 
 def index_error_in(output: str) -> PackageIndexError | None:
-    """None if the fault is not an index's."""
+    """Return the index's fault that a failed uv command's output shows, or None if no index is at fault."""
     shown = excerpt.tail(output.splitlines(), 6)
 
     def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:

@@ -1,4 +1,4 @@
-"""uv within a container, where it can ask the image's own Python what it runs."""
+"""Run uv in a container, where it can ask the image's own Python which wheels it accepts."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _PATHS_OF_THE_HOST = ("UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "SSL_CLIENT_CERT")
 
 
 def _static_program(engine: Engine) -> Path | None:
-    """It needs no libc, and is for the engine's own processor, so it starts in every image, an emulated one too."""
+    """Install a static uv for the engine's own processor, which starts in every image, even an emulated image."""
     if engine.arch not in _STATIC_BUILDS:
         return None
     requirement = f"uv=={importlib.metadata.version('uv')}"
@@ -34,7 +34,9 @@ def _static_program(engine: Engine) -> Path | None:
 
 
 def _cache_folder(image: Image) -> Path:
-    """One for each platform, since a wheel that is built from an sdist does not say which libc it needs."""
+    """Return uv's cache for an image's platform. A wheel built from an sdist does not name its libc, so none is
+    shared.
+    """
     folder = cache.subfolder("uv-containers") / str(image.platform)
     folder.mkdir(exist_ok=True)
     return folder
@@ -42,7 +44,7 @@ def _cache_folder(image: Image) -> Path:
 
 @dataclass(frozen=True)
 class Installer:
-    """All that uv and pip need in a container of an image, to install from some sources."""
+    """The mounts, variables and config files that uv and pip need in a container to install from some sources."""
 
     image: Image
     sources: PackageSources
@@ -59,7 +61,7 @@ class Installer:
 
     @property
     def program(self) -> str:
-        """Nothing, if the image's own must do."""
+        """The path of wheelyard's uv in the container, or an empty string if the image's own uv must be used."""
         program = _static_program(self.image.engine)
         return self.mounts.path(program) if program else ""
 
@@ -80,7 +82,7 @@ class Installer:
         return uv.config_texts(self.sources.moved(self.mounts.path))
 
     def configure(self, container: Container, folder: Path) -> dict[str, str]:
-        """Write the settings to a mounted folder, and give all the variables."""
+        """Write the config files to a mounted folder, and return all the installer's variables."""
         variables = self.variables
         for name, text in self.config_texts.items():
             files.write_text(folder / name, text)
@@ -93,7 +95,7 @@ class Installer:
 
 @dataclass(frozen=True)
 class InContainer:
-    """A `uv.Runner`, for a container that has the installer's mounts. Each `Path` among the arguments is copied in."""
+    """A `uv.Runner` for a container that has the `Installer`'s mounts. Each `Path` among the arguments is copied in."""
 
     container: Container
 
