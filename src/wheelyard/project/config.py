@@ -1,4 +1,22 @@
-"""TODO."""
+"""Every key of `[tool.wheelyard]`, as one dataclass for each table. `Config`, at the end, is the top table.
+
+The reader (reader.py), the JSON Schema and the manual's page (reference.py) all follow from these classes.
+
+To add a key:
+
+1. Add a field to its table's class. This one would be `max-files` in `[tool.wheelyard.audit]`:
+
+       max_files: int | None = key("The most files that a wheel may hold.", None)
+
+   The reader checks the value against the annotation; values.py has stricter kinds of string. A rule that
+   spans several keys goes in the class's `__post_init__`. The text is shown alone, in the manual and in editors.
+2. Give it an empty default: None, "", () or `table=dict`. The settings of builds and tests are hashed into
+   their records, so any other default there would make every existing result stale.
+3. Read it where it is needed, as `project.config.audit.max_files`. A backend's keys are in `Backend.settings`.
+4. Run `scripts/nox -s generate`, which rewrites docs/configuration.md and docs/schema.json.
+
+To add a table, write a class like the others, and add a field with `table=TheClass` to its parent.
+"""
 
 from __future__ import annotations
 
@@ -27,12 +45,6 @@ from wheelyard.project.values import (
     key,
 )
 
-# WAS The tables that say what to build.
-
-
-_PLACEHOLDERS = (
-    "Values may use `{project}`, `{python}`, `{core-build}`, `{core-install}` and `{dependency-NAME}`."
-)
 # The keys of a dependency that only some kinds have a use for.
 _KINDS_THAT_TAKE = {
     "subdirectory": ("source",),
@@ -44,32 +56,52 @@ _KINDS_THAT_TAKE = {
     "folders": ("archive", "nuget"),
     "sha256": ("source", "archive", "nuget"),
 }
+BUILT_IN_REPOSITORIES = ("pypi", "testpypi")
+ChangeKind = Literal[
+    "platform",
+    "libc",
+    "python",
+    "system-floor",
+    "python-floor",
+    "sdist",
+    "file",
+    "stub",
+    "program",
+    "entry-point",
+    "dependency",
+    "library",
+    "size",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SharedSettings:
-    """Keys that a backend adds to, or replaces, from the top level."""
+    """The keys that both the top level and a backend's table take."""
 
     pythons: tuple[PythonName, ...] = key(
-        "The Pythons to build for: any `3.N`, `3.Nt`, `pypy3.N` or `graalpy3.N`. By default, those of 3.10 to 3.14 "
-        "that `requires-python` admits.",
+        "The Pythons to build for: any `3.N`, `3.Nt`, `pypy3.N` or `graalpy3.N`. Default: whichever of 3.10 "
+        "to 3.14 `requires-python` admits.",
         (),
     )
-    defines: Defines = key(f"CMake cache variables. {_PLACEHOLDERS}", table=dict)
-    environment: Variables = key(
-        "Variables for the build, taken literally but for those placeholders.", table=dict
+    defines: Defines = key(
+        "CMake cache variables. Values may use `{project}`, `{python}`, `{core-build}`, `{core-install}` and "
+        "`{dependency-NAME}`.",
+        table=dict,
     )
-    environment_pass: tuple[Variable, ...] = key("Variables that the build takes from the caller.", ())
+    environment: Variables = key(
+        "Build environment variables, literal except for the placeholders of `defines`.", table=dict
+    )
+    environment_pass: tuple[Variable, ...] = key("Variables passed from your environment to the build.", ())
     config_settings: dict[str, str | tuple[str, ...]] = key(
         "Settings for the PEP 517 build backend.", table=dict
     )
     build_requires: tuple[RequirementText, ...] = key("Requirements added to `build-system.requires`.", ())
     exclude_libraries: tuple[str, ...] = key(
-        "Patterns of shared libraries that are left out of the wheel on purpose, such as `libtbb.so.*`.", ()
+        "Patterns of shared libraries not to bundle, such as `libtbb.so.*`.", ()
     )
     strip: Literal["debug", "all", "none"] | None = key(
-        "What is stripped from the wheel's binaries, bundled ones too: debug information, or symbols as well. By "
-        "default `debug`, but `none` for a Debug or RelWithDebInfo build.",
+        "What to strip from the wheel's own and bundled binaries: debug information, or symbols too. Default: "
+        "`debug`, but `none` for Debug and RelWithDebInfo builds.",
         None,
     )
     after_repair: str = key(
@@ -81,35 +113,36 @@ class SharedSettings:
 class Dockerfile:
     """An image that `nox -s images` builds."""
 
-    file: str = key("The Dockerfile.")
-    context: str = key("The build context. By default, the Dockerfile's folder.", "")
+    file: str = key("The Dockerfile's path.")
+    context: str = key("The build context. Default: the Dockerfile's folder.", "")
     arguments: dict[Variable, str] = key(
-        "Build arguments. `{pypa-image}` is the image that cibuildwheel pins for the backend's platform.",
+        "Build arguments. `{pypa-image}` is cibuildwheel's pinned image for the platform.",
         table=dict,
     )
-    repository: str = key("The image's name, less its tag. `--push` needs a registry in it.", "")
+    repository: str = key("The image's name, without its tag. `--push` needs it to include a registry.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CMakeWheel:
-    """A wheel that a CMake target of the backend's `preset` makes, in place of a PEP 517 build."""
+    """Take the wheel from a target of the backend's `preset`, instead of a PEP 517 build."""
 
     path: RelativePath = key(
-        "A glob for the wheel: in the build tree or, with `component`, in the install prefix."
+        "A glob for the wheel, in the build tree or, with `component`, the install prefix."
     )
-    target: str = key("The target to build. By default, all.", "")
+    target: str = key("The target to build. Default: all.", "")
     component: str = key("An install component that delivers the wheel.", "")
-    core_preset: str = key("A preset that is built and installed once, for every Python's bindings.", "")
+    core_preset: str = key("A preset built and installed once, for every Python's bindings.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BackendSettings(SharedSettings):
-    """One native configuration on one system. It gives one wheel for each Python."""
+    """A backend is one native configuration on one system, with a wheel for each Python."""
 
     platform: PlatformTag | None = key(
-        "The wheel's platform tag: manylinux, musllinux, macOS or Windows. By default it is for x86_64, unless the "
-        "backend is named for an architecture, such as `arm64`; a name that suggests another target is refused. "
-        "The default version is cibuildwheel's on Linux, and the project's `MACOSX_DEPLOYMENT_TARGET` or 10.15 on macOS.",
+        "The wheel's manylinux, musllinux, macOS or Windows tag. Default: x86_64, or the architecture that "
+        "the backend is named for, such as `arm64`; a name that suggests another target is refused. The "
+        "default version is cibuildwheel's on Linux, and the project's `MACOSX_DEPLOYMENT_TARGET` or 10.15 on "
+        "macOS.",
         None,
     )
     preset: str = key(
@@ -120,22 +153,24 @@ class BackendSettings(SharedSettings):
         "Run-time requirements that only this backend's wheels have.", ()
     )
     dependencies: tuple[Name, ...] | None = key(
-        "The native dependencies that it uses. By default, all.", None
+        "The native dependencies that this backend uses. Default: all.", None
     )
     image: str = key("The container image for the cibuildwheel route.", "")
     dockerfile: Dockerfile | None = key("Build the image from a Dockerfile.", None)
     cmake_wheel: CMakeWheel | None = key("Take the wheel from a CMake target.", None)
-    cuda: DottedVersion | None = key("The CUDA version. It makes this a GPU backend.", None)
+    cuda: DottedVersion | None = key("The CUDA version, which makes this a GPU backend.", None)
     cuda_root: str = key("The CUDA toolkit's folder.", "")
     cuda_architectures: tuple[GpuArchitecture, ...] = key(
-        "As `CMAKE_CUDA_ARCHITECTURES`. The audit checks that the wheel holds each.", ()
+        "The `CMAKE_CUDA_ARCHITECTURES`, such as `80-real`. The audit requires each in the wheel.", ()
     )
     tensorrt: DottedVersion | None = key("The TensorRT version.", None)
     tensorrt_root: str = key("The TensorRT SDK's folder.", "")
     release_routes: tuple[Route, ...] = key(
-        "The routes whose wheels `publish` takes. By default both on Linux, and `cibuildwheel` elsewhere.", ()
+        "The routes whose wheels `publish` takes. Default: both on Linux, `cibuildwheel` elsewhere.", ()
     )
-    components: tuple[str, ...] = key("With `--affected`, it runs only if one of these is affected.", ())
+    components: tuple[str, ...] = key(
+        "With `--affected`, build only if one of these components is affected.", ()
+    )
 
     def __post_init__(self) -> None:
         if self.image and self.dockerfile:
@@ -148,33 +183,33 @@ class BackendSettings(SharedSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class Dependency:
-    """A native dependency. One of `source`, `archive`, `conda` and `nuget` says what kind it is."""
+    """A native dependency has exactly one of `source`, `archive`, `conda` and `nuget`. Dependencies are prepared in
+    order.
+    """
 
-    source: str = key("The address or path of a CMake project's archive, to build static and with PIC.", "")
-    archive: str = key("The address or path of a prebuilt archive.", "")
+    source: str = key("The URL or path of a CMake project's archive, to build static with PIC.", "")
+    archive: str = key("The URL or path of a prebuilt archive.", "")
     conda: tuple[str, ...] = key("conda-forge packages, as match specs.", ())
     nuget: str = key("A NuGet package id.", "")
-    sha256: Sha256 | None = key("The file's hash. `source` and `archive` require it.", None)
+    sha256: Sha256 | None = key("The download's hash, required for `source` and `archive`.", None)
     subdirectory: RelativePath = key("`source`: the folder with `CMakeLists.txt`.", "")
     defines: Defines = key("`source`: CMake cache variables.", table=dict)
     programs: tuple[str, ...] = key(
         "`source`: programs that the build runs, such as `protoc`. A cross build gets the host's.", ()
     )
     folders: dict[RelativePath, RelativePath] = key(
-        "`archive` and `nuget`: each folder of the prefix (`include`, `lib`, `bin`), and where the archive has "
-        "it. Paths may use `{arch}` and, for NuGet's runtime identifier, `{runtime}`.",
+        "`archive` and `nuget`: where the archive has `include`, `lib` and `bin`. Paths may use `{arch}`, and "
+        "`{runtime}` for NuGet's runtime identifier.",
         table=dict,
     )
     version: str = key(
-        "`nuget`: a version, or `nightly` for the newest, prereleases included. `source` and `archive`: the version "
-        "for the SBOM, if neither CMake's `project()` nor the file's name gives it.",
+        "`nuget`: a version, or `nightly` for the newest, prereleases included. `source` and `archive`: the "
+        "SBOM's version, if neither CMake's `project()` nor the file name has one.",
         "",
     )
-    license: str = key(
-        "Its licence for the SBOM, as an SPDX expression. conda and NuGet packages name their own.", ""
-    )
+    license: str = key("The SBOM's SPDX licence expression. conda and NuGet packages name their own.", "")
     feed: str = key("`nuget`: a v3 `index.json`, an Azure Artifacts feed, or a folder.", "")
-    token_variable: Variable | None = key("The variable with a token for the download's host.", None)
+    token_variable: Variable | None = key("The variable holding a token for the download's host.", None)
 
     @property
     def kind(self) -> Literal["source", "archive", "conda", "nuget"]:
@@ -202,20 +237,22 @@ class Dependency:
 
 @dataclass(frozen=True, kw_only=True)
 class NativeTest:
-    """Tests in another language, run after the preset is installed: on the host if it can, and else in the image."""
+    """Tests in another language, run after the preset is installed: on the host if possible, or else in the image."""
 
     dotnet: str = key("A .NET test project, for `dotnet test`.", "")
     properties: dict[Variable, str] = key(
-        "MSBuild properties, beside `NativeBuildDir` and `NativeInstallDir`. Values may use `{project}`, "
+        "MSBuild properties, besides `NativeBuildDir` and `NativeInstallDir`. Values may use `{project}`, "
         "`{build}`, `{install}` and `{dependency-NAME}`.",
         table=dict,
     )
-    command: str = key("Any command, with the same placeholders, and `{junit}` for a JUnit XML report.", "")
+    command: str = key(
+        "A test command, with the placeholders of `properties`, and `{junit}` for a JUnit XML report.", ""
+    )
     passed_pattern: str = key(
-        "A regular expression whose group is the number of tests that passed, if `command` writes no report.",
+        "A regular expression that captures the number of passed tests, if `command` writes no report.",
         "",
     )
-    environment: Variables = key("Variables for the tests.", table=dict)
+    environment: Variables = key("Test environment variables.", table=dict)
 
     def __post_init__(self) -> None:
         if bool(self.dotnet) == bool(self.command):
@@ -229,21 +266,20 @@ class NativeTest:
 
 @dataclass(frozen=True, kw_only=True)
 class NativeSettings:
-    """A CMake preset that is part of the release. The table's name is the preset's."""
+    """The CMake preset `NAME` is part of the release, so `status` requires it."""
 
     backend: str = key(
-        "Whose toolchain and dependencies to use. By default the backend that names this preset, or else the "
-        "first for the preset's system and architecture.",
+        "The backend whose toolchain and dependencies to use. Default: the backend that names this preset, or "
+        "else the first for its system and architecture.",
         "",
     )
     defines: Defines = key("More CMake cache variables.", table=dict)
     ctest: bool = key("Run CTest, and fail if it finds no test.", True)
-    keep_tests: bool = key("Also pack the programs that CTest runs, and the build's shared libraries.", False)
+    keep_tests: bool = key("Also pack CTest's programs and the build's shared libraries.", False)
     tests: dict[Name, NativeTest] = key("Tests in other languages.", table=dict)
-    components: tuple[str, ...] = key("With `--affected`, it runs only if one of these is affected.", ())
-
-
-# WAS The tables that say what a wheel must pass.
+    components: tuple[str, ...] = key(
+        "With `--affected`, build only if one of these components is affected.", ()
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -252,94 +288,103 @@ class AuditSettings:
 
     accept: tuple[str, ...] = key("Findings to accept: an id, or `id:pattern` for some files only.", ())
     allow_libraries: tuple[str, ...] = key("Patterns of libraries that users' systems are known to have.", ())
-    max_size: Size = key("The largest wheel.", "100 MB")
-    max_unpacked_size: Size = key("The most that a wheel may unpack to before it is refused unread.", "16 GB")
+    max_size: Size = key("The largest wheel allowed.", "100 MB")
+    max_unpacked_size: Size = key("A wheel that would unpack to more is refused unread.", "16 GB")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScenarioSettings:
-    """One set of dependencies. A table named `min`, `latest` or `latest-NAME` adjusts that scenario."""
+    """A set of dependency versions to test with. The names `min`, `latest` and `latest-NAME` adjust built-in
+    scenarios.
+    """
 
     base: Literal["latest", "min"] | None = key(
-        "The versions of the dependencies that it does not pin. By default, `latest`.", None
+        "The versions of unpinned dependencies. Default: `latest`.", None
     )
-    requires: tuple[RequirementText, ...] = key("More requirements, or pins for the wheel's own.", ())
-    requirements_file: str = key("A requirements file with more of those. The path may use `{python}`.", "")
-    without: tuple[Distribution, ...] = key("Declared dependencies to leave out, for a substitute.", ())
+    requires: tuple[RequirementText, ...] = key(
+        "More requirements, or pins for the wheel's dependencies.", ()
+    )
+    requirements_file: str = key("A file of more requirements. The path may use `{python}`.", "")
+    without: tuple[Distribution, ...] = key("Declared dependencies to leave out, to test a substitute.", ())
     indexes: tuple[str, ...] = key("More package indexes. `$NAME` is read from the environment.", ())
     find_links: tuple[str, ...] = key("Folders or pages of wheels.", ())
     prereleases: bool = key("Admit pre-releases.", False)
-    environment: Variables = key("Variables for the tests.", table=dict)
-    command: str = key("The test command, in place of `verify.command`.", "")
-    pythons: tuple[PythonName, ...] = key("The Pythons that it applies to. By default, all.", ())
-    backends: tuple[str, ...] = key("The backends that it applies to. By default, all.", ())
-    advisory: bool = key("Report its result, but do not block the release on it.", False)
+    environment: Variables = key("Test environment variables.", table=dict)
+    command: str = key("A replacement for `verify.command`.", "")
+    pythons: tuple[PythonName, ...] = key("The Pythons to test. Default: all.", ())
+    backends: tuple[str, ...] = key("The backends to test. Default: all.", ())
+    advisory: bool = key("Report the scenario's result without blocking the release.", False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerifySettings:
-    """How installed wheels are tested. What is not given here comes from cibuildwheel's test keys."""
+    """How installed wheels are tested. Unset keys come from cibuildwheel's test keys."""
 
     command: str = key(
-        "The test command, with `{project}` and `{wheel}`. By default, pytest on `tests` or `test`.", ""
+        "The test command, which may use `{project}` and `{wheel}`. Default: pytest on `tests` or `test`.", ""
     )
     requires: tuple[RequirementText, ...] = key(
-        "What the tests need. It never moves a version under test.", ()
+        "Test requirements, which never change a version under test.", ()
     )
     groups: tuple[str, ...] = key("Dependency groups that the tests need.", ())
-    extras: tuple[str, ...] = key("Extras of the wheel whose dependencies are under test too.", ())
+    extras: tuple[str, ...] = key("The wheel's extras whose dependencies are tested too.", ())
     latest_each: tuple[Distribution, ...] = key("Dependencies that each get a `latest-NAME` scenario.", ())
     imports: tuple[str, ...] | None = key(
-        "Modules to import before test requirements are installed. By default, every top-level package and "
+        "Modules to import before test requirements are installed. Default: every top-level package and "
         "native module.",
         None,
     )
     helpers: tuple[str, ...] = key(
-        "Patterns of more files that are only for the tests, beside those whose names say so. The tests may import "
-        "them from the source, and in the wheel they may import test requirements.",
+        "Patterns of test-only files not named as such. Tests may import them from the source, and in the "
+        "wheel they may import test requirements.",
         (),
     )
     allow_sdists: bool | None = key(
-        "Where a dependency has no wheel for a cell, as often on 32-bit systems and PyPy, build it from its sdist.",
+        "Build a dependency from its sdist if it has no wheel, as often on 32-bit systems and PyPy.",
         None,
     )
     accept_gil: bool | None = key("Accept a free-threaded wheel that turns the GIL back on.", None)
-    environment: Variables = key("Variables for the tests.", table=dict)
+    environment: Variables = key("Test environment variables.", table=dict)
     environment_pass: tuple[Variable, ...] = key(
-        "Variables that the tests take from the caller. Their values are hidden in the logs.", ()
+        "Variables passed from your environment to the tests. Logs hide their values.", ()
     )
     find_links: tuple[str, ...] = key("Folders or pages of wheels, for every scenario.", ())
-    timeout: int = key("The time limit for one test command, in seconds.", 1800)
-    scenarios: dict[Name, ScenarioSettings] = key("More scenarios.", table=dict)
-
-
-# WAS The tables that say which parts a change affects, and how CI runs.
+    timeout: int = key("The seconds allowed for one test command.", 1800)
+    scenarios: dict[Name, ScenarioSettings] = key(
+        "More sets of dependency versions to test with.", table=dict
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Component:
-    """A part of the repository. When it changes, it is built and tested."""
+    """A part of the repository that is built and tested when it changes."""
 
-    paths: tuple[str, ...] = key("Its files, as gitignore patterns relative to the project.", ())
-    labels: tuple[str, ...] = key("Pull-request labels that mean it, beside `category: NAME`.", ())
-    revalidate: tuple[str, ...] | Literal["all"] = key("Components that are then built and tested too.", ())
-    build: tuple[str, ...] | Literal["all"] = key("Components that are then built, but not tested.", ())
+    paths: tuple[str, ...] = key("The component's files, as gitignore patterns relative to the project.", ())
+    labels: tuple[str, ...] = key(
+        "Pull-request labels that name the component, besides `category: NAME`.", ()
+    )
+    revalidate: tuple[str, ...] | Literal["all"] = key(
+        "Components to build and test when this component changes.", ()
+    )
+    build: tuple[str, ...] | Literal["all"] = key(
+        "Components to build, without testing, when this component changes.", ()
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class AffectedSettings:
-    """How `affected` reads a change."""
+    """How the `affected` session reads a change."""
 
-    by: Literal["paths", "labels"] = key("What names the changed components in a pull request.", "paths")
-    skip_paths: tuple[str, ...] = key("Nothing runs if every changed file matches one of these.", ())
+    by: Literal["paths", "labels"] = key("What identifies a pull request's changed components.", "paths")
+    skip_paths: tuple[str, ...] = key("Nothing runs if each changed file matches one of these patterns.", ())
     skip_labels: tuple[str, ...] = key("Nothing runs if the pull request has only these labels.", ())
 
 
 @dataclass(frozen=True, kw_only=True)
 class CiStep:
-    """A step of your own, before a job's work."""
+    """A step of your own, run before a job's work."""
 
-    name: str = key("Its title.", "")
+    name: str = key("The step's title.", "")
     run: str = key("A bash script.", "")
     uses: str = key("GitHub: an action, best pinned to a commit.", "")
     inputs: dict[str, str] = key("The action's inputs.", table=dict)
@@ -351,100 +396,99 @@ class CiStep:
 
 @dataclass(frozen=True, kw_only=True)
 class CiJobSettings:
-    """Settings for the jobs that the table names, the more specific winning: `default`, a system (`linux`),
-    a backend (`"linux.cpu"`), or `plan`, `images`, `sdist`, `native`, `manifest`, `store`, `status`,
-    `publish` or `docs`. Any other name, with `sessions`, is a job of your own that `status` waits for.
+    """`NAME` selects jobs, and the most specific wins: `default`, a system (`linux`), a backend (`"linux.cpu"`), or
+    `plan`, `images`, `sdist`, `native`, `manifest`, `store`, `status`, `publish` or `docs`. Any other name, with
+    `sessions`, is a custom job that `status` waits for.
     """
 
     runner: tuple[str, ...] = key("GitHub: the runner's labels.", ())
     pool: str = key("Azure: the agent pool.", "")
-    verify_runner: tuple[str, ...] = key(
-        "GitHub: test the wheels on this runner, such as one with a GPU.", ()
-    )
-    verify_pool: str = key("Azure: test the wheels in this agent pool.", "")
+    verify_runner: tuple[str, ...] = key("GitHub: the runner that tests the wheels, perhaps with a GPU.", ())
+    verify_pool: str = key("Azure: the agent pool that tests the wheels.", "")
     route: Route | None = key(
-        "How its wheels and presets are built. By default the project's, or else [one that fits](ci.md#routes).",
+        "The route for the job's wheels and presets. Default: the project's, or else [one that fits](ci.md#routes).",
         None,
     )
-    timeout: int = key("The time limit in minutes. By default, 120.", 0)
+    timeout: int = key("The time limit in minutes. Default: 120.", 0)
     shards: int = key("Split a backend's Pythons over this many jobs. Each compiles the core.", 0)
     container: str = key("An image that the whole job runs in.", "")
-    mounts: tuple[str, ...] = key("Its volumes, as `/host:/container`.", ())
-    secrets: tuple[Variable, ...] = key("Secrets that its `nox` steps get as variables.", ())
-    environment: Variables = key("More variables for its `nox` steps.", table=dict)
-    steps: tuple[CiStep, ...] = key("Your own steps.", ())
-    sessions: tuple[str, ...] = key("Your own job: the arguments of each `nox -s` step.", ())
-    system: Literal["linux", "macos", "windows"] | None = key(
-        "Your own job: its system. By default, Linux.", None
-    )
+    mounts: tuple[str, ...] = key("Volumes for `container`, as `/host:/container`.", ())
+    secrets: tuple[Variable, ...] = key("Secrets that the job's `nox` steps get as variables.", ())
+    environment: Variables = key("Variables for the job's `nox` steps.", table=dict)
+    steps: tuple[CiStep, ...] = key("Your own steps, run before the job's work.", ())
+    sessions: tuple[str, ...] = key("A custom job's steps, each as arguments of `nox -s`.", ())
+    system: Literal["linux", "macos", "windows"] | None = key("A custom job's system. Default: Linux.", None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CiSettings:
-    """The workflows that `nox -s ci` writes. Their paths are from the top of the repository."""
+    """The workflows that `nox -s ci` writes, at paths relative to the repository's top."""
 
-    services: tuple[Name, ...] = key("The services to write for, such as `github` and `azure`.", ("github",))
-    github_file: RelativePath = key("GitHub's workflow.", ".github/workflows/wheelyard.yml")
-    azure_file: RelativePath = key("Azure's pipeline. The template goes beside it.", "azure-pipelines.yml")
+    services: tuple[Name, ...] = key("The CI services, such as `github` and `azure`.", ("github",))
+    github_file: RelativePath = key("GitHub's workflow file.", ".github/workflows/wheelyard.yml")
+    azure_file: RelativePath = key(
+        "Azure's pipeline file. The template goes beside it.", "azure-pipelines.yml"
+    )
     install: tuple[str, ...] = key(
-        "pip's arguments for installing wheelyard. By default, the noxfile's requirement, or else where it "
-        "was installed from. To ask for it by name, add `--index-url` and an index of your own.",
+        "pip's arguments for installing wheelyard. Default: the noxfile's requirement, or else where "
+        "wheelyard was installed from. Installing by name needs your own `--index-url`.",
         (),
     )
     owner: Name | None = key("GitHub: run only in this owner's repository.", None)
     submodules: bool = key("Check out submodules.", True)
-    branches: tuple[str, ...] = key("Pushes to these branches are built.", ("main", "master"))
+    branches: tuple[str, ...] = key("The branches whose pushes are built.", ("main", "master"))
     merge_queue: bool = key("GitHub: run in the merge queue.", True)
     manual: bool = key("GitHub: allow manual runs, with a build type.", True)
-    cancel_superseded: bool = key("Cancel a pull request's run when a newer one starts.", True)
+    cancel_superseded: bool = key("Cancel a pull request's run when a newer run starts.", True)
     pull_request_label: str = key(
-        "Build a pull request only if it has this label, or one of those targets.", ""
+        "Build a pull request only if it has this label or targets one of `pull-request-branches`.", ""
     )
-    pull_request_branches: tuple[str, ...] = key("Patterns of those target branches.", ())
-    tags: tuple[str, ...] = key("Patterns of the tags that are releases.", ("v*",))
+    pull_request_branches: tuple[str, ...] = key(
+        "Patterns of target branches that need no `pull-request-label`.", ()
+    )
+    tags: tuple[str, ...] = key("Patterns of release tags.", ("v*",))
     release_on: Literal["tag", "github-release"] = key(
-        "GitHub: what starts a release. Pushing such a tag, or publishing a GitHub release that has one.",
+        "GitHub: release when a release tag is pushed, or when its GitHub release is published.",
         "tag",
     )
-    publish: Name | None = key("The repository that releases go to. Without it, nothing is uploaded.", None)
-    publish_from: Name | None = key(
-        "The one service that uploads. By default, the first of `services`.", None
-    )
-    azure_upload_group: str = key("Azure: the variable group that has the upload's credentials.", "")
+    publish: Name | None = key("The repository for releases. If unset, nothing is uploaded.", None)
+    publish_from: Name | None = key("The one service that uploads. Default: the first of `services`.", None)
+    azure_upload_group: str = key("Azure: the variable group with the upload's credentials.", "")
     nightly: Cron | None = key('When to build a nightly, such as "0 0 * * 1" for Mondays.', None)
-    nightly_publish: Name | None = key("The repository that nightlies go to.", None)
+    nightly_publish: Name | None = key("The repository for nightlies.", None)
     waive: tuple[str, ...] = key("Backends that `status` and `publish` waive.", ())
-    github_waive: tuple[str, ...] = key("More of those, on GitHub alone.", ())
-    azure_waive: tuple[str, ...] = key("More of those, on Azure alone.", ())
-    jobs: dict[str, CiJobSettings] = key("Runners, limits, secrets and steps.", table=dict)
-
-
-# WAS The tables that say how the documentation is built.
+    github_waive: tuple[str, ...] = key("Backends waived only on GitHub.", ())
+    azure_waive: tuple[str, ...] = key("Backends waived only on Azure.", ())
+    jobs: dict[str, CiJobSettings] = key("The runners, limits, secrets and steps of CI jobs.", table=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DocsProject:
-    """One project's pages. `[tool.wheelyard.docs.subprojects.NAME]` takes the same keys."""
+    """One project's pages. `main` is the top of the site; `docs.subprojects.NAME` takes the same keys, and goes in
+    the folder `NAME`.
+    """
 
-    title: str = key("Its name in the table of contents.", "")
-    folder: str = key("Its folder; with `git`, within that repository.", ".")
+    title: str = key("The project's name in the table of contents.", "")
+    folder: str = key("The project's folder; with `git`, within that repository.", ".")
     git: str = key("A repository to clone.", "")
-    ref: str = key("Its branch, tag or commit. By default, its main branch.", "")
-    link: Url | None = key("Another site that it is only a link to.", None)
-    doc_builder: RelativePath = key("The folder of its pages, for Hugging Face's `doc-builder`.", "")
-    library: str = key("The package that `doc-builder` documents, if the pages have API parts.", "")
-    command: str = key("Any other builder. It may use `{output}`, `{version}` and `{language}`.", "")
+    ref: str = key("The branch, tag or commit to clone. Default: the main branch.", "")
+    link: Url | None = key("A site to link to, instead of building pages.", None)
+    doc_builder: RelativePath = key("The folder of pages for Hugging Face's `doc-builder`.", "")
+    library: str = key("The package whose API `doc-builder` documents.", "")
+    command: str = key(
+        "Any other builder's command. It may use `{output}`, `{version}` and `{language}`.", ""
+    )
     output: RelativePath = key(
         "Where `command` leaves the pages, if not in `{output}`. It may use `{version}` and `{language}`.", ""
     )
-    requires: tuple[RequirementText, ...] = key("What the builder needs.", ())
-    requirements_file: RelativePath = key("A requirements file for the builder, in its folder.", "")
-    install: bool = key("Install its folder as a package.", False)
+    requires: tuple[RequirementText, ...] = key("The builder's requirements.", ())
+    requirements_file: RelativePath = key("The builder's requirements file, within `folder`.", "")
+    install: bool = key("Install `folder` as a package.", False)
     wheel: bool = key("Install this project's freshly built wheel.", False)
-    inputs: tuple[str, ...] = key("Patterns of the files that its pages depend on. By default, all.", ())
+    inputs: tuple[str, ...] = key("Patterns of the files that the pages depend on. Default: all.", ())
     environment: Variables = key("Variables for the builder.", table=dict)
-    secrets: tuple[Variable, ...] = key("Secret variables that it, and no other, sees.", ())
-    optional: bool = key("If it fails, leave it out with a warning.", False)
+    secrets: tuple[Variable, ...] = key("Secret variables that only this project's builder sees.", ())
+    optional: bool = key("If this project fails to build, omit it with a warning.", False)
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.link, self.doc_builder, self.command))) != 1:
@@ -459,18 +503,20 @@ class DocsProject:
 
 @dataclass(frozen=True, kw_only=True)
 class DocsSettings:
-    """One site from several projects."""
+    """One documentation site from several projects."""
 
-    main: DocsProject | None = key("The project whose pages are at the top.", None)
-    subprojects: dict[Name, DocsProject] = key("The others, each in a folder of its name.", table=dict)
-    language: Name = key("The language's folder.", "en")
-    paths: tuple[str, ...] = key("The preview runs only for changes to these. By default, for any.", ())
+    main: DocsProject | None = key("The project whose pages are at the top of the site.", None)
+    subprojects: dict[Name, DocsProject] = key("More projects, each in a folder of its name.", table=dict)
+    language: Name = key("The site's language folder.", "en")
+    paths: tuple[str, ...] = key("Build a preview only for changes to these paths. Default: any.", ())
     label: str = key("The label that lets a fork's pull request build a preview.", "build-docs")
-    components: tuple[str, ...] = key("With `--affected`, it runs only if one of these is affected.", ())
+    components: tuple[str, ...] = key(
+        "With `--affected`, build only if one of these components is affected.", ()
+    )
 
     @property
     def projects(self) -> list[DocsProject]:
-        """The main one, and the others."""
+        """The main project and the subprojects."""
         return [project for project in (self.main, *self.subprojects.values()) if project]
 
     def __post_init__(self) -> None:
@@ -482,48 +528,29 @@ class DocsSettings:
                 raise ConfigError(f'the subproject "{name}" differs from another only in case', "Rename one.")
 
 
-# WAS The tables that say how a release is named, described, kept and uploaded.
-
-
-BUILT_IN_REPOSITORIES = ("pypi", "testpypi")
-ChangeKind = Literal[
-    "platform",
-    "libc",
-    "python",
-    "system-floor",
-    "python-floor",
-    "sdist",
-    "file",
-    "stub",
-    "program",
-    "entry-point",
-    "dependency",
-    "library",
-    "size",
-]
-
-
 @dataclass(frozen=True, kw_only=True)
 class NightlySettings:
     """What `--nightly` does to names and versions."""
 
-    suffix: Name = key("Added to each distribution's name, after a hyphen.", "nightly")
-    names: dict[Distribution, Distribution] = key("Nightly names that do not follow that rule.", table=dict)
-    run_number: bool = key("Put the CI run's number, as five digits, after the date.", False)
-    version_files: tuple[RelativePath, ...] = key("More files in which the version is replaced.", ())
+    suffix: Name = key("The suffix of each distribution's nightly name, after a hyphen.", "nightly")
+    names: dict[Distribution, Distribution] = key(
+        "Nightly names that do not use `suffix`, by distribution.", table=dict
+    )
+    run_number: bool = key("Add the CI run's five-digit number after the date.", False)
+    version_files: tuple[RelativePath, ...] = key("More files in which to replace the version.", ())
 
 
 @dataclass(frozen=True, kw_only=True)
 class ManifestSettings:
     """The build's description, and the `CI_BUILD_*` variables."""
 
-    product_type: Name = key("The kind of product, which also names its folder in the store.", "wheels")
-    main_branches: tuple[str, ...] = key("Branches whose build numbers name no branch.", ("main", "master"))
+    product_type: Name = key("The kind of product, which names its folder in the store.", "wheels")
+    main_branches: tuple[str, ...] = key("Branches that are not named in build numbers.", ("main", "master"))
     release_branches: tuple[str, ...] = key(
         "Patterns of branches that have no dev tag.", ("release/*", "releases/*")
     )
     rebuild_on_number: bool = key(
-        "The wheels embed `CI_BUILD_NUMBER`, so one from another branch is stale.", False
+        "Rebuild wheels from another branch, since they embed `CI_BUILD_NUMBER`.", False
     )
 
 
@@ -531,15 +558,15 @@ class ManifestSettings:
 class StoreSettings:
     """The shared folder that `store` copies builds to."""
 
-    root: str = key("The folder. `--store DIR` and `WHEELYARD_STORE` override it.", "")
+    root: str = key("The store's folder. `--store DIR` and `WHEELYARD_STORE` override it.", "")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings:
-    """What users may lose since the last release. [Compare with the last release](comparing.md) has the kinds."""
+    """What users may lose since the last release. [Compare with the last release](comparing.md) lists the kinds."""
 
     block: tuple[str, ...] = key("The kinds of loss that fail `compare` and stop `publish`, or `all`.", ())
-    accept: tuple[str, ...] = key("Losses that are meant: a kind, or `kind:pattern` for some only.", ())
+    accept: tuple[str, ...] = key("Intended losses: a kind, or `kind:pattern` for some only.", ())
 
     def __post_init__(self) -> None:
         kinds = get_args(ChangeKind)
@@ -553,30 +580,29 @@ class CompareSettings:
 class RepositorySettings:
     """A package index. `pypi` and `testpypi` are built in."""
 
-    upload_url: Url | None = key("Where twine uploads. By default, from this name's `.pypirc` section.", None)
-    index_url: Url | None = key("Its simple index, to see what it holds and to install from.", None)
+    upload_url: Url | None = key("Where twine uploads. Default: the URL in `.pypirc` for this name.", None)
+    index_url: Url | None = key("The simple index, for listing and installing its files.", None)
     index_username: str = key("A user name for reading the index.", "")
-    index_password_variable: Variable | None = key("The variable with that user's password.", None)
+    index_password_variable: Variable | None = key(
+        "The variable holding the password of `index-username`.", None
+    )
     attestations: bool = key("Under trusted publishing, sign each file and upload its attestation.", True)
-    delay: int = key("How many seconds an upload may take to show in the index.", 600)
-
-
-# WAS The top of `[tool.wheelyard]`.
+    delay: int = key("The seconds that an upload may take to appear in the index.", 600)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceSettings:
     """Which files are the source, and how they reach the build."""
 
-    sdist: bool = key("Build wheels from the sdist. Turn it off for a project that has none.", True)
-    root: str = key("A parent folder that holds all that the build reads, such as `..` in a monorepo.", ".")
+    sdist: bool = key("Build wheels from the sdist. Turn this off if the project has none.", True)
+    root: str = key("A parent folder holding all that the build reads, such as `..` in a monorepo.", ".")
     presets: str = key(
-        "The folder with `CMakePresets.json`. By default the project's, or else the only one that has such a file "
-        "among scikit-build-core's `cmake.source-dir`, `root`, and the folders in the project and in `root`.",
+        "The folder with `CMakePresets.json`. Default: the project's, or else the only such folder among "
+        "scikit-build-core's `cmake.source-dir`, `root`, and the subfolders of the project and `root`.",
         "",
     )
     include: tuple[str, ...] = key("Patterns of files that git ignores and the build needs.", ())
-    exclude: tuple[str, ...] = key("Patterns of files that are no part of the source.", ())
+    exclude: tuple[str, ...] = key("Patterns of files to leave out of the source.", ())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -584,53 +610,61 @@ class NvidiaSettings:
     """Where `nox -s toolchains` gets CUDA 11.8 and TensorRT 8.6."""
 
     mirror: str = key(
-        "An address or a folder with NVIDIA's files, in place of NVIDIA's own. `WHEELYARD_NVIDIA_MIRROR` overrides it.",
+        "A URL or folder that mirrors NVIDIA's files. `WHEELYARD_NVIDIA_MIRROR` overrides it.",
         "",
     )
     sha256: dict[str, Sha256] = key(
-        "For a mirror that has packed them anew: their hashes, by file name.", table=dict
+        "The hashes of files that the mirror has repacked, by file name.", table=dict
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(SharedSettings):
-    """Every key is optional. The keys down to `after-repair` apply to all backends."""
+    """The top table, where every key is optional. The keys down to `after-repair` apply to all backends."""
 
-    route: Literal["auto", "cibuildwheel", "local"] = key("The default for `--route`.", "auto")
+    route: Literal["auto", "cibuildwheel", "local"] = key(
+        "The route to use when `--route` is not given.", "auto"
+    )
     compiler_cache: Literal["ccache", "sccache", "none"] = key(
-        "With `sccache`, what this machine has not compiled comes from the storage that `SCCACHE_*` names.",
+        "The compiler cache. `sccache` shares results through the storage that `SCCACHE_*` names.",
         "ccache",
     )
     cache_size: Size = key(
-        "The limit for toolchains and tools, and again for each of the caches of ccache, sccache, uv and zig.",
+        "The limit for toolchains and tools, and again for each cache: ccache, sccache, uv and zig.",
         "15 GB",
     )
-    conda_mirror: str = key("The address of a conda-forge mirror. `WHEELYARD_CONDA_MIRROR` overrides it.", "")
+    conda_mirror: str = key("A conda-forge mirror's URL. `WHEELYARD_CONDA_MIRROR` overrides it.", "")
     pins: dict[Distribution, str] = key(
         "Other versions of wheelyard's tools, by PyPI name (`cmake`, `auditwheel`), or of `gcc`, `gfortran` or `rust`.",
         table=dict,
     )
     default_repository: Name | None = key(
-        "The index for `publish` and `compare`. Without it that is `pypi`, unless `repositories` has one of your "
-        "own: then `--repository` is required.",
+        "The index for `publish` and `compare`. Default: `pypi`, but if `repositories` has your own index, "
+        "`--repository` is required.",
         None,
     )
-    source: SourceSettings = key("The source.", table=SourceSettings)
-    nvidia: NvidiaSettings = key("NVIDIA's SDKs.", table=NvidiaSettings)
+    source: SourceSettings = key("Which files are the source.", table=SourceSettings)
+    nvidia: NvidiaSettings = key("Where NVIDIA's SDKs are downloaded from.", table=NvidiaSettings)
     linux: dict[Name, BackendSettings] = key("Linux backends.", table=dict)
     macos: dict[Name, BackendSettings] = key("macOS backends.", table=dict)
     windows: dict[Name, BackendSettings] = key("Windows backends.", table=dict)
-    dependencies: dict[Name, Dependency] = key("Native dependencies, prepared in this order.", table=dict)
-    native: dict[str, NativeSettings] = key("Presets that `status` requires.", table=dict)
-    audit: AuditSettings = key("The audit.", table=AuditSettings)
+    dependencies: dict[Name, Dependency] = key(
+        "Native dependencies, prepared in the order written.", table=dict
+    )
+    native: dict[str, NativeSettings] = key("CMake presets that `status` requires.", table=dict)
+    audit: AuditSettings = key("The read-only checks on every wheel.", table=AuditSettings)
     verify: VerifySettings = key("Tests of the installed wheel.", table=VerifySettings)
     compare: CompareSettings = key("The comparison with the last release.", table=CompareSettings)
     nightly: NightlySettings = key("Nightly builds.", table=NightlySettings)
-    manifest: ManifestSettings = key("The manifest.", table=ManifestSettings)
-    store: StoreSettings = key("The shared store.", table=StoreSettings)
+    manifest: ManifestSettings = key(
+        "The build's manifest and `CI_BUILD_*` variables.", table=ManifestSettings
+    )
+    store: StoreSettings = key("The shared folder that builds are copied to.", table=StoreSettings)
     repositories: dict[Name, RepositorySettings] = key("Package indexes.", table=dict)
-    components: dict[str, Component] = key("The repository's parts.", table=dict)
-    affected: AffectedSettings = key("What a change touches.", table=AffectedSettings)
+    components: dict[str, Component] = key("The parts of the repository, for `--affected`.", table=dict)
+    affected: AffectedSettings = key(
+        "How `affected` finds the components that a change touches.", table=AffectedSettings
+    )
     ci: CiSettings = key("The CI workflows.", table=CiSettings)
     docs: DocsSettings = key("The documentation site.", table=DocsSettings)
 
@@ -655,5 +689,8 @@ class Config(SharedSettings):
 
     @property
     def access_secrets(self) -> frozenset[str]:
-        """These are in no key, as they may be new on every run. The tests' secrets are, as they may be settings."""
+        """The secrets that never make a result stale, since they may be new on every run.
+
+        The tests' own secrets are not among them, since those may be settings.
+        """
         return self.ci_secrets | self.logins

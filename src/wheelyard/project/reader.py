@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 from wheelyard.base.errors import ConfigError, require_known, suggest
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 _PRIMITIVES: dict[Any, str] = {str: "string", bool: "boolean", int: "integer"}
 
 
@@ -34,6 +34,22 @@ class ConfigKey:
         return str(self.field.metadata["doc"])
 
 
+class WrittenFloat(float):
+    """A float that remembers its spelling, since 3.10 is 3.1."""
+
+    text: str
+
+    def __new__(cls, text: str) -> WrittenFloat:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def read(model: type[_T], table: object, where: str) -> _T:
+    """Convert a TOML table to a config dataclass. Errors start with `where`, the table's file and dotted key."""
+    return cast(_T, _convert(model, table, where))
+
+
 @functools.cache
 def keys(model: Any) -> dict[str, ConfigKey]:
     """Return the keys of a config dataclass, by their names in TOML."""
@@ -51,7 +67,26 @@ def alternatives(hint: Any) -> list[Any]:
     return [hint]
 
 
-def toml_type(hint: Any) -> type:
+def describe(hint: Any, *, briefly: bool = False) -> str:
+    """Return a field's type in words, such as "list of requirement", or `briefly` in the manual's notation."""
+    members = alternatives(hint)
+    if len(members) > 1:
+        return " or ".join(describe(member, briefly=briefly) for member in members)
+    (member,) = members
+    origin, arguments = get_origin(member), get_args(member)
+    if origin is Annotated:
+        return str(arguments[1].name if briefly else arguments[1].label)
+    if origin is Literal:
+        return " or ".join(json.dumps(choice) for choice in arguments)
+    if origin is tuple:
+        item = describe(arguments[0], briefly=briefly)
+        return f"[{item}]" if briefly else f"list of {item}"
+    if origin is dict:
+        return f"table of {describe(arguments[1], briefly=briefly)}"
+    return _PRIMITIVES.get(member, "table")
+
+
+def _toml_type(hint: Any) -> type:
     """Return the type that tomllib uses for a value of a field's type."""
     origin = get_origin(hint)
     if origin in (Annotated, Literal):
@@ -61,42 +96,8 @@ def toml_type(hint: Any) -> type:
     return hint if hint in _PRIMITIVES else dict
 
 
-def describe(hint: Any) -> str:
-    """Return a field's type in words, such as "list of requirement"."""
-    members = alternatives(hint)
-    if len(members) > 1:
-        return " or ".join(map(describe, members))
-    (member,) = members
-    origin, arguments = get_origin(member), get_args(member)
-    if origin is Annotated:
-        return str(arguments[1].label)
-    if origin is Literal:
-        return " or ".join(json.dumps(choice) for choice in arguments)
-    if origin is tuple:
-        return f"list of {describe(arguments[0])}"
-    if origin is dict:
-        return f"table of {describe(arguments[1])}"
-    return _PRIMITIVES.get(member, "table")
-
-
-class WrittenFloat(float):
-    """A float that remembers its spelling, since 3.10 is 3.1."""
-
-    text: str
-
-    def __new__(cls, text: str) -> WrittenFloat:
-        number = super().__new__(cls, text)
-        number.text = text
-        return number
-
-
-def read(model: type[T], table: object, where: str) -> T:
-    """Convert a TOML table to a config dataclass. Errors start with `where`, the table's file and dotted key."""
-    return cast(T, _convert(model, table, where))
-
-
 def _convert(hint: Any, value: Any, where: str) -> Any:
-    chosen = next((member for member in alternatives(hint) if type(value) is toml_type(member)), None)
+    chosen = next((member for member in alternatives(hint) if type(value) is _toml_type(member)), None)
     if chosen is None:
         raise _wrong_type(hint, value, where)
     origin, arguments = get_origin(chosen), get_args(chosen)
@@ -138,7 +139,7 @@ def _located(where: str) -> Iterator[None]:
 
 
 def _wrong_type(hint: Any, value: Any, where: str) -> ConfigError:
-    wanted = [toml_type(member) for member in alternatives(hint)]
+    wanted = [_toml_type(member) for member in alternatives(hint)]
     shown = value.text if isinstance(value, WrittenFloat) else json.dumps(value, default=str)[:60]
     if isinstance(value, WrittenFloat) and str in wanted:
         lossy = f", which TOML reads as {float(value)}" if str(float(value)) != shown else ""

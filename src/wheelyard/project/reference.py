@@ -11,6 +11,20 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from wheelyard.project.config import BackendSettings, Config, SharedSettings
 from wheelyard.project.reader import ConfigKey, alternatives, describe, keys
 
+_INTRODUCTION = """\
+# Configuration
+
+<!-- Written by `nox -s generate` from src/wheelyard/project/config.py. -->
+
+Settings live in `pyproject.toml`, and paths are relative to it. [`schema.json`](schema.json) describes them for editors.
+A key with no stated default is empty or false.
+
+Among the types, [brackets] mean a list. A *name* has letters, digits, `-` and `_`. A *version* is like `"11.8"`,
+and a *size* like `"100 MB"`. A *relative path* has no `..`. A *SHA-256* has 64 hexadecimal digits."""
+_BACKEND_NOTE = """\
+`macos.NAME` and `windows.NAME` take the same keys. A backend also takes the top level's keys down to `after-repair`:
+`pythons`, `strip` and `after-repair` replace the top level's value, and the others add to it."""
+
 
 def schema() -> dict[str, Any]:
     """Return the JSON Schema of `[tool.wheelyard]`."""
@@ -22,6 +36,11 @@ def schema() -> dict[str, Any]:
         **top,
         "definitions": tables,
     }
+
+
+def page() -> str:
+    """Return the manual's page on configuration, in Markdown."""
+    return "\n".join([_INTRODUCTION, *_section(Config, "tool.wheelyard", set())]) + "\n"
 
 
 def _table_schema(model: Any, tables: dict[str, Any]) -> dict[str, Any]:
@@ -57,34 +76,17 @@ def _schema(hint: Any, tables: dict[str, Any]) -> dict[str, Any]:
     return {"type": describe(hint)}
 
 
-def page() -> str:
-    """Return the manual's page on configuration, in Markdown."""
-    head = [
-        "# Configuration",
-        "",
-        "<!-- Written by `nox -s generate` from the model in src/wheelyard/project/config.py. -->",
-        "",
-        "Settings live in `pyproject.toml`, and paths are relative to it.",
-        "[`schema.json`](schema.json) describes the same keys for editors.",
-    ]
-    return "\n".join([*head, *_section(Config, "tool.wheelyard", set())]) + "\n"
-
-
 def _section(model: Any, path: str, seen: set[type[Any]]) -> Iterator[str]:
+    """Yield the lines that describe a table, and then its subtables. A class in `seen` is not described again."""
     yield from ("", f"## `[{path}]`", "", " ".join((inspect.getdoc(model) or "").split()), "")
     inherited = keys(SharedSettings) if model is BackendSettings else {}
     if inherited:
-        names = ", ".join(f"`{name}`" for name in inherited)
-        yield f"`macos.NAME` and `windows.NAME` take the same keys. A backend also takes {names}."
-        yield from (
-            "Tables and lists add to the top level's; `pythons`, `strip` and `after-repair` replace it.",
-            "",
-        )
+        yield from (_BACKEND_NOTE, "")
     own_keys = [item for item in keys(model).values() if item.name not in inherited]
-    yield from ("| Key | Type | Default | Meaning |", "|---|---|---|---|")
+    yield from ("| Key | Type | Meaning |", "|---|---|---|")
     for item in own_keys:
         if not _nested_model(item):
-            yield f"| `{item.name}` | {describe(item.hint)} | {_default(item)} | {item.doc} |"
+            yield f"| `{item.name}` | {describe(item.hint, briefly=True)} | {item.doc}{_default(item)} |"
     for item in own_keys:
         nested = _nested_model(item)
         if nested and nested not in seen:
@@ -94,11 +96,12 @@ def _section(model: Any, path: str, seen: set[type[Any]]) -> Iterator[str]:
 
 
 def _default(item: ConfigKey) -> str:
+    """Return the sentence on a key's default, unless the default is empty, false or zero."""
     if item.required:
-        return "required"
-    if item.field.default in (None, "", (), dataclasses.MISSING):
+        return " Required."
+    if item.field.default is dataclasses.MISSING or not item.field.default:
         return ""
-    return f"`{json.dumps(item.field.default)}`"
+    return f" Default: `{json.dumps(item.field.default)}`."
 
 
 def _nested_model(item: ConfigKey) -> type[Any] | None:

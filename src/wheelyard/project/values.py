@@ -16,9 +16,15 @@ from wheelyard.project.pythons import NAME_PATTERN, Python
 class StringRule:
     """A rule for a string value: a pattern or, where a pattern cannot say enough, a `check` that raises ConfigError."""
 
-    label: str
+    name: str
     pattern: str = ""
+    detail: str = ""
+    """What follows the name in an error, such as an example. The manual's page says it only once."""
     check: Callable[[str], object] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name + self.detail
 
     def apply(self, value: str) -> None:
         if self.check:
@@ -56,22 +62,22 @@ def size_in_bytes(size: str) -> int:
     return int(float(number) * base**exponent)
 
 
-PythonName = Annotated[str, StringRule("Python version", NAME_PATTERN, Python.parse)]
+PythonName = Annotated[str, StringRule("Python version", NAME_PATTERN, check=Python.parse)]
 PlatformTag = Annotated[str, StringRule("platform tag", check=Platform.parse)]
 RequirementText = Annotated[str, StringRule("requirement", check=_check_requirement)]
-Name = Annotated[str, StringRule("name (letters, digits, - and _)", r"[A-Za-z0-9][A-Za-z0-9_-]*")]
+Name = Annotated[str, StringRule("name", r"[A-Za-z0-9][A-Za-z0-9_-]*", " (letters, digits, - and _)")]
 Distribution = Annotated[str, StringRule("distribution name", r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
 Variable = Annotated[str, StringRule("environment variable's name", r"[A-Za-z_][A-Za-z0-9_]*")]
 CMakeName = Annotated[str, StringRule("CMake variable's name", r"[A-Za-z0-9_./+-]+(:[A-Z]+)?")]
-DottedVersion = Annotated[str, StringRule('version, such as "11.8"', r"\d+(\.\d+)*")]
-Sha256 = Annotated[str, StringRule("SHA-256 (64 hexadecimal digits)", r"[0-9a-fA-F]{64}")]
-Size = Annotated[str, StringRule('size, such as "100 MB"', r"\d+(\.\d+)? ?([kKMG]i?)?B")]
+DottedVersion = Annotated[str, StringRule("version", r"\d+(\.\d+)*", ', such as "11.8"')]
+Sha256 = Annotated[str, StringRule("SHA-256", r"[0-9a-fA-F]{64}", " (64 hexadecimal digits)")]
+Size = Annotated[str, StringRule("size", r"\d+(\.\d+)? ?([kKMG]i?)?B", ', such as "100 MB"')]
 Url = Annotated[str, StringRule("http or https address", r"https?://\S+")]
 GpuArchitecture = Annotated[
-    str, StringRule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
+    str, StringRule("CUDA architecture", r"\d{2,3}[af]?(-real|-virtual)?", ', such as "80-real"')
 ]
 RelativePath = Annotated[
-    str, StringRule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")
+    str, StringRule("relative path", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*", " without ..")
 ]
 Cron = Annotated[str, StringRule("cron line", r"[\w*/,-]+( [\w*/,-]+){4}")]
 Scalar = str | bool | int
