@@ -45,7 +45,7 @@ def test_xcode_keeps_the_work_trees_path_out_of_what_it_compiles(tmp_path):
     ],
 )
 def test_msvc_is_told_the_target_only_when_it_cross_compiles(platform, lines):
-    contribution = Msvc(Platform.parse(platform), Platform.parse("win_amd64"), {}).contribution(job=None)
+    contribution = Msvc(Platform.parse(platform), Platform.parse("win_amd64"), {}).contribution(build=None)
     assert [line for line in contribution.toolchain_lines if "CMAKE_SYSTEM_" in line] == lines
 
 

@@ -11,9 +11,10 @@ from wheelyard.project.config import BackendSettings, Dependency, NativeSettings
 from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
 
-
-# After this, a result with the newest releases is tested again, and `status` warns of it.
 LATEST_HOLDS_FOR = datetime.timedelta(days=7)
+"""The age at which a result with the newest releases is tested again, and `status` warns of it."""
+MOST_ROWS = 12
+"""A table with more cells than this is shortened by `rows_by_backend`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ class Scenario:
     name: str
     settings: ScenarioSettings
     lowest: bool
-    """Whether the dependencies are at their minimum, and not at their newest."""
+    """Whether the wheel's dependencies are at their minimum versions, and not at their newest."""
     newest_dependency: str = ""
     """The one dependency that is at its newest version although `lowest` is set."""
 
@@ -127,10 +128,6 @@ def nearest_to_host_first(cells: Iterable[Cell]) -> list[Cell]:
         return platform.system != host.system(), other_processor, bool(cell.backend.settings.cuda), needs_more
 
     return sorted(cells, key=distance)
-
-
-MOST_ROWS = 12
-"""A table with more cells than this is shortened by `rows_by_backend`."""
 
 
 def rows_by_backend(states: Iterable[tuple[Cell, tuple[str, ...]]]) -> list[list[str]]:

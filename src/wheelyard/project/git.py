@@ -14,6 +14,34 @@ from pathlib import Path
 from wheelyard.base import child_env, files, process, secrets
 from wheelyard.project.config import ManifestSettings
 
+TAGS_VARIABLE = "WHEELYARD_CI_TAGS"
+"""The variable in which a CI run's first job hands the result of `describe_tags` to the later jobs."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The commit that is being built."""
+
+    sha: str
+    time: datetime.datetime
+    branch: str
+    """The name of the commit's branch, or else of its tag, or else `detached`."""
+
+    def dev_tag(self, settings: ManifestSettings) -> str:
+        """Return `dev` and the commit's date, or an empty string on a release branch."""
+        released = any(fnmatch.fnmatchcase(self.branch, pattern) for pattern in settings.release_branches)
+        return "" if released else f"dev{self.time:%Y%m%d}"
+
+    def build_number(self, version: str, run_number: int, settings: ManifestSettings) -> str:
+        """Return a number such as `1.2.0-77-0123456789a`, followed by the branch unless it is a main branch."""
+        without_epoch = version.rpartition("!")[2]
+        release = re.split(r"[^\d.]", without_epoch)[0]
+        major_minor_patch = [*re.findall(r"\d+", release), "0", "0", "0"][:3]
+        parts = [".".join(major_minor_patch), str(run_number), self.sha[:11]]
+        if self.branch not in settings.main_branches:
+            parts.append(self.branch)
+        return "-".join(parts)
+
 
 def run(
     folder: Path,
@@ -65,31 +93,6 @@ def top(folder: Path) -> Path | None:
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
-@dataclass(frozen=True)
-class Revision:
-    """The commit that is being built."""
-
-    sha: str
-    time: datetime.datetime
-    branch: str
-    """The name of the commit's branch, or else of its tag, or else `detached`."""
-
-    def dev_tag(self, settings: ManifestSettings) -> str:
-        """Return `dev` and the commit's date, or an empty string on a release branch."""
-        released = any(fnmatch.fnmatchcase(self.branch, pattern) for pattern in settings.release_branches)
-        return "" if released else f"dev{self.time:%Y%m%d}"
-
-    def build_number(self, version: str, run_number: int, settings: ManifestSettings) -> str:
-        """Return a number such as `1.2.0-77-0123456789a`, followed by the branch unless it is a main branch."""
-        without_epoch = version.rpartition("!")[2]
-        release = re.split(r"[^\d.]", without_epoch)[0]
-        major_minor_patch = [*re.findall(r"\d+", release), "0", "0", "0"][:3]
-        parts = [".".join(major_minor_patch), str(run_number), self.sha[:11]]
-        if self.branch not in settings.main_branches:
-            parts.append(self.branch)
-        return "-".join(parts)
-
-
 def read_revision(folder: Path, ref: str = "") -> Revision | None:
     """Return the checked-out commit. CI services check out no branch, so `ref` names it there."""
     answer = ask(folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
@@ -113,13 +116,9 @@ def remote_url(folder: Path) -> str:
     return re.sub(r"^[^/@:]+:[^/@]*@", "", secrets.without_credentials(address))
 
 
-TAGS_VARIABLE = "WHEELYARD_CI_TAGS"
-"""The variable in which a CI run's first job hands the result of `describe_tags` to the later jobs."""
-
-
 def describe_tags(checkout: Path) -> str:
     """Return a short hash of each of the checkout's tags, so that very many fit in one variable."""
-    return " ".join(map(_mark, _all(checkout))) or "none"
+    return " ".join(map(_short_hash, _tags(checkout))) or "none"
 
 
 def late_tags(checkout: Path) -> list[str]:
@@ -128,12 +127,12 @@ def late_tags(checkout: Path) -> list[str]:
     Later jobs fetch these tags, and would build another version if they did not ignore them.
     """
     seen = set(os.environ.get(TAGS_VARIABLE, "").split())
-    return [name for name in _all(checkout) if _mark(name) not in seen] if seen else []
+    return [name for name in _tags(checkout) if _short_hash(name) not in seen] if seen else []
 
 
-def _all(checkout: Path) -> list[str]:
+def _tags(checkout: Path) -> list[str]:
     return ask(checkout, "tag", "--list").splitlines()
 
 
-def _mark(name: str) -> str:
+def _short_hash(name: str) -> str:
     return files.digest(name)[:6]

@@ -21,13 +21,20 @@ from wheelyard.project.presets import Presets
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import DEFAULT_PYTHONS, LOCKED_PYTHONS, Python
 
+# A backend's value replaces the top level's for these shared keys. The others are tables and lists, and add to it.
+_REPLACE_THE_TOP_LEVEL = ("pythons", "strip", "after_repair")
+_LINUX_ONLY = ("image", "dockerfile", "cuda")
+_DEPLOYMENT_TARGET = "MACOSX_DEPLOYMENT_TARGET"
+_VERSION = re.compile(r"(1\d|[2-9]\d)(?:\.(\d+))?(?:\.\d+)?")
+_ASSIGNMENT = re.compile(rf"""(?:^|\s){_DEPLOYMENT_TARGET}=["']?([\d.]+)""")
+
 
 class Plan:
     """A project's backends, cells, scenarios and native builds. The constructor raises if they do not fit together."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.backends = declared_backends(project)
+        self.backends = _declared_backends(project)
         for backend in self.backends:
             self._require_presets(backend.presets, backend.id)
         self.cells = [Cell(python, backend) for backend in self.backends for python in self._pythons(backend)]
@@ -191,12 +198,37 @@ class Plan:
                     require(f"components.{name}.{key}", [other for other in listed if other != "all"])
 
 
-# The other shared keys are tables and lists, which add to the top level's.
-_REPLACE_THE_TOP_LEVEL = ("pythons", "strip", "after_repair")
-_LINUX_ONLY = ("image", "dockerfile", "cuda")
+def macos_platform(platform: Platform, value: str) -> Platform | None:
+    """Return a macOS platform with a deployment target as its version, or None if `value` is no macOS version."""
+    match = _VERSION.fullmatch(value)
+    if not match:
+        return None
+    return Platform.of("macos", platform.arch, (int(match[1]), int(match[2] or 0)))
 
 
-def declared_backends(project: Project) -> list[Backend]:
+def platform_to_build(project: Project, backend: Backend, from_cibuildwheel: str) -> Platform:
+    """Return the backend's platform, with the minor version of macOS that its tag cannot hold.
+
+    Raise if MACOSX_DEPLOYMENT_TARGET would need another tag.
+    """
+    value = str(backend.settings.environment.get(_DEPLOYMENT_TARGET, from_cibuildwheel))
+    if backend.platform.system != "macos" or not value:
+        return backend.platform
+    platform = macos_platform(backend.platform, value)
+    where = project.where(backend.id)
+    if not platform:
+        raise ConfigError(
+            f'{where}: {_DEPLOYMENT_TARGET} is "{value}", which is no version', 'Write it like "11.0".'
+        )
+    if platform.tags != backend.platform.tags:
+        raise ConfigError(
+            f"{where}: the project sets {_DEPLOYMENT_TARGET} to {value}, but the platform is {backend.platform}",
+            f'Set platform = "{platform}", or remove the variable.',
+        )
+    return platform
+
+
+def _declared_backends(project: Project) -> list[Backend]:
     """Return the project's backends. A project that declares none gets a `cpu` backend for this host."""
     found = [
         _backend(project, system, name, table)
@@ -205,10 +237,7 @@ def declared_backends(project: Project) -> list[Backend]:
     ]
     if found:
         return found
-    platform = Platform.of(host.system(), host.arch())
-    if platform.system == "macos":
-        chosen = macos_platform(platform, declared_deployment_target(project, BackendSettings()))
-        platform = chosen or platform
+    platform = _with_deployment_target(Platform.of(host.system(), host.arch()), project, BackendSettings())
     return [_backend(project, platform.system, "cpu", BackendSettings(platform=str(platform)))]
 
 
@@ -216,10 +245,10 @@ def _backend(project: Project, system: host.System, name: str, table: BackendSet
     config = project.config
     where = project.where(f"{system}.{name}")
     settings = _with_top_level(table, config)
-    platform = Platform.parse(table.platform) if table.platform else _platform_from_name(system, name, where)
-    if system == "macos" and not table.platform:
-        chosen = macos_platform(platform, declared_deployment_target(project, settings))
-        platform = Platform.parse(str(chosen or platform))
+    if table.platform:
+        platform = Platform.parse(table.platform)
+    else:
+        platform = _with_deployment_target(_platform_from_name(system, name, where), project, settings)
     if platform.system != system:
         remedy = f"Move the table to [tool.wheelyard.{platform.system}.{name}]."
         raise ConfigError(f"{where}.platform: {platform} is not a {system} platform", remedy)
@@ -265,50 +294,23 @@ def _platform_from_name(system: host.System, name: str, where: str) -> Platform:
     return default
 
 
-DEPLOYMENT_TARGET = "MACOSX_DEPLOYMENT_TARGET"
-_VERSION = re.compile(r"(1\d|[2-9]\d)(?:\.(\d+))?(?:\.\d+)?")
-_ASSIGNMENT = re.compile(rf"""(?:^|\s){DEPLOYMENT_TARGET}=["']?([\d.]+)""")
+def _with_deployment_target(platform: Platform, project: Project, settings: BackendSettings) -> Platform:
+    """Return a macOS platform as the tag that the project's deployment target needs, and any other as it is."""
+    if platform.system != "macos":
+        return platform
+    chosen = macos_platform(platform, _declared_deployment_target(project, settings))
+    return Platform.parse(str(chosen or platform))  # the tag drops the minor version from macOS 11 on
 
 
-def macos_platform(platform: Platform, value: str) -> Platform | None:
-    """Return a macOS platform with a deployment target as its version, or None if `value` is no macOS version."""
-    match = _VERSION.fullmatch(value)
-    if not match:
-        return None
-    return Platform.of("macos", platform.arch, (int(match[1]), int(match[2] or 0)))
-
-
-def declared_deployment_target(project: Project, settings: BackendSettings) -> str:
+def _declared_deployment_target(project: Project, settings: BackendSettings) -> str:
     """Return the MACOSX_DEPLOYMENT_TARGET that the project's files set for all of a backend's Pythons."""
-    if DEPLOYMENT_TARGET in settings.environment:
-        return str(settings.environment[DEPLOYMENT_TARGET])
+    if _DEPLOYMENT_TARGET in settings.environment:
+        return str(settings.environment[_DEPLOYMENT_TARGET])
     table = pyproject.cibuildwheel_table(project)
     for_macos = table.get("macos")
     environment = for_macos.get("environment") if isinstance(for_macos, dict) else None
     environment = table.get("environment") if environment is None else environment
     if isinstance(environment, dict):
-        return str(environment.get(DEPLOYMENT_TARGET, ""))
+        return str(environment.get(_DEPLOYMENT_TARGET, ""))
     match = _ASSIGNMENT.search(str(environment))
     return match[1] if match else ""
-
-
-def platform_to_build(project: Project, backend: Backend, from_cibuildwheel: str) -> Platform:
-    """Return the backend's platform, with the minor version of macOS that its tag cannot hold.
-
-    Raise if MACOSX_DEPLOYMENT_TARGET would need another tag.
-    """
-    value = str(backend.settings.environment.get(DEPLOYMENT_TARGET, from_cibuildwheel))
-    if backend.platform.system != "macos" or not value:
-        return backend.platform
-    platform = macos_platform(backend.platform, value)
-    where = project.where(backend.id)
-    if not platform:
-        raise ConfigError(
-            f'{where}: {DEPLOYMENT_TARGET} is "{value}", which is no version', 'Write it like "11.0".'
-        )
-    if platform.tags != backend.platform.tags:
-        raise ConfigError(
-            f"{where}: the project sets {DEPLOYMENT_TARGET} to {value}, but the platform is {backend.platform}",
-            f'Set platform = "{platform}", or remove the variable.',
-        )
-    return platform

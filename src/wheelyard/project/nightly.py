@@ -117,14 +117,11 @@ def _rename_in_extras(extras: ast.expr, old: str, new: str) -> None:
 
 def _version_files(project: Project) -> Iterator[str]:
     """Yield the files that the version may be read from, so that `__version__` agrees with the metadata."""
+    dynamic = project.table("tool").get("dynamic-metadata", [])
     providers = [
         project.table("tool", "scikit-build", "metadata", "version"),
         project.table("tool", "hatch", "version"),
-        *(
-            item
-            for item in project.table("tool").get("dynamic-metadata", [])
-            if item.get("field") == "version"
-        ),
+        *(item for item in dynamic if item.get("field") == "version"),
     ]
     for provider in providers:
         path = provider.get("input") or provider.get("path") or ""

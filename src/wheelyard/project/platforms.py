@@ -11,8 +11,8 @@ from wheelyard.project import targets
 from wheelyard.project.targets import NO_VERSION, SystemVersion, Target
 
 _TAG = re.compile(r"(?P<family>[a-z]+)(?:_(?P<major>\d+)_(?P<minor>\d+))?_(?P<machine>\w+)")
-# Older installers know these versions of glibc only by these names.
-LEGACY_NAMES: dict[SystemVersion, str] = {
+# Older installers know these versions of glibc only by their legacy names.
+_LEGACY_NAMES: dict[SystemVersion, str] = {
     (2, 5): "manylinux1",
     (2, 12): "manylinux2010",
     (2, 17): "manylinux2014",
@@ -86,8 +86,8 @@ class Platform:
         if self.system == "macos" and major >= _FIRST_MACOS_WITHOUT_MINORS:
             minor = 0
         tag = f"{self.target.tag_family}_{major}_{minor}_{self.machine}"
-        if self.target.libc == "glibc" and self.version in LEGACY_NAMES:
-            return f"{LEGACY_NAMES[self.version]}_{self.machine}", tag
+        if self.target.libc == "glibc" and self.version in _LEGACY_NAMES:
+            return f"{_LEGACY_NAMES[self.version]}_{self.machine}", tag
         return (tag,)
 
     @property
@@ -113,7 +113,7 @@ class Platform:
 
 def with_modern_name(text: str) -> str:
     """Replace each legacy name in a text, such as `manylinux2014` by `manylinux_2_17`."""
-    for (major, minor), name in LEGACY_NAMES.items():
+    for (major, minor), name in _LEGACY_NAMES.items():
         text = re.sub(rf"{name}(?!\d)", f"manylinux_{major}_{minor}", text)
     return text
 

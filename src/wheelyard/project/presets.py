@@ -17,8 +17,20 @@ from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.project import targets
 from wheelyard.project.platforms import Platform
 
-
 _MACRO = re.compile(r"\$(env|penv|vendor|)\{([^}]*)\}")
+_FILES = ("CMakePresets.json", "CMakeUserPresets.json")
+_KINDS = ("configure", "build", "test")
+_NOT_INHERITED = ("name", "hidden", "inherits", "description", "displayName")
+_MERGED_BY_ENTRY = ("cacheVariables", "environment")
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_FIRST_VERSION_WITH_MACROS_IN_INCLUDE = 7
+_FIRST_VERSION_WITH_OWN_FILE_DIR = 12
+_SYSTEM_WORDS: dict[host.System, set[str]] = {
+    "linux": {"linux", "ubuntu"},
+    "macos": {"macos", "mac", "osx", "darwin", "xcode"},
+    "windows": {"windows", "win", "win32", "win64", "msvc", "mingw"},
+}
+_WINDOWS_COMPILER = re.compile(r"(?i)(.*[/\\])?(clang-)?cl(\.exe)?")
 
 
 @dataclass(frozen=True)
@@ -35,20 +47,160 @@ class Preset:
     environment: dict[str, str]
 
 
-def invalid(path: Path, problem: str) -> ConfigError:
-    """Return the error for a preset file that CMake would refuse too."""
-    return ConfigError(f"{terminal.short(path)}: {problem}", "`cmake --list-presets` checks the file too.")
+@dataclass
+class Presets:
+    """All the presets of the CMake project in `root`. Their kinds are `configure`, `build` and `test`."""
+
+    root: Path
+    _entries: dict[tuple[str, str], _Entry] = field(default_factory=dict)
+    _read_files: set[Path] = field(default_factory=set)
+
+    @classmethod
+    def load(cls, root: Path) -> Presets:
+        presets = cls(root)
+        for name in _FILES:
+            if (root / name).is_file():
+                presets._read(root / name, ())
+        return presets
+
+    def names(self, kind: str = "configure") -> list[str]:
+        """Return the names of the presets of one kind that are not hidden."""
+        return [
+            name
+            for (entry_kind, name), entry in self._entries.items()
+            if entry_kind == kind and not entry.values.get("hidden")
+        ]
+
+    @property
+    def files(self) -> list[Path]:
+        return sorted(self._read_files)
+
+    def files_of(self, name: str) -> set[Path]:
+        """Return the files that define a configure preset and its ancestors."""
+        entry = self._entries["configure", name]
+        return {entry.file}.union(*map(self.files_of, entry.parents))
+
+    def architecture(self, name: str) -> str:
+        """Return a configure preset's `architecture`, such as `x64`."""
+        given = self._merged("configure", name, ()).get("architecture")
+        return str(given.get("value", "") if isinstance(given, dict) else given or "")
+
+    def variables_read(self) -> set[str]:
+        """Return the environment variables that any preset names."""
+        texts = (json.dumps(entry.values) for entry in self._entries.values())
+        return {name for text in texts for name in re.findall(r"\$p?env\{(\w+)\}", text)}
+
+    def companion(self, kind: str, configure: str, system: host.System) -> str | None:
+        """Return a configure preset's build or test preset, preferring the preset of the same name."""
+        for name in sorted(self.names(kind), key=lambda name: name != configure):
+            with self._expanding(kind, name, system, self.root.as_posix(), os.environ) as expander:
+                if expander.values.get("configurePreset") == configure and expander.is_enabled():
+                    return name
+        return None
+
+    def resolve(
+        self,
+        name: str,
+        system: host.System,
+        source: str | None = None,
+        environment: Mapping[str, str] = os.environ,
+    ) -> Preset:
+        """Return a configure preset as CMake would see it on `system`, with the project at `source`."""
+        if name not in self.names():
+            hidden = ("configure", name) in self._entries
+            problem = f'preset "{name}" is hidden' if hidden else f'there is no configure preset "{name}"'
+            raise ConfigError(
+                f"{terminal.short(self.root / _FILES[0])}: {problem}", suggest(name, self.names())
+            )
+        with self._expanding(
+            "configure", name, system, source or self.root.as_posix(), environment
+        ) as expander:
+            return expander.preset()
+
+    @contextlib.contextmanager
+    def _expanding(
+        self, kind: str, name: str, system: host.System, source: str, environment: Mapping[str, str]
+    ) -> Iterator[_Expander]:
+        """Yield a preset's expander, and report a value of the wrong shape when the block comes to use it."""
+        file = self._entries[kind, name].file
+        try:
+            yield _Expander(name, self._merged(kind, name, ()), file, self.root, system, source, environment)
+        except (TypeError, KeyError, AttributeError, RecursionError, re.error) as error:
+            raise _invalid(file, f'preset "{name}" is malformed ({error})') from None
+
+    def _read(self, path: Path, chain: tuple[Path, ...]) -> None:
+        if path in chain:
+            raise _invalid(path, "it includes itself")
+        if path in self._read_files:
+            return
+        self._read_files.add(path)
+        data = _parse(path)
+        for included in data.get("include", []):
+            if not isinstance(included, str):
+                raise _invalid(path, '"include" must list paths')
+            if data["version"] >= _FIRST_VERSION_WITH_MACROS_IN_INCLUDE:
+                expander = _Expander("", {}, path, self.root, host.system(), self.root.as_posix(), os.environ)
+                included = expander.expand(included)
+            target = Path(os.path.normpath(path.parent / included))
+            if not target.is_file():
+                raise _invalid(path, f"it includes {included}, which does not exist")
+            self._read(target, (*chain, path))
+        for kind in _KINDS:
+            for values in data.get(f"{kind}Presets", []):
+                if not isinstance(values, dict) or not isinstance(values.get("name"), str):
+                    raise _invalid(path, f"a {kind} preset has no name")
+                if (kind, values["name"]) in self._entries:
+                    raise _invalid(path, f'{kind} preset "{values["name"]}" is defined twice')
+                _require_inheritable(path, values)
+                if data["version"] >= _FIRST_VERSION_WITH_OWN_FILE_DIR:
+                    values = self._with_own_file_dir(values, path)
+                self._entries[kind, values["name"]] = _Entry(values, path)
+
+    def _with_own_file_dir(self, values: dict[str, Any], path: Path) -> dict[str, Any]:
+        """Expand `${fileDir}` at once, so that it means this file's folder whichever preset inherits it."""
+        folder = json.dumps(_file_dir(path, self.root, "${sourceDir}"))[1:-1]
+        return dict(json.loads(json.dumps(values).replace("${fileDir}", folder)))
+
+    def _merged(self, kind: str, name: str, chain: tuple[str, ...]) -> dict[str, Any]:
+        """Apply a preset's inheritance. Its own values win over its parents', and an earlier parent's over a later's."""
+        entry = self._entries[kind, name]
+        if name in chain:
+            raise _invalid(entry.file, f'preset "{name}" inherits from itself')
+        merged = dict(entry.values)
+        for parent in entry.parents:
+            if (kind, parent) not in self._entries:
+                raise _invalid(entry.file, f'preset "{name}" inherits from "{parent}", which does not exist')
+            for key, value in self._merged(kind, parent, (*chain, name)).items():
+                if key in _MERGED_BY_ENTRY:
+                    merged[key] = {**(value or {}), **(merged.get(key) or {})}
+                elif key not in _NOT_INHERITED and value is not None and merged.get(key, "") == "":
+                    merged[key] = value
+        return merged
 
 
-def file_dir(file: Path, root: Path, source: str) -> str:
-    """Return the folder of a preset file, as if the project at `root` were at `source`."""
-    if file.parent.is_relative_to(root):
-        return str(PurePosixPath(source, file.parent.relative_to(root).as_posix()))
-    return file.parent.as_posix()
+def preset_fits(presets: Presets, name: str, platform: Platform) -> bool:
+    """Return False if a configure preset's settings or name show that it is for another system or architecture."""
+    preset = presets.resolve(name, platform.system)
+    system = _system(preset)
+    arch = _arch(preset, presets.architecture(name))
+    return preset.enabled and system in ("", platform.system) and arch in ("", platform.arch)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A preset as it is written, and the file that it is in."""
+
+    values: dict[str, Any]
+    file: Path
+
+    @property
+    def parents(self) -> list[str]:
+        inherits = self.values.get("inherits") or []
+        return [inherits] if isinstance(inherits, str) else inherits
 
 
 @dataclass
-class Expander:
+class _Expander:
     """The evaluator of one preset's macros and conditions.
 
     `values` were read from `file`, under `root`, and are expanded as if the project were at `source`.
@@ -116,13 +268,13 @@ class Expander:
             return ""
         if namespace == "env" and self._environment.get(name) is not None:
             if name in expanding:
-                raise invalid(self.file, f'$env{{{name}}} refers to itself in preset "{self.name}"')
+                raise _invalid(self.file, f'$env{{{name}}} refers to itself in preset "{self.name}"')
             return self.expand(self._environment[name], (*expanding, name))
         if namespace:
             return self.parent_environment.get(name, "")
         built_in = self._built_in_macros()
         if name not in built_in:
-            raise invalid(self.file, f'preset "{self.name}" uses the unknown macro ${{{name}}}')
+            raise _invalid(self.file, f'preset "{self.name}" uses the unknown macro ${{{name}}}')
         return built_in[name]
 
     def _built_in_macros(self) -> dict[str, str]:
@@ -135,7 +287,7 @@ class Expander:
             "configurePresetName": self.values.get("configurePreset", self.name),
             "generator": self.values.get("generator", ""),
             "hostSystemName": host.CMAKE_SYSTEM[self.system],
-            "fileDir": file_dir(self.file, self.root, self.source),
+            "fileDir": _file_dir(self.file, self.root, self.source),
             "dollar": "$",
             "pathListSep": ";" if self.system == "windows" else ":",
         }
@@ -164,164 +316,26 @@ class Expander:
         return not result if kind.startswith("not") else result
 
 
-FILES = ("CMakePresets.json", "CMakeUserPresets.json")
-_KINDS = ("configure", "build", "test")
-_NOT_INHERITED = ("name", "hidden", "inherits", "description", "displayName")
-_MERGED_BY_ENTRY = ("cacheVariables", "environment")
-_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_FIRST_VERSION_WITH_MACROS_IN_INCLUDE = 7
-_FIRST_VERSION_WITH_OWN_FILE_DIR = 12
+def _invalid(path: Path, problem: str) -> ConfigError:
+    """Return the error for a preset file that CMake would refuse too."""
+    return ConfigError(f"{terminal.short(path)}: {problem}", "`cmake --list-presets` checks the file too.")
 
 
-@dataclass(frozen=True)
-class _Entry:
-    """A preset as it is written, and the file that it is in."""
-
-    values: dict[str, Any]
-    file: Path
-
-
-@dataclass
-class Presets:
-    """All the presets of the CMake project in `root`. Their kinds are `configure`, `build` and `test`."""
-
-    root: Path
-    _entries: dict[tuple[str, str], _Entry] = field(default_factory=dict)
-    _read_files: set[Path] = field(default_factory=set)
-
-    @classmethod
-    def load(cls, root: Path) -> Presets:
-        presets = cls(root)
-        for name in FILES:
-            if (root / name).is_file():
-                presets._read(root / name, ())
-        return presets
-
-    def names(self, kind: str = "configure") -> list[str]:
-        """Return the names of the presets of one kind that are not hidden."""
-        return [
-            name
-            for (entry_kind, name), entry in self._entries.items()
-            if entry_kind == kind and not entry.values.get("hidden")
-        ]
-
-    @property
-    def files(self) -> list[Path]:
-        return sorted(self._read_files)
-
-    def files_of(self, name: str) -> set[Path]:
-        """Return the files that define a configure preset and its ancestors."""
-        entry = self._entries["configure", name]
-        parents = entry.values.get("inherits") or []
-        return {entry.file}.union(*map(self.files_of, [parents] if isinstance(parents, str) else parents))
-
-    def architecture(self, name: str) -> str:
-        """Return a configure preset's `architecture`, such as `x64`."""
-        given = self._merged("configure", name, ()).get("architecture")
-        return str(given.get("value", "") if isinstance(given, dict) else given or "")
-
-    def variables_read(self) -> set[str]:
-        """Return the environment variables that any preset names."""
-        texts = (json.dumps(entry.values) for entry in self._entries.values())
-        return {name for text in texts for name in re.findall(r"\$p?env\{(\w+)\}", text)}
-
-    def companion(self, kind: str, configure: str, system: host.System) -> str | None:
-        """Return a configure preset's build or test preset, preferring the preset of the same name."""
-        for name in sorted(self.names(kind), key=lambda name: name != configure):
-            with self._expanding(kind, name, system, self.root.as_posix(), os.environ) as expander:
-                if expander.values.get("configurePreset") == configure and expander.is_enabled():
-                    return name
-        return None
-
-    def resolve(
-        self,
-        name: str,
-        system: host.System,
-        source: str | None = None,
-        environment: Mapping[str, str] = os.environ,
-    ) -> Preset:
-        """Return a configure preset as CMake would see it on `system`, with the project at `source`."""
-        if name not in self.names():
-            hidden = ("configure", name) in self._entries
-            problem = f'preset "{name}" is hidden' if hidden else f'there is no configure preset "{name}"'
-            raise ConfigError(
-                f"{terminal.short(self.root / FILES[0])}: {problem}", suggest(name, self.names())
-            )
-        with self._expanding(
-            "configure", name, system, source or self.root.as_posix(), environment
-        ) as expander:
-            return expander.preset()
-
-    @contextlib.contextmanager
-    def _expanding(
-        self, kind: str, name: str, system: host.System, source: str, environment: Mapping[str, str]
-    ) -> Iterator[Expander]:
-        """Yield a preset's expander, and report a value of the wrong shape when the block comes to use it."""
-        file = self._entries[kind, name].file
-        try:
-            yield Expander(name, self._merged(kind, name, ()), file, self.root, system, source, environment)
-        except (TypeError, KeyError, AttributeError, RecursionError, re.error) as error:
-            raise invalid(file, f'preset "{name}" is malformed ({error})') from None
-
-    def _read(self, path: Path, chain: tuple[Path, ...]) -> None:
-        if path in chain:
-            raise invalid(path, "it includes itself")
-        if path in self._read_files:
-            return
-        self._read_files.add(path)
-        data = _parse(path)
-        for included in data.get("include", []):
-            if not isinstance(included, str):
-                raise invalid(path, '"include" must list paths')
-            if data["version"] >= _FIRST_VERSION_WITH_MACROS_IN_INCLUDE:
-                expander = Expander("", {}, path, self.root, host.system(), self.root.as_posix(), os.environ)
-                included = expander.expand(included)
-            target = Path(os.path.normpath(path.parent / included))
-            if not target.is_file():
-                raise invalid(path, f"it includes {included}, which does not exist")
-            self._read(target, (*chain, path))
-        for kind in _KINDS:
-            for values in data.get(f"{kind}Presets", []):
-                if not isinstance(values, dict) or not isinstance(values.get("name"), str):
-                    raise invalid(path, f"a {kind} preset has no name")
-                if (kind, values["name"]) in self._entries:
-                    raise invalid(path, f'{kind} preset "{values["name"]}" is defined twice')
-                _require_inheritable(path, values)
-                if data["version"] >= _FIRST_VERSION_WITH_OWN_FILE_DIR:
-                    values = self._with_own_file_dir(values, path)
-                self._entries[kind, values["name"]] = _Entry(values, path)
-
-    def _with_own_file_dir(self, values: dict[str, Any], path: Path) -> dict[str, Any]:
-        """Expand `${fileDir}` at once, so that it means this file's folder whichever preset inherits it."""
-        folder = json.dumps(file_dir(path, self.root, "${sourceDir}"))[1:-1]
-        return dict(json.loads(json.dumps(values).replace("${fileDir}", folder)))
-
-    def _merged(self, kind: str, name: str, chain: tuple[str, ...]) -> dict[str, Any]:
-        """Apply a preset's inheritance. Its own values win over its parents', and an earlier parent's over a later's."""
-        entry = self._entries[kind, name]
-        if name in chain:
-            raise invalid(entry.file, f'preset "{name}" inherits from itself')
-        merged = dict(entry.values)
-        parents = merged.get("inherits") or []
-        for parent in [parents] if isinstance(parents, str) else parents:
-            if (kind, parent) not in self._entries:
-                raise invalid(entry.file, f'preset "{name}" inherits from "{parent}", which does not exist')
-            for key, value in self._merged(kind, parent, (*chain, name)).items():
-                if key in _MERGED_BY_ENTRY:
-                    merged[key] = {**(value or {}), **(merged.get(key) or {})}
-                elif key not in _NOT_INHERITED and value is not None and merged.get(key, "") == "":
-                    merged[key] = value
-        return merged
+def _file_dir(file: Path, root: Path, source: str) -> str:
+    """Return the folder of a preset file, as if the project at `root` were at `source`."""
+    if file.parent.is_relative_to(root):
+        return str(PurePosixPath(source, file.parent.relative_to(root).as_posix()))
+    return file.parent.as_posix()
 
 
 def _require_inheritable(path: Path, values: dict[str, Any]) -> None:
     """Check the types that inheritance relies on. The rest are checked as the preset is expanded."""
     name, parents = values["name"], values.get("inherits") or []
     if not isinstance(parents, str | list) or not all(isinstance(parent, str) for parent in parents):
-        raise invalid(path, f'preset "{name}": "inherits" must list names')
+        raise _invalid(path, f'preset "{name}": "inherits" must list names')
     for key in _MERGED_BY_ENTRY:
         if not isinstance(values.get(key) or {}, dict):
-            raise invalid(path, f'preset "{name}": "{key}" must be an object')
+            raise _invalid(path, f'preset "{name}": "{key}" must be an object')
 
 
 def _without_comment(match: re.Match[str]) -> str:
@@ -334,31 +348,15 @@ def _parse(path: Path) -> dict[str, Any]:
     try:
         data = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        raise invalid(path, f"invalid JSON at line {error.lineno}: {error.msg}") from None
+        raise _invalid(path, f"invalid JSON at line {error.lineno}: {error.msg}") from None
     except RecursionError:
-        raise invalid(path, "it is nested too deeply") from None
+        raise _invalid(path, "it is nested too deeply") from None
     if not isinstance(data, dict) or not isinstance(data.get("version"), int | float):
-        raise invalid(path, '"version" must be a number')
+        raise _invalid(path, '"version" must be a number')
     for key in ("include", *(f"{kind}Presets" for kind in _KINDS)):
         if not isinstance(data.get(key, []), list):
-            raise invalid(path, f'"{key}" must be a list')
+            raise _invalid(path, f'"{key}" must be a list')
     return data
-
-
-_SYSTEM_WORDS: dict[host.System, set[str]] = {
-    "linux": {"linux", "ubuntu"},
-    "macos": {"macos", "mac", "osx", "darwin", "xcode"},
-    "windows": {"windows", "win", "win32", "win64", "msvc", "mingw"},
-}
-_WINDOWS_COMPILER = re.compile(r"(?i)(.*[/\\])?(clang-)?cl(\.exe)?")
-
-
-def preset_fits(presets: Presets, name: str, platform: Platform) -> bool:
-    """Return False if a configure preset's settings or name show that it is for another system or architecture."""
-    preset = presets.resolve(name, platform.system)
-    system = _system(preset)
-    arch = _arch(preset, presets.architecture(name))
-    return preset.enabled and system in ("", platform.system) and arch in ("", platform.arch)
 
 
 def _variable(preset: Preset, name: str) -> str:
@@ -371,9 +369,8 @@ def _words(preset: Preset) -> list[str]:
 
 def _system(preset: Preset) -> str:
     compilers = (_variable(preset, f"CMAKE_{language}_COMPILER") for language in ("C", "CXX"))
-    if preset.generator.startswith(("Visual Studio", "NMake")) or any(
-        map(_WINDOWS_COMPILER.fullmatch, compilers)
-    ):
+    has_windows_compiler = any(map(_WINDOWS_COMPILER.fullmatch, compilers))
+    if has_windows_compiler or preset.generator.startswith(("Visual Studio", "NMake")):
         return "windows"
     if preset.generator == "Xcode":
         return "macos"
@@ -388,10 +385,7 @@ def _arch(preset: Preset, generator_platform: str) -> str:
         return "universal2"
     stated = [for_macos, generator_platform, _variable(preset, "CMAKE_SYSTEM_PROCESSOR")]
     # As Visual Studio's platform, x86 is 32-bit. In a name it is as often short for x86_64, as win32 is for Windows.
-    words = [
-        word.lower().replace("x86", "i686") if word.lower() == "x86" else word.lower() for word in stated
-    ]
+    words = ["i686" if word == "x86" else word for word in map(str.lower, stated)]
     words += [word for word in _words(preset) if word != "win32"]
-    return next(
-        (architecture.name for word in words if (architecture := targets.architecture_named(word))), ""
-    )
+    named = filter(None, map(targets.architecture_named, words))
+    return next((architecture.name for architecture in named), "")

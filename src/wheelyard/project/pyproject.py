@@ -16,8 +16,10 @@ from wheelyard.base.errors import ConfigError
 from wheelyard.project import reader
 from wheelyard.project.config import BUILT_IN_REPOSITORIES, Config
 
-
 _LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
+CIBUILDWHEEL_FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
+# cibuildwheel now refuses this key. It only ever chose Pythons.
+FREE_THREADED_KEY = "free-threaded-support"
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,7 @@ class Project:
 
     def table(self, *path: str) -> dict[str, Any]:
         """Return a table of `pyproject.toml`, or an empty table if it is not there."""
-        found: Any = self.pyproject
-        for name in path:
-            found = found.get(name) if isinstance(found, dict) else None
-        return found if isinstance(found, dict) else {}
+        return _table_at(self.pyproject, *path)
 
     @functools.cached_property
     def declared_name(self) -> str:
@@ -87,12 +86,10 @@ class Project:
                 message = f"{self.where('source.presets')}: {named} is no folder of the source"
                 raise ConfigError(message, "Correct it, or set `source.root` to a parent of both.")
             return folder
-        source_dir = (
-            self.root / str(self.table("tool", "scikit-build", "cmake").get("source-dir", "."))
-        ).resolve()
+        source_dir = str(self.table("tool", "scikit-build", "cmake").get("source-dir", "."))
         nearest_first = [
             [self.root],
-            [source_dir],
+            [(self.root / source_dir).resolve()],
             [self.source_root],
             self.root.glob("*"),
             self.source_root.glob("*"),
@@ -119,36 +116,13 @@ class Project:
         if value := self.table("project").get(standard):
             return str(value)
         with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
-            value = setup_keywords((self.root / "setup.py").read_bytes()).get(legacy)
+            value = _setup_keywords((self.root / "setup.py").read_bytes()).get(legacy)
             if isinstance(value, ast.Constant):
                 return str(value.value)
         parser = configparser.ConfigParser(interpolation=None)
         with contextlib.suppress(configparser.Error, UnicodeError):
             parser.read(self.root / "setup.cfg", "utf-8-sig")
         return parser.get("metadata" if legacy == "name" else "options", legacy, fallback="")
-
-
-def setup_call(source: bytes) -> ast.Call | None:
-    """Return the call of `setup()` in the source of a setup.py."""
-    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
-    return next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"), None)
-
-
-def setup_keywords(source: bytes) -> dict[str | None, ast.expr]:
-    call = setup_call(source)
-    return {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = files.read_user_text(path)
-    if "\n" not in text:  # classic Mac line endings
-        text = text.replace("\r", "\n")
-    try:
-        return tomllib.loads(text, parse_float=reader.WrittenFloat)
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
-    except RecursionError:
-        raise ConfigError(f"{terminal.short(path)}: a value is nested too deeply", "Flatten it.") from None
 
 
 def load(root: Path, noxfile_folder: Path | None = None) -> Project:
@@ -176,6 +150,52 @@ def load(root: Path, noxfile_folder: Path | None = None) -> Project:
     return project
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    text = files.read_user_text(path)
+    if "\n" not in text:  # classic Mac line endings
+        text = text.replace("\r", "\n")
+    try:
+        return tomllib.loads(text, parse_float=reader.WrittenFloat)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{terminal.short(path)}: invalid TOML: {error}", "Correct that line.") from None
+    except RecursionError:
+        raise ConfigError(f"{terminal.short(path)}: a value is nested too deeply", "Flatten it.") from None
+
+
+def setup_call(source: bytes) -> ast.Call | None:
+    """Return the call of `setup()` in the source of a setup.py."""
+    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    return next((call for call in calls if ast.unparse(call.func).rpartition(".")[2] == "setup"), None)
+
+
+def cibuildwheel_file(project: Project) -> Path:
+    """Return the file that has `[tool.cibuildwheel]`: one of `CIBUILDWHEEL_FILES`, or else pyproject.toml."""
+    for name in CIBUILDWHEEL_FILES:
+        path = project.root / name
+        if path.is_file() and _table_at(read_toml(path), "tool", "cibuildwheel"):
+            return path
+    return project.root / "pyproject.toml"
+
+
+def cibuildwheel_table(project: Project) -> dict[str, Any]:
+    path = cibuildwheel_file(project)
+    document = read_toml(path) if path.name in CIBUILDWHEEL_FILES else project.pyproject
+    return _table_at(document, "tool", "cibuildwheel")
+
+
+def cibuildwheel_text(table: dict[str, Any]) -> str:
+    """Return a cibuildwheel table as TOML that cibuildwheel accepts, whatever the original file's encoding was."""
+    import tomlkit
+
+    accepted = {key: value for key, value in table.items() if key != FREE_THREADED_KEY}
+    return tomlkit.dumps({"tool": {"cibuildwheel": accepted}})
+
+
+def _setup_keywords(source: bytes) -> dict[str | None, ast.expr]:
+    call = setup_call(source)
+    return {keyword.arg: keyword.value for keyword in call.keywords} if call else {}
+
+
 def _with_repository_tables(project: Project, noxfile_folder: Path) -> Project:
     outer = Project(noxfile_folder, Config(), read_toml(noxfile_folder / "pyproject.toml"), noxfile_folder)
     tables = {name: table for name in ("ci", "docs") if (table := outer.table("tool", "wheelyard", name))}
@@ -196,34 +216,8 @@ def _refuse_misspelt_table(project: Project) -> None:
         raise ConfigError(f"{shown}: unknown table [{near_misses[0]}]", 'Did you mean "tool.wheelyard"?')
 
 
-CIBUILDWHEEL_FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
-# cibuildwheel now refuses this key. It only ever chose Pythons.
-FREE_THREADED_KEY = "free-threaded-support"
-
-
-def cibuildwheel_file(project: Project) -> Path:
-    """Return the file that has `[tool.cibuildwheel]`: one of `CIBUILDWHEEL_FILES`, or else pyproject.toml."""
-    for name in CIBUILDWHEEL_FILES:
-        path = project.root / name
-        if path.is_file() and _table_in(read_toml(path)):
-            return path
-    return project.root / "pyproject.toml"
-
-
-def cibuildwheel_table(project: Project) -> dict[str, Any]:
-    path = cibuildwheel_file(project)
-    return _table_in(read_toml(path) if path.name in CIBUILDWHEEL_FILES else project.pyproject)
-
-
-def _table_in(document: dict[str, Any]) -> dict[str, Any]:
-    tools = document.get("tool")
-    table = tools.get("cibuildwheel") if isinstance(tools, dict) else None
-    return table if isinstance(table, dict) else {}
-
-
-def cibuildwheel_text(table: dict[str, Any]) -> str:
-    """Return a cibuildwheel table as TOML that cibuildwheel accepts, whatever the original file's encoding was."""
-    import tomlkit
-
-    accepted = {key: value for key, value in table.items() if key != FREE_THREADED_KEY}
-    return tomlkit.dumps({"tool": {"cibuildwheel": accepted}})
+def _table_at(document: dict[str, Any], *path: str) -> dict[str, Any]:
+    found: Any = document
+    for name in path:
+        found = found.get(name) if isinstance(found, dict) else None
+    return found if isinstance(found, dict) else {}

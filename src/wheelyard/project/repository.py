@@ -23,7 +23,7 @@ class Repository:
     references: list[str]
     """The branches, tags and other references, each as `HASH NAME`."""
     shallow: str
-    """In a shallow clone, the commits at which its history ends."""
+    """The commits at which a shallow clone's history ends."""
     index: dict[str, tuple[str, str]]
     """The mode and hash of each tracked path."""
     outside_sparse_checkout: set[str]

@@ -17,6 +17,21 @@ from wheelyard.project import git, source_files
 from wheelyard.project.pyproject import Project
 from wheelyard.project.repository import Repository
 
+TOOL_CACHES = {
+    ".git",
+    ".hg",
+    ".wheelyard",
+    ".nox",
+    ".tox",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+}
+_REGULAR_KINDS = {source_files.FILE, source_files.EXECUTABLE}
+# A folder with one of these files is a virtual environment, a conda environment, a CMake build tree or a clone.
+_MARKS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git/HEAD")
+
 
 @dataclass(frozen=True, kw_only=True)
 class SourceTree:
@@ -94,6 +109,20 @@ class SourceTree:
             )
 
 
+def scan(project: Project, wheelhouse: Path) -> SourceTree:
+    """List and hash a project's source files."""
+    root = project.source_root
+    is_excluded = matcher(project.config.source.exclude)
+    outputs = [wheelhouse, project.root / "wheelhouse"]
+    outputs += [cache.root(), cache.root() / cache.STORE, *cache.own_subfolders()]
+    found = _Scan(root, _checkout(root), is_excluded, outputs)
+    found.add_folder(root, "")
+    if patterns := project.config.source.include:
+        included = filter(matcher(patterns), walk(root, marks=("pyvenv.cfg", "CMakeCache.txt")))
+        found.add_ignored(included)
+    return found.as_tree()
+
+
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """Return a function that tells whether a path matches some gitignore patterns."""
     if not patterns:
@@ -107,18 +136,16 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
         raise ConfigError(f"pyproject.toml: {error}, in the patterns {list(patterns)}", remedy) from None
 
 
-def scan(project: Project, wheelhouse: Path) -> SourceTree:
-    """List and hash a project's source files."""
-    root = project.source_root
-    is_excluded = matcher(project.config.source.exclude)
-    outputs = [wheelhouse, project.root / "wheelhouse"]
-    outputs += [cache.root(), cache.root() / cache.STORE, *cache.own_subfolders()]
-    found = _Scan(root, _checkout(root), is_excluded, outputs)
-    found.add_folder(root, "")
-    if patterns := project.config.source.include:
-        included = filter(matcher(patterns), walk(root, marks=("pyvenv.cfg", "CMakeCache.txt")))
-        found.add_ignored(included)
-    return found.as_tree()
+def walk(root: Path, marks: tuple[str, ...] = _MARKS) -> Iterator[str]:
+    """List every file and link under a folder, except in tools' caches and in folders that have one of `marks`."""
+    for folder, folders, names in os.walk(root):
+        prefix = "" if folder == str(root) else f"{Path(folder).relative_to(root).as_posix()}/"
+        if prefix and any(Path(folder, mark).exists() for mark in marks):
+            folders.clear()
+            continue
+        links = [name for name in folders if Path(folder, name).is_symlink()]
+        folders[:] = [name for name in folders if name not in TOOL_CACHES]
+        yield from (prefix + name for name in names + links if name not in TOOL_CACHES)
 
 
 def _checkout(root: Path) -> Path | None:
@@ -145,7 +172,7 @@ class _Scan:
     ) -> None:
         self._root = root
         self._top = checkout or root
-        self._git = GitListing(checkout) if checkout else None
+        self._git = _GitListing(checkout) if checkout else None
         self._is_excluded = is_excluded
         self._outputs = [
             self._path(folder)
@@ -189,10 +216,7 @@ class _Scan:
                 if now:
                     stored[name] = now
                 # Where git ignores the executable bit, as on Windows, its index has the one that counts.
-                if name in exact and {now[:1], exact[name][0]} == {
-                    source_files.FILE,
-                    source_files.EXECUTABLE,
-                }:
+                if name in exact and {now[:1], exact[name][0]} == _REGULAR_KINDS:
                     exact[name] = now[0] + exact[name][1:]
                 if submodule := self._git.repositories.get(path):
                     now = source_files.SUBMODULE + submodule.commit
@@ -202,10 +226,7 @@ class _Scan:
                     absent_files.append(name)
                 if now != repository.committed.get(inner, ""):
                     uncommitted.add(path)
-                elif (
-                    now.startswith((source_files.FILE, source_files.EXECUTABLE))
-                    and now[1:] != self._on_disk[path][1:]
-                ):
+                elif now[:1] in _REGULAR_KINDS and now[1:] != self._on_disk[path][1:]:
                     converted.add(path)
         return SourceTree(
             root=self._root,
@@ -219,7 +240,7 @@ class _Scan:
             absent_files=absent_files,
         )
 
-    def _as_git_would_store(self, checkout: GitListing) -> dict[str, str]:
+    def _as_git_would_store(self, checkout: _GitListing) -> dict[str, str]:
         """Describe each listed path as git would store it. git is asked only about files that differ from the index."""
         described = {}
         to_ask: dict[Path, list[str]] = {
@@ -242,20 +263,17 @@ class _Scan:
         return "" if file == self._top else file.relative_to(self._top).as_posix()
 
     def _is_wanted(self, name: str, path: str) -> bool:
-        if any(is_under(path, output) for output in self._outputs):
+        if any(_is_under(path, output) for output in self._outputs):
             return False
-        return not self._is_excluded(name) and not (
-            self._is_submodule(path) and self._is_excluded(f"{name}/")
-        )
-
-    def _tracked(self, path: str) -> str:
-        if not self._git:
-            return ""
-        repository, inner = self._git.locate(path)
-        return repository.tracked(inner)
+        if self._is_excluded(name):
+            return False
+        return not (self._is_submodule(path) and self._is_excluded(f"{name}/"))
 
     def _is_submodule(self, path: str) -> bool:
-        return self._tracked(path).startswith(source_files.SUBMODULE)
+        if not self._git:
+            return False
+        repository, inner = self._git.locate(path)
+        return repository.tracked(inner).startswith(source_files.SUBMODULE)
 
     def _add_file(self, name: str, path: str) -> None:
         file = self._top / path
@@ -273,9 +291,8 @@ class _Scan:
         target = Path(os.path.realpath(link))
         folder = posixpath.dirname(name)
         is_in_root = self._root / name == link
-        stays_in_root = not Path(text).is_absolute() and not posixpath.normpath(
-            f"./{folder}/{text}"
-        ).startswith("..")
+        climbs_out = posixpath.normpath(f"./{folder}/{text}").startswith("..")
+        stays_in_root = not Path(text).is_absolute() and not climbs_out
         if is_in_root and stays_in_root and target.is_relative_to(self._root):
             self._exact[name] = source_files.LINK + text
         elif taken := next((other for other in self._taken if target.is_relative_to(other)), None):
@@ -290,39 +307,12 @@ class _Scan:
             self._exact[name] = source_files.LINK + target.as_posix()
 
 
-TOOL_CACHES = {
-    ".git",
-    ".hg",
-    ".wheelyard",
-    ".nox",
-    ".tox",
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-}
-# A folder with one of these is a virtual environment, a conda environment, a CMake build tree or a clone.
-_MARKS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git/HEAD")
-
-
-def is_under(name: str, folder: str) -> bool:
+def _is_under(name: str, folder: str) -> bool:
     """Return whether a path is a folder or is within it. The empty folder name means the top."""
     return not folder or name == folder or name.startswith(f"{folder}/")
 
 
-def walk(root: Path, marks: tuple[str, ...] = _MARKS) -> Iterator[str]:
-    """List every file and link under a folder, except in tools' caches and in folders that have one of `marks`."""
-    for folder, folders, names in os.walk(root):
-        prefix = "" if folder == str(root) else f"{Path(folder).relative_to(root).as_posix()}/"
-        if prefix and any(Path(folder, mark).exists() for mark in marks):
-            folders.clear()
-            continue
-        links = [name for name in folders if Path(folder, name).is_symlink()]
-        folders[:] = [name for name in folders if name not in TOOL_CACHES]
-        yield from (prefix + name for name in names + links if name not in TOOL_CACHES)
-
-
-class GitListing:
+class _GitListing:
     """A lister of a checkout's files, which reads each submodule that it reaches. Paths are relative to the top."""
 
     def __init__(self, top: Path) -> None:
@@ -338,10 +328,10 @@ class GitListing:
         within = folder.removeprefix(prefix) if folder.startswith(prefix) else ""
         for name in repository.index.keys() | repository.committed.keys():
             path = prefix + name
-            if is_under(name, within):
+            if _is_under(name, within):
                 yield path
             is_submodule = repository.tracked(name).startswith(source_files.SUBMODULE)
-            if not is_submodule or not (is_under(name, within) or is_under(within, name)):
+            if not is_submodule or not (_is_under(name, within) or _is_under(within, name)):
                 continue
             if (self._top / path / ".git").exists():
                 if path not in self.repositories:
@@ -366,6 +356,6 @@ class GitListing:
             return False
         if any((self._top / folder / mark).exists() for mark in _MARKS) and folder not in self.repositories:
             repository, name = self.locate(folder)
-            if not any(is_under(tracked, name) for tracked in repository.index):
+            if not any(_is_under(tracked, name) for tracked in repository.index):
                 return True
         return self._is_marked(folder.rpartition("/")[0])

@@ -15,7 +15,6 @@ from pathlib import Path
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 
-
 FILE, EXECUTABLE, LINK, SUBMODULE = "f", "x", "l", "g"
 _KINDS = {"100755": EXECUTABLE, "120000": LINK, "160000": SUBMODULE}
 

@@ -8,6 +8,14 @@ from typing import Any
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.host import System
 
+SystemVersion = tuple[int, int]
+"""A version of glibc, of musl or of macOS."""
+NO_VERSION: SystemVersion = (0, 0)
+# The versions of glibc that the local route has a sysroot for.
+LOCAL_GLIBCS: tuple[SystemVersion, ...] = ((2, 17), (2, 28), (2, 34))
+# The minor versions of glibc that auditwheel has a policy for, as it has for every version after the last.
+_GLIBC_MINORS = (5, 12, 17, 24, 26, 27, 28, 31, 34)
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -33,26 +41,6 @@ ARCHITECTURES = (
     Architecture("loongarch64", elf_machine=258),
     Architecture("universal2"),
 )
-
-
-def architecture_named(spelling: str) -> Architecture | None:
-    """Return the architecture that has a name or an alias."""
-    return next((item for item in ARCHITECTURES if spelling in (item.name, *item.aliases)), None)
-
-
-def canonical_architecture(spelling: str) -> str:
-    """Return an architecture's usual name, such as `aarch64` for `arm64`. An unknown spelling is returned as it is."""
-    architecture = architecture_named(spelling)
-    return architecture.name if architecture else spelling
-
-
-SystemVersion = tuple[int, int]
-"""A version of glibc, of musl or of macOS."""
-NO_VERSION: SystemVersion = (0, 0)
-# Those that the local route has a sysroot for.
-LOCAL_GLIBCS: tuple[SystemVersion, ...] = ((2, 17), (2, 28), (2, 34))
-# Those that auditwheel has a policy for. From the last one on, it has one for each.
-_GLIBC_MINORS = (5, 12, 17, 24, 26, 27, 28, 31, 34)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,6 +250,17 @@ TARGETS = [
         azure_image="windows-2025",
     ),
 ]
+
+
+def architecture_named(spelling: str) -> Architecture | None:
+    """Return the architecture that has a name or an alias."""
+    return next((item for item in ARCHITECTURES if spelling in (item.name, *item.aliases)), None)
+
+
+def canonical_architecture(spelling: str) -> str:
+    """Return an architecture's usual name, such as `aarch64` for `arm64`. An unknown spelling is returned as it is."""
+    architecture = architecture_named(spelling)
+    return architecture.name if architecture else spelling
 
 
 def architectures(system: System | None = None) -> list[str]:

@@ -10,6 +10,13 @@ from pathlib import Path
 
 from wheelyard.base import files
 
+ABOUT = "conda-meta/about"
+"""The folder in a conda prefix where wheelyard keeps each package's `index.json` and `licenses`."""
+_SHARED_LIBRARY = re.compile(r".*\.(so(\.[\w.]+)?|dylib|dll)", re.IGNORECASE)
+_LICENSE_FILE = re.compile(
+    r"(licen[cs]e|copying|copyright|notice|third.?party.?notices)s?([-._].*)?", re.IGNORECASE
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Component:
@@ -31,14 +38,6 @@ class Component:
     """Whether every build that uses the component is assumed to compile some of it in."""
     marks: Sequence[bytes] = ()
     """Byte strings that show in a binary that has the component linked in."""
-
-
-ABOUT = "conda-meta/about"
-"""The folder in a conda prefix where wheelyard keeps each package's `index.json` and `licenses`."""
-_SHARED_LIBRARY = re.compile(r".*\.(so(\.[\w.]+)?|dylib|dll)", re.IGNORECASE)
-_LICENSE_FILE = re.compile(
-    r"(licen[cs]e|copying|copyright|notice|third.?party.?notices)s?([-._].*)?", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,10 @@ from wheelyard.base.memo import Results
 from wheelyard.toolchains import engine
 from wheelyard.toolchains.engine import Engine, Image
 
-
 _COPY_IN_EACH = 'for folder in /probe/*; do cp "$folder/sent" "$folder/returned"; done; true'
 _probed: Results[tuple[Engine, tuple[Path, ...]], str] = Results()
+_PRIVATE = "/wheelyard/private"
+_STAY_UP = "while :; do sleep 3600; done"
 
 
 @dataclass(frozen=True)
@@ -46,65 +47,6 @@ class Mounts:
             raise ValueError(f"{path} is not mounted")
         innermost = max(holding, key=lambda folder: len(folder.parts))
         return str(PurePosixPath(folders[innermost], path.relative_to(innermost).as_posix()))
-
-
-def shared_scratch() -> Path:
-    """Return the parent for temporary folders that are mounted. Some engines' virtual machines share no other folder."""
-    return cache.subfolder("jobs")
-
-
-def probe_mounts(image: Image, folders: Sequence[Path] = ()) -> str:
-    """Raise unless a container can write in the user cache and in `folders`. The check is made once in a run.
-
-    Return the user as `UID:GID` if files that the container's root writes are not the user's, or else an empty
-    string.
-    """
-    parents = (shared_scratch(), *folders)
-    return _probed.get((image.engine, parents), lambda: _probe(image, parents))
-
-
-def _probe(image: Image, parents: Sequence[Path]) -> str:
-    with contextlib.ExitStack() as cleanup:
-        folders = [cleanup.enter_context(process.scratch(parent)) for parent in parents]
-        for folder in folders:
-            files.write_text(folder / "sent", "probe")
-        mounts = Mounts({folder: f"/probe/{number}" for number, folder in enumerate(folders)})
-        try:
-            image.run(["/bin/sh", "-c", _COPY_IN_EACH], mounts.options, what="a container")
-        except CommandError as error:
-            raise engine.cannot_start(image, error) from None
-        for folder in folders:
-            if not (folder / "returned").exists():
-                raise Unavailable(
-                    f"{image.engine.name}'s containers cannot write in {folder.parent}",
-                    "Share that folder with the engine's virtual machine, as writable.",
-                )
-        writer = (folders[0] / "returned").stat().st_uid
-    owner = host.owner()
-    return f"{owner[0]}:{owner[1]}" if owner and writer != owner[0] else ""
-
-
-def give_back(paths: Sequence[str], owner: str) -> list[str]:
-    """Return the command that, in a container, makes `owner` the owner of root's files under some paths."""
-    return ["find", *paths, "-user", "0", "-exec", "chown", "-h", owner, "{}", "+"]
-
-
-def given_back(
-    image: Image, mounts: Mounts, paths: Sequence[str], folders: Sequence[Path] = ()
-) -> contextlib.AbstractContextManager[None]:
-    """Return a context that ends by making the user own what a container's root wrote in `paths`.
-
-    `folders` are passed to `probe_mounts`.
-    """
-    owner = probe_mounts(image, folders)
-    if not owner:
-        return contextlib.nullcontext()
-    start = [image.engine.name, "run", "--rm", *image.options, *mounts.options, image.name]
-    return process.afterwards(command=[*start, *give_back(paths, owner)])
-
-
-_PRIVATE = "/wheelyard/private"
-_STAY_UP = "while :; do sleep 3600; done"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,7 +142,7 @@ class Container:
     def _giving_files_back(self) -> contextlib.AbstractContextManager[None]:
         if not self.owner:
             return contextlib.nullcontext()
-        chown = give_back(list(self.mounts.writable.values()), self.owner)
+        chown = _give_back(list(self.mounts.writable.values()), self.owner)
         return process.afterwards(command=[self.image.engine.name, "exec", self.name, *chown])
 
 
@@ -212,17 +154,65 @@ def started(image: Image, mounts: Mounts, options: Sequence[str] = ()) -> Iterat
     with process.scratch(shared_scratch()) as private, image.labelled() as label:
         (private / "home").mkdir()
         mounts |= Mounts({private: _PRIVATE})
-        start = [
-            image.engine.name,
-            "run",
-            "--detach",
-            f"--name={name}",
-            *image.options,
-            *mounts.options,
-            label,
-        ]
+        start = [image.engine.name, "run", "--detach", f"--name={name}", *image.options]
+        start += [*mounts.options, label, *options]
         try:
-            process.run([*start, *options, "--entrypoint=/bin/sh", image.name, "-c", _STAY_UP])
+            process.run([*start, "--entrypoint=/bin/sh", image.name, "-c", _STAY_UP])
         except CommandError as error:
             raise engine.cannot_start(image, error) from None
         yield Container(image=image, name=name, mounts=mounts, private=private, owner=owner)
+
+
+def shared_scratch() -> Path:
+    """Return the parent for temporary folders that are mounted. Some engines' virtual machines share no other folder."""
+    return cache.subfolder("jobs")
+
+
+def probe_mounts(image: Image, folders: Sequence[Path] = ()) -> str:
+    """Raise unless a container can write in the user cache and in `folders`. The check is made once in a run.
+
+    Return the user as `UID:GID` if files that the container's root writes are not the user's, or else an empty
+    string.
+    """
+    parents = (shared_scratch(), *folders)
+    return _probed.get((image.engine, parents), lambda: _probe(image, parents))
+
+
+def given_back(
+    image: Image, mounts: Mounts, paths: Sequence[str], folders: Sequence[Path] = ()
+) -> contextlib.AbstractContextManager[None]:
+    """Return a context that ends by making the user own what a container's root wrote in `paths`.
+
+    `folders` are passed to `probe_mounts`.
+    """
+    owner = probe_mounts(image, folders)
+    if not owner:
+        return contextlib.nullcontext()
+    start = [image.engine.name, "run", "--rm", *image.options, *mounts.options, image.name]
+    return process.afterwards(command=[*start, *_give_back(paths, owner)])
+
+
+def _probe(image: Image, parents: Sequence[Path]) -> str:
+    with contextlib.ExitStack() as cleanup:
+        folders = [cleanup.enter_context(process.scratch(parent)) for parent in parents]
+        for folder in folders:
+            files.write_text(folder / "sent", "probe")
+        mounts = Mounts({folder: f"/probe/{number}" for number, folder in enumerate(folders)})
+        try:
+            image.run(["/bin/sh", "-c", _COPY_IN_EACH], mounts.options, what="a container")
+        except CommandError as error:
+            raise engine.cannot_start(image, error) from None
+        for folder in folders:
+            if not (folder / "returned").exists():
+                raise Unavailable(
+                    f"{image.engine.name}'s containers cannot write in {folder.parent}",
+                    "Share that folder with the engine's virtual machine, as writable.",
+                )
+        writer = (folders[0] / "returned").stat().st_uid
+    owner = host.owner()
+    return f"{owner[0]}:{owner[1]}" if owner and writer != owner[0] else ""
+
+
+def _give_back(paths: Sequence[str], owner: str) -> list[str]:
+    """Return the command that, in a container, makes `owner` the owner of root's files under some paths."""
+    return ["find", *paths, "-user", "0", "-exec", "chown", "-h", owner, "{}", "+"]

@@ -37,12 +37,12 @@ class CrossPython(Toolchain):
     def prefetch(self, python: Python) -> None:
         install(self._toolbox, python, self._platform)
 
-    def contribution(self, job: Build) -> Contribution:
-        if not job.python:
+    def contribution(self, build: Build) -> Contribution:
+        if not build.python:
             return Contribution(layer=Layer.TOOLCHAIN)
         is_windows = self._platform.system == "windows"
-        headers = str(interpreters.headers(install(self._toolbox, job.python, self._platform)))
-        soabi, sysconfig_platform = self._names(job.python)
+        headers = str(interpreters.headers(install(self._toolbox, build.python, self._platform)))
+        soabi, sysconfig_platform = self._names(build.python)
         suffix = f".{soabi}.{'pyd' if is_windows else 'so'}"
         sysconfig = {"EXT_SUFFIX": suffix, "SOABI": soabi, "INCLUDEPY": headers, "CONFINCLUDEPY": headers}
         sysconfig["LIBPC"] = str(Path(headers).parent.parent / "lib/pkgconfig")  # Meson asks pkg-config there

@@ -46,13 +46,36 @@ def select(request: ToolchainRequest) -> Toolchain | None:
     return locate(backend, request.project, request.toolbox.conda)
 
 
+def locate(backend: Backend, project: Project, client: conda.Conda) -> LocalCuda:
+    """Find a GPU backend's SDKs for the local route. Raise `Unavailable` if an SDK is missing."""
+    platform = backend.platform
+    if platform.arch != host.arch():
+        raise Unavailable(
+            "CUDA is not cross-compiled", f"Build it on {platform.arch}, or give it an `image`."
+        )
+    try:
+        toolkit, cuda_version, newest_gcc = _find_toolkit(backend.settings, project, client)
+        tensorrt_root, tensorrt_version = _find_tensorrt(backend.settings, project, toolkit)
+    except JobError as error:
+        remedy = f"Correct the version or the folder in [tool.wheelyard.{backend.id}]."
+        raise WheelyardError(str(error), remedy) from None
+    return LocalCuda(
+        client=client,
+        toolkit=toolkit,
+        cuda_version=cuda_version,
+        newest_gcc=newest_gcc,
+        tensorrt_root=tensorrt_root,
+        tensorrt_version=tensorrt_version,
+    )
+
+
 @dataclass(frozen=True)
 class ImageCuda(Toolchain):
     """The SDKs in a container's image, which the agent looks for there."""
 
     settings: BackendSettings
 
-    def contribution(self, job: Build) -> Contribution:
+    def contribution(self, build: Build) -> Contribution:
         return Contribution(
             layer=Layer.TOOLCHAIN,
             cuda=self.settings.cuda or "",
@@ -123,7 +146,7 @@ class LocalCuda(Toolchain):
 
         return self.client.install(self.toolkit, name_the_license, ABOUT)
 
-    def contribution(self, job: Build) -> Contribution:
+    def contribution(self, build: Build) -> Contribution:
         cuda_root = str(self._root())
         tensorrt_root = str(self.tensorrt_root or "")
         return Contribution(
@@ -134,29 +157,6 @@ class LocalCuda(Toolchain):
             tensorrt_root=tensorrt_root,
             find_roots=[root for root in (cuda_root, tensorrt_root) if root],
         )
-
-
-def locate(backend: Backend, project: Project, client: conda.Conda) -> LocalCuda:
-    """Find a GPU backend's SDKs for the local route. Raise `Unavailable` if an SDK is missing."""
-    platform = backend.platform
-    if platform.arch != host.arch():
-        raise Unavailable(
-            "CUDA is not cross-compiled", f"Build it on {platform.arch}, or give it an `image`."
-        )
-    try:
-        toolkit, cuda_version, newest_gcc = _find_toolkit(backend.settings, project, client)
-        tensorrt_root, tensorrt_version = _find_tensorrt(backend.settings, project, toolkit)
-    except JobError as error:
-        remedy = f"Correct the version or the folder in [tool.wheelyard.{backend.id}]."
-        raise WheelyardError(str(error), remedy) from None
-    return LocalCuda(
-        client=client,
-        toolkit=toolkit,
-        cuda_version=cuda_version,
-        newest_gcc=newest_gcc,
-        tensorrt_root=tensorrt_root,
-        tensorrt_version=tensorrt_version,
-    )
 
 
 def _find_toolkit(

@@ -20,14 +20,15 @@ from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.project import targets
 from wheelyard.project.platforms import Platform
 
-
 _RETRY_PULL_SECONDS = 3600
 _SLOW_SECONDS = 300
-
-
-def is_local_only(image: str) -> bool:
-    """Return whether an image's name says that no registry has the image."""
-    return image.startswith("localhost/")
+_NOTE = "derived-image.json"
+_LIST_PYTHONS = (
+    'for python in /opt/python/*/bin/python; do test -x "$python" && echo "${python%/bin/python}"; done; '
+    'command -v git; command -v manylinux-interpreters; echo "policy=$AUDITWHEEL_POLICY"'
+)
+# A 32-bit program on a 64-bit kernel takes itself for a 64-bit one, unless `linux32` starts it.
+_AS_32_BIT = 'case $(uname -m) in x86_64|aarch64) set -- linux32 "$@" ;; esac; exec "$@"'
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,8 @@ class Engine:
             return
         command = [self.name, "login", "--username", user, "--password-stdin"]
         first_part, slash, _ = image.partition("/")
-        if slash and re.search(
-            "[.:]", first_part
-        ):  # it is a host, and not an account on the default registry
+        names_a_host = slash and re.search("[.:]", first_part)  # and not an account on the default registry
+        if names_a_host:
             command.append(first_part)
         remedy = "Check WHEELYARD_REGISTRY_USERNAME and WHEELYARD_REGISTRY_PASSWORD."
         process.run(
@@ -133,30 +133,6 @@ def find(preferred: str = "docker") -> Engine:
     raise Unavailable("no container engine answers", "Start Docker or Podman.")
 
 
-def _real_name(name: str) -> str:
-    """Return `podman` for a `docker` that is really Podman, as the package podman-docker installs it."""
-    if name == "docker" and (process.probe([name, "--version"]) or "").startswith("podman"):
-        return "podman"
-    return name
-
-
-def _runs_linux_containers(name: str) -> bool:
-    if not shutil.which(name):
-        return False
-    # `version` is much quicker than `info`, and fails too when no daemon answers.
-    question = "{{.Server.Os}}" if name == "docker" else "{{.Client.Version}}"
-    return process.probe([name, "version", f"--format={question}"]) not in (None, "windows")
-
-
-_NOTE = "derived-image.json"
-_LIST_PYTHONS = (
-    'for python in /opt/python/*/bin/python; do test -x "$python" && echo "${python%/bin/python}"; done; '
-    'command -v git; command -v manylinux-interpreters; echo "policy=$AUDITWHEEL_POLICY"'
-)
-# A 32-bit program on a 64-bit kernel takes itself for a 64-bit one, unless `linux32` starts it.
-_AS_32_BIT = 'case $(uname -m) in x86_64|aarch64) set -- linux32 "$@" ;; esac; exec "$@"'
-
-
 @dataclass(frozen=True)
 class ImageFacts:
     """What an image holds, as found by running it."""
@@ -168,11 +144,6 @@ class ImageFacts:
     policy: str
     """The image's `AUDITWHEEL_POLICY`, such as `musllinux_1_2`, or an empty string."""
     has_git: bool = True
-
-
-def interactive_options() -> list[str]:
-    """Return the options of an interactive `exec`. An engine refuses `--tty` where there is no terminal."""
-    return ["--interactive", "--tty"] if sys.stdin.isatty() else ["--interactive"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -270,6 +241,16 @@ class Image:
         return None
 
 
+def is_local_only(image: str) -> bool:
+    """Return whether an image's name says that no registry has the image."""
+    return image.startswith("localhost/")
+
+
+def interactive_options() -> list[str]:
+    """Return the options of an interactive `exec`. An engine refuses `--tty` where there is no terminal."""
+    return ["--interactive", "--tty"] if sys.stdin.isatty() else ["--interactive"]
+
+
 def remove_derived(parent: Path) -> None:
     """Remove the images that `Image.derive` made for the folders in `parent`."""
     for path in parent.glob(f"*/{_NOTE}"):
@@ -280,3 +261,18 @@ def remove_derived(parent: Path) -> None:
 def cannot_start(image: Image, error: CommandError) -> Unavailable:
     message = f"{image.engine.name} cannot start a container of {image.name}"
     return Unavailable(message, f"See that `{image.engine.name} run` works.", excerpt=error.excerpt)
+
+
+def _real_name(name: str) -> str:
+    """Return `podman` for a `docker` that is really Podman, as the package podman-docker installs it."""
+    if name == "docker" and (process.probe([name, "--version"]) or "").startswith("podman"):
+        return "podman"
+    return name
+
+
+def _runs_linux_containers(name: str) -> bool:
+    if not shutil.which(name):
+        return False
+    # `version` is much quicker than `info`, and fails too when no daemon answers.
+    question = "{{.Server.Os}}" if name == "docker" else "{{.Client.Version}}"
+    return process.probe([name, "version", f"--format={question}"]) not in (None, "windows")

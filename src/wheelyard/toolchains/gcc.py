@@ -24,8 +24,7 @@ from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
 
-
-NONSHARED = "libstdc++_nonshared.a"
+_NONSHARED = "libstdc++_nonshared.a"
 # The newest symbols that auditwheel admits. manylinux2014's libstdc++ has no C++11 strings, so there it is always static.
 NEWEST_SYMBOLS: dict[SystemVersion, dict[str, str]] = {
     (2, 28): {"GLIBCXX": "3.4.24", "CXXABI": "1.3.11"},
@@ -54,6 +53,7 @@ _REPLACEMENTS = {
         }
     """,
 }
+# The linker that GCC calls. It tries the shared libstdc++, and links again with the static library if that fails.
 _LINKER = shell.script(
     'prefix="${0%/*}/../../../.."',
     'case " $* " in *" -lstdc++ "*)',
@@ -64,95 +64,9 @@ _LINKER = shell.script(
     "esac",
     'exec "$prefix/bin/TRIPLE-ld" "$@"',
 )
-
-
-@dataclass(frozen=True)
-class _Workshop:
-    """A runner of one GCC's programs in a scratch folder."""
-
-    stem: Path
-    folder: Path
-
-    def run(self, program: str, *arguments: str | Path) -> list[str]:
-        command: process.Argv = [f"{self.stem}-{program}", *arguments]
-        return process.run(command, cwd=self.folder, capture=True).text.splitlines()
-
-    def defined_in(self, *arguments: str | Path) -> set[str]:
-        lines = self.run("nm", "--defined-only", "--extern-only", "--format=posix", *arguments)
-        return {line.split()[0] for line in lines if line and not line.endswith(":")}
-
-
-def prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
-    """Edit an installed GCC so that a link tries the shared libstdc++ first, and falls back to the static library."""
-    static = next(prefix.rglob("libstdc++.a"), None)
-    if not static or platform.version not in NEWEST_SYMBOLS:
-        return
-    triple = platform.target.gcc_triple
-    shared = min(prefix.rglob("libstdc++.so.6"), key=lambda path: path.parent != static.parent)
-    folder = files.empty_folder(prefix / "lib/nonshared")
-    with process.scratch() as scratch:
-        workshop = _Workshop(prefix / "bin" / triple, scratch)
-        exported = workshop.defined_in("--dynamic", "--with-symbol-versions", shared)
-        admitted = _admitted(exported, NEWEST_SYMBOLS[platform.version])
-        too_new = {symbol.partition("@")[0] for symbol in exported} - admitted
-        members = [*_replacements(workshop), *_new_parts(workshop, static, too_new)]
-        refused = (workshop.defined_in(static) | too_new) - admitted - workshop.defined_in(*members)
-        members.append(_refusal(workshop, refused))
-        workshop.run("ar", "rcsD", folder / NONSHARED, *members)
-    (folder / "libstdc++.so.6").symlink_to(Path("../..", shared.relative_to(prefix)))
-    files.write_text(folder / "libstdc++.so", f"INPUT({NONSHARED} libstdc++.so.6)\n")
-    (programs,) = prefix.glob(f"libexec/gcc/{triple}/*")
-    files.remove(programs / "ld")
-    files.write_text(programs / "ld", _LINKER.replace("TRIPLE", triple), executable=True)
-
-
-def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:
-    """Return the names of the symbols, written like `NAME@@GLIBCXX_3.4.21`, whose versions are at most `newest`."""
-
-    def numbers(version: str) -> list[int]:
-        return [int(part) for part in version.split(".")]
-
-    matches = (re.fullmatch(r"(.+)@@(GLIBCXX|CXXABI)_([\d.]+)", symbol) for symbol in exported)
-    return {match[1] for match in matches if match and numbers(match[3]) <= numbers(newest[match[2]])}
-
-
-def _replacements(workshop: _Workshop) -> list[str]:
-    for name, text in _REPLACEMENTS.items():
-        files.write_text(workshop.folder / f"{name}.cpp", text)
-        workshop.run("gcc", "-c", "-O2", "-fPIC", f"{name}.cpp")
-    return [f"{name}.o" for name in _REPLACEMENTS]
-
-
-def _new_parts(workshop: _Workshop, static: Path, too_new: set[str]) -> list[str]:
-    """Cut each stateless member of libstdc++.a down to its too-new symbols, and return the object files."""
-    members = list(filter(_STATELESS.fullmatch, workshop.run("ar", "t", static)))
-    workshop.run("ar", "x", static, *members)
-    parts = []
-    for member in members:
-        wanted = sorted(workshop.defined_in(member) & too_new)
-        if not wanted:
-            continue
-        part = f"new-{member}"
-        roots = [f"--undefined={name}" for name in wanted]
-        workshop.run("ld", "-r", "--gc-sections", "--force-group-allocation", *roots, member, "-o", part)
-        kept = [f"--{option}-symbol={name}" for name in wanted for option in ("keep-global", "weaken")]
-        workshop.run("objcopy", "--strip-unneeded", *kept, part)
-        parts.append(part)
-    return parts
-
-
-def _refusal(workshop: _Workshop, names: Iterable[str]) -> str:
-    """Assemble an object file that defines some symbols and fails any link that uses it, and return its name."""
-    definitions = [f'.weak "{name}"\n"{name}":' for name in sorted(names)]
-    lines = [".data", *definitions, ".hidden needs_static_libstdcxx", ".quad needs_static_libstdcxx", ""]
-    files.write_text(workshop.folder / "refusal.s", "\n".join(lines))
-    workshop.run("as", "refusal.s", "-o", "refusal.o")
-    return "refusal.o"
-
-
 # The static libstdc++ must not be exported, or two wheels' copies would mix. libgcc stays shared:
 # with a static one, an exception that crosses from one library to another aborts.
-_SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{NONSHARED}\n\n"
+_SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{_NONSHARED}\n\n"
 _RUNTIME = re.compile(
     r"crt\w+\.o|lib(atomic|gcc|gcc_eh|gfortran|gomp|quadmath|stdc\+\+\w*|supc\+\+)\.a"
     r"|lib(atomic|gfortran|gomp|quadmath)\.so\.\d+"
@@ -189,6 +103,79 @@ def version(request: ToolchainRequest) -> str:
     return conda.GCC
 
 
+class Gcc(Toolchain):
+    def __init__(self, client: conda.Conda, platform: Platform, version: str) -> None:
+        self._client = client
+        self._platform = platform
+        self._packages = conda.compilers(platform, version)
+        self._triple = platform.target.gcc_triple
+
+    def versions(self) -> dict[str, str]:
+        gcc = self._client.version(self._packages, f"gcc_impl_{self._platform.target.conda_subdir}")
+        return {"gcc": gcc, "sysroot": self._platform.dotted_version}
+
+    def key(self) -> Key:
+        return Key.of({"gcc": self._client.contents(self._packages)}, "packages")
+
+    def install(self) -> Path:
+        return install(self._client, self._packages, self._platform)
+
+    def library_folders(self) -> list[Path]:
+        sysroot = self.sysroot()
+        return [sysroot / "lib64", sysroot / "usr/lib64", *self._compiler_library_folders()]
+
+    def components(self) -> list[Component]:
+        packages = _components(self.install())
+        subdir = self._platform.target.conda_subdir
+        start_up_code = replace(packages[f"libgcc-devel_{subdir}"], linked=True)
+        cxx = replace(packages[f"libstdcxx-devel_{subdir}"], marks=[b"__cxxabiv1", b"GLIBCXX_"])
+        return [start_up_code, cxx, *packages.values()]
+
+    def contribution(self, build: Build) -> Contribution:
+        wrappers = self._wrappers()
+        lines: list[str] = []
+        if build.prefixes:  # a prebuilt C++ library needs the shared libstdc++ when a program is linked
+            lines += map(rpath_link, self._compiler_library_folders())
+        emulator = ""
+        if not self._platform.is_host:
+            libraries = self.library_folders()
+            emulator = str(conda.emulator_for_builds(self._client, self._platform, self.sysroot(), libraries))
+            lines += [
+                "set(CMAKE_SYSTEM_NAME Linux)",
+                f"set(CMAKE_SYSTEM_PROCESSOR {self._platform.arch})",
+                f"set(CMAKE_CROSSCOMPILING_EMULATOR {cmake.quote(emulator)})",
+            ]
+        compilers = {"CC": "gcc", "CXX": "g++", "FC": "gfortran", "CUDAHOSTCXX": str(wrappers / "g++")}
+        return Contribution(
+            layer=Layer.TOOLCHAIN,
+            path=[str(wrappers)],
+            default_variables=compilers | toolchain.prefix_map_variables(build.tree),
+            find_roots=[str(self.sysroot())],
+            toolchain_lines=lines,
+            emulator=emulator,
+            loader_path=[str(self.install() / "lib/runtimes")],
+        )
+
+    def sysroot(self) -> Path:
+        return self.install() / self._triple / "sysroot"
+
+    def _compiler_library_folders(self) -> list[Path]:
+        return runtime_folders(self.install(), self._platform)
+
+    def _wrappers(self) -> Path:
+        """Return a folder of scripts that run GCC's programs under their usual names."""
+        # The scripts name the real program by a relative path, so their hash is the same in every cache.
+        stem = f"${{0%/*}}/../{self.install().name}/bin/{self._triple}"
+        scripts = {
+            name: shell.script(f'exec "{stem}-{name}" {toolchain.PREFIX_MAP_FLAGS} "$@"')
+            for name in COMPILERS
+        }
+        scripts |= {name: shell.script(f'exec "{stem}-{name}" "$@"') for name in PROGRAMS}
+        # Toolchain files call cross compilers by Debian's names.
+        scripts |= {f"{self._platform.arch}-linux-gnu-{name}": text for name, text in scripts.items()}
+        return cache.scripts("compilers", scripts)
+
+
 def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -> Path:
     """Install a GCC that builds as manylinux does, and return its prefix."""
     revision = files.sha256(Path(__file__))
@@ -210,7 +197,7 @@ def as_manylinux(prefix: Path, platform: Platform) -> None:
     strip = prefix / f"bin/{platform.target.gcc_triple}-strip"
     process.run([strip, "-D", "--strip-debug", *(path for path in runtimes if ".so" not in path.name)])
     process.run([strip, "--strip-unneeded", *(path for path in runtimes if ".so" in path.name)])
-    prefer_shared_libstdcxx(prefix, platform)
+    _prefer_shared_libstdcxx(prefix, platform)
     link_runtimes(prefix, platform, prefix / "lib/runtimes")
 
 
@@ -244,6 +231,95 @@ def bundled_runtimes(prefix: Path) -> list[Component]:
     return list(_components(prefix).values())
 
 
+def rpath_link(folder: Path | str) -> str:
+    """Return the toolchain file's line that lets the linker find what shared libraries need, and leaves no RPATH."""
+    return f"add_link_options({cmake.quote(f'LINKER:-rpath-link,{folder}')})"
+
+
+@dataclass(frozen=True)
+class _Programs:
+    """A runner of one GCC's programs in a scratch folder."""
+
+    stem: Path
+    folder: Path
+
+    def run(self, program: str, *arguments: str | Path) -> list[str]:
+        command: process.Argv = [f"{self.stem}-{program}", *arguments]
+        return process.run(command, cwd=self.folder, capture=True).text.splitlines()
+
+    def defined_in(self, *arguments: str | Path) -> set[str]:
+        lines = self.run("nm", "--defined-only", "--extern-only", "--format=posix", *arguments)
+        return {line.split()[0] for line in lines if line and not line.endswith(":")}
+
+
+def _prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
+    """Edit an installed GCC so that a link tries the shared libstdc++ first, and falls back to the static library."""
+    static = next(prefix.rglob("libstdc++.a"), None)
+    if not static or platform.version not in NEWEST_SYMBOLS:
+        return
+    triple = platform.target.gcc_triple
+    shared = min(prefix.rglob("libstdc++.so.6"), key=lambda path: path.parent != static.parent)
+    folder = files.empty_folder(prefix / "lib/nonshared")
+    with process.scratch() as scratch:
+        programs = _Programs(prefix / "bin" / triple, scratch)
+        exported = programs.defined_in("--dynamic", "--with-symbol-versions", shared)
+        admitted = _admitted(exported, NEWEST_SYMBOLS[platform.version])
+        too_new = {symbol.partition("@")[0] for symbol in exported} - admitted
+        members = [*_replacements(programs), *_new_parts(programs, static, too_new)]
+        refused = (programs.defined_in(static) | too_new) - admitted - programs.defined_in(*members)
+        members.append(_refusal(programs, refused))
+        programs.run("ar", "rcsD", folder / _NONSHARED, *members)
+    (folder / "libstdc++.so.6").symlink_to(Path("../..", shared.relative_to(prefix)))
+    files.write_text(folder / "libstdc++.so", f"INPUT({_NONSHARED} libstdc++.so.6)\n")
+    (libexec,) = prefix.glob(f"libexec/gcc/{triple}/*")
+    files.remove(libexec / "ld")
+    files.write_text(libexec / "ld", _LINKER.replace("TRIPLE", triple), executable=True)
+
+
+def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:
+    """Return the names of the symbols, written like `NAME@@GLIBCXX_3.4.21`, whose versions are at most `newest`."""
+
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in version.split(".")]
+
+    matches = (re.fullmatch(r"(.+)@@(GLIBCXX|CXXABI)_([\d.]+)", symbol) for symbol in exported)
+    return {match[1] for match in matches if match and numbers(match[3]) <= numbers(newest[match[2]])}
+
+
+def _replacements(programs: _Programs) -> list[str]:
+    for name, text in _REPLACEMENTS.items():
+        files.write_text(programs.folder / f"{name}.cpp", text)
+        programs.run("gcc", "-c", "-O2", "-fPIC", f"{name}.cpp")
+    return [f"{name}.o" for name in _REPLACEMENTS]
+
+
+def _new_parts(programs: _Programs, static: Path, too_new: set[str]) -> list[str]:
+    """Cut each stateless member of libstdc++.a down to its too-new symbols, and return the object files."""
+    members = list(filter(_STATELESS.fullmatch, programs.run("ar", "t", static)))
+    programs.run("ar", "x", static, *members)
+    parts = []
+    for member in members:
+        wanted = sorted(programs.defined_in(member) & too_new)
+        if not wanted:
+            continue
+        part = f"new-{member}"
+        roots = [f"--undefined={name}" for name in wanted]
+        programs.run("ld", "-r", "--gc-sections", "--force-group-allocation", *roots, member, "-o", part)
+        kept = [f"--{option}-symbol={name}" for name in wanted for option in ("keep-global", "weaken")]
+        programs.run("objcopy", "--strip-unneeded", *kept, part)
+        parts.append(part)
+    return parts
+
+
+def _refusal(programs: _Programs, names: Iterable[str]) -> str:
+    """Assemble an object file that defines some symbols and fails any link that uses it, and return its name."""
+    definitions = [f'.weak "{name}"\n"{name}":' for name in sorted(names)]
+    lines = [".data", *definitions, ".hidden needs_static_libstdcxx", ".quad needs_static_libstdcxx", ""]
+    files.write_text(programs.folder / "refusal.s", "\n".join(lines))
+    programs.run("as", "refusal.s", "-o", "refusal.o")
+    return "refusal.o"
+
+
 def _components(prefix: Path) -> dict[str, Component]:
     """Return a GCC's packages by name. GCC's own lack their licence files, which are taken from binutils' package."""
     found = {name: package.component for name, package in components.conda_packages(prefix).items()}
@@ -257,84 +333,3 @@ def _components(prefix: Path) -> dict[str, Component]:
                 component, license_files=[every_file[file] for file in wanted if file in every_file]
             )
     return found
-
-
-class Gcc(Toolchain):
-    def __init__(self, client: conda.Conda, platform: Platform, version: str) -> None:
-        self._client = client
-        self._platform = platform
-        self._packages = conda.compilers(platform, version)
-        self._triple = platform.target.gcc_triple
-
-    def versions(self) -> dict[str, str]:
-        gcc = self._client.version(self._packages, f"gcc_impl_{self._platform.target.conda_subdir}")
-        return {"gcc": gcc, "sysroot": self._platform.dotted_version}
-
-    def key(self) -> Key:
-        return Key.of({"gcc": self._client.contents(self._packages)}, "packages")
-
-    def install(self) -> Path:
-        return install(self._client, self._packages, self._platform)
-
-    def library_folders(self) -> list[Path]:
-        sysroot = self.sysroot()
-        return [sysroot / "lib64", sysroot / "usr/lib64", *self._compiler_library_folders()]
-
-    def components(self) -> list[Component]:
-        packages = _components(self.install())
-        subdir = self._platform.target.conda_subdir
-        start_up_code = replace(packages[f"libgcc-devel_{subdir}"], linked=True)
-        cxx = replace(packages[f"libstdcxx-devel_{subdir}"], marks=[b"__cxxabiv1", b"GLIBCXX_"])
-        return [start_up_code, cxx, *packages.values()]
-
-    def contribution(self, job: Build) -> Contribution:
-        wrappers = self._wrappers()
-        lines: list[str] = []
-        if job.prefixes:  # a prebuilt C++ library needs the shared libstdc++ when a program is linked
-            lines += map(rpath_link, self._compiler_library_folders())
-        emulator = ""
-        if not self._platform.is_host:
-            emulator = str(
-                conda.emulator_for_builds(
-                    self._client, self._platform, self.sysroot(), self.library_folders()
-                )
-            )
-            lines += [
-                "set(CMAKE_SYSTEM_NAME Linux)",
-                f"set(CMAKE_SYSTEM_PROCESSOR {self._platform.arch})",
-                f"set(CMAKE_CROSSCOMPILING_EMULATOR {cmake.quote(emulator)})",
-            ]
-        compilers = {"CC": "gcc", "CXX": "g++", "FC": "gfortran", "CUDAHOSTCXX": str(wrappers / "g++")}
-        return Contribution(
-            layer=Layer.TOOLCHAIN,
-            path=[str(wrappers)],
-            default_variables=compilers | toolchain.prefix_map_variables(job.tree),
-            find_roots=[str(self.sysroot())],
-            toolchain_lines=lines,
-            emulator=emulator,
-            loader_path=[str(self.install() / "lib/runtimes")],
-        )
-
-    def sysroot(self) -> Path:
-        return self.install() / self._triple / "sysroot"
-
-    def _compiler_library_folders(self) -> list[Path]:
-        return runtime_folders(self.install(), self._platform)
-
-    def _wrappers(self) -> Path:
-        """Return a folder of scripts that run GCC's programs under their usual names."""
-        # They name the real program by a relative path, so their hash is the same in every cache.
-        stem = f"${{0%/*}}/../{self.install().name}/bin/{self._triple}"
-        scripts = {
-            name: shell.script(f'exec "{stem}-{name}" {toolchain.PREFIX_MAP_FLAGS} "$@"')
-            for name in COMPILERS
-        }
-        scripts |= {name: shell.script(f'exec "{stem}-{name}" "$@"') for name in PROGRAMS}
-        # Toolchain files call cross compilers by Debian's names.
-        scripts |= {f"{self._platform.arch}-linux-gnu-{name}": text for name, text in scripts.items()}
-        return cache.scripts("compilers", scripts)
-
-
-def rpath_link(folder: Path | str) -> str:
-    """Return the toolchain file's line that lets the linker find what shared libraries need, and leaves no RPATH."""
-    return f"add_link_options({cmake.quote(f'LINKER:-rpath-link,{folder}')})"

@@ -27,8 +27,14 @@ from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, ToolchainRequest
 from wheelyard.toolchains.worktree import WorkTree
 
-
 _POLL_SECONDS = 0.05
+_FORTRAN_FILE = re.compile(r".*\.(f|for|f77|f90|f95|f03|f08)", re.IGNORECASE)
+# rustc's form of `toolchain.PREFIX_MAP_FLAGS`, with the folder that crates are unpacked in. The last match wins.
+_RUST_PREFIX_MAPS = (
+    '"--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo"'
+    ' "--remap-path-prefix=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
+    ' "--remap-path-prefix=${WHEELYARD_TREE:-/.}=."'
+)
 
 
 class Compiler(Protocol):
@@ -105,13 +111,20 @@ class OnDemand:
         is_over = threading.Event()
         errors: list[BaseException] = []
 
+        def answer(compiler: Compiler) -> None:
+            try:
+                _home(tree, compiler).symlink_to(compiler.install())
+            except BaseException as error:  # whatever it is, the stub must not wait for ever
+                errors.append(error)
+                _home(tree, compiler, ".failed").touch()
+
         def serve() -> None:
             answered: list[Compiler] = []
             while not is_over.wait(_POLL_SECONDS):
                 for compiler in self._wanted(tree):
                     if compiler not in answered:
                         answered.append(compiler)
-                        errors.extend(_answer(tree, compiler))
+                        answer(compiler)
 
         server = threading.Thread(target=contextvars.copy_context().run, args=(serve,), daemon=True)
         server.start()
@@ -129,39 +142,6 @@ class OnDemand:
             if not isinstance(error, NotLocalError):
                 raise error
             notes.append(f"the build did without a compiler that it called: {error.message}")
-
-
-def _folder(tree: WorkTree) -> Path:
-    return tree.folder / "on-demand"
-
-
-def _home(tree: WorkTree, compiler: Compiler, suffix: str = "") -> Path:
-    return _folder(tree) / f"{compiler.name}{suffix}"
-
-
-def _answer(tree: WorkTree, compiler: Compiler) -> list[BaseException]:
-    """Install a compiler and tell its stubs the outcome. Return a list of the error, if there was one."""
-    try:
-        _home(tree, compiler).symlink_to(compiler.install())
-    except BaseException as error:  # whatever it is, the stub must not wait for ever
-        _home(tree, compiler, ".failed").touch()
-        return [error]
-    return []
-
-
-def _stub(compiler: str, program: str) -> str:
-    return shell.script(
-        f'home="${{WHEELYARD_ON_DEMAND:?}}/{compiler}"',
-        'until [ -d "$home" ]; do',
-        '    [ ! -e "$home.failed" ] || exit 127',
-        '    : >"$home.wanted"',
-        f"    sleep {_POLL_SECONDS}",
-        "done",
-        f'exec "$home/{program}" "$@"',
-    )
-
-
-_SOURCE_FILE = re.compile(r".*\.(f|for|f77|f90|f95|f03|f08)", re.IGNORECASE)
 
 
 class Fortran(Compiler):
@@ -197,7 +177,7 @@ class Fortran(Compiler):
         return cache.entry("fortran", [self.programs, script], fill)
 
     def is_suggested_by(self, file_names: Collection[str]) -> bool:
-        return self._platform.system == "linux" and any(map(_SOURCE_FILE.fullmatch, file_names))
+        return self._platform.system == "linux" and any(map(_FORTRAN_FILE.fullmatch, file_names))
 
     def key(self) -> Key:
         return Key.of({"gfortran": self._request.toolbox.pins.get("gfortran")}, "pin")
@@ -222,14 +202,6 @@ class Fortran(Compiler):
         return gcc.install(self._client, self._packages(), self._platform)
 
 
-# As `prefix_maps.FLAGS`, with the folder that crates are unpacked in. The last one that matches wins.
-_PREFIX_MAPS = (
-    '"--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo"'
-    ' "--remap-path-prefix=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
-    ' "--remap-path-prefix=${WHEELYARD_TREE:-/.}=."'
-)
-
-
 class Rust(Compiler):
     """conda-forge's rustc and cargo, which link through the local route's GCC."""
 
@@ -249,12 +221,14 @@ class Rust(Compiler):
         folder = self._prefix() / "bin"
         scripts = {
             "cargo": shell.script(f'exec {shell.words(folder / "cargo")} "$@"'),
-            "rustc": shell.script(f'exec {shell.words(folder / "rustc")} -C linker=gcc {_PREFIX_MAPS} "$@"'),
+            "rustc": shell.script(
+                f'exec {shell.words(folder / "rustc")} -C linker=gcc {_RUST_PREFIX_MAPS} "$@"'
+            ),
         }
         return cache.scripts("rust-programs", scripts)
 
     def is_suggested_by(self, file_names: Collection[str]) -> bool:
-        return self._platform.is_host and has_crate(file_names)
+        return self._platform.is_host and any(name.rpartition("/")[2] == "Cargo.toml" for name in file_names)
 
     def key(self) -> Key:
         """Return the pinned version and a hash of the user's cargo settings, which can name a registry and add flags."""
@@ -281,5 +255,21 @@ class Rust(Compiler):
         return self._client.install(conda.rust(self._version))
 
 
-def has_crate(file_names: Collection[str]) -> bool:
-    return any(name.rpartition("/")[2] == "Cargo.toml" for name in file_names)
+def _folder(tree: WorkTree) -> Path:
+    return tree.folder / "on-demand"
+
+
+def _home(tree: WorkTree, compiler: Compiler, suffix: str = "") -> Path:
+    return _folder(tree) / f"{compiler.name}{suffix}"
+
+
+def _stub(compiler: str, program: str) -> str:
+    return shell.script(
+        f'home="${{WHEELYARD_ON_DEMAND:?}}/{compiler}"',
+        'until [ -d "$home" ]; do',
+        '    [ ! -e "$home.failed" ] || exit 127',
+        '    : >"$home.wanted"',
+        f"    sleep {_POLL_SECONDS}",
+        "done",
+        f'exec "$home/{program}" "$@"',
+    )

@@ -13,7 +13,7 @@ from wheelyard.toolchains.jobs import Build, Contribution
 from wheelyard.toolchains.on_demand import Compiler, Fortran, OnDemand, Rust
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 
-# Each gives its toolchain if the request calls for it, and raises `Unavailable` if this host then lacks it.
+# A selector returns its toolchain if the request needs it, and raises `Unavailable` if this host then lacks it.
 SELECTORS: list[Callable[[ToolchainRequest], Toolchain | None]] = [
     gcc.select,
     zig.select,
@@ -22,7 +22,7 @@ SELECTORS: list[Callable[[ToolchainRequest], Toolchain | None]] = [
     cuda.select,
     cross_python.select,
 ]
-# The local route installs one of these when a build calls it.
+# The compilers that the local route installs when a build calls them.
 ON_DEMAND: list[Callable[[ToolchainRequest], Compiler]] = [Fortran, Rust]
 
 
@@ -33,8 +33,8 @@ class Toolchains:
         self._members = [toolchain for select in SELECTORS if (toolchain := select(request))]
         self.on_demand = OnDemand([make(request) for make in ON_DEMAND] if request.route == "local" else [])
 
-    def contributions(self, job: Build) -> list[Contribution]:
-        return [member.contribution(job) for member in self._members]
+    def contributions(self, build: Build) -> list[Contribution]:
+        return [member.contribution(build) for member in self._members]
 
     def versions(self) -> dict[str, str]:
         return {name: version for member in self._members for name, version in member.versions().items()}

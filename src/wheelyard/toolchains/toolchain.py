@@ -24,6 +24,11 @@ from wheelyard.toolchains.jobs import Build, Contribution
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.worktree import WorkTree
 
+# The flags for a compiler's wrapper script. The folders come from variables, so that one script serves every work tree.
+PREFIX_MAP_FLAGS = (
+    '"-ffile-prefix-map=${WHEELYARD_TREE:-/.}=." "-ffile-prefix-map=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
+)
+
 
 class NotLocalError(Unavailable):
     """The local route cannot build for a platform on this host, whatever the user installs."""
@@ -52,7 +57,7 @@ class Toolchain(Protocol):
     `registry.SELECTORS`.
     """
 
-    def contribution(self, job: Build) -> Contribution:
+    def contribution(self, build: Build) -> Contribution:
         """Install the toolchain, and return the settings by which a build finds it."""
 
     def versions(self) -> dict[str, str]:
@@ -78,12 +83,6 @@ class Toolchain(Protocol):
     def host_variables(self) -> dict[str, str]:
         """Return the variables that cibuildwheel and the agent must be started with."""
         return {}
-
-
-# For a compiler's wrapper script. The folders come from variables, so that one script serves every work tree.
-PREFIX_MAP_FLAGS = (
-    '"-ffile-prefix-map=${WHEELYARD_TREE:-/.}=." "-ffile-prefix-map=${WHEELYARD_STORE_ROOT:-/.}=/cache"'
-)
 
 
 def prefix_map_variables(tree: WorkTree) -> dict[str, str]:

@@ -97,25 +97,25 @@ class Zig(Toolchain):
             found.append(part("mingw-w64", "ZPL-2.1", "lib/libc/mingw/COPYING", linked=True))
         return found
 
-    def contribution(self, job: Build) -> Contribution:
+    def contribution(self, build: Build) -> Contribution:
         wrappers = self._wrappers()
         path = [str(wrappers)]
         defaults = {
             "CC": "clang",
             "CXX": "clang++",
-            "WHEELYARD_STRIP": job.task.strip,
-            **toolchain.prefix_map_variables(job.tree),
+            "WHEELYARD_STRIP": build.task.strip,
+            **toolchain.prefix_map_variables(build.tree),
         }
         # The global cache has zig's own libraries. The local one has the project's objects, by an unsound key.
         defaults["ZIG_GLOBAL_CACHE_DIR"] = str(cache.subfolder("zig"))
-        defaults["ZIG_LOCAL_CACHE_DIR"] = str(job.tree.folder / "zig")
+        defaults["ZIG_LOCAL_CACHE_DIR"] = str(build.tree.folder / "zig")
         defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}
         variables = {}
         if self._for_macos:
             path.append(str(apple_tools(self._toolbox.conda)))
             variables["MACOSX_DEPLOYMENT_TARGET"] = self._platform.dotted_version
-        elif job.python:
-            defines |= cmake.find_python_hints(self._import_libraries(job.python))
+        elif build.python:
+            defines |= cmake.find_python_hints(self._import_libraries(build.python))
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=path,

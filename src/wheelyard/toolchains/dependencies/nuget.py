@@ -16,14 +16,14 @@ from wheelyard.base import archives, secrets, web
 from wheelyard.base.errors import WheelyardError
 
 _VERSION = re.compile(r"(\d+(?:\.\d+){0,3})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
-# Best first: only the newest kind lists SemVer 2 versions, as nightlies often are.
+# The kinds of registration resource, best first. Only the newest kind lists SemVer 2 versions, as nightlies often are.
 _REGISTRATIONS = tuple(
     f"RegistrationsBaseUrl{kind}"
     for kind in ("/3.6.0", "/Versioned", "/3.4.0", "", "/3.0.0-beta", "/3.0.0-rc")
 )
 _AZURE_REST = re.compile(r"(?i)(https?://)(.*?)/_apis/packaging/feeds/([^/?]+).*")
 NEWEST = "nightly"
-Order = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
+_Order = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,25 @@ class Offer:
     """Whether the feed lists the version. An unlisted version is taken only if it is asked for by number."""
 
 
-def order(version: str) -> Order:
+def find(feed: str, package: str, version: str, access: web.Credentials) -> Offer:
+    """Return a feed's offer of a package at a version. `version` may be `NEWEST`, which admits prereleases."""
+    shown = secrets.without_credentials(feed)
+    try:
+        offers = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))
+    except (ValueError, KeyError, TypeError, AttributeError, *archives.DAMAGED):
+        raise WheelyardError(
+            f"{shown} did not answer as a NuGet v3 feed does", "Check `feed`, and the token."
+        ) from None
+    offers.sort(key=lambda offer: order(offer.version), reverse=True)
+    for offer in offers:
+        if offer.listed if version == NEWEST else same_version(offer.version, version):
+            return offer
+    wanted = package if version == NEWEST else f"{package} {version}"
+    remedy = f"Its newest is {offers[0].version}." if offers else "Check `nuget` and `feed`."
+    raise WheelyardError(f"{shown} has no {wanted}", remedy)
+
+
+def order(version: str) -> _Order:
     """Return NuGet's sort key: four numbers, a release above its prereleases, numeric labels below text, case
     ignored.
     """
@@ -50,10 +68,6 @@ def order(version: str) -> Order:
     labels = match[2].upper().split(".") if match[2] else []
     is_release = not labels
     return numbers, is_release, tuple(map(_label_order, labels))
-
-
-def _label_order(label: str) -> tuple[bool, int, str]:
-    return (False, int(label), "") if label.isdigit() else (True, 0, label)
 
 
 def same_version(first: str, second: str) -> bool:
@@ -89,22 +103,8 @@ def identity(package: Path) -> tuple[str, str]:
     return root.findtext("{*}metadata/{*}id", "").strip(), root.findtext("{*}metadata/{*}version", "").strip()
 
 
-def find(feed: str, package: str, version: str, access: web.Credentials) -> Offer:
-    """Return a feed's offer of a package at a version. `version` may be `NEWEST`, which admits prereleases."""
-    shown = secrets.without_credentials(feed)
-    try:
-        offers = list(_served(feed, package, access) if "://" in feed else _in_folder(Path(feed), package))
-    except (ValueError, KeyError, TypeError, AttributeError, *archives.DAMAGED):
-        raise WheelyardError(
-            f"{shown} did not answer as a NuGet v3 feed does", "Check `feed`, and the token."
-        ) from None
-    offers.sort(key=lambda offer: order(offer.version), reverse=True)
-    for offer in offers:
-        if offer.listed if version == NEWEST else same_version(offer.version, version):
-            return offer
-    wanted = package if version == NEWEST else f"{package} {version}"
-    remedy = f"Its newest is {offers[0].version}." if offers else "Check `nuget` and `feed`."
-    raise WheelyardError(f"{shown} has no {wanted}", remedy)
+def _label_order(label: str) -> tuple[bool, int, str]:
+    return (False, int(label), "") if label.isdigit() else (True, 0, label)
 
 
 def _in_folder(folder: Path, package: str) -> Iterator[Offer]:

@@ -17,13 +17,13 @@ _INSTALL = re.compile(
 _DOWNLOAD = re.compile(r"\b(?:wget|curl|git\s+clone)\s[^;&|\n]*?://([^\s;&|\"']+)")
 _SCRIPT = re.compile(r"[\w./{}-]+\.(?:sh|bash)\b")
 _ARCHIVE = re.compile(r"([a-z][a-z0-9+]*?)[-_]v?[\d$].*\.(?:tar|tgz|zip).*")
-# Every route has these, or no build needs them.
+# Packages that every route already has, or that no build needs.
 _TOOLS = re.compile(
     r"(gcc|g\+\+|gfortran|clang|devtoolset|python|rust|cargo|ninja|epel|openmp|(lib)?g?omp|pkg-?conf|glibc|libc6|musl"
     r"|libstdc\+\+|libatomic|ca-cert|build-|linux-headers|kernel-|cuda).*"
     r"|c?make|ccache|sccache|curl|wget|git|tar|gzip|unzip|zip|patchelf|bash|sudo|which|binutils|file"
 )
-# Where conda-forge's name is not the usual one.
+# The libraries that conda-forge knows by another name.
 _CONDA_NAMES = {
     "blas": "openblas",
     "boost": "libboost-devel",
@@ -66,20 +66,7 @@ def for_libraries(client: Conda, names: Iterable[str], platform: Platform) -> li
 
 def for_command(client: Conda, command: str, root: Path, platform: Platform) -> list[str]:
     """Return the channel's packages for the libraries that a shell command installs."""
-    return for_libraries(client, libraries_installed_by(command, root), platform)
-
-
-def libraries_installed_by(command: str, root: Path) -> list[str]:
-    """Return the libraries that a shell command, or a project's script that it names, installs or downloads."""
-    paths = [root / re.sub(r"^(\{\w+\}|/project)/", "", name) for name in _SCRIPT.findall(command)]
-    scripts = [
-        path.read_text("utf-8", "replace") for path in paths if path.is_relative_to(root) and path.is_file()
-    ]
-    text = re.sub(r"(?m)^\s*#.*", "", "\n".join([command, *scripts]).replace("\\\n", " "))
-    words = [word.strip("\"'") for listed in _INSTALL.findall(text) for word in listed.split()]
-    words += filter(None, map(_downloaded_project, _DOWNLOAD.findall(text)))
-    names = [word.partition("=")[0] for word in words if re.fullmatch(r"[A-Za-z][\w.+-]*(=.*)?", word)]
-    return [name for name in dict.fromkeys(names) if not _TOOLS.fullmatch(name.lower())]
+    return for_libraries(client, _libraries_installed_by(command, root), platform)
 
 
 def are_declared(packages: Iterable[str], dependencies: Mapping[str, Dependency]) -> bool:
@@ -92,6 +79,19 @@ def are_declared(packages: Iterable[str], dependencies: Mapping[str, Dependency]
 def table_lines(packages: Sequence[str]) -> list[str]:
     """Return the lines of `[tool.wheelyard.dependencies]` that declare some conda packages."""
     return [f'{re.sub(r"[^A-Za-z0-9_-]", "-", name)}.conda = ["{name}"]' for name in packages]
+
+
+def _libraries_installed_by(command: str, root: Path) -> list[str]:
+    """Return the libraries that a shell command, or a project's script that it names, installs or downloads."""
+    paths = [root / re.sub(r"^(\{\w+\}|/project)/", "", name) for name in _SCRIPT.findall(command)]
+    scripts = [
+        path.read_text("utf-8", "replace") for path in paths if path.is_relative_to(root) and path.is_file()
+    ]
+    text = re.sub(r"(?m)^\s*#.*", "", "\n".join([command, *scripts]).replace("\\\n", " "))
+    words = [word.strip("\"'") for listed in _INSTALL.findall(text) for word in listed.split()]
+    words += filter(None, map(_downloaded_project, _DOWNLOAD.findall(text)))
+    names = [word.partition("=")[0] for word in words if re.fullmatch(r"[A-Za-z][\w.+-]*(=.*)?", word)]
+    return [name for name in dict.fromkeys(names) if not _TOOLS.fullmatch(name.lower())]
 
 
 def _downloaded_project(address: str) -> str:

@@ -17,7 +17,7 @@ from wheelyard.project.platforms import Platform, with_modern_name
 from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import pypi
 
-# The lists of the pinned releases, so that a plan installs neither.
+# The identifiers of the two pinned releases of cibuildwheel, so that `plan` need install neither.
 LOCK = pypi.LOCKS / "identifiers.json"
 TOOLS = ("cibuildwheel", "cibuildwheel-3")
 ADAPTER = Path(__file__).with_name("cibuildwheel_adapter.py")

@@ -23,7 +23,6 @@ from wheelyard.project.pythons import Python
 from wheelyard.toolchains import components
 from wheelyard.toolchains.pinned import pypi
 
-
 LOCK = pypi.LOCKS / "conda.json"
 GCC = "14.3"
 GCC_FOR_OLD_CUDA = "11.4"
@@ -99,11 +98,6 @@ def emulator(platform: Platform, subdir: str = "") -> Packages:
 
 def programs(*names: str, subdir: str = "") -> Packages:
     return Packages(names[0].split()[0], subdir or host_subdir(), names)
-
-
-@functools.cache
-def _lock() -> dict[str, list[str]]:
-    return dict(json.loads(LOCK.read_text()))
 
 
 class Conda:
@@ -217,21 +211,6 @@ class Conda:
         ).text
 
 
-def _keep_licenses(prefix: Path) -> None:
-    """Copy each package's licences into the prefix, since they are only in the downloads, which are deleted."""
-    for path in prefix.glob("conda-meta/*.json"):
-        record = files.read_state(path)
-        info, about = (
-            Path(record["extracted_package_dir"], "info"),
-            prefix / components.ABOUT / record["name"],
-        )
-        files.copy(info / "index.json", about / "index.json")
-        for licenses in info.glob("licenses"):
-            shutil.copytree(licenses, about / "licenses")
-        for older_kind in info.glob("LICENSE.txt"):
-            files.copy(older_kind, about / older_kind.name)
-
-
 def name_and_version(line: str) -> tuple[str, str]:
     """Return a package's name and version from a line of `Conda.contents`."""
     file_name = line.split()[0].partition("/")[2]
@@ -251,18 +230,6 @@ def restore_library_links(folder: Path) -> None:
         for name in (soname, f"{library.name.partition('.so')[0]}.so"):
             if not (folder / name).exists():
                 files.copy(library, folder / name)
-
-
-def _soname(library: Path) -> str:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.dynamic import DynamicSegment
-    from elftools.elf.elffile import ELFFile
-
-    with contextlib.suppress(ELFError), library.open("rb") as file:
-        for segment in ELFFile(file).iter_segments():
-            if isinstance(segment, DynamicSegment):
-                return "".join(vars(tag)["soname"] for tag in segment.iter_tags("DT_SONAME"))
-    return ""
 
 
 def emulator_command(client: Conda, platform: Platform, sysroot: Path | None = None) -> str:
@@ -291,3 +258,33 @@ def emulator_for_builds(client: Conda, platform: Platform, sysroot: Path, librar
         f'exec {emulator_command(client, platform, sysroot)} -E LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:-/.}}":{folders} "$@"',
     )
     return cache.scripts("emulator", {"run": script}) / "run"
+
+
+@functools.cache
+def _lock() -> dict[str, list[str]]:
+    return dict(json.loads(LOCK.read_text()))
+
+
+def _keep_licenses(prefix: Path) -> None:
+    """Copy each package's licences into the prefix, since they are only in the downloads, which are deleted."""
+    for path in prefix.glob("conda-meta/*.json"):
+        record = files.read_state(path)
+        info = Path(record["extracted_package_dir"], "info")
+        about = prefix / components.ABOUT / record["name"]
+        files.copy(info / "index.json", about / "index.json")
+        for licenses in info.glob("licenses"):
+            shutil.copytree(licenses, about / "licenses")
+        for older_kind in info.glob("LICENSE.txt"):
+            files.copy(older_kind, about / older_kind.name)
+
+
+def _soname(library: Path) -> str:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+
+    with contextlib.suppress(ELFError), library.open("rb") as file:
+        for segment in ELFFile(file).iter_segments():
+            if isinstance(segment, DynamicSegment):
+                return "".join(vars(tag)["soname"] for tag in segment.iter_tags("DT_SONAME"))
+    return ""

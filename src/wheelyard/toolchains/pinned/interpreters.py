@@ -19,7 +19,6 @@ from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import conda, pypi
 from wheelyard.toolchains.pinned.catalogue import ADAPTER, Entry
 
-
 # setuptools compiles with the flags that Python was built with. conda's add its own prefix to the
 # header path, the library path and the RPATH.
 _FLAGS = "-fno-strict-overflow -Wsign-compare -DNDEBUG -O3 -Wall"
@@ -43,19 +42,21 @@ _PLAIN_MACOS_BUILD = _PLAIN_BUILD | {
     "BLDSHARED": f"clang {_MACOS_LINK}",
     "LDCXXSHARED": f"clang++ {_MACOS_LINK}",
 }
-
-
-def build_settings_file(prefix: Path) -> Path:
-    """Return the `_sysconfigdata` module of a Python for Linux or macOS."""
-    return min(
-        prefix.glob("lib/python3*/_sysconfigdata_*.py"),
-        key=lambda path: ("conda" in path.name, "apple" in path.name),
-    )
+# The variables by which cibuildwheel knows that it is in CI, where it may install for the whole machine.
+_CI_VARIABLES = (
+    "CI",
+    "GITHUB_ACTIONS",
+    "AZURE_HTTP_USER_AGENT",
+    "GITLAB_CI",
+    "CIRCLECI",
+    "TRAVIS",
+    "APPVEYOR",
+)
 
 
 def use_plain_flags(prefix: Path, flags: Mapping[str, str] = _PLAIN_BUILD) -> None:
     """Edit an installed Python, so that its extensions name no folder of conda's."""
-    path = build_settings_file(prefix)
+    path = _build_settings_file(prefix)
     files.write_text(path, f"{path.read_text('utf-8')}\nbuild_time_vars.update({flags!r})\n")
     for compiled in path.parent.glob("__pycache__/_sysconfigdata*"):
         compiled.unlink()
@@ -89,18 +90,6 @@ def headers(prefix: Path) -> Path:
     return candidates[0].parent
 
 
-# By these cibuildwheel knows that it may install for the whole machine.
-_OF_A_CI_SERVICE = (
-    "CI",
-    "GITHUB_ACTIONS",
-    "AZURE_HTTP_USER_AGENT",
-    "GITLAB_CI",
-    "CIRCLECI",
-    "TRAVIS",
-    "APPVEYOR",
-)
-
-
 def cibuildwheel_cache_variable() -> dict[str, str]:
     """Return the variable that tells cibuildwheel where to keep its downloads."""
     return {"CIBW_CACHE_PATH": os.environ.get("CIBW_CACHE_PATH") or str(cache.subfolder("cibuildwheel"))}
@@ -108,24 +97,14 @@ def cibuildwheel_cache_variable() -> dict[str, str]:
 
 def install_by_cibuildwheel(entry: Entry, platform: Platform, pins: Mapping[str, str]) -> Path:
     """Have cibuildwheel install a Python on a Mac or on Windows, and return the executable."""
-    return _install(pypi.install(entry.tool, pins).python, entry.identifier, platform.system)
-
-
-@once
-def _install(tool_python: Path, identifier: str, system: str) -> Path:
-    result = process.run(
-        [tool_python, "-I", ADAPTER, "python", system, identifier],
-        what=f"installing the Python for {identifier}",
-        remedy="Check the network.",
-        env=child_env.desktop_build() | web.certificate_variables() | cibuildwheel_cache_variable(),
-        capture=True,
+    return _run_cibuildwheel_installer(
+        pypi.install(entry.tool, pins).python, entry.identifier, platform.system
     )
-    return Path(result.text.splitlines()[-1])
 
 
 def require_python_org(python: Python) -> None:
     """Raise if this Mac lacks python.org's CPython. cibuildwheel builds with no other, and installs it only in CI."""
-    in_ci = any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _OF_A_CI_SERVICE)
+    in_ci = any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in _CI_VARIABLES)
     if in_ci or not python.is_cpython:
         return
     package = f"org.python.Python.Python{'T' if python.free_threaded else ''}Framework-{python.version}"
@@ -135,6 +114,26 @@ def require_python_org(python: Python) -> None:
             f"this Mac lacks python.org's Python {python}, which cibuildwheel builds with",
             f"Run python.org's installer for {python.version}{option}.",
         )
+
+
+def _build_settings_file(prefix: Path) -> Path:
+    """Return the `_sysconfigdata` module of a Python for Linux or macOS."""
+    return min(
+        prefix.glob("lib/python3*/_sysconfigdata_*.py"),
+        key=lambda path: ("conda" in path.name, "apple" in path.name),
+    )
+
+
+@once
+def _run_cibuildwheel_installer(tool_python: Path, identifier: str, system: str) -> Path:
+    result = process.run(
+        [tool_python, "-I", ADAPTER, "python", system, identifier],
+        what=f"installing the Python for {identifier}",
+        remedy="Check the network.",
+        env=child_env.desktop_build() | web.certificate_variables() | cibuildwheel_cache_variable(),
+        capture=True,
+    )
+    return Path(result.text.splitlines()[-1])
 
 
 @once

@@ -24,14 +24,14 @@ class PackageSources:
     indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
     uses_pypi: bool = True
-    """Whether PyPI is asked too."""
+    """Whether PyPI is asked as well as `indexes`."""
 
     def adding(self, indexes: Iterable[str], find_links: Iterable[str]) -> PackageSources:
         """Return these sources with more indexes and links, which are asked first."""
         return replace(
             self,
-            indexes=tuple(dict.fromkeys([*map(as_address, indexes), *self.indexes])),
-            find_links=tuple(dict.fromkeys([*map(as_address, find_links), *self.find_links])),
+            indexes=tuple(dict.fromkeys([*map(_as_address, indexes), *self.indexes])),
+            find_links=tuple(dict.fromkeys([*map(_as_address, find_links), *self.find_links])),
         )
 
     @property
@@ -138,9 +138,9 @@ def of_the_user() -> PackageSources:
     if pip_settings.is_on("no-index"):
         indexes, uses_pypi = [], False
     links = [*env.get("UV_FIND_LINKS", "").split(","), *pip_settings.get("find-links").split()]
-    addresses = [as_address(_with_named_login(index)) for index in indexes if index]
+    addresses = [_as_address(_with_named_login(index)) for index in indexes if index]
     return PackageSources(uses_pypi=uses_pypi).adding(
-        filter(_is_there, addresses), filter(_is_there, map(as_address, filter(None, links)))
+        filter(_is_there, addresses), filter(_is_there, map(_as_address, filter(None, links)))
     )
 
 
@@ -149,19 +149,19 @@ def uses_keyring() -> bool:
     return provider in ("subprocess", "import")
 
 
-def as_address(source: str) -> str:
+def local_path(address: str) -> Path | None:
+    if not address.startswith("file:"):
+        return None
+    return Path(urllib.request.url2pathname(urllib.parse.urlsplit(address).path))
+
+
+def _as_address(source: str) -> str:
     """Return a path as a `file:` URL. Return a URL as it is, and hide its password in all later output."""
     if "://" not in source:
         return Path(os.path.expanduser(source)).resolve().as_uri()  # noqa: PTH111 (pathlib's can raise)
     for password in secrets.passwords_in(source):
         secrets.declare(password)
     return source
-
-
-def local_path(address: str) -> Path | None:
-    if not address.startswith("file:"):
-        return None
-    return Path(urllib.request.url2pathname(urllib.parse.urlsplit(address).path))
 
 
 def _is_there(address: str) -> bool:

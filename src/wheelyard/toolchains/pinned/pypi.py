@@ -24,9 +24,8 @@ TOOLS = {
     "twine": ["twine"],
     "attestations": ["pypi-attestations"],
     "cibuildwheel": ["cibuildwheel"],
-    "cibuildwheel-3": [
-        "cibuildwheel<4"
-    ],  # for the Pythons that later ones have dropped, such as 3.8 and 3.13t
+    # For the Pythons that later releases have dropped, such as 3.8 and 3.13t.
+    "cibuildwheel-3": ["cibuildwheel<4"],
     "delocate": ["delocate"],
     "delvewheel": ["delvewheel"],
     "zig": ["ziglang"],
@@ -56,8 +55,43 @@ class Tool:
         return [self.python, "-I", "-m", name]
 
 
+def install(name: str, pins: Mapping[str, str]) -> Tool:
+    """Install one of `TOOLS` in the user cache, unless it is already there."""
+
+    def fill(folder: Path) -> None:
+        uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
+        _install(name, pins, "--python", folder, "--compile-bytecode")
+
+    return Tool(
+        cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill)
+    )
+
+
 def requirement_name(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement)[0]
+
+
+def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
+    """Return the versions of the packages that an entry of `TOOLS` names, without installing them."""
+    locked = uv.versions(_lock(name).splitlines())
+    usual = {package: locked[package] for package in map(requirement_name, TOOLS[name])}
+    return usual | _overrides(name, pins)
+
+
+def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
+    """Return the folders of CMake's and Ninja's own binaries, which need no Python, for this host or a container."""
+    foreign = platform if platform and not platform.is_host else None
+
+    def fill(folder: Path) -> None:
+        if foreign:
+            _install_for(foreign, "cmake", pins, folder)
+        else:
+            _install("cmake", pins, "--target", folder, f"--python={uv.base_python()}")
+
+    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), str(foreign or "")]
+    folder = cache.entry("cmake", key, fill)
+    ninja = next(path for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))
+    return [folder / "cmake/data/bin", ninja.parent]
 
 
 @functools.cache
@@ -70,13 +104,6 @@ def _overrides(name: str, pins: Mapping[str, str]) -> dict[str, str]:
     if name == "cibuildwheel-3":
         return {}
     return {package: pins[package] for package in map(requirement_name, TOOLS[name]) if package in pins}
-
-
-def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """Return the versions of the packages that an entry of `TOOLS` names, without installing them."""
-    locked = uv.versions(_lock(name).splitlines())
-    usual = {package: locked[package] for package in map(requirement_name, TOOLS[name])}
-    return usual | _overrides(name, pins)
 
 
 def _requirements(name: str, pins: Mapping[str, str]) -> list[str]:
@@ -125,31 +152,3 @@ def _install_for(platform: Platform, name: str, pins: Mapping[str, str], folder:
             remedy=remedy,
             env=child_env.pip() | installer,
         )
-
-
-def install(name: str, pins: Mapping[str, str]) -> Tool:
-    """Install one of `TOOLS` in the user cache, unless it is already there."""
-
-    def fill(folder: Path) -> None:
-        uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
-        _install(name, pins, "--python", folder, "--compile-bytecode")
-
-    return Tool(
-        cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill)
-    )
-
-
-def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
-    """Return the folders of CMake's and Ninja's own binaries, which need no Python, for this host or a container."""
-    foreign = platform if platform and not platform.is_host else None
-
-    def fill(folder: Path) -> None:
-        if foreign:
-            _install_for(foreign, "cmake", pins, folder)
-        else:
-            _install("cmake", pins, "--target", folder, f"--python={uv.base_python()}")
-
-    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), str(foreign or "")]
-    folder = cache.entry("cmake", key, fill)
-    ninja = next(path for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))
-    return [folder / "cmake/data/bin", ninja.parent]

@@ -20,14 +20,19 @@ from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
-
 # The versions of glibc that uv has a platform for.
 _GLIBC_MINORS = (17, 28, *range(31, 41))
 _COMPILE = ("pip", "compile", "-", "--no-header", "--no-annotate", "--no-sources", "--quiet")
 _NO_RETRIES = {"UV_HTTP_RETRIES": "0"}
-
 # Every call tries the network. While that is down, it is not worth waiting for retries.
 _network_is_down = threading.Event()
+_ADDRESS = r"(\w+://[^\s)`]+)"
+_REFUSAL = re.compile(rf"An index (?:URL )?\({_ADDRESS}\).*?(40[13] \w+)")
+_FAILED_REQUEST = re.compile(rf"(?:Failed to fetch:?|for url) [`(]?{_ADDRESS}")
+_STATUS = re.compile(r"HTTP status \w+ error \(([^)]+)\)")
+_CERTIFICATE = re.compile(r"invalid peer certificate|certificate verify failed")
+_NO_CONNECTION = re.compile(r"dns error|tcp connect error|\(Connect\)\s+\S+ operation timed out")
+_CHECK_LOGIN = "Check its user name and password."
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,73 @@ class ResolverTarget:
 
     options: tuple[str | Path, ...]
     runner: Runner | None = None
+
+
+def run(
+    *arguments: str | Path,
+    what: str,
+    remedy: str = "",
+    requirements: Iterable[str] = (),
+    sources: PackageSources | None = None,
+    env: Mapping[str, str] | None = None,
+    needs_network: bool = False,
+    runner: Runner | None = None,
+) -> Answer:
+    """Run uv, with `requirements` on standard input.
+
+    If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other fault of an index.
+    """
+    sources = sources or package_sources.of_the_user()
+    stdin = "".join(f"{line}\n" for line in requirements)
+
+    def attempt(more: Mapping[str, str]) -> list[str]:
+        result = (runner or _on_this_host)(arguments, stdin, sources, {**(env or {}), **more})
+        return _lines_of(result, what, remedy)
+
+    unreachable = "UV_OFFLINE is set" if _is_told_to_stay_offline() else ""
+    if not unreachable:
+        try:
+            return Answer(attempt(_NO_RETRIES if _network_is_down.is_set() else {}))
+        except _UnreachableIndexError as error:
+            if _reaches_any_index(sources):
+                _network_is_down.clear()
+                raise
+            _network_is_down.set()
+            unreachable = error.message
+    remedy_offline = "Check the network, and run again."
+    if needs_network:
+        raise OfflineError(f"{what} needs the network, and {unreachable}", remedy_offline)
+    try:
+        return Answer(attempt({"UV_OFFLINE": "1"}), unreachable)
+    except CommandError as error:
+        message = f"{what} needs more than the cache has, and {unreachable}"
+        raise OfflineError(message, remedy_offline, excerpt=error.excerpt) from None
+
+
+def resolve(
+    requirements: Sequence[str],
+    for_python: ResolverTarget,
+    *options: str | Path,
+    what: str,
+    remedy: str = "",
+    sources: PackageSources | None = None,
+    needs_network: bool = False,
+) -> Answer:
+    """Resolve requirements, and return one pinned line for each package that they need."""
+    if not requirements:
+        return Answer([])
+    require_access(requirements[0], sources)
+    return run(
+        *_COMPILE,
+        *for_python.options,
+        *options,
+        runner=for_python.runner,
+        what=what,
+        remedy=remedy,
+        requirements=requirements,
+        sources=sources,
+        needs_network=needs_network,
+    )
 
 
 @functools.cache
@@ -117,45 +189,63 @@ def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]
         yield variables() | {name: str(private / name) for name in texts}
 
 
-def run(
-    *arguments: str | Path,
-    what: str,
-    remedy: str = "",
-    requirements: Iterable[str] = (),
-    sources: PackageSources | None = None,
-    env: Mapping[str, str] | None = None,
-    needs_network: bool = False,
-    runner: Runner | None = None,
-) -> Answer:
-    """Run uv, with `requirements` on standard input.
+def require_access(requirement: str, sources: PackageSources | None = None) -> None:
+    """Raise if an index refuses access to a requirement's page. uv would skip that index silently."""
+    if _is_told_to_stay_offline():
+        return
+    package = re.split(r"[^\w.-]", requirement.strip())[0]
+    for index in (sources or package_sources.of_the_user()).indexes:
+        if not package_sources.local_path(index):
+            _require_access_to(index, package)
 
-    If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other fault of an index.
-    """
-    sources = sources or package_sources.of_the_user()
-    stdin = "".join(f"{line}\n" for line in requirements)
 
-    def attempt(more: Mapping[str, str]) -> list[str]:
-        result = (runner or _on_this_host)(arguments, stdin, sources, {**(env or {}), **more})
-        return _lines_of(result, what, remedy)
+def platform_option(platform: Platform) -> str:
+    """Return the option that makes uv choose packages for another platform."""
+    usable = [minor for minor in _GLIBC_MINORS if minor <= platform.version[1]]
+    triple = platform.target.uv_triple.format(glibc=max(usable, default=_GLIBC_MINORS[0]))
+    return f"--python-platform={triple}"
 
-    unreachable = "UV_OFFLINE is set" if _is_told_to_stay_offline() else ""
-    if not unreachable:
-        try:
-            return Answer(attempt(_NO_RETRIES if _network_is_down.is_set() else {}))
-        except UnreachableIndexError as error:
-            if _reaches_any_index(sources):
-                _network_is_down.clear()
-                raise
-            _network_is_down.set()
-            unreachable = error.message
-    remedy_offline = "Check the network, and run again."
-    if needs_network:
-        raise OfflineError(f"{what} needs the network, and {unreachable}", remedy_offline)
-    try:
-        return Answer(attempt({"UV_OFFLINE": "1"}), unreachable)
-    except CommandError as error:
-        message = f"{what} needs more than the cache has, and {unreachable}"
-        raise OfflineError(message, remedy_offline, excerpt=error.excerpt) from None
+
+def target(python: Python, platform: Platform) -> ResolverTarget:
+    """Return the resolver target for a CPython that need not be installed, on a platform that uv has a name for."""
+    return ResolverTarget(
+        (f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform))
+    )
+
+
+def versions(pins: Iterable[str]) -> dict[str, str]:
+    """Return the version of each package in some pinned lines. A package that is pinned by URL has the URL instead."""
+    found = {}
+    for line in pins:
+        if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
+            found[match[1]] = secrets.without_credentials(match[2])
+    return found
+
+
+def index_error_in(output: str) -> PackageIndexError | None:
+    """Return the index's fault that a failed uv command's output shows, or None if no index is at fault."""
+    shown = excerpt.tail(output.splitlines(), 6)
+
+    def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
+        return kind(f"the index at {secrets.without_credentials(address)} {problem}", remedy, excerpt=shown)
+
+    if refusal := _REFUSAL.search(output):
+        kind = _ForbiddenError if refusal[2].startswith("403") else _RefusedError
+        return fault(kind, refusal[1], f"answered {refusal[2]}", _CHECK_LOGIN)
+    request = _FAILED_REQUEST.search(output)
+    if not request or request[1].startswith("file:"):
+        return None
+    if _CERTIFICATE.search(output):
+        remedy = "Name your certificate authority's file in pip's `cert`, or in SSL_CERT_FILE."
+        return fault(PackageIndexError, request[1], "has a certificate that is not trusted", remedy)
+    if _NO_CONNECTION.search(output):
+        return fault(
+            _UnreachableIndexError, request[1], "cannot be reached", "Check its address and the network."
+        )
+    if status := _STATUS.search(output):
+        remedy = _CHECK_LOGIN if status[1].startswith(("401", "403")) else "Run again when it works."
+        return fault(PackageIndexError, request[1], f"answered {status[1]}", remedy)
+    return fault(PackageIndexError, request[1], "gave no usable answer", "Run again when it works.")
 
 
 def _is_told_to_stay_offline() -> bool:
@@ -200,30 +290,18 @@ def _reaches_any_index(sources: PackageSources) -> bool:
     faults = (
         _fault_of(index, "pip") for index in sources.all_indexes if not package_sources.local_path(index)
     )
-    return any(not isinstance(fault, UnreachableIndexError) for fault in faults)
-
-
-def require_access(requirement: str, sources: PackageSources | None = None) -> None:
-    """Raise if an index refuses access to a requirement's page. uv would skip that index silently."""
-    if _is_told_to_stay_offline():
-        return
-    package = re.split(r"[^\w.-]", requirement.strip())[0]
-    for index in (sources or package_sources.of_the_user()).indexes:
-        if not package_sources.local_path(index):
-            _require_access_to(index, package)
+    return any(not isinstance(fault, _UnreachableIndexError) for fault in faults)
 
 
 @once
 def _require_access_to(index: str, package: str) -> None:
     fault = _fault_of(index, package)
-    merely_lacks_it = isinstance(fault, ForbiddenError) and _has_readable_front_page(index)
-    if isinstance(fault, RefusedError) and not merely_lacks_it:
+    merely_lacks_it = isinstance(fault, _ForbiddenError) and _has_readable_front_page(index)
+    if isinstance(fault, _RefusedError) and not merely_lacks_it:
         raise fault
 
 
 def _has_readable_front_page(index: str) -> bool:
-    from wheelyard.base import web
-
     try:
         web.get(index)
     except WheelyardError:
@@ -231,98 +309,13 @@ def _has_readable_front_page(index: str) -> bool:
     return True
 
 
-def platform_option(platform: Platform) -> str:
-    """Return the option that makes uv choose packages for another platform."""
-    usable = [minor for minor in _GLIBC_MINORS if minor <= platform.version[1]]
-    triple = platform.target.uv_triple.format(glibc=max(usable, default=_GLIBC_MINORS[0]))
-    return f"--python-platform={triple}"
-
-
-def target(python: Python, platform: Platform) -> ResolverTarget:
-    """Return the resolver target for a CPython that need not be installed, on a platform that uv has a name for."""
-    return ResolverTarget(
-        (f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform))
-    )
-
-
-def resolve(
-    requirements: Sequence[str],
-    for_python: ResolverTarget,
-    *options: str | Path,
-    what: str,
-    remedy: str = "",
-    sources: PackageSources | None = None,
-    needs_network: bool = False,
-) -> Answer:
-    """Resolve requirements, and return one pinned line for each package that they need."""
-    if not requirements:
-        return Answer([])
-    require_access(requirements[0], sources)
-    return run(
-        *_COMPILE,
-        *for_python.options,
-        *options,
-        runner=for_python.runner,
-        what=what,
-        remedy=remedy,
-        requirements=requirements,
-        sources=sources,
-        needs_network=needs_network,
-    )
-
-
-def versions(pins: Iterable[str]) -> dict[str, str]:
-    """Return the version of each package in some pinned lines. A package that is pinned by URL has the URL instead."""
-    found = {}
-    for line in pins:
-        if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
-            found[match[1]] = secrets.without_credentials(match[2])
-    return found
-
-
-_ADDRESS = r"(\w+://[^\s)`]+)"
-_REFUSAL = re.compile(rf"An index (?:URL )?\({_ADDRESS}\).*?(40[13] \w+)")
-_FAILED_REQUEST = re.compile(rf"(?:Failed to fetch:?|for url) [`(]?{_ADDRESS}")
-_STATUS = re.compile(r"HTTP status \w+ error \(([^)]+)\)")
-_CERTIFICATE = re.compile(r"invalid peer certificate|certificate verify failed")
-_NO_CONNECTION = re.compile(r"dns error|tcp connect error|\(Connect\)\s+\S+ operation timed out")
-
-_CHECK_LOGIN = "Check its user name and password."
-
-
-class UnreachableIndexError(PackageIndexError):
+class _UnreachableIndexError(PackageIndexError):
     """No connection could be made to an index."""
 
 
-class RefusedError(PackageIndexError):
+class _RefusedError(PackageIndexError):
     """The credentials for an index are wrong or missing."""
 
 
-class ForbiddenError(RefusedError):
+class _ForbiddenError(_RefusedError):
     """An index answered 403, which some indexes also do for a package that they lack."""
-
-
-def index_error_in(output: str) -> PackageIndexError | None:
-    """Return the index's fault that a failed uv command's output shows, or None if no index is at fault."""
-    shown = excerpt.tail(output.splitlines(), 6)
-
-    def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
-        return kind(f"the index at {secrets.without_credentials(address)} {problem}", remedy, excerpt=shown)
-
-    if refusal := _REFUSAL.search(output):
-        kind = ForbiddenError if refusal[2].startswith("403") else RefusedError
-        return fault(kind, refusal[1], f"answered {refusal[2]}", _CHECK_LOGIN)
-    request = _FAILED_REQUEST.search(output)
-    if not request or request[1].startswith("file:"):
-        return None
-    if _CERTIFICATE.search(output):
-        remedy = "Name your certificate authority's file in pip's `cert`, or in SSL_CERT_FILE."
-        return fault(PackageIndexError, request[1], "has a certificate that is not trusted", remedy)
-    if _NO_CONNECTION.search(output):
-        return fault(
-            UnreachableIndexError, request[1], "cannot be reached", "Check its address and the network."
-        )
-    if status := _STATUS.search(output):
-        remedy = _CHECK_LOGIN if status[1].startswith(("401", "403")) else "Run again when it works."
-        return fault(PackageIndexError, request[1], f"answered {status[1]}", remedy)
-    return fault(PackageIndexError, request[1], "gave no usable answer", "Run again when it works.")

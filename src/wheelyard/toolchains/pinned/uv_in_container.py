@@ -18,30 +18,6 @@ _STATIC_BUILDS = ("x86_64", "aarch64")
 _PATHS_OF_THE_HOST = ("UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "SSL_CLIENT_CERT")
 
 
-def _static_program(engine: Engine) -> Path | None:
-    """Install a static uv for the engine's own processor, which starts in every image, even an emulated image."""
-    if engine.arch not in _STATIC_BUILDS:
-        return None
-    requirement = f"uv=={importlib.metadata.version('uv')}"
-
-    def fill(folder: Path) -> None:
-        place = [f"--python={uv.base_python()}", f"--python-platform={engine.arch}-unknown-linux-musl"]
-        env = {"UV_CONSTRAINT": "", "UV_EXCLUDE_NEWER": "false"}
-        arguments = [*place, "--only-binary=:all:", f"--target={folder}", requirement]
-        uv.run("pip", "install", *arguments, what="installing uv for containers", env=env)
-
-    return next(cache.entry("uv", [requirement, engine.arch], fill).glob("*/uv"))
-
-
-def _cache_folder(image: Image) -> Path:
-    """Return uv's cache for an image's platform. A wheel built from an sdist does not name its libc, so none is
-    shared.
-    """
-    folder = cache.subfolder("uv-containers") / str(image.platform)
-    folder.mkdir(exist_ok=True)
-    return folder
-
-
 @dataclass(frozen=True)
 class Installer:
     """The mounts, variables and config files that uv and pip need in a container to install from some sources."""
@@ -126,3 +102,27 @@ class InImage:
     ) -> process.Result:
         with containers.started(self.image, Installer(self.image, sources).mounts) as container:
             return InContainer(container)(arguments, stdin, sources, env)
+
+
+def _static_program(engine: Engine) -> Path | None:
+    """Install a static uv for the engine's own processor, which starts in every image, even an emulated image."""
+    if engine.arch not in _STATIC_BUILDS:
+        return None
+    requirement = f"uv=={importlib.metadata.version('uv')}"
+
+    def fill(folder: Path) -> None:
+        for_engine = [f"--python={uv.base_python()}", f"--python-platform={engine.arch}-unknown-linux-musl"]
+        env = {"UV_CONSTRAINT": "", "UV_EXCLUDE_NEWER": "false"}
+        arguments = [*for_engine, "--only-binary=:all:", f"--target={folder}", requirement]
+        uv.run("pip", "install", *arguments, what="installing uv for containers", env=env)
+
+    return next(cache.entry("uv", [requirement, engine.arch], fill).glob("*/uv"))
+
+
+def _cache_folder(image: Image) -> Path:
+    """Return uv's cache for an image's platform. A wheel built from an sdist does not name its libc, so none is
+    shared.
+    """
+    folder = cache.subfolder("uv-containers") / str(image.platform)
+    folder.mkdir(exist_ok=True)
+    return folder
