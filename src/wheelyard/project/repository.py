@@ -92,12 +92,12 @@ class Repository:
             env = git.with_settings(child_env.git(), dict.fromkeys(off, "false"))
             env["GIT_INDEX_FILE"] = str(scratch / "index")
 
-            def run(*arguments: str, stdin: bytes = b"") -> bytes:
+            def run_git(*arguments: str, stdin: bytes = b"") -> bytes:
                 return git.run(self.folder, *arguments, stdin=stdin, env=env).stdout
 
-            run("update-index", "-z", "--index-info", stdin=self.index_entries(names))
-            run("update-index", "-z", "--add", "--info-only", "--stdin", stdin=git.null_separated(names))
-            lines = os.fsdecode(run("ls-files", "-z", "--stage")).split("\0")[:-1]
+            run_git("update-index", "-z", "--index-info", stdin=self.index_entries(names))
+            run_git("update-index", "-z", "--add", "--info-only", "--stdin", stdin=git.null_separated(names))
+            lines = os.fsdecode(run_git("ls-files", "-z", "--stage")).split("\0")[:-1]
         entries = (line.partition("\t") for line in lines)
         return {name: source_files.describe_git_entry(*head.split()[:2]) for head, _, name in entries}
 
