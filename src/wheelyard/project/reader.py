@@ -1,4 +1,4 @@
-"""Turn TOML values into the model, or say exactly which key is wrong."""
+"""Convert TOML values to the dataclasses of config.py, or raise an error that names the key at fault."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
 
 from wheelyard.base.errors import ConfigError, require_known, suggest
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 _PRIMITIVES: dict[Any, str] = {str: "string", bool: "boolean", int: "integer"}
 
 
 @dataclasses.dataclass(frozen=True)
 class ConfigKey:
-    """A field of the model, under its TOML name."""
+    """A field of a config dataclass, with its name in TOML."""
 
     name: str
     hint: Any
@@ -34,51 +34,6 @@ class ConfigKey:
         return str(self.field.metadata["doc"])
 
 
-@functools.cache
-def keys(model: Any) -> dict[str, ConfigKey]:
-    """The keys of one of the model's tables."""
-    hints = typing.get_type_hints(model, include_extras=True)
-    found = [
-        ConfigKey(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)
-    ]
-    return {item.name: item for item in found}
-
-
-def alternatives(hint: Any) -> list[Any]:
-    """The members of a union. None stands for an absent key, so it is not one."""
-    if get_origin(hint) in (typing.Union, types.UnionType):
-        return [member for member in get_args(hint) if member is not type(None)]
-    return [hint]
-
-
-def toml_type(hint: Any) -> type:
-    """The type that tomllib gives for a value of this kind."""
-    origin = get_origin(hint)
-    if origin in (Annotated, Literal):
-        return str
-    if origin is tuple:
-        return list
-    return hint if hint in _PRIMITIVES else dict
-
-
-def describe(hint: Any) -> str:
-    """A kind of value in words, as in "list of requirement"."""
-    members = alternatives(hint)
-    if len(members) > 1:
-        return " or ".join(map(describe, members))
-    (member,) = members
-    origin, arguments = get_origin(member), get_args(member)
-    if origin is Annotated:
-        return str(arguments[1].label)
-    if origin is Literal:
-        return " or ".join(json.dumps(choice) for choice in arguments)
-    if origin is tuple:
-        return f"list of {describe(arguments[0])}"
-    if origin is dict:
-        return f"table of {describe(arguments[1])}"
-    return _PRIMITIVES.get(member, "table")
-
-
 class WrittenFloat(float):
     """A float that remembers its spelling, since 3.10 is 3.1."""
 
@@ -90,13 +45,59 @@ class WrittenFloat(float):
         return number
 
 
-def read(model: type[T], table: object, where: str) -> T:
-    """`where` is the file and dotted key that messages start with."""
-    return cast(T, _convert(model, table, where))
+def read(model: type[_T], table: object, where: str) -> _T:
+    """Convert a TOML table to a config dataclass. Errors start with `where`, the table's file and dotted key."""
+    return cast(_T, _convert(model, table, where))
+
+
+@functools.cache
+def keys(model: Any) -> dict[str, ConfigKey]:
+    """Return the keys of a config dataclass, by their names in TOML."""
+    hints = typing.get_type_hints(model, include_extras=True)
+    found = [
+        ConfigKey(item.name.replace("_", "-"), hints[item.name], item) for item in dataclasses.fields(model)
+    ]
+    return {item.name: item for item in found}
+
+
+def alternatives(hint: Any) -> list[Any]:
+    """Return the members of a union type, without None, which stands for an absent key."""
+    if get_origin(hint) in (typing.Union, types.UnionType):
+        return [member for member in get_args(hint) if member is not type(None)]
+    return [hint]
+
+
+def describe(hint: Any, *, briefly: bool = False) -> str:
+    """Return a field's type in words, such as "list of requirement", or `briefly` in the manual's notation."""
+    members = alternatives(hint)
+    if len(members) > 1:
+        return " or ".join(describe(member, briefly=briefly) for member in members)
+    (member,) = members
+    origin, arguments = get_origin(member), get_args(member)
+    if origin is Annotated:
+        return str(arguments[1].name if briefly else arguments[1].label)
+    if origin is Literal:
+        return " or ".join(json.dumps(choice) for choice in arguments)
+    if origin is tuple:
+        item = describe(arguments[0], briefly=briefly)
+        return f"[{item}]" if briefly else f"list of {item}"
+    if origin is dict:
+        return f"table of {describe(arguments[1], briefly=briefly)}"
+    return _PRIMITIVES.get(member, "table")
+
+
+def _toml_type(hint: Any) -> type:
+    """Return the type that tomllib uses for a value of a field's type."""
+    origin = get_origin(hint)
+    if origin in (Annotated, Literal):
+        return str
+    if origin is tuple:
+        return list
+    return hint if hint in _PRIMITIVES else dict
 
 
 def _convert(hint: Any, value: Any, where: str) -> Any:
-    chosen = next((member for member in alternatives(hint) if type(value) is toml_type(member)), None)
+    chosen = next((member for member in alternatives(hint) if type(value) is _toml_type(member)), None)
     if chosen is None:
         raise _wrong_type(hint, value, where)
     origin, arguments = get_origin(chosen), get_args(chosen)
@@ -130,7 +131,7 @@ def _table(model: Any, table: dict[str, Any], where: str) -> Any:
 
 @contextlib.contextmanager
 def _located(where: str) -> Iterator[None]:
-    """The model's own checks do not know which file and key they are looking at."""
+    """Put the file and key before an error from a config dataclass's own checks, which know neither."""
     try:
         yield
     except ConfigError as error:
@@ -138,7 +139,7 @@ def _located(where: str) -> Iterator[None]:
 
 
 def _wrong_type(hint: Any, value: Any, where: str) -> ConfigError:
-    wanted = [toml_type(member) for member in alternatives(hint)]
+    wanted = [_toml_type(member) for member in alternatives(hint)]
     shown = value.text if isinstance(value, WrittenFloat) else json.dumps(value, default=str)[:60]
     if isinstance(value, WrittenFloat) and str in wanted:
         lossy = f", which TOML reads as {float(value)}" if str(float(value)) != shown else ""

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Find the files that make up the source, and compute an identity for them that is the same on every system."""
 
 from __future__ import annotations
 
@@ -17,7 +17,20 @@ from wheelyard.project import git, source_files
 from wheelyard.project.pyproject import Project
 from wheelyard.project.repository import Repository
 
-# WAS The files that make up the source, an identity for them that is the same on every system, and their commit.
+TOOL_CACHES = {
+    ".git",
+    ".hg",
+    ".wheelyard",
+    ".nox",
+    ".tox",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+}
+_REGULAR_KINDS = {source_files.FILE, source_files.EXECUTABLE}
+# A folder with one of these files is a virtual environment, a conda environment, a CMake build tree or a clone.
+_MARKS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git/HEAD")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +39,7 @@ class SourceTree:
 
     root: Path
     files: dict[str, str]
-    """The description of each file's exact bytes."""
+    """The description (see `source_files`) of each file's exact bytes."""
     files_as_stored: dict[str, str]
     """The description of each file as git stores it, which is the same in every checkout."""
     checkout: Path | None
@@ -48,7 +61,7 @@ class SourceTree:
 
     @functools.cached_property
     def content(self) -> str:
-        """A hash of the exact bytes. Unlike the identity, it tells line endings apart."""
+        """A hash of the files' exact bytes. Unlike `identity`, it tells line endings apart."""
         return files.digest(self.files)
 
     @property
@@ -83,6 +96,7 @@ class SourceTree:
         return found
 
     def require_whole(self) -> None:
+        """Raise if a sparse checkout or a missing submodule leaves out part of the source."""
         if self.absent_files:
             raise WheelyardError(
                 f"this sparse checkout lacks {terminal.join_truncated(self.absent_files)}",
@@ -95,21 +109,8 @@ class SourceTree:
             )
 
 
-def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """A test for gitignore patterns."""
-    if not patterns:
-        return lambda name: False
-    import pathspec
-
-    try:
-        return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
-    except (ValueError, re.error) as error:
-        remedy = "Write paths as .gitignore does, with forward slashes."
-        raise ConfigError(f"pyproject.toml: {error}, in the patterns {list(patterns)}", remedy) from None
-
-
 def scan(project: Project, wheelhouse: Path) -> SourceTree:
-    """List and hash the source."""
+    """List and hash a project's source files."""
     root = project.source_root
     is_excluded = matcher(project.config.source.exclude)
     outputs = [wheelhouse, project.root / "wheelhouse"]
@@ -122,8 +123,33 @@ def scan(project: Project, wheelhouse: Path) -> SourceTree:
     return found.as_tree()
 
 
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Return a function that tells whether a path matches some gitignore patterns."""
+    if not patterns:
+        return lambda name: False
+    import pathspec
+
+    try:
+        return pathspec.GitIgnoreSpec.from_lines(patterns).match_file
+    except (ValueError, re.error) as error:
+        remedy = "Write paths as .gitignore does, with forward slashes."
+        raise ConfigError(f"pyproject.toml: {error}, in the patterns {list(patterns)}", remedy) from None
+
+
+def walk(root: Path, marks: tuple[str, ...] = _MARKS) -> Iterator[str]:
+    """List every file and link under a folder, except in tools' caches and in folders that have one of `marks`."""
+    for folder, folders, names in os.walk(root):
+        prefix = "" if folder == str(root) else f"{Path(folder).relative_to(root).as_posix()}/"
+        if prefix and any(Path(folder, mark).exists() for mark in marks):
+            folders.clear()
+            continue
+        links = [name for name in folders if Path(folder, name).is_symlink()]
+        folders[:] = [name for name in folders if name not in TOOL_CACHES]
+        yield from (prefix + name for name in names + links if name not in TOOL_CACHES)
+
+
 def _checkout(root: Path) -> Path | None:
-    """An unpacked sdist, or a folder that git ignores, is not described by the checkout around it."""
+    """Return the top of the checkout that tracks a folder. An unpacked sdist, or an ignored folder, has none."""
     top = git.top(root)
     if not top or not shutil.which("git"):
         return None
@@ -134,7 +160,8 @@ def _checkout(root: Path) -> Path | None:
 
 
 class _Scan:
-    """Gathers the source. A *name* starts from the source's root, and a *path* from the checkout's top.
+    """A scan of the source in progress. A *name* is relative to the source's root, and a *path* to the checkout's
+    top.
 
     A link that leaves the root for another part of the checkout is replaced by the source files that are there. Each
     such part is taken once, and any other link to it stays a link. So no link can make the scan loop.
@@ -145,7 +172,7 @@ class _Scan:
     ) -> None:
         self._root = root
         self._top = checkout or root
-        self._git = GitListing(checkout) if checkout else None
+        self._git = _GitListing(checkout) if checkout else None
         self._is_excluded = is_excluded
         self._outputs = [
             self._path(folder)
@@ -189,10 +216,7 @@ class _Scan:
                 if now:
                     stored[name] = now
                 # Where git ignores the executable bit, as on Windows, its index has the one that counts.
-                if name in exact and {now[:1], exact[name][0]} == {
-                    source_files.FILE,
-                    source_files.EXECUTABLE,
-                }:
+                if name in exact and {now[:1], exact[name][0]} == _REGULAR_KINDS:
                     exact[name] = now[0] + exact[name][1:]
                 if submodule := self._git.repositories.get(path):
                     now = source_files.SUBMODULE + submodule.commit
@@ -202,10 +226,7 @@ class _Scan:
                     absent_files.append(name)
                 if now != repository.committed.get(inner, ""):
                     uncommitted.add(path)
-                elif (
-                    now.startswith((source_files.FILE, source_files.EXECUTABLE))
-                    and now[1:] != self._on_disk[path][1:]
-                ):
+                elif now[:1] in _REGULAR_KINDS and now[1:] != self._on_disk[path][1:]:
                     converted.add(path)
         return SourceTree(
             root=self._root,
@@ -219,8 +240,8 @@ class _Scan:
             absent_files=absent_files,
         )
 
-    def _as_git_would_store(self, checkout: GitListing) -> dict[str, str]:
-        """Describe each listed path. git is asked about a file unless its bytes are those of the index."""
+    def _as_git_would_store(self, checkout: _GitListing) -> dict[str, str]:
+        """Describe each listed path as git would store it. git is asked only about files that differ from the index."""
         described = {}
         to_ask: dict[Path, list[str]] = {
             repository.folder: [] for repository in checkout.repositories.values()
@@ -242,20 +263,17 @@ class _Scan:
         return "" if file == self._top else file.relative_to(self._top).as_posix()
 
     def _is_wanted(self, name: str, path: str) -> bool:
-        if any(is_under(path, output) for output in self._outputs):
+        if any(_is_under(path, output) for output in self._outputs):
             return False
-        return not self._is_excluded(name) and not (
-            self._is_submodule(path) and self._is_excluded(f"{name}/")
-        )
-
-    def _tracked(self, path: str) -> str:
-        if not self._git:
-            return ""
-        repository, inner = self._git.locate(path)
-        return repository.tracked(inner)
+        if self._is_excluded(name):
+            return False
+        return not (self._is_submodule(path) and self._is_excluded(f"{name}/"))
 
     def _is_submodule(self, path: str) -> bool:
-        return self._tracked(path).startswith(source_files.SUBMODULE)
+        if not self._git:
+            return False
+        repository, inner = self._git.locate(path)
+        return repository.tracked(inner).startswith(source_files.SUBMODULE)
 
     def _add_file(self, name: str, path: str) -> None:
         file = self._top / path
@@ -273,9 +291,8 @@ class _Scan:
         target = Path(os.path.realpath(link))
         folder = posixpath.dirname(name)
         is_in_root = self._root / name == link
-        stays_in_root = not Path(text).is_absolute() and not posixpath.normpath(
-            f"./{folder}/{text}"
-        ).startswith("..")
+        climbs_out = posixpath.normpath(f"./{folder}/{text}").startswith("..")
+        stays_in_root = not Path(text).is_absolute() and not climbs_out
         if is_in_root and stays_in_root and target.is_relative_to(self._root):
             self._exact[name] = source_files.LINK + text
         elif taken := next((other for other in self._taken if target.is_relative_to(other)), None):
@@ -290,61 +307,31 @@ class _Scan:
             self._exact[name] = source_files.LINK + target.as_posix()
 
 
-# WAS The files under a folder that can be source: those that git lists or, without git, all of them.
-
-
-TOOL_CACHES = {
-    ".git",
-    ".hg",
-    ".wheelyard",
-    ".nox",
-    ".tox",
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-}
-# A folder with one of these is a virtual environment, a conda environment, a CMake build tree or a clone.
-_MARKS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git/HEAD")
-
-
-def is_under(name: str, folder: str) -> bool:
-    """Whether a path is a folder or is within it. The empty path is the top."""
+def _is_under(name: str, folder: str) -> bool:
+    """Return whether a path is a folder or is within it. The empty folder name means the top."""
     return not folder or name == folder or name.startswith(f"{folder}/")
 
 
-def walk(root: Path, marks: tuple[str, ...] = _MARKS) -> Iterator[str]:
-    """List every file and link under a folder, except in tools' caches and in folders that have one of `marks`."""
-    for folder, folders, names in os.walk(root):
-        prefix = "" if folder == str(root) else f"{Path(folder).relative_to(root).as_posix()}/"
-        if prefix and any(Path(folder, mark).exists() for mark in marks):
-            folders.clear()
-            continue
-        links = [name for name in folders if Path(folder, name).is_symlink()]
-        folders[:] = [name for name in folders if name not in TOOL_CACHES]
-        yield from (prefix + name for name in names + links if name not in TOOL_CACHES)
-
-
-class GitListing:
-    """Lists parts of a checkout, and reads each submodule that they reach. Paths start from the checkout's top."""
+class _GitListing:
+    """A lister of a checkout's files, which reads each submodule that it reaches. Paths are relative to the top."""
 
     def __init__(self, top: Path) -> None:
         self._top = top
         self.repositories = {"": Repository.read(top, git.late_tags(top))}
-        """Those read so far, by their paths, each before its own submodules."""
+        """The repositories that have been read so far, by their paths, each before its own submodules."""
         self._is_marked = functools.cache(self._has_mark)
 
     def under(self, folder: str, submodule: str = "") -> Iterator[str]:
-        """List what git tracks, has in HEAD or does not ignore. That includes deleted files, and submodules themselves."""
+        """List what git tracks, has in HEAD or does not ignore in a folder, including deleted files and submodules."""
         repository = self.repositories[submodule]
         prefix = f"{submodule}/" if submodule else ""
         within = folder.removeprefix(prefix) if folder.startswith(prefix) else ""
         for name in repository.index.keys() | repository.committed.keys():
             path = prefix + name
-            if is_under(name, within):
+            if _is_under(name, within):
                 yield path
             is_submodule = repository.tracked(name).startswith(source_files.SUBMODULE)
-            if not is_submodule or not (is_under(name, within) or is_under(within, name)):
+            if not is_submodule or not (_is_under(name, within) or _is_under(within, name)):
                 continue
             if (self._top / path / ".git").exists():
                 if path not in self.repositories:
@@ -353,7 +340,7 @@ class GitListing:
         yield from filter(self._can_be_source, (prefix + name for name in repository.untracked(within)))
 
     def locate(self, path: str) -> tuple[Repository, str]:
-        """Give the repository that has a path, and the path within it."""
+        """Return the repository that has a path, and the path within that repository."""
         folder = path
         while (folder := folder.rpartition("/")[0]) not in self.repositories:
             pass
@@ -364,11 +351,11 @@ class GitListing:
         return not is_cache and not self._is_marked(untracked.rpartition("/")[0])
 
     def _has_mark(self, folder: str) -> bool:
-        """Whether a folder is, or is within, an environment or a build tree. A folder with tracked files is neither."""
+        """Return whether a folder is in an environment or a build tree. A folder with tracked files is neither."""
         if not folder:
             return False
         if any((self._top / folder / mark).exists() for mark in _MARKS) and folder not in self.repositories:
             repository, name = self.locate(folder)
-            if not any(is_under(tracked, name) for tracked in repository.index):
+            if not any(_is_under(tracked, name) for tracked in repository.index):
                 return True
         return self._is_marked(folder.rpartition("/")[0])

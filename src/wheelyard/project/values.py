@@ -1,4 +1,4 @@
-"""The kinds of value that keys take, beyond TOML's own types."""
+"""The types of config values that are stricter than TOML's own, and `key`, which declares a config key."""
 
 from __future__ import annotations
 
@@ -14,11 +14,17 @@ from wheelyard.project.pythons import NAME_PATTERN, Python
 
 @dataclass(frozen=True)
 class StringRule:
-    """What a string must look like. `check` raises a ConfigError, where a pattern cannot say enough."""
+    """A rule for a string value: a pattern or, where a pattern cannot say enough, a `check` that raises ConfigError."""
 
-    label: str
+    name: str
     pattern: str = ""
+    detail: str = ""
+    """What follows the name in an error, such as an example. The manual's page says it only once."""
     check: Callable[[str], object] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name + self.detail
 
     def apply(self, value: str) -> None:
         if self.check:
@@ -28,7 +34,10 @@ class StringRule:
 
 
 def key(doc: str, default: Any = MISSING, *, table: Callable[[], Any] | None = None) -> Any:
-    """Declare a key. With neither `default` nor `table` it is required."""
+    """Declare a config key, with its text for the manual.
+
+    `table` makes the default of a key that holds a table. A key with neither `default` nor `table` is required.
+    """
     if table:
         return field(default_factory=table, metadata={"doc": doc})
     return field(default=default, metadata={"doc": doc})
@@ -44,7 +53,7 @@ def _check_requirement(text: str) -> None:
 
 
 def size_in_bytes(size: str) -> int:
-    """Read a `Size`, such as "100 MB" or "1.5GiB"."""
+    """Return the number of bytes in a `Size`, such as "100 MB" or "1.5GiB"."""
     match = re.fullmatch(r"([\d.]+) ?([kKMG]?)(i?)B", size)
     assert match, "the config reader checks every size"
     number, prefix, binary = match.groups()
@@ -53,22 +62,22 @@ def size_in_bytes(size: str) -> int:
     return int(float(number) * base**exponent)
 
 
-PythonName = Annotated[str, StringRule("Python version", NAME_PATTERN, Python.parse)]
+PythonName = Annotated[str, StringRule("Python version", NAME_PATTERN, check=Python.parse)]
 PlatformTag = Annotated[str, StringRule("platform tag", check=Platform.parse)]
 RequirementText = Annotated[str, StringRule("requirement", check=_check_requirement)]
-Name = Annotated[str, StringRule("name (letters, digits, - and _)", r"[A-Za-z0-9][A-Za-z0-9_-]*")]
+Name = Annotated[str, StringRule("name", r"[A-Za-z0-9][A-Za-z0-9_-]*", " (letters, digits, - and _)")]
 Distribution = Annotated[str, StringRule("distribution name", r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
 Variable = Annotated[str, StringRule("environment variable's name", r"[A-Za-z_][A-Za-z0-9_]*")]
 CMakeName = Annotated[str, StringRule("CMake variable's name", r"[A-Za-z0-9_./+-]+(:[A-Z]+)?")]
-DottedVersion = Annotated[str, StringRule('version, such as "11.8"', r"\d+(\.\d+)*")]
-Sha256 = Annotated[str, StringRule("SHA-256 (64 hexadecimal digits)", r"[0-9a-fA-F]{64}")]
-Size = Annotated[str, StringRule('size, such as "100 MB"', r"\d+(\.\d+)? ?([kKMG]i?)?B")]
+DottedVersion = Annotated[str, StringRule("version", r"\d+(\.\d+)*", ', such as "11.8"')]
+Sha256 = Annotated[str, StringRule("SHA-256", r"[0-9a-fA-F]{64}", " (64 hexadecimal digits)")]
+Size = Annotated[str, StringRule("size", r"\d+(\.\d+)? ?([kKMG]i?)?B", ', such as "100 MB"')]
 Url = Annotated[str, StringRule("http or https address", r"https?://\S+")]
 GpuArchitecture = Annotated[
-    str, StringRule('CUDA architecture, such as "80-real"', r"\d{2,3}[af]?(-real|-virtual)?")
+    str, StringRule("CUDA architecture", r"\d{2,3}[af]?(-real|-virtual)?", ', such as "80-real"')
 ]
 RelativePath = Annotated[
-    str, StringRule("relative path without ..", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*")
+    str, StringRule("relative path", r"(?![/\\]|[A-Za-z]:)(?!(.*[/\\])?\.\.([/\\]|$)).*", " without ..")
 ]
 Cron = Annotated[str, StringRule("cron line", r"[\w*/,-]+( [\w*/,-]+){4}")]
 Scalar = str | bool | int

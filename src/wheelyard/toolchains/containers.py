@@ -1,4 +1,4 @@
-"""TODO."""
+"""Run commands in a container that has the host's folders mounted, and keep the files that it writes the user's own."""
 
 from __future__ import annotations
 
@@ -15,16 +15,15 @@ from wheelyard.base.memo import Memo
 from wheelyard.toolchains import engine
 from wheelyard.toolchains.engine import Engine, Image
 
-# WAS The host's folders within a container: their paths there, whether they really arrive, and who owns what is written.
-
-
 _COPY_IN_EACH = 'for folder in /probe/*; do cp "$folder/sent" "$folder/returned"; done; true'
 _probed: Memo[tuple[Engine, tuple[Path, ...]], str] = Memo()
+_PRIVATE = "/wheelyard/private"
+_STAY_UP = "while :; do sleep 3600; done"
 
 
 @dataclass(frozen=True)
 class Mounts:
-    """Each folder, and where the container has it."""
+    """Folders of the host, each with its path in a container."""
 
     writable: Mapping[Path, str] = field(default_factory=dict)
     read_only: Mapping[Path, str] = field(default_factory=dict)
@@ -41,7 +40,7 @@ class Mounts:
         return any(map(path.is_relative_to, [*self.writable, *self.read_only]))
 
     def path(self, path: Path) -> str:
-        """By the innermost folder that holds it."""
+        """Return a host path as the container sees it, through the innermost mount that holds it."""
         folders = {**self.read_only, **self.writable}
         holding = [folder for folder in folders if path.is_relative_to(folder)]
         if not holding:
@@ -50,18 +49,147 @@ class Mounts:
         return str(PurePosixPath(folders[innermost], path.relative_to(innermost).as_posix()))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Container:
+    """A container that stays up for several commands."""
+
+    image: Image
+    name: str
+    mounts: Mounts
+    private: Path
+    """A mounted folder that is deleted with the container."""
+    owner: str
+    """The `UID:GID` that commands run as, or an empty string if root's files are the user's anyway."""
+
+    def path(self, path: Path) -> str:
+        return self.mounts.path(path)
+
+    def copy_in(self, file: Path) -> str:
+        """Copy a file into the container under the same name, and return its path there."""
+        copy = self.private / files.digest(file)[:16] / file.name
+        if not copy.exists():
+            files.copy(file, copy)
+        return self.path(copy)
+
+    def run(
+        self,
+        command: process.Argv,
+        *,
+        what: str = "",
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        first_on_path: Mapping[str, Sequence[Path]] | None = None,
+        stdin: bytes = b"",
+        capture: bool = False,
+        check: bool = True,
+        timeout: float | None = None,
+        as_root: bool = False,
+    ) -> process.Result:
+        """Run a command as `process.run` does, with `env` added to the image's variables. Each `Path` is a host path.
+
+        `first_on_path` maps PATH, or a variable like it, to the folders that go before the image's own.
+        """
+        user = "" if as_root else self.owner
+        start = self._start(command, user, cwd, env or {}, first_on_path or {})
+        argv = self._exec(user, ["--interactive"] if stdin else [], start)
+        with self._giving_files_back() if as_root else contextlib.nullcontext():
+            return process.run(argv, what=what, stdin=stdin, capture=capture, check=check, timeout=timeout)
+
+    def interact(
+        self,
+        command: process.Argv,
+        greeting: str,
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        first_on_path: Mapping[str, Sequence[Path]],
+    ) -> None:
+        """Run a command in the container on the user's terminal."""
+        start = self._start(command, self.owner, cwd, env, first_on_path)
+        process.interact(self._exec(self.owner, engine.interactive_options(), start), greeting)
+
+    def _exec(self, user: str, options: Sequence[str], command: Sequence[str]) -> list[str]:
+        as_user = [f"--user={user}"] if user else []
+        return [self.image.engine.name, "exec", *as_user, *options, self.name, *command]
+
+    def _start(
+        self,
+        command: process.Argv,
+        user: str,
+        cwd: Path | None,
+        env: Mapping[str, str],
+        first_on_path: Mapping[str, Sequence[Path]],
+    ) -> list[str]:
+        """Write a script that runs a command, and return the arguments that start the script in the container."""
+        words = [self.path(word) if isinstance(word, Path) else word for word in command]
+        terminal.current().log(secrets.redact(f"in the container: {shlex.join(words)}"))
+        variables = {"HOME": f"{_PRIVATE}/home", "USER": "wheelyard"} if user else {}
+        # A script that deletes itself keeps the variables, which may be secrets, off the engine's command line.
+        lines = ['rm -- "$0"']
+        lines += [f"export {name}={shlex.quote(value)}" for name, value in {**variables, **env}.items()]
+        for name, folders in first_on_path.items():
+            first = shlex.quote(":".join(map(self.path, folders)))
+            lines.append(f'export {name}={first}"${{{name}:+:${name}}}"')
+        lines.append(f"cd {shlex.quote(self.path(cwd or self.private))} && exec {shlex.join(words)}")
+        script = self.private / f"{uuid.uuid4().hex}.sh"
+        files.write_text(script, shell.script(*lines))
+        # Unlike `run`, `exec` leaves the image's entry point out.
+        return [
+            *self.image.facts().entry_point,
+            *self.image.as_its_architecture(["/bin/sh", self.path(script)]),
+        ]
+
+    def _giving_files_back(self) -> contextlib.AbstractContextManager[None]:
+        if not self.owner:
+            return contextlib.nullcontext()
+        chown = _give_back(list(self.mounts.writable.values()), self.owner)
+        return process.afterwards(command=[self.image.engine.name, "exec", self.name, *chown])
+
+
+@contextlib.contextmanager
+def started(image: Image, mounts: Mounts, options: Sequence[str] = ()) -> Iterator[Container]:
+    """Start a container. When the block ends, remove it with whatever still runs in it."""
+    owner = probe_mounts(image)
+    name = f"wheelyard-{uuid.uuid4()}"
+    with process.scratch(shared_scratch()) as private, image.labelled() as label:
+        (private / "home").mkdir()
+        mounts |= Mounts({private: _PRIVATE})
+        start = [image.engine.name, "run", "--detach", f"--name={name}", *image.options]
+        start += [*mounts.options, label, *options]
+        try:
+            process.run([*start, "--entrypoint=/bin/sh", image.name, "-c", _STAY_UP])
+        except CommandError as error:
+            raise engine.cannot_start(image, error) from None
+        yield Container(image=image, name=name, mounts=mounts, private=private, owner=owner)
+
+
 def shared_scratch() -> Path:
-    """The place for temporary folders that are mounted. Some engines' virtual machines share no other."""
+    """Return the parent for temporary folders that are mounted. Some engines' virtual machines share no other folder."""
     return cache.subfolder("jobs")
 
 
 def probe_mounts(image: Image, folders: Sequence[Path] = ()) -> str:
-    """Have a container write in the user cache and in some other folders, once in a run. It raises if it cannot.
+    """Raise unless a container can write in the user cache and in `folders`. The check is made once in a run.
 
-    Gives the caller as `UID:GID` if what the container's root writes is not the caller's, and otherwise nothing.
+    Return the user as `UID:GID` if files that the container's root writes are not the user's, or else an empty
+    string.
     """
     parents = (shared_scratch(), *folders)
     return _probed.get((image.engine, parents), lambda: _probe(image, parents))
+
+
+def given_back(
+    image: Image, mounts: Mounts, paths: Sequence[str], folders: Sequence[Path] = ()
+) -> contextlib.AbstractContextManager[None]:
+    """Return a context that ends by making the user own what a container's root wrote in `paths`.
+
+    `folders` are passed to `probe_mounts`.
+    """
+    owner = probe_mounts(image, folders)
+    if not owner:
+        return contextlib.nullcontext()
+    start = [image.engine.name, "run", "--rm", *image.options, *mounts.options, image.name]
+    return process.afterwards(command=[*start, *_give_back(paths, owner)])
 
 
 def _probe(image: Image, parents: Sequence[Path]) -> str:
@@ -85,143 +213,6 @@ def _probe(image: Image, parents: Sequence[Path]) -> str:
     return f"{owner[0]}:{owner[1]}" if owner and writer != owner[0] else ""
 
 
-def give_back(paths: Sequence[str], owner: str) -> list[str]:
-    """The command, for a container, that gives the caller the files which its root wrote."""
+def _give_back(paths: Sequence[str], owner: str) -> list[str]:
+    """Return the command that, in a container, makes `owner` the owner of root's files under some paths."""
     return ["find", *paths, "-user", "0", "-exec", "chown", "-h", owner, "{}", "+"]
-
-
-def given_back(
-    image: Image, mounts: Mounts, paths: Sequence[str], folders: Sequence[Path] = ()
-) -> contextlib.AbstractContextManager[None]:
-    """When the block ends, the caller owns what a container's root wrote in `paths`. `folders` are for `probe`."""
-    owner = probe_mounts(image, folders)
-    if not owner:
-        return contextlib.nullcontext()
-    start = [image.engine.name, "run", "--rm", *image.options, *mounts.options, image.name]
-    return process.afterwards(command=[*start, *give_back(paths, owner)])
-
-
-# WAS A container that stays up for several commands.
-
-
-_PRIVATE = "/wheelyard/private"
-_STAY_UP = "while :; do sleep 3600; done"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Container:
-    image: Image
-    name: str
-    mounts: Mounts
-    private: Path
-    """A mounted folder that goes when the container does."""
-    owner: str
-    """Whom its commands run as, if they would otherwise leave files that are not the caller's."""
-
-    def path(self, path: Path) -> str:
-        return self.mounts.path(path)
-
-    def copy_in(self, file: Path) -> str:
-        """The path of a copy, under the same name."""
-        copy = self.private / files.digest(file)[:16] / file.name
-        if not copy.exists():
-            files.copy(file, copy)
-        return self.path(copy)
-
-    def run(
-        self,
-        command: process.Argv,
-        *,
-        what: str = "",
-        cwd: Path | None = None,
-        env: Mapping[str, str] | None = None,
-        first_on_path: Mapping[str, Sequence[Path]] | None = None,
-        stdin: bytes = b"",
-        capture: bool = False,
-        check: bool = True,
-        timeout: float | None = None,
-        as_root: bool = False,
-    ) -> process.Result:
-        """As `process.run`, on top of the image's own variables. Each `Path` is one of this machine's.
-
-        `first_on_path` has folders to put before those in the image's PATH, or in a variable like it.
-        """
-        user = "" if as_root else self.owner
-        start = self._start(command, user, cwd, env or {}, first_on_path or {})
-        argv = self._exec(user, ["--interactive"] if stdin else [], start)
-        with self._giving_files_back() if as_root else contextlib.nullcontext():
-            return process.run(argv, what=what, stdin=stdin, capture=capture, check=check, timeout=timeout)
-
-    def interact(
-        self,
-        command: process.Argv,
-        greeting: str,
-        *,
-        cwd: Path,
-        env: Mapping[str, str],
-        first_on_path: Mapping[str, Sequence[Path]],
-    ) -> None:
-        """As `run`, but on the user's terminal."""
-        start = self._start(command, self.owner, cwd, env, first_on_path)
-        process.interact(self._exec(self.owner, engine.interactive_options(), start), greeting)
-
-    def _exec(self, user: str, options: Sequence[str], command: Sequence[str]) -> list[str]:
-        as_user = [f"--user={user}"] if user else []
-        return [self.image.engine.name, "exec", *as_user, *options, self.name, *command]
-
-    def _start(
-        self,
-        command: process.Argv,
-        user: str,
-        cwd: Path | None,
-        env: Mapping[str, str],
-        first_on_path: Mapping[str, Sequence[Path]],
-    ) -> list[str]:
-        """Write a script that runs a command, and give the words that start it."""
-        words = [self.path(word) if isinstance(word, Path) else word for word in command]
-        terminal.current().log(secrets.redact(f"in the container: {shlex.join(words)}"))
-        variables = {"HOME": f"{_PRIVATE}/home", "USER": "wheelyard"} if user else {}
-        # A script that deletes itself keeps the variables, which may be secrets, off the engine's command line.
-        lines = ['rm -- "$0"']
-        lines += [f"export {name}={shlex.quote(value)}" for name, value in {**variables, **env}.items()]
-        for name, folders in first_on_path.items():
-            first = shlex.quote(":".join(map(self.path, folders)))
-            lines.append(f'export {name}={first}"${{{name}:+:${name}}}"')
-        lines.append(f"cd {shlex.quote(self.path(cwd or self.private))} && exec {shlex.join(words)}")
-        script = self.private / f"{uuid.uuid4().hex}.sh"
-        files.write_text(script, shell.script(*lines))
-        # Unlike `run`, `exec` leaves the image's entry point out.
-        return [
-            *self.image.facts().entry_point,
-            *self.image.as_its_architecture(["/bin/sh", self.path(script)]),
-        ]
-
-    def _giving_files_back(self) -> contextlib.AbstractContextManager[None]:
-        if not self.owner:
-            return contextlib.nullcontext()
-        chown = give_back(list(self.mounts.writable.values()), self.owner)
-        return process.afterwards(command=[self.image.engine.name, "exec", self.name, *chown])
-
-
-@contextlib.contextmanager
-def started(image: Image, mounts: Mounts, options: Sequence[str] = ()) -> Iterator[Container]:
-    """When the block ends, so does the container, with whatever still runs in it."""
-    owner = probe_mounts(image)
-    name = f"wheelyard-{uuid.uuid4()}"
-    with process.scratch(shared_scratch()) as private, image.labelled() as label:
-        (private / "home").mkdir()
-        mounts |= Mounts({private: _PRIVATE})
-        start = [
-            image.engine.name,
-            "run",
-            "--detach",
-            f"--name={name}",
-            *image.options,
-            *mounts.options,
-            label,
-        ]
-        try:
-            process.run([*start, *options, "--entrypoint=/bin/sh", image.name, "-c", _STAY_UP])
-        except CommandError as error:
-            raise engine.cannot_start(image, error) from None
-        yield Container(image=image, name=name, mounts=mounts, private=private, owner=owner)

@@ -1,4 +1,4 @@
-"""The target's Python in a cross build. The host's Python runs the build, and answers as the target's would."""
+"""Supply the target's Python to a cross build. The host's Python runs the build, and answers as the target's would."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ def select(request: ToolchainRequest) -> CrossPython | None:
 
 
 def install(toolbox: Toolbox, python: Python, platform: Platform) -> Path:
-    """The prefix of the Python whose headers a build for this platform uses."""
+    """Install the Python whose headers a build for a platform uses, and return its prefix."""
     return toolbox.python_prefix(python, source_of_headers(platform))
 
 
 def source_of_headers(platform: Platform) -> Platform:
-    """Windows has the same ones on every architecture."""
+    """Return the platform to take Python's headers from. Windows has the same headers on every architecture."""
     return Platform.of("windows", "x86_64") if platform.system == "windows" else platform
 
 
@@ -37,12 +37,12 @@ class CrossPython(Toolchain):
     def prefetch(self, python: Python) -> None:
         install(self._toolbox, python, self._platform)
 
-    def contribution(self, job: Build) -> Contribution:
-        if not job.python:
+    def contribution(self, build: Build) -> Contribution:
+        if not build.python:
             return Contribution(layer=Layer.TOOLCHAIN)
         is_windows = self._platform.system == "windows"
-        headers = str(interpreters.headers(install(self._toolbox, job.python, self._platform)))
-        soabi, sysconfig_platform = self._names(job.python)
+        headers = str(interpreters.headers(install(self._toolbox, build.python, self._platform)))
+        soabi, sysconfig_platform = self._names(build.python)
         suffix = f".{soabi}.{'pyd' if is_windows else 'so'}"
         sysconfig = {"EXT_SUFFIX": suffix, "SOABI": soabi, "INCLUDEPY": headers, "CONFINCLUDEPY": headers}
         sysconfig["LIBPC"] = str(Path(headers).parent.parent / "lib/pkgconfig")  # Meson asks pkg-config there
@@ -59,7 +59,7 @@ class CrossPython(Toolchain):
         )
 
     def _names(self, python: Python) -> tuple[str, str]:
-        """The target's SOABI, and what its `sysconfig.get_platform()` gives."""
+        """Return the target's SOABI, and the value of its `sysconfig.get_platform()`."""
         platform = self._platform
         version = python.short_name.removeprefix("cp")
         if platform.system == "linux":

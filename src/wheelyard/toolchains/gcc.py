@@ -1,4 +1,9 @@
-"""TODO."""
+"""The local route's Linux toolchain: conda-forge's GCC and sysroot, edited to build as manylinux does.
+
+C++ is linked with the user's own libstdc++, and only stateless parts that are too new for it are linked in. A link
+that needs any other new symbol gets the whole static libstdc++ instead. That is larger, but parts that hold state,
+such as locales, must not be mixed with another version's.
+"""
 
 from __future__ import annotations
 
@@ -19,12 +24,7 @@ from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
 
-# WAS Linking C++ as manylinux does: with the user's own libstdc++, and only what is too new for that linked in.
-# WAS A link that needs any other new symbol gets the whole static libstdc++ instead. That is larger, but parts which hold
-# WAS state, such as locales, must not be mixed with another version's.
-
-
-NONSHARED = "libstdc++_nonshared.a"
+_NONSHARED = "libstdc++_nonshared.a"
 # The newest symbols that auditwheel admits. manylinux2014's libstdc++ has no C++11 strings, so there it is always static.
 NEWEST_SYMBOLS: dict[SystemVersion, dict[str, str]] = {
     (2, 28): {"GLIBCXX": "3.4.24", "CXXABI": "1.3.11"},
@@ -53,6 +53,7 @@ _REPLACEMENTS = {
         }
     """,
 }
+# The linker that GCC calls. It tries the shared libstdc++, and links again with the static library if that fails.
 _LINKER = shell.script(
     'prefix="${0%/*}/../../../.."',
     'case " $* " in *" -lstdc++ "*)',
@@ -63,98 +64,9 @@ _LINKER = shell.script(
     "esac",
     'exec "$prefix/bin/TRIPLE-ld" "$@"',
 )
-
-
-@dataclass(frozen=True)
-class _Workshop:
-    """A toolchain's programs, run in a scratch folder."""
-
-    stem: Path
-    folder: Path
-
-    def run(self, program: str, *arguments: str | Path) -> list[str]:
-        command: process.Argv = [f"{self.stem}-{program}", *arguments]
-        return process.run(command, cwd=self.folder, capture=True).text.splitlines()
-
-    def defined_in(self, *arguments: str | Path) -> set[str]:
-        lines = self.run("nm", "--defined-only", "--extern-only", "--format=posix", *arguments)
-        return {line.split()[0] for line in lines if line and not line.endswith(":")}
-
-
-def prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
-    """Edit an installed GCC, whose linker so far finds only the static libstdc++."""
-    static = next(prefix.rglob("libstdc++.a"), None)
-    if not static or platform.version not in NEWEST_SYMBOLS:
-        return
-    triple = platform.target.gcc_triple
-    shared = min(prefix.rglob("libstdc++.so.6"), key=lambda path: path.parent != static.parent)
-    folder = files.empty_folder(prefix / "lib/nonshared")
-    with process.scratch() as scratch:
-        workshop = _Workshop(prefix / "bin" / triple, scratch)
-        exported = workshop.defined_in("--dynamic", "--with-symbol-versions", shared)
-        admitted = _admitted(exported, NEWEST_SYMBOLS[platform.version])
-        too_new = {symbol.partition("@")[0] for symbol in exported} - admitted
-        members = [*_replacements(workshop), *_new_parts(workshop, static, too_new)]
-        refused = (workshop.defined_in(static) | too_new) - admitted - workshop.defined_in(*members)
-        members.append(_refusal(workshop, refused))
-        workshop.run("ar", "rcsD", folder / NONSHARED, *members)
-    (folder / "libstdc++.so.6").symlink_to(Path("../..", shared.relative_to(prefix)))
-    files.write_text(folder / "libstdc++.so", f"INPUT({NONSHARED} libstdc++.so.6)\n")
-    (programs,) = prefix.glob(f"libexec/gcc/{triple}/*")
-    files.remove(programs / "ld")
-    files.write_text(programs / "ld", _LINKER.replace("TRIPLE", triple), executable=True)
-
-
-def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:
-    """Among names such as `NAME@@GLIBCXX_3.4.21`."""
-
-    def numbers(version: str) -> list[int]:
-        return [int(part) for part in version.split(".")]
-
-    matches = (re.fullmatch(r"(.+)@@(GLIBCXX|CXXABI)_([\d.]+)", symbol) for symbol in exported)
-    return {match[1] for match in matches if match and numbers(match[3]) <= numbers(newest[match[2]])}
-
-
-def _replacements(workshop: _Workshop) -> list[str]:
-    for name, text in _REPLACEMENTS.items():
-        files.write_text(workshop.folder / f"{name}.cpp", text)
-        workshop.run("gcc", "-c", "-O2", "-fPIC", f"{name}.cpp")
-    return [f"{name}.o" for name in _REPLACEMENTS]
-
-
-def _new_parts(workshop: _Workshop, static: Path, too_new: set[str]) -> list[str]:
-    """Each stateless member, cut down to its new symbols. For the others, the shared library is used."""
-    members = list(filter(_STATELESS.fullmatch, workshop.run("ar", "t", static)))
-    workshop.run("ar", "x", static, *members)
-    parts = []
-    for member in members:
-        wanted = sorted(workshop.defined_in(member) & too_new)
-        if not wanted:
-            continue
-        part = f"new-{member}"
-        roots = [f"--undefined={name}" for name in wanted]
-        workshop.run("ld", "-r", "--gc-sections", "--force-group-allocation", *roots, member, "-o", part)
-        kept = [f"--{option}-symbol={name}" for name in wanted for option in ("keep-global", "weaken")]
-        workshop.run("objcopy", "--strip-unneeded", *kept, part)
-        parts.append(part)
-    return parts
-
-
-def _refusal(workshop: _Workshop, names: Iterable[str]) -> str:
-    """A member that defines these names, and makes any link that takes it fail."""
-    definitions = [f'.weak "{name}"\n"{name}":' for name in sorted(names)]
-    lines = [".data", *definitions, ".hidden needs_static_libstdcxx", ".quad needs_static_libstdcxx", ""]
-    files.write_text(workshop.folder / "refusal.s", "\n".join(lines))
-    workshop.run("as", "refusal.s", "-o", "refusal.o")
-    return "refusal.o"
-
-
-# WAS The local route's Linux toolchain: conda-forge's GCC and sysroot, made to build as manylinux does.
-
-
 # The static libstdc++ must not be exported, or two wheels' copies would mix. libgcc stays shared:
 # with a static one, an exception that crosses from one library to another aborts.
-_SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{NONSHARED}\n\n"
+_SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{_NONSHARED}\n\n"
 _RUNTIME = re.compile(
     r"crt\w+\.o|lib(atomic|gcc|gcc_eh|gfortran|gomp|quadmath|stdc\+\+\w*|supc\+\+)\.a"
     r"|lib(atomic|gfortran|gomp|quadmath)\.so\.\d+"
@@ -181,6 +93,7 @@ def select(request: ToolchainRequest) -> Gcc | None:
 
 
 def version(request: ToolchainRequest) -> str:
+    """Return the version of GCC to use: the project's pin, or else one that the backend's CUDA accepts."""
     if pinned := request.toolbox.pins.get("gcc"):
         return pinned
     toolkit = cuda.select(request)
@@ -188,71 +101,6 @@ def version(request: ToolchainRequest) -> str:
     if isinstance(toolkit, cuda.LocalCuda) and toolkit.newest_gcc < usual_major:
         return conda.GCC_FOR_OLD_CUDA
     return conda.GCC
-
-
-def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -> Path:
-    """A prefix with GCC in it, made to build as manylinux does."""
-    revision = files.sha256(Path(__file__))
-    return client.install(packages, lambda prefix: as_manylinux(prefix, platform), revision)
-
-
-def as_manylinux(prefix: Path, platform: Platform) -> None:
-    """Drop conda's RPATH from the specs, and the debug information and newest libstdc++ from what is linked."""
-    (builtin,) = prefix.glob("lib/gcc/*/*/builtin.specs")
-    files.write_text(builtin.with_name("specs"), builtin.read_text().rstrip("\n") + "\n" + _SPECS)
-    for link in list(prefix.rglob("libstdc++.so")):
-        link.unlink()
-    runtimes = {
-        path.resolve()
-        for folder in runtime_folders(prefix, platform)
-        for path in folder.glob("*")
-        if _RUNTIME.fullmatch(path.name) and path.exists()
-    }
-    strip = prefix / f"bin/{platform.target.gcc_triple}-strip"
-    process.run([strip, "-D", "--strip-debug", *(path for path in runtimes if ".so" not in path.name)])
-    process.run([strip, "--strip-unneeded", *(path for path in runtimes if ".so" in path.name)])
-    prefer_shared_libstdcxx(prefix, platform)
-    link_runtimes(prefix, platform, prefix / "lib/runtimes")
-
-
-def link_runtimes(prefix: Path, platform: Platform, target: Path) -> None:
-    """Fill a folder for the loader, so that what a build makes can start. It has no library that hosts have too."""
-    libraries = {
-        path.name: path
-        for folder in runtime_folders(prefix, platform)
-        for path in folder.glob("*.so.*")
-        if _RUNTIME.fullmatch(path.name) and path.exists()
-    }
-    target.mkdir()
-    for name, path in libraries.items():
-        (target / name).symlink_to(os.path.relpath(path, target))
-
-
-def runtime_folders(prefix: Path, platform: Platform) -> list[Path]:
-    """Those with libgomp and its kin. A cross compiler's own `lib` is for the host."""
-    triple = platform.target.gcc_triple
-    folders = [*prefix.glob(f"lib/gcc/{triple}/*"), prefix / triple / "lib"]
-    return [*folders, prefix / "lib"] if platform.is_host else folders
-
-
-def bundled_runtimes(prefix: Path) -> list[Component]:
-    """Each counts only if the repair bundles one of its libraries."""
-    return list(_components(prefix).values())
-
-
-def _components(prefix: Path) -> dict[str, Component]:
-    """GCC's own packages have at most its exception, and binutils' has the licences that they are under."""
-    found = {name: package.component for name, package in components.conda_packages(prefix).items()}
-    every_file = {path.name: path for component in found.values() for path in component.license_files}
-    for name, component in found.items():
-        if "GCC-exception" in component.license:
-            wanted = ["COPYING3", "RUNTIME.LIBRARY.EXCEPTION"]
-            if "libquadmath.so.0" in component.libraries:
-                wanted.append("COPYING.LIB")
-            found[name] = replace(
-                component, license_files=[every_file[file] for file in wanted if file in every_file]
-            )
-    return found
 
 
 class Gcc(Toolchain):
@@ -283,18 +131,15 @@ class Gcc(Toolchain):
         cxx = replace(packages[f"libstdcxx-devel_{subdir}"], marks=[b"__cxxabiv1", b"GLIBCXX_"])
         return [start_up_code, cxx, *packages.values()]
 
-    def contribution(self, job: Build) -> Contribution:
+    def contribution(self, build: Build) -> Contribution:
         wrappers = self._wrappers()
         lines: list[str] = []
-        if job.prefixes:  # a prebuilt C++ library needs the shared libstdc++ when a program is linked
+        if build.prefixes:  # a prebuilt C++ library needs the shared libstdc++ when a program is linked
             lines += map(rpath_link, self._compiler_library_folders())
         emulator = ""
         if not self._platform.is_host:
-            emulator = str(
-                conda.emulator_for_builds(
-                    self._client, self._platform, self.sysroot(), self.library_folders()
-                )
-            )
+            libraries = self.library_folders()
+            emulator = str(conda.emulator_for_builds(self._client, self._platform, self.sysroot(), libraries))
             lines += [
                 "set(CMAKE_SYSTEM_NAME Linux)",
                 f"set(CMAKE_SYSTEM_PROCESSOR {self._platform.arch})",
@@ -304,7 +149,7 @@ class Gcc(Toolchain):
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=[str(wrappers)],
-            default_variables=compilers | toolchain.prefix_map_variables(job.tree),
+            default_variables=compilers | toolchain.prefix_map_variables(build.tree),
             find_roots=[str(self.sysroot())],
             toolchain_lines=lines,
             emulator=emulator,
@@ -318,8 +163,8 @@ class Gcc(Toolchain):
         return runtime_folders(self.install(), self._platform)
 
     def _wrappers(self) -> Path:
-        """A folder with the programs under their usual names."""
-        # They name the real program by a relative path, so their hash is the same in every cache.
+        """Return a folder of scripts that run GCC's programs under their usual names."""
+        # The scripts name the real program by a relative path, so their hash is the same in every cache.
         stem = f"${{0%/*}}/../{self.install().name}/bin/{self._triple}"
         scripts = {
             name: shell.script(f'exec "{stem}-{name}" {toolchain.PREFIX_MAP_FLAGS} "$@"')
@@ -331,6 +176,160 @@ class Gcc(Toolchain):
         return cache.scripts("compilers", scripts)
 
 
+def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -> Path:
+    """Install a GCC that builds as manylinux does, and return its prefix."""
+    revision = files.sha256(Path(__file__))
+    return client.install(packages, lambda prefix: as_manylinux(prefix, platform), revision)
+
+
+def as_manylinux(prefix: Path, platform: Platform) -> None:
+    """Drop conda's RPATH from the specs, and the debug information and newest libstdc++ from what is linked."""
+    (builtin,) = prefix.glob("lib/gcc/*/*/builtin.specs")
+    files.write_text(builtin.with_name("specs"), builtin.read_text().rstrip("\n") + "\n" + _SPECS)
+    for link in list(prefix.rglob("libstdc++.so")):
+        link.unlink()
+    runtimes = {
+        path.resolve()
+        for folder in runtime_folders(prefix, platform)
+        for path in folder.glob("*")
+        if _RUNTIME.fullmatch(path.name) and path.exists()
+    }
+    strip = prefix / f"bin/{platform.target.gcc_triple}-strip"
+    process.run([strip, "-D", "--strip-debug", *(path for path in runtimes if ".so" not in path.name)])
+    process.run([strip, "--strip-unneeded", *(path for path in runtimes if ".so" in path.name)])
+    _prefer_shared_libstdcxx(prefix, platform)
+    link_runtimes(prefix, platform, prefix / "lib/runtimes")
+
+
+def link_runtimes(prefix: Path, platform: Platform, target: Path) -> None:
+    """Fill a folder with links to GCC's run-time libraries, so that the programs that a build makes can start.
+
+    Libraries that every host has are left out.
+    """
+    libraries = {
+        path.name: path
+        for folder in runtime_folders(prefix, platform)
+        for path in folder.glob("*.so.*")
+        if _RUNTIME.fullmatch(path.name) and path.exists()
+    }
+    target.mkdir()
+    for name, path in libraries.items():
+        (target / name).symlink_to(os.path.relpath(path, target))
+
+
+def runtime_folders(prefix: Path, platform: Platform) -> list[Path]:
+    """Return the folders with the target's run-time libraries, such as libgomp. A cross compiler's `lib` is the
+    host's.
+    """
+    triple = platform.target.gcc_triple
+    folders = [*prefix.glob(f"lib/gcc/{triple}/*"), prefix / triple / "lib"]
+    return [*folders, prefix / "lib"] if platform.is_host else folders
+
+
+def bundled_runtimes(prefix: Path) -> list[Component]:
+    """Return a GCC's packages, as components that count only if the repair bundles one of their libraries."""
+    return list(_components(prefix).values())
+
+
 def rpath_link(folder: Path | str) -> str:
-    """The toolchain file's line that lets the linker find what shared libraries need, and leaves no RPATH."""
+    """Return the toolchain file's line that lets the linker find what shared libraries need, and leaves no RPATH."""
     return f"add_link_options({cmake.quote(f'LINKER:-rpath-link,{folder}')})"
+
+
+@dataclass(frozen=True)
+class _Programs:
+    """A runner of one GCC's programs in a scratch folder."""
+
+    stem: Path
+    folder: Path
+
+    def run(self, program: str, *arguments: str | Path) -> list[str]:
+        command: process.Argv = [f"{self.stem}-{program}", *arguments]
+        return process.run(command, cwd=self.folder, capture=True).text.splitlines()
+
+    def defined_in(self, *arguments: str | Path) -> set[str]:
+        lines = self.run("nm", "--defined-only", "--extern-only", "--format=posix", *arguments)
+        return {line.split()[0] for line in lines if line and not line.endswith(":")}
+
+
+def _prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
+    """Edit an installed GCC so that a link tries the shared libstdc++ first, and falls back to the static library."""
+    static = next(prefix.rglob("libstdc++.a"), None)
+    if not static or platform.version not in NEWEST_SYMBOLS:
+        return
+    triple = platform.target.gcc_triple
+    shared = min(prefix.rglob("libstdc++.so.6"), key=lambda path: path.parent != static.parent)
+    folder = files.empty_folder(prefix / "lib/nonshared")
+    with process.scratch() as scratch:
+        programs = _Programs(prefix / "bin" / triple, scratch)
+        exported = programs.defined_in("--dynamic", "--with-symbol-versions", shared)
+        admitted = _admitted(exported, NEWEST_SYMBOLS[platform.version])
+        too_new = {symbol.partition("@")[0] for symbol in exported} - admitted
+        members = [*_replacements(programs), *_new_parts(programs, static, too_new)]
+        refused = (programs.defined_in(static) | too_new) - admitted - programs.defined_in(*members)
+        members.append(_refusal(programs, refused))
+        programs.run("ar", "rcsD", folder / _NONSHARED, *members)
+    (folder / "libstdc++.so.6").symlink_to(Path("../..", shared.relative_to(prefix)))
+    files.write_text(folder / "libstdc++.so", f"INPUT({_NONSHARED} libstdc++.so.6)\n")
+    (libexec,) = prefix.glob(f"libexec/gcc/{triple}/*")
+    files.remove(libexec / "ld")
+    files.write_text(libexec / "ld", _LINKER.replace("TRIPLE", triple), executable=True)
+
+
+def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:
+    """Return the names of the symbols, written like `NAME@@GLIBCXX_3.4.21`, whose versions are at most `newest`."""
+
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in version.split(".")]
+
+    matches = (re.fullmatch(r"(.+)@@(GLIBCXX|CXXABI)_([\d.]+)", symbol) for symbol in exported)
+    return {match[1] for match in matches if match and numbers(match[3]) <= numbers(newest[match[2]])}
+
+
+def _replacements(programs: _Programs) -> list[str]:
+    for name, text in _REPLACEMENTS.items():
+        files.write_text(programs.folder / f"{name}.cpp", text)
+        programs.run("gcc", "-c", "-O2", "-fPIC", f"{name}.cpp")
+    return [f"{name}.o" for name in _REPLACEMENTS]
+
+
+def _new_parts(programs: _Programs, static: Path, too_new: set[str]) -> list[str]:
+    """Cut each stateless member of libstdc++.a down to its too-new symbols, and return the object files."""
+    members = list(filter(_STATELESS.fullmatch, programs.run("ar", "t", static)))
+    programs.run("ar", "x", static, *members)
+    parts = []
+    for member in members:
+        wanted = sorted(programs.defined_in(member) & too_new)
+        if not wanted:
+            continue
+        part = f"new-{member}"
+        roots = [f"--undefined={name}" for name in wanted]
+        programs.run("ld", "-r", "--gc-sections", "--force-group-allocation", *roots, member, "-o", part)
+        kept = [f"--{option}-symbol={name}" for name in wanted for option in ("keep-global", "weaken")]
+        programs.run("objcopy", "--strip-unneeded", *kept, part)
+        parts.append(part)
+    return parts
+
+
+def _refusal(programs: _Programs, names: Iterable[str]) -> str:
+    """Assemble an object file that defines some symbols and fails any link that uses it, and return its name."""
+    definitions = [f'.weak "{name}"\n"{name}":' for name in sorted(names)]
+    lines = [".data", *definitions, ".hidden needs_static_libstdcxx", ".quad needs_static_libstdcxx", ""]
+    files.write_text(programs.folder / "refusal.s", "\n".join(lines))
+    programs.run("as", "refusal.s", "-o", "refusal.o")
+    return "refusal.o"
+
+
+def _components(prefix: Path) -> dict[str, Component]:
+    """Return a GCC's packages by name. GCC's own lack their licence files, which are taken from binutils' package."""
+    found = {name: package.component for name, package in components.conda_packages(prefix).items()}
+    every_file = {path.name: path for component in found.values() for path in component.license_files}
+    for name, component in found.items():
+        if "GCC-exception" in component.license:
+            wanted = ["COPYING3", "RUNTIME.LIBRARY.EXCEPTION"]
+            if "libquadmath.so.0" in component.libraries:
+                wanted.append("COPYING.LIB")
+            found[name] = replace(
+                component, license_files=[every_file[file] for file in wanted if file in every_file]
+            )
+    return found

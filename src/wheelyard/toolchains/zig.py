@@ -53,7 +53,7 @@ def select(request: ToolchainRequest) -> Zig | None:
 
 
 def apple_tools(client: conda.Conda) -> Path:
-    """A folder with otool, install_name_tool, lipo and codesign, for Linux."""
+    """Install otool, install_name_tool, lipo and codesign for a Linux host, and return their folder."""
     folder = client.install(conda.programs("cctools_osx-64", "sigtool")) / "bin"
 
     def prefixed(name: str) -> Path:
@@ -79,7 +79,7 @@ class Zig(Toolchain):
         return self._toolbox.versions("zig") | {"target": self._target}
 
     def components(self) -> list[Component]:
-        """zig links in its own run-time libraries."""
+        """Return the run-time libraries that zig links in."""
         folder, version = self._program().parent, self._toolbox.versions("zig")["ziglang"]
 
         def part(name: str, spdx: str, *files: str, **evidence: Any) -> Component:
@@ -97,25 +97,25 @@ class Zig(Toolchain):
             found.append(part("mingw-w64", "ZPL-2.1", "lib/libc/mingw/COPYING", linked=True))
         return found
 
-    def contribution(self, job: Build) -> Contribution:
+    def contribution(self, build: Build) -> Contribution:
         wrappers = self._wrappers()
         path = [str(wrappers)]
         defaults = {
             "CC": "clang",
             "CXX": "clang++",
-            "WHEELYARD_STRIP": job.task.strip,
-            **toolchain.prefix_map_variables(job.tree),
+            "WHEELYARD_STRIP": build.task.strip,
+            **toolchain.prefix_map_variables(build.tree),
         }
         # The global cache has zig's own libraries. The local one has the project's objects, by an unsound key.
         defaults["ZIG_GLOBAL_CACHE_DIR"] = str(cache.subfolder("zig"))
-        defaults["ZIG_LOCAL_CACHE_DIR"] = str(job.tree.folder / "zig")
+        defaults["ZIG_LOCAL_CACHE_DIR"] = str(build.tree.folder / "zig")
         defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}
         variables = {}
         if self._for_macos:
             path.append(str(apple_tools(self._toolbox.conda)))
             variables["MACOSX_DEPLOYMENT_TARGET"] = self._platform.dotted_version
-        elif job.python:
-            defines |= cmake.find_python_hints(self._import_libraries(job.python))
+        elif build.python:
+            defines |= cmake.find_python_hints(self._import_libraries(build.python))
         return Contribution(
             layer=Layer.TOOLCHAIN,
             path=path,
@@ -162,7 +162,7 @@ class Zig(Toolchain):
         return [f"set({name} {cmake.quote(value)})" for name, value in values.items()]
 
     def _import_libraries(self, python: Python) -> dict[str, str]:
-        """FindPython's libraries for Windows, made from the names that the x64 Python exports."""
+        """Make Python's import libraries for Windows from the x64 DLLs' exports, and return them as FindPython hints."""
         prefix = cross_python.install(self._toolbox, python, self._platform)
         stems = {"LIBRARY": f"python{python.short_name.removeprefix('cp')}", "SABI_LIBRARY": "python3"}
         stems = {hint: stem for hint, stem in stems.items() if (prefix / f"{stem}.dll").exists()}

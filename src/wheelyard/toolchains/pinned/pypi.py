@@ -1,4 +1,4 @@
-"""Command-line tools from the Python package index, each set in a locked environment of its own."""
+"""Install command-line tools from the package index, each of `TOOLS` in a locked environment of its own."""
 
 from __future__ import annotations
 
@@ -24,9 +24,8 @@ TOOLS = {
     "twine": ["twine"],
     "attestations": ["pypi-attestations"],
     "cibuildwheel": ["cibuildwheel"],
-    "cibuildwheel-3": [
-        "cibuildwheel<4"
-    ],  # for the Pythons that later ones have dropped, such as 3.8 and 3.13t
+    # For the Pythons that later releases have dropped, such as 3.8 and 3.13t.
+    "cibuildwheel-3": ["cibuildwheel<4"],
     "delocate": ["delocate"],
     "delvewheel": ["delvewheel"],
     "zig": ["ziglang"],
@@ -35,7 +34,7 @@ TOOLS = {
 
 @dataclass(frozen=True)
 class Tool:
-    """An installed environment."""
+    """The virtual environment of one of `TOOLS`."""
 
     folder: Path
 
@@ -52,12 +51,47 @@ class Tool:
         return uv.site_of(self.folder)
 
     def module(self, name: str) -> list[str | Path]:
-        """The command that runs one of its modules."""
+        """Return the command that runs a module in the environment."""
         return [self.python, "-I", "-m", name]
+
+
+def install(name: str, pins: Mapping[str, str]) -> Tool:
+    """Install one of `TOOLS` in the user cache, unless it is already there."""
+
+    def fill(folder: Path) -> None:
+        uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
+        _install(name, pins, "--python", folder, "--compile-bytecode")
+
+    return Tool(
+        cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill)
+    )
 
 
 def requirement_name(requirement: str) -> str:
     return re.split(r"[^\w.-]", requirement)[0]
+
+
+def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
+    """Return the versions of the packages that an entry of `TOOLS` names, without installing them."""
+    locked = uv.versions(_lock(name).splitlines())
+    usual = {package: locked[package] for package in map(requirement_name, TOOLS[name])}
+    return usual | _overrides(name, pins)
+
+
+def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
+    """Return the folders of CMake's and Ninja's own binaries, which need no Python, for this host or a container."""
+    foreign = platform if platform and not platform.is_host else None
+
+    def fill(folder: Path) -> None:
+        if foreign:
+            _install_for(foreign, "cmake", pins, folder)
+        else:
+            _install("cmake", pins, "--target", folder, f"--python={uv.base_python()}")
+
+    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), str(foreign or "")]
+    folder = cache.entry("cmake", key, fill)
+    ninja = next(path for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))
+    return [folder / "cmake/data/bin", ninja.parent]
 
 
 @functools.cache
@@ -66,21 +100,14 @@ def _lock(name: str) -> str:
 
 
 def _overrides(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """The project's `pins` that apply to a set. The older cibuildwheel cannot follow the usual one's."""
+    """Return the project's `pins` that apply to a tool. The pin of cibuildwheel does not apply to `cibuildwheel-3`."""
     if name == "cibuildwheel-3":
         return {}
     return {package: pins[package] for package in map(requirement_name, TOOLS[name]) if package in pins}
 
 
-def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
-    """The versions of a set's own tools, without installing them."""
-    locked = uv.versions(_lock(name).splitlines())
-    usual = {package: locked[package] for package in map(requirement_name, TOOLS[name])}
-    return usual | _overrides(name, pins)
-
-
 def _requirements(name: str, pins: Mapping[str, str]) -> list[str]:
-    """The lock, with its hashes, unless the project asks for other versions."""
+    """Return a tool's lock, with its hashes, or plain pins if the project asks for other versions."""
     if not _overrides(name, pins):
         return [_lock(name)]
     return [f"{package}=={version}" for package, version in versions(name, pins).items()]
@@ -88,7 +115,7 @@ def _requirements(name: str, pins: Mapping[str, str]) -> list[str]:
 
 @contextlib.contextmanager
 def _installing(name: str, pins: Mapping[str, str]) -> Iterator[str]:
-    """Yield the remedy for a failure."""
+    """Show that a tool is being installed, and yield the remedy for a failure."""
     wanted = [f"{package}=={version}" for package, version in versions(name, pins).items()]
     with terminal.activity(name) as activity:
         activity.step("installing " + " ".join(wanted))
@@ -112,7 +139,7 @@ def _install(name: str, pins: Mapping[str, str], *options: str | Path) -> None:
 
 
 def _install_for(platform: Platform, name: str, pins: Mapping[str, str], folder: Path) -> None:
-    """By pip, since uv has no name for most Linux platforms."""
+    """Install a tool for another platform. pip does this, since uv has no name for most Linux platforms."""
     major, newest = platform.version
     usable = [Platform(platform.target, (major, minor)) for minor in range(newest, 0, -1)]
     options = [f"--platform={tag}" for older in usable for tag in older.tags]
@@ -125,31 +152,3 @@ def _install_for(platform: Platform, name: str, pins: Mapping[str, str], folder:
             remedy=remedy,
             env=child_env.pip() | installer,
         )
-
-
-def install(name: str, pins: Mapping[str, str]) -> Tool:
-    """One of TOOLS, from the user cache."""
-
-    def fill(folder: Path) -> None:
-        uv.run("venv", "--allow-existing", "--python", uv.base_python(), folder, what=f"installing {name}")
-        _install(name, pins, "--python", folder, "--compile-bytecode")
-
-    return Tool(
-        cache.entry(name, [files.digest(_lock(name)), _overrides(name, pins), uv.base_python()], fill)
-    )
-
-
-def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
-    """The folders with the real CMake and Ninja, for this host or for a container. They need no Python."""
-    foreign = platform if platform and not platform.is_host else None
-
-    def fill(folder: Path) -> None:
-        if foreign:
-            _install_for(foreign, "cmake", pins, folder)
-        else:
-            _install("cmake", pins, "--target", folder, f"--python={uv.base_python()}")
-
-    key = [files.digest(_lock("cmake")), _overrides("cmake", pins), str(foreign or "")]
-    folder = cache.entry("cmake", key, fill)
-    ninja = next(path for path in folder.glob("*/ninja*") if path.parent.name in ("bin", "Scripts"))
-    return [folder / "cmake/data/bin", ninja.parent]

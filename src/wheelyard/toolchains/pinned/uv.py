@@ -1,4 +1,4 @@
-"""TODO."""
+"""Run uv, which makes every Python environment, and turn its failures into errors that name the index at fault."""
 
 from __future__ import annotations
 
@@ -20,100 +20,44 @@ from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
-# WAS uv, which makes every Python environment.
-
-
 # The versions of glibc that uv has a platform for.
 _GLIBC_MINORS = (17, 28, *range(31, 41))
 _COMPILE = ("pip", "compile", "-", "--no-header", "--no-annotate", "--no-sources", "--quiet")
 _NO_RETRIES = {"UV_HTTP_RETRIES": "0"}
-
 # Every call tries the network. While that is down, it is not worth waiting for retries.
 _network_is_down = threading.Event()
+_ADDRESS = r"(\w+://[^\s)`]+)"
+_REFUSAL = re.compile(rf"An index (?:URL )?\({_ADDRESS}\).*?(40[13] \w+)")
+_FAILED_REQUEST = re.compile(rf"(?:Failed to fetch:?|for url) [`(]?{_ADDRESS}")
+_STATUS = re.compile(r"HTTP status \w+ error \(([^)]+)\)")
+_CERTIFICATE = re.compile(r"invalid peer certificate|certificate verify failed")
+_NO_CONNECTION = re.compile(r"dns error|tcp connect error|\(Connect\)\s+\S+ operation timed out")
+_CHECK_LOGIN = "Check its user name and password."
 
 
 @dataclass(frozen=True)
 class Answer:
-    """What uv printed."""
+    """The output of a uv command."""
 
     lines: list[str]
     unreachable: str = ""
-    """If it had to make do with its cache, why."""
+    """The reason that uv had to use only its cache, or an empty string if it did not."""
 
     def note(self, what: str) -> str:
-        """For the record. Nothing, if the index answered."""
+        """Return a note for a record that `what` came from the cache, or an empty string if the index answered."""
         return f"{what} came from uv's cache, since {self.unreachable}" if self.unreachable else ""
 
 
 Runner = Callable[[Sequence[str | Path], str, PackageSources, Mapping[str, str]], process.Result]
-"""Starts uv somewhere, with these arguments, standard input, sources and further variables."""
+"""A function that starts uv, given its arguments, standard input, package sources and extra variables."""
 
 
 @dataclass(frozen=True)
 class ResolverTarget:
-    """A Python to choose packages for: how uv is told of it, and where uv must run, if not on this host."""
+    """A Python to choose packages for: uv's options that describe it, and a runner if uv cannot run on this host."""
 
     options: tuple[str | Path, ...]
     runner: Runner | None = None
-
-
-@functools.cache
-def executable() -> str:
-    import uv
-
-    return os.fsdecode(uv.find_uv_bin())
-
-
-def base_python() -> str:
-    """The interpreter that wheelyard's own virtual environment was made from."""
-    return str(getattr(sys, "_base_executable", sys.executable))
-
-
-def python_of(environment: Path) -> Path:
-    return environment / host.SCRIPTS / f"python{host.EXE}"
-
-
-def site_of(environment: Path) -> Path:
-    """An environment's site-packages."""
-    return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/*/site-packages"))
-
-
-def constraint_files() -> list[str]:
-    """The user's own constraints, which apply to everything but wheelyard's tools."""
-    named = (os.environ.get("UV_CONSTRAINT") or pip_settings.get("constraint")).split()
-    return [name if "://" in name else str(Path(name).resolve()) for name in named]
-
-
-def variables() -> dict[str, str]:
-    """What every installer is told, but for its sources. It copies files, so that no edit reaches its cache."""
-    defaults = {
-        "UV_CACHE_DIR": str(cache.subfolder("uv")),
-        "UV_NO_PROGRESS": "1",
-        "UV_NO_WRAP": "1",
-        "UV_PYTHON_DOWNLOADS": "never",
-        "SSL_CLIENT_CERT": os.environ.get("SSL_CLIENT_CERT") or pip_settings.get("client-cert"),
-    }
-    found = defaults | child_env.uv_settings() | web.certificate_variables()
-    found |= {"UV_LINK_MODE": "copy", "UV_CONSTRAINT": " ".join(constraint_files())}
-    return {name: value for name, value in found.items() if value}
-
-
-def config_texts(sources: PackageSources) -> dict[str, str]:
-    """The text of each installer's file of settings, by the variable that must name the file."""
-    return {"UV_CONFIG_FILE": sources.uv_config(), "PIP_CONFIG_FILE": sources.pip_config()}
-
-
-@contextlib.contextmanager
-def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]]:
-    """Yield the variables for an installer. The sources, by default the user's, are in private files meanwhile.
-
-    So no password is in a variable that a package's setup.py would inherit, and a personal `uv.toml` is not read.
-    """
-    with process.scratch() as private:
-        texts = config_texts(sources or package_sources.of_the_user())
-        for name, text in texts.items():
-            files.write_text(private / name, text)
-        yield variables() | {name: str(private / name) for name in texts}
 
 
 def run(
@@ -128,7 +72,7 @@ def run(
 ) -> Answer:
     """Run uv, with `requirements` on standard input.
 
-    If no index at all can be reached it uses its cache, unless it `needs_network`. Any other fault of an index raises.
+    If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other fault of an index.
     """
     sources = sources or package_sources.of_the_user()
     stdin = "".join(f"{line}\n" for line in requirements)
@@ -141,7 +85,7 @@ def run(
     if not unreachable:
         try:
             return Answer(attempt(_NO_RETRIES if _network_is_down.is_set() else {}))
-        except UnreachableIndexError as error:
+        except _UnreachableIndexError as error:
             if _reaches_any_index(sources):
                 _network_is_down.clear()
                 raise
@@ -155,6 +99,153 @@ def run(
     except CommandError as error:
         message = f"{what} needs more than the cache has, and {unreachable}"
         raise OfflineError(message, remedy_offline, excerpt=error.excerpt) from None
+
+
+def resolve(
+    requirements: Sequence[str],
+    for_python: ResolverTarget,
+    *options: str | Path,
+    what: str,
+    remedy: str = "",
+    sources: PackageSources | None = None,
+    needs_network: bool = False,
+) -> Answer:
+    """Resolve requirements, and return one pinned line for each package that they need."""
+    if not requirements:
+        return Answer([])
+    require_access(requirements[0], sources)
+    return run(
+        *_COMPILE,
+        *for_python.options,
+        *options,
+        runner=for_python.runner,
+        what=what,
+        remedy=remedy,
+        requirements=requirements,
+        sources=sources,
+        needs_network=needs_network,
+    )
+
+
+@functools.cache
+def executable() -> str:
+    import uv
+
+    return os.fsdecode(uv.find_uv_bin())
+
+
+def base_python() -> str:
+    """Return the interpreter that wheelyard's own virtual environment was made from."""
+    return str(getattr(sys, "_base_executable", sys.executable))
+
+
+def python_of(environment: Path) -> Path:
+    return environment / host.SCRIPTS / f"python{host.EXE}"
+
+
+def site_of(environment: Path) -> Path:
+    """Return an environment's site-packages folder."""
+    return next(environment.glob("Lib/site-packages" if host.WINDOWS else "lib/*/site-packages"))
+
+
+def constraint_files() -> list[str]:
+    """Return the user's own constraint files, which apply to everything but wheelyard's tools."""
+    named = (os.environ.get("UV_CONSTRAINT") or pip_settings.get("constraint")).split()
+    return [name if "://" in name else str(Path(name).resolve()) for name in named]
+
+
+def variables() -> dict[str, str]:
+    """Return an installer's variables, without its package sources.
+
+    uv is told to copy files and not link them, so that no edit of an environment reaches its cache.
+    """
+    defaults = {
+        "UV_CACHE_DIR": str(cache.subfolder("uv")),
+        "UV_NO_PROGRESS": "1",
+        "UV_NO_WRAP": "1",
+        "UV_PYTHON_DOWNLOADS": "never",
+        "SSL_CLIENT_CERT": os.environ.get("SSL_CLIENT_CERT") or pip_settings.get("client-cert"),
+    }
+    found = defaults | child_env.uv_settings() | web.certificate_variables()
+    found |= {"UV_LINK_MODE": "copy", "UV_CONSTRAINT": " ".join(constraint_files())}
+    return {name: value for name, value in found.items() if value}
+
+
+def config_texts(sources: PackageSources) -> dict[str, str]:
+    """Return the texts of uv's and pip's config files, each under the variable that must name the file."""
+    return {"UV_CONFIG_FILE": sources.uv_config(), "PIP_CONFIG_FILE": sources.pip_config()}
+
+
+@contextlib.contextmanager
+def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]]:
+    """Yield an installer's variables, with the package sources (by default the user's) in temporary config files.
+
+    So no password is in a variable that a package's setup.py would inherit, and a personal `uv.toml` is not read.
+    """
+    with process.scratch() as private:
+        texts = config_texts(sources or package_sources.of_the_user())
+        for name, text in texts.items():
+            files.write_text(private / name, text)
+        yield variables() | {name: str(private / name) for name in texts}
+
+
+def require_access(requirement: str, sources: PackageSources | None = None) -> None:
+    """Raise if an index refuses access to a requirement's page. uv would skip that index silently."""
+    if _is_told_to_stay_offline():
+        return
+    package = re.split(r"[^\w.-]", requirement.strip())[0]
+    for index in (sources or package_sources.of_the_user()).indexes:
+        if not package_sources.local_path(index):
+            _require_access_to(index, package)
+
+
+def platform_option(platform: Platform) -> str:
+    """Return the option that makes uv choose packages for another platform."""
+    usable = [minor for minor in _GLIBC_MINORS if minor <= platform.version[1]]
+    triple = platform.target.uv_triple.format(glibc=max(usable, default=_GLIBC_MINORS[0]))
+    return f"--python-platform={triple}"
+
+
+def target(python: Python, platform: Platform) -> ResolverTarget:
+    """Return the resolver target for a CPython that need not be installed, on a platform that uv has a name for."""
+    return ResolverTarget(
+        (f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform))
+    )
+
+
+def versions(pins: Iterable[str]) -> dict[str, str]:
+    """Return the version of each package in some pinned lines. A package that is pinned by URL has the URL instead."""
+    found = {}
+    for line in pins:
+        if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
+            found[match[1]] = secrets.without_credentials(match[2])
+    return found
+
+
+def index_error_in(output: str) -> PackageIndexError | None:
+    """Return the index's fault that a failed uv command's output shows, or None if no index is at fault."""
+    shown = excerpt.tail(output.splitlines(), 6)
+
+    def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
+        return kind(f"the index at {secrets.without_credentials(address)} {problem}", remedy, excerpt=shown)
+
+    if refusal := _REFUSAL.search(output):
+        kind = _ForbiddenError if refusal[2].startswith("403") else _RefusedError
+        return fault(kind, refusal[1], f"answered {refusal[2]}", _CHECK_LOGIN)
+    request = _FAILED_REQUEST.search(output)
+    if not request or request[1].startswith("file:"):
+        return None
+    if _CERTIFICATE.search(output):
+        remedy = "Name your certificate authority's file in pip's `cert`, or in SSL_CERT_FILE."
+        return fault(PackageIndexError, request[1], "has a certificate that is not trusted", remedy)
+    if _NO_CONNECTION.search(output):
+        return fault(
+            _UnreachableIndexError, request[1], "cannot be reached", "Check its address and the network."
+        )
+    if status := _STATUS.search(output):
+        remedy = _CHECK_LOGIN if status[1].startswith(("401", "403")) else "Run again when it works."
+        return fault(PackageIndexError, request[1], f"answered {status[1]}", remedy)
+    return fault(PackageIndexError, request[1], "gave no usable answer", "Run again when it works.")
 
 
 def _is_told_to_stay_offline() -> bool:
@@ -183,7 +274,7 @@ def _lines_of(result: process.Result, what: str, remedy: str = "") -> list[str]:
 
 
 def _fault_of(index: str, package: str) -> PackageIndexError | None:
-    """Ask one index for a package, which it need not have."""
+    """Ask one index for a package, which it need not have, and return the index's fault if it shows one."""
     arguments = [*_COMPILE, "--no-deps", "--only-binary=:all:", "--refresh", f"--python={base_python()}"]
     env = _NO_RETRIES | {"UV_INDEX_STRATEGY": "first-index"}  # only then does uv report a refusal
     try:
@@ -199,30 +290,18 @@ def _reaches_any_index(sources: PackageSources) -> bool:
     faults = (
         _fault_of(index, "pip") for index in sources.all_indexes if not package_sources.local_path(index)
     )
-    return any(not isinstance(fault, UnreachableIndexError) for fault in faults)
-
-
-def require_access(requirement: str, sources: PackageSources | None = None) -> None:
-    """Raise if an index refuses to tell of a requirement. uv would pass that index over, and say nothing."""
-    if _is_told_to_stay_offline():
-        return
-    package = re.split(r"[^\w.-]", requirement.strip())[0]
-    for index in (sources or package_sources.of_the_user()).indexes:
-        if not package_sources.local_path(index):
-            _require_access_to(index, package)
+    return any(not isinstance(fault, _UnreachableIndexError) for fault in faults)
 
 
 @once
 def _require_access_to(index: str, package: str) -> None:
     fault = _fault_of(index, package)
-    merely_lacks_it = isinstance(fault, ForbiddenError) and _has_readable_front_page(index)
-    if isinstance(fault, RefusedError) and not merely_lacks_it:
+    merely_lacks_it = isinstance(fault, _ForbiddenError) and _has_readable_front_page(index)
+    if isinstance(fault, _RefusedError) and not merely_lacks_it:
         raise fault
 
 
 def _has_readable_front_page(index: str) -> bool:
-    from wheelyard.base import web
-
     try:
         web.get(index)
     except WheelyardError:
@@ -230,101 +309,13 @@ def _has_readable_front_page(index: str) -> bool:
     return True
 
 
-def platform_option(platform: Platform) -> str:
-    """Makes uv choose packages for a machine other than this one."""
-    usable = [minor for minor in _GLIBC_MINORS if minor <= platform.version[1]]
-    triple = platform.target.uv_triple.format(glibc=max(usable, default=_GLIBC_MINORS[0]))
-    return f"--python-platform={triple}"
+class _UnreachableIndexError(PackageIndexError):
+    """No connection could be made to an index."""
 
 
-def target(python: Python, platform: Platform) -> ResolverTarget:
-    """A CPython that uv does not have at hand, on a platform that it has a name for."""
-    return ResolverTarget(
-        (f"--python={base_python()}", f"--python-version={python.version}", platform_option(platform))
-    )
+class _RefusedError(PackageIndexError):
+    """The credentials for an index are wrong or missing."""
 
 
-def resolve(
-    requirements: Sequence[str],
-    for_python: ResolverTarget,
-    *options: str | Path,
-    what: str,
-    remedy: str = "",
-    sources: PackageSources | None = None,
-    needs_network: bool = False,
-) -> Answer:
-    """Every package that the requirements need, pinned, one to a line."""
-    if not requirements:
-        return Answer([])
-    require_access(requirements[0], sources)
-    return run(
-        *_COMPILE,
-        *for_python.options,
-        *options,
-        runner=for_python.runner,
-        what=what,
-        remedy=remedy,
-        requirements=requirements,
-        sources=sources,
-        needs_network=needs_network,
-    )
-
-
-def versions(pins: Iterable[str]) -> dict[str, str]:
-    """Pinned lines as a table of names and versions. One pinned by its address has that for its version."""
-    found = {}
-    for line in pins:
-        if match := re.match(r"(.*?)(?:==| @ )(\S+)", line):
-            found[match[1]] = secrets.without_credentials(match[2])
-    return found
-
-
-# WAS What uv's output says of the package index, when uv fails.
-
-
-_ADDRESS = r"(\w+://[^\s)`]+)"
-_REFUSAL = re.compile(rf"An index (?:URL )?\({_ADDRESS}\).*?(40[13] \w+)")
-_FAILED_REQUEST = re.compile(rf"(?:Failed to fetch:?|for url) [`(]?{_ADDRESS}")
-_STATUS = re.compile(r"HTTP status \w+ error \(([^)]+)\)")
-_CERTIFICATE = re.compile(r"invalid peer certificate|certificate verify failed")
-_NO_CONNECTION = re.compile(r"dns error|tcp connect error|\(Connect\)\s+\S+ operation timed out")
-
-_CHECK_LOGIN = "Check its user name and password."
-
-
-class UnreachableIndexError(PackageIndexError):
-    """No connection could be made at all."""
-
-
-class RefusedError(PackageIndexError):
-    """The credentials are wrong or missing."""
-
-
-class ForbiddenError(RefusedError):
-    """Some indexes also give this answer for a package that they lack."""
-
-
-def index_error_in(output: str) -> PackageIndexError | None:
-    """None if the fault is not an index's."""
-    shown = excerpt.tail(output.splitlines(), 6)
-
-    def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
-        return kind(f"the index at {secrets.without_credentials(address)} {problem}", remedy, excerpt=shown)
-
-    if refusal := _REFUSAL.search(output):
-        kind = ForbiddenError if refusal[2].startswith("403") else RefusedError
-        return fault(kind, refusal[1], f"answered {refusal[2]}", _CHECK_LOGIN)
-    request = _FAILED_REQUEST.search(output)
-    if not request or request[1].startswith("file:"):
-        return None
-    if _CERTIFICATE.search(output):
-        remedy = "Name your certificate authority's file in pip's `cert`, or in SSL_CERT_FILE."
-        return fault(PackageIndexError, request[1], "has a certificate that is not trusted", remedy)
-    if _NO_CONNECTION.search(output):
-        return fault(
-            UnreachableIndexError, request[1], "cannot be reached", "Check its address and the network."
-        )
-    if status := _STATUS.search(output):
-        remedy = _CHECK_LOGIN if status[1].startswith(("401", "403")) else "Run again when it works."
-        return fault(PackageIndexError, request[1], f"answered {status[1]}", remedy)
-    return fault(PackageIndexError, request[1], "gave no usable answer", "Run again when it works.")
+class _ForbiddenError(_RefusedError):
+    """An index answered 403, which some indexes also do for a package that they lack."""
