@@ -1,4 +1,4 @@
-"""Which components a change calls for building and testing. When in doubt, all."""
+"""Deciding which components a change calls for building and testing. When in doubt, all of them are affected."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from wheelyard.records.run import Event
 
 
 class _UnsureError(Exception):
-    """Everything is affected, for this reason."""
+    """The impact of a change cannot be known, so everything is affected. The message says why."""
 
 
 @dataclass(frozen=True)
 class Impact:
-    """The components that a change calls for building and for testing, or that it calls for nothing."""
+    """The components that a change calls for building and for testing. With `skip`, nothing runs."""
 
     reason: str
     skip: bool = False
@@ -32,7 +32,7 @@ class Impact:
     test: frozenset[str] = frozenset()
 
     def builds(self, components: Sequence[str]) -> bool:
-        """Whether something with these `components` is built. With none, it is unless everything is skipped."""
+        """Return whether to build something with these components. An empty list is built unless all is skipped."""
         return not self.skip and (not components or not self.build.isdisjoint(components))
 
     def tests(self, components: Sequence[str]) -> bool:
@@ -46,7 +46,7 @@ class Impact:
 
 
 def decide(project: Project, event: Event, base: str) -> Impact:
-    """`base` is the revision to compare with, if it is not the pull request's target or the main branch."""
+    """Return a change's impact. `base` is the revision to compare with, by default the target or main branch."""
     try:
         return _decide(project, event, base)
     except _UnsureError as doubt:
@@ -55,7 +55,7 @@ def decide(project: Project, event: Event, base: str) -> Impact:
 
 
 def narrow(plan: Plan, selection: Selection, impact: Impact) -> Selection:
-    """The selection without what is not affected."""
+    """Return the selection without the cells and presets that the change does not affect."""
 
     def is_built(item: Cell | NativeBuild) -> bool:
         return impact.builds(
@@ -107,7 +107,7 @@ def _decide(project: Project, event: Event, base: str) -> Impact:
 
 
 def _is_admitted(event: Event, ci: CiSettings) -> bool:
-    """Whether a pull request has the label or the target that the project asks for, if it asks."""
+    """Return whether a pull request has the label or target branch that the project requires, if it requires any."""
     if not ci.pull_request_label and not ci.pull_request_branches:
         return True
     target = event.ref.removeprefix("refs/heads/")
@@ -145,7 +145,10 @@ def _from_paths(config: Config, paths: Iterable[str]) -> set[str]:
 
 
 def _with_dependents(config: Config, changed: set[str]) -> Impact:
-    """The lists are not followed further: a component that is only revalidated passes nothing on."""
+    """Return the impact of changed components, with those in their `build` and `revalidate` lists.
+
+    The lists are not followed further: a component that is only revalidated passes nothing on.
+    """
 
     def expanded(names: Sequence[str]) -> Iterable[str]:
         return config.components if names == "all" or "all" in names else names
@@ -160,7 +163,7 @@ def _with_dependents(config: Config, changed: set[str]) -> Impact:
 
 
 def _changed_files(project: Project, event: Event, base: str) -> list[str]:
-    """Since the merge base, relative to the project. A rename counts under both names."""
+    """Return the paths changed since the merge base, relative to the project. A rename counts under both names."""
     root = project.root
     top = git.top(root)
     if not top or not git.ask(root, "rev-parse", "HEAD"):

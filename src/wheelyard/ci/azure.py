@@ -1,25 +1,20 @@
-"""TODO."""
+"""The provider for Azure Pipelines. azure_pipeline.py renders its files."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from wheelyard.ci import azure_pipeline
-from wheelyard.ci.azure_pipeline import BUILD_STAGE, IS_SCHEDULED, RELEASING
 from wheelyard.ci.github_workflow import matches_filter
 from wheelyard.ci.job_graph import RELEASE_OUTPUT, JobGraph
-from wheelyard.ci.jobs import CiJob, Leg
+from wheelyard.ci.jobs import Leg
 from wheelyard.ci.pipeline import Machine, Pipeline
 from wheelyard.ci.provider import (
-    Document,
     Provider,
-    as_yaml,
-    as_yaml_stages,
     escape,
     full_ref,
     run_number,
@@ -30,11 +25,8 @@ from wheelyard.project.targets import Target
 from wheelyard.records.record import Place
 from wheelyard.records.run import Event
 
-# WAS Azure Pipelines.
-
-
 _EVENT_NAMES = {"PullRequest": "pull_request", "Schedule": "schedule", "Manual": "workflow_dispatch"}
-# The last of these tells the copies in a matrix apart.
+# SYSTEM_JOBNAME tells the copies in a matrix apart.
 _JOB_NAMES = ("SYSTEM_STAGENAME", "SYSTEM_PHASENAME", "SYSTEM_JOBNAME")
 _PERCENT = "%AZP25"
 _HOSTED_POOL = "Azure Pipelines"
@@ -74,7 +66,7 @@ class Azure(Provider):
             send(f"##vso[task.setvariable variable={name};isOutput=true]{escape(value, _PERCENT)}")
 
     def summarise(self, markdown: str) -> None:
-        """The report is an artifact there."""
+        """Do nothing: on Azure the HTML report is an artifact, and there is no summary."""
 
     def hosted_machine(self, target: Target) -> Machine | None:
         return Machine((target.azure_image,), "x86_64") if target.azure_image else None
@@ -110,20 +102,20 @@ class Azure(Provider):
         entry, template = self.paths(pipeline)
         jobs = JobGraph(pipeline, self).jobs()
         return {
-            entry: _render_entry_file(pipeline, jobs, PurePosixPath(template).name),
+            entry: azure_pipeline.entry_file(pipeline, jobs, PurePosixPath(template).name),
             template: azure_pipeline.template(pipeline, jobs),
         }
 
 
 def _is_release(pipeline: Pipeline) -> bool:
-    """A run that someone starts by hand on a tag is none."""
+    """Return whether a release tag was pushed. A run that someone starts by hand on a tag is not a release."""
     event = pipeline.event
     is_pushed_tag = event.name == "push" and event.ref.startswith("refs/tags/")
     return is_pushed_tag and matches_filter(event.ref.removeprefix("refs/tags/"), pipeline.ci.tags)
 
 
 def _in_chosen_pool(leg: Leg) -> Leg:
-    """The template's `pool` is for Linux builds."""
+    """Return a Linux leg moved to the pool that the template's `pool` parameter names, if that is set."""
     pool = os.environ.get(azure_pipeline.POOL_VARIABLE, "default")
     if pool == "default" or leg.system != "linux":
         return leg
@@ -136,68 +128,3 @@ def _matrix_entry(leg: Leg) -> dict[str, str]:
         {"pool": _HOSTED_POOL, "image": name} if leg.machine.hosted_arch else {"pool": name, "image": ""}
     )
     return {azure_pipeline.leg_variable(key): value for key, value in (leg.variables | machine).items()}
-
-
-# WAS Azure's pipeline file: the triggers, which a template cannot hold, and the uploads, which it must not.
-
-
-_PR_NOTE = "# Azure Repos ignores `pr`: add this pipeline to the branch's build validation policy.\n"
-_OCCASIONS = {
-    "release": f"ne(dependencies.{BUILD_STAGE}.outputs['plan.plan.{RELEASE_OUTPUT}'], '')",
-    "nightly": IS_SCHEDULED,
-}
-_GITHUBS_OWN_SYNTAX = re.compile(r"(?:\[[\w-]+]|[^*])[+?]|\[[\w-]+]")
-
-
-def _render_entry_file(pipeline: Pipeline, jobs: Sequence[CiJob], template_name: str) -> str:
-    """Azure asks for approvals a stage at a time, so each upload has one to itself."""
-    ci = pipeline.ci
-    parameters = azure_pipeline.parameters()
-    head = {
-        "trigger": _trigger(ci),
-        "pr": {"autoCancel": str(ci.cancel_superseded).lower(), "branches": {"include": ["*"]}},
-        "schedules": _schedules(ci),
-        "parameters": parameters,
-    }
-    handed_on = {item["name"]: f"${{{{ parameters.{item['name']} }}}}" for item in parameters}
-    included = [{"template": template_name, "parameters": handed_on}]
-    stages = [as_yaml({"stage": BUILD_STAGE}, [("Other pipelines can include this too.", included)])]
-    for trigger in RELEASING:
-        if own := [job for job in jobs if job.trigger == trigger]:
-            condition = f"and(succeeded(), {_OCCASIONS[trigger]})"
-            stage = {"stage": trigger, "dependsOn": BUILD_STAGE, "condition": condition}
-            stages.append(as_yaml(stage, azure_pipeline.described(pipeline, own)))
-    return as_yaml_stages(head, stages).replace("\npr:", f"\n{_PR_NOTE}pr:", 1)
-
-
-def _trigger(ci: CiSettings) -> Document | str:
-    """For tags, the plan job applies the patterns as they are."""
-    tags = [pattern for pattern in ci.tags if not pattern.startswith("!")]
-    trigger = {
-        name: _filter(patterns) for name, patterns in (("branches", ci.branches), ("tags", tags)) if patterns
-    }
-    return trigger or "none"
-
-
-def _filter(patterns: Sequence[str]) -> Document:
-    """The patterns are GitHub's. Where Azure cannot say the same, this lets more through."""
-    included = [_widened(pattern) for pattern in patterns if not pattern.startswith("!")]
-    excluded = [
-        _widened(pattern[1:])
-        for pattern in patterns
-        if pattern.startswith("!") and not _GITHUBS_OWN_SYNTAX.search(pattern)
-    ]
-    return {"include": included, "exclude": excluded or None}
-
-
-def _widened(pattern: str) -> str:
-    return re.sub(r"\*+", "*", _GITHUBS_OWN_SYNTAX.sub("*", pattern))
-
-
-def _schedules(ci: CiSettings) -> list[Document] | None:
-    """GitHub takes the default branch, which Azure has no word for."""
-    if not ci.nightly:
-        return None
-    usual = CiSettings().branches
-    branches = usual if ci.branches in (usual, ()) else ci.branches[:1]
-    return [{"cron": ci.nightly, "displayName": "Nightly", "branches": _filter(branches), "always": "true"}]

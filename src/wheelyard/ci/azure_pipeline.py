@@ -1,4 +1,7 @@
-"""The pipeline as Azure's YAML: its jobs, and a template that any pipeline can include."""
+"""Rendering the jobs as Azure Pipelines files: a template that any pipeline can include, and an entry file.
+
+The entry file has the triggers, which a template cannot hold, and the uploads, which a template must not hold.
+"""
 
 from __future__ import annotations
 
@@ -6,65 +9,89 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from wheelyard.ci.job_graph import TAGS_OUTPUT
+from wheelyard.ci.job_graph import RELEASE_OUTPUT, TAGS_OUTPUT
 from wheelyard.ci.jobs import LEG_NAME, CiJob, Command
 from wheelyard.ci.pipeline import Machine, Pipeline
-from wheelyard.ci.provider import Document, as_yaml, container
+from wheelyard.ci.provider import Document, as_yaml, as_yaml_stages, container
 from wheelyard.ci.upload_lock import UploadLock
 from wheelyard.project import git, targets
+from wheelyard.project.config import CiSettings
 from wheelyard.project.values import BuildType
 from wheelyard.records.workspace import INCOMING
 
 POOL_VARIABLE = "WHEELYARD_CI_POOL"
-"""It takes the template's `pool` to the plan job, which gives each leg its machine."""
-BUILD_STAGE = "build"
-RELEASING = ("release", "nightly")
+"""The variable that takes the template's `pool` parameter to the plan job, which gives each leg its machine."""
+_BUILD_STAGE = "build"
+_RELEASING = ("release", "nightly")
 """The triggers whose jobs are in stages of their own."""
 _IF_POOL_IS_CHOSEN = "${{ if ne(parameters.pool, 'default') }}"
 _CACHE = "$(Pipeline.Workspace)/wheelyard"
 _IS_TAG = "startsWith(variables['Build.SourceBranch'], 'refs/tags/')"
-IS_SCHEDULED = "eq(variables['Build.Reason'], 'Schedule')"
+_IS_SCHEDULED = "eq(variables['Build.Reason'], 'Schedule')"
 _AFTER = {
     "success": "succeeded()",
     "no failure": "not(canceled()), not(failed())",
     "anything": "not(canceled())",
 }
-# Each is a session's option, or empty. Azure's expressions have no conditional, so they replace text.
+# Each variable is a session's option, or empty. Azure's expressions have no conditional, so they replace text.
 _OPTION_VARIABLES = {
     "buildTypeOption": "${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}",
     "architectureOption": (
         "${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}"
     ),
 }
-_NIGHTLY_OPTION = f"$[ replace(replace({IS_SCHEDULED}, 'True', '--nightly'), 'False', '') ]"
+_NIGHTLY_OPTION = f"$[ replace(replace({_IS_SCHEDULED}, 'True', '--nightly'), 'False', '') ]"
 _DOLLAR = "$(dollar)"
 _START_OF_A_MACRO = re.compile(r"\$(?=\()(?!\((?:Agent|Build|Pipeline|System)\.[\w.]+\))")
 _LOGIN = ("TWINE_USERNAME", "TWINE_PASSWORD")
-# In a container the steps are not root's, so pip installs there.
+# In a container the steps are not root's, so pip installs programs under the home folder.
 _FIND_USERS_PROGRAMS = 'echo "##vso[task.prependpath]$HOME/.local/bin"'
+_PR_NOTE = "# Azure Repos ignores `pr`: add this pipeline to the branch's build validation policy.\n"
+_OCCASIONS = {
+    "release": f"ne(dependencies.{_BUILD_STAGE}.outputs['plan.plan.{RELEASE_OUTPUT}'], '')",
+    "nightly": _IS_SCHEDULED,
+}
+_GITHUBS_OWN_SYNTAX = re.compile(r"(?:\[[\w-]+]|[^*])[+?]|\[[\w-]+]")
+
+
+def entry_file(pipeline: Pipeline, jobs: Sequence[CiJob], template_name: str) -> str:
+    """Return the text of the entry file. Azure asks for approval by stage, so each upload has its own stage."""
+    ci = pipeline.ci
+    parameters = _parameters()
+    head = {
+        "trigger": _trigger(ci),
+        "pr": {"autoCancel": str(ci.cancel_superseded).lower(), "branches": {"include": ["*"]}},
+        "schedules": _schedules(ci),
+        "parameters": parameters,
+    }
+    handed_on = {item["name"]: f"${{{{ parameters.{item['name']} }}}}" for item in parameters}
+    included = [{"template": template_name, "parameters": handed_on}]
+    stages = [as_yaml({"stage": _BUILD_STAGE}, [("Other pipelines can include this too.", included)])]
+    for trigger in _RELEASING:
+        if own := [job for job in jobs if job.trigger == trigger]:
+            condition = f"and(succeeded(), {_OCCASIONS[trigger]})"
+            stage = {"stage": trigger, "dependsOn": _BUILD_STAGE, "condition": condition}
+            stages.append(as_yaml(stage, _described(pipeline, own)))
+    return as_yaml_stages(head, stages).replace("\npr:", f"\n{_PR_NOTE}pr:", 1)
 
 
 def template(pipeline: Pipeline, jobs: Sequence[CiJob]) -> str:
-    building = [job for job in jobs if job.trigger not in RELEASING]
-    return as_yaml({"parameters": parameters()}, described(pipeline, building))
-
-
-def described(pipeline: Pipeline, jobs: Sequence[CiJob]) -> list[tuple[str, object]]:
-    """As `as_yaml` takes them."""
-    return [(job.purpose, [_job(pipeline, job)]) for job in jobs]
+    """Return the text of the template, which has every job except the uploads and their checks."""
+    building = [job for job in jobs if job.trigger not in _RELEASING]
+    return as_yaml({"parameters": _parameters()}, _described(pipeline, building))
 
 
 def leg_variable(name: str) -> str:
-    """A matrix's values are variables of the job, and so of every process in it."""
+    """Return the name of a matrix variable. It has a prefix, since every process in the job inherits it."""
     return f"matrix_{name}"
 
 
-def _plain(text: object) -> str:
-    """Users' text, with nothing in it that the service would evaluate but the macros of its own variables."""
-    return _START_OF_A_MACRO.sub(_DOLLAR, str(text)).replace("${{", "${{ '$' }}{{")
+def _described(pipeline: Pipeline, jobs: Sequence[CiJob]) -> list[tuple[str, object]]:
+    """Return each job's comment and table, in the form that `as_yaml` takes."""
+    return [(job.purpose, [_job(pipeline, job)]) for job in jobs]
 
 
-def parameters() -> list[Document]:
+def _parameters() -> list[Document]:
     return [
         {
             "name": "pool",
@@ -91,6 +118,39 @@ def parameters() -> list[Document]:
             "default": " ",
         },
     ]
+
+
+def _trigger(ci: CiSettings) -> Document | str:
+    """Return the `trigger` key. Tags with `!` are left to the plan job, which applies the patterns exactly."""
+    tags = [pattern for pattern in ci.tags if not pattern.startswith("!")]
+    trigger = {
+        name: _filter(patterns) for name, patterns in (("branches", ci.branches), ("tags", tags)) if patterns
+    }
+    return trigger or "none"
+
+
+def _filter(patterns: Sequence[str]) -> Document:
+    """Translate GitHub's filter patterns for Azure. Where Azure cannot say the same, the result lets more through."""
+    included = [_widened(pattern) for pattern in patterns if not pattern.startswith("!")]
+    excluded = [
+        _widened(pattern[1:])
+        for pattern in patterns
+        if pattern.startswith("!") and not _GITHUBS_OWN_SYNTAX.search(pattern)
+    ]
+    return {"include": included, "exclude": excluded or None}
+
+
+def _widened(pattern: str) -> str:
+    return re.sub(r"\*+", "*", _GITHUBS_OWN_SYNTAX.sub("*", pattern))
+
+
+def _schedules(ci: CiSettings) -> list[Document] | None:
+    """Return the nightly schedule. It names branches, since Azure has no word for the default branch."""
+    if not ci.nightly:
+        return None
+    usual = CiSettings().branches
+    branches = usual if ci.branches in (usual, ()) else ci.branches[:1]
+    return [{"cron": ci.nightly, "displayName": "Nightly", "branches": _filter(branches), "always": "true"}]
 
 
 def _job(pipeline: Pipeline, job: CiJob) -> Document:
@@ -139,15 +199,15 @@ def _variables(pipeline: Pipeline, job: CiJob) -> dict[str, str]:
 
 
 def _plan_output(job: CiJob, name: str) -> str:
-    jobs = f"stageDependencies.{BUILD_STAGE}" if job.trigger in RELEASING else "dependencies"
+    jobs = f"stageDependencies.{_BUILD_STAGE}" if job.trigger in _RELEASING else "dependencies"
     return f"{jobs}.plan.outputs['plan.{name}']"
 
 
 def _needs(job: CiJob) -> Sequence[str]:
-    """An upload waits for a whole stage, and its check only for the upload."""
+    """Return a job's `dependsOn`. An upload waits for a whole stage, and the upload's check only for the upload."""
     if job.publishes_to:
         return ()
-    return job.needs[-1:] if job.trigger in RELEASING else job.needs
+    return job.needs[-1:] if job.trigger in _RELEASING else job.needs
 
 
 def _condition(job: CiJob) -> str | None:
@@ -157,7 +217,7 @@ def _condition(job: CiJob) -> str | None:
 
 
 def _declared_pools(job: CiJob) -> Document:
-    """Azure authorises pools before the run, when it cannot know those that a matrix will name."""
+    """Return a matrix job's `uses` key. Azure authorises pools before the run, when the matrix is still unknown."""
     if not job.is_matrix:
         return {}
     pools: list[object] = [_plain(machine.names[0]) for machine in job.own_machines]
@@ -223,10 +283,10 @@ def _folder(pipeline: Pipeline) -> str | None:
 
 
 def _cache_steps(pipeline: Pipeline) -> Iterator[Document]:
-    """The task takes one folder. `store` has the built dependencies, and the tools."""
+    """Yield a cache task for each folder, since a task takes only one. `store` has built dependencies and tools."""
     conditions = ["succeeded()", f"not({_IS_TAG})"]
     if pipeline.ci.nightly and pipeline.ci.nightly_publish:
-        conditions.append(f"not({IS_SCHEDULED})")
+        conditions.append(f"not({_IS_SCHEDULED})")
     for name in ("ccache", "store"):
         stem = _for_this_leg(f'wheelyard | "{pipeline.project_name}" | {name} | "{LEG_NAME}"')
         inputs = {"key": f'{stem} | "$(Build.BuildId)"', "restoreKeys": stem, "path": f"{_CACHE}/{name}"}
@@ -267,3 +327,8 @@ def _upload_steps(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
     # Azure never lets an artifact be replaced.
     name = f"{_for_this_leg(job.artifact)}-$(System.JobAttempt)"
     yield {"publish": outgoing, "artifact": name, "condition": "always()"}
+
+
+def _plain(text: object) -> str:
+    """Escape a user's text so that Azure evaluates nothing in it but the macros of Azure's own variables."""
+    return _START_OF_A_MACRO.sub(_DOLLAR, str(text)).replace("${{", "${{ '$' }}{{")

@@ -1,4 +1,4 @@
-"""GitHub Actions."""
+"""The provider for GitHub Actions. github_workflow.py renders its files."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class GitHub(Provider):
 
     def outputs(self, pipeline: Pipeline) -> dict[str, str]:
         event = pipeline.event
-        # A label stays on, and must not vouch for what is pushed after it.
+        # A label stays on a pull request, and must not vouch for commits that are pushed later.
         just_labelled = bool(event.new_label) and event.new_label == pipeline.ci.pull_request_label
         is_trusted = not event.from_fork or just_labelled
 
@@ -124,7 +124,7 @@ def _matrix_entry(leg: Leg) -> dict[str, object]:
 
 
 def _append(variable: str, text: str) -> None:
-    """Add a line to the file that a variable names, if it is set."""
+    """Add a line to the file that an environment variable names, if the variable is set."""
     if path := os.environ.get(variable):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(text + "\n")

@@ -1,4 +1,4 @@
-"""The jobs of a release, in no CI service's words."""
+"""The jobs of a release and their order, independent of any CI service."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.host import System
-from wheelyard.ci import jobs, pipeline
+from wheelyard.ci import jobs
 from wheelyard.ci.jobs import (
     EVERY_PART,
     LEG_NAME,
@@ -26,8 +26,9 @@ from wheelyard.project.options import LEG_OPTIONS
 from wheelyard.project.platforms import Platform
 
 TAGS_OUTPUT = "tags"
+"""The plan job's output that describes the commit's git tags."""
 RELEASE_OUTPUT = "release"
-"""The plan job's outputs that are not named for a job."""
+"""The plan job's output that is set if the run is a release."""
 _EMULATE = Command("sudo apt-get update && sudo apt-get install -y qemu-user-static", only_if="emulate")
 _PREPARE = Command('nox -s "$PREPARE"', only_if="prepare")
 _WITH_OPTIONS = {LEG_OPTIONS: "options"}
@@ -45,30 +46,30 @@ class JobGraph:
         self._waivers = [f"--waive={name}" for name in pipeline.waived_on(service)]
 
     def jobs(self) -> list[CiJob]:
-        """Every job, each after those that it needs."""
+        """Return every job, each after the jobs that it needs."""
         self._refuse_equal_names(work.name for work in self._work)
-        jobs = [self._plan_job(), *self._image_jobs(), *self._sdist_jobs()]
-        preparing = [job.id for job in jobs]
+        graph = [self._plan_job(), *self._image_jobs(), *self._sdist_jobs()]
+        preparing = [job.id for job in graph]
         for suffix in dict.fromkeys(work.job_suffix for work in self._work):
-            jobs += self._building_jobs(suffix, preparing)
-        jobs += self._manifest_jobs([job.id for job in jobs])
+            graph += self._building_jobs(suffix, preparing)
+        graph += self._manifest_jobs([job.id for job in graph])
         publishing = list(self._publishing_jobs())
-        jobs += self._projects_own_jobs({job.id for job in [*jobs, *publishing]})
-        jobs.append(self._status_job([job.id for job in jobs]))
-        jobs += publishing
-        self._refuse_equal_names(job.id for job in jobs)
-        return jobs
+        graph += self._projects_own_jobs({job.id for job in [*graph, *publishing]})
+        graph.append(self._status_job([job.id for job in graph]))
+        graph += publishing
+        self._refuse_equal_names(job.id for job in graph)
+        return graph
 
     def single_job(
         self, name: str, purpose: str, lines: Sequence[str], settings: CiJobSettings, system: System = "linux"
     ) -> CiJob:
-        """One that is no matrix."""
+        """Return a job that runs some commands on one machine, with no matrix."""
         return CiJob(
             id=name,
             purpose=purpose,
             commands=[Command(line) for line in lines],
             settings=settings,
-            machine=pipeline.choose_machine(self._service, settings, Platform.of(system, "x86_64")),
+            machine=jobs.choose_machine(self._service, settings, Platform.of(system, "x86_64")),
         )
 
     def _refuse_equal_names(self, names: Iterable[str]) -> None:
@@ -78,7 +79,7 @@ class JobGraph:
             raise ConfigError(message, "Rename a backend, preset or job.")
 
     def _session_job(self, name: str, purpose: str, *options: str) -> CiJob:
-        """A job that runs the session of its own name, unless this run builds nothing."""
+        """Return a job that runs the session of the same name. It is skipped if this run builds nothing."""
         job = self.single_job(
             name, purpose, [self._pipeline.nox(name, *options)], settings_for(self._ci, name)
         )
@@ -102,13 +103,13 @@ class JobGraph:
                 commands=[_EMULATE, Command(self._pipeline.nox("images", "--push"))],
                 settings=with_secrets(settings_for(self._ci, "images"), jobs.REGISTRY_SECRETS),
                 legs=[work.image_leg() for work in one_each.values()],
-                own_machines=_own(work.image_leg().machine for work in pushing),
+                own_machines=_own_machines(work.image_leg().machine for work in pushing),
                 leg_variables=_WITH_OPTIONS,
                 needs=["plan"],
             )
 
     def _sdist_jobs(self) -> Iterator[CiJob]:
-        # It also chooses NuGet nightlies, so that all later jobs take the same.
+        # The sdist job also chooses NuGet nightlies, so that all later jobs take the same packages.
         plan = self._pipeline.plan
         uses_nuget = any(item.nuget for backend in plan.backends for item in backend.dependencies.values())
         if self._pipeline.config.source.sdist or uses_nuget:
@@ -132,7 +133,7 @@ class JobGraph:
             commands=[_EMULATE, _PREPARE, Command('nox -s "$SESSION"'), tests],
             settings=replace(group[0].settings, timeout=longest),
             legs=[leg for work in group for leg in work.building_legs()],
-            own_machines=_own(work.machine for work in group),
+            own_machines=_own_machines(work.machine for work in group),
             leg_variables={"PREPARE": "prepare", "SESSION": "session", **_WITH_OPTIONS},
             needs=preparing,
             runs_after="no failure" if "images" in preparing else "success",
@@ -149,7 +150,7 @@ class JobGraph:
                 commands=[Command(self._pipeline.nox("verify"))],
                 settings=replace(build.settings, container="", mounts=()),
                 legs=[leg for work in group for leg in work.testing_legs()],
-                own_machines=_own(work.test_machine for work in group if work.is_tested_apart),
+                own_machines=_own_machines(work.test_machine for work in group if work.is_tested_apart),
                 leg_variables=_WITH_OPTIONS,
                 needs=["plan", build.id],
                 runs_after="anything",  # one backend's failure must not hide another's results
@@ -197,7 +198,10 @@ class JobGraph:
         )
 
     def _with_comparison(self, status: CiJob) -> CiJob:
-        """A private index is asked only if a loss can block, since a fork's pull request cannot read it."""
+        """Return the status job with `compare` added, if the project publishes or blocks on a loss.
+
+        A private index is asked only if a loss can block, since a fork's pull request cannot read that index.
+        """
         if not self._ci.publish and not self._pipeline.config.compare.block:
             return status
         repository = self._ci.publish or self._pipeline.plan.project.default_repository
@@ -242,7 +246,7 @@ class JobGraph:
             commands=[_EMULATE, _PREPARE, Command(self._pipeline.nox("publish", *options, "--check"))],
             settings=with_secrets(work.test_settings, to_read),
             legs=[work.checking_leg()],
-            own_machines=_own([work.test_machine]),
+            own_machines=_own_machines([work.test_machine]),
             leg_variables={"PREPARE": "prepare", **_WITH_OPTIONS},
             needs=["plan", upload.id],
             trigger=trigger,
@@ -250,5 +254,5 @@ class JobGraph:
         )
 
 
-def _own(candidates: Iterable[Machine]) -> list[Machine]:
+def _own_machines(candidates: Iterable[Machine]) -> list[Machine]:
     return list(dict.fromkeys(machine for machine in candidates if not machine.hosted_arch))

@@ -1,8 +1,7 @@
-"""TODO."""
+"""CI jobs, independent of any service, and the machine, route and options that each backend or preset needs."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import re
 import shlex
@@ -10,35 +9,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from wheelyard.ci.pipeline import Machine, Pipeline, Service, choose_machine, lacks_for_tests, must_emulate
+from wheelyard.base.errors import ConfigError
+from wheelyard.ci.pipeline import Machine, Pipeline, Service
 from wheelyard.project.cells import Backend, NativeBuild
 from wheelyard.project.config import CiJobSettings, CiSettings
-
-# WAS A CI job, in no service's words, and the settings that the project gives it.
-
+from wheelyard.project.platforms import Platform
 
 Trigger = Literal["start", "planned", "always", "release", "nightly"]
-"""When a job runs: first; if the plan job calls for it; whatever came before; for a release; on the schedule."""
+"""When a job runs: first, if the plan job calls for it, whatever came before, for a release, or on the schedule."""
 EVERY_PART = "wheelhouse-*"
 LEG_NAME = "{leg}"
-"""In an artifact's name, the place for the name of the leg that is running."""
+"""The placeholder, in an artifact's name, for the name of the running leg."""
 WHOLE_WHEELHOUSE = ""
 _DEFAULT_TIMEOUT_MINUTES = 120
 _ADDED_TOGETHER = ("secrets", "steps", "mounts")
+REGISTRY_SECRETS = ("WHEELYARD_REGISTRY_USERNAME", "WHEELYARD_REGISTRY_PASSWORD")
 
 
 @dataclass(frozen=True)
 class Command:
-    """One step's line."""
+    """A shell command that is one step of a job."""
 
     line: str
     only_if: str = ""
-    """The variable of the leg that must not be empty."""
+    """The name of a leg's variable. If it is given, the step runs only where that variable is not empty."""
     even_after_failure: bool = False
 
     @property
     def is_nox(self) -> bool:
-        """Only such a step gets the job's variables and secrets."""
+        """Whether the command runs Nox. Only such a step gets the job's variables and secrets."""
         return self.line.startswith("nox ")
 
 
@@ -53,13 +52,13 @@ class Leg:
     options: Sequence[str]
     session: str = ""
     prepare: str = ""
-    """A session to run first."""
+    """The Nox session to run before the leg's main session, if any."""
     tests: bool = False
     emulate: bool = False
 
     @property
     def variables(self) -> dict[str, str]:
-        """What the job's steps can refer to."""
+        """The leg's values that the job's steps can refer to."""
         return {
             "name": self.name,
             "options": shlex.join(self.options),
@@ -72,33 +71,33 @@ class Leg:
 
 @dataclass(frozen=True, kw_only=True)
 class CiJob:
-    """What a provider renders as one job. Only `legs` and `is_wanted` differ from run to run."""
+    """A job for a provider to render. Only `legs` and `is_wanted` differ from run to run."""
 
     id: str
     purpose: str
-    """A sentence for the reader of the file."""
+    """A sentence that becomes the job's comment in the generated file."""
     commands: Sequence[Command]
     settings: CiJobSettings
     machine: Machine | None = None
-    """A job without one is a matrix, whose legs the plan job gives."""
+    """The machine that runs the job, or None for a matrix, whose legs come from the plan job."""
     legs: Sequence[Leg] = ()
     own_machines: Sequence[Machine] = ()
-    """The project's own, among those that a leg of any run may get."""
+    """The project's own machines that a leg of the job may get, in any run."""
     leg_variables: Mapping[str, str] = field(default_factory=dict)
-    """The environment variables that its commands need, each with the leg's variable that has its value."""
+    """The environment variables that the job's commands need, each with the leg's variable that holds its value."""
     needs: Sequence[str] = ()
     trigger: Trigger = "planned"
     is_wanted: bool = True
     runs_after: Literal["success", "no failure", "anything"] = "success"
-    """For a planned job, what those that it needs must have come to. One that was skipped is no success."""
+    """The result that a planned job requires of the jobs it needs. A skipped job is not a success."""
     downloads: str = ""
-    """A pattern for the names of the artifacts that it starts from."""
+    """A pattern for the names of the artifacts that the job downloads first."""
     uploads: Sequence[str] = ()
-    """The paths in its wheelhouse that it hands on."""
+    """The paths in the wheelhouse that the job uploads as an artifact."""
     artifact: str = ""
-    """Their name."""
+    """The name of the artifact that the job uploads."""
     is_merged_later: bool = True
-    """Then each attempt needs an artifact of its own, whose name goes on after a hyphen."""
+    """Whether a later job merges the artifact. If so, each attempt uploads its own, with a hyphen and number added."""
     compiles: bool = False
     publishes_to: str = ""
 
@@ -108,12 +107,15 @@ class CiJob:
 
 
 def job_id(name: str) -> str:
-    """Every service takes letters, digits and underscores."""
+    """Return a name with only letters, digits and underscores, which every service accepts."""
     return re.sub(r"\W", "_", name, flags=re.ASCII)
 
 
 def settings_for(ci: CiSettings, *names: str) -> CiJobSettings:
-    """The `default` table, and then the named ones. Lists of things to have add up, and other keys replace."""
+    """Merge the `default` table of `ci.jobs` with the named tables, in order.
+
+    Secrets, steps, mounts and environment variables add up. For any other key, a later table wins.
+    """
     merged: dict[str, Any] = vars(CiJobSettings(timeout=_DEFAULT_TIMEOUT_MINUTES)).copy()
     for name in ("default", *names):
         for key, value in vars(ci.jobs.get(name, CiJobSettings())).items():
@@ -126,19 +128,24 @@ def settings_for(ci: CiSettings, *names: str) -> CiJobSettings:
     return CiJobSettings(**merged)
 
 
+def choose_machine(service: Service, settings: CiJobSettings, platform: Platform) -> Machine:
+    """Return the machine that a job's settings name, or else the service's hosted machine for a platform."""
+    machine = service.own_machine(settings) or service.hosted_machine(platform.target)
+    if not machine:
+        raise ConfigError(
+            f"{service.name} has no hosted machine for {platform}",
+            f"Set `{service.machine_key}` for that backend in [tool.wheelyard.ci.jobs].",
+        )
+    return machine
+
+
 def with_secrets(settings: CiJobSettings, names: Sequence[str]) -> CiJobSettings:
-    return dataclasses.replace(settings, secrets=tuple(dict.fromkeys([*settings.secrets, *names])))
-
-
-# WAS What each backend and preset asks of a matrix job: its machine, its route and its options.
-
-
-REGISTRY_SECRETS = ("WHEELYARD_REGISTRY_USERNAME", "WHEELYARD_REGISTRY_PASSWORD")
+    return replace(settings, secrets=tuple(dict.fromkeys([*settings.secrets, *names])))
 
 
 @dataclass(frozen=True)
 class Work:
-    """A backend's wheels, or one preset with that backend's toolchain, on one service."""
+    """The work of building a backend's wheels, or one preset with that backend's toolchain, on one service."""
 
     pipeline: Pipeline
     service: Service
@@ -157,19 +164,22 @@ class Work:
 
     @property
     def test_settings(self) -> CiJobSettings:
-        """A machine that is only for the tests does not run them in the build's container."""
+        """The settings for testing the wheels. A separate test machine does not use the build's container."""
         return replace(self.settings, container="", mounts=()) if self.is_tested_apart else self.settings
 
     @property
     def job_suffix(self) -> str:
-        """Steps, secrets and containers cannot come from a matrix, so a table with any gets jobs of its own."""
+        """The suffix of the ids of the jobs that do this work, which is empty for the shared jobs.
+
+        Steps, secrets and containers cannot come from a matrix, so a table with any of them gets jobs of its own.
+        """
         system = self.backend.platform.system
         suffix = ""
-        if self.has_pushed_image or self._shapes_the_job(self.backend.id):
+        if self.has_pushed_image or self._needs_own_jobs(self.backend.id):
             suffix = f"_{job_id(self.backend.id)}"
-        elif self._shapes_the_job(system):
+        elif self._needs_own_jobs(system):
             suffix = f"_{system}"
-        return f"{suffix}_native" if self.native and self._shapes_the_job("native") else suffix
+        return f"{suffix}_native" if self.native and self._needs_own_jobs("native") else suffix
 
     @property
     def has_pushed_image(self) -> bool:
@@ -178,7 +188,7 @@ class Work:
 
     @property
     def pushes_image(self) -> bool:
-        """A fork's pull request has no login, so each of its legs builds what the registry lacks."""
+        """Whether this run pushes the backend's image. A fork has no login, so its legs build a missing image."""
         return self.has_pushed_image and not self.pipeline.event.from_fork
 
     @property
@@ -204,7 +214,7 @@ class Work:
 
     @functools.cached_property
     def route(self) -> str:
-        """Never `auto`, by which a registry's bad hour would change how a release is built."""
+        """The route that CI builds by. It is never `auto`, lest a registry's outage change how a release is built."""
         chosen = (self.settings.route, self.settings.environment.get("WHEELYARD_ROUTE"), self.pipeline.route)
         for route in chosen:
             if route and route != "auto":
@@ -216,7 +226,7 @@ class Work:
             return []
         leg = self._compiling_leg(self.machine)
         if self.native:
-            # The session that prepares goes by backend.
+            # The preparing session needs --backend.
             options = [
                 f"--preset={self.native.preset}",
                 *(leg.options if leg.prepare else [self._route_option]),
@@ -239,7 +249,7 @@ class Work:
         return [replace(leg, options=[*leg.options, *self._named_pythons])]
 
     def checking_leg(self) -> Leg:
-        """It builds a wheel from the released sdist, and tests."""
+        """Return the leg that checks a published release. It builds a wheel from the released sdist, and runs tests."""
         return self._compiling_leg(self.test_machine)
 
     def image_leg(self) -> Leg:
@@ -251,7 +261,7 @@ class Work:
             machine=machine,
             timeout=settings.timeout,
             options=[f"--backend={self.backend.id}"],
-            emulate=must_emulate(machine, self.backend.platform),
+            emulate=_must_emulate(machine, self.backend.platform),
         )
 
     @property
@@ -271,13 +281,13 @@ class Work:
     def _named_pythons(self) -> list[str]:
         return self._pythons if self.pipeline.selection.named_pythons else []
 
-    def _shapes_the_job(self, table_name: str) -> bool:
+    def _needs_own_jobs(self, table_name: str) -> bool:
         table = self.pipeline.ci.jobs.get(table_name, CiJobSettings())
         return any((table.steps, table.secrets, table.environment, table.container, table.mounts))
 
     def _needs_local_route(self) -> bool:
         backend = self.backend
-        if self.settings.container:  # it has no container engine of its own, and it is Linux
+        if self.settings.container:  # a job's container is Linux, and has no container engine
             return True
         may_run_on_linux = backend.platform.system == "linux" or not self.machine.hosted_arch
         if backend.release_routes == ("local",) and may_run_on_linux:
@@ -302,18 +312,18 @@ class Work:
             prepare = f"{self.pipeline.session_prefix}images"
         elif not uses_containers and self.backend.settings.cuda:
             prepare = f"{self.pipeline.session_prefix}toolchains"
-        emulate = uses_containers and must_emulate(machine, self.backend.platform)
+        emulate = uses_containers and _must_emulate(machine, self.backend.platform)
         return replace(self._leg(machine), prepare=prepare, emulate=emulate)
 
     def _shards(self) -> list[Sequence[str]]:
-        """The selected Pythons, dealt out in turn."""
+        """Deal the `--python` options of the selected cells out among the shards."""
         options = self._pythons
         count = min(self.settings.shards, len(options))
         return [options[number::count] for number in range(count)]
 
 
 def all_work(pipeline: Pipeline, service: Service) -> list[Work]:
-    """Whether or not this run selects it."""
+    """Return the work for every backend and declared preset, whether or not this run selects it."""
     natives = [native for native in pipeline.plan.natives if native.declared]
     return [
         *(Work(pipeline, service, backend) for backend in pipeline.plan.backends),
@@ -322,7 +332,7 @@ def all_work(pipeline: Pipeline, service: Service) -> list[Work]:
 
 
 def best_for_checking(work: Sequence[Work]) -> Work:
-    """The backend on which a release is tested after its upload: the one that tests most, with least."""
+    """Return the backend on which to test a release after its upload: the one that tests most, with least trouble."""
 
     def trouble(item: Work) -> tuple[bool, ...]:
         backend = item.backend
@@ -339,10 +349,10 @@ def best_for_checking(work: Sequence[Work]) -> Work:
 
 
 def untestable(pipeline: Pipeline, service: Service) -> list[str]:
-    """A warning for each backend that would keep the gate closed on a service."""
+    """Return a warning for each backend that a service's hosted machines cannot test, so that the gate stays closed."""
     warnings = []
     for work in all_work(pipeline, service):
-        lacking = lacks_for_tests(work.test_machine, work.backend)
+        lacking = _lacks_for_tests(work.test_machine, work.backend)
         if lacking and not work.native and not work.is_waived:
             name = work.backend.id
             warnings.append(
@@ -350,3 +360,23 @@ def untestable(pipeline: Pipeline, service: Service) -> list[str]:
                 f'Set `ci.jobs."{name}".verify-{service.machine_key}`, or add "{name}" to `ci.{service.name}-waive`.'
             )
     return warnings
+
+
+def _must_emulate(machine: Machine, platform: Platform) -> bool:
+    """Return whether a hosted machine needs qemu to run a platform's containers."""
+    if not machine.hosted_arch or platform.system != "linux":
+        return False
+    return machine.hosted_arch not in (platform.arch, platform.target.wider_arch)
+
+
+def _lacks_for_tests(machine: Machine, backend: Backend) -> str:
+    """Return the hardware that a hosted machine lacks for running a backend's wheels, or an empty string."""
+    if not machine.hosted_arch:
+        return ""
+    if backend.settings.cuda:
+        return "a GPU"
+    has_arm_code = any(part.arch == "aarch64" for part in backend.platform.slices)
+    can_emulate = backend.platform.system == "linux"
+    if has_arm_code and machine.hosted_arch != "aarch64" and not can_emulate:
+        return "an arm64 processor"
+    return ""

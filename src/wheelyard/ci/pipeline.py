@@ -1,4 +1,4 @@
-"""TODO."""
+"""What a project's CI is generated from: its checked settings, and the machines that a service offers."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.base import host, installation
 from wheelyard.base.errors import ConfigError, require_known
 from wheelyard.project import git
-from wheelyard.project.cells import Backend, Cell
+from wheelyard.project.cells import Cell
 from wheelyard.project.config import (
     BUILT_IN_REPOSITORIES,
     AffectedSettings,
@@ -24,77 +24,8 @@ from wheelyard.project.config import (
 )
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Selection
-from wheelyard.project.platforms import Platform
 from wheelyard.project.targets import Target
 from wheelyard.records.run import Event
-
-# WAS Which machine a job gets on a service, and what that machine can run.
-
-
-@dataclass(frozen=True)
-class Machine:
-    """A kind of runner or agent."""
-
-    names: tuple[str, ...]
-    """What the service knows it by: labels, an image or a pool."""
-    hosted_arch: str = ""
-    """For one of the service's own, its processor. What the project's own can do is not known."""
-
-
-class Service(Protocol):
-    """The machines that a CI service offers, and its keys in `[tool.wheelyard.ci]`."""
-
-    name: str
-    """As `ci.services` has it."""
-    machine_key: str
-    """The key of a job's table that names a machine of the project's own."""
-
-    def hosted_machine(self, target: Target) -> Machine | None:
-        """The service's own machine that builds for a target."""
-
-    def own_machine(self, settings: CiJobSettings) -> Machine | None:
-        """The one that a table names for its jobs."""
-
-    def own_test_machine(self, settings: CiJobSettings) -> Machine | None:
-        """The one that a table names for its wheels' tests."""
-
-    def waived(self, ci: CiSettings) -> Sequence[str]:
-        """The backends that are waived on this service alone."""
-        return ()
-
-
-def choose_machine(service: Service, settings: CiJobSettings, platform: Platform) -> Machine:
-    machine = service.own_machine(settings) or service.hosted_machine(platform.target)
-    if not machine:
-        raise ConfigError(
-            f"{service.name} has no hosted machine for {platform}",
-            f"Set `{service.machine_key}` for that backend in [tool.wheelyard.ci.jobs].",
-        )
-    return machine
-
-
-def must_emulate(machine: Machine, platform: Platform) -> bool:
-    """Whether a hosted machine needs qemu to run a platform's containers."""
-    if not machine.hosted_arch or platform.system != "linux":
-        return False
-    return machine.hosted_arch not in (platform.arch, platform.target.wider_arch)
-
-
-def lacks_for_tests(machine: Machine, backend: Backend) -> str:
-    """What a hosted machine would need to run a backend's wheels, and does not have."""
-    if not machine.hosted_arch:
-        return ""
-    if backend.settings.cuda:
-        return "a GPU"
-    has_arm_code = any(part.arch == "aarch64" for part in backend.platform.slices)
-    can_emulate = backend.platform.system == "linux"
-    if has_arm_code and machine.hosted_arch != "aarch64" and not can_emulate:
-        return "an arm64 processor"
-    return ""
-
-
-# WAS What a project's CI is made from.
-
 
 _PYPI = re.compile(r"//(test\.)?pypi\.\w+/")
 _BUILT_IN_JOBS = (
@@ -111,27 +42,62 @@ _BUILT_IN_JOBS = (
 )
 
 
+@dataclass(frozen=True)
+class Machine:
+    """A kind of GitHub runner or Azure agent."""
+
+    names: tuple[str, ...]
+    """The labels, image or pool that the service knows the machine by."""
+    hosted_arch: str = ""
+    """The architecture of a hosted machine. It is empty for a project's own machine, whose abilities are unknown."""
+
+
+class Service(Protocol):
+    """The machines that a CI service offers, and its keys in `[tool.wheelyard.ci]`."""
+
+    name: str
+    """The service's name in `ci.services`."""
+    machine_key: str
+    """The key of a job's table that names a machine of the project's own."""
+
+    def hosted_machine(self, target: Target) -> Machine | None:
+        """Return the hosted machine that builds for a target, if the service has one."""
+
+    def own_machine(self, settings: CiJobSettings) -> Machine | None:
+        """Return the project's own machine that a table of `ci.jobs` names for building, if any."""
+
+    def own_test_machine(self, settings: CiJobSettings) -> Machine | None:
+        """Return the project's own machine that a table of `ci.jobs` names for testing wheels, if any."""
+
+    def waived(self, ci: CiSettings) -> Sequence[str]:
+        """Return the backends that are waived on this service alone."""
+        return ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
-    """Making one raises if `[tool.wheelyard.ci]` names something that the project lacks."""
+    """Everything that a project's CI files and job matrices are made from.
+
+    The constructor raises if `[tool.wheelyard.ci]` names a job, backend, service or repository that does not exist.
+    """
 
     plan: Plan
     selection: Selection
-    """It decides only which jobs and legs this run needs, and never what the files say."""
+    """The cells and presets that this run needs. They decide the job matrices, and never affect the generated files."""
     event: Event
-    """Nor does this."""
+    """The event that started the CI run. It never affects the generated files."""
     route: str
-    """The one that this run was told to take, or `auto`."""
+    """The route that this run was told to take, or `auto`."""
     own_image: Callable[[Cell], str]
-    """Names the project's own image for a cell, if it has one."""
+    """A function that returns the name of the project's own image for a cell, or an empty string."""
     noxfile_folder: Path
     session_prefix: str
     other_prefixes: Collection[str] = ()
-    """Those of the other projects that the noxfile registers."""
+    """The session prefixes of the other projects that the noxfile registers."""
     requirements: Sequence[str]
-    """What installs wheelyard, unless `ci.install` says otherwise."""
+    """The requirements that install wheelyard, unless `ci.install` is set."""
     shares_repository: bool = False
-    """Whether another project has the usual names for its files and its check."""
+    """Whether another project in the repository has taken the usual names for CI files and the required check."""
 
     def __post_init__(self) -> None:
         where = self.plan.project.where("ci")
@@ -170,12 +136,12 @@ class Pipeline:
 
     @property
     def top(self) -> Path:
-        """The top of the repository."""
+        """The top folder of the git repository."""
         return git.top(self.plan.project.root) or self.noxfile_folder
 
     @property
     def working_folder(self) -> str | None:
-        """Where Nox runs, if not at the top."""
+        """The noxfile's folder relative to the repository's top, or None if it is the top."""
         folder = self._from_top(self.noxfile_folder)
         return None if folder == "." else folder
 
@@ -216,14 +182,14 @@ class Pipeline:
         return bool(self.ci.publish or (self.ci.nightly and self.ci.nightly_publish))
 
     def publishes_from(self, service: Service) -> bool:
-        """Two services would each build the release, and race to upload it."""
+        """Return whether this service uploads. Only one does, since two would race to upload the same release."""
         return self.publishes and service.name == (self.ci.publish_from or next(iter(self.ci.services), ""))
 
     def waived_on(self, service: Service) -> list[str]:
         return list(dict.fromkeys([*self.ci.waive, *service.waived(self.ci)]))
 
     def own_name(self, usual: str, separator: str = " ") -> str:
-        """A name that no other project in the repository has."""
+        """Return the usual name, with the project's name added if the repository has another project."""
         return f"{usual}{separator}{self.project_name}" if self.shares_repository else usual
 
     def own_file(self, usual: str) -> PurePosixPath:
@@ -231,7 +197,7 @@ class Pipeline:
         return path.with_stem(self.own_name(path.stem, "-"))
 
     def nox(self, session: str, *options: str, then: str = "") -> str:
-        """The command for one of wheelyard's sessions, and perhaps a second."""
+        """Return the command that runs one of wheelyard's sessions, and after it the session `then`, if given."""
         words = ["nox", "-s", *(self.session_prefix + name for name in (session, then) if name)]
         if options:
             words += ["--", *options]

@@ -1,4 +1,4 @@
-"""The interface of a CI service."""
+"""The interface of a CI service, and the helpers that GitHub's and Azure's implementations share."""
 
 from __future__ import annotations
 
@@ -17,40 +17,40 @@ Document = dict[str, Any]
 
 
 class Provider(Service, Protocol):
-    """It reads the event, speaks to the service during a run, and renders the pipeline."""
+    """A CI service: it reads the run's event, sends commands during the run, and renders the CI files."""
 
     def event(self) -> Event | None:
-        """None unless this process is running on the service."""
+        """Return the event that started the run, or None if this process is not running on the service."""
 
     def annotate_error(self, text: str) -> None:
-        """Show an error outside the log too."""
+        """Show an error on the run's page, outside the log."""
 
     def fold(self, title: str, text: str) -> None:
-        """Print text as a closed group. Nothing in it may act as a command to the service."""
+        """Print text as a collapsed group, without letting any of the text act as a command to the service."""
 
     def set_output(self, name: str, value: str) -> None:
-        """Hand one line to later jobs. It is called wherever the run is, and does nothing off the service."""
+        """Pass a one-line value to later jobs. Every provider gets this call, and ignores it off its own service."""
 
     def summarise(self, markdown: str) -> None:
-        """Add to the run's summary. It too is called wherever the run is."""
+        """Add Markdown to the run's summary. Every provider gets this call, and ignores it off its own service."""
 
     def outputs(self, pipeline: Pipeline) -> dict[str, str]:
-        """What the rendered pipeline expects from the plan job: which jobs this run needs, and their legs."""
+        """Return the plan job's outputs, which say which jobs this run needs, and the legs of each matrix."""
 
     def paths(self, pipeline: Pipeline) -> list[str]:
-        """Every file that `render` may give, from the top of the repository."""
+        """Return every path that `render` may write, relative to the top of the repository."""
 
     def render(self, pipeline: Pipeline) -> dict[str, str]:
-        """The text of each file that the config calls for."""
+        """Return the text of each CI file that the config calls for, by its path."""
 
 
 def send(*lines: str) -> None:
-    """Print commands for the service."""
+    """Print commands for the CI service to read."""
     terminal.write(sys.stderr, "\n".join(lines))
 
 
 def escape(text: str, percent: str) -> str:
-    """Text as one line of a command, with no secrets. `percent` is how the service spells that sign."""
+    """Return text as one line of a service command, without secrets. `percent` is the service's escape for `%`."""
     return secrets.redact(text).replace("%", percent).replace("\r", "%0D").replace("\n", "%0A")
 
 
@@ -59,19 +59,26 @@ def run_number(text: str) -> int:
 
 
 def full_ref(ref: str) -> str:
-    """`refs/heads/main` for `main`."""
+    """Return a full git ref, such as `refs/heads/main` for `main`."""
     return ref if ref.startswith("refs/") or not ref else f"refs/heads/{ref}"
 
 
+def container(job_settings: CiJobSettings, plain: Callable[[str], str]) -> Document | None:
+    """Return a job's `container` key, which GitHub and Azure write alike. `plain` escapes the user's text."""
+    if not job_settings.container:
+        return None
+    return {"image": plain(job_settings.container), "volumes": list(map(plain, job_settings.mounts)) or None}
+
+
 def as_yaml(head: Document, jobs: Iterable[tuple[str, object]]) -> str:
-    """`jobs` has a comment for each job, and the job as a table or a list of one entry."""
+    """Return YAML with the keys of `head`, and then `jobs`. Each job is a comment, and a table or list of one entry."""
     blocks = [f"# {comment}\n{_dump(job)}" for comment, job in jobs]
     indented = textwrap.indent("\n".join(blocks), "  ", lambda line: line != "\n")
     return f"{_dump(head)}\njobs:\n{indented}"
 
 
 def as_yaml_stages(head: Document, stages: Iterable[str]) -> str:
-    """Each stage is what `as_yaml` made of it."""
+    """Return YAML with the keys of `head`, and then `stages`. Each stage is text from `as_yaml`."""
     items = [
         "  - " + textwrap.indent(stage.replace("\n\njobs:", "\njobs:", 1), "    ").lstrip()
         for stage in stages
@@ -89,10 +96,3 @@ def _without_none(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_without_none(item) for item in value if item is not None]
     return value
-
-
-def container(job_settings: CiJobSettings, plain: Callable[[str], str]) -> Document | None:
-    """The image that a whole job runs in, which GitHub and Azure write alike. `plain` escapes text."""
-    if not job_settings.container:
-        return None
-    return {"image": plain(job_settings.container), "volumes": list(map(plain, job_settings.mounts)) or None}

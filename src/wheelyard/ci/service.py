@@ -1,4 +1,4 @@
-"""Every CI service, and speaking to whichever this run is on."""
+"""The list of CI services, and functions that talk to whichever service this run is on."""
 
 from __future__ import annotations
 
@@ -19,11 +19,8 @@ PROVIDERS: list[Provider] = [
 _LARGEST_FOLD = 8 << 20
 
 
-def _running() -> Provider | None:
-    return next((provider for provider in PROVIDERS if provider.event()), None)
-
-
 def current_event() -> Event:
+    """Return the event that started the CI run, or an empty event outside CI."""
     return next(filter(None, (provider.event() for provider in PROVIDERS)), Event())
 
 
@@ -33,6 +30,7 @@ def annotate_error(text: str) -> None:
 
 
 def fold_log(title: str, log: Path) -> None:
+    """Print a log file as a collapsed group, if this is a CI run. Of a huge log, print only the end."""
     if provider := _running():
         with contextlib.suppress(OSError), log.open(encoding="utf-8", errors="replace") as file:
             if log.stat().st_size > _LARGEST_FOLD:
@@ -60,3 +58,7 @@ def announce_jobs(pipeline: Pipeline) -> None:
     outputs[TAGS_OUTPUT] = git.describe_tags(pipeline.top)
     for name, value in outputs.items():
         provider.set_output(name, value)
+
+
+def _running() -> Provider | None:
+    return next((provider for provider in PROVIDERS if provider.event()), None)

@@ -1,4 +1,4 @@
-"""What the job that holds the upload's credentials installs: wheelyard, with every package pinned by its hash."""
+"""The lock file of the CI job that holds the upload's credentials. It pins every package by its hash."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from wheelyard.ci.pipeline import Pipeline
 from wheelyard.toolchains.pinned import pypi, uv
 
 SHIPPED = pypi.LOCKS / "wheelyard.txt"
-"""wheelyard's own dependencies, and what builds it from its source."""
+"""The lock that ships with wheelyard: its dependencies, and the packages that build it from source."""
 _MARK = "for the job that uploads."
 _PIP = ("python", "-P", "-m", "pip", "install")  # with -P, no folder of the project's can pose as pip
 _FIXED_ADDRESS = re.compile(r"@[0-9a-f]{40,64}(#|$)|[#&]sha(256|384|512)=")
@@ -25,7 +25,7 @@ _COMPILE = ("--universal", "--python-version=3.11", "--generate-hashes", "--only
 
 
 class UploadLock:
-    """A requirements file beside the noxfile, and the commands that install by it."""
+    """A requirements file beside the noxfile, and the commands that install from that file."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -44,14 +44,14 @@ class UploadLock:
         return self._pipeline.noxfile_folder / self._name
 
     def commands(self) -> list[str]:
-        """pip has no hash for a checkout, so a second command adds what the lock cannot hold, and nothing more."""
+        """Return two pip commands: one installs the lock, and one adds only what has no hash, such as a checkout."""
         return [
             shlex.join([*_PIP, *self._index_options, "--require-hashes", "-r", self._name]),
             shlex.join([*_PIP, "--no-deps", "--no-build-isolation", *self._arguments]),
         ]
 
     def is_current(self) -> bool:
-        """It needs no network."""
+        """Return whether the lock file matches its inputs, without using the network."""
         first_line = files.read_user_text(self.path).partition("\n")[0].strip() if self.path.is_file() else ""
         if first_line and _MARK not in first_line:
             if self._pipeline.publishes:
@@ -60,13 +60,13 @@ class UploadLock:
         return first_line == (self._header() if self._pipeline.publishes else "")
 
     def text(self) -> str:
-        """Nothing, for a project that uploads nothing."""
+        """Return the lock file's text, which is empty for a project that uploads nothing."""
         if not self._pipeline.publishes:
             return ""
         return f"{self._header()}\n{self._resolved() if self._by_name else SHIPPED.read_text()}"
 
     def warnings(self) -> Iterator[str]:
-        """For whatever could change what that job runs, with no change to the repository."""
+        """Yield a warning for each way that the upload job's code could change with no change to the repository."""
         if not self._pipeline.publishes:
             return
         locked = uv.versions(files.read_user_text(self.path).splitlines()) if self.path.is_file() else {}
@@ -104,7 +104,7 @@ class UploadLock:
 
 
 def _split_off_indexes(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """pip's options that say where packages are, and all the rest."""
+    """Split pip's arguments into the options that say where packages are, and all the rest."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for flags in (("--index-url", "-i"), ("--extra-index-url",), ("--find-links", "-f")):
         as_given = f"{flags[0]}={{}}".format
@@ -114,7 +114,7 @@ def _split_off_indexes(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _split_off_names(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The requirements that an index serves, and the addresses, paths and files."""
+    """Split pip's arguments into the requirements that an index serves, and the addresses, paths and files."""
     by_name, others = [], []
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         takes_a_path = previous in ("-r", "--requirement", "-e", "--editable", "-c", "--constraint")

@@ -1,4 +1,4 @@
-"""Writing the generated workflows, or checking that they are current."""
+"""Writing the generated CI files, or checking that they are current."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FOLDER_KEYS = ("working-directory", "workingDirectory")
 
 
 def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
-    """The files that differ from what the config calls for, with their right text. One to delete has none."""
+    """Return the right text for each CI file that differs from the config. Empty text means "delete the file"."""
     header = f"# Written by `{pipeline.nox('ci')}` {_MARK}\n"
     wanted_providers = _providers(pipeline)
     changes = {}
@@ -44,10 +44,12 @@ def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
 
 
 def untestable(pipeline: Pipeline) -> list[str]:
+    """Return a warning for each backend that a configured service has no machine to test."""
     return [warning for provider in _providers(pipeline) for warning in jobs.untestable(pipeline, provider)]
 
 
 def apply(changes: dict[Path, str]) -> None:
+    """Write or delete the files that `out_of_date` returned."""
     for path, text in changes.items():
         if text:
             files.write_text(path, text)
@@ -76,7 +78,10 @@ def _generated_text(pipeline: Pipeline, provider: Provider) -> str:
 
 
 def _with_own_names(pipeline: Pipeline, provider: Provider) -> Pipeline:
-    """The first project in a repository gets the usual names. A later one keeps its own even if the first goes."""
+    """Return the pipeline, marked as sharing its repository if its files need the project's name in theirs.
+
+    The first project in a repository gets the usual names. A later project keeps its names even if the first goes.
+    """
     sharing = dataclasses.replace(pipeline, shares_repository=True)
     if _generated_text(sharing, provider) or _is_anothers(pipeline, _generated_text(pipeline, provider)):
         return sharing
@@ -84,7 +89,7 @@ def _with_own_names(pipeline: Pipeline, provider: Provider) -> Pipeline:
 
 
 def _is_anothers(pipeline: Pipeline, text: str) -> bool:
-    """Whether generated files run another project that is still there, and not this one before it moved."""
+    """Return whether generated text runs another project that still exists, and not this project before a move."""
     prefix = _PREFIX_IN_HEADER.match(text)
     if not prefix:
         return False
