@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
@@ -239,7 +240,6 @@ def ci(tiny, monkeypatch):
         (["wheelyard==1"], [AT_A_COMMIT]),
         (["--extra-index-url", "https://own.invalid/", "wheelyard"], []),
         (["--find-links", "vendor", "wheelyard"], []),
-        (["--index-url", "https://pypi.invalid/simple", "wheelyard"], []),
     ],
     ids=[
         "no address is known",
@@ -247,11 +247,32 @@ def ci(tiny, monkeypatch):
         "in ci.install",
         "an extra index",
         "a folder of wheels",
-        "PyPI by name",
     ],
 )
 def test_no_workflow_asks_the_default_index_for_wheelyard(ci, install, in_noxfile):
     error, workflow = ci(install, in_noxfile)
+    assert "CI would ask a public index for wheelyard" in error
+    assert workflow == ""
+
+
+@pytest.fixture
+def public_host():
+    """The host of the default index, as its client defines it. That client does not load under Wine."""
+    return urlsplit(pytest.importorskip("pypi_simple", exc_type=ImportError).PYPI_SIMPLE_ENDPOINT).hostname
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--index-url https://{host}/simple",
+        "--index-url=https://test.{host}/simple/",
+        "-i https://user@{host}:443/simple",
+        "-i https://{upper}./simple",
+        "-i https://own.invalid/ --extra-index-url https://{host}/simple",
+    ],
+)
+def test_no_workflow_asks_a_public_index_that_is_named_by_its_address(ci, public_host, options):
+    error, workflow = ci([*options.format(host=public_host, upper=public_host.upper()).split(), "wheelyard"])
     assert "CI would ask a public index for wheelyard" in error
     assert workflow == ""
 
@@ -262,13 +283,22 @@ def test_no_workflow_asks_the_default_index_for_wheelyard(ci, install, in_noxfil
         "--index-url https://own.invalid/",
         "--index-url=https://own.invalid/",
         "-i https://own.invalid/",
-        "--no-index --find-links vendor",
+        "-i https://pypi.internal/simple",
+        "-i https://{host}.own.invalid/simple",
+        "-i https://own.invalid/{host}/simple",
     ],
 )
-def test_a_workflow_may_ask_for_wheelyard_by_name_where_the_default_index_is_off(ci, options):
+def test_a_workflow_may_ask_a_private_index_for_wheelyard_by_name(ci, public_host, options):
+    options = options.format(host=public_host)
     error, workflow = ci([*options.split(), "wheelyard==1"])
     assert error == ""
     assert f"pip install {options} wheelyard==1" in workflow
+
+
+def test_a_workflow_may_ask_for_wheelyard_by_name_with_no_index(ci):
+    error, workflow = ci(["--no-index", "--find-links", "vendor", "wheelyard==1"])
+    assert error == ""
+    assert "pip install --no-index --find-links vendor wheelyard==1" in workflow
 
 
 def test_a_workflow_installs_wheelyard_from_the_noxfiles_address(ci):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
+from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -27,7 +27,6 @@ from wheelyard.project.options import Selection
 from wheelyard.project.targets import Target
 from wheelyard.records.run import Event
 
-_PYPI = re.compile(r"//(test\.)?pypi\.\w+/")
 _BUILT_IN_JOBS = (
     "default",
     "plan",
@@ -158,13 +157,9 @@ class Pipeline:
         return shlex.join(["python", "-m", "pip", "install", *self.install_arguments])
 
     def require_safe_install(self) -> None:
-        """Refuse to ask PyPI for wheelyard, which is not on it."""
+        """Raise if CI would ask a public index for wheelyard, where anyone could register that name."""
         arguments = self.install_arguments
-        names_an_index = any(
-            word.partition("=")[0] in ("--index-url", "-i", "--no-index") for word in arguments
-        )
-        asks_pypi = not names_an_index or any(map(_PYPI.search, arguments))
-        if asks_pypi and any(map(installation.is_by_name, arguments)):
+        if any(map(installation.is_by_name, arguments)) and _asks_public_index(arguments):
             raise ConfigError(
                 f"{self.plan.project.where('ci.install')}: CI would ask a public index for wheelyard, "
                 "where anyone can register that name",
@@ -208,3 +203,24 @@ class Pipeline:
             message = f"{path} is outside the repository at {self.top}"
             raise ConfigError(message, "Keep the noxfile and the project in one.")
         return path.relative_to(self.top).as_posix()
+
+
+def _asks_public_index(arguments: Sequence[str]) -> bool:
+    """Return whether pip would ask PyPI or TestPyPI, either by default or because an argument has its address."""
+    if not any(word.partition("=")[0] in ("--index-url", "-i", "--no-index") for word in arguments):
+        return True
+    hosts = [_host(word) for word in arguments if "://" in word]
+    if not hosts:
+        return False
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT  # it is slow to import, and fails under Wine
+
+    public = _host(PYPI_SIMPLE_ENDPOINT)
+    return any(name == public or name.endswith(f".{public}") for name in hosts)  # TestPyPI is a subdomain
+
+
+def _host(argument: str) -> str:
+    """Return the host of the address in an argument such as `--index-url=https://user@HOST:443/simple`."""
+    try:
+        return (urlsplit("//" + argument.partition("://")[2]).hostname or "").rstrip(".")
+    except ValueError:  # pip will refuse the address too
+        return ""
