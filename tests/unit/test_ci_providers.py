@@ -9,8 +9,9 @@ import pytest
 from support.projects import LINUX
 from support.runs import pipeline_of, services_of
 from wheelyard.base import child_env
-from wheelyard.ci import github_workflow, service
+from wheelyard.ci import service
 from wheelyard.ci.azure import Azure
+from wheelyard.ci.provider import matches_filter
 from wheelyard.records.record import Place
 from wheelyard.records.run import Event
 
@@ -205,7 +206,7 @@ def test_a_github_release_is_this_projects_if_its_tag_is(announced, tag, is_ours
     ],
 )
 def test_githubs_filter_patterns(name, patterns, matches):
-    assert github_workflow.matches_filter(name, patterns) is matches
+    assert matches_filter(name, patterns) is matches
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from wheelyard.ci import azure_pipeline
-from wheelyard.ci.github_workflow import matches_filter
 from wheelyard.ci.job_graph import RELEASE_OUTPUT, JobGraph
 from wheelyard.ci.jobs import Leg
 from wheelyard.ci.pipeline import Machine, Pipeline
@@ -17,6 +16,7 @@ from wheelyard.ci.provider import (
     Provider,
     escape,
     full_ref,
+    matches_filter,
     run_number,
     send,
 )

@@ -10,11 +10,10 @@ from pathlib import Path
 
 from wheelyard.base import files
 from wheelyard.ci import github_workflow
-from wheelyard.ci.github_workflow import matches_filter
 from wheelyard.ci.job_graph import RELEASE_OUTPUT, JobGraph
 from wheelyard.ci.jobs import Leg
 from wheelyard.ci.pipeline import Machine, Pipeline
-from wheelyard.ci.provider import Provider, escape, full_ref, run_number, send
+from wheelyard.ci.provider import Provider, escape, full_ref, matches_filter, run_number, send
 from wheelyard.project.config import CiJobSettings, CiSettings
 from wheelyard.project.targets import Target
 from wheelyard.records.record import Place

@@ -21,7 +21,6 @@ from wheelyard.project import git
 from wheelyard.project.values import BuildType
 from wheelyard.records.workspace import INCOMING
 
-_FILTER_SYNTAX = {"**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 # The pinned commit of each of GitHub's own actions, and that commit's release.
 ACTIONS = {
     "checkout": ("3d3c42e5aac5ba805825da76410c181273ba90b1", "v7.0.1"),
@@ -122,28 +121,6 @@ def is_guarded(pipeline: Pipeline, machine: Machine | None) -> bool:
 
 def runs_on(machine: Machine) -> str | Sequence[str]:
     return machine.names[0] if len(machine.names) == 1 else machine.names
-
-
-def matches_filter(name: str, patterns: Sequence[str]) -> bool:
-    """Return whether a tag matches GitHub's filter patterns. The last pattern to match decides.
-
-    GitHub applies a filter to the tags of a push, but not to the tag of a release.
-    """
-    for pattern in reversed(patterns):
-        if re.fullmatch(_as_regex(pattern.removeprefix("!")), name):
-            return not pattern.startswith("!")
-    return False
-
-
-def _as_regex(pattern: str) -> str:
-    parts = re.findall(r"\*\*|\[[\w-]+]|\\.|.", pattern)
-    regex = ""
-    for part in parts:
-        if part in _FILTER_SYNTAX and (regex or "*" in part):
-            regex += _FILTER_SYNTAX[part]
-        else:
-            regex += part if part.startswith("[") and len(part) > 1 else re.escape(part[-1])
-    return regex
 
 
 def _text(head: Document, jobs: Sequence[CiJob], rendered: Mapping[str, Document]) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 from wheelyard.base import secrets, terminal, yaml_text
@@ -12,6 +13,7 @@ from wheelyard.ci.pipeline import Pipeline, Service
 from wheelyard.project.config import CiJobSettings
 from wheelyard.records.run import Event
 
+_FILTER_SYNTAX = {"**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 Document = dict[str, Any]
 """Part of a YAML file. A key or an item whose value is None is left out."""
 
@@ -61,6 +63,28 @@ def run_number(text: str) -> int:
 def full_ref(ref: str) -> str:
     """Return a full git ref, such as `refs/heads/main` for `main`."""
     return ref if ref.startswith("refs/") or not ref else f"refs/heads/{ref}"
+
+
+def matches_filter(name: str, patterns: Sequence[str]) -> bool:
+    """Return whether a tag matches GitHub's filter patterns. The last pattern to match decides.
+
+    GitHub applies a filter to the tags of a push, but not to the tag of a release.
+    """
+    for pattern in reversed(patterns):
+        if re.fullmatch(_as_regex(pattern.removeprefix("!")), name):
+            return not pattern.startswith("!")
+    return False
+
+
+def _as_regex(pattern: str) -> str:
+    parts = re.findall(r"\*\*|\[[\w-]+]|\\.|.", pattern)
+    regex = ""
+    for part in parts:
+        if part in _FILTER_SYNTAX and (regex or "*" in part):
+            regex += _FILTER_SYNTAX[part]
+        else:
+            regex += part if part.startswith("[") and len(part) > 1 else re.escape(part[-1])
+    return regex
 
 
 def container(job_settings: CiJobSettings, plain: Callable[[str], str]) -> Document | None:
