@@ -1,1 +1,1 @@
-"""Fitting wheelyard into an existing project."""
+"""`wheelyard init`, which fits wheelyard into an existing project."""

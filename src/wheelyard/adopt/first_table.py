@@ -1,4 +1,4 @@
-"""A first `[tool.wheelyard]` for a project, from what its other settings say."""
+"""Writing a project's first `[tool.wheelyard]` table from its other settings."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ _TEST_NAMES = ("test", "tests", "testing")
 
 
 def text(project: Project, migration: Migration | None) -> str:
+    """Return the table as TOML, with the matrix of a migration from cibuildwheel or else a default matrix."""
     plan = Plan(project)
     if migration and migration.backends:
         lines = list(_carried_matrix(plan, migration.backends, proposes=bool(migration.proposed_packages)))
@@ -46,7 +47,7 @@ def _pythons(pythons: Iterable[Python]) -> str:
 def _carried_matrix(
     plan: Plan, backends: Mapping[Platform, Sequence[Python]], *, proposes: bool
 ) -> Iterator[str]:
-    """A line for each backend, and one more if its Pythons are not the commonest."""
+    """Yield a line for each backend, and a second line for a backend whose Pythons are not the commonest."""
     ((commonest, _),) = collections.Counter(map(tuple, backends.values())).most_common(1)
     yield "[tool.wheelyard]"
     yield "# cibuildwheel's build and test settings still apply. This table replaces `build`, `skip` and `archs`."
@@ -60,14 +61,14 @@ def _carried_matrix(
             yield f'{name}.platform = "{platform}"'
             if tuple(backends[platform]) != commonest:
                 yield f"{name}.{_pythons(backends[platform])}"
-            if proposes and not platform.target.gcc_hosts:  # it keeps to its `before-all`
+            if proposes and not platform.target.gcc_hosts:  # this backend goes on using `before-all`
                 yield f"{name}.dependencies = []"
             if name == "cpu":
                 yield from _preset_hint(plan, platform, "cpu.")
 
 
 def _proposed_dependencies(packages: Sequence[str]) -> Iterator[str]:
-    """As comments, since they would change what a container bundles too."""
+    """Yield a table of native dependencies, commented out since it would also change what a container bundles."""
     if packages:
         yield from ["", "# In place of what `before-all` installs, for the local route:"]
         yield from (
@@ -83,7 +84,7 @@ def _backend_name(platform: Platform, *, with_version: bool) -> str:
 
 
 def _default_matrix(plan: Plan) -> Iterator[str]:
-    """The backends that this host calls for, and the other usual ones as comments."""
+    """Yield the backends that suit this host, and the other usual backends as comments."""
     builds_arm = host.arch() == "aarch64"
     cpu = Platform.of("linux", "x86_64")
     yield from ["[tool.wheelyard]", _pythons(cell.python for cell in plan.cells), ""]

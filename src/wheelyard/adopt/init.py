@@ -1,4 +1,4 @@
-"""TODO."""
+"""`wheelyard init`: adding a noxfile and a `[tool.wheelyard]` table to an existing project."""
 
 from __future__ import annotations
 
@@ -25,87 +25,6 @@ from wheelyard.project import pyproject
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import SESSIONS
 
-# WAS `wheelyard init`: a noxfile and a table for an existing project.
-
-
-def initialise(root: Path, requirement: str = "") -> None:
-    """Add what the project lacks, and say what to run next. If either file cannot be edited, neither is."""
-    if installation.is_by_name(requirement):
-        raise ConfigError(
-            f"--requirement: {requirement} could come from a public index, where anyone can register that name",
-            'Give an address, as in "wheelyard @ git+https://HOST/PATH@COMMIT".',
-        )
-    project = pyproject.load(root)
-    edits: dict[Path, str] = {}
-    migration = None
-    if "wheelyard" not in project.table("tool"):
-        migration = migrations.of(project)
-        if migration and migration.carried.overrides:
-            path = pyproject.cibuildwheel_file(project)
-            edits[path] = _with_overrides(path, migration.carried.overrides)
-        path = root / "pyproject.toml"
-        edits[path] = _appended(path, edits.get(path) or _text_of(path), first_table.text(project, migration))
-    wanted = requirement or installation.requirement()
-    # Nox cannot tell whether a requirement with an address is met, so it would install that on every run.
-    nox_installs_it = bool(requirement)
-    noxfile = plan_noxfile_edit(root / "noxfile.py", wanted, nox_installs_it=nox_installs_it)
-    if noxfile.text:
-        edits[root / "noxfile.py"] = noxfile.text
-    for path, text in edits.items():
-        write_as_before(path, text)
-    written = " and ".join(path.name for path in edits)
-    lines = [f"Wrote {written}." if edits else "It is set up already."]
-    if migration:
-        lines += migration.report()
-    lines += ["Next:", *(f"  {command}" for command in _next_commands(root, noxfile.session_prefix))]
-    terminal.write(sys.stdout, "\n".join(lines))
-
-
-def _text_of(path: Path) -> str:
-    return files.read_user_text(path) if path.exists() else ""
-
-
-def _appended(path: Path, original: str, tables: str) -> str:
-    text = append(original, tables, blank_lines=1)
-    try:
-        tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
-        raise ConfigError(
-            f"{path}: a table cannot be added to it",
-            "Write `tool`, and any `overrides`, as sections and not inline.",
-        ) from None
-    return text
-
-
-def _with_overrides(path: Path, overrides: Sequence[Mapping[str, str]]) -> str:
-    """They go last, so they win over the file's own, as the variables did."""
-    tables = pyproject.cibuildwheel_text({"overrides": list(overrides)})
-    return _appended(path, _text_of(path), f"# From the CIBW_* variables in the workflows.\n{tables}")
-
-
-def _next_commands(root: Path, prefix: str) -> list[str]:
-    """Any host can build for Linux. `ci` adds files to the source, so it comes before the build."""
-    systems = [backend.platform.system for backend in Plan(pyproject.load(root)).backends]
-    system = next((name for name in ("linux", host.system()) if name in systems), systems[0])
-    nox = _nox_command()
-    return [
-        f"{nox} -s {prefix}plan",
-        f"{nox} -s {prefix}ci",
-        f"{nox} -s {prefix}wheels-{system} {prefix}verify {prefix}status -- --here",
-    ]
-
-
-def _nox_command() -> str:
-    """The Nox that was installed with wheelyard. After `pipx install`, that one is not on PATH."""
-    on_path = shutil.which("nox")
-    if on_path and Path(on_path).resolve().is_relative_to(Path(sys.prefix).resolve()):
-        return "nox"
-    return shell.expand("{python} -m nox", {"python": sys.executable})
-
-
-# WAS A noxfile that registers wheelyard: a new one, or the project's own with an addition.
-
-
 _PREFIX = "wy-"
 _SCRIPT_BLOCK = "# /// script\n# dependencies = {dependencies}\n# ///\n"
 _NEW_NOXFILE = "import wheelyard\n\nwheelyard.register()\n"
@@ -124,27 +43,112 @@ _UP_TO_DEPENDENCIES = re.compile(r"(?m)^# /// script\r?\n(?:#(?! ///).*\n)*?# de
 _MAIN_BLOCK = re.compile(r"""(?m)^if __name__ == ["']__main__["']:""")
 
 
+def initialise(root: Path, requirement: str = "") -> None:
+    """Add what the project lacks, and print the commands to run next. If one file cannot be edited, none is."""
+    if installation.is_by_name(requirement):
+        raise ConfigError(
+            f"--requirement: {requirement} could come from a public index, where anyone can register that name",
+            'Give an address, as in "wheelyard @ git+https://HOST/PATH@COMMIT".',
+        )
+    project = pyproject.load(root)
+    edits: dict[Path, str] = {}
+    migration = None
+    if "wheelyard" not in project.table("tool"):
+        migration = migrations.of(project)
+        if migration and migration.carried.overrides:
+            path = pyproject.cibuildwheel_file(project)
+            edits[path] = _with_overrides(path, migration.carried.overrides)
+        path = root / "pyproject.toml"
+        edits[path] = _with_tables(
+            path, edits.get(path) or _text_of(path), first_table.text(project, migration)
+        )
+    wanted = requirement or installation.requirement()
+    # Nox cannot tell whether a requirement with an address is met, so it would install that on every run.
+    nox_installs_it = bool(requirement)
+    noxfile = _plan_noxfile_edit(root / "noxfile.py", wanted, nox_installs_it=nox_installs_it)
+    if noxfile.text:
+        edits[root / "noxfile.py"] = noxfile.text
+    for path, text in edits.items():
+        _rewrite(path, text)
+    written = " and ".join(path.name for path in edits)
+    lines = [f"Wrote {written}." if edits else "It is set up already."]
+    if migration:
+        lines += migration.report()
+    lines += ["Next:", *(f"  {command}" for command in _next_commands(root, noxfile.session_prefix))]
+    terminal.write(sys.stdout, "\n".join(lines))
+
+
+def _text_of(path: Path) -> str:
+    return files.read_user_text(path) if path.exists() else ""
+
+
+def _with_tables(path: Path, original: str, tables: str) -> str:
+    """Return a TOML file's text with more tables at its end, or raise if the result is not valid."""
+    text = _append(original, tables, blank_lines=1)
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise ConfigError(
+            f"{path}: a table cannot be added to it",
+            "Write `tool`, and any `overrides`, as sections and not inline.",
+        ) from None
+    return text
+
+
+def _with_overrides(path: Path, overrides: Sequence[Mapping[str, str]]) -> str:
+    """Return cibuildwheel's config with more overrides. They go last, so they win as the variables did."""
+    tables = pyproject.cibuildwheel_text({"overrides": list(overrides)})
+    return _with_tables(path, _text_of(path), f"# From the CIBW_* variables in the workflows.\n{tables}")
+
+
+def _next_commands(root: Path, prefix: str) -> list[str]:
+    """Return the commands that a new user should run first.
+
+    Linux is preferred, since any host can build for it. `ci` adds files to the source, so it comes before the build.
+    """
+    systems = [backend.platform.system for backend in Plan(pyproject.load(root)).backends]
+    system = next((name for name in ("linux", host.system()) if name in systems), systems[0])
+    nox = _nox_command()
+    return [
+        f"{nox} -s {prefix}plan",
+        f"{nox} -s {prefix}ci",
+        f"{nox} -s {prefix}wheels-{system} {prefix}verify {prefix}status -- --here",
+    ]
+
+
+def _nox_command() -> str:
+    """Return the command for the Nox that came with wheelyard, which `pipx install` does not put on PATH."""
+    on_path = shutil.which("nox")
+    if on_path and Path(on_path).resolve().is_relative_to(Path(sys.prefix).resolve()):
+        return "nox"
+    return shell.expand("{python} -m nox", {"python": sys.executable})
+
+
 @dataclass(frozen=True)
-class NoxfileEdit:
+class _NoxfileEdit:
     """The new text of a noxfile, and the prefix that its wheelyard sessions get."""
 
     text: str | None
-    """None if the file registers wheelyard already."""
+    """The noxfile's new text, or None if the file registers wheelyard already."""
     session_prefix: str
 
 
-def plan_noxfile_edit(path: Path, requirement: str, *, nox_installs_it: bool) -> NoxfileEdit:
-    """`requirement` is how to install wheelyard, if that is known. Without `nox_installs_it`, Nox is asked to only if it must be."""
+def _plan_noxfile_edit(path: Path, requirement: str, *, nox_installs_it: bool) -> _NoxfileEdit:
+    """Return the edit that makes a new or existing noxfile register wheelyard.
+
+    `requirement` says how to install wheelyard, and is empty if that is unknown. It goes into the PEP 723 block if
+    `nox_installs_it` is true, or if Nox would otherwise run the file without wheelyard.
+    """
     if not path.exists():
         header = (
             _SCRIPT_BLOCK.format(dependencies=json.dumps(["nox", requirement])) if nox_installs_it else ""
         )
-        return NoxfileEdit(header + _NEW_NOXFILE, "")
+        return _NoxfileEdit(header + _NEW_NOXFILE, "")
     text = files.read_user_text(path)
     taken = _session_names(path, text)
     if call := re.search(r"(?m)^\s*wheelyard\.register\((.*)", text):
         given = re.search(r"""prefix=["'](.*?)["']""", call[1])
-        return NoxfileEdit(None, given[1] if given else "")
+        return _NoxfileEdit(None, given[1] if given else "")
     prefix = _PREFIX if taken & SESSIONS.keys() else ""
     arguments = f'prefix="{prefix}"' if prefix else ""
     block = _UP_TO_DEPENDENCIES.search(text) if requirement else None
@@ -155,11 +159,14 @@ def plan_noxfile_edit(path: Path, requirement: str, *, nox_installs_it: bool) ->
         addition = _ADDITION.format(arguments=arguments)
     else:
         addition = _GUARDED_ADDITION.format(arguments=arguments, requirement=requirement or "wheelyard")
-    return NoxfileEdit(_insert_before_main(text, addition), prefix)
+    return _NoxfileEdit(_insert_before_main(text, addition), prefix)
 
 
 def _runs_in_this_environment(from_block: str) -> bool:
-    """Nox makes an environment of its own, which lacks wheelyard, unless the block's dependencies are all here."""
+    """Return whether every dependency in a noxfile's PEP 723 block is installed beside wheelyard.
+
+    Otherwise Nox makes an environment of its own, which lacks wheelyard. `from_block` starts at the block.
+    """
     _, *lines = from_block.splitlines()
     content = [line[2:] for line in itertools.takewhile(lambda line: line.strip() != "# ///", lines)]
     try:
@@ -191,27 +198,22 @@ def _session_names(path: Path, text: str) -> set[str]:
 def _insert_before_main(text: str, addition: str) -> str:
     main = _MAIN_BLOCK.search(text)
     if not main:
-        return append(text, addition, blank_lines=2)
-    return append(text[: main.start()], addition + "\n\n", blank_lines=2) + text[main.start() :]
+        return _append(text, addition, blank_lines=2)
+    return _append(text[: main.start()], addition + "\n\n", blank_lines=2) + text[main.start() :]
 
 
-# WAS Adding to a user's file without changing how the rest of it is saved.
-
-
-def with_line_endings_of(original: str, text: str) -> str:
-    return text.replace("\n", "\r\n") if "\r\n" in original else text
-
-
-def append(original: str, addition: str, blank_lines: int) -> str:
-    """The two texts, with at least so many blank lines between them."""
+def _append(original: str, addition: str, blank_lines: int) -> str:
+    """Join two texts with at least `blank_lines` between them, using the line endings of the first."""
     if original.strip():
         line_breaks = original[len(original.rstrip()) :].count("\n")
         addition = "\n" * (blank_lines + 1 - line_breaks) + addition
-    return original + with_line_endings_of(original, addition)
+    if "\r\n" in original:
+        addition = addition.replace("\n", "\r\n")
+    return original + addition
 
 
-def write_as_before(path: Path, text: str) -> None:
-    """Keep the file's encoding and mode, and any link to it."""
+def _rewrite(path: Path, text: str) -> None:
+    """Write a user's file, keeping its encoding, its mode and any link to it."""
     path = path.resolve()
     head = path.read_bytes()[:3] if path.exists() else b""
     encoding = "utf-8"

@@ -1,4 +1,7 @@
-"""TODO."""
+"""Reading how a project's own GitHub workflows run cibuildwheel, as far as their plain values show.
+
+Settings that exist only as CIBW_* variables would be lost with those workflows, so they become overrides.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,8 @@ from wheelyard.base import files, host
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project import pyproject, targets
 
-# WAS How a project's GitHub workflows run cibuildwheel, as far as their plain values show.
-
-
 _ACTION = re.compile(r"(?i)pypa/cibuildwheel@(?:v(\d+)\.)?")
-# To install it, or to list its identifiers, is not to run it.
+# A line that installs cibuildwheel, or lists its identifiers, does not count as a run.
 _COMMAND = re.compile(
     r"(?m)^(?!.*(?:\binstall\b|--print-build-identifiers|^\s*#)).*\bcibuildwheel\b(?![./-])(.*)"
 )
@@ -29,31 +29,49 @@ _FROM_MATRIX = re.compile(r"\$\{\{\s*matrix((?:\.[\w-]+|\[\d+\])+)\s*\}\}")
 _RUNNERS: dict[host.System, str] = {"linux": "ubuntu|linux", "macos": "macos", "windows": "windows"}
 _VARIABLE_FOR = {"only": "CIBW_BUILD", "archs": "CIBW_ARCHS", "platform": "CIBW_PLATFORM"}
 _MOST_COMBINATIONS = 256  # GitHub's own limit
+_SYSTEM_SELECTORS = {"linux": "*linux*", "macos": "*-macosx_*", "windows": "*-win*"}
+_SETTING_VARIABLE = re.compile(
+    r"CIBW_(?P<key>BEFORE_(ALL|BUILD|TEST)|BUILD_FRONTEND|CONFIG_SETTINGS|CONTAINER_ENGINE|ENVIRONMENT(_PASS)?"
+    r"|REPAIR_WHEEL_COMMAND|TEST_(COMMAND|ENVIRONMENT|EXTRAS|GROUPS|REQUIRES|SOURCES)|(MANY|MUSL)LINUX_\w+_IMAGE)"
+    r"(_(?P<system>LINUX|MACOS|WINDOWS))?"
+)
 
 
 @dataclass(frozen=True)
 class Run:
-    """One start of cibuildwheel."""
+    """One invocation of cibuildwheel."""
 
     system: str = ""
-    """Its `--platform`. Nothing, if the workflow does not show that."""
+    """The run's `--platform`, or an empty string if the workflow does not show it."""
     is_on_arm: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
     builds_one_wheel: bool = False
-    """Whether it has `--only`, so that its variables tell nothing of the whole release."""
+    """Whether the run has `--only`, so that its variables say nothing about the whole release."""
 
 
 @dataclass
 class Workflows:
+    """What a repository's workflows show about its use of cibuildwheel."""
+
     runs: list[Run] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
-    """What could not be read, and why."""
+    """A phrase for each file or value that could not be read, with the reason."""
     use_older_release: bool = False
-    """Whether they ask for a cibuildwheel before 4."""
+    """Whether a workflow asks for a cibuildwheel before version 4."""
+
+
+@dataclass(frozen=True)
+class Carried:
+    """The workflows' CIBW_* variables, as settings for a config file."""
+
+    overrides: list[dict[str, str]]
+    """The entries to add to `[[tool.cibuildwheel.overrides]]`."""
+    left: list[str]
+    """The variables that an override cannot hold."""
 
 
 def read(top: Path) -> Workflows:
-    """`top` is that of the repository."""
+    """Find every run of cibuildwheel in the workflows of the repository at `top`."""
     found = Workflows()
     for path in sorted(top.glob(".github/workflows/*.y*ml")):
         name = path.relative_to(top).as_posix()
@@ -69,6 +87,18 @@ def read(top: Path) -> Workflows:
             _read_job(found, name, _table(document, "env"), _table(job))
     found.unread = list(dict.fromkeys(found.unread))
     return found
+
+
+def carried_settings(runs: Mapping[str, Run]) -> Carried:
+    """Return the overrides that replace the workflows' variables. `runs` maps each identifier to its run."""
+    by_identifier = {name: _settings(run) for name, run in runs.items() if targets.of_identifier(name)}
+    by_selector: dict[str, dict[str, str]] = {}
+    for key, value in dict.fromkeys(pair for settings in by_identifier.values() for pair in settings.items()):
+        having = {name for name, settings in by_identifier.items() if settings.get(key) == value}
+        by_selector.setdefault(_selector(having, set(by_identifier)), {})[key] = value
+    overrides = [{"select": selector, **settings} for selector, settings in by_selector.items()]
+    has_test_skip = any(run.variables.get("CIBW_TEST_SKIP") for run in runs.values())
+    return Carried(overrides, ["CIBW_TEST_SKIP"] if has_test_skip else [])
 
 
 def _table(value: Any, *path: str) -> dict[str, Any]:
@@ -93,6 +123,7 @@ def _read_job(found: Workflows, file: str, outer_variables: Mapping[str, Any], j
         options = {name: str(value) for name, value in _table(step, "with").items()}
         if command:
             options = {name: value.strip("\"'") for name, value in _OPTION.findall(command[1])}
+        selecting = {f"--{name}": value for name, value in options.items() if name in _VARIABLE_FOR}
         config_file = options.get("config-file", "").rpartition("/")[2]
         if config_file not in ("", "pyproject.toml", *pyproject.CIBUILDWHEEL_FILES):
             found.unread.append(
@@ -100,18 +131,14 @@ def _read_job(found: Workflows, file: str, outer_variables: Mapping[str, Any], j
             )
         for entry in _combinations(_table(job, "strategy", "matrix")):
             plain = _plain_values(variables, entry, file, found.unread)
-            chosen = _plain_values(_only_selecting(options), entry, file, found.unread)
+            chosen = _plain_values(selecting, entry, file, found.unread)
             run = _run(_filled(str(job.get("runs-on", "")), entry), plain | _as_variables(chosen))
             found.runs.append(replace(run, builds_one_wheel=bool(chosen.get("--only"))))
 
 
-def _only_selecting(options: Mapping[str, str]) -> dict[str, str]:
-    return {f"--{name}": value for name, value in options.items() if name in _VARIABLE_FOR}
-
-
 def _as_variables(options: Mapping[str, str]) -> dict[str, str]:
     variables = {_VARIABLE_FOR[name.removeprefix("--")]: value for name, value in options.items() if value}
-    if options.get("--only"):  # it overrides every other choice
+    if options.get("--only"):  # --only overrides every other choice
         variables |= {"CIBW_SKIP": "", "CIBW_ENABLE": "all"}
         variables |= {f"CIBW_ARCHS_{system.upper()}": "all" for system in host.SYSTEMS}
     return variables
@@ -120,6 +147,7 @@ def _as_variables(options: Mapping[str, str]) -> dict[str, str]:
 def _plain_values(
     values: Mapping[str, str], entry: dict[str, Any], file: str, unread: list[str]
 ) -> dict[str, str]:
+    """Return the values that are known for one job of a matrix, and add the other names to `unread`."""
     plain = {}
     for name, written in values.items():
         value = _filled(written, entry)
@@ -138,7 +166,7 @@ def _run(runner: str, variables: dict[str, str]) -> Run:
 
 
 def _combinations(matrix: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Each job of a matrix, by GitHub's rules for `exclude` and `include`. With no matrix there is one."""
+    """Yield each job of a matrix, by GitHub's rules for `exclude` and `include`. An empty matrix has one job."""
     axes = {
         name: values
         for name, values in matrix.items()
@@ -164,7 +192,7 @@ def _combinations(matrix: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _filled(text: str, entry: dict[str, Any]) -> str:
-    """With the values of one job of the matrix. An expression that does more than name one stays as it is."""
+    """Return text with one job's `${{ matrix.NAME }}` values filled in. Other expressions stay as they are."""
 
     def value_of(match: re.Match[str]) -> str:
         value: Any = entry
@@ -178,42 +206,11 @@ def _filled(text: str, entry: dict[str, Any]) -> str:
     return _FROM_MATRIX.sub(value_of, text)
 
 
-# WAS The settings that only a project's workflows give cibuildwheel. They go with those workflows, unless they are moved.
-
-
-_PATTERNS = {"linux": "*linux*", "macos": "*-macosx_*", "windows": "*-win*"}
-_VARIABLE = re.compile(
-    r"CIBW_(?P<key>BEFORE_(ALL|BUILD|TEST)|BUILD_FRONTEND|CONFIG_SETTINGS|CONTAINER_ENGINE|ENVIRONMENT(_PASS)?"
-    r"|REPAIR_WHEEL_COMMAND|TEST_(COMMAND|ENVIRONMENT|EXTRAS|GROUPS|REQUIRES|SOURCES)|(MANY|MUSL)LINUX_\w+_IMAGE)"
-    r"(_(?P<system>LINUX|MACOS|WINDOWS))?"
-)
-
-
-@dataclass(frozen=True)
-class Carried:
-    overrides: list[dict[str, str]]
-    """For `[[tool.cibuildwheel.overrides]]`."""
-    left: list[str]
-    """The variables that an override cannot hold."""
-
-
-def carried_settings(runs: Mapping[str, Run]) -> Carried:
-    """`runs` has the one that builds each identifier."""
-    by_identifier = {name: _settings(run) for name, run in runs.items() if targets.of_identifier(name)}
-    by_selector: dict[str, dict[str, str]] = {}
-    for key, value in dict.fromkeys(pair for settings in by_identifier.values() for pair in settings.items()):
-        having = {name for name, settings in by_identifier.items() if settings.get(key) == value}
-        by_selector.setdefault(_selector(having, set(by_identifier)), {})[key] = value
-    overrides = [{"select": selector, **settings} for selector, settings in by_selector.items()]
-    has_test_skip = any(run.variables.get("CIBW_TEST_SKIP") for run in runs.values())
-    return Carried(overrides, ["CIBW_TEST_SKIP"] if has_test_skip else [])
-
-
 def _settings(run: Run) -> dict[str, str]:
-    """By their keys. A variable for the run's own system wins over the general one."""
+    """Return a run's variables under their config keys. A variable for the run's system wins over a general one."""
     found = {}
     for name in sorted(run.variables):  # so a name comes before those that extend it
-        match = _VARIABLE.fullmatch(name)
+        match = _SETTING_VARIABLE.fullmatch(name)
         if not match or (match["system"] or run.system).lower() != run.system:
             continue
         key = match["key"].lower()
@@ -227,12 +224,13 @@ def _settings(run: Run) -> dict[str, str]:
 
 
 def _selector(having: set[str], every: set[str]) -> str:
-    """Patterns that match only `having` among `every`, as broad as they can be."""
+    """Return the broadest `select` patterns that match only the identifiers `having`, out of `every`."""
     if having == every:
         return "*"
     patterns = []
     by_system = {
-        pattern: {name for name in every if _system(name) == system} for system, pattern in _PATTERNS.items()
+        pattern: {name for name in every if _system(name) == system}
+        for system, pattern in _SYSTEM_SELECTORS.items()
     }
     platforms = sorted({name.partition("-")[2] for name in every})
     by_platform = {
