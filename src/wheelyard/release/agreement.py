@@ -1,4 +1,8 @@
-"""TODO."""
+"""Checks across the wheels of one release.
+
+The wheels must agree, since installers read one wheel's metadata and trust it for the rest. Two distributions should
+not install the same files, as a CPU and a GPU distribution often do.
+"""
 
 from __future__ import annotations
 
@@ -13,17 +17,14 @@ from wheelyard.project.cells import Cell
 from wheelyard.records.record import WheelRecord
 from wheelyard.release.status import BUILD, Check
 
-# WAS The wheels of one release must agree, since installers read one wheel's metadata and trust it for the rest.
-
-
-# What a wheel says: the thing that it speaks of, which aspect of that, and the value.
+# A statement in a wheel: a subject, an aspect of the subject, and a value, such as ("dial", "version", "1.0").
 _Claim = tuple[str, str, Hashable]
 
 
 def disagreements(wheelhouse: Path, wheels: Mapping[Cell, WheelRecord]) -> Iterator[Check]:
-    """A failed check for each thing that two wheels disagree on."""
+    """Yield a failed check for each version, dependency list or NuGet package that two wheels disagree on."""
     first_cell_with: dict[tuple[str, str], dict[Hashable, str]] = {}
-    to_read = _with_other_metadata(wheels)
+    to_read = _cells_with_differing_metadata(wheels)
     for cell, record in wheels.items():
         in_metadata = _claims_in_metadata(wheelhouse, record) if cell in to_read else ()
         for subject, aspect, value in (*in_metadata, *_claims_in_record(record)):
@@ -36,8 +37,29 @@ def disagreements(wheelhouse: Path, wheels: Mapping[Cell, WheelRecord]) -> Itera
             yield Check(f"{subject} ({aspect})", BUILD, "failed", reason, remedy)
 
 
-def _with_other_metadata(wheels: Mapping[Cell, WheelRecord]) -> set[Cell]:
-    """The first cell with each METADATA file, where a distribution has several. Equal files cannot disagree."""
+def notes_on_shared_files(wheelhouse: Path, wheels: Iterable[WheelRecord]) -> Iterator[str]:
+    """Yield one note if distributions install the same files, judging by one wheel of each distribution."""
+    samples = {parse_wheel_filename(record.wheel.name)[0]: record for record in wheels}
+    if len(samples) < 2:
+        return
+    first_owner: dict[str, str] = {}
+    owners: set[str] = set()
+    shared: set[str] = set()
+    for distribution, paths in _files_to_compare(wheelhouse, samples):
+        for path in paths:
+            if first_owner.setdefault(path, distribution) != distribution:
+                owners |= {first_owner[path], distribution}
+                shared.add(path)
+    if shared:
+        yield (
+            f"{' and '.join(sorted(owners))} install the same files, such as {min(shared)}. "
+            "pip lets each overwrite the other, and uninstalling one breaks both. "
+            "Tell users to install only one, or make one a plugin with files of its own that depends on the other."
+        )
+
+
+def _cells_with_differing_metadata(wheels: Mapping[Cell, WheelRecord]) -> set[Cell]:
+    """Return one cell for each distinct METADATA file, where a distribution has several. Equal files agree."""
     first_cells: dict[str, dict[str, Cell]] = {}
     for cell, record in wheels.items():
         by_file = first_cells.setdefault(_distribution(record), {})
@@ -64,34 +86,10 @@ def _claims_in_record(record: WheelRecord) -> Iterator[_Claim]:
             yield name, "NuGet package", pinned["sha256"]
 
 
-# WAS Two distributions of one release that install the same files, as one for CPUs and one for GPUs often do.
-
-
-def notes_on_shared_files(wheelhouse: Path, wheels: Iterable[WheelRecord]) -> Iterator[str]:
-    """At most one. It looks at one wheel of each distribution."""
-    samples = {parse_wheel_filename(record.wheel.name)[0]: record for record in wheels}
-    if len(samples) < 2:
-        return
-    first_owner: dict[str, str] = {}
-    owners: set[str] = set()
-    shared: set[str] = set()
-    for distribution, paths in _telling_files(wheelhouse, samples):
-        for path in paths:
-            if first_owner.setdefault(path, distribution) != distribution:
-                owners |= {first_owner[path], distribution}
-                shared.add(path)
-    if shared:
-        yield (
-            f"{' and '.join(sorted(owners))} install the same files, such as {min(shared)}. "
-            "pip lets each overwrite the other, and uninstalling one breaks both. "
-            "Tell users to install only one, or make one a plugin with files of its own that depends on the other."
-        )
-
-
-def _telling_files(
+def _files_to_compare(
     wheelhouse: Path, samples: Mapping[NormalizedName, WheelRecord]
 ) -> Iterator[tuple[str, Iterable[str]]]:
-    """Of each distribution, enough files to show with which others it shares any.
+    """Yield each distribution with enough of its files to show which other distributions share any.
 
     The first file under each top-level name is enough, unless another distribution has that name with another first
     file, as in a namespace package. Only then is the wheel opened.

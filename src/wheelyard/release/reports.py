@@ -1,4 +1,4 @@
-"""The gate's answer, for a terminal, a CI summary, JUnit and a browser."""
+"""Showing the gate's result in a terminal, a CI summary, a JUnit file and an HTML page."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from wheelyard.project.git import Revision
 from wheelyard.project.pythons import Python
 from wheelyard.release.status import Check, RowSummary, Status
 
-Table = tuple[list[str], list[list[str]]]
+_Table = tuple[list[str], list[list[str]]]
 
 _MARKS = {"passed": "✅", "not affected": "⏭️"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -23,7 +23,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 @dataclass(frozen=True)
 class Section:
-    """A table that another session adds. A row's first cell is its severity."""
+    """A table that another session, such as `compare`, adds to a report. A row's first value is its severity."""
 
     title: str
     note: str
@@ -31,43 +31,8 @@ class Section:
     rows: Sequence[Sequence[str]]
 
 
-def _table(status: Status, show: Callable[[Check], str]) -> Table:
-    columns = status.columns
-    rows = [
-        [name, *(show(checks[column]) if column in checks else "" for column in columns)]
-        for name, checks in status.rows.items()
-    ]
-    return ["cell", *columns], rows
-
-
-def _overview(status: Status, show: Callable[[Check], str]) -> Table:
-    states, others = [], []
-    for summary in status.summaries:
-        state = (show(summary.worst), ", ".join(summary.columns))
-        if summary.worst.cell:
-            states.append((summary.worst.cell, state))
-        else:
-            others.append([summary.row, *state, ""])
-    return ["backend", "state", "checks", "Pythons"], [*cells.rows_by_backend(states), *others]
-
-
-def _is_long(status: Status) -> bool:
-    return len(status.rows) > cells.MOST_ROWS
-
-
-def _grid(status: Status) -> tuple[list[Python], dict[str, dict[Python, RowSummary]]]:
-    """The Pythons, and for each backend the worst row of each."""
-    grid: dict[str, dict[Python, RowSummary]] = {}
-    for summary in status.summaries:
-        if cell := summary.worst.cell:
-            by_python = grid.setdefault(cell.backend.id, {})
-            if cell.python not in by_python or summary.worst.blocks:
-                by_python[cell.python] = summary
-    return sorted({python for by_python in grid.values() for python in by_python}), grid
-
-
 def show(status: Status, *, in_full: bool = False) -> None:
-    """Print all but the verdict. A long or wide table is shown by backend, unless it is wanted in full."""
+    """Print the table, notes and reasons, but not the verdict. Unless `in_full`, a big table is shown by backend."""
     table = _table(status, lambda check: check.label)
     if not in_full and (_is_long(status) or not terminal.fits(*table)):
         table = _overview(status, lambda check: check.label)
@@ -113,16 +78,6 @@ def section_markdown(section: Section) -> str:
     )
 
 
-def _markdown_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    first, *others = (f"| {' | '.join(map(_plain_markdown, cells))} |" for cells in (head, *rows))
-    return [first, "|---" * len(head) + "|", *others]
-
-
-def _plain_markdown(text: str) -> str:
-    one_line = " ".join(text.split())
-    return re.sub(r"[\\`*_\[\]|~]", r"\\\g<0>", html.escape(one_line, quote=False))
-
-
 def junit_xml(status: Status) -> str:
     failures = sum(check.blocks for check in status.checks)
     suite = ElementTree.Element(
@@ -166,3 +121,50 @@ def html_page(
         size=terminal.size,
         duration=terminal.duration,
     )
+
+
+def _table(status: Status, show: Callable[[Check], str]) -> _Table:
+    columns = status.columns
+    rows = [
+        [name, *(show(checks[column]) if column in checks else "" for column in columns)]
+        for name, checks in status.rows.items()
+    ]
+    return ["cell", *columns], rows
+
+
+def _overview(status: Status, show: Callable[[Check], str]) -> _Table:
+    """Return a short table that groups the cells by backend and state."""
+    states, others = [], []
+    for summary in status.summaries:
+        state = (show(summary.worst), ", ".join(summary.columns))
+        if summary.worst.cell:
+            states.append((summary.worst.cell, state))
+        else:
+            others.append([summary.row, *state, ""])
+    return ["backend", "state", "checks", "Pythons"], [*cells.rows_by_backend(states), *others]
+
+
+def _is_long(status: Status) -> bool:
+    return len(status.rows) > cells.MOST_ROWS
+
+
+def _grid(status: Status) -> tuple[list[Python], dict[str, dict[Python, RowSummary]]]:
+    """Return the Pythons, and the worst row for each backend and Python."""
+    grid: dict[str, dict[Python, RowSummary]] = {}
+    for summary in status.summaries:
+        if cell := summary.worst.cell:
+            by_python = grid.setdefault(cell.backend.id, {})
+            if cell.python not in by_python or summary.worst.blocks:
+                by_python[cell.python] = summary
+    return sorted({python for by_python in grid.values() for python in by_python}), grid
+
+
+def _markdown_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    first, *others = (f"| {' | '.join(map(_plain_markdown, cells))} |" for cells in (head, *rows))
+    return [first, "|---" * len(head) + "|", *others]
+
+
+def _plain_markdown(text: str) -> str:
+    """Return text as one line, with Markdown and HTML escaped."""
+    one_line = " ".join(text.split())
+    return re.sub(r"[\\`*_\[\]|~]", r"\\\g<0>", html.escape(one_line, quote=False))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,23 +15,24 @@ from wheelyard.base import files, index, process, secrets
 from wheelyard.base.errors import ConfigError, require_known
 from wheelyard.project.config import BUILT_IN_REPOSITORIES, RepositorySettings
 from wheelyard.project.pyproject import Project
-from wheelyard.release.twine import Twine
+from wheelyard.release import twine
 
 _BUILT_IN_INDEXES = {"pypi": PYPI_SIMPLE_ENDPOINT, "testpypi": PYPI_SIMPLE_ENDPOINT.replace("//", "//test.")}
 
 
 @dataclass(frozen=True)
 class Repository:
-    """It is read through its simple index, and written through twine."""
+    """A package index, which is read through its simple API and written through twine."""
 
     name: str
     settings: RepositorySettings
     index_url: str
-    twine: Twine
+    pins: Mapping[str, str]
+    """The project's `pins`, which may choose the version of twine."""
 
     @classmethod
     def named(cls, name: str, project: Project) -> Repository:
-        """Give the repository that `--repository` names or, with no name, the project's default."""
+        """Return the repository that `--repository` names or, with no name, the project's default."""
         declared = project.config.repositories
         given_by = "--repository" if name else project.where("default-repository")
         name = name or project.default_repository
@@ -43,23 +44,23 @@ class Repository:
         if not index_url:
             where = project.where(f"repositories.{name}")
             raise ConfigError(f"{where}: `index-url` is missing", "Add its simple index.")
-        return cls(name, settings, index_url, Twine(name, settings.upload_url, project.config.pins))
+        return cls(name, settings, index_url, project.config.pins)
 
     @property
     def is_public(self) -> bool:
-        """Whether it is PyPI or TestPyPI, whose rules are known."""
+        """Whether the repository is PyPI or TestPyPI, whose rules are known."""
         return self.name in BUILT_IN_REPOSITORIES and not self.settings.upload_url
 
     @property
     def uses_trusted_publishing(self) -> bool:
-        """twine tries it with no other index."""
-        return self.is_public and self.twine.has_only_an_identity()
+        """Whether twine will upload by trusted publishing, which it tries only with PyPI and TestPyPI."""
+        return self.is_public and twine.has_only_an_identity(self.name)
 
     def knows(self, distribution: str) -> bool:
         return index.knows(self.index_url, distribution, self._login())
 
     def listing(self, distributions: set[str]) -> dict[str, DistributionPackage]:
-        """Every file of some distributions, by its name."""
+        """Return every file that the index has for some distributions, by file name."""
         return {
             package.filename: package
             for distribution in distributions
@@ -74,17 +75,17 @@ class Repository:
         return index.opened_wheel(self.index_url, package, self._login())
 
     def sha256(self, package: DistributionPackage) -> str:
-        """As the index states it, or else of the file itself."""
+        """Return a file's hash as the index states it, or else download the file and hash it."""
         if stated := package.digests.get("sha256"):
             return stated
         with process.scratch() as scratch:
             return files.sha256(self.download(package, scratch))
 
     def attest(self, paths: Sequence[Path]) -> None:
-        self.twine.attest(paths)
+        twine.attest(paths, self.pins)
 
     def upload(self, path: Path) -> None:
-        self.twine.upload(path)
+        twine.upload(path, self.name, self.settings.upload_url, self.pins)
 
     def _login(self) -> index.Login | None:
         password = os.environ.get(self.settings.index_password_variable or "")

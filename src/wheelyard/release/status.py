@@ -1,4 +1,4 @@
-"""The gate's answer: one check for each thing that a release needs."""
+"""The result of the release gate: one check for each thing that a release needs."""
 
 from __future__ import annotations
 
@@ -30,25 +30,25 @@ R = TypeVar("R", bound=Record)
 
 @dataclass(frozen=True)
 class Check:
-    """One cell of the status table."""
+    """One entry in the status table: the state of a build, or of a test in one scenario."""
 
     row: str
-    """A cell, a preset, or something that wheels must agree on."""
+    """The name of a cell, a preset, or something that wheels must agree on."""
     column: str
-    """BUILD, or a scenario."""
+    """`BUILD`, or the name of a scenario."""
     state: State
     reason: str = ""
     remedy: str = ""
     record: Record | None = None
     advisory: bool = False
     notes: tuple[str, ...] = ()
-    """What a pass does not cover. None of it blocks."""
+    """Remarks on what a pass does not cover. They never block a release."""
     flaky: bool = False
-    """Whether it passed only after failing in the same place."""
+    """Whether the check passed only after failing on the same machine or CI job."""
     is_of_newest: bool = False
-    """Whether it took the newest release of some dependency, so that it says less as time goes by."""
+    """Whether the test used the newest release of some dependency, so that its result says less as time goes by."""
     cell: Cell | None = None
-    """For an abi3 wheel, its Python may be one that the plan does not list."""
+    """The cell that was checked, if any. For an abi3 wheel, the cell's Python may be missing from the plan."""
 
     @property
     def blocks(self) -> bool:
@@ -56,7 +56,7 @@ class Check:
 
     @property
     def label(self) -> str:
-        """Its state, with the emulator or GPU that passed it, and whether it is flaky or only advisory."""
+        """The state, with the emulator or GPU that ran a passing test, and whether the check is flaky or advisory."""
         if self.state == "passed":
             executor = self.record.executor_name if isinstance(self.record, VerifyRecord) else ""
             remarks = ", ".join(filter(None, [executor, "flaky" if self.flaky else ""]))
@@ -87,12 +87,12 @@ class Check:
 
 @dataclass(frozen=True)
 class RowSummary:
-    """A row of the status table in a word: the state of its worst check."""
+    """A row of the status table, reduced to its worst check."""
 
     row: str
     worst: Check
     columns: Sequence[str]
-    """The checks that are in that state, unless it is a plain pass."""
+    """The columns whose checks have the same label as the worst. It is empty for a plain pass."""
 
     @classmethod
     def of(cls, row: str, checks: Sequence[Check]) -> RowSummary:
@@ -113,13 +113,13 @@ class RowSummary:
 
 @dataclass(frozen=True)
 class Status:
-    """All the checks, and the records of what is current."""
+    """All of the gate's checks, and the records of the builds that are current."""
 
     checks: list[Check]
     wheels: dict[Cell, WheelRecord]
     natives: list[NativeRecord]
     waivers: set[str]
-    """The backends that needed their waiver."""
+    """The backends that pass only because they are waived."""
     selection: Selection
     remarks: Sequence[str] = ()
     """Notes on the release as a whole."""
@@ -156,7 +156,7 @@ class Status:
 
     @property
     def reasons(self) -> list[str]:
-        """One line for each distinct cause."""
+        """One line for each distinct reason that checks give, with the checks' names and the remedy."""
         by_cause: dict[tuple[str, str, str], list[Check]] = {}
         for check in self.checks:
             if check.reason:
@@ -179,7 +179,7 @@ class Status:
 
     @property
     def age_of_latest(self) -> datetime.timedelta | None:
-        """Of the oldest pass with some dependency's newest release."""
+        """The age of the oldest passing test that used some dependency's newest release."""
         records = [check.record for check in self.checks if check.is_of_newest and check.state == "passed"]
         return max((record.age for record in records if record), default=None)
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Uploading through twine, signing through pypi-attestations, and explaining why an upload failed."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import configparser
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from bs4 import BeautifulSoup
@@ -15,74 +14,10 @@ from wheelyard.base import child_env, excerpt, process, secrets, web
 from wheelyard.base.errors import WheelyardError
 from wheelyard.toolchains.pinned import pypi
 
-# WAS Uploading through twine, and signing through pypi-attestations.
-
-
 _TOKEN_USER = "__token__"
 _UPLOAD = ("--no-color", "upload", "--non-interactive", "--disable-progress-bar", "--verbose")
-"""Only with `--verbose` does twine show the index's reply."""
-_WIDE = {"COLUMNS": "1000"}  # so that it does not wrap that reply
-
-
-@dataclass(frozen=True)
-class Twine:
-    """The way to one repository."""
-
-    repository: str
-    upload_url: str | None
-    pins: Mapping[str, str]
-
-    def has_only_an_identity(self) -> bool:
-        """Whether it has no login, and a CI job's identity that it can offer in place of one."""
-        env, pypirc = child_env.upload(), read_pypirc()
-        sections = (self.repository, "server-login")
-        has_password = "TWINE_PASSWORD" in env or any(
-            pypirc.has_option(name, "password") for name in sections
-        )
-        is_token_user = env.get("TWINE_USERNAME", _TOKEN_USER) == _TOKEN_USER
-        return bool(child_env.ci_identity()) and is_token_user and not has_password
-
-    def attest(self, paths: Sequence[Path]) -> None:
-        """Sign with the job's identity. Each attestation goes beside its file, where `upload` looks for it."""
-        signer = pypi.install("attestations", self.pins).module("pypi_attestations")
-        process.run(
-            [*signer, "sign", *paths],
-            what="nothing is uploaded: signing the attestations",
-            remedy="Run it again once Sigstore can be reached, or pass --no-attestations.",
-            env=child_env.attesting() | web.certificate_variables(),
-        )
-
-    def upload(self, path: Path) -> None:
-        command = [*pypi.install("twine", self.pins).module("twine"), *_UPLOAD, path]
-        attestation = path.with_name(f"{path.name}.publish.attestation")
-        if attestation.is_file():
-            command += [attestation, "--attestations"]
-        result = process.run(command, env=self._environment(), check=False)
-        if result.code:
-            raise upload_error(self.repository, path.name, result.output)
-
-    def _environment(self) -> dict[str, str]:
-        """twine reads `.pypirc` only for a repository that it is given by name."""
-        env = child_env.upload() | web.certificate_variables() | _WIDE
-        in_pypirc = read_pypirc().get(self.repository, "repository", fallback="")
-        if self.upload_url and in_pypirc.rstrip("/") != self.upload_url.rstrip("/"):
-            return env | {"TWINE_REPOSITORY_URL": self.upload_url}
-        return env | {"TWINE_REPOSITORY": self.repository}
-
-
-def read_pypirc() -> configparser.RawConfigParser:
-    """Its passwords are secrets from then on."""
-    pypirc = configparser.RawConfigParser()
-    with contextlib.suppress(configparser.Error, UnicodeError):
-        pypirc.read(Path.home() / ".pypirc", "utf-8")
-    for section in pypirc.sections():
-        secrets.declare(pypirc.get(section, "password", fallback=""))
-    return pypirc
-
-
-# WAS What a failed upload means: the index's own reason, and a remedy that fits it.
-
-
+"""twine's arguments for an upload. Without `--verbose`, twine does not show the index's reply."""
+_WIDE = {"COLUMNS": "1000"}  # so that twine does not wrap the index's reply
 _AGAIN = "run the same command again: it uploads only what is missing."
 _NEW_VERSION = "Release a new version, such as a .post1."
 _LOGIN = "Set TWINE_USERNAME and TWINE_PASSWORD, or use keyring, .pypirc or trusted publishing."
@@ -115,10 +50,61 @@ _MOST_LINES = 6
 
 
 class TransientError(WheelyardError):
-    """An upload failed in a way that may not last, and may even have arrived."""
+    """An upload failed in a way that may be temporary. The file may even have arrived."""
+
+
+def has_only_an_identity(repository: str) -> bool:
+    """Return whether twine has no password for a repository, but can offer the CI job's identity instead."""
+    env, pypirc = child_env.upload(), read_pypirc()
+    sections = (repository, "server-login")
+    has_password = "TWINE_PASSWORD" in env or any(pypirc.has_option(name, "password") for name in sections)
+    is_token_user = env.get("TWINE_USERNAME", _TOKEN_USER) == _TOKEN_USER
+    return bool(child_env.ci_identity()) and is_token_user and not has_password
+
+
+def attest(paths: Sequence[Path], pins: Mapping[str, str]) -> None:
+    """Sign files with the CI job's identity. Each attestation goes beside its file, where `upload` finds it."""
+    signer = pypi.install("attestations", pins).module("pypi_attestations")
+    process.run(
+        [*signer, "sign", *paths],
+        what="nothing is uploaded: signing the attestations",
+        remedy="Run it again once Sigstore can be reached, or pass --no-attestations.",
+        env=child_env.attesting() | web.certificate_variables(),
+    )
+
+
+def upload(path: Path, repository: str, upload_url: str | None, pins: Mapping[str, str]) -> None:
+    """Upload one file, with its attestation if it has one. Without `upload_url`, twine looks the repository up."""
+    command = [*pypi.install("twine", pins).module("twine"), *_UPLOAD, path]
+    attestation = path.with_name(f"{path.name}.publish.attestation")
+    if attestation.is_file():
+        command += [attestation, "--attestations"]
+    result = process.run(command, env=_environment(repository, upload_url), check=False)
+    if result.code:
+        raise upload_error(repository, path.name, result.output)
+
+
+def _environment(repository: str, upload_url: str | None) -> dict[str, str]:
+    """Return twine's environment. It names the repository if it can, since only then does twine read `.pypirc`."""
+    env = child_env.upload() | web.certificate_variables() | _WIDE
+    in_pypirc = read_pypirc().get(repository, "repository", fallback="")
+    if upload_url and in_pypirc.rstrip("/") != upload_url.rstrip("/"):
+        return env | {"TWINE_REPOSITORY_URL": upload_url}
+    return env | {"TWINE_REPOSITORY": repository}
+
+
+def read_pypirc() -> configparser.RawConfigParser:
+    """Return the user's `.pypirc`, and register its passwords as secrets to redact."""
+    pypirc = configparser.RawConfigParser()
+    with contextlib.suppress(configparser.Error, UnicodeError):
+        pypirc.read(Path.home() / ".pypirc", "utf-8")
+    for section in pypirc.sections():
+        secrets.declare(pypirc.get(section, "password", fallback=""))
+    return pypirc
 
 
 def upload_error(repository: str, file_name: str, twine_output: str) -> WheelyardError:
+    """Return the error for a failed upload, with the index's own reason and a remedy that fits it."""
     output = _COLOUR.sub("", twine_output)
     reply = _REPLY.search(output)
     status = int(reply[2]) if reply else None
@@ -142,7 +128,7 @@ def upload_error(repository: str, file_name: str, twine_output: str) -> Wheelyar
 
 
 def _readable(reply: str) -> str:
-    """The status line and the body, which is often a page that says its reason three times."""
+    """Return an HTTP reply's status line and body as plain text, without the lines that error pages repeat."""
     page = BeautifulSoup(re.sub(r"(?m)^INFO ", "", reply), "html.parser")
     lines: list[str] = []
     for line in map(str.strip, page.get_text("\n").splitlines()):
@@ -152,7 +138,7 @@ def _readable(reply: str) -> str:
 
 
 def _last_error(output: str) -> str:
-    """twine's own error, or else the end of its traceback."""
+    """Return twine's own error message, or else the end of its traceback."""
     _, found, error = output.rpartition("\nERROR ")
     lines = [line.strip() for line in (error if found else output).splitlines()]
     return excerpt.tail(lines, _MOST_LINES)

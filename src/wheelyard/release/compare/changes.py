@@ -1,4 +1,4 @@
-"""TODO."""
+"""The differences between two releases: how they are judged, saved for the HTML report, and shown."""
 
 from __future__ import annotations
 
@@ -14,23 +14,27 @@ from wheelyard.project.config import ChangeKind, CompareSettings
 from wheelyard.release.reports import Section
 from wheelyard.release.status import Status
 
-# WAS The differences between two releases, and the project's judgement of them.
-
-
 Severity = Literal["error", "warning", "accepted", "note"]
-"""A loss that blocks, one that does not, one that is meant, and a change that is no loss."""
-TABLE_HEAD = ("", "kind", "what", "change", "where")
+"""`error` is a loss that blocks, `warning` a loss that does not, `accepted` an intended loss, and `note` no loss."""
+_TABLE_HEAD = ("", "kind", "what", "change", "where")
+_FILE = "comparison.json"
+_FORMAT = 1
+_MOST_NAMES = 3
+_MOST_NAMES_IN_A_REPORT = 50
+_MOST_ROWS_OF_A_KIND = 4
 
 
 @dataclass(frozen=True)
 class Change:
+    """One difference between a release and the release before it."""
+
     kind: ChangeKind
     subject: str
-    """A Python, a platform, a file and so on. `compare.accept` matches this."""
+    """The Python, platform, file or other thing that changed. `compare.accept` matches this name."""
     description: str
     severity: Severity = "warning"
     where: tuple[str, ...] = ()
-    """The platforms, Pythons or wheels that it is true of. With none, it is true of all."""
+    """The platforms, Pythons or wheels that have the change. It is empty if they all do."""
 
     @property
     def is_loss(self) -> bool:
@@ -39,7 +43,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Pair:
-    """A wheel, and the released one whose users it would serve."""
+    """A new wheel, and the released wheel whose users it would serve."""
 
     wheel: str
     size: int
@@ -49,13 +53,13 @@ class Pair:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """That of one distribution."""
+    """The result of comparing one distribution's wheels with an earlier release."""
 
     distribution: str
     version: str
     repository: str
     against: str = ""
-    """The released version, if there is one."""
+    """The released version, or an empty string if the repository has no earlier release."""
     unbuilt_cells: int = 0
     pairs: list[Pair] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
@@ -77,7 +81,7 @@ class Comparison:
 
     @property
     def coverage(self) -> str:
-        """How much the answer rests on."""
+        """A sentence that says how many wheels were compared by contents, and how many only by tags."""
         if not self.against:
             return ""
         text = f"Wheels whose contents were compared: {len(self.pairs)}."
@@ -86,7 +90,7 @@ class Comparison:
         return text
 
     def rows(self, most_names: int) -> list[list[str]]:
-        """For TABLE_HEAD. Changes that differ only in their subjects share one."""
+        """Return the changes as table rows. Changes that differ only in their subjects share a row."""
         subjects: dict[Change, list[str]] = {}
         for change in self.changes:
             subjects.setdefault(replace(change, subject=""), []).append(change.subject)
@@ -112,7 +116,7 @@ class Comparison:
 
 
 def merge(by_wheel: dict[str, list[Change]]) -> list[Change]:
-    """Each change once, with the wheels that have it."""
+    """Return each distinct change once, with `where` naming the wheels that have it."""
     wheels: dict[Change, list[str]] = {}
     for wheel, changes in by_wheel.items():
         for change in changes:
@@ -124,7 +128,7 @@ def merge(by_wheel: dict[str, list[Change]]) -> list[Change]:
 
 
 def judge(changes: Iterable[Change], settings: CompareSettings) -> list[Change]:
-    """With the severities that the project gives them, and the gravest first."""
+    """Return the changes with the severities that the project's settings give them, gravest first."""
     judged = [replace(change, severity=_severity(change, settings)) for change in changes]
     return sorted(
         judged,
@@ -145,14 +149,8 @@ def _severity(change: Change, settings: CompareSettings) -> Severity:
     return "error" if {"all", change.kind} & set(settings.block) else "warning"
 
 
-# WAS The last comparison, kept in the wheelhouse for the HTML report.
-
-
-_FILE = "comparison.json"
-_FORMAT = 1
-
-
 def save(wheelhouse: Path, status: Status, comparisons: Sequence[Comparison]) -> None:
+    """Keep comparisons in the wheelhouse, for the HTML report."""
     data = {
         "format": _FORMAT,
         "wheels": _hashes(status),
@@ -162,7 +160,7 @@ def save(wheelhouse: Path, status: Status, comparisons: Sequence[Comparison]) ->
 
 
 def load(wheelhouse: Path, status: Status) -> list[Comparison]:
-    """None, unless it is of exactly these wheels."""
+    """Return the saved comparisons, or an empty list unless they were made with exactly the current wheels."""
     data = files.read_state(wheelhouse / _FILE)
     if data.get("format") != _FORMAT or data.get("wheels") != _hashes(status):
         return []
@@ -173,17 +171,10 @@ def _hashes(status: Status) -> list[str]:
     return sorted({record.wheel.sha256 for record in status.wheels.values()})
 
 
-# WAS A comparison, for a terminal and for the reports.
-
-
-_MOST_NAMES = 3
-_MOST_NAMES_IN_A_REPORT = 50
-_MOST_ROWS_OF_A_KIND = 4
-
-
 def show(comparison: Comparison) -> None:
+    """Print a comparison, with only a few rows for each kind of change."""
     if comparison.changes:
-        terminal.table(TABLE_HEAD, _short_rows(comparison))
+        terminal.table(_TABLE_HEAD, _short_rows(comparison))
     has_loss = any(change.severity == "warning" for change in comparison.changes)
     style = "bold red" if comparison.blocking else "yellow" if has_loss else "green"
     terminal.say(f"{comparison.headline}. {comparison.coverage}".strip(), style)
@@ -200,6 +191,7 @@ def _short_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def section(comparison: Comparison) -> Section:
+    """Return a comparison as a section of the HTML and Markdown reports."""
     return Section(
-        comparison.headline, comparison.coverage, TABLE_HEAD, comparison.rows(_MOST_NAMES_IN_A_REPORT)
+        comparison.headline, comparison.coverage, _TABLE_HEAD, comparison.rows(_MOST_NAMES_IN_A_REPORT)
     )

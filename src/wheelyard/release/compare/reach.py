@@ -1,4 +1,4 @@
-"""Whom a release's wheels serve, which their names say: the Pythons, the machines, and how old a system."""
+"""Comparing whom two releases serve, by their wheels' names: which Pythons, which machines, and how old a system."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from wheelyard.release.compare.changes import Change
 
 _OLDEST_MINOR = 6
 _FUTURE = Python(tags.ALL_MINORS[-1])
-"""It stands for all that are newer than any that either release names."""
+"""A stand-in for every Python that is newer than any that either release names."""
 _IMPLEMENTATIONS: dict[str, Implementation] = {"cp": "cpython", "pp": "pypy", "graalpy": "graalpy"}
 _FAMILIES = {"glibc": "manylinux", "musl": "musllinux", "macos": "macOS", "windows": "Windows"}
 _WHAT_HAS_THE_VERSION = {"manylinux": "glibc", "musllinux": "musl"}
@@ -26,6 +26,8 @@ _WHAT_HAS_THE_VERSION = {"manylinux": "glibc", "musllinux": "musl"}
 
 @dataclass(frozen=True, order=True)
 class Machine:
+    """A kind of machine that a wheel can serve."""
+
     system: str
     libc: str
     arch: str
@@ -40,11 +42,11 @@ class Machine:
 
 ANY = Machine("", "", "")
 Reach = dict[Machine, dict[Python, SystemVersion]]
-"""For each machine and Python, the oldest system that has a wheel."""
+"""For each machine and Python, the oldest version of the system that a wheel serves."""
 
 
 def machines_of(wheel_name: str) -> dict[Machine, SystemVersion]:
-    """Each with the oldest system that the wheel runs on."""
+    """Return each machine that a wheel runs on, with the oldest system version that it needs there."""
     found: dict[Machine, SystemVersion] = {}
     for tag in (PlatformTag.parse(tag.platform) for tag in parse_wheel_filename(wheel_name)[3]):
         for arch in tag.arches or [""]:
@@ -54,6 +56,7 @@ def machines_of(wheel_name: str) -> dict[Machine, SystemVersion]:
 
 
 def pythons_to_ask_about(wheel_names: Iterable[str]) -> list[Python]:
+    """Return the Pythons that the wheels name, each CPython from 3.6 to the newest named, and a future Python."""
     named = {python for name in wheel_names for python in _named_by(name)}
     newest = max((python.minor for python in named), default=_OLDEST_MINOR)
     return sorted({*named, *map(Python, range(_OLDEST_MINOR, newest + 1)), _FUTURE})
@@ -67,6 +70,7 @@ def _named_by(wheel_name: str) -> Iterator[Python]:
 
 
 def of(wheel_names: Iterable[str], required: SpecifierSet, pythons: Sequence[Python]) -> Reach:
+    """Return which of `pythons` some wheels serve on each machine. `required` is their Requires-Python."""
     admitted = [python for python in pythons if tags.admits_minor(required, python.minor)]
     reach: Reach = {}
     for name in wheel_names:
@@ -84,7 +88,7 @@ def differences(old: Reach, new: Reach) -> Iterator[Change]:
     yield from _machines(old.keys(), new.keys())
     yield from _pythons(old, new, kept)
     for machine in kept:
-        yield from _floors(machine, old[machine], new[machine])
+        yield from _system_floors(machine, old[machine], new[machine])
 
 
 def _machines(old: Collection[Machine], new: Collection[Machine]) -> Iterator[Change]:
@@ -115,7 +119,7 @@ def _pythons(old: Reach, new: Reach, machines: Sequence[Machine]) -> Iterator[Ch
             yield Change("python", name, "now served", "note", gained if python in everywhere(old) else ())
 
 
-def _floors(
+def _system_floors(
     machine: Machine, old: dict[Python, SystemVersion], new: dict[Python, SystemVersion]
 ) -> Iterator[Change]:
     both = sorted(old.keys() & new.keys())

@@ -1,11 +1,10 @@
-"""TODO."""
+"""Comparing two wheels as a user would see them: files, commands, bundled libraries, size and requirements."""
 
 from __future__ import annotations
 
 import collections
 import configparser
 import contextlib
-import email.message
 import email.parser
 import os
 import posixpath
@@ -27,32 +26,35 @@ from wheelyard.base import archives, terminal
 from wheelyard.release.compare.changes import Change, Severity
 from wheelyard.wheels import sbom
 
-# WAS What a wheel holds, by names that stay the same from one release to the next.
-
-
-INFO = ".dist-info/"
-SCRIPTS = ".data/scripts/"
-COMMAND_GROUPS = ("console_scripts", "gui_scripts")
+_INFO = ".dist-info/"
+_SCRIPTS = ".data/scripts/"
+_COMMAND_GROUPS = ("console_scripts", "gui_scripts")
 _MODULE_SUFFIX = re.compile(r"(\.(cpython-|cp3|abi3|pypy|graalpy)[\w-]*)?\.(so|pyd)$")
 _INFO_FOLDER = re.compile(r"[^/]+\.dist-info/")
 _LICENCE = re.compile(r"(?i)licen[cs]e|copying|notice")
 _LARGEST_METADATA = 64 << 20
+_NOTABLE_SHARE = 0.1
+_NOTABLE_BYTES = 10_000
+_MOST_FILES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
-    """It needs only the archive's table of contents, and two small members."""
+    """A wheel's contents, under names that stay the same from one release to the next.
+
+    Making a listing reads only the archive's table of contents and two small members.
+    """
 
     name: str
     size: int
     files: dict[str, int]
-    """The space that each takes in the wheel."""
+    """The compressed size of each file."""
     libraries: set[str]
-    """Those of the files that a repair tool put in."""
+    """The files that a repair tool bundled."""
     programs: set[str]
-    metadata: email.message.Message
+    metadata: Message
     entry_points: set[tuple[str, str]]
-    """Each one's group and name."""
+    """The group and name of each entry point."""
 
     @classmethod
     def of(cls, name: str, archive: zipfile.ZipFile) -> Self:
@@ -78,11 +80,39 @@ class Listing:
 
     @property
     def commands(self) -> set[str]:
-        """What it puts on the PATH, in either way."""
+        """The commands that the wheel puts on PATH, as scripts or as entry points."""
         scripts = {
-            posixpath.basename(name).removesuffix(".exe") for name in self.files if name.startswith(SCRIPTS)
+            posixpath.basename(name).removesuffix(".exe") for name in self.files if name.startswith(_SCRIPTS)
         }
-        return scripts | {name for group, name in self.entry_points if group in COMMAND_GROUPS}
+        return scripts | {name for group, name in self.entry_points if group in _COMMAND_GROUPS}
+
+
+def differences(old: Listing, new: Listing) -> Iterator[Change]:
+    yield from _file_changes(old, new)
+    yield from _entry_point_changes(old, new)
+    yield from _library_changes(old, new)
+    yield from _requirement_changes(old.metadata, new.metadata)
+
+
+def size_change(old: Listing, new: Listing, subject: str) -> Iterator[Change]:
+    """Yield a change if a wheel's size moved notably, naming the files that account for most of the difference."""
+    growth = new.size - old.size
+    if abs(growth) <= max(old.size * _NOTABLE_SHARE, _NOTABLE_BYTES):
+        return
+    old_sizes, new_sizes = _sizes(old), _sizes(new)
+    by_file = {name: new_sizes[name] - old_sizes[name] for name in sorted({*old_sizes, *new_sizes})}
+    shares = {name: difference / growth for name, difference in by_file.items()}
+    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_FILES]
+    causes = [f"{name} {_signed(by_file[name])}" for name in largest if shares[name] >= _NOTABLE_SHARE]
+    description = f"{terminal.size(new.size)}, was {terminal.size(old.size)} ({growth / old.size:+.0%})"
+    description += f": {', '.join(causes) or 'many small files'}"
+    yield Change("size", subject, description, "warning" if growth > 0 else "note")
+
+
+def requires_python(metadata: Message) -> SpecifierSet:
+    with contextlib.suppress(InvalidSpecifier):  # installers pass over one that they cannot read
+        return SpecifierSet(metadata.get("Requires-Python", ""))
+    return SpecifierSet()
 
 
 def _size(archive: zipfile.ZipFile) -> int:
@@ -92,27 +122,21 @@ def _size(archive: zipfile.ZipFile) -> int:
 
 
 def _lasting_name(path: str) -> str:
-    """Licence files have moved within `.dist-info` as the format has grown, so only their names count.
+    """Return a member's name without the parts that depend on the version or the Python.
 
-    A third party's keeps its folder, which says whose it is.
+    Licence files have moved within `.dist-info` as the format has grown, so only their base names count. A third
+    party's licence keeps its folder, which says whose it is.
     """
     if _INFO_FOLDER.match(path):
         if f"/{sbom.LICENSES}/" in path:
-            return _INFO_FOLDER.sub(INFO, path, count=1)
-        return f"{INFO}{posixpath.basename(path)}"
+            return _INFO_FOLDER.sub(_INFO, path, count=1)
+        return f"{_INFO}{posixpath.basename(path)}"
     path = re.sub(r"^[^/]+\.data/", ".data/", installed_path(path))
     return _MODULE_SUFFIX.sub(r".\3", path)
 
 
-def is_for_users(name: str) -> bool:
-    """Not what a build backend or an interpreter leaves for itself."""
-    if name.startswith(INFO):
-        return bool(_LICENCE.search(name))
-    return "__pycache__/" not in name and ".load-order-" not in name
-
-
 def _is_program(member: zipfile.ZipInfo) -> bool:
-    """Some backends mark every file as executable."""
+    """Return whether a member is a program. Its mode is not enough, as some backends mark every file executable."""
     has_no_suffix = "." not in posixpath.basename(member.filename)
     is_script = ".data/scripts/" in member.filename
     is_outside_info = not _INFO_FOLDER.match(member.filename)
@@ -138,24 +162,9 @@ def _entry_points(text: str) -> set[tuple[str, str]]:
     return {(group, name) for group in parser.sections() for name in parser[group]}
 
 
-# WAS What a user would find changed after installing one wheel in place of another.
-
-
-_NOTABLE_SHARE = 0.1
-_NOTABLE_BYTES = 10_000
-_MOST_FILES = 3
-
-
-def differences(old: Listing, new: Listing) -> Iterator[Change]:
-    yield from _files(old, new)
-    yield from _entry_point_changes(old, new)
-    yield from _libraries(old, new)
-    yield from requirement_differences(old.metadata, new.metadata)
-
-
-def _files(old: Listing, new: Listing) -> Iterator[Change]:
-    for name in sorted(filter(is_for_users, old.files.keys() - new.files.keys() - old.libraries)):
-        if name.startswith(SCRIPTS) and posixpath.basename(name).removesuffix(".exe") in new.commands:
+def _file_changes(old: Listing, new: Listing) -> Iterator[Change]:
+    for name in sorted(filter(_is_for_users, old.files.keys() - new.files.keys() - old.libraries)):
+        if name.startswith(_SCRIPTS) and posixpath.basename(name).removesuffix(".exe") in new.commands:
             continue
         if name in old.programs:
             yield Change("program", name, "gone")
@@ -163,19 +172,26 @@ def _files(old: Listing, new: Listing) -> Iterator[Change]:
             yield Change("stub" if name.endswith((".pyi", "/py.typed")) else "file", name, "gone")
     for name in sorted((old.programs - new.programs) & new.files.keys()):
         yield Change("program", name, "no longer executable")
-    for name in sorted(filter(is_for_users, new.files.keys() - old.files.keys() - new.libraries)):
+    for name in sorted(filter(_is_for_users, new.files.keys() - old.files.keys() - new.libraries)):
         yield Change("file", name, "new", "note")
+
+
+def _is_for_users(name: str) -> bool:
+    """Return whether a file matters to users, unlike those that a build backend or interpreter leaves for itself."""
+    if name.startswith(_INFO):
+        return bool(_LICENCE.search(name))
+    return "__pycache__/" not in name and ".load-order-" not in name
 
 
 def _entry_point_changes(old: Listing, new: Listing) -> Iterator[Change]:
     for group, name in sorted(old.entry_points - new.entry_points):
-        if group not in COMMAND_GROUPS or name not in new.commands:
+        if group not in _COMMAND_GROUPS or name not in new.commands:
             yield Change("entry-point", name, f"gone from {group}")
     for group, name in sorted(new.entry_points - old.entry_points):
         yield Change("entry-point", name, f"new in {group}", "note")
 
 
-def _libraries(old: Listing, new: Listing) -> Iterator[Change]:
+def _library_changes(old: Listing, new: Listing) -> Iterator[Change]:
     added = new.libraries - old.libraries
     for name in sorted(old.libraries - new.libraries):
         successors = sorted(
@@ -190,29 +206,12 @@ def _libraries(old: Listing, new: Listing) -> Iterator[Change]:
         yield Change("library", name, "now bundled", "note")
 
 
-def size_change(old: Listing, new: Listing, subject: str) -> Iterator[Change]:
-    """With the files that account for most of it."""
-    growth = new.size - old.size
-    if abs(growth) <= max(old.size * _NOTABLE_SHARE, _NOTABLE_BYTES):
-        return
-    old_sizes, new_sizes = _sizes(old), _sizes(new)
-    by_file = {
-        name: new_sizes.get(name, 0) - old_sizes.get(name, 0) for name in sorted({*old_sizes, *new_sizes})
-    }
-    shares = {name: difference / growth for name, difference in by_file.items()}
-    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_FILES]
-    causes = [f"{name} {_signed(by_file[name])}" for name in largest if shares[name] >= _NOTABLE_SHARE]
-    description = f"{terminal.size(new.size)}, was {terminal.size(old.size)} ({growth / old.size:+.0%})"
-    description += f": {', '.join(causes) or 'many small files'}"
-    yield Change("size", subject, description, "warning" if growth > 0 else "note")
-
-
-def _sizes(listing: Listing) -> dict[str, int]:
-    """A library's new version is no new file."""
-    sizes: dict[str, int] = {}
+def _sizes(listing: Listing) -> collections.Counter[str]:
+    """Return each file's size, with libraries named by their stems so that a new version is not a new file."""
+    sizes: collections.Counter[str] = collections.Counter()
     for name, size in listing.files.items():
         key = contents.library_stem(name) if name in listing.libraries else name
-        sizes[key] = sizes.get(key, 0) + size
+        sizes[key] += size
     return sizes
 
 
@@ -220,10 +219,7 @@ def _signed(difference: int) -> str:
     return f"{'+' if difference > 0 else '-'}{terminal.size(abs(difference))}"
 
 
-# WAS What a wheel asks of a user's environment, beside what an earlier one asked.
-
-
-def requirement_differences(old: Message, new: Message) -> Iterator[Change]:
+def _requirement_changes(old: Message, new: Message) -> Iterator[Change]:
     yield from _python_floor(requires_python(old), requires_python(new))
     for extra in sorted(_extras(old) - _extras(new)):
         yield Change("dependency", f"[{extra}]", "the extra is gone")
@@ -241,12 +237,6 @@ def requirement_differences(old: Message, new: Message) -> Iterator[Change]:
         elif was != now:
             description = f"{_shown(now)}, was {_shown(was)}{condition}"
             yield Change("dependency", name, description, "warning" if _is_narrower(was, now) else "note")
-
-
-def requires_python(metadata: Message) -> SpecifierSet:
-    with contextlib.suppress(InvalidSpecifier):  # installers pass over one that they cannot read
-        return SpecifierSet(metadata.get("Requires-Python", ""))
-    return SpecifierSet()
 
 
 def _python_floor(was: SpecifierSet, now: SpecifierSet) -> Iterator[Change]:
@@ -271,7 +261,7 @@ def _by_name_and_marker(metadata: Message) -> dict[tuple[str, str], SpecifierSet
 
 
 def _is_narrower(was: SpecifierSet, now: SpecifierSet, more_versions: Sequence[str] = ()) -> bool:
-    """Whether a version is shut out that was let in. It tries each bound, just past that, and the extremes."""
+    """Return whether `now` excludes a version that `was` allows, by trying versions at and around each bound."""
     versions = ["0", "99999", *more_versions]
     for specifier in (*was, *now):
         with contextlib.suppress(InvalidVersion):
