@@ -1,4 +1,4 @@
-"""What shows that tests really tested the wheel: what is in it, and what is installed."""
+"""Evidence that tests really tested the wheel: what the wheel holds, and what is installed beside it."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ _TOP_LEVEL_EXTENSION = re.compile(r"(?!lib)(\w+)\.so")
 
 @dataclass(frozen=True)
 class Importable:
-    """What a wheel offers to import."""
+    """The packages and modules that a wheel provides."""
 
     top_level: list[str]
     extension_modules: list[str]
     files: frozenset[str] = field(default=frozenset(), compare=False)
-    """All of them, as they are installed."""
+    """The installed path of every file in the wheel."""
 
     @classmethod
     def of(cls, wheel: Path) -> Importable:
@@ -52,15 +52,11 @@ class Importable:
 
 
 def module_name(path: str) -> str:
-    """The name that imports an installed file, or nothing if none does."""
+    """Return the name that imports an installed file, or an empty string if no name does."""
     *packages, file = path.split("/")
     stem = file.partition(".")[0]
     name = ".".join(packages if stem == "__init__" else [*packages, stem])
     return name if _is_module_name(name) else ""
-
-
-def _is_module_name(name: str) -> bool:
-    return all(part.isidentifier() for part in name.split("."))
 
 
 def installed_versions(site_packages: Path) -> dict[str, str]:
@@ -72,7 +68,7 @@ def installed_versions(site_packages: Path) -> dict[str, str]:
 
 
 def installation_fingerprint(site_packages: Path, wheel: Path) -> list[str]:
-    """The hashes of the installer's notes on the wheel, which change if anything installs the project anew."""
+    """Return the hashes of the wheel's RECORD and direct_url.json, which change if the project is reinstalled."""
     name = canonicalize_name(wheel.name.partition("-")[0])
     notes = sorted(
         [*site_packages.glob("*.dist-info/RECORD"), *site_packages.glob("*.dist-info/direct_url.json")]
@@ -83,6 +79,7 @@ def installation_fingerprint(site_packages: Path, wheel: Path) -> list[str]:
 
 
 def require_versions(under_test: Sequence[str], installed: Mapping[str, str]) -> None:
+    """Raise unless each pinned version in `under_test` is the installed version."""
     for name, version in uv.versions(under_test).items():
         is_address = "/" in version
         if not is_address and canonicalize_version(installed.get(name, "")) != canonicalize_version(version):
@@ -93,7 +90,7 @@ def require_versions(under_test: Sequence[str], installed: Mapping[str, str]) ->
 
 
 def unneeded(site_packages: Path, wheel: WheelRequirements, wanted: Iterable[Requirement]) -> list[str]:
-    """The installed distributions, but for the wheel, that some requirements would not bring."""
+    """Return the installed distributions that `wanted` would not bring, apart from the wheel itself."""
     installed = {
         canonicalize_name(path.stem.rpartition("-")[0]): importlib.metadata.Distribution.at(path)
         for path in site_packages.glob("*.dist-info")
@@ -110,7 +107,7 @@ def unneeded(site_packages: Path, wheel: WheelRequirements, wanted: Iterable[Req
 
 
 def modules_left_out(importable: Importable, source_files: Iterable[str]) -> list[str]:
-    """The Python files that the source has in one of the wheel's packages, and that the wheel lacks."""
+    """Return the Python files that the source has in one of the wheel's packages, but that the wheel lacks."""
     by_prefix: dict[str, list[str]] = {}
     for path in (path for path in source_files if path.endswith(".py")):
         parts = path.split("/")
@@ -123,7 +120,11 @@ def modules_left_out(importable: Importable, source_files: Iterable[str]) -> lis
     return sorted({path for paths in packages for path in paths if module_name(path) not in offered})
 
 
+def _is_module_name(name: str) -> bool:
+    return all(part.isidentifier() for part in name.split("."))
+
+
 def _requirements(distribution: importlib.metadata.Distribution) -> Iterator[Requirement]:
     for line in distribution.requires or ():
-        with contextlib.suppress(InvalidRequirement):  # an old release's, which uv has put up with
+        with contextlib.suppress(InvalidRequirement):  # uv accepts some invalid lines in old releases
             yield Requirement(line)

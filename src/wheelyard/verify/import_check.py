@@ -1,6 +1,6 @@
-"""Runs in a test's environment, and imports the modules that a JSON file lists. It adds what it saw to that file.
+"""A script that imports the modules listed in a JSON file, and replaces the file's text with the outcome.
 
-It keeps to Python 3.8 and the standard library.
+It runs in a test's environment, so it keeps to Python 3.8 and the standard library.
 """
 
 from __future__ import annotations
@@ -17,8 +17,29 @@ from pathlib import Path
 _GIL_WARNING = re.compile(r"has been enabled to load module '([^']+)'")
 
 
-def missing_module(error: BaseException | None) -> str:
-    """The module whose absence led to an error, if any did."""
+def main(file: Path) -> None:
+    request = json.loads(file.read_text("utf-8"))
+    missing = {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for name in request["modules"]:
+            try:
+                _load(name)
+            except (Exception, SystemExit) as error:
+                if request["all_must_import"]:
+                    raise
+                missing[name] = _missing_module(error)
+    needing_the_gil = [match[1] for item in caught if (match := _GIL_WARNING.search(str(item.message)))]
+    answer = {
+        "missing": {name: lacked for name, lacked in missing.items() if lacked},
+        "has_gil": getattr(sys, "_is_gil_enabled", lambda: True)(),
+        "needing_the_gil": needing_the_gil,
+    }
+    file.write_text(json.dumps(answer), "utf-8")
+
+
+def _missing_module(error: BaseException | None) -> str:
+    """Return the name of the module whose absence led to an error, or an empty string."""
     while error:
         if isinstance(error, ModuleNotFoundError) and error.name:
             return error.name
@@ -26,8 +47,8 @@ def missing_module(error: BaseException | None) -> str:
     return ""
 
 
-def load(name: str) -> None:
-    """To import a `__main__` would run the program, so only its own import statements are run."""
+def _load(name: str) -> None:
+    """Import a module. Importing a `__main__` would run the program, so only its import statements are run."""
     package, _, last = name.rpartition(".")
     if last != "__main__":
         importlib.import_module(name)
@@ -37,27 +58,6 @@ def load(name: str) -> None:
     module = ast.parse(Path(spec.origin).read_bytes())
     module.body = [node for node in module.body if isinstance(node, (ast.Import, ast.ImportFrom))]
     exec(compile(module, spec.origin, "exec"), {"__name__": name, "__package__": package})
-
-
-def main(file: Path) -> None:
-    request = json.loads(file.read_text("utf-8"))
-    missing = {}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for name in request["modules"]:
-            try:
-                load(name)
-            except (Exception, SystemExit) as error:
-                if request["all_must_import"]:
-                    raise
-                missing[name] = missing_module(error)
-    needing_the_gil = [match[1] for item in caught if (match := _GIL_WARNING.search(str(item.message)))]
-    answer = {
-        "missing": {name: lacked for name, lacked in missing.items() if lacked},
-        "has_gil": getattr(sys, "_is_gil_enabled", lambda: True)(),
-        "needing_the_gil": needing_the_gil,
-    }
-    file.write_text(json.dumps(answer), "utf-8")
 
 
 if __name__ == "__main__":

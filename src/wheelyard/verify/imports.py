@@ -1,4 +1,4 @@
-"""TODO."""
+"""Importing a wheel's modules where only the wheel's own dependencies are installed, and explaining a failure."""
 
 from __future__ import annotations
 
@@ -16,25 +16,31 @@ from wheelyard.project.pythons import Python
 from wheelyard.verify.evidence import Importable
 from wheelyard.verify.executors.executor import Sandbox
 
-# WAS Importing a wheel's modules where only its own dependencies are installed.
-
-
 _HELPER = "wheelyard_import_check"
+_NUMPY_ABI = re.compile(
+    r"compiled using NumPy 1\.x|numpy\.\w+ size changed|compiled against (NumPy C-)?A[BP]I version"
+    r"|numpy\._?core\.multiarray failed to import|_ARRAY_API not found"
+)
+_NO_LIBRARY = re.compile(
+    r"([\w.+-]+): cannot open shared object|Library not loaded: (?:\S*/)?([\w.+-]+)|loading shared library ([\w.+-]+)"
+)
+_NO_SYMBOL = re.compile(r"undefined symbol: (\w+)|[Ss]ymbol not found(?: in flat namespace|:) '?(\w+)")
+_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 
 
 @dataclass(frozen=True)
 class _Outcome:
-    """What import_check.py writes."""
+    """The result that import_check.py writes."""
 
     missing: dict[str, str]
-    """For each module that did not import for want of another, that other."""
+    """Each module that failed to import because another module is missing, with the missing module's name."""
     has_gil: bool
     needing_the_gil: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImportChecks:
-    """Each check raises, or gives a note for the record, which may be empty."""
+    """The import checks of one installed wheel. A check raises if it fails, and may return a note for the record."""
 
     sandbox: Sandbox
     env: Mapping[str, str]
@@ -43,7 +49,7 @@ class ImportChecks:
     settings: VerifySettings
 
     def before_tests(self) -> str:
-        """This comes before the test requirements, which could hide a dependency that is not declared."""
+        """Import the wheel before the test requirements are installed, as they could hide an undeclared dependency."""
         try:
             outcome = self._import(self._first_modules(), all_must_import=True)
         except CommandError as error:
@@ -53,9 +59,9 @@ class ImportChecks:
         return self._judge_the_gil(outcome)
 
     def after_tests(self, used: Iterable[str], declared: Iterable[str]) -> str:
-        """For the other modules that the tests used, once the test requirements are gone again.
+        """Import the other modules that the tests used, once the test requirements have been removed.
 
-        Any error but a missing module is let be, since a module may rely on what the tests had set up.
+        Only a missing module is an error, since a module may rely on something that the tests had set up.
         """
         outcome = self._import(used, all_must_import=False)
         for module, lacked in outcome.missing.items():
@@ -68,7 +74,7 @@ class ImportChecks:
         return self._judge_the_gil(outcome)
 
     def without_extras(self) -> None:
-        """A user who asks for no extra must be able to import the top-level packages."""
+        """Raise if a top-level package needs a module that a user who asks for no extra would lack."""
         packages = [name for name in self._first_modules() if "." not in name]
         for module, lacked in self._import(packages, all_must_import=False).missing.items():
             raise WheelyardError(
@@ -101,7 +107,7 @@ class ImportChecks:
         return _Outcome(**answer)
 
     def _judge_the_gil(self, outcome: _Outcome) -> str:
-        """Python names only the first module that needs the GIL."""
+        """Raise or return a note if an import turned the GIL back on. Python names only the first such module."""
         if not self.python.free_threaded or not outcome.has_gil:
             return ""
         module = next(iter(outcome.needing_the_gil), "")
@@ -115,22 +121,11 @@ class ImportChecks:
         )
 
 
-# WAS The remedy for an import that failed, where its error shows the cause. Otherwise there is none.
-
-
-_NUMPY_ABI = re.compile(
-    r"compiled using NumPy 1\.x|numpy\.\w+ size changed|compiled against (NumPy C-)?A[BP]I version"
-    r"|numpy\._?core\.multiarray failed to import|_ARRAY_API not found"
-)
-_NO_LIBRARY = re.compile(
-    r"([\w.+-]+): cannot open shared object|Library not loaded: (?:\S*/)?([\w.+-]+)|loading shared library ([\w.+-]+)"
-)
-_NO_SYMBOL = re.compile(r"undefined symbol: (\w+)|[Ss]ymbol not found(?: in flat namespace|:) '?(\w+)")
-_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
-
-
 def import_remedy(output: str, own_packages: Collection[str], own_files: Collection[str]) -> str:
-    """`own_packages` and `own_files` are the wheel's."""
+    """Return the remedy for a failed import, or an empty string if its output shows no known cause.
+
+    `own_packages` and `own_files` are the wheel's top-level packages and installed files.
+    """
     output = "\n".join(line[:1000] for line in output.splitlines())  # so that a huge line costs no time
     if _NUMPY_ABI.search(output):
         return (
@@ -138,7 +133,7 @@ def import_remedy(output: str, own_packages: Collection[str], own_files: Collect
             "too, or narrow the NumPy that the wheel admits."
         )
     if match := _NO_LIBRARY.search(output):
-        return _for_library("".join(filter(None, match.groups())), own_files)
+        return _library_remedy("".join(filter(None, match.groups())), own_files)
     if match := _NO_SYMBOL.search(output):
         symbol = match[1] or match[2]
         if symbol.lstrip("_").startswith("Py"):
@@ -151,7 +146,7 @@ def import_remedy(output: str, own_packages: Collection[str], own_files: Collect
     return ""
 
 
-def _for_library(name: str, own_files: Collection[str]) -> str:
+def _library_remedy(name: str, own_files: Collection[str]) -> str:
     if name.startswith("libpython"):
         return "A module must not link to libpython. With CMake, find `Development.Module` and link `Python::Module`."
     if paths := [path for path in own_files if path.rpartition("/")[2] == name]:

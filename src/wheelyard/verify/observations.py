@@ -1,4 +1,7 @@
-"""TODO."""
+"""Watching a test command with the probe, and judging what the probe saw.
+
+The tests must pass, and must take the project's code from the wheel. Only their helpers may come from the source.
+"""
 
 from __future__ import annotations
 
@@ -16,15 +19,21 @@ from wheelyard.project import source
 from wheelyard.project.source import SourceTree
 from wheelyard.verify.executors.executor import Sandbox
 
-# WAS Setting the probe to watch a command, and judging what it saw.
-
-
 PYTEST_PLUGIN = "wheelyard_probe"
 _FAILURES = {
     "failed": "{} failed",
     "error": "{} ended in an error",
     "unfinished": "the runner stopped before the end",
 }
+_FOR_TESTS = re.compile(
+    r"(?i)(^|[_-])(conf|py|unit|doc)?test(s|ing|suite|lib|utils?|data|cases?|helpers?)?($|[_-])"
+)
+# Folders and files at the top of a project that hold none of the wheel's code.
+_BESIDE_THE_CODE = re.compile(
+    r"(?i)(example|sample|demo|doc|benchmark|script|tool|helper|fixture)s?|ci|setup|noxfile"
+)
+# Folders of helpers, within a folder that has tests but is not named for them.
+_FOR_HELPERS = re.compile(r"(?i)(helper|fixture|util)s?|support|common|data")
 
 
 def install_probe(site_packages: Path) -> None:
@@ -34,7 +43,10 @@ def install_probe(site_packages: Path) -> None:
 
 @contextlib.contextmanager
 def watching(sandbox: Sandbox, packages: Sequence[str], sources: Sequence[str]) -> Iterator[Observations]:
-    """Yield observations, which are filled in as the block ends. `sources` are the source and its copies."""
+    """Watch the commands in a block, and fill in the yielded observations as the block ends.
+
+    `packages` are the wheel's top-level names. `sources` are the folders of the source and of its copies.
+    """
     settings_file = sandbox.site_packages / f"{PYTEST_PLUGIN}.json"
     seen = Observations()
     with sandbox.scratch() as reports:
@@ -73,13 +85,13 @@ class Observations:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Tests by outcome. It is empty if no runner that the probe knows has run."""
+        """The number of tests with each outcome. It is empty if neither pytest nor unittest ran."""
         shown = {name: count for name, count in sorted(self.tally.items()) if count or name == "passed"}
         shown.pop("unfinished", None)  # it counts sessions
         return shown
 
     def require_passing_tests(self, packages: Sequence[str]) -> None:
-        """For a command that exited with 0."""
+        """Raise unless tests passed against the installed wheel. Call this after a command that exited with 0."""
         if failures := [
             text.format(self.tally[name]) for name, text in _FAILURES.items() if self.tally[name]
         ]:
@@ -101,7 +113,7 @@ class Observations:
             )
 
     def require_no_code_from_source(self, ownership: Ownership, tree: SourceTree, project: Path) -> None:
-        """A file that the tests generated in their copy is none of the project's code."""
+        """Raise if the tests imported the project's code from the source. Files that they generated do not count."""
         project_folder = project.relative_to(tree.root).as_posix()
 
         def from_project(path: str) -> str:
@@ -117,24 +129,11 @@ class Observations:
                 )
 
 
-# WAS Telling a project's own code, which tests must take from the wheel, from the tests' helpers.
-
-
-_FOR_TESTS = re.compile(
-    r"(?i)(^|[_-])(conf|py|unit|doc)?test(s|ing|suite|lib|utils?|data|cases?|helpers?)?($|[_-])"
-)
-# At the top of a project, these hold nothing that a wheel would.
-_BESIDE_THE_CODE = re.compile(
-    r"(?i)(example|sample|demo|doc|benchmark|script|tool|helper|fixture)s?|ci|setup|noxfile"
-)
-# Within a folder of tests whose own name does not say so.
-_FOR_HELPERS = re.compile(r"(?i)(helper|fixture|util)s?|support|common|data")
-
-
 class Ownership:
-    """Paths are from the project's folder, or for the wheel's files from site-packages.
+    """The rules that tell a project's own code, which tests must take from the wheel, from the tests' helpers.
 
-    `names` are those that the project's code is imported by. `helpers` are the project's own patterns.
+    `names` are the names that import the project's code, and `helpers` are the patterns of `verify.helpers`. Paths are
+    relative to the project's folder or, for the wheel's files, to site-packages.
     """
 
     def __init__(self, names: Iterable[str], helpers: Sequence[str]) -> None:
@@ -144,12 +143,12 @@ class Ownership:
         self._is_declared_helper = source.matcher(helpers)
 
     def is_for_tests(self, path: str) -> bool:
-        """By the project's word, or by the name of the file or of a folder above it."""
+        """Return whether a file is for tests, by `verify.helpers` or by the name of the file or a folder above it."""
         others = [part for part in _parts(path) if part.lower() not in self._names]
         return self._is_declared_helper(path) or any(map(_FOR_TESTS.search, others))
 
     def is_own_code(self, module: str, path: str, test_files: Collection[str], project: Path) -> bool:
-        """For a module that came from the source. `test_files` are those that tests were found in."""
+        """Return whether a module imported from the source belongs in the wheel. `test_files` are files with tests."""
         if path in test_files or self.is_for_tests(path):
             return False
         top_level = _parts(path)[0] if module == "__main__" else module.partition(".")[0]
@@ -162,13 +161,16 @@ class Ownership:
 
 
 def _parts(path: str) -> list[str]:
-    """Without the file's suffixes."""
+    """Split a path into its folders and its file name without suffixes."""
     *folders, file = path.split("/")
     return [*folders, file.partition(".")[0]]
 
 
 def _is_helper_in(folder: PurePosixPath, path: PurePosixPath, project: Path) -> bool:
-    """A folder with tests in it is theirs, unless it is the project's top or a package, which may be its code."""
+    """Return whether a file is a helper of the tests in a folder.
+
+    A folder with tests belongs to them, unless it is the project's top or a package, which may hold real code.
+    """
     if not folder.parts or folder not in path.parents:
         return False
     if (project / folder / "__init__.py").is_file():

@@ -1,6 +1,6 @@
-"""Runs inside every Python process of a test, and reports what that process really imported and ran.
+"""The probe, which runs inside every Python process of a test and reports what the process imported and ran.
 
-A `.pth` file starts it, and a JSON file beside it says what to look for. It keeps to Python 3.8 and the standard
+A `.pth` file starts the probe, and a JSON file beside it says what to look for. It keeps to Python 3.8 and the standard
 library, and to os.path, since pathlib would slow every start. PYTEST_DONT_REWRITE
 """
 
@@ -32,7 +32,7 @@ _report_name = os.urandom(8).hex()
 
 
 def _within(path: str, folders: list[str]) -> str:
-    """A file's path from the folder that holds it, or nothing if none does."""
+    """Return a file's path relative to whichever of `folders` holds it, or an empty string if none does."""
     real = os.path.realpath(path)
     for folder in folders:
         if os.path.normcase(real).startswith(os.path.normcase(folder + os.sep)):
@@ -41,7 +41,7 @@ def _within(path: str, folders: list[str]) -> str:
 
 
 class _Finder:
-    """Finds the wheel's packages where they were installed, whatever a test runner puts on `sys.path`."""
+    """An import finder that takes the wheel's packages from site-packages, whatever a runner puts on `sys.path`."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name == "unittest.main":  # the last thing that `import unittest` does
@@ -60,7 +60,7 @@ class _Finder:
 
 
 def _find_in_source(name: str, parents: list[str]) -> Any:
-    """For tests that are kept within a package. pytest puts its parent folder on `sys.path` to import them."""
+    """Find a package's own tests in the source. pytest puts the package's parent on `sys.path` to import them."""
     folders = [os.path.join(entry, *parents) for entry in sys.path if isinstance(entry, str)]
     in_source = [folder for folder in folders if _within(folder, _settings["sources"])]
     return importlib.machinery.PathFinder.find_spec(name, in_source)
@@ -88,7 +88,7 @@ def _count(runner: str, outcome: str, number: int = 1) -> None:
 
 
 def _start_run(runner: str) -> None:
-    """It is reported at once, since native code can end the process with no word to Python."""
+    """Count a run as unfinished and report at once, since native code can end the process without warning."""
     _count(runner, "passed", 0)
     _count(runner, "unfinished")
     _report()
@@ -136,7 +136,7 @@ def _watch_unittest() -> None:
 
 
 def pytest_load_initial_conftests() -> None:
-    """From here on it shows if pytest runs no test, even when a conftest.py keeps its session from starting."""
+    """Note that pytest started, so that a run with no tests shows even if a conftest.py stops the session early."""
     _count("pytest", "passed", 0)
 
 
@@ -174,7 +174,7 @@ def pytest_sessionfinish(exitstatus: int) -> None:
 
 
 def _file_of(module: object) -> str:
-    """Asked so that a lazy module is not loaded."""
+    """Return a module's file, or an empty string, without making a lazy module load."""
     try:
         attributes = object.__getattribute__(module, "__dict__")
     except AttributeError:
@@ -219,7 +219,7 @@ def _report() -> None:
 
 
 def _after_fork() -> None:
-    """A forked child, as multiprocessing makes, leaves by `os._exit` and runs no `atexit`."""
+    """Make a forked child report on `os._exit`, by which multiprocessing's children leave without `atexit`."""
     leave = os._exit
 
     def report_and_leave(status: int) -> NoReturn:

@@ -1,4 +1,4 @@
-"""TODO."""
+"""Reading requirements: a wheel's own for one Python and platform, requirements files, and dependency groups."""
 
 from __future__ import annotations
 
@@ -20,43 +20,18 @@ from wheelyard.project.platforms import Platform
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
 
-# WAS What a wheel depends on, for one Python and platform.
-
-
 _FOR_DEVELOPERS = re.compile(
     r"(test(s|ing)?|dev(el(op(ment)?)?)?|docs?|lint|typing|ci|cov(erage)?|bench\w*)(-.+)?"
 )
 _IMPLEMENTATIONS = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
-
-
-def marker_environment(python: Python, platform: Platform) -> dict[str, str]:
-    """The values of PEP 508's markers on the target."""
-    is_windows = platform.system == "windows"
-    return {
-        "python_version": python.version,
-        "python_full_version": f"{python.version}.99",
-        "implementation_version": f"{python.version}.99",
-        "implementation_name": python.implementation,
-        "platform_python_implementation": _IMPLEMENTATIONS[python.implementation],
-        "os_name": "nt" if is_windows else "posix",
-        "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.system],
-        "platform_system": host.CMAKE_SYSTEM[platform.system],
-        "platform_machine": _windows_machine(platform) if is_windows else platform.machine,
-    }
-
-
-def _windows_machine(platform: Platform) -> str:
-    """A 32-bit Python reports the processor, which is a 64-bit one."""
-    return Platform.of("windows", platform.target.wider_arch or platform.arch).machine.upper()
-
-
-def name_of(requirement: Requirement) -> str:
-    return canonicalize_name(requirement.name)
+_OPTION = re.compile(r"(--[\w-]+|-\w)[= ]?\s*(.*)")
+# Every scenario installs only wheels.
+_IGNORED_OPTIONS = ("--no-binary", "--only-binary", "--prefer-binary")
 
 
 @dataclass(frozen=True)
 class WheelRequirements:
-    """A wheel's `Requires-Dist` and extras, as seen from one target."""
+    """A wheel's `Requires-Dist` and extras, with the marker values of one Python and platform."""
 
     declared: list[Requirement]
     extras: list[str]
@@ -72,11 +47,11 @@ class WheelRequirements:
             declared=metadata.requirements(opened),
             extras=[canonicalize_name(extra) for extra in headers.get_all("Provides-Extra", [])],
             own_names=frozenset(map(canonicalize_name, (headers["Name"], project_name))),
-            markers=marker_environment(python, platform),
+            markers=_marker_environment(python, platform),
         )
 
     def with_extras(self, extras: Iterable[str]) -> list[Requirement]:
-        """What an install with these extras brings. A requirement on the project itself stands for more extras."""
+        """Return the dependencies with some extras. A requirement on the project itself stands for more extras."""
         chosen = set(extras)
         for extra in chosen:
             if canonicalize_name(extra) not in self.extras:
@@ -92,12 +67,12 @@ class WheelRequirements:
             chosen |= implied
 
     def for_users(self) -> list[Requirement]:
-        """What an install brings with every extra that is not named for the project's developers."""
+        """Return the dependencies with every extra, except extras for developers such as `test` and `docs`."""
         extras = [extra for extra in self.extras if not _FOR_DEVELOPERS.fullmatch(extra)]
         return self.on_others(self.applying(self.declared, extras))
 
     def applying(self, requirements: Iterable[Requirement], extras: Iterable[str] = ()) -> list[Requirement]:
-        """Those whose markers hold on the target, without the markers."""
+        """Return the requirements whose markers hold for this Python and platform, with the markers removed."""
         environments = [{**self.markers, "extra": extra} for extra in ("", *extras)]
         found = []
         for requirement in requirements:
@@ -108,25 +83,17 @@ class WheelRequirements:
         return found
 
     def extras_named_in(self, requirements: Iterable[Requirement]) -> set[str]:
-        """The wheel's own extras that some requirements ask for."""
+        """Return the wheel's own extras that some requirements ask for."""
         return {extra for item in requirements if name_of(item) in self.own_names for extra in item.extras}
 
     def on_others(self, requirements: Iterable[Requirement]) -> list[Requirement]:
-        """Those that are not on the project itself."""
+        """Return the requirements that are not on the project itself."""
         return [item for item in requirements if name_of(item) not in self.own_names]
-
-
-# WAS Requirements that a project keeps outside the wheel: in files, and in dependency groups.
-
-
-_OPTION = re.compile(r"(--[\w-]+|-\w)[= ]?\s*(.*)")
-# Every scenario installs only wheels.
-_IGNORED_OPTIONS = ("--no-binary", "--only-binary", "--prefer-binary")
 
 
 @dataclass
 class RequirementsFile:
-    """What a file in pip's format says, with those that it includes."""
+    """The contents of a requirements file in pip's format, and of the files that it includes."""
 
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
@@ -141,7 +108,7 @@ class RequirementsFile:
         return file
 
     def _add(self, path: Path, lines: list[str], including: tuple[Path, ...]) -> None:
-        """Add one file. Its requirements go to `lines`, which for a constraints file are the constraints."""
+        """Read one file, adding its requirements to `lines`. `including` has the files that led to this file."""
         if path in including or not path.is_file():
             problem = "it includes itself" if path in including else "there is no such file"
             raise ConfigError(
@@ -164,8 +131,47 @@ class RequirementsFile:
                 lines.append(_requirement(line, path))
 
 
+def name_of(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)
+
+
+def dependency_group(project: Project, name: str) -> list[str]:
+    """Return the requirements of a group in `[dependency-groups]`, and of the groups that it includes."""
+    groups = project.table("dependency-groups")
+    try:
+        return list(dependency_groups.resolve_dependency_groups(groups, name))
+    except ExceptionGroup as errors:
+        first = errors.exceptions[0]
+    remedy = "List requirements and {include-group = NAME} tables."
+    if isinstance(first, LookupError):
+        remedy = suggest(name, groups)
+    where = terminal.short(project.root / "pyproject.toml")
+    raise ConfigError(f"{where}: dependency-groups.{name}: {str(first).splitlines()[0]}", remedy)
+
+
+def _marker_environment(python: Python, platform: Platform) -> dict[str, str]:
+    """Return the values of PEP 508's markers for a Python and platform."""
+    is_windows = platform.system == "windows"
+    return {
+        "python_version": python.version,
+        "python_full_version": f"{python.version}.99",
+        "implementation_version": f"{python.version}.99",
+        "implementation_name": python.implementation,
+        "platform_python_implementation": _IMPLEMENTATIONS[python.implementation],
+        "os_name": "nt" if is_windows else "posix",
+        "sys_platform": {"linux": "linux", "macos": "darwin", "windows": "win32"}[platform.system],
+        "platform_system": host.CMAKE_SYSTEM[platform.system],
+        "platform_machine": _windows_machine(platform) if is_windows else platform.machine,
+    }
+
+
+def _windows_machine(platform: Platform) -> str:
+    """Return `platform_machine` on Windows, where a 32-bit Python reports the 64-bit processor."""
+    return Platform.of("windows", platform.target.wider_arch or platform.arch).machine.upper()
+
+
 def _logical_lines(path: Path) -> Iterator[str]:
-    """Without comments, continuations, hashes and blank lines."""
+    """Yield a requirements file's lines, with continuations joined and without comments, hashes or blanks."""
     text = re.sub(r"\r\n?", "\n", files.read_user_text(path))
     text = re.sub(r"(?m)(^|\s)#.*$", "", text).replace("\\\n", " ")
     for line in text.split("\n"):
@@ -179,17 +185,3 @@ def _requirement(line: str, path: Path) -> str:
     except InvalidRequirement:
         message = f'{terminal.short(path)}: "{line}" is not a requirement'
         raise ConfigError(message, 'Write it like "numpy==1.26.0".') from None
-
-
-def dependency_group(project: Project, name: str) -> list[str]:
-    """The requirements of one of `[dependency-groups]`, with those of the groups that it includes."""
-    groups = project.table("dependency-groups")
-    try:
-        return list(dependency_groups.resolve_dependency_groups(groups, name))
-    except ExceptionGroup as errors:
-        first = errors.exceptions[0]
-    remedy = "List requirements and {include-group = NAME} tables."
-    if isinstance(first, LookupError):
-        remedy = suggest(name, groups)
-    where = terminal.short(project.root / "pyproject.toml")
-    raise ConfigError(f"{where}: dependency-groups.{name}: {str(first).splitlines()[0]}", remedy)

@@ -1,4 +1,4 @@
-"""Choosing the versions under test, and then test requirements that leave them alone."""
+"""Choosing the versions of dependencies to test with, and then test requirements that do not move those versions."""
 
 from __future__ import annotations
 
@@ -27,16 +27,16 @@ LOWEST = "--resolution=lowest-direct"
 
 @dataclass(frozen=True)
 class Resolution:
-    """Everything that a test's environment gets, pinned."""
+    """The pinned requirements that a test's environment gets."""
 
     under_test: list[str]
-    """The wheel's dependencies, and theirs."""
+    """The wheel's direct and indirect dependencies."""
     for_tests: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """One call of the resolver. Equal questions get one answer in a run."""
+    """The inputs of one call of uv's resolver. Within a run, equal questions share one answer."""
 
     requirements: tuple[str, ...]
     constraints: tuple[str, ...]
@@ -66,7 +66,7 @@ def ask_uv(question: Question) -> uv.Answer:
 
 
 class Resolver:
-    """Resolves for one wheel in one scenario. `target` is the executor's Python."""
+    """The resolver of requirements for one wheel in one scenario. `target` describes the Python that runs the tests."""
 
     def __init__(
         self,
@@ -94,10 +94,10 @@ class Resolver:
             [*links, *map(self._source, self._file.find_links)],
         )
         self.notes: list[str] = []
-        """For the record, from the answers so far."""
+        """Notes for the test's record, from the resolutions so far."""
 
     def _source(self, written: str) -> str:
-        """An address with its variables filled in, or a full path."""
+        """Return an index or find-links entry as an address with its variables filled in, or as a full path."""
         secrets.declare_variables(secrets.variables_in_logins([written]))
         if "://" not in written and not written.startswith("$"):
             return str(self._project.root / written)
@@ -108,7 +108,7 @@ class Resolver:
         return os.path.expandvars(written)
 
     def dependencies(self, extras: Iterable[str]) -> list[Requirement]:
-        """The wheel's, less those that the scenario leaves out."""
+        """Return the wheel's dependencies with some extras, less those that the scenario leaves out."""
         left_out = set(map(canonicalize_name, self._scenario.settings.without))
         return [item for item in self._wheel.with_extras(extras) if name_of(item) not in left_out]
 
@@ -124,7 +124,7 @@ class Resolver:
         remedy: str = "",
         needs_network: bool = False,
     ) -> list[str]:
-        """Resolve with the scenario's sources and constraints. The project itself is never in the answer."""
+        """Resolve requirements with the scenario's sources and constraints. The project itself is never listed."""
         all_options = list(options)
         if self._scenario.settings.prereleases or self._file.prereleases:
             all_options.append("--prerelease=allow")
@@ -144,7 +144,7 @@ class Resolver:
         return answer.lines
 
     def under_test(self, dependencies: Sequence[Requirement]) -> list[str]:
-        """The versions that the scenario stands for."""
+        """Return the dependencies pinned to the versions that the scenario stands for, such as lowest or newest."""
         wanted = [*dependencies, *self.added_by_scenario()]
 
         def newest() -> list[str]:
@@ -176,7 +176,7 @@ class Resolver:
         return self.pin(wanted, *options, what=what, needs_network=needs_network)
 
     def _newest_dependency(self, dependencies: Sequence[Requirement]) -> str | None:
-        """The one that a `latest-NAME` scenario holds at its newest, unless its marker leaves it out here."""
+        """Return the dependency that a `latest-NAME` scenario holds at its newest, unless a marker excludes it."""
         if not self._scenario.newest_dependency:
             return None
         name = canonicalize_name(self._scenario.newest_dependency)
@@ -189,6 +189,7 @@ class Resolver:
     def with_test_requirements(
         self, under_test: list[str], test_requires: Sequence[str], test_extras: Sequence[str]
     ) -> Resolution:
+        """Resolve the test requirements without moving any version under test."""
         listed = self._parse_test_requires(test_requires)
         wanted = self._wheel.on_others(self._wheel.applying(listed))
         if extras := {*test_extras, *self._wheel.extras_named_in(listed)}:
@@ -199,7 +200,7 @@ class Resolver:
         return Resolution(under_test, [line for line in pins if line not in under_test])
 
     def _parse_test_requires(self, words: Sequence[str]) -> list[Requirement]:
-        """cibuildwheel hands these to pip, so they may name a file, or the project itself as `.`."""
+        """Parse test requirements. cibuildwheel's are pip's arguments, so may name a file, or the project as `.`."""
         root = self._project.root
         own_folder = re.compile(rf"^(\./?|{re.escape(str(root))})(?=\[|$)")
         found: list[Requirement] = []
@@ -218,7 +219,7 @@ class Resolver:
 
 
 def _notes_of_constraints(under_test: Sequence[str]) -> Iterator[str]:
-    """The user's own settings can keep a scenario from the versions that it stands for."""
+    """Yield a note for each of the user's uv settings that can keep a scenario from the versions it stands for."""
     if under_test and (date := os.environ.get("UV_EXCLUDE_NEWER")):
         yield f"UV_EXCLUDE_NEWER leaves out the releases after {date}"
     for name in uv.constraint_files():

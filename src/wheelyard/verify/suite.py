@@ -1,4 +1,7 @@
-"""TODO."""
+"""A project's test command and what it needs, from `verify` or else from cibuildwheel's settings.
+
+The command is also wrapped here for each kind of shell.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +20,6 @@ from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, manages_syst
 from wheelyard.verify import requirements
 from wheelyard.verify.executors.executor import Shell
 
-# WAS A project's tests: the command and what it needs, from `verify` or else from cibuildwheel's keys.
-
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
@@ -26,21 +27,22 @@ class Suite:
 
     command: str
     from_cibuildwheel: bool
-    """Then `{project}` is the top of the source, and `{package}` the project's folder, as they are there."""
+    """Whether the command follows cibuildwheel: `{project}` is the source's top, and `{package}` the project's folder.
+    """
     requires: list[str]
     extras_under_test: list[str]
     test_extras: list[str]
     before: str
     assignments: str
-    """cibuildwheel's `test-environment`."""
+    """The variable assignments in cibuildwheel's `test-environment`."""
     sources: list[str]
-    """What the command's working folder gets from the source."""
+    """The paths to copy from the source into the command's working folder."""
     note: str = ""
-    """For the record, if part of cibuildwheel's settings is left out."""
+    """A note for the test's record, if part of cibuildwheel's settings is left out."""
 
 
 def default_command(root: Path) -> str:
-    """pytest on the project's folder of tests, or nothing if it has none."""
+    """Return a command that runs pytest on the project's folder of tests, or an empty string if it has none."""
     for name in ("tests", "test"):
         if (root / name).is_dir():
             return f"pytest {{package}}/{name}"
@@ -48,7 +50,7 @@ def default_command(root: Path) -> str:
 
 
 def passed_names(settings: VerifySettings) -> list[str]:
-    """Those of `environment-pass` but for pytest's own, with which one person could choose other tests."""
+    """Return the names in `environment-pass`, except pytest's variables, which would let one user change the tests."""
     refused = [name for name in settings.environment_pass if name.startswith("PYTEST_")]
     for name in child_env.passed(refused):
         terminal.warn_once(f"the tests do not get your {name}. Set it for everyone, in `verify.environment`.")
@@ -56,7 +58,7 @@ def passed_names(settings: VerifySettings) -> list[str]:
 
 
 def is_skipped(project: Project, scenario: Scenario, cibuildwheel: CibuildwheelSettings) -> bool:
-    """Whether `test-skip` leaves a cell with no command."""
+    """Return whether cibuildwheel's `test-skip` leaves a cell with no test command."""
     return cibuildwheel.test_skipped and not (scenario.settings.command or project.config.verify.command)
 
 
@@ -68,6 +70,7 @@ def of_cell(
     *,
     may_change_system: bool = False,
 ) -> Suite:
+    """Return how to test a cell in a scenario, or raise if it has no tests."""
     settings = project.config.verify
     own_command = scenario.settings.command or settings.command
     if is_skipped(project, scenario, cibuildwheel):
@@ -107,11 +110,8 @@ def of_cell(
     )
 
 
-# WAS The test command, as each kind of shell must be given it.
-
-
 def command_with_arguments(kind: Shell, command: str, arguments: Sequence[str]) -> str:
-    """Each argument stays one word."""
+    """Return a command with more arguments, each quoted so that it stays one word."""
     for argument in arguments:
         quoted = shell.expand("{argument}", {"argument": argument}, windows=kind == "cmd")
         command = f"{command.rstrip()} {quoted}"
@@ -119,7 +119,7 @@ def command_with_arguments(kind: Shell, command: str, arguments: Sequence[str]) 
 
 
 def strict_command(kind: Shell, command: str, assignments: str) -> tuple[process.Argv | str, dict[str, str]]:
-    """A command that fails if any line or pipe in it does, and the variables that its shell cannot set itself."""
+    """Return a command that fails if any line or pipe in it does, and the variables that its shell cannot set."""
     if kind == "cmd":
         return " && ".join(filter(str.strip, command.splitlines())), _variables(assignments)
     command = _after_assignments(command, assignments)
@@ -129,7 +129,7 @@ def strict_command(kind: Shell, command: str, assignments: str) -> tuple[process
 
 
 def interactive_command(kind: Shell, assignments: str) -> tuple[process.Argv, dict[str, str]]:
-    """The same for a shell that the user types into."""
+    """Return a command that opens an interactive shell, and the variables that the shell cannot set itself."""
     if kind == "cmd":
         return ["cmd", "/d"], _variables(assignments)
     program = "bash --norc --noprofile" if kind == "bash" else "sh"
