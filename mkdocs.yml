@@ -13,33 +13,30 @@ nav:
       - debugging.md
       - platforms.md
       - dependencies.md
-      - languages.md
       - presets.md
       - cuda.md
       - testing.md
       - comparing.md
       - containers.md
       - indexes.md
-      - caches.md
       - ci.md
       - publishing.md
       - releasing.md
-      - own-sessions.md
+      - api.md
       - documentation.md
       - recipes.md
   - Reference:
       - sessions.md
       - configuration.md
-      - api.md
-      - targets.md
       - build-settings.md
       - findings.md
       - secrets.md
+      - glossary.md
       - support.md
       - benchmarks.md
       - changelog.md
   - Explanations:
       - how-it-builds.md
+      - caching.md
       - gate.md
-      - wheel-contents.md
       - architecture.md

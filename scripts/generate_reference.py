@@ -18,7 +18,7 @@ _FINDINGS = """\
 
 {note}
 
-Each is an error unless it says otherwise.
+Each finding is an error unless it says otherwise. You can [accept one](gate.md#the-audit) by its id.
 
 | Id | Means | Remedy |
 |---|---|---|
@@ -48,9 +48,9 @@ With Nox's `--install-only`, every session is skipped.
 |---|---|
 | `WHEELYARD_OPTIONS` | Options for every run, before those on the command line. It cannot hold `--yes`. |
 | `WHEELYARD_CI_OPTIONS` | Set by the generated workflows: the options of one copy of a job. They replace any `--backend`, `--preset` and `--python` in `WHEELYARD_OPTIONS`. |
-| `WHEELYARD_CI_TAGS`, `WHEELYARD_CI_POOL` | Set by them too: the tags that the run began with, and the Azure template's `pool`. |
-| `WHEELYARD_CACHE` | The user cache. |
-| `WHEELYARD_PLACE` | The name of the [place](gate.md#attempts) that records are from, where the usual one will not do. |
+| `WHEELYARD_CI_TAGS`, `WHEELYARD_CI_POOL` | Set by the generated workflows: the tags that the run began with, and the Azure template's `pool`. |
+| `WHEELYARD_CACHE` | The folder of the [user cache](caching.md#free-disk-space). |
+| `WHEELYARD_PLACE` | A name for this machine in [test results](gate.md#results-from-several-machines). Set it if the host name changes between runs. |
 | `WHEELYARD_ENGINE` | `docker` or `podman`, as the only engine to try. |
 | `WHEELYARD_CONDA_MIRROR` | A mirror of conda-forge. |
 | `WHEELYARD_NVIDIA_MIRROR` | An address or a folder with NVIDIA's files, for `toolchains`. |
