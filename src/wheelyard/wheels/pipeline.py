@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.agent import set_aside
 from wheelyard.agent.job import Task
 from wheelyard.audit import own_build
 from wheelyard.audit.findings import Finding, Rules
@@ -157,14 +156,12 @@ def _write_metadata(wheel: Path, compiled: Sequence[Compiled]) -> Path:
     # The repair looks in the dependencies first, so a library that a toolchain has too is theirs.
     components = [item for build in builds for item in dependencies.components(build)]
     components += [item for build in builds for item in build.builder.components(build.tree)]
-    aside = compiled[0].result.report.set_aside
     with wheelfile.conformed(
         wheel,
         backend.platform,
         name=_new_name(run, backend, wheel),
         nightly_tag=run.nightly_tag(),
         requires=backend.settings.requires,
-        set_aside=wheelfile.SetAside(builds[0].tree.folder / set_aside.WHOLE_WHEEL, aside) if aside else None,
     ) as folder:
         if backend.settings.cuda:
             image = builds[0].builder.image()

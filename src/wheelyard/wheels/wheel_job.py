@@ -26,12 +26,7 @@ def describe(build: Build, requires: Requirements, *, asks_for_requires: bool) -
 
     With `asks_for_requires`, the job first checks that the build backend wants just these dynamic requirements.
     """
-    task = replace(
-        build.task,
-        requirements=requires.pins.lines,
-        strip=_strip_level(build),
-        sets_aside=_is_repaired_by_auditwheel(build),
-    )
+    task = replace(build.task, requirements=requires.pins.lines, strip=_strip_level(build))
     layers = [*settings.project_layers(build, for_wheel=True), requires.installer_layer]
 
     if build.builder.route == "local":
@@ -140,11 +135,6 @@ def _install_command(build: Build, *options: str) -> Command:
 def _cmake_layers(build: Build) -> list[Contribution]:
     release_by_default = Contribution(layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": "Release"})
     return [release_by_default, settings.install_prefix_layer(build)]
-
-
-def _is_repaired_by_auditwheel(build: Build) -> bool:
-    is_plain = build.builder.route == "local" or repair.is_plain(build.cibuildwheel.repair_command)
-    return is_plain and build.backend.platform.system == "linux"
 
 
 def _strip_level(build: Build) -> str:
