@@ -46,7 +46,7 @@ def checkout(name: str, version: str, folder: Path) -> Path:
     """Unpack a release's sdist as `folder`. With no version, the newest."""
     listed = [
         p
-        for p in index.packages(package_sources.of_the_user().all_indexes[-1], name)
+        for p in index.packages(package_sources.user_sources().all_indexes[-1], name)
         if p.package_type == "sdist" and not p.is_yanked
     ]
     finals = [
@@ -65,7 +65,7 @@ def checkout(name: str, version: str, folder: Path) -> Path:
 
 def wheel_size(name: str, version: str, python: Python) -> int:
     """Of a release's smallest manylinux x86_64 wheel for a Python."""
-    listed = index.packages(package_sources.of_the_user().all_indexes[-1], name)
+    listed = index.packages(package_sources.user_sources().all_indexes[-1], name)
     wheels = [
         package
         for package in listed
@@ -80,7 +80,7 @@ def newest_wheel(name: str, pattern: re.Pattern[str]) -> Path | None:
     """One of the newest release's, if it has one whose name matches."""
     listed = [
         package
-        for package in index.packages(package_sources.of_the_user().all_indexes[-1], name)
+        for package in index.packages(package_sources.user_sources().all_indexes[-1], name)
         if package.package_type == "wheel" and not package.is_yanked
     ]
     versions = {package.filename: Version(package.version or "0") for package in listed}

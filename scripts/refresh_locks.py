@@ -11,9 +11,8 @@ from wheelyard.base.errors import CommandError
 from wheelyard.ci import upload_lock
 from wheelyard.project import targets
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import LOCKED_PYTHONS, Python
-from wheelyard.project.targets import TARGETS, Target
+from wheelyard.project.targets import TARGETS, Platform, Target
 from wheelyard.toolchains.pinned import catalogue, conda, pypi, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 

@@ -6,7 +6,7 @@ import functools
 from pathlib import Path
 
 from wheelyard.base import files
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 
 from . import layout
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wheelyard.base import files, process, shell
 from wheelyard.base.errors import WheelyardError
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import pypi, uv
 
 _CERTIFICATES = "/opt/_internal/certs.pem"

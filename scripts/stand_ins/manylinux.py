@@ -7,8 +7,8 @@ from pathlib import Path
 
 from wheelyard.base import files, host, process, shell
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import gcc
 from wheelyard.toolchains.pinned import conda, interpreters, pypi, uv
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wheelyard.base import archives, cache, child_env, files, host, process, shell, web
 from wheelyard.base.errors import WheelyardError
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import pypi
 
 from . import layout

@@ -14,7 +14,7 @@ import zipfile
 from pathlib import Path
 
 from wheelyard.base import archives, cache, files, process
-from wheelyard.toolchains.pinned import nvidia
+from wheelyard.toolchains import cuda
 
 from . import layout
 
@@ -46,10 +46,10 @@ def build() -> None:
     mirror = files.empty_folder(cache.subfolder(folder().name))
     with process.scratch() as scratch:
         manifest = {part: {"linux-x86_64": _add_cuda_part(part, mirror, scratch)} for part in _CUDA_PACKAGES}
-        files.write_json(mirror / nvidia.CUDA_118.file, manifest)
+        files.write_json(mirror / cuda.CUDA_118.file, manifest)
         _add_tensorrt(mirror, scratch)
     hashes = [
-        f'"{sdk.file}" = "{files.sha256(mirror / sdk.file)}"' for sdk in (nvidia.CUDA_118, nvidia.TENSORRT_86)
+        f'"{sdk.file}" = "{files.sha256(mirror / sdk.file)}"' for sdk in (cuda.CUDA_118, cuda.TENSORRT_86)
     ]
     files.write_text(mirror / "settings.toml", "\n".join(["[tool.wheelyard.nvidia.sha256]", *hashes, ""]))
 
@@ -135,5 +135,5 @@ def _add_tensorrt(mirror: Path, scratch: Path) -> None:
     (libraries / "libnvinfer.so").symlink_to("libnvinfer.so.8")
     for name, text in _TENSORRT_HEADERS.items():
         files.write_text(top / "include" / name, text)
-    with tarfile.open(mirror / nvidia.TENSORRT_86.file, "w:gz", compresslevel=1) as archive:
+    with tarfile.open(mirror / cuda.TENSORRT_86.file, "w:gz", compresslevel=1) as archive:
         archive.add(top, top.name)

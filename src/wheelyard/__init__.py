@@ -3,4 +3,4 @@
 from wheelyard.api import Wheel, arguments, register, wheels
 
 __all__ = ["Wheel", "__version__", "arguments", "register", "wheels"]
-__version__ = "0.1.0.dev0"
+__version__ = "0.3.0"

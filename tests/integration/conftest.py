@@ -9,7 +9,7 @@ from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base import cache
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda, pypi
 

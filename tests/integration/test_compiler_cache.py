@@ -9,7 +9,7 @@ import pytest
 from support import languages
 from support.projects import CMAKE, Project, empty_compiler_cache
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda
 from wheelyard.wheels.routes import running

@@ -13,7 +13,8 @@ from wheelyard.base import cache, files
 from wheelyard.project import pyproject
 from wheelyard.project.config import Config
 from wheelyard.project.pythons import Python
-from wheelyard.toolchains.pinned import nvidia, uv
+from wheelyard.toolchains import cuda
+from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 ONE_CELL = "--backend cuda118-trt86 --python 3.12"
@@ -26,7 +27,7 @@ def copy_of_example(folder):
 
 
 def real_tensorrt(made):
-    (folder,) = nvidia.Nvidia(pyproject.load(made.root)).installed(nvidia.TENSORRT_86)
+    (folder,) = cuda.Nvidia(pyproject.load(made.root)).installed(cuda.TENSORRT_86)
     return folder / "lib"
 
 
@@ -96,9 +97,9 @@ def unseen(tiny, nvidia_mirror, tmp_path):
     """A GPU project with a mirror of its own, whose manifest no earlier run has installed."""
     mirror = tmp_path / "mirror"
     shutil.copytree(cache.root() / "nvidia-stand-in", mirror, ignore=shutil.ignore_patterns("TensorRT*"))
-    manifest = Project(mirror).replace(nvidia.CUDA_118.file, "{", f'{{"label": "{uuid.uuid4()}", ')
+    manifest = Project(mirror).replace(cuda.CUDA_118.file, "{", f'{{"label": "{uuid.uuid4()}", ')
     made = tiny(
-        f'{GPU}[tool.wheelyard.nvidia.sha256]\n"{nvidia.CUDA_118.file}" = "{files.sha256(mirror / nvidia.CUDA_118.file)}"'
+        f'{GPU}[tool.wheelyard.nvidia.sha256]\n"{cuda.CUDA_118.file}" = "{files.sha256(mirror / cuda.CUDA_118.file)}"'
     )
     asked = []
 
@@ -110,7 +111,7 @@ def unseen(tiny, nvidia_mirror, tmp_path):
     with servers.serving(answer) as address:
         made.env |= {"WHEELYARD_NVIDIA_MIRROR": address}
         yield made, mirror, asked
-    for folder in nvidia.Nvidia(pyproject.load(made.root)).installed(nvidia.CUDA_118):
+    for folder in cuda.Nvidia(pyproject.load(made.root)).installed(cuda.CUDA_118):
         cache.evict(folder)
 
 

@@ -10,8 +10,8 @@ from support.projects import Project
 from support.runs import run_of
 from wheelyard.base import host
 from wheelyard.project import targets
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import catalogue, pypi

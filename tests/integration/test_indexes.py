@@ -153,7 +153,7 @@ def test_floors_lists_the_releases_of_every_source(own_settings, old, tmp_path):
     index_with(tmp_path / f"on disk/{NAME}", "4")
     with servers.serving(index_with(tmp_path / "page", "2")) as page:
         own_settings.write_text(f"[global]\nindex-url = {old}\nfind-links = {page}/ {tmp_path}/folder\n")
-        sources = package_sources.of_the_user().adding([str(tmp_path / "on disk")], [])
+        sources = package_sources.user_sources().adding([str(tmp_path / "on disk")], [])
         assert sorted(name.split("-")[1] for name in sources.offered_files(NAME)) == list("1234")
 
 

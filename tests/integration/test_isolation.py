@@ -154,7 +154,7 @@ def test_a_pytest_ini_that_git_ignores_has_no_effect(made):
 def test_a_pytest_ini_above_the_tests_has_no_effect(made, tmp_path, monkeypatch):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "home/cache"))
     with_test(made, "assert 0").write({"../../home/pytest.ini": DESELECTING})
-    with test_run._test_directory(run_of(made).source()) as place:
+    with test_run.new_directory(run_of(made).source()) as place:
         command = [sys.executable, "-m", "pytest", place.source / "tests/test_more.py"]
         assert (
             "1 failed"

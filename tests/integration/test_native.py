@@ -247,7 +247,7 @@ def test_a_bad_download_is_refused_and_leaves_no_dependency(tiny, fault):
         assert fault in made.build(fails=True).stderr
     assert (
         not list(cache.root().glob("store/dependency-refused*"))
-        and not cache.place("download", wheels.sha256(body)).exists()
+        and not cache.entry_folder("download", wheels.sha256(body)).exists()
     )
 
 

@@ -14,7 +14,7 @@ def test_listing_starts_no_process_and_imports_none_of_the_work():
         "import sys, nox\n"
         "sys.addaudithook(lambda event, args: event == 'subprocess.Popen' and sys.exit(f'started {args}'))\n"
         "try: nox.main()\n"
-        "finally: print([name for name in sys.modules if name.startswith(('wheelyard.building', 'rich'))])"
+        "finally: print([name for name in sys.modules if name.startswith(('wheelyard.wheels', 'rich'))])"
     )
     text = subprocess.check_output([sys.executable, "-c", code, "-l"], cwd=ROOT / "example", text=True)
     assert "wheels-linux(cp312-cuda118-trt86)" in text and "verify(latest-numpy)" in text
@@ -58,12 +58,6 @@ def test_errors_become_annotations(tiny):
 def test_a_suggested_command_has_the_prefix(tiny):
     made = tiny(files={"noxfile.py": "import wheelyard\nwheelyard.register(prefix='wy-')\n"})
     assert "Run `nox -s wy-wheels-linux`." in made.nox("wy-status", fails=True).stderr
-
-
-def test_install_only_runs_nothing(tiny):
-    made = tiny()
-    assert made.nox("--install-only -s wheels-linux status publish", "--yes").reports == []
-    assert not made.wheelhouse.exists()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from support.projects import Project
 from wheelyard.base.errors import WheelyardError
-from wheelyard.verify import observations
+from wheelyard.verify import evidence
 from wheelyard.verify.executors.executor import Sandbox
 
 PYTEST = "import pytest; pytest.main(['-p', 'no:cacheprovider', *{}])"
@@ -27,10 +27,10 @@ def watch(tmp_path):
             .root
         )
         source = Project(tmp_path / "source").write({"pytest.ini": "", **files}).root
-        observations.install_probe(site)
+        evidence.install_probe(site)
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-        env |= {"PYTHONPATH": str(site), "PYTEST_PLUGINS": observations.PYTEST_PLUGIN}
-        with observations.watching(Sandbox(tmp_path, site, []), ["demo"], [str(source)]) as seen:
+        env |= {"PYTHONPATH": str(site), "PYTEST_PLUGINS": evidence.PYTEST_PLUGIN}
+        with evidence.watching(Sandbox(tmp_path, site, []), ["demo"], [str(source)]) as seen:
             subprocess.run(
                 [sys.executable, "-c", runner], cwd=source, env=env, capture_output=True, check=False
             )

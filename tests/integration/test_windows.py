@@ -6,8 +6,8 @@ import subprocess
 from support.projects import ROOT, program
 from wheelyard.base import cache
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import conda, interpreters, uv
 from wheelyard.verify.executors import emulated
 

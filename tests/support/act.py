@@ -10,7 +10,7 @@ import yaml
 
 from support import servers
 from wheelyard.base import cache
-from wheelyard.ci.github_workflow import ACTIONS
+from wheelyard.ci.github import ACTIONS
 from wheelyard.project.config import Config
 from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import conda, interpreters

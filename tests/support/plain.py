@@ -14,8 +14,8 @@ from uv import find_uv_bin
 
 from wheelyard.base import archives
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox

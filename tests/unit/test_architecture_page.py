@@ -2,6 +2,7 @@
 
 import re
 
+import wheelyard
 from support.projects import ROOT
 from wheelyard.toolchains.jobs import Layer
 
@@ -21,3 +22,8 @@ def test_every_module_and_package_that_it_names_exists():
 
 def test_it_lists_the_layers_in_order():
     assert re.findall(r"(?m)^\| `([A-Z_]+)` \|", PAGE) == [layer.name for layer in Layer]
+
+
+def test_the_changelog_starts_with_the_packages_version():
+    headings = re.findall(r"(?m)^## (\S+)", (ROOT / "docs/changelog.md").read_text("utf-8"))
+    assert headings[0] == wheelyard.__version__

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import wheels
-from wheelyard.base import archives, cache, excerpt, files, process, secrets, shell
+from wheelyard.base import archives, cache, errors, files, process, secrets, shell
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.native import other_languages
 
@@ -85,7 +85,7 @@ def test_a_failure_shows_the_compilers_error_and_no_secret(monkeypatch):
     ids=["no error", "pytest", "a template"],
 )
 def test_an_excerpt_has_the_lines_that_explain_a_failure(lines, expected):
-    assert excerpt.relevant(lines).splitlines() == expected
+    assert errors.relevant_lines(lines).splitlines() == expected
 
 
 def test_an_excerpt_of_pytest_says_where_the_first_test_failed_and_counts_the_rest(tmp_path):
@@ -93,12 +93,12 @@ def test_an_excerpt_of_pytest_says_where_the_first_test_failed_and_counts_the_re
     tests = "".join(f"def test_{number}():\n    library.work()\n" for number in range(9))
     (tmp_path / "test_it.py").write_text(f"import library\n{tests}")
     report = process.run([sys.executable, "-m", "pytest"], cwd=tmp_path, check=False).output
-    lines = [" ".join(line.split()) for line in excerpt.relevant(report.split("\n")).splitlines()]
+    lines = [" ".join(line.split()) for line in errors.relevant_lines(report.split("\n")).splitlines()]
     assert lines[:4] == ["test_it.py:3:", "> return {}['key']", "E KeyError: 'key'", "library.py:2: KeyError"]
     assert lines[-2] == "and 4 more" and "9 failed in" in lines[-1]
 
 
-@pytest.mark.parametrize("pick", [excerpt.relevant, excerpt.tail])
+@pytest.mark.parametrize("pick", [errors.relevant_lines, errors.last_lines])
 def test_the_patterns_see_only_the_start_of_a_huge_line(pick):
     line = "E " + "0" * 200_000 + "/cells/cp312/src/a.c:1:2: error: far away"
     assert pick(["first", line]).splitlines() == ["first", line[:300]]

@@ -13,8 +13,7 @@ from wheelyard.base import terminal
 from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.records.record import WheelRecord
 from wheelyard.records.workspace import Workspace
-from wheelyard.wheels.routes import Routes
-from wheelyard.wheels.sdist import BuildSources
+from wheelyard.wheels import routes, sdist
 
 CELL = "cp312-linux-cpu"
 SETTINGS = """
@@ -304,8 +303,8 @@ def passed_before(tiny, monkeypatch):
     def build(*arguments):
         raise CommandError("built again")
 
-    monkeypatch.setattr(BuildSources, "_obtain_sdist", build)
-    monkeypatch.setattr(Routes, "builders", build)
+    monkeypatch.setattr(sdist, "obtain", build)
+    monkeypatch.setattr(routes, "builders", build)
     made = tiny("", top=LINUX + "native.release = {}", files={"CMakePresets.json": presets()})
     return RecordFactory(made).everything().made
 

@@ -13,7 +13,7 @@ from support.runs import AT_A_COMMIT, pipeline_of, run_session
 from wheelyard.base import installation
 from wheelyard.base.errors import WheelyardError
 from wheelyard.ci import workflows
-from wheelyard.ci.github_workflow import ACTIONS
+from wheelyard.ci.github import ACTIONS
 from wheelyard.project import git
 
 WORKFLOW = ".github/workflows/wheelyard.yml"

@@ -232,7 +232,7 @@ def test_qemu_is_installed_where_a_hosted_machine_must_emulate(jobs_of, platform
     ],
 )
 def test_a_backend_that_a_service_cannot_test_is_named(project, top, warnings):
-    found = workflows.untestable(pipeline_of(project(f'{top}\nci.services = ["github", "azure"]')))
+    found = workflows.untestable_warnings(pipeline_of(project(f'{top}\nci.services = ["github", "azure"]')))
     assert [warning.partition(" hosted machines")[0] for warning in found] == warnings
 
 

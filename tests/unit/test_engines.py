@@ -7,7 +7,7 @@ import pytest
 
 from wheelyard.base import process
 from wheelyard.base.errors import Unavailable
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import containers, engine
 from wheelyard.toolchains.containers import Mounts
 from wheelyard.toolchains.engine import Image

@@ -29,7 +29,6 @@ def choose(tiny, monkeypatch):
     def on(system, arch, programs, backend_id, options=""):
         run = run_of(tiny("", top=BACKENDS), f"--backend {backend_id} {options}")
         hosts.pretend(monkeypatch, system, arch, programs.split())
-        run = type(run)(run)
         (cell,) = run.selection.cells
         return executors.choose(run, cell, cell.backend.platform)
 

@@ -97,7 +97,7 @@ class TestANewRow:
 
 
 class Fortran(Toolchain):
-    def contribution(self, job):
+    def contribution(self, build):
         return Contribution(layer=Layer.TOOLCHAIN, default_variables={"FC": "gfortran"})
 
     def versions(self):
@@ -108,14 +108,14 @@ def test_a_new_toolchain_reaches_the_job_and_the_record(monkeypatch):
     monkeypatch.setattr(registry, "SELECTORS", [lambda request: Fortran(), lambda request: None])
     monkeypatch.setattr(registry, "ON_DEMAND", [])
     chosen = registry.Toolchains(ToolchainRequest("local", platform=None, project=None, toolbox=None))
-    assert merge(chosen.contributions(job=None)).default_variables == {"FC": "gfortran"}
+    assert merge(chosen.contributions(build=None)).default_variables == {"FC": "gfortran"}
     assert chosen.versions() == {"gfortran": "14"}
 
 
 def test_a_new_build_system_reaches_the_job(fake_builds, monkeypatch):
-    def cargo(request):
+    def cargo(build, settings):
         return Contribution(
-            layer=Layer.DEFAULTS, default_variables={"CARGO_BUILD_JOBS": str(request.processors)}
+            layer=Layer.DEFAULTS, default_variables={"CARGO_BUILD_JOBS": str(build.processors)}
         )
 
     monkeypatch.setattr(systems, "SYSTEMS", [*systems.SYSTEMS, cargo])
@@ -125,7 +125,7 @@ def test_a_new_build_system_reaches_the_job(fake_builds, monkeypatch):
 
 
 class Darling(Executor):
-    """Runs macOS wheels on Linux, as `qemu.py` and `wine.py` run others."""
+    """Runs macOS wheels on Linux, as qemu and Wine run others."""
 
     kind = "emulated"
     name = "Darling"
@@ -134,7 +134,7 @@ class Darling(Executor):
         self.request = request
 
     def resolver_target(self):
-        return emulated.resolver_target(self.request)
+        return emulated.uv_target(self.request)
 
     @contextlib.contextmanager
     def sandbox(self, folder, sources):

@@ -13,7 +13,6 @@ from support.runs import run_of, run_session
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
 from wheelyard.release import gate
-from wheelyard.release.gate import Gate
 from wheelyard.release.status import State
 
 TABLES = """
@@ -316,8 +315,7 @@ def narrowed(records, **changes):
     selection = dataclasses.replace(
         selection, **{name: change(selection) for name, change in changes.items()}
     )
-    inputs = dataclasses.replace(run, selection=selection)
-    return Gate(inputs, run.workspace, run, run.gate_keys).evaluate()
+    return gate.evaluate(dataclasses.replace(run, selection=selection))
 
 
 def test_a_cell_that_is_not_affected_need_not_be_built(records):

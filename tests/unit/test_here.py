@@ -6,7 +6,9 @@ from support import hosts
 from support.records import RecordFactory
 from support.runs import load_plan, run_session
 from wheelyard.sessions import runner
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.sessions.results import NoxCommand
+from wheelyard.toolchains import cibuildwheel
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 
 MATRIX = """
 macos.arm64 = {}
@@ -83,9 +85,9 @@ def test_here_keeps_what_the_host_can_build_and_test(made, monkeypatch, programs
 def test_here_leaves_out_what_test_skip_matches(made, monkeypatch):
     hosts.pretend(monkeypatch, "linux", "x86_64", ["docker"])
     monkeypatch.setattr(
-        CibuildwheelReader,
+        cibuildwheel,
         "settings",
-        lambda self, cell: CibuildwheelSettings(test_skipped=cell.backend.name != "musl"),
+        lambda run, cell: CibuildwheelSettings(test_skipped=cell.backend.name != "musl"),
     )
     assert list(cells(made, "--here")) == ["cp312-linux-musl"]
 
@@ -94,7 +96,9 @@ def test_here_leaves_out_what_test_skip_matches(made, monkeypatch):
 def test_here_wants_only_the_systems_that_the_command_builds(made, monkeypatch, command, has_macos):
     monkeypatch.setenv("CI", "true")
     hosts.pretend(monkeypatch, "macos", "aarch64", ["docker", "xcrun"])
-    listed = runner.run(load_plan(made), "plan", ["--here"], all_sessions=command).data["cells"]
+    listed = runner.run(
+        load_plan(made), "plan", ["--here"], command=lambda: NoxCommand(frozenset(command))
+    ).data["cells"]
     assert ("macos.arm64" in {cell["backend"] for cell in listed}) == has_macos
 
 

@@ -10,10 +10,11 @@ from support.projects import presets
 from support.runs import run_of
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Job, JobSettings, Task
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.jobs import Contribution, Layer, merge
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels import sdist
+from wheelyard.wheels import routes, sdist
+from wheelyard.wheels.settings import backend_layer
 
 CELL = "cp312-linux-cpu"
 
@@ -124,9 +125,9 @@ def test_a_define_is_kept_in_a_project_under_a_folder_named_env(tmp_path, monkey
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
     made = fake_builder.project(tmp_path / "env/tiny", 'defines.DATA = "{project}/data"')
     run = run_of(made)
-    builder = fake_builder.FakeBuilder(fake_builder.FakeBuilds(made), None, Platform.of("linux", "x86_64"))
-    recipe = run.pipeline.recipes.prepare(run.plan.cells[0], builder, sdist.users_tree(run))
-    layer = recipe.backend_layer(recipe.placeholders(WorkTree(made.root)), for_wheel=False)
+    builder = fake_builder.FakeBuilder(fake_builder.FakeBuilds(made), Platform.of("linux", "x86_64"))
+    build = routes.new_build(run, run.plan.cells[0], builder, sdist.users_tree(run), WorkTree(made.root))
+    layer = backend_layer(build, for_wheel=False)
     assert layer.defines["DATA"].endswith("/env/tiny/src/data")
 
 

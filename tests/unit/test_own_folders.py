@@ -12,7 +12,7 @@ from wheelyard.base import landlock
 from wheelyard.base.errors import Unavailable
 from wheelyard.project import options
 from wheelyard.toolchains import cibuildwheel
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 
 CELL = "cp312-linux-cpu"
 
@@ -118,7 +118,7 @@ def test_unconfined_hooks_runs_a_hook_as_it_is(monkeypatch, tmp_path, has_landlo
 def test_without_landlock_a_cell_that_would_run_a_command_is_skipped(
     fake_builds, without_landlock, monkeypatch, settings, given, outcome
 ):
-    monkeypatch.setattr(CibuildwheelReader, "settings", lambda self, cell: CibuildwheelSettings(**settings))
+    monkeypatch.setattr(cibuildwheel, "settings", lambda run, cell: CibuildwheelSettings(**settings))
     builds = fake_builds()
     assert builds.run(given)[CELL].outcome == outcome
     assert bool(builds.jobs) is (outcome == "passed")

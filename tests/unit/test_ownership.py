@@ -3,7 +3,7 @@
 import pytest
 
 from support.projects import Project
-from wheelyard.verify.observations import Ownership
+from wheelyard.verify.evidence import Ownership
 
 
 @pytest.mark.parametrize(

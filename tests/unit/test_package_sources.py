@@ -19,7 +19,7 @@ def test_pips_settings_are_read_however_pip_allows_them_to_be_written(pip_conf, 
         f"[global]\nquiet = 1\nindex-url = {C}\nfind-links =\n  {tmp_path.as_uri()}\n  {tmp_path.as_uri()}/gone\n"
         f"[install]\nindex_url: {B}\nextra-index-url = {A}\n"
     )
-    assert package_sources.of_the_user() == PackageSources((A, B), (tmp_path.as_uri(),), uses_pypi=False)
+    assert package_sources.user_sources() == PackageSources((A, B), (tmp_path.as_uri(),), uses_pypi=False)
 
 
 def test_uvs_own_variables_win_over_pips_main_index_and_add_to_its_others(pip_conf, monkeypatch):
@@ -28,14 +28,14 @@ def test_uvs_own_variables_win_over_pips_main_index_and_add_to_its_others(pip_co
     monkeypatch.setenv("UV_INDEX", "my-own=http://d.invalid")
     monkeypatch.setenv("UV_INDEX_MY_OWN_USERNAME", "me")
     monkeypatch.setenv("UV_INDEX_MY_OWN_PASSWORD", "p/w")
-    assert package_sources.of_the_user().indexes == ("http://me:p%2Fw@d.invalid", A, B)
+    assert package_sources.user_sources().indexes == ("http://me:p%2Fw@d.invalid", A, B)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no XDG folders")
 def test_where_pips_files_disagree_the_one_that_pip_prefers_wins(pip_conf, tmp_path):
     pip_conf.write_text(f"[global]\nindex-url = {A}\n")
     files.write_text(tmp_path / "system/pip/pip.conf", f"[global]\nindex-url = {B}\n")
-    assert package_sources.of_the_user().indexes == (A,)
+    assert package_sources.user_sources().indexes == (A,)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.dependencies import proposals
 
 OFFERED = {

@@ -185,16 +185,16 @@ def test_publish_refuses_what_affected_has_narrowed(records, field):
     left_out = {"unaffected": selection.cells[:1], "untested_backends": selection.backends[:1]}
     inputs = dataclasses.replace(run, selection=dataclasses.replace(selection, **{field: left_out[field]}))
     with pytest.raises(contents.RefusalError, match=AFFECTED):
-        contents.assemble(inputs, run.gate, run.source())
+        contents.assemble(inputs)
 
 
 def test_publish_refuses_a_file_that_changes_after_the_gate(records, index):
     run = run_of(records.made)
-    release = contents.assemble(run, run.gate, run.source())
+    release = contents.assemble(run)
     repository = Repository.named("pypi", run.project)
     records.damage("*.tar.gz")
     with pytest.raises(contents.RefusalError, match=CHANGED):
-        Publisher(run, run.workspace, release, repository).upload(release.files)
+        Publisher(run, release, repository).upload(release.files)
     assert index.attempts == []
 
 
@@ -361,7 +361,7 @@ def test_a_repository_that_cannot_be_read_is_an_error(records, index, name, mess
 
 @pytest.mark.parametrize("session", ["publish", "compare"])
 def test_a_project_with_a_repository_of_its_own_must_name_the_index(records, index, session):
-    result = run_session(records.made, session, "--yes --check-later --allow-dirty")
+    result = run_session(records.made, session, "--yes --allow-dirty" if session == "publish" else "")
     assert "the project has staging, blind, so the index must be named" in result.data["error"]
     assert index.attempts == []
 

@@ -13,7 +13,7 @@ from support.projects import LINUX, Project, presets
 from support.records import RecordFactory
 from support.runs import run_session
 from wheelyard.base import secrets
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader
+from wheelyard.toolchains import cibuildwheel
 
 CELL = "cp312-linux-cpu"
 VALUE = "a-value-for-no-eyes"
@@ -103,7 +103,7 @@ def test_publish_refuses_a_repository_before_its_first_commit(outlets, tiny):
     ids=["cibuildwheel's", "a backend's preset", "a native preset"],
 )
 def test_ignored_settings_that_the_build_used_are_refused(outlet, tiny, capsys, monkeypatch, name, text, top):
-    monkeypatch.setattr(CibuildwheelReader, "_ask", lambda self: {})
+    monkeypatch.setattr(cibuildwheel, "_ask_for_all_cells", lambda run: {})
     made = tiny("", top=LINUX + top, files={".gitignore": name, name: text}).commit()
     assert outlet.run(built(made)).data["error"] == f"{outlet.refusal}: {DIFFERS}"
     assert name in capsys.readouterr().err.split()

@@ -6,8 +6,8 @@ from packaging.requirements import Requirement
 from support import wheels
 from support.projects import PYPROJECT
 from wheelyard.base.errors import CommandError, ConfigError, PackageIndexError
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.requirements import WheelRequirements
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS, Resolver

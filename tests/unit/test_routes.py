@@ -6,7 +6,8 @@ from support.projects import LINUX
 from support.runs import run_of
 from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.toolchains import cibuildwheel
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.wheels import routes
 
 pytestmark = pytest.mark.skipif(not host.glibc(), reason="the local route needs Linux")
@@ -18,7 +19,7 @@ def builder_of(tiny, monkeypatch):
 
     def choose(top="", options="", cibuildwheel_image=""):
         monkeypatch.setattr(
-            CibuildwheelReader, "settings", lambda *_: CibuildwheelSettings(image=cibuildwheel_image)
+            cibuildwheel, "settings", lambda *_: CibuildwheelSettings(image=cibuildwheel_image)
         )
         run = run_of(tiny("", top=LINUX + top), options)
         return routes.builders(run, run.plan.cells[0])[0]

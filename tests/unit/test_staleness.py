@@ -5,8 +5,10 @@ import pytest
 from support.projects import Project, presets
 from support.records import RecordFactory
 from support.runs import run_of
+from wheelyard.base.errors import WheelyardError
 from wheelyard.project import git
 from wheelyard.release import gate
+from wheelyard.wheels import batch
 
 CELL = "cp312-linux-cpu"
 
@@ -17,10 +19,10 @@ def state(builds, options=""):
 
 def test_settings_that_are_edited_after_nox_has_started_are_an_error(fake_builds):
     builds = fake_builds()
-    run = builds.services()
+    run = run_of(builds.made)
     builds.made.append("pyproject.toml", "[tool.other]")
-    (record,) = run.build_wheels(run.plan.cells).values()
-    assert "pyproject.toml has changed since Nox started" in record.message
+    with pytest.raises(WheelyardError, match="has changed since Nox started"):
+        batch.build_wheels(run, run.plan.cells)
 
 
 @pytest.mark.needs_git
@@ -69,8 +71,8 @@ def test_the_sdist_and_a_preset_are_stale_after_a_new_commit_or_tag(tiny, change
     made = tiny(top="native.release = {}", files={"CMakePresets.json": presets()}).commit()
     RecordFactory(made).everything()
     made.git(*change.split())
-    gate = run_of(made).gate
-    checks = [gate.check_sdist()[0], gate.evaluate().rows["native(release)"]["build"]]
+    run = run_of(made)
+    checks = [gate.check_sdist(run)[0], gate.evaluate(run).rows["native(release)"]["build"]]
     assert [check.state for check in checks] == ["stale", "stale"]
 
 
@@ -121,7 +123,7 @@ def test_the_gate_compares_a_passed_variable_that_is_set(fake_builds, monkeypatc
 
 
 def test_the_gate_blocks_once_a_cibuildwheel_variable_is_gone(fake_builds, monkeypatch):
-    monkeypatch.setattr("wheelyard.toolchains.cibuildwheel.CibuildwheelReader._ask", lambda self: {})
+    monkeypatch.setattr("wheelyard.toolchains.cibuildwheel._ask_for_all_cells", lambda run: {})
     builds = fake_builds()
     monkeypatch.setenv("CIBW_ENVIRONMENT", "FAST=0")
     builds.run()

@@ -8,8 +8,8 @@ import pytest
 
 from wheelyard.base.errors import ConfigError
 from wheelyard.project import matrix, targets
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import uv
 
 # The default tag, cibuildwheel's name for it, uv's, and conda's.

@@ -4,8 +4,8 @@ import pytest
 
 from support.projects import Project
 from wheelyard.agent import gpu
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.desktop import Msvc, Xcode
 from wheelyard.toolchains.pinned import interpreters
 from wheelyard.toolchains.worktree import WorkTree

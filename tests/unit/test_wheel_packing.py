@@ -10,7 +10,7 @@ from support import wheels
 from wheelyard.audit import contents
 from wheelyard.base import archives, files, process
 from wheelyard.ci import service
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.components import Component
 from wheelyard.wheels import sbom, wheelfile
 

@@ -1,9 +1,11 @@
 """A stale result, and a test that runs again, name what changed."""
 
+import dataclasses
+
 import pytest
 
 from support.runs import run_of, run_session
-from wheelyard.records import staleness, step_keys, workspace
+from wheelyard.records import staleness, step_keys, steps, workspace
 from wheelyard.records.keys import Key
 from wheelyard.records.record import DocsRecord, VerifyRecord
 from wheelyard.release import gate
@@ -82,12 +84,17 @@ def test_what_made_a_wheel_stale_is_in_the_report(built):
 def run_steps(made, kind, options=""):
     """Two steps that depend on the source alone. Gives the records of those that were not skipped."""
     run = run_of(made, options)
-    steps, key = run.steps, step_keys.source_bytes(run)
 
-    def work(draft):
-        return steps.reusable(kind, draft.record.subject, key) or draft.set_cache_key(key)
+    def step(subject):
+        record = kind(subject=subject).with_cache_key(step_keys.source_bytes(run))
 
-    return list(filter(steps.is_new, [steps.run(kind, subject, work) for subject in ("a", "b")]))
+        def work():
+            earlier, why = steps.find_reusable(run, record)
+            return earlier or dataclasses.replace(record, why=why).finish()
+
+        return steps.record_step(run, record, work)
+
+    return [record for record in map(step, "ab") if record.is_new]
 
 
 MAY_BE_SKIPPED = pytest.mark.parametrize("kind", [VerifyRecord, DocsRecord], ids=lambda kind: kind.step)

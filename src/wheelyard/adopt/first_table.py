@@ -12,10 +12,10 @@ from packaging.utils import canonicalize_name
 from wheelyard.adopt.migration import Migration
 from wheelyard.base import host
 from wheelyard.project.matrix import Plan
-from wheelyard.project.platforms import Platform
 from wheelyard.project.presets import preset_fits
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.dependencies import proposals
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.verify import suite

@@ -17,10 +17,9 @@ from wheelyard.adopt.workflows import Carried, Run, Workflows
 from wheelyard.base import files, host, process, terminal
 from wheelyard.project import git, matrix, pyproject, targets
 from wheelyard.project.matrix import Plan
-from wheelyard.project.platforms import Platform, version_in_image_name
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import Target
+from wheelyard.project.targets import Platform, Target, version_in_image_name
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, Question
 from wheelyard.toolchains.dependencies import proposals

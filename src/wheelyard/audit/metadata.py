@@ -17,7 +17,7 @@ from packaging.version import InvalidVersion, Version
 from wheelyard.audit import tags
 from wheelyard.audit.contents import Contents
 from wheelyard.audit.findings import Finding, Rules
-from wheelyard.base import cache, excerpt, files, process
+from wheelyard.base import cache, errors, files, process
 from wheelyard.base.errors import CommandError
 from wheelyard.toolchains.pinned import pypi
 
@@ -68,7 +68,7 @@ def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> s
     if not re.search(r"(?m)^(ERROR|Checking) ", result.output):
         remedy = "Choose another version with `pins.twine`."
         raise CommandError(
-            "`twine check` could not run", remedy, excerpt=excerpt.tail(result.output.splitlines())
+            "`twine check` could not run", remedy, excerpt=errors.last_lines(result.output.splitlines())
         )
     complaint = re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output)
     return " ".join(complaint.split())[:600]

@@ -14,7 +14,7 @@ from typing import get_args
 from wheelyard.audit.contents import SBOM, Contents, bundled_libraries, library_stem
 from wheelyard.audit.findings import Finding, Rules
 from wheelyard.base import files
-from wheelyard.project.values import BuildType
+from wheelyard.project.reader import BuildType
 
 _NATIVE = re.compile(r"-m(arch|cpu)=native|-xHost")
 _ABOVE_THE_BASELINE = re.compile(

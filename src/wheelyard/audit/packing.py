@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.audit.contents import Contents, installed_path, is_library
 from wheelyard.audit.findings import Finding, Rules
 from wheelyard.base import archives, files, secrets, terminal
-from wheelyard.project.values import size_in_bytes
+from wheelyard.project.reader import size_in_bytes
 
 _COMMON_FOLDERS = re.compile(r"tests?|examples?|docs?|benchmarks?|include|lib(64)?|share|src|build")
 _DEBUG_FILE = re.compile(r"\.dSYM/|\.pdb$")

@@ -9,8 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 
 from wheelyard.project import targets
-from wheelyard.project.platforms import with_modern_name
-from wheelyard.project.targets import NO_VERSION, SystemVersion
+from wheelyard.project.targets import NO_VERSION, SystemVersion, with_modern_name
 
 _FIRST_ARM_MACOS = (11, 0)
 _SYSTEMS = {"manylinux": "linux", "musllinux": "linux", "macosx": "macos", "win": "windows"}

@@ -17,7 +17,7 @@ from pathlib import Path
 from wheelyard.audit import findings, libraries, metadata, modules, own_build, packing, portability
 from wheelyard.audit.contents import read_whole
 from wheelyard.audit.findings import Finding, Rules
-from wheelyard.project.values import size_in_bytes
+from wheelyard.project.reader import size_in_bytes
 
 
 def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[Finding]:

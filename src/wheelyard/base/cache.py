@@ -67,7 +67,7 @@ def own_subfolders() -> list[Path]:
     return sorted(marker.parent for marker in root().glob(f"*/{_OURS}"))
 
 
-def place(name: str, key: object) -> Path:
+def entry_folder(name: str, key: object) -> Path:
     """Return an entry's folder, whether or not the entry exists."""
     return root() / STORE / f"{name}-{files.digest(key)[:12]}"
 
@@ -81,7 +81,7 @@ def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
 
     The folder is filled in place, since an installed prefix cannot move.
     """
-    folder = place(name, key)
+    folder = entry_folder(name, key)
     if not is_complete(folder):
         with locks.locked(_lock_file(folder)):
             if not is_complete(folder):
@@ -99,7 +99,7 @@ def pristine_entry(name: str, key: object, fill: Callable[[Path], object]) -> Pa
         fill(folder)
         files.write_json(folder / _TIMES, {"times": _times(folder)})
 
-    folder = place(name, key)
+    folder = entry_folder(name, key)
     with _checking:
         if folder not in _used and was_edited(folder):
             evict(folder)

@@ -1,9 +1,37 @@
-"""The errors that users see: a message, a remedy, and no traceback."""
+"""The errors that users see: a message, the lines of a tool's output that show the cause, and a remedy."""
 
 from __future__ import annotations
 
 import errno
+import itertools
+import re
 from collections.abc import Collection, Iterable
+
+# In order of preference: the first kind that occurs is the cause, and the later ones its echoes.
+_CAUSES = [
+    re.compile(pattern)
+    for pattern in (
+        r"^wheelyard: ",
+        r"No space left on device",
+        r":\d+(:\d+)?: (fatal )?error:|\(\d+(,\d+)?\) ?: (fatal )?error\b",
+        r"undefined reference to|ld(\.\w+)?: (cannot|error)|error LNK\d+|error: undefined symbol",
+        r"^CMake Error|^ninja: error|meson\.build:\d+:\d+: ERROR: |^error(\[E\d+\]): ",
+        r"^=+ short test summary info|^The following tests FAILED",
+        r"^(auditwheel: )?error: |^ERROR\b|^[\w.]*(Error|Exception): ",
+    )
+]
+_CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in function|^\s+from ")
+_NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
+# Tools name the copies that they work on. The user knows the originals.
+_COPY = re.compile(
+    r"(?<!\S)\S*/(wheelyard-\w+/source|cells/[^/\s]+/src|site-packages)/|^\.\./src/|(?<!\S)\.\./source/"
+)
+_FRAME = re.compile(r"\S+\.py:\d+:( |$)")
+_MOST_FAILED_TESTS = 5
+_LINES = 14
+_WIDTH = 300
+# No pattern sees more of a line than this, so a huge line costs no time.
+_SEARCHED_WIDTH = 2000
 
 
 class WheelyardError(Exception):
@@ -87,3 +115,57 @@ def require_known(given: Iterable[str], valid: Collection[str], complaint: str) 
     for name in given:
         if name not in valid:
             raise ConfigError(f'{complaint} "{name}"', suggest(name, valid))
+
+
+def relevant_lines(lines: list[str]) -> str:
+    """Return the first error and its context, or else the last lines."""
+    lines = [line[:_SEARCHED_WIDTH] for line in lines]
+    for cause in _CAUSES:
+        found = next((number for number, line in enumerate(lines) if cause.search(line)), None)
+        if found is None:
+            continue
+        if "short test summary" in lines[found]:
+            return last_lines([*_first_failure(lines[:found]), *_summary(lines[found:])], _LINES + 6)
+        start, end = found, found + 1
+        while start > max(found - 3, 0) and _CONTEXT.search(lines[start - 1]):
+            start -= 1
+        while end < min(found + _LINES, len(lines)) and not _NOISE.match(lines[end]):
+            end += 1
+        return last_lines([*_origin(lines[:start]), *lines[start:end]], _LINES + 6)
+    return last_lines(lines)
+
+
+def last_lines(lines: list[str], count: int = _LINES) -> str:
+    """Return the last lines that are not blank, with paths as the user knows them."""
+    last = [line for line in lines if line.strip()][-count:]
+    return "\n".join(_COPY.sub("", line[:_SEARCHED_WIDTH])[:_WIDTH] for line in last)
+
+
+def _origin(before: list[str]) -> list[str]:
+    """Return the line that instantiated a template, since the error itself names only a library's header."""
+    return [line for line in before[-40:] if line.endswith("required from here")][-1:]
+
+
+def _first_failure(report: list[str]) -> list[str]:
+    """Return the last frames, the statement and the error of pytest's first failure.
+
+    pytest's summary cuts reasons short and names no line.
+    """
+    start = next((number for number, line in enumerate(report) if line.startswith("E  ")), None)
+    if start is None:
+        return []
+    before, after = report[:start], report[start:]
+    frames = [line for line in before if _FRAME.match(line)][-2:]
+    statement = [line for line in before if line.startswith(">  ")][-1:]
+    error = list(itertools.takewhile(lambda line: line.startswith("E"), after))
+    place = [line for line in after[len(error) : len(error) + 2] if _FRAME.match(line)]
+    return [*frames, *statement, *error[:3], *place]
+
+
+def _summary(lines: list[str]) -> list[str]:
+    """Return pytest's short summary, from its heading to its count of tests."""
+    heading, *rest = lines
+    failed = [line for line in rest if line.startswith(("FAILED ", "ERROR "))]
+    if len(failed) > _MOST_FAILED_TESTS + 1:
+        failed[_MOST_FAILED_TESTS:] = [f"and {len(failed) - _MOST_FAILED_TESTS} more"]
+    return [heading, *failed, *[line for line in rest if re.search(r"\d+ \w+.* in [\d.]+s", line)][:1]]

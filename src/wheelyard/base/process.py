@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from wheelyard.base import child_env, excerpt, host, reaper, secrets, shell, terminal
+from wheelyard.base import child_env, errors, host, reaper, secrets, shell, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 
 T = TypeVar("T")
@@ -58,7 +58,9 @@ class Result:
         if "No space left on device" in self.output:
             remedy = "The disk is full. Free some space (`nox -s clean` shows ours) and run again."
         ending = f"died of signal {-self.code}" if self.code < 0 else f"failed with exit code {self.code}"
-        error = CommandError(f"{what} {ending}", remedy, excerpt=excerpt.relevant(self.output.split("\n")))
+        error = CommandError(
+            f"{what} {ending}", remedy, excerpt=errors.relevant_lines(self.output.split("\n"))
+        )
         error.output = self.output
         return error
 
@@ -121,7 +123,7 @@ def run(
             raise CommandError(
                 f"{what} ran past its time limit of {timeout:g} s",
                 remedy,
-                excerpt=excerpt.tail(list(lines.kept)),
+                excerpt=errors.last_lines(list(lines.kept)),
             ) from None
         if ends_children:
             reaper.kill_tree(child.pid)

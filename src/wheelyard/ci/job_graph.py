@@ -23,7 +23,7 @@ from wheelyard.ci.jobs import (
 from wheelyard.ci.pipeline import Machine, Pipeline, Service
 from wheelyard.project.config import CiJobSettings, ManifestSettings
 from wheelyard.project.options import LEG_OPTIONS
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 
 TAGS_OUTPUT = "tags"
 """The plan job's output that describes the commit's git tags."""

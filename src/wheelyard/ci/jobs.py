@@ -13,7 +13,7 @@ from wheelyard.base.errors import ConfigError
 from wheelyard.ci.pipeline import Machine, Pipeline, Service
 from wheelyard.project.cells import Backend, NativeBuild
 from wheelyard.project.config import CiJobSettings, CiSettings
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 
 Trigger = Literal["start", "planned", "always", "release", "nightly"]
 """When a job runs: first, if the plan job calls for it, whatever came before, for a release, or on the schedule."""

@@ -43,7 +43,7 @@ def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
     return changes
 
 
-def untestable(pipeline: Pipeline) -> list[str]:
+def untestable_warnings(pipeline: Pipeline) -> list[str]:
     """Return a warning for each backend that a configured service has no machine to test."""
     return [warning for provider in _providers(pipeline) for warning in jobs.untestable(pipeline, provider)]
 

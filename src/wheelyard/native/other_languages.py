@@ -15,7 +15,7 @@ from wheelyard.agent.job import Command, Task
 from wheelyard.base import child_env, files, host, process, shell
 from wheelyard.base.errors import CommandError, Unavailable, WheelyardError
 from wheelyard.project.config import NativeTest
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.jobs import Build, Builder
 
 _QUIET_DOTNET = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_NOLOGO": "1", "MSBUILDDISABLENODEREUSE": "1"}

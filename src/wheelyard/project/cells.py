@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from wheelyard.base import host
 from wheelyard.project.config import BackendSettings, Dependency, NativeSettings, ScenarioSettings
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 
 LATEST_HOLDS_FOR = datetime.timedelta(days=7)
 """The age at which a result with the newest releases is tested again, and `status` warns of it."""

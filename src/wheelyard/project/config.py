@@ -8,10 +8,10 @@ To add a key:
 
        max_files: int | None = key("The most files that a wheel may hold.", None)
 
-   The reader checks the value against the annotation; values.py has stricter kinds of string. A rule that
+   The reader checks the value against the annotation; reader.py has stricter kinds of string. A rule that
    spans several keys goes in the class's `__post_init__`. The text is shown alone, in the manual and in editors.
-2. Give it an empty default: None, "", () or `table=dict`. The settings of builds and tests are hashed into
-   their records, so any other default there would make every existing result stale.
+2. Give it the default that keeps today's behaviour. Records hash only the settings that differ from their
+   defaults (records/step_keys.py), so existing results stay current.
 3. Read it where it is needed, as `project.config.audit.max_files`. A backend's keys are in `Backend.settings`.
 4. Run `scripts/nox -s generate`, which rewrites docs/configuration.md and docs/schema.json.
 
@@ -25,7 +25,7 @@ from typing import Literal, get_args
 
 from wheelyard.base import secrets
 from wheelyard.base.errors import ConfigError, require_known
-from wheelyard.project.values import (
+from wheelyard.project.reader import (
     Cron,
     Defines,
     Distribution,

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from wheelyard.base import child_env, files, secrets
 from wheelyard.project import git
-from wheelyard.project.repository import Repository
+from wheelyard.project.git import Repository
 from wheelyard.project.source import SourceTree
 
 _NOBODY = {
@@ -67,7 +67,7 @@ def mirror_objects(tree: SourceTree, mirror: Path) -> None:
             files.remove(mirror / name)
 
 
-def commit_as_it_is(tree: SourceTree, top: Path) -> None:
+def commit_copy(tree: SourceTree, top: Path) -> None:
     """Make git show exactly the copy's files as those of HEAD, for a tool that packs only what is committed."""
     if not tree.checkout:
         _run(top, "init", "--quiet", "--template=")

@@ -16,10 +16,10 @@ from wheelyard.base.errors import ConfigError, require_known, suggest
 from wheelyard.project import presets, pyproject, targets
 from wheelyard.project.cells import Backend, Cell, NativeBuild, Scenario
 from wheelyard.project.config import BackendSettings, NativeSettings, ScenarioSettings, SharedSettings
-from wheelyard.project.platforms import Platform
 from wheelyard.project.presets import Presets
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import DEFAULT_PYTHONS, LOCKED_PYTHONS, Python
+from wheelyard.project.targets import Platform
 
 # A backend's value replaces the top level's for these shared keys. The others are tables and lists, and add to it.
 _REPLACE_THE_TOP_LEVEL = ("pythons", "strip", "after_repair")

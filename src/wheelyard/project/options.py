@@ -18,7 +18,7 @@ from wheelyard.base.errors import ConfigError, require_known, suggest
 from wheelyard.project.cells import Backend, Cell, NativeBuild
 from wheelyard.project.matrix import Plan
 from wheelyard.project.pythons import NAME_PATTERN, Python
-from wheelyard.project.values import BuildType, Route
+from wheelyard.project.reader import BuildType, Route
 
 SESSIONS = {
     "plan": "Show the matrix, and what this host can build.",

@@ -15,7 +15,7 @@ from typing import Any
 from wheelyard.base import files, host, terminal
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.project import targets
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 
 _MACRO = re.compile(r"\$(env|penv|vendor|)\{([^}]*)\}")
 _FILES = ("CMakePresets.json", "CMakeUserPresets.json")

@@ -14,8 +14,8 @@ from pathlib import Path
 from wheelyard.base import cache, files, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.project import git, source_files
+from wheelyard.project.git import Repository
 from wheelyard.project.pyproject import Project
-from wheelyard.project.repository import Repository
 
 TOOL_CACHES = {
     ".git",

@@ -59,7 +59,7 @@ class Workspace:
             )
         with locks.locked(self.work / "lock", "another wheelyard run in this project"):
             self._refuse_anothers_files()
-            _merge_incoming(self.wheelhouse)
+            merge_incoming(self.wheelhouse)
             self._refuse_anothers_wheelhouse()
             if not (self.wheelhouse / ".gitignore").exists():
                 files.write_text(self.wheelhouse / ".gitignore", _IGNORE_ALL)
@@ -120,7 +120,7 @@ INCOMING = "incoming"
 _WITHOUT_RECORDS = re.compile(rf"logs/.+\.log|manifest\.yml|\.gitignore|{INCOMING}/.+")
 
 
-def _merge_incoming(wheelhouse: Path) -> None:
+def merge_incoming(wheelhouse: Path) -> None:
     """Move other jobs' files into the wheelhouse, with the same result in whatever order they came.
 
     Records have unique names. Of other files with one name, such as a wheel built twice, the newer stays.

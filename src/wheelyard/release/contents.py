@@ -215,7 +215,7 @@ def require_no_secret(run: Run, archives: Iterable[Path], refusal: str) -> None:
     """Search archives for every secret that this run knows. The build knew only its own, and an upload has others."""
     # Reading these settings declares their passwords.
     twine.read_pypirc()
-    package_sources.of_the_user()
+    package_sources.user_sources()
     for archive in archives:
         found = findings.mark_accepted(packing.check_secrets(archive), run.config.audit.accept)
         if errors := [finding for finding in found if finding.severity == "error"]:

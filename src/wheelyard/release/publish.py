@@ -18,7 +18,7 @@ from wheelyard.audit import contents, metadata
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
-from wheelyard.project.values import size_in_bytes
+from wheelyard.project.reader import size_in_bytes
 from wheelyard.records.record import Artifact
 from wheelyard.records.run import Run
 from wheelyard.release.contents import RefusalError, Release, name_and_version

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
-from wheelyard.base import child_env, excerpt, process, secrets, web
+from wheelyard.base import child_env, errors, process, secrets, web
 from wheelyard.base.errors import WheelyardError
 from wheelyard.toolchains.pinned import pypi
 
@@ -134,11 +134,11 @@ def _readable(reply: str) -> str:
     for line in map(str.strip, page.get_text("\n").splitlines()):
         if not any(line in earlier for earlier in ["", *lines]):
             lines.append(line)
-    return excerpt.tail(lines[:_MOST_LINES])
+    return errors.last_lines(lines[:_MOST_LINES])
 
 
 def _last_error(output: str) -> str:
     """Return twine's own error message, or else the end of its traceback."""
     _, found, error = output.rpartition("\nERROR ")
     lines = [line.strip() for line in (error if found else output).splitlines()]
-    return excerpt.tail(lines, _MOST_LINES)
+    return errors.last_lines(lines, _MOST_LINES)

@@ -83,7 +83,7 @@ def ci(call: Call) -> SessionResult:
         )
     workflows.apply(out_of_date)
     terminal.say(f"Wrote {', '.join(names)}." if names else "The workflows are up to date.")
-    for warning in [*workflows.untestable(pipeline), *lock.warnings()]:
+    for warning in [*workflows.untestable_warnings(pipeline), *lock.warnings()]:
         terminal.warn(warning)
     if "file://" in pipeline.install_command and not only_check:
         terminal.warn(

@@ -14,10 +14,11 @@ from wheelyard.project.cells import Cell
 from wheelyard.records.run import Run
 from wheelyard.sessions import results
 from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.toolchains import cuda
 from wheelyard.toolchains.cuda import SdkMissingError
 from wheelyard.toolchains.engine import remove_derived
 from wheelyard.toolchains.jobs import Builder
-from wheelyard.toolchains.pinned import nvidia, package_sources
+from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 from wheelyard.verify import executors
@@ -33,7 +34,7 @@ def toolchains(call: Call) -> SessionResult:
     run = call.run
     selection = run.selection
     problems: dict[Cell, WheelyardError | None] = {}
-    refused: dict[nvidia.Sdk, WheelyardError] = {}
+    refused: dict[cuda.Sdk, WheelyardError] = {}
     for cell in selection.cells:
         try:
             with terminal.activity(cell.id, run.workspace.log(f"toolchains-{cell.id}")):
@@ -61,7 +62,7 @@ def toolchains(call: Call) -> SessionResult:
     return SessionResult({"cells": listed})
 
 
-def _install_for(run: Run, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -> None:
+def _install_for(run: Run, cell: Cell, refused: dict[cuda.Sdk, WheelyardError]) -> None:
     for builder in _builders(run, cell, refused):
         builder.prefetch(cell.python)
         builder.prefetch_compilers(run.source().files)
@@ -74,11 +75,11 @@ def _install_for(run: Run, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]
     for part in cell.backend.platform.slices:
         with contextlib.suppress(Unavailable), process.scratch() as folder:  # another host may test it
             executor = executors.choose(run, cell, part)
-            with executor.sandbox(folder / "environment", package_sources.of_the_user()):
+            with executor.sandbox(folder / "environment", package_sources.user_sources()):
                 pass
 
 
-def _builders(run: Run, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -> Sequence[Builder]:
+def _builders(run: Run, cell: Cell, refused: dict[cuda.Sdk, WheelyardError]) -> Sequence[Builder]:
     """Return a cell's builders, after installing any NVIDIA SDK that they lack. `refused` has the SDKs that failed."""
     installed = []
     while True:
@@ -94,7 +95,7 @@ def _builders(run: Run, cell: Cell, refused: dict[nvidia.Sdk, WheelyardError]) -
             raise refused[sdk]
         terminal.say(f"{sdk.title} is NVIDIA's. By using it you accept {sdk.license}.")
         try:
-            nvidia.Nvidia(run.project).install(sdk)
+            cuda.Nvidia(run.project).install(sdk)
         except WheelyardError as error:
             refused[sdk] = error
             raise

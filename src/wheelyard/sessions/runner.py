@@ -14,12 +14,11 @@ from pathlib import Path
 from wheelyard.base import cache, child_env, process, secrets, terminal
 from wheelyard.base.errors import EXPECTED, explain
 from wheelyard.ci import affected, service
-from wheelyard.project import options
 from wheelyard.project import options as plan_options
 from wheelyard.project.cells import Cell
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Arguments, Options, select
-from wheelyard.project.values import size_in_bytes
+from wheelyard.project.reader import size_in_bytes
 from wheelyard.records.record import WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.release import gate
@@ -72,7 +71,7 @@ def run(
             terminal.say_once(f"These arguments are left to your own session: {shlex.join(given.others)}")
         else:
             given.require_only_ours()
-        typed = options.as_typed(given.ours)
+        typed = plan_options.as_typed(given.ours)
         _require_used(typed, session, command)
         with _started(plan, session, given.ours, prefix, command) as (this_run, impact):
             call = Call(
@@ -121,9 +120,13 @@ def current_wheels(
 
 def _require_used(typed: Options, session: str, command: Callable[[], NoxCommand]) -> None:
     """Raise if no session of the command uses a typed option. Another project's or the user's own may use any."""
-    if not options.unused_by(typed, [session]) or command().has_users_own or command().has_other_projects:
+    if (
+        not plan_options.unused_by(typed, [session])
+        or command().has_users_own
+        or command().has_other_projects
+    ):
         return
-    if error := options.unused_by(typed, [session, *command().sessions]):
+    if error := plan_options.unused_by(typed, [session, *command().sessions]):
         raise error
 
 

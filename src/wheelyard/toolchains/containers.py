@@ -178,7 +178,7 @@ def probe_mounts(image: Image, folders: Sequence[Path] = ()) -> str:
     return _probed.get((image.engine, parents), lambda: _probe(image, parents))
 
 
-def given_back(
+def restoring_ownership(
     image: Image, mounts: Mounts, paths: Sequence[str], folders: Sequence[Path] = ()
 ) -> contextlib.AbstractContextManager[None]:
     """Return a context that ends by making the user own what a container's root wrote in `paths`.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from wheelyard.agent import cmake
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import interpreters
 from wheelyard.toolchains.pinned.toolbox import Toolbox

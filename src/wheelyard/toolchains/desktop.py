@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelyard.base import child_env, process
 from wheelyard.base.errors import Unavailable
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import toolchain
 from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest

@@ -18,7 +18,7 @@ from pathlib import Path
 from wheelyard.base import cache, child_env, files, host, process, terminal
 from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.project import targets
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 
 _RETRY_PULL_SECONDS = 3600
 _SLOW_SECONDS = 300

@@ -15,8 +15,7 @@ from pathlib import Path
 
 from wheelyard.agent import cmake
 from wheelyard.base import cache, files, host, process, shell
-from wheelyard.project.platforms import Platform
-from wheelyard.project.targets import LOCAL_GLIBCS, SystemVersion
+from wheelyard.project.targets import LOCAL_GLIBCS, Platform, SystemVersion
 from wheelyard.records.keys import Key
 from wheelyard.toolchains import components, cuda, toolchain
 from wheelyard.toolchains.components import Component

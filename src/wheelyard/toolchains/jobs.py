@@ -14,9 +14,9 @@ from typing import Any, Protocol
 
 from wheelyard.agent.job import JobReport, JobSettings, Task
 from wheelyard.project.cells import Backend, Cell
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
-from wheelyard.project.values import Route
+from wheelyard.project.reader import Route
+from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel

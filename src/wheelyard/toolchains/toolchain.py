@@ -14,10 +14,10 @@ from wheelyard.agent import cmake
 from wheelyard.base import cache
 from wheelyard.base.errors import Unavailable
 from wheelyard.project.cells import Backend
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
-from wheelyard.project.values import Route
+from wheelyard.project.reader import Route
+from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.toolchains.components import Component
 from wheelyard.toolchains.jobs import Build, Contribution

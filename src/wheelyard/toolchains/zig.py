@@ -8,8 +8,8 @@ from typing import Any
 
 from wheelyard.agent import cmake
 from wheelyard.base import cache, files, process, shell
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import cross_python, toolchain
 from wheelyard.toolchains.components import Component
 from wheelyard.toolchains.jobs import Build, Contribution, Layer

@@ -1,13 +1,18 @@
-"""Evidence that tests really tested the wheel: what the wheel holds, and what is installed beside it."""
+"""Evidence that tests really tested the wheel: what it holds, what is installed, and what the probe saw.
+
+The tests must pass, and must take the project's code from the wheel. Only their helpers may come from the source.
+"""
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import importlib.metadata
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
@@ -15,7 +20,10 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelyard.audit import contents
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
+from wheelyard.project import source
+from wheelyard.project.source import SourceTree
 from wheelyard.toolchains.pinned import uv
+from wheelyard.verify.executors.executor import Sandbox
 from wheelyard.verify.requirements import WheelRequirements
 
 # A plain `.so` in a package is as likely a library as a module, so only these suffixes count.
@@ -23,6 +31,21 @@ _EXTENSION_MODULE = re.compile(
     r"([\w/]+)(?:\.(?:(?:cpython-|cp3|pypy3|graalpy)[\w-]+|abi3t?)\.(?:so|pyd)|\.pyd)"
 )
 _TOP_LEVEL_EXTENSION = re.compile(r"(?!lib)(\w+)\.so")
+PYTEST_PLUGIN = "wheelyard_probe"
+_FAILURES = {
+    "failed": "{} failed",
+    "error": "{} ended in an error",
+    "unfinished": "the runner stopped before the end",
+}
+_FOR_TESTS = re.compile(
+    r"(?i)(^|[_-])(conf|py|unit|doc)?test(s|ing|suite|lib|utils?|data|cases?|helpers?)?($|[_-])"
+)
+# Folders and files at the top of a project that hold none of the wheel's code.
+_BESIDE_THE_CODE = re.compile(
+    r"(?i)(example|sample|demo|doc|benchmark|script|tool|helper|fixture)s?|ci|setup|noxfile"
+)
+# Folders of helpers, within a folder that has tests but is not named for them.
+_FOR_HELPERS = re.compile(r"(?i)(helper|fixture|util)s?|support|common|data")
 
 
 @dataclass(frozen=True)
@@ -89,7 +112,9 @@ def require_versions(under_test: Sequence[str], installed: Mapping[str, str]) ->
             )
 
 
-def unneeded(site_packages: Path, wheel: WheelRequirements, wanted: Iterable[Requirement]) -> list[str]:
+def unneeded_distributions(
+    site_packages: Path, wheel: WheelRequirements, wanted: Iterable[Requirement]
+) -> list[str]:
     """Return the installed distributions that `wanted` would not bring, apart from the wheel itself."""
     installed = {
         canonicalize_name(path.stem.rpartition("-")[0]): importlib.metadata.Distribution.at(path)
@@ -128,3 +153,145 @@ def _requirements(distribution: importlib.metadata.Distribution) -> Iterator[Req
     for line in distribution.requires or ():
         with contextlib.suppress(InvalidRequirement):  # uv accepts some invalid lines in old releases
             yield Requirement(line)
+
+
+def install_probe(site_packages: Path) -> None:
+    files.copy(Path(__file__).with_name("probe.py"), site_packages / f"{PYTEST_PLUGIN}.py")
+    files.write_text(site_packages / f"{PYTEST_PLUGIN}.pth", f"import {PYTEST_PLUGIN}\n")
+
+
+@contextlib.contextmanager
+def watching(sandbox: Sandbox, packages: Sequence[str], sources: Sequence[str]) -> Iterator[Observations]:
+    """Watch the commands in a block, and fill in the yielded observations as the block ends.
+
+    `packages` are the wheel's top-level names. `sources` are the folders of the source and of its copies.
+    """
+    settings_file = sandbox.site_packages / f"{PYTEST_PLUGIN}.json"
+    seen = Observations()
+    with sandbox.scratch() as reports:
+        settings = {"packages": packages, "sources": sources, "reports": sandbox.path(reports)}
+        files.write_json(settings_file, settings)
+        try:
+            yield seen
+        finally:
+            files.remove(settings_file)
+            for report in sorted(reports.glob("*.json")):
+                seen.add(report)
+
+
+@dataclass
+class Observations:
+    """What the probe saw, in all the Python processes of a command."""
+
+    tally: collections.Counter[str] = field(default_factory=collections.Counter)
+    imported_wheel: bool = False
+    installed: list[str] = field(default_factory=list)
+    """The files that were imported from the wheel's packages."""
+    from_source: dict[str, str] = field(default_factory=dict)
+    """The module's name for each file that was imported from the source."""
+    elsewhere: list[str] = field(default_factory=list)
+    """Files outside site-packages that were imported under one of the wheel's top-level names."""
+    test_files: set[str] = field(default_factory=set)
+
+    def add(self, report_file: Path) -> None:
+        report = files.read_state(report_file)
+        self.tally.update(report["counts"])
+        self.imported_wheel |= report["imported"]
+        self.installed += report["installed"]
+        self.from_source |= report["from_source"]
+        self.elsewhere += report["elsewhere"]
+        self.test_files.update(filter(None, report["test_files"]))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of tests with each outcome. It is empty if neither pytest nor unittest ran."""
+        shown = {name: count for name, count in sorted(self.tally.items()) if count or name == "passed"}
+        shown.pop("unfinished", None)  # it counts sessions
+        return shown
+
+    def require_passing_tests(self, packages: Sequence[str]) -> None:
+        """Raise unless tests passed against the installed wheel. Call this after a command that exited with 0."""
+        if failures := [
+            text.format(self.tally[name]) for name, text in _FAILURES.items() if self.tally[name]
+        ]:
+            raise WheelyardError(
+                f"the tests failed, though their command exited with 0: {', '.join(failures)}",
+                "See the log, and have the command pass its runner's exit code on.",
+            )
+        if self.elsewhere:
+            raise WheelyardError(
+                f"the tests imported {self.elsewhere[0]}, not the installed wheel",
+                "Do not load the package by its path. For tests within it, use `pytest --pyargs`, or pytest's usual import mode.",
+            )
+        if self.counts.get("passed") == 0:
+            raise WheelyardError("no test passed: none ran, or all were skipped", "Check `verify.command`.")
+        if packages and not self.imported_wheel:
+            raise WheelyardError(
+                f"the test command never imported {packages[0]}",
+                "Have `verify.command` run real tests, with the environment's `python`.",
+            )
+
+    def require_no_code_from_source(self, ownership: Ownership, tree: SourceTree, project: Path) -> None:
+        """Raise if the tests imported the project's code from the source. Files that they generated do not count."""
+        project_folder = project.relative_to(tree.root).as_posix()
+
+        def from_project(path: str) -> str:
+            return posixpath.relpath(f"/{path}", f"/{project_folder}")
+
+        test_files = set(map(from_project, self.test_files))
+        for path, module in sorted(self.from_source.items()):
+            if path in tree.files and ownership.is_own_code(module, from_project(path), test_files, project):
+                raise WheelyardError(
+                    f"the tests imported {module} from the source's {path}, and not from the wheel",
+                    "Put it in the wheel, and have the tests take it from there, as `pytest --pyargs` does. "
+                    "If it is only for the tests, list it in `verify.helpers`.",
+                )
+
+
+class Ownership:
+    """The rules that tell a project's own code, which tests must take from the wheel, from the tests' helpers.
+
+    `names` are the names that import the project's code, and `helpers` are the patterns of `verify.helpers`. Paths are
+    relative to the project's folder or, for the wheel's files, to site-packages.
+    """
+
+    def __init__(self, names: Iterable[str], helpers: Sequence[str]) -> None:
+        spellings = {re.sub(r"[-.]", "_", name).lower() for name in names}
+        # An extension module `_dial` usually comes with a package `dial`.
+        self._names = (spellings | {name.lstrip("_") for name in spellings}) - {"test", "tests"}
+        self._is_declared_helper = source.matcher(helpers)
+
+    def is_for_tests(self, path: str) -> bool:
+        """Return whether a file is for tests, by `verify.helpers` or by the name of the file or a folder above it."""
+        others = [part for part in _parts(path) if part.lower() not in self._names]
+        return self._is_declared_helper(path) or any(map(_FOR_TESTS.search, others))
+
+    def is_own_code(self, module: str, path: str, test_files: Collection[str], project: Path) -> bool:
+        """Return whether a module imported from the source belongs in the wheel. `test_files` are files with tests."""
+        if path in test_files or self.is_for_tests(path):
+            return False
+        top_level = _parts(path)[0] if module == "__main__" else module.partition(".")[0]
+        if top_level.lower() in self._names:
+            return True
+        if _BESIDE_THE_CODE.fullmatch(_parts(path)[0]):
+            return False
+        folders = {PurePosixPath(file).parent for file in test_files}
+        return not any(_is_helper_in(folder, PurePosixPath(path), project) for folder in folders)
+
+
+def _parts(path: str) -> list[str]:
+    """Split a path into its folders and its file name without suffixes."""
+    *folders, file = path.split("/")
+    return [*folders, file.partition(".")[0]]
+
+
+def _is_helper_in(folder: PurePosixPath, path: PurePosixPath, project: Path) -> bool:
+    """Return whether a file is a helper of the tests in a folder.
+
+    A folder with tests belongs to them, unless it is the project's top or a package, which may hold real code.
+    """
+    if not folder.parts or folder not in path.parents:
+        return False
+    if (project / folder / "__init__.py").is_file():
+        return path == folder / "__init__.py" and not (project / path).read_bytes().strip()
+    return path.parent == folder or bool(_FOR_HELPERS.fullmatch(path.relative_to(folder).parts[0]))

@@ -16,12 +16,12 @@ from packaging.version import InvalidVersion, Version
 from wheelyard.audit import contents, metadata
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import ConfigError, PackageIndexError, Unavailable, WheelyardError, require_known
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
 from wheelyard.verify import executors, scenarios
 from wheelyard.verify.executors.executor import Executor
-from wheelyard.verify.requirements import name_of
+from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import TestRun
@@ -58,7 +58,7 @@ def find(run: Run) -> list[WorkingRange]:
     searched = {item.name for item in ranges}
     if unsearched := [name for name in wanted if name not in searched]:
         wheel = contents.read_metadata(run.workspace.wheelhouse / chosen[0][0].wheel.name)
-        others = sorted(set(map(name_of, metadata.requirements(wheel))) - set(unsearched))
+        others = sorted(set(map(canonical_name, metadata.requirements(wheel))) - set(unsearched))
         require_known(unsearched, others, "--dependency: the wheel does not depend on")
     return ranges
 
@@ -97,12 +97,12 @@ class _Search:
         # The other dependencies stay where all is known to work, so that a failure has one cause.
         only_lowest_work = not self._passes(self._dependencies) and self._passes(self._dependencies, LOWEST)
         options = [LOWEST] if only_lowest_work else []
-        names = dict.fromkeys(map(name_of, self._dependencies))
+        names = dict.fromkeys(map(canonical_name, self._dependencies))
         return [self._range(name, options) for name in names if not wanted or name in wanted]
 
     def _range(self, name: str, options: Sequence[str]) -> WorkingRange:
-        declared = [item for item in self._dependencies if name_of(item) == name]
-        others = [item for item in self._dependencies if name_of(item) != name]
+        declared = [item for item in self._dependencies if canonical_name(item) == name]
+        others = [item for item in self._dependencies if canonical_name(item) != name]
         releases = self._releases(name)
         admitted = [version for version in releases if all(version in item.specifier for item in declared)]
         if admitted:  # a declared upper bound stands; only the floor is in question

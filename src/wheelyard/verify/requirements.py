@@ -16,9 +16,9 @@ from packaging.utils import canonicalize_name
 from wheelyard.audit import contents, metadata
 from wheelyard.base import files, host, terminal
 from wheelyard.base.errors import ConfigError, suggest
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 
 _FOR_DEVELOPERS = re.compile(
     r"(test(s|ing)?|dev(el(op(ment)?)?)?|docs?|lint|typing|ci|cov(erage)?|bench\w*)(-.+)?"
@@ -84,11 +84,13 @@ class WheelRequirements:
 
     def extras_named_in(self, requirements: Iterable[Requirement]) -> set[str]:
         """Return the wheel's own extras that some requirements ask for."""
-        return {extra for item in requirements if name_of(item) in self.own_names for extra in item.extras}
+        return {
+            extra for item in requirements if canonical_name(item) in self.own_names for extra in item.extras
+        }
 
     def on_others(self, requirements: Iterable[Requirement]) -> list[Requirement]:
         """Return the requirements that are not on the project itself."""
-        return [item for item in requirements if name_of(item) not in self.own_names]
+        return [item for item in requirements if canonical_name(item) not in self.own_names]
 
 
 @dataclass
@@ -131,7 +133,7 @@ class RequirementsFile:
                 lines.append(_requirement(line, path))
 
 
-def name_of(requirement: Requirement) -> str:
+def canonical_name(requirement: Requirement) -> str:
     return canonicalize_name(requirement.name)
 
 

@@ -19,7 +19,7 @@ from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
-from wheelyard.verify.requirements import RequirementsFile, WheelRequirements, name_of
+from wheelyard.verify.requirements import RequirementsFile, WheelRequirements, canonical_name
 
 ONLY_WHEELS = "--only-binary=:all:"
 LOWEST = "--resolution=lowest-direct"
@@ -89,7 +89,7 @@ class Resolver:
                 project.root / shell.fill(settings.requirements_file, {"python": python})
             )
         links = [self._source(link) for link in (*project.config.verify.find_links, *settings.find_links)]
-        self.sources = package_sources.of_the_user().adding(
+        self.sources = package_sources.user_sources().adding(
             map(self._source, (*settings.indexes, *self._file.indexes)),
             [*links, *map(self._source, self._file.find_links)],
         )
@@ -110,7 +110,7 @@ class Resolver:
     def dependencies(self, extras: Iterable[str]) -> list[Requirement]:
         """Return the wheel's dependencies with some extras, less those that the scenario leaves out."""
         left_out = set(map(canonicalize_name, self._scenario.settings.without))
-        return [item for item in self._wheel.with_extras(extras) if name_of(item) not in left_out]
+        return [item for item in self._wheel.with_extras(extras) if canonical_name(item) not in left_out]
 
     def added_by_scenario(self) -> list[Requirement]:
         return [Requirement(line) for line in (*self._scenario.settings.requires, *self._file.requirements)]
@@ -180,11 +180,11 @@ class Resolver:
         if not self._scenario.newest_dependency:
             return None
         name = canonicalize_name(self._scenario.newest_dependency)
-        if name not in map(name_of, self._wheel.declared):
+        if name not in map(canonical_name, self._wheel.declared):
             where = self._project.where("verify.latest-each")
             message = f"{where}: the wheel does not depend on {self._scenario.newest_dependency}"
             raise ConfigError(message, "Remove it from the list.")
-        return name if name in map(name_of, dependencies) else None
+        return name if name in map(canonical_name, dependencies) else None
 
     def with_test_requirements(
         self, under_test: list[str], test_requires: Sequence[str], test_extras: Sequence[str]
@@ -226,6 +226,6 @@ def _notes_of_constraints(under_test: Sequence[str]) -> Iterator[str]:
         held = set(uv.versions(under_test))
         with contextlib.suppress(ConfigError):  # for a file that only uv can read, any may be held
             file = RequirementsFile.read(Path(name))
-            held &= {name_of(Requirement(line)) for line in (*file.requirements, *file.constraints)}
+            held &= {canonical_name(Requirement(line)) for line in (*file.requirements, *file.constraints)}
         if held:
             yield f"the user's {secrets.without_credentials(name)} constrains {', '.join(sorted(held))}"

@@ -15,7 +15,7 @@ from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import executors, subjects, suite
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
-from wheelyard.verify.requirements import name_of
+from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import Progress, TestRun
@@ -110,7 +110,7 @@ def cache_key(test_run: TestRun, resolved: Resolution) -> Key:
         | requirements.key(resolved.under_test, "dependency", sources)
         | requirements.key(resolved.for_tests, "test-requirement", sources)
         | step_keys.of_cibuildwheel_variables(for_tests=True)
-        | step_keys.of_passed_variables(suite.passed_names(run.config.verify), run.config)
+        | step_keys.of_passed_variables(suite.passed_variable_names(run.config.verify), run.config)
         | test_run.executor.key()
     )
 
@@ -173,7 +173,7 @@ def _test(test_run: TestRun, blank: VerifyRecord) -> VerifyRecord:
         error = caught
 
     pinned = uv.versions(resolved.under_test)
-    direct = sorted(set(map(name_of, test_run.dependencies())))
+    direct = sorted(set(map(canonical_name, test_run.dependencies())))
     return replace(
         record.noting(*test_run.resolver.notes, test_run.suite.note, *progress.notes),
         why=why,

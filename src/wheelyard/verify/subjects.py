@@ -8,8 +8,8 @@ from packaging.utils import parse_wheel_filename
 
 from wheelyard.project.cells import Cell, Scenario
 from wheelyard.project.matrix import Plan
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
+from wheelyard.project.targets import Platform
 from wheelyard.records.record import Artifact, ExecutorKind
 from wheelyard.records.run import Run
 

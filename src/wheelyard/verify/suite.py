@@ -49,7 +49,7 @@ def default_command(root: Path) -> str:
     return ""
 
 
-def passed_names(settings: VerifySettings) -> list[str]:
+def passed_variable_names(settings: VerifySettings) -> list[str]:
     """Return the names in `environment-pass`, except pytest's variables, which would let one user change the tests."""
     refused = [name for name in settings.environment_pass if name.startswith("PYTEST_")]
     for name in child_env.passed(refused):

@@ -23,12 +23,11 @@ from wheelyard.project.source import SourceTree
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import evidence, observations, resolution, suite
-from wheelyard.verify.evidence import Importable
+from wheelyard.verify import evidence, resolution, suite
+from wheelyard.verify.evidence import Importable, Observations, Ownership
 from wheelyard.verify.executors.executor import Executor, Sandbox
 from wheelyard.verify.imports import ImportChecks
-from wheelyard.verify.observations import Observations, Ownership
-from wheelyard.verify.requirements import WheelRequirements, name_of
+from wheelyard.verify.requirements import WheelRequirements, canonical_name
 from wheelyard.verify.resolution import Question, Resolution, Resolver
 from wheelyard.verify.subjects import WheelUnderTest
 
@@ -121,7 +120,7 @@ class TestRun:
     def _new_environment(self, resolved: Resolution, progress: Progress) -> Iterator[_Environment]:
         with contextlib.ExitStack() as cleanup:
             with progress.timing_preparation():
-                directory = cleanup.enter_context(_test_directory(self.run.source()))
+                directory = cleanup.enter_context(new_directory(self.run.source()))
                 sandbox = cleanup.enter_context(
                     self.executor.sandbox(directory.environment, self.resolver.sources)
                 )
@@ -164,7 +163,7 @@ class _Environment:
         test_run, site = self._test_run, self._sandbox.site_packages
         self._install_wheel()
         fingerprint = evidence.installation_fingerprint(site, test_run.wheel)
-        observations.install_probe(site)
+        evidence.install_probe(site)
         with self._watching() as at_first:
             self._progress.notes.append(self._imports.before_tests())
         imported_at_first = set(at_first.installed)
@@ -185,7 +184,7 @@ class _Environment:
     def open_shell(self) -> None:
         tests, kind = self._test_run.suite, self._sandbox.shell
         self._install_wheel()
-        observations.install_probe(self._sandbox.site_packages)
+        evidence.install_probe(self._sandbox.site_packages)
         self._prepare_for_tests()
         self._directory.fill_working_folder(tests.sources)
         greeting = (
@@ -220,10 +219,10 @@ class _Environment:
             "PYTHONNOUSERSITE": "1",
             "GIT_CEILING_DIRECTORIES": self._sandbox.path(self._directory.folder),
         }
-        env |= child_env.passed(suite.passed_names(self._settings))
+        env |= child_env.passed(suite.passed_variable_names(self._settings))
         for name, value in (self._settings.environment | test_run.scenario.settings.environment).items():
             env[name] = shell.fill(str(value), {"project": self._sandbox.path(self._directory.source)})
-        plugins = [observations.PYTEST_PLUGIN, env.get("PYTEST_PLUGINS", "")]
+        plugins = [evidence.PYTEST_PLUGIN, env.get("PYTEST_PLUGINS", "")]
         return env | {"PYTEST_PLUGINS": ",".join(filter(None, plugins))}
 
     def _watching(self) -> contextlib.AbstractContextManager[Observations]:
@@ -231,7 +230,7 @@ class _Environment:
             self._sandbox.path(folder) for folder in (self._directory.source, self._directory.working_folder)
         ]
         sources = [*copies, str(self._test_run.run.source().root)]
-        return observations.watching(self._sandbox, self._importable.top_level, sources)
+        return evidence.watching(self._sandbox, self._importable.top_level, sources)
 
     def _prepare_for_tests(self) -> None:
         self._install([*self._resolved.for_tests, *(["pip"] if "pip" in self._test_run.suite.before else [])])
@@ -290,7 +289,7 @@ class _Environment:
             requirements = self._test_run.requirements
             self._keep_only([*requirements.for_users(), *self._test_run.dependencies()])
             self._progress.notes.append(
-                self._imports.after_tests(modules, set(map(name_of, requirements.declared)))
+                self._imports.after_tests(modules, set(map(canonical_name, requirements.declared)))
             )
 
     def _import_without_extras(self) -> None:
@@ -300,7 +299,9 @@ class _Environment:
 
     def _keep_only(self, requirements: Sequence[Requirement]) -> None:
         wanted = [*requirements, *self._test_run.resolver.added_by_scenario()]
-        if unneeded := evidence.unneeded(self._sandbox.site_packages, self._test_run.requirements, wanted):
+        if unneeded := evidence.unneeded_distributions(
+            self._sandbox.site_packages, self._test_run.requirements, wanted
+        ):
             self._sandbox.uninstall(unneeded)
 
     def _note_modules_left_out(self) -> None:
@@ -356,7 +357,7 @@ class TestDirectory:
 
 
 @contextlib.contextmanager
-def _test_directory(tree: SourceTree) -> Iterator[TestDirectory]:
+def new_directory(tree: SourceTree) -> Iterator[TestDirectory]:
     """Make a test directory in the user cache, since a temporary folder may be small or may not let programs run."""
     is_cache_in_checkout = cache.root().is_relative_to(tree.checkout or tree.root)
     with process.scratch(None if is_cache_in_checkout else cache.subfolder("trials")) as folder:

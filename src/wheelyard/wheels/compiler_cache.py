@@ -8,9 +8,8 @@ from pathlib import Path
 from wheelyard.base import archives, cache, child_env, files, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import once
-from wheelyard.project.platforms import Platform
-from wheelyard.project.targets import Target
-from wheelyard.project.values import size_in_bytes
+from wheelyard.project.reader import size_in_bytes
+from wheelyard.project.targets import Platform, Target
 from wheelyard.records.run import Run
 from wheelyard.toolchains.jobs import Build, Contribution, Layer
 from wheelyard.toolchains.pinned import conda

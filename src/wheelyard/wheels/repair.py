@@ -14,7 +14,7 @@ from wheelyard.audit import binaries, contents
 from wheelyard.audit.libraries import DRIVER_LIBRARIES
 from wheelyard.base import archives, child_env, files, host, process
 from wheelyard.project.cells import Backend
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import containers, zig
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.containers import Mounts

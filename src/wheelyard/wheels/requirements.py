@@ -12,9 +12,9 @@ from wheelyard.base import child_env, files, pip_settings, process, terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.memo import once
 from wheelyard.project.cells import Backend, Cell
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
@@ -22,7 +22,7 @@ from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.jobs import Builder, Contribution, Layer
 from wheelyard.toolchains.pinned import package_sources, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
-from wheelyard.toolchains.pinned.uv_in_container import InImage
+from wheelyard.toolchains.pinned.uv import InImage
 
 _VARIABLES = ("PIP_BUILD_CONSTRAINT", "PIP_CONSTRAINT", "UV_BUILD_CONSTRAINT", "UV_CONSTRAINT")
 _PROJECT_FOLDER = re.compile(r"^(\{project\}|\{package\}|/project|\$\(pwd\)|`pwd`|\$PWD|\$\{PWD\})/")
@@ -106,7 +106,7 @@ def key(pins: Sequence[str], kind: str = "requirement", sources: PackageSources 
     """Make a key of pins. A pin by address is hashed, since an address may hold credentials."""
     by_address = {line.partition(" @ ")[0]: line for line in pins if " @ " in line}
     by_version = uv.versions(line for line in pins if " @ " not in line)
-    local_files = (sources or package_sources.of_the_user()).local_files(by_version) if by_version else {}
+    local_files = (sources or package_sources.user_sources()).local_files(by_version) if by_version else {}
     return Key.of_versions(by_version, kind) | Key.of(by_address, kind) | Key.of(local_files, f"{kind}-file")
 
 

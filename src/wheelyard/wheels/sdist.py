@@ -227,7 +227,7 @@ def _run_job(run: Run, folder: Path, stamp: _Nightly | None, dynamic_requires: l
         else {}
     )
     if _needs_a_commit(run):
-        history.commit_as_it_is(run.source(), tree.checkout)
+        history.commit_copy(run.source(), tree.checkout)
     if builder and (objects := builder.with_git_objects(source).git_objects):
         history.borrow_from(objects, run.source(), tree.checkout)
     files.empty_folder(tree.built)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 
 from wheelyard.agent.job import JobSettings
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import gcc
 from wheelyard.toolchains.jobs import Build, Contribution, Layer, define_value
 

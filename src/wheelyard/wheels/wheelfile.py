@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from wheelyard.base import archives, files
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project import nightly
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 
 
 def sole_wheel(folder: Path) -> Path:

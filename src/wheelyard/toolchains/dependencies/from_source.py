@@ -64,7 +64,7 @@ class SourceDependency:
                     files.write_text(prefix / _NOT_FIXED, "")
 
         name, key = f"dependency-{self.name}", self._key().digest
-        kept = cache.place(name, key)
+        kept = cache.entry_folder(name, key)
         if not self._names_other_inputs() and not (kept / _NOT_FIXED).exists():
             return cache.pristine_entry(name, key, fill_cache)
         tree = WorkTree(files.empty_folder(self._uncached / kept.name))

@@ -10,7 +10,7 @@ from pathlib import Path
 from wheelyard.base import archives, cache, files, installation, process, shell, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project.config import Dependency
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.records.record import PinnedDependency
 from wheelyard.records.run import Run
 from wheelyard.toolchains.dependencies import downloads, notices

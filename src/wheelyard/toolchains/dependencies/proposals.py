@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project.config import Dependency
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned.conda import Conda
 
 _INSTALL = re.compile(

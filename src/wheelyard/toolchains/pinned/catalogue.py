@@ -13,8 +13,8 @@ from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
 from wheelyard.project import targets
-from wheelyard.project.platforms import Platform, with_modern_name
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform, with_modern_name
 from wheelyard.toolchains.pinned import pypi
 
 # The identifiers of the two pinned releases of cibuildwheel, so that `plan` need install neither.

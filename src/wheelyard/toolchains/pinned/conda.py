@@ -18,8 +18,8 @@ from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import once
 from wheelyard.project import targets
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains import components
 from wheelyard.toolchains.pinned import pypi
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from wheelyard.base import cache, child_env, files, process, web
 from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import conda, pypi
 from wheelyard.toolchains.pinned.catalogue import ADAPTER, Entry
 

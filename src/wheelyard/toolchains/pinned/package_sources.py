@@ -124,7 +124,7 @@ class PackageSources:
         return "".join(["[global]\n", *(f"{name} = {value}\n" for name, value in settings.items() if value)])
 
 
-def of_the_user() -> PackageSources:
+def user_sources() -> PackageSources:
     """Return the sources in the user's pip settings. uv's variables replace the main index, and add to the others."""
     env = os.environ
     main = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or pip_settings.get("index-url")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, process, terminal
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import uv
 
 LOCKS = Path(__file__).with_name("locks")

@@ -7,8 +7,8 @@ from pathlib import Path
 from wheelyard.base import host
 from wheelyard.base.memo import once
 from wheelyard.project.config import Config
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned import interpreters, pypi
 from wheelyard.toolchains.pinned.catalogue import Catalogue

@@ -1,9 +1,13 @@
-"""Run uv, which makes every Python environment, and turn its failures into errors that name the index at fault."""
+"""Running uv, which makes every Python environment, and turning its failures into errors that name the index.
+
+uv can also run in a container, where it asks the image's own Python which wheels it accepts.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import importlib.metadata
 import os
 import re
 import sys
@@ -12,11 +16,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, child_env, excerpt, files, host, pip_settings, process, secrets, web
+from wheelyard.base import cache, child_env, errors, files, host, pip_settings, process, secrets, web
 from wheelyard.base.errors import CommandError, OfflineError, PackageIndexError, WheelyardError
 from wheelyard.base.memo import once
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
+from wheelyard.project.targets import Platform
+from wheelyard.toolchains import containers
+from wheelyard.toolchains.containers import Container, Mounts
+from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 
@@ -33,6 +40,8 @@ _STATUS = re.compile(r"HTTP status \w+ error \(([^)]+)\)")
 _CERTIFICATE = re.compile(r"invalid peer certificate|certificate verify failed")
 _NO_CONNECTION = re.compile(r"dns error|tcp connect error|\(Connect\)\s+\S+ operation timed out")
 _CHECK_LOGIN = "Check its user name and password."
+_STATIC_BUILDS = ("x86_64", "aarch64")
+_PATHS_OF_THE_HOST = ("UV_CONSTRAINT", "UV_BUILD_CONSTRAINT", "SSL_CLIENT_CERT")
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ def run(
 
     If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other fault of an index.
     """
-    sources = sources or package_sources.of_the_user()
+    sources = sources or package_sources.user_sources()
     stdin = "".join(f"{line}\n" for line in requirements)
 
     def attempt(more: Mapping[str, str]) -> list[str]:
@@ -183,7 +192,7 @@ def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]
     So no password is in a variable that a package's setup.py would inherit, and a personal `uv.toml` is not read.
     """
     with process.scratch() as private:
-        texts = config_texts(sources or package_sources.of_the_user())
+        texts = config_texts(sources or package_sources.user_sources())
         for name, text in texts.items():
             files.write_text(private / name, text)
         yield variables() | {name: str(private / name) for name in texts}
@@ -194,7 +203,7 @@ def require_access(requirement: str, sources: PackageSources | None = None) -> N
     if _is_told_to_stay_offline():
         return
     package = re.split(r"[^\w.-]", requirement.strip())[0]
-    for index in (sources or package_sources.of_the_user()).indexes:
+    for index in (sources or package_sources.user_sources()).indexes:
         if not package_sources.local_path(index):
             _require_access_to(index, package)
 
@@ -224,7 +233,7 @@ def versions(pins: Iterable[str]) -> dict[str, str]:
 
 def index_error_in(output: str) -> PackageIndexError | None:
     """Return the index's fault that a failed uv command's output shows, or None if no index is at fault."""
-    shown = excerpt.tail(output.splitlines(), 6)
+    shown = errors.last_lines(output.splitlines(), 6)
 
     def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
         return kind(f"the index at {secrets.without_credentials(address)} {problem}", remedy, excerpt=shown)
@@ -319,3 +328,113 @@ class _RefusedError(PackageIndexError):
 
 class _ForbiddenError(_RefusedError):
     """An index answered 403, which some indexes also do for a package that they lack."""
+
+
+@dataclass(frozen=True)
+class Installer:
+    """The mounts, variables and config files that uv and pip need in a container to install from some sources."""
+
+    image: Image
+    sources: PackageSources
+
+    @property
+    def mounts(self) -> Mounts:
+        folders = enumerate(self.sources.local_folders)
+        read_only = {folder: f"/wheelyard/packages/{number}" for number, folder in folders}
+        if program := _static_program(self.image.engine):
+            read_only[program.parent] = "/wheelyard/uv"
+        if bundle := web.certificate_bundle():
+            read_only[bundle.parent] = "/wheelyard/certificates"
+        return Mounts({_cache_folder(self.image): "/wheelyard/uv-cache"}, read_only)
+
+    @property
+    def program(self) -> str:
+        """The path of wheelyard's uv in the container, or an empty string if the image's own uv must be used."""
+        program = _static_program(self.image.engine)
+        return self.mounts.path(program) if program else ""
+
+    @property
+    def certificate_variables(self) -> dict[str, str]:
+        bundle = web.certificate_bundle()
+        return web.certificate_variables(self.mounts.path(bundle)) if bundle else {}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        found = {name: value for name, value in variables().items() if name not in _PATHS_OF_THE_HOST}
+        return (
+            found | self.certificate_variables | {"UV_CACHE_DIR": self.mounts.path(_cache_folder(self.image))}
+        )
+
+    @property
+    def config_texts(self) -> dict[str, str]:
+        return config_texts(self.sources.moved(self.mounts.path))
+
+    def configure(self, container: Container, folder: Path) -> dict[str, str]:
+        """Write the config files to a mounted folder, and return all the installer's variables."""
+        variables = self.variables
+        for name, text in self.config_texts.items():
+            files.write_text(folder / name, text)
+            variables[name] = container.path(folder / name)
+        constraints = [
+            name if "://" in name else container.copy_in(Path(name)) for name in constraint_files()
+        ]
+        return variables | {"UV_CONSTRAINT": " ".join(constraints)} if constraints else variables
+
+
+@dataclass(frozen=True)
+class InContainer:
+    """A `uv.Runner` for a container that has the `Installer`'s mounts. Each `Path` among the arguments is copied in."""
+
+    container: Container
+
+    def __call__(
+        self, arguments: Sequence[str | Path], stdin: str, sources: PackageSources, env: Mapping[str, str]
+    ) -> process.Result:
+        container = self.container
+        installer = Installer(container.image, sources)
+        words = [container.copy_in(word) if isinstance(word, Path) else word for word in arguments]
+        with process.scratch(container.private) as private:
+            return container.run(
+                [installer.program or "uv", *words],
+                env={**installer.configure(container, private), **env},
+                stdin=stdin.encode(),
+                capture=True,
+                check=False,
+            )
+
+
+@dataclass(frozen=True)
+class InImage:
+    """A `uv.Runner` that starts a container for each call."""
+
+    image: Image
+
+    def __call__(
+        self, arguments: Sequence[str | Path], stdin: str, sources: PackageSources, env: Mapping[str, str]
+    ) -> process.Result:
+        with containers.started(self.image, Installer(self.image, sources).mounts) as container:
+            return InContainer(container)(arguments, stdin, sources, env)
+
+
+def _static_program(engine: Engine) -> Path | None:
+    """Install a static uv for the engine's own processor, which starts in every image, even an emulated image."""
+    if engine.arch not in _STATIC_BUILDS:
+        return None
+    requirement = f"uv=={importlib.metadata.version('uv')}"
+
+    def fill(folder: Path) -> None:
+        for_engine = [f"--python={base_python()}", f"--python-platform={engine.arch}-unknown-linux-musl"]
+        env = {"UV_CONSTRAINT": "", "UV_EXCLUDE_NEWER": "false"}
+        arguments = [*for_engine, "--only-binary=:all:", f"--target={folder}", requirement]
+        run("pip", "install", *arguments, what="installing uv for containers", env=env)
+
+    return next(cache.entry("uv", [requirement, engine.arch], fill).glob("*/uv"))
+
+
+def _cache_folder(image: Image) -> Path:
+    """Return uv's cache for an image's platform. A wheel built from an sdist does not name its libc, so none is
+    shared.
+    """
+    folder = cache.subfolder("uv-containers") / str(image.platform)
+    folder.mkdir(exist_ok=True)
+    return folder

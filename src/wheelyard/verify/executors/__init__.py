@@ -8,13 +8,13 @@ from collections.abc import Callable
 from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
 from wheelyard.project.cells import Cell
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
-from wheelyard.verify.executors import container, emulated, host
+from wheelyard.verify.executors import container, emulated, executor
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError
 
 SELECTORS: list[Callable[[ExecutorRequest], Executor | None]] = [
-    host.select,
+    executor.select_host,
     emulated.select_qemu,
     emulated.select_wine,
 ]

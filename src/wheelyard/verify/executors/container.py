@@ -20,8 +20,8 @@ from wheelyard.toolchains.containers import Container, Mounts
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
-from wheelyard.toolchains.pinned.uv_in_container import InContainer, InImage, Installer
-from wheelyard.verify.executors import host
+from wheelyard.toolchains.pinned.uv import InContainer, InImage, Installer
+from wheelyard.verify.executors import executor
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
 from wheelyard.wheels import repair, sdist
 from wheelyard.wheels.routes import before_all, images
@@ -63,7 +63,7 @@ class ContainerExecutor(Executor):
         self._settings = cibuildwheel.settings(request.run, request.cell)
         self._entry = request.toolbox.catalogue.require(request.python, request.platform)
         self._python = f"{self._entry.python_folder}/bin/python"
-        gpu = host.gpu_name() if request.cell.backend.settings.cuda else ""
+        gpu = executor.gpu_name() if request.cell.backend.settings.cuda else ""
         if image.engine.emulates(request.platform):
             self.kind, self.name = "emulated", "emulated container"
         elif gpu and (not image.id or _gets_the_gpu(image)):

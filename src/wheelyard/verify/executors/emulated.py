@@ -33,7 +33,7 @@ def _can_run(request: ExecutorRequest) -> bool:
     return request.toolbox.conda_has(request.python, request.platform)
 
 
-def _resolver_target(request: ExecutorRequest) -> uv.ResolverTarget:
+def uv_target(request: ExecutorRequest) -> uv.ResolverTarget:
     platform = replace(request.platform, version=max(request.platform.version, _OLDEST_GLIBC))
     if request.python.free_threaded:  # only an interpreter can tell uv that
         interpreter = request.toolbox.interpreter(request.python)
@@ -45,15 +45,13 @@ def _site_packages(folder: Path, python: Python) -> Path:
     return folder / f"lib/python{python}/site-packages"
 
 
-def _create_sandbox(
+def create_sandbox(
     request: ExecutorRequest, folder: Path, start_python: str, variables: Mapping[str, str]
 ) -> Sandbox:
     """Lay out a sandbox whose `python` is a script that runs the shell command `start_python`."""
     site = _site_packages(folder, request.python)
     site.mkdir(parents=True, exist_ok=True)
-    sandbox = _EmulatedSandbox(
-        folder, site, [*_resolver_target(request).options, "--target", site], variables
-    )
+    sandbox = _EmulatedSandbox(folder, site, [*uv_target(request).options, "--target", site], variables)
     for name in ("python", "python3"):
         files.write_text(sandbox.programs / name, shell.script(f'exec {start_python} "$@"'), executable=True)
     return sandbox
@@ -86,7 +84,7 @@ class Qemu(Executor):
         self._request = request
 
     def resolver_target(self) -> uv.ResolverTarget:
-        return _resolver_target(self._request)
+        return uv_target(self._request)
 
     @contextlib.contextmanager
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
@@ -97,7 +95,7 @@ class Qemu(Executor):
             folder / "pyvenv.cfg", f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
         )
         command = f"{conda.emulator_command(toolbox.conda, platform)} -0 {shell.words(uv.python_of(folder), interpreter)}"
-        yield _create_sandbox(self._request, folder, command, {})
+        yield create_sandbox(self._request, folder, command, {})
 
 
 def select_wine(request: ExecutorRequest) -> Executor | None:
@@ -139,7 +137,7 @@ class Wine(Executor):
         self._request = request
 
     def resolver_target(self) -> uv.ResolverTarget:
-        return _resolver_target(self._request)
+        return uv_target(self._request)
 
     @contextlib.contextmanager
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
@@ -148,5 +146,5 @@ class Wine(Executor):
         site = _site_packages(folder, request.python)
         files.write_text(site / "sitecustomize.py", _SITE_CUSTOMIZE)
         variables = {"PYTHONPATH": f"Z:{site}", "PYTHONUTF8": "1", **start_wine()}
-        sandbox = _create_sandbox(request, folder, f"wine {shell.words(interpreter)}", variables)
+        sandbox = create_sandbox(request, folder, f"wine {shell.words(interpreter)}", variables)
         yield replace(sandbox, shares_services=True)

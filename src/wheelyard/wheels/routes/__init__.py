@@ -13,7 +13,7 @@ from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
 from wheelyard.project import matrix
 from wheelyard.project.cells import Backend, Cell
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, dependencies
 from wheelyard.toolchains.jobs import Build, Builder

@@ -27,7 +27,7 @@ from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.catalogue import ADAPTER
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
-from wheelyard.toolchains.pinned.uv_in_container import Installer
+from wheelyard.toolchains.pinned.uv import Installer
 from wheelyard.toolchains.worktree import BuildSource
 
 FOLDER = "before-all"
@@ -108,7 +108,7 @@ def _derive(
     files.remove(state_file)
     copy = source.copy_to(top)
     terminal.step("running before-all")
-    installer = Installer(image, package_sources.of_the_user())
+    installer = Installer(image, package_sources.user_sources())
     with process.scratch(containers.shared_scratch()) as private:
         # In a file, the variables are neither on a command line nor in the new image.
         files.write_text(private / "run.sh", _script(settings, source, installer.certificate_variables))
@@ -117,7 +117,7 @@ def _derive(
             read_only[run.workspace.work / _GIT_OBJECTS] = source.git_objects
         mounts = Mounts({copy: PROJECT}, read_only)
         options = [*mounts.options, *(["--volume=/:/host"] if settings.mounts_host else [])]
-        with containers.given_back(image, mounts, [PROJECT], [run.workspace.work]):
+        with containers.restoring_ownership(image, mounts, [PROJECT], [run.workspace.work]):
             try:
                 derived = image.derive(
                     folder, ["/bin/sh", "/wheelyard/private/run.sh"], options, what="before-all"

@@ -12,7 +12,7 @@ from wheelyard.agent.job import Job
 from wheelyard.base import cache, child_env
 from wheelyard.project.cells import Cell
 from wheelyard.project.pythons import Python
-from wheelyard.project.values import Route
+from wheelyard.project.reader import Route
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, containers, dependencies
@@ -21,7 +21,7 @@ from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer
 from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
-from wheelyard.toolchains.pinned.uv_in_container import Installer
+from wheelyard.toolchains.pinned.uv import Installer
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 from wheelyard.wheels.routes import before_all, frontend, images, running
 
@@ -119,7 +119,7 @@ class ContainerBuilder(Builder):
 
     @property
     def _installer(self) -> Installer:
-        return Installer(self._image, package_sources.of_the_user())
+        return Installer(self._image, package_sources.user_sources())
 
     def _cmake_folders(self) -> list[Path]:
         """Return the folders of our CMake and Ninja for the image. An image that is too old for them must bring its own."""
@@ -166,5 +166,5 @@ class ContainerBuilder(Builder):
         mounts = self._project_mounts(tree) | shared
         written = [job.folder, *shared.writable.values()]
         variables = installer.certificate_variables | before_all.TRUST_THE_COPY
-        with containers.given_back(self._image, mounts, written, [self._run.workspace.work]):
+        with containers.restoring_ownership(self._image, mounts, written, [self._run.workspace.work]):
             yield [*mounts.options, *(f"--env={name}={value}" for name, value in variables.items())]

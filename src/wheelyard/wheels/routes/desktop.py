@@ -11,9 +11,9 @@ from wheelyard.agent.job import Job
 from wheelyard.base import child_env, host
 from wheelyard.base.errors import Unavailable
 from wheelyard.project.cells import Backend, Cell
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
-from wheelyard.project.values import Route
+from wheelyard.project.reader import Route
+from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, dependencies

@@ -13,7 +13,7 @@ from pathlib import Path
 from wheelyard.agent.stripping import REPAIR_TOOLS
 from wheelyard.base import archives, files, host, process, shell
 from wheelyard.project.cells import Cell
-from wheelyard.project.platforms import Platform
+from wheelyard.project.targets import Platform
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import interpreters

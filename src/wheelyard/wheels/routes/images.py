@@ -12,9 +12,9 @@ from wheelyard.base.memo import once
 from wheelyard.project import source_files
 from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.config import Dockerfile
-from wheelyard.project.platforms import Platform, version_in_image_name
 from wheelyard.project.pyproject import Project
 from wheelyard.project.source import SourceTree, matcher
+from wheelyard.project.targets import Platform, version_in_image_name
 from wheelyard.records import steps
 from wheelyard.records.record import ImageRecord
 from wheelyard.records.run import Run

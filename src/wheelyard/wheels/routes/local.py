@@ -8,10 +8,9 @@ from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, terminal
 from wheelyard.project.cells import Backend
-from wheelyard.project.platforms import Platform
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import LOCAL_GLIBCS
-from wheelyard.project.values import Route
+from wheelyard.project.reader import Route
+from wheelyard.project.targets import LOCAL_GLIBCS, Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cross_python, dependencies
@@ -32,7 +31,7 @@ def host_tools(toolbox: Toolbox) -> Contribution:
         path=[str(folder) for folder in toolbox.cmake_folders()],
         uv=uv.executable(),
         installer_variables=uv.variables(),
-        installer_files=uv.config_texts(package_sources.of_the_user()),
+        installer_files=uv.config_texts(package_sources.user_sources()),
     )
 
 

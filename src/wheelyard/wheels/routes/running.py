@@ -16,8 +16,8 @@ from wheelyard.base import archives, cache, files, installation, process, secret
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.base.memo import once
 from wheelyard.project.cells import Backend
-from wheelyard.project.platforms import Platform
-from wheelyard.project.values import Route
+from wheelyard.project.reader import Route
+from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
 from wheelyard.toolchains.jobs import Build, Contribution, JobResult, Layer, merge
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
