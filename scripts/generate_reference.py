@@ -28,8 +28,8 @@ _SESSIONS = """\
 
 {note}
 
-Options come after `--`. Every session accepts them all, so you can run several sessions in one command:
-`nox -s wheels-linux verify status -- --backend cpu --python 3.12`.
+Options come after `--`. They go to every session of the command, as in
+`nox -s wheels-linux verify status -- --backend cpu --python 3.12`. An option that none of those sessions uses is an error.
 
 | Session | Does |
 |---|---|

@@ -74,9 +74,9 @@ def nox(request, built, tmp_path_factory):
         (["-s", "wheels-linux"], BOTH),
         (["-s", "wheels-linux(cp313-cpu)"], BOTH[1:]),
         (["-s", "wheels-linux(cp312-cpu)", "wheels-linux(cp313-cpu)"], BOTH),
-        (["-k", "wheels-linux"], BOTH),
+        (["-k", "wheels and linux"], BOTH),
         (["-k", "cp312"], BOTH[:1]),
-        (["-k", "wheels-linux and not cp312"], BOTH[1:]),
+        (["-k", "wheels and linux and not cp312"], BOTH[1:]),
         (["-k", "after_all"], BOTH),
     ],
     ids=str,
@@ -88,7 +88,7 @@ def test_the_selected_cells_run_together_and_once(nox, arguments, cells):
 
 
 def test_a_session_whose_cells_are_all_excluded_builds_none(nox):
-    run = nox("-k", "wheels-linux and not cpu")
+    run = nox("-k", "wheels and linux and not cpu")
     assert (run.code, run.reports) == (0, [])
 
 

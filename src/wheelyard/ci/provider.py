@@ -43,7 +43,15 @@ class Provider(Service, Protocol):
         """Return every path that `render` may write, relative to the top of the repository."""
 
     def render(self, pipeline: Pipeline) -> dict[str, str]:
-        """Return the text of each CI file that the config calls for, by its path."""
+        """Return the text of each CI file that the config calls for, by its path.
+
+        The files must not depend on the legs, which come from `outputs`, so that they outlast a change to the
+        matrix. For each `CiJob` of the `JobGraph`, they must:
+
+        - run its `commands` after the jobs that it `needs`, when its `trigger` says;
+        - hand on its `uploads` as its `artifact`, and put its `downloads` in the wheelhouse's `incoming/`;
+        - run it once for each leg and, if it is `planned`, only if the plan job set an output with its id.
+        """
 
 
 def send(*lines: str) -> None:

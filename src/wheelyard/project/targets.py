@@ -50,7 +50,12 @@ ARCHITECTURES = (
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """A system, a libc and an architecture. A field that names the target for a tool is empty if the tool lacks it."""
+    """A system, a libc and an architecture. A field that names the target for a tool is empty if the tool lacks it.
+
+    A Linux target needs CMake and Ninja wheels on the index, since they are mounted into its container. With no
+    `gcc_hosts` the local route skips its cells, with no `emulator` they are tested in their image, with no `uv_triple`
+    uv runs there too, and with no `conda_subdir` they are built without our ccache.
+    """
 
     system: System
     arch: str

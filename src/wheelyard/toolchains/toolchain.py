@@ -54,7 +54,8 @@ class Toolchain(Protocol):
     """A compiler or an SDK. Its constructor must install nothing.
 
     To add a toolchain, subclass this class, override the methods that apply, and add a selector to
-    `registry.SELECTORS`.
+    `registry.SELECTORS`. Put variables such as `CC` in `default_variables`, so that a project can change them.
+    A conda package is solved on first use, unless scripts/refresh_locks.py lists it.
     """
 
     def contribution(self, build: Build) -> Contribution:
