@@ -15,10 +15,10 @@ from benchmarks import sources, timing
 from benchmarks.timing import Row
 from wheelyard.base import archives, cache, files, host, process, shell
 from wheelyard.base.errors import WheelyardError
+from wheelyard.building import routes
 from wheelyard.project.config import Config
 from wheelyard.toolchains import dependencies, engine
 from wheelyard.toolchains.pinned import conda, pypi
-from wheelyard.wheels import routes
 
 PLAIN = "plain cibuildwheel"
 _MOUNTED_CACHE = "/wheelyard/cache"

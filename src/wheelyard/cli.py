@@ -57,7 +57,7 @@ def _init(arguments: argparse.Namespace) -> int:
 
 def _projects_rules() -> Rules:
     """Return the audit rules of the project in the current folder, if there is one."""
-    from wheelyard.wheels.repair import excluded_libraries
+    from wheelyard.building.repair import excluded_libraries
 
     if not Path("pyproject.toml").is_file():
         return Rules()

@@ -8,11 +8,11 @@ import pytest
 
 from support import languages
 from support.projects import CMAKE, Project, empty_compiler_cache
+from wheelyard.building.routes import running
 from wheelyard.project.config import Config
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda
-from wheelyard.wheels.routes import running
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ import sys
 from support.projects import CPU
 from support.runs import run_of
 from wheelyard.base import process
+from wheelyard.building import sdist
+from wheelyard.building.routes import before_all, running
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import conda
-from wheelyard.wheels import sdist
-from wheelyard.wheels.routes import before_all, running
 
 
 def test_before_all_runs_once_for_cells_that_build_side_by_side(tiny, tmp_path):

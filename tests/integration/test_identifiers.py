@@ -9,6 +9,7 @@ import pytest
 from support.projects import Project
 from support.runs import run_of
 from wheelyard.base import host
+from wheelyard.building.routes import frontend
 from wheelyard.project import targets
 from wheelyard.project.pythons import Python
 from wheelyard.project.targets import Platform
@@ -17,7 +18,6 @@ from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import catalogue, pypi
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels.routes import frontend
 
 # The older cibuildwheel lacks `audit-requires`, and the newer one refuses that group.
 OWN_SETTINGS = """

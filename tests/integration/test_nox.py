@@ -14,7 +14,7 @@ def test_listing_starts_no_process_and_imports_none_of_the_work():
         "import sys, nox\n"
         "sys.addaudithook(lambda event, args: event == 'subprocess.Popen' and sys.exit(f'started {args}'))\n"
         "try: nox.main()\n"
-        "finally: print([name for name in sys.modules if name.startswith(('wheelyard.wheels', 'rich'))])"
+        "finally: print([name for name in sys.modules if name.startswith(('wheelyard.building', 'rich'))])"
     )
     text = subprocess.check_output([sys.executable, "-c", code, "-l"], cwd=ROOT / "example", text=True)
     assert "wheels-linux(cp312-cuda118-trt86)" in text and "verify(latest-numpy)" in text

@@ -61,7 +61,7 @@ def nox(request, built, tmp_path_factory):
         child = subprocess.run(
             command, cwd=built.root, env=os.environ | built.env | env, capture_output=True, text=True
         )
-        assert "raised exception" not in child.stderr, child.stderr
+        assert "raised exception" not in child.stderr and "filelock" not in child.stderr, child.stderr
         return Run(child.returncode, child.stdout, child.stderr)
 
     assert start("--version").stderr.strip() == version
@@ -123,3 +123,8 @@ def test_an_option_must_be_for_some_session_of_the_command(nox):
 def test_install_only_runs_nothing(nox):
     run = nox("--install-only", "-s", "wheels-linux", "publish", options=["--yes"])
     assert (run.code, run.reports) == (0, [])
+
+
+def test_an_empty_keyword_selects_only_the_defaults(nox):
+    """The noxfile's own sessions are its defaults, and they require the wheels."""
+    assert {report["session"] for report in nox("-k", "").reports} == {"plan", "wheels-linux"}

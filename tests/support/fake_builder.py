@@ -8,11 +8,11 @@ from support import wheels
 from support.projects import LINUX, Project
 from support.runs import run_of
 from wheelyard.agent.job import JobReport
+from wheelyard.building import batch, pipeline, routes
+from wheelyard.building.routes import running
 from wheelyard.records.keys import Key
 from wheelyard.release import gate
 from wheelyard.toolchains.jobs import Builder, JobResult
-from wheelyard.wheels import batch, pipeline, routes
-from wheelyard.wheels.routes import running
 
 # With no sdist, build requirements or compiler cache, nothing is installed.
 NEEDS_NO_TOOLS = 'source.sdist = false\ncompiler-cache = "none"\n'

@@ -1,11 +1,11 @@
 """Runs in this process, without Nox."""
 
+from wheelyard.building.routes import images
 from wheelyard.ci.pipeline import Pipeline
 from wheelyard.project import pyproject
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import parts_of
 from wheelyard.sessions import runner
-from wheelyard.wheels.routes import images
 
 AT_A_COMMIT = f"wheelyard @ git+https://example.invalid/w@{'0' * 40}"
 

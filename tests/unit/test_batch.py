@@ -11,9 +11,9 @@ from support.runs import run_session
 from wheelyard.audit.findings import Finding
 from wheelyard.base import terminal
 from wheelyard.base.errors import CommandError, Unavailable
+from wheelyard.building import routes, sdist
 from wheelyard.records.record import WheelRecord
 from wheelyard.records.workspace import Workspace
-from wheelyard.wheels import routes, sdist
 
 CELL = "cp312-linux-cpu"
 SETTINGS = """

@@ -15,6 +15,7 @@ from support.records import RecordFactory
 from support.runs import AT_A_COMMIT, pipeline_of, run_of, run_session
 from wheelyard.base import host
 from wheelyard.base.errors import ConfigError, Unavailable
+from wheelyard.building import systems
 from wheelyard.ci import github, service, workflows
 from wheelyard.ci.job_graph import JobGraph
 from wheelyard.ci.pipeline import Machine
@@ -29,7 +30,6 @@ from wheelyard.toolchains.toolchain import Toolchain, ToolchainRequest
 from wheelyard.verify import executors
 from wheelyard.verify.executors import emulated
 from wheelyard.verify.executors.executor import Executor
-from wheelyard.wheels import systems
 
 LOONGARCH64 = targets.Target(
     system="linux",

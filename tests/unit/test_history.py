@@ -6,8 +6,8 @@ import pytest
 
 from support.projects import Project
 from support.runs import run_of
+from wheelyard.building import sdist
 from wheelyard.project import git, history, source_files
-from wheelyard.wheels import sdist
 
 pytestmark = pytest.mark.needs_git
 QUESTIONS = (

@@ -10,11 +10,11 @@ from support.projects import presets
 from support.runs import run_of
 from wheelyard.agent import cmake
 from wheelyard.agent.job import Job, JobSettings, Task
+from wheelyard.building import routes, sdist
+from wheelyard.building.settings import backend_layer
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.jobs import Contribution, Layer, merge
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels import routes, sdist
-from wheelyard.wheels.settings import backend_layer
 
 CELL = "cp312-linux-cpu"
 

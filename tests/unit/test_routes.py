@@ -6,9 +6,9 @@ from support.projects import LINUX
 from support.runs import run_of
 from wheelyard.base import host
 from wheelyard.base.errors import Unavailable
+from wheelyard.building import routes
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
-from wheelyard.wheels import routes
 
 pytestmark = pytest.mark.skipif(not host.glibc(), reason="the local route needs Linux")
 

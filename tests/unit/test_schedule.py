@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from wheelyard.base import host
-from wheelyard.wheels.batch import Schedule
+from wheelyard.building.batch import Schedule
 
 PATIENCE = 20
 SIX_PYTHONS = 'pythons = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]\n'

@@ -6,9 +6,9 @@ from support.projects import Project, presets
 from support.records import RecordFactory
 from support.runs import run_of
 from wheelyard.base.errors import WheelyardError
+from wheelyard.building import batch
 from wheelyard.project import git
 from wheelyard.release import gate
-from wheelyard.wheels import batch
 
 CELL = "cp312-linux-cpu"
 

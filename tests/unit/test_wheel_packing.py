@@ -9,10 +9,10 @@ import pytest
 from support import wheels
 from wheelyard.audit import contents
 from wheelyard.base import archives, files, process
+from wheelyard.building import sbom, wheelfile
 from wheelyard.ci import service
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.components import Component
-from wheelyard.wheels import sbom, wheelfile
 
 PLATFORM = Platform.of("linux", "x86_64", (2, 28))
 TAG = f"cp312-cp312-{PLATFORM}"

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.base import process, terminal
+
+logging.getLogger("filelock").setLevel(logging.WARNING)  # an older Nox would show its debug lines
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Command, Task
 from wheelyard.base import archives, files, host, shell, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, Unavailable, WheelyardError
+from wheelyard.building import diagnosis, routes, sdist, settings
 from wheelyard.native import other_languages
 from wheelyard.project import presets, source_files
 from wheelyard.project.cells import NativeBuild
@@ -21,7 +22,6 @@ from wheelyard.records.run import Run
 from wheelyard.toolchains import dependencies
 from wheelyard.toolchains.jobs import Build, Contribution, Layer, cmake_values, define_value, merge
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels import diagnosis, routes, sdist, settings
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 

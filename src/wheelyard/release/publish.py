@@ -17,6 +17,7 @@ from pypi_simple import DistributionPackage
 from wheelyard.audit import contents, metadata
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
+from wheelyard.building import batch
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
 from wheelyard.project.reader import size_in_bytes
 from wheelyard.records.record import Artifact
@@ -27,7 +28,6 @@ from wheelyard.release.twine import TransientError
 from wheelyard.verify import executors
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import TestRun
-from wheelyard.wheels import batch
 
 Presence = Literal["absent", "same", "different"]
 """Whether the index has a file of that name, and with the same bytes."""

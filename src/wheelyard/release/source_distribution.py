@@ -7,12 +7,12 @@ from dataclasses import replace
 from wheelyard.audit import metadata
 from wheelyard.base import archives, files, terminal
 from wheelyard.base.errors import WheelyardError
+from wheelyard.building import sdist
 from wheelyard.records import step_keys, steps
 from wheelyard.records.record import SDIST_SUBJECT, SdistRecord
 from wheelyard.records.run import Run
 from wheelyard.records.workspace import Workspace
 from wheelyard.release import contents, gate
-from wheelyard.wheels import sdist
 
 
 def pack(run: Run) -> SdistRecord:

@@ -12,6 +12,8 @@ import nox.registry
 
 from wheelyard.base import installation, terminal
 from wheelyard.base.errors import WheelyardError
+from wheelyard.building import batch
+from wheelyard.building.routes import images
 from wheelyard.ci import affected as changes
 from wheelyard.ci import service, workflows
 from wheelyard.ci.pipeline import Pipeline
@@ -22,8 +24,6 @@ from wheelyard.records.run import Run
 from wheelyard.release import gate
 from wheelyard.sessions import results
 from wheelyard.sessions.results import Call, SessionResult, Verdict
-from wheelyard.wheels import batch
-from wheelyard.wheels.routes import images
 
 
 def affected(call: Call) -> SessionResult:

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 from wheelyard.audit import contents
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
+from wheelyard.building import batch, pipeline
+from wheelyard.building.routes.images import build_dockerfile
+from wheelyard.building.sdist import obtain as obtain_sdist
 from wheelyard.ci import service
 from wheelyard.native import preset
 from wheelyard.project import cells
@@ -21,9 +24,6 @@ from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
 from wheelyard.toolchains.dependencies import downloads
 from wheelyard.verify import scenarios
-from wheelyard.wheels import batch, pipeline
-from wheelyard.wheels.routes.images import build_dockerfile
-from wheelyard.wheels.sdist import obtain as obtain_sdist
 
 _EXAMPLE_BACKENDS = {
     "linux": ("cpu", "manylinux_2_28_x86_64"),

@@ -10,6 +10,8 @@ from pathlib import Path
 from wheelyard.agent.job import Task
 from wheelyard.base import cache, files, memo, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain, require_known
+from wheelyard.building import routes
+from wheelyard.building.routes import before_all, images
 from wheelyard.project.cells import Cell
 from wheelyard.records.run import Run
 from wheelyard.sessions import results
@@ -22,8 +24,6 @@ from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 from wheelyard.verify import executors
-from wheelyard.wheels import routes
-from wheelyard.wheels.routes import before_all, images
 
 _FOR_THE_AUDIT = ("twine", "abi3audit")
 _OBJECT_CACHES = ("ccache", "sccache", "zig")

@@ -6,12 +6,12 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from wheelyard.base.errors import EXPECTED, Unavailable
+from wheelyard.building import routes
 from wheelyard.project.cells import Cell
 from wheelyard.project.options import Selection
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.verify import executors, suite
-from wheelyard.wheels import routes
 
 
 def narrow(run: Run, session: str, all_sessions: Collection[str]) -> Selection:

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 import wheelyard
 from wheelyard.base import cache, host, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, explain
+from wheelyard.building import routes
 from wheelyard.ci import service
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
 from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
@@ -21,7 +22,6 @@ from wheelyard.toolchains import cibuildwheel, containers, cuda, engine
 from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.verify.executors import executor
-from wheelyard.wheels import routes
 
 
 @dataclass(frozen=True)

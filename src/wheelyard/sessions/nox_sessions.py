@@ -7,13 +7,13 @@ This module is all that `nox -l` runs, so it imports the work only when a sessio
 
 from __future__ import annotations
 
+import argparse
 import atexit
 import contextlib
 import inspect
 import itertools
 import json
 import os
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -91,6 +91,7 @@ def _function(prefix: str, name: str, part: str) -> Callable[..., None]:
 
 def _add(name: str, function: Any, *, default: bool = False) -> None:
     # Sessions have no tags: Nox lets a tag override every other choice, and `publish` must never run by accident.
+    default = default or _has_keywords()  # an older Nox applies -k only to the default sessions
     keywords: dict[str, Any] = {"name": name, "venv_backend": "none", "default": default}
     if "allow_parallel" in inspect.signature(nox.session).parameters:  # an older Nox runs nothing in parallel
         keywords["allow_parallel"] = False
@@ -177,8 +178,13 @@ def _nox_arguments() -> list[str]:
 
 
 def _has_keywords() -> bool:
-    """Return whether `-k` may be choosing the sessions. It can select a whole session without all of its parts."""
-    return bool(nox.options.keywords) or any(re.match(r"-[A-Za-z]*k|--k", word) for word in _nox_arguments())
+    """Return whether the command has `-k`, which can select a whole session without all of its parts."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("-k", "--keywords")
+    parser.add_argument(
+        "-r", "-R", "-v", "-x", action="store_true"
+    )  # Nox's switches, which -k may be joined to
+    return bool(parser.parse_known_args(_nox_arguments())[0].keywords or nox.options.keywords)
 
 
 def _installs_only(session: nox.Session) -> bool:

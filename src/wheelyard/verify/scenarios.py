@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from wheelyard.base import installation, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
+from wheelyard.building import requirements
 from wheelyard.project.cells import LATEST_HOLDS_FOR, Cell, Scenario
 from wheelyard.records import staleness, step_keys, steps
 from wheelyard.records.keys import Key
@@ -19,7 +20,6 @@ from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import Progress, TestRun
-from wheelyard.wheels import requirements
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from packaging.version import InvalidVersion, Version
 from wheelyard.audit import contents, tags
 from wheelyard.audit.contents import installed_path
 from wheelyard.base import archives, terminal
+from wheelyard.building import sbom
 from wheelyard.release.compare.changes import Change, Severity
-from wheelyard.wheels import sbom
 
 _INFO = ".dist-info/"
 _SCRIPTS = ".data/scripts/"

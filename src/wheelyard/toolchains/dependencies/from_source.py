@@ -31,7 +31,7 @@ _NOT_FIXED = ".not-fixed-by-hashes"
 _TRACE = "trace.json"
 _RUN_A_PROGRAM = ("execute_process", "exec_program", "add_custom_command", "add_custom_target")
 # A dependency can take long to build, so a change elsewhere in wheelyard keeps it.
-_PACKAGES_THAT_BUILD = ("agent", "base", "project", "toolchains", "wheels")
+_PACKAGES_THAT_BUILD = ("agent", "base", "project", "toolchains", "building")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from pathlib import Path
 from wheelyard.base import child_env, process, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import once
+from wheelyard.building import repair, sdist
+from wheelyard.building.routes import before_all, images
 from wheelyard.project.cells import Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
@@ -23,8 +25,6 @@ from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.uv import InContainer, InImage, Installer
 from wheelyard.verify.executors import executor
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
-from wheelyard.wheels import repair, sdist
-from wheelyard.wheels.routes import before_all, images
 
 _TEST_DIRECTORY = "/wheelyard/trial"
 

@@ -11,15 +11,15 @@ from pathlib import Path
 from wheelyard.audit import contents, findings, packing
 from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, WheelyardError, explain
+from wheelyard.building import compiler_cache, pipeline, routes, settings, wheel_job
+from wheelyard.building.pipeline import BuiltWheel
+from wheelyard.building.schedule import Schedule
 from wheelyard.project.cells import Cell
 from wheelyard.records import step_keys, steps
 from wheelyard.records.record import SdistRecord, WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, dependencies
 from wheelyard.toolchains.pinned import uv
-from wheelyard.wheels import compiler_cache, pipeline, routes, settings, wheel_job
-from wheelyard.wheels.pipeline import BuiltWheel
-from wheelyard.wheels.schedule import Schedule
 
 _MOST_FINDING_LINES = 30
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from wheelyard.agent.job import Job
 from wheelyard.base import cache, child_env
+from wheelyard.building.routes import before_all, frontend, images, running
 from wheelyard.project.cells import Cell
 from wheelyard.project.pythons import Python
 from wheelyard.project.reader import Route
@@ -23,7 +24,6 @@ from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.pinned.uv import Installer
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels.routes import before_all, frontend, images, running
 
 _CACHE = "/wheelyard/cache"
 _IN_THE_CACHE = re.compile(rf"{_CACHE}/({cache.STORE}/[\w.+-]+|\w+)")

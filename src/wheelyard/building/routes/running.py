@@ -15,6 +15,7 @@ from wheelyard.agent.job import Job, JobReport, JobSettings
 from wheelyard.base import archives, cache, files, installation, process, secrets, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.base.memo import once
+from wheelyard.building import compiler_cache, systems
 from wheelyard.project.cells import Backend
 from wheelyard.project.reader import Route
 from wheelyard.project.targets import Platform
@@ -23,7 +24,6 @@ from wheelyard.toolchains.jobs import Build, Contribution, JobResult, Layer, mer
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.registry import Toolchains
 from wheelyard.toolchains.toolchain import ToolchainRequest
-from wheelyard.wheels import compiler_cache, systems
 
 _MAIN = "import sys\nfrom wheelyard_agent.main import main\n\nmain(sys.argv[1])\n"
 _POLL_SECONDS = 0.1

@@ -11,6 +11,10 @@ from dataclasses import replace
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
+from wheelyard.building.routes import desktop, images
+from wheelyard.building.routes.container import ContainerBuilder
+from wheelyard.building.routes.desktop import DesktopBuilder
+from wheelyard.building.routes.local import LocalBuilder
 from wheelyard.project import matrix
 from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.targets import Platform
@@ -20,10 +24,6 @@ from wheelyard.toolchains.jobs import Build, Builder
 from wheelyard.toolchains.pinned import interpreters
 from wheelyard.toolchains.toolchain import NotLocalError
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels.routes import desktop, images
-from wheelyard.wheels.routes.container import ContainerBuilder
-from wheelyard.wheels.routes.desktop import DesktopBuilder
-from wheelyard.wheels.routes.local import LocalBuilder
 
 
 def builders(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:

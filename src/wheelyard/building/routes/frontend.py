@@ -12,6 +12,7 @@ from pathlib import Path
 
 from wheelyard.agent.stripping import REPAIR_TOOLS
 from wheelyard.base import archives, files, host, process, shell
+from wheelyard.building import repair
 from wheelyard.project.cells import Cell
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
@@ -20,7 +21,6 @@ from wheelyard.toolchains.pinned import interpreters
 from wheelyard.toolchains.pinned.catalogue import Entry
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels import repair
 
 CELL = "/wheelyard/cell"
 """The path of a cell's work tree in a container."""

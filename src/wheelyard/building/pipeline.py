@@ -15,14 +15,7 @@ from wheelyard.audit.findings import Finding, Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base import cache, child_env, process, shell, terminal
 from wheelyard.base.errors import CommandError
-from wheelyard.project.cells import Backend, Cell
-from wheelyard.records.keys import Key
-from wheelyard.records.run import Run
-from wheelyard.toolchains import dependencies
-from wheelyard.toolchains.jobs import Build, Builder, JobResult
-from wheelyard.toolchains.pinned.toolbox import toolbox_of
-from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels import (
+from wheelyard.building import (
     diagnosis,
     repair,
     requirements,
@@ -34,8 +27,15 @@ from wheelyard.wheels import (
     wheel_job,
     wheelfile,
 )
-from wheelyard.wheels.requirements import Requirements
-from wheelyard.wheels.routes.running import DynamicRequiresChangedError, ShellClosed
+from wheelyard.building.requirements import Requirements
+from wheelyard.building.routes.running import DynamicRequiresChangedError, ShellClosed
+from wheelyard.project.cells import Backend, Cell
+from wheelyard.records.keys import Key
+from wheelyard.records.run import Run
+from wheelyard.toolchains import dependencies
+from wheelyard.toolchains.jobs import Build, Builder, JobResult
+from wheelyard.toolchains.pinned.toolbox import toolbox_of
+from wheelyard.toolchains.worktree import BuildSource, WorkTree
 
 _TYPING_FILES = (".pyi", "/py.typed")
 

@@ -7,6 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, terminal
+from wheelyard.building import repair
+from wheelyard.building.routes import running
 from wheelyard.project.cells import Backend
 from wheelyard.project.pythons import Python
 from wheelyard.project.reader import Route
@@ -20,8 +22,6 @@ from wheelyard.toolchains.pinned import conda, package_sources, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 from wheelyard.toolchains.toolchain import NotLocalError
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels import repair
-from wheelyard.wheels.routes import running
 
 
 def host_tools(toolbox: Toolbox) -> Contribution:

@@ -10,6 +10,7 @@ from pathlib import Path
 from wheelyard.agent.job import Job
 from wheelyard.base import child_env, host
 from wheelyard.base.errors import Unavailable
+from wheelyard.building.routes import before_all, frontend, local, running
 from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.pythons import Python
 from wheelyard.project.reader import Route
@@ -21,7 +22,6 @@ from wheelyard.toolchains.jobs import Build, Builder, JobResult
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels.routes import before_all, frontend, local, running
 
 
 def require_host(cell: Cell) -> None:

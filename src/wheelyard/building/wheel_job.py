@@ -9,14 +9,14 @@ from wheelyard.agent import cmake
 from wheelyard.agent.job import CMAKE_ARGUMENTS, Command, Task
 from wheelyard.base import shell, terminal
 from wheelyard.base.memo import Memo
+from wheelyard.building import repair, settings
+from wheelyard.building.requirements import Requirements
 from wheelyard.project.cells import Cell
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, Layer
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels import repair, settings
-from wheelyard.wheels.requirements import Requirements
 
 _cores: Memo[tuple[Run, Path], None] = Memo()
 

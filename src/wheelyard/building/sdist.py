@@ -21,6 +21,9 @@ from wheelyard.agent.job import Job, Task
 from wheelyard.base import archives, child_env, files, host, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
 from wheelyard.base.memo import once
+from wheelyard.building import diagnosis, requirements, routes, settings, systems
+from wheelyard.building.routes import local, running
+from wheelyard.building.routes.running import DynamicRequiresChangedError
 from wheelyard.project import history, nightly, source_files
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
 from wheelyard.project.pyproject import Project
@@ -33,9 +36,6 @@ from wheelyard.toolchains import dependencies
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, Layer, merge
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
-from wheelyard.wheels import diagnosis, requirements, routes, settings, systems
-from wheelyard.wheels.routes import local, running
-from wheelyard.wheels.routes.running import DynamicRequiresChangedError
 
 _LEFT_BY_A_BUILD = re.compile(r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/|dist/[^/]+\.(whl|tar\.gz)$")
 _NO_STRAY_FILES = Contribution(layer=Layer.DEFAULTS, default_variables={"PYTHONDONTWRITEBYTECODE": "1"})

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wheelyard.base import archives, child_env, host, installation, shell
 from wheelyard.base.errors import ConfigError
+from wheelyard.building import requirements
 from wheelyard.project.cells import Backend, Cell, NativeBuild
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Options
@@ -18,7 +19,6 @@ from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.jobs import Build, Contribution, Layer, cmake_values, define_name, last_defines
-from wheelyard.wheels import requirements
 
 # The build backend, or wheelyard, chooses these.
 _NOT_FROM_A_PRESET = re.compile(r"CMAKE_(INSTALL_PREFIX|MAKE_PROGRAM|CONFIGURATION_TYPES)")

@@ -13,6 +13,7 @@ from wheelyard.agent.stripping import REPAIR_TOOLS
 from wheelyard.audit import binaries, contents
 from wheelyard.audit.libraries import DRIVER_LIBRARIES
 from wheelyard.base import archives, child_env, files, host, process
+from wheelyard.building import wheelfile
 from wheelyard.project.cells import Backend
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains import containers, zig
@@ -22,7 +23,6 @@ from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import pypi
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.worktree import WorkTree
-from wheelyard.wheels import wheelfile
 
 TOOLS: dict[host.System, str] = {"linux": "auditwheel", "macos": "delocate", "windows": "delvewheel"}
 COMMANDS: dict[host.System, list[str]] = {

@@ -1,1 +1,0 @@
-"""Building wheels and the sdist. `pipeline.py` has the whole build of one wheel."""
