@@ -21,7 +21,7 @@ def test_every_module_and_package_that_it_names_exists():
 
 
 def test_it_lists_the_layers_in_order():
-    assert re.findall(r"(?m)^\| `([A-Z_]+)` \|", PAGE) == [layer.name for layer in Layer]
+    assert ", ".join(f"`{layer.name}`" for layer in Layer) in PAGE
 
 
 def test_the_changelog_starts_with_the_packages_version():

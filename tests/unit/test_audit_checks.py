@@ -9,17 +9,18 @@ from support import wheels
 from wheelyard.audit import binaries, findings, metadata, wheel
 from wheelyard.audit.binaries import Binary
 from wheelyard.audit.findings import Rules
+from wheelyard.project.config import AuditSettings
 
 
 @pytest.fixture
 def ids(tmp_path, monkeypatch):
-    """Return a function that audits a wheel of some files, and returns the ids of its findings."""
+    """Return a function that audits a wheel of some files, with some `audit` settings, and returns the findings' ids."""
     monkeypatch.setattr(metadata, "twine_check", lambda *arguments: "")
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))
 
-    def audit(files):
+    def audit(files, **settings):
         path = wheels.wheel(tmp_path, files, "py3-none-any")
-        return {finding.id for finding in wheel.audit(path, Rules())}
+        return {finding.id for finding in wheel.audit(path, Rules(AuditSettings(**settings)))}
 
     return audit
 

@@ -235,7 +235,10 @@ def _identity(compiler: str, others: Sequence[str]) -> bytes:
 
 
 def _preprocess_cuda(nvcc: str, words: Sequence[str]) -> tuple[str, bytes]:
-    """Return the host compiler, and the output of all its passes. nvcc's `-E` shows only the pass for one GPU."""
+    """Run every preprocessing pass that nvcc would, and return the host compiler and the joined output.
+
+    nvcc's own `-E` shows only the pass for one GPU.
+    """
     listed = os.fsdecode(_output([nvcc, "--dryrun", *words, "-c"], stderr=subprocess.STDOUT))
     steps = (step.rpartition(" -o ")[0] for step in re.findall(r"(?m)^#\$ (.* -E .*)", listed))
     passes = [shlex.split(step) for step in steps if "tmpxft" not in step]  # those that read the source

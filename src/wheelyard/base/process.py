@@ -81,8 +81,8 @@ def run(
 ) -> Result:
     """Run a program, or a string through the shell, and write its output to the current activity's log.
 
-    `what` and `remedy` make the error if the program fails. `env` comes from `child_env`, and is by default
-    `tool()`. With `capture`, standard output goes to the result, and neither to the log nor through redaction.
+    If the program fails, the error calls it `what` and advises `remedy`. `env` defaults to `child_env.tool()`.
+    With `capture`, standard output goes to the result, and neither to the log nor through redaction.
     With `ends_children`, whatever the program leaves running in its session is stopped.
     """
     env = child_env.tool() if env is None else env

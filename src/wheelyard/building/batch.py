@@ -37,8 +37,8 @@ def build_wheels(
     return {cell: batch.results[cell] for cell in cells}
 
 
-def build_one(run: Run, cell: Cell, kept: Mapping[Cell, WheelRecord] | None = None) -> Path:
-    """Return the path of a cell's wheel, or raise if it does not build."""
+def require_wheel(run: Run, cell: Cell, kept: Mapping[Cell, WheelRecord] | None = None) -> Path:
+    """Build one cell unless it is in `kept`, and return its wheel's path, or raise if the build fails."""
     record = build_wheels(run, [cell], kept)[cell]
     if not record.passed:
         raise record.error
@@ -49,7 +49,7 @@ def build_from_archive(run: Run, cell: Cell, archive: Path) -> Path:
     """Build a wheel from an sdist's archive alone, as a user would, into a wheelhouse beside the archive."""
     wheelhouse = str(archive.with_name("wheelhouse"))
     options = replace(run.options, wheelhouse=wheelhouse, force=False, reuse=False, incremental=False)
-    return build_one(replace(run, options=options, released_sdist=archive), cell)
+    return require_wheel(replace(run, options=options, released_sdist=archive), cell)
 
 
 def error_without_git(run: Run, cell: Cell, packed: SdistRecord) -> WheelyardError | None:
@@ -89,7 +89,7 @@ class _Batch:
         self.results[cell] = steps.record_step(self._run, blank, lambda: self._build_or_share(cell, blank))
 
     def remove_replaced_wheels(self) -> None:
-        """Delete the wheels that no record names any more, as after a change of version."""
+        """Delete this project's earlier wheels that no cell's newest record names, as after a change of version."""
         workspace = self._run.workspace
         before = _wheel_names(filter(workspace.owns, self._previous.values()))
         for name in before - _wheel_names(_stored_records(self._run).values()):
@@ -109,7 +109,7 @@ class _Batch:
             if shared := self._shared(cell):
                 return shared
             started = time.monotonic()
-            record, wheel = _build(self._run, cell, blank, processors)
+            record, wheel = _build_and_judge(self._run, cell, blank, processors)
             record = replace(record, duration=time.monotonic() - started)
 
         self.schedule.wait_for(earlier)
@@ -127,7 +127,9 @@ class _Batch:
         return None
 
 
-def _build(run: Run, cell: Cell, record: WheelRecord, processors: int) -> tuple[WheelRecord, Path | None]:
+def _build_and_judge(
+    run: Run, cell: Cell, record: WheelRecord, processors: int
+) -> tuple[WheelRecord, Path | None]:
     """Build a cell, and return its finished record and, if that passed, its wheel."""
     try:
         record = _with_inputs(record, run, cell)

@@ -58,7 +58,7 @@ def require_runnable(name: str, test: NativeTest, builder: Builder) -> None:
 
 @dataclass(frozen=True)
 class Tests:
-    """One entry of a preset's `tests`."""
+    """The runner of one .NET or command-line test suite of a built preset."""
 
     name: str
     settings: NativeTest

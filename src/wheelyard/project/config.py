@@ -10,9 +10,11 @@ To add a key:
 
    The reader checks the value against the annotation; reader.py has stricter kinds of string. A rule that
    spans several keys goes in the class's `__post_init__`. The text is shown alone, in the manual and in editors.
+   Paths in the source take gitignore patterns (`source.matcher`), and other names take globs (`fnmatch`): say which.
 2. Give it the default that keeps today's behaviour. Records hash only the settings that differ from their
    defaults (records/step_keys.py), so existing results stay current.
-3. Read it where it is needed, as `project.config.audit.max_files`. A backend's keys are in `Backend.settings`.
+3. Read it where it is needed, as `project.config.audit.max_files`. A backend's keys are in `Backend.settings`,
+   and an audit check has its table as `rules.settings`.
 4. Run `scripts/nox -s generate`, which rewrites docs/configuration.md and docs/schema.json.
 
 To add a table, write a class like the others, and add a field with `table=TheClass` to its parent.
@@ -97,7 +99,7 @@ class SharedSettings:
     )
     build_requires: tuple[RequirementText, ...] = key("Requirements added to `build-system.requires`.", ())
     exclude_libraries: tuple[str, ...] = key(
-        "Patterns of shared libraries not to bundle, such as `libtbb.so.*`.", ()
+        "Globs of shared libraries not to bundle, such as `libtbb.so.*`.", ()
     )
     strip: Literal["debug", "all", "none"] | None = key(
         "What to strip from the wheel's own and bundled binaries: debug information, or symbols too. Default: "
@@ -286,8 +288,8 @@ class NativeSettings:
 class AuditSettings:
     """The read-only checks on every wheel."""
 
-    accept: tuple[str, ...] = key("Findings to accept: an id, or `id:pattern` for some files only.", ())
-    allow_libraries: tuple[str, ...] = key("Patterns of libraries that users' systems are known to have.", ())
+    accept: tuple[str, ...] = key("Findings to accept: an id, or `id:glob` for some files only.", ())
+    allow_libraries: tuple[str, ...] = key("Globs of libraries that users' systems are known to have.", ())
     max_size: Size = key("The largest wheel allowed.", "100 MB")
     max_unpacked_size: Size = key("A wheel that would unpack to more is refused unread.", "16 GB")
 
@@ -335,7 +337,7 @@ class VerifySettings:
         None,
     )
     helpers: tuple[str, ...] = key(
-        "Patterns of test-only files not named as such. Tests may import them from the source, and in the "
+        "Test-only files not named as such, as gitignore patterns. Tests may import them from the source, and in the "
         "wheel they may import test requirements.",
         (),
     )
@@ -373,10 +375,12 @@ class Component:
 
 @dataclass(frozen=True, kw_only=True)
 class AffectedSettings:
-    """How the `affected` session reads a change."""
+    """The settings that decide which components a change affects, and when nothing need run."""
 
     by: Literal["paths", "labels"] = key("What identifies a pull request's changed components.", "paths")
-    skip_paths: tuple[str, ...] = key("Nothing runs if each changed file matches one of these patterns.", ())
+    skip_paths: tuple[str, ...] = key(
+        "Nothing runs if each changed file matches one of these gitignore patterns.", ()
+    )
     skip_labels: tuple[str, ...] = key("Nothing runs if the pull request has only these labels.", ())
 
 
@@ -444,7 +448,7 @@ class CiSettings:
         "Build a pull request only if it has this label or targets one of `pull-request-branches`.", ""
     )
     pull_request_branches: tuple[str, ...] = key(
-        "Patterns of target branches that need no `pull-request-label`.", ()
+        "Globs of target branches that need no `pull-request-label`.", ()
     )
     tags: tuple[str, ...] = key("Patterns of release tags.", ("v*",))
     release_on: Literal["tag", "github-release"] = key(
@@ -485,7 +489,9 @@ class DocsProject:
     requirements_file: RelativePath = key("The builder's requirements file, within `folder`.", "")
     install: bool = key("Install `folder` as a package.", False)
     wheel: bool = key("Install this project's freshly built wheel.", False)
-    inputs: tuple[str, ...] = key("Patterns of the files that the pages depend on. Default: all.", ())
+    inputs: tuple[str, ...] = key(
+        "The files that the pages depend on, as gitignore patterns. Default: all.", ()
+    )
     environment: Variables = key("Variables for the builder.", table=dict)
     secrets: tuple[Variable, ...] = key("Secret variables that only this project's builder sees.", ())
     optional: bool = key("If this project fails to build, omit it with a warning.", False)
@@ -547,7 +553,7 @@ class ManifestSettings:
     product_type: Name = key("The kind of product, which names its folder in the store.", "wheels")
     main_branches: tuple[str, ...] = key("Branches that are not named in build numbers.", ("main", "master"))
     release_branches: tuple[str, ...] = key(
-        "Patterns of branches that have no dev tag.", ("release/*", "releases/*")
+        "Globs of branches that have no dev tag.", ("release/*", "releases/*")
     )
     rebuild_on_number: bool = key(
         "Rebuild wheels from another branch, since they embed `CI_BUILD_NUMBER`.", False
@@ -566,7 +572,7 @@ class CompareSettings:
     """What users may lose since the last release. [Compare with the last release](comparing.md) lists the kinds."""
 
     block: tuple[str, ...] = key("The kinds of loss that fail `compare` and stop `publish`, or `all`.", ())
-    accept: tuple[str, ...] = key("Intended losses: a kind, or `kind:pattern` for some only.", ())
+    accept: tuple[str, ...] = key("Intended losses: a kind, or `kind:glob` for some only.", ())
 
     def __post_init__(self) -> None:
         kinds = get_args(ChangeKind)
@@ -601,8 +607,8 @@ class SourceSettings:
         "scikit-build-core's `cmake.source-dir`, `root`, and the subfolders of the project and `root`.",
         "",
     )
-    include: tuple[str, ...] = key("Patterns of files that git ignores and the build needs.", ())
-    exclude: tuple[str, ...] = key("Patterns of files to leave out of the source.", ())
+    include: tuple[str, ...] = key("Files that git ignores and the build needs, as gitignore patterns.", ())
+    exclude: tuple[str, ...] = key("Files to leave out of the source, as gitignore patterns.", ())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -117,7 +117,7 @@ class ConfigKey:
 
 
 class WrittenFloat(float):
-    """A float that remembers its spelling, since 3.10 is 3.1."""
+    """A TOML float that keeps its text, so that an unquoted 3.10 is not taken for Python 3.1."""
 
     text: str
 

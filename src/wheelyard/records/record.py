@@ -79,7 +79,7 @@ class Record:
     gate_key: Key = field(default_factory=Key)
     """The inputs that `status` compares. Any host can compute them from the project alone."""
     cache_key: Key = field(default_factory=Key)
-    """The inputs that only this host knows. `verify` and `docs` skip their work if these are unchanged."""
+    """Each setting by name, and the inputs that only this host knows. `verify` and `docs` skip work if it is unchanged."""
     cache_digest: str = ""
     """The digest of `cache_key`. Records of 0.1.0 have only the digest."""
     artifacts: list[Artifact] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """What each step's keys hold.
 
 A gate key comes from the project and the options alone, so every host agrees on it. Released records hold gate keys,
-so a key must come out the same for an unchanged project. A cache key also has what only this host knows.
+so a key must come out the same for an unchanged project. A cache key names each setting, and has what only this host knows.
 """
 
 from __future__ import annotations
@@ -23,8 +23,9 @@ from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 
 RULES = "rules"
-"""The input whose value a release raises when the results of earlier releases cannot be trusted."""
+"""The name of the gate key's input that holds the version of wheelyard's rules."""
 _CURRENT_RULES = Key({RULES: "2"})
+"""The version of the rules. Increase it to make every record of an earlier release stale."""
 
 # Any build can ask git, so what git would answer is part of its source.
 COMMIT, TAGS, SHALLOW, BRANCH = "commit", "tags", "shallow", "branch"
@@ -94,7 +95,10 @@ def _for_build(run: Run, backend: Backend, native: NativeBuild | None) -> Key:
 
 @once
 def build_settings(run: Run, backend: Backend, native: NativeBuild | None) -> Key:
-    """Return a key with an input for each setting that affects what a build makes, apart from dependencies."""
+    """Return a key with an input for each of a backend's settings, its presets, its platform and the CMake options.
+
+    Dependencies are left out, and so is cibuildwheel's table, which counts as part of the source.
+    """
     settings = _as_toml(replace(backend.settings, pythons=(), components=(), release_routes=()))
     defines = settings.pop("defines", {})
     environment = settings.pop("environment", {})

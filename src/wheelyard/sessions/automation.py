@@ -125,4 +125,4 @@ def docs(call: Call) -> SessionResult:
 
 
 def _current_wheel(run: Run, cell: Cell) -> Path:
-    return batch.build_one(run, cell, {} if run.options.force else gate.current_wheels(run, [cell]))
+    return batch.require_wheel(run, cell, {} if run.options.force else gate.current_wheels(run, [cell]))

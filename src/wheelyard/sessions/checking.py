@@ -164,7 +164,7 @@ def write_reports(run: Run, answer: Status) -> None:
 
 
 def _after_a_pass(call: Call, answer: Status) -> str:
-    """Suggest `publish` if the whole matrix has passed. Without `--yes`, it only shows what it would do."""
+    """Return the command for a dry run of the release, or "" if some cell of the matrix has no wheel."""
     if len(answer.wheels) < len(call.run.plan.cells):
         return ""
     return call.suggestions.to_go_on("sdist", "publish", is_whole_matrix=True)

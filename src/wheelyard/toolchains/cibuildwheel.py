@@ -134,7 +134,7 @@ def _settings_by_identifier(run: Run) -> dict[str, Any]:
 
 
 def _cells(plan: Plan) -> dict[str, Cell]:
-    """Return the plan's cells and one for each usual Python, since an abi3 wheel is tested on undeclared ones."""
+    """Return the plan's cells by identifier, and cells for `LOCKED_PYTHONS`, on which abi3 wheels are tested too."""
     usual = [Cell(Python.parse(name), backend) for backend in plan.backends for name in LOCKED_PYTHONS]
     return {cell.identifier: cell for cell in [*usual, *plan.cells]}
 

@@ -59,9 +59,10 @@ class ImportChecks:
         return self._judge_the_gil(outcome)
 
     def after_tests(self, used: Iterable[str], declared: Iterable[str]) -> str:
-        """Import the other modules that the tests used, once the test requirements have been removed.
+        """Import the modules in `used` with the test requirements removed, and return a note on the GIL, or "".
 
-        Only a missing module is an error, since a module may rely on something that the tests had set up.
+        Raise if a module needs an undeclared package, or turns the GIL back on. Other errors are let pass, since a
+        module may rely on something that the tests had set up.
         """
         outcome = self._import(used, all_must_import=False)
         for module, lacked in outcome.missing.items():

@@ -1,4 +1,4 @@
-"""Choosing the versions of dependencies to test with, and then test requirements that do not move those versions."""
+"""Resolving the dependency versions to test with, and adding the tests' requirements without changing those versions."""
 
 from __future__ import annotations
 
@@ -219,7 +219,7 @@ class Resolver:
 
 
 def _notes_of_constraints(under_test: Sequence[str]) -> Iterator[str]:
-    """Yield a note for each of the user's uv settings that can keep a scenario from the versions it stands for."""
+    """Yield a note for each of the user's uv settings that may restrict the versions under test."""
     if under_test and (date := os.environ.get("UV_EXCLUDE_NEWER")):
         yield f"UV_EXCLUDE_NEWER leaves out the releases after {date}"
     for name in uv.constraint_files():

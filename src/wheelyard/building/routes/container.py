@@ -98,8 +98,8 @@ class ContainerBuilder(Builder):
         tree = build.tree
         job = self._job(build, [])
         # cibuildwheel copies this folder over /project, where the work tree is mounted already.
-        launcher = tree.folder / "launcher"
-        frontend.write_frontend(launcher, self.job_path(running.agent_folder(), tree), _JOB_FILE)
+        start_folder = tree.folder / "frontend"
+        frontend.write_frontend(start_folder, self.job_path(running.agent_folder(), tree), _JOB_FILE)
         library_folders = [
             self.job_path(folder, tree) for folder in dependencies.library_folders(build.prefixes)
         ]
@@ -113,7 +113,9 @@ class ContainerBuilder(Builder):
             with self._container(job, job_file, tree) as options, image.labelled() as label:
                 container = frontend.container_variables(image, [*options, label], self._settings)
                 with running.shell_when_offered(job, job_file, lambda: image.entering(label)):
-                    return frontend.run(self._toolbox, self._entry, tree, cwd=launcher, env=env | container)
+                    return frontend.run(
+                        self._toolbox, self._entry, tree, cwd=start_folder, env=env | container
+                    )
 
         return running.hand_over(job, start_agent, containers.shared_scratch())
 

@@ -206,7 +206,10 @@ def named_release(repository: Repository, distribution: str, version: str) -> Re
 def last_release(
     repository: Repository, distribution: str, ours: Version, *, may_be_ours: bool
 ) -> Released | None:
-    """Return the release that users would upgrade from, so that a fix to an old series is compared with that series."""
+    """Return the newest unyanked release up to `ours`, or else the newest of all, preferring final releases.
+
+    A fix to an old series is thus compared with that series.
+    """
     releases = {
         version: usable
         for version, packages in _by_version(repository, distribution).items()
