@@ -26,6 +26,11 @@ def after_all(session):
 @nox.session(python=False, requires=["wheels-linux(cp313-cpu)"])
 def after_one(session):
     session.log(f"given {wheelyard.arguments(session)}")
+
+
+@nox.session(python=False)
+def notifying(session):
+    session.notify("wheels-linux")
 """
 BOTH = ["cp312-linux-cpu", "cp313-linux-cpu"]
 
@@ -78,6 +83,9 @@ def nox(request, built, tmp_path_factory):
         (["-k", "cp312"], BOTH[:1]),
         (["-k", "wheels and linux and not cp312"], BOTH[1:]),
         (["-k", "after_all"], BOTH),
+        (["-k", "notifying"], BOTH),
+        (["-rs", "wheels-linux"], BOTH),
+        (["-rk", "cp313"], BOTH[1:]),
     ],
     ids=str,
 )

@@ -7,11 +7,12 @@ import pytest
 from support import fake_builder, wheels
 from support.projects import LINUX, presets
 from support.records import RecordFactory
-from support.runs import run_session
+from support.runs import run_of, run_session
 from wheelyard.audit.findings import Finding
-from wheelyard.base import terminal
+from wheelyard.base import cache, terminal
 from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.building import routes, sdist
+from wheelyard.records import step_keys
 from wheelyard.records.record import WheelRecord
 from wheelyard.records.workspace import Workspace
 
@@ -314,3 +315,28 @@ def passed_before(tiny, monkeypatch):
 def test_an_sdist_or_a_preset_is_kept_only_with_reuse(passed_before, capsys, session, options, reuse):
     result = run_session(passed_before, session, f"{options} {reuse}")
     assert (result.passed, "built again" in capsys.readouterr().err) == (bool(reuse), not reuse)
+
+
+@pytest.mark.parametrize("options", ["", "--reuse"])
+def test_a_backend_whose_preset_cannot_be_resolved_stops_no_other(fake_builds, options):
+    other = 'linux.other = { platform = "manylinux_2_34_x86_64", preset = "release" }'
+    records = fake_builds(other, files={"CMakePresets.json": presets(A="${nonsense}")}).run(options)
+    assert [record.outcome for record in records.values()] == ["passed", "failed"]
+
+
+def test_a_build_that_is_repeated_after_damage_has_the_key_of_the_source_that_it_used(
+    fake_builds, monkeypatch
+):
+    builds, damaged = fake_builds(), ["gcc"]
+
+    def fail_once(cell, job):
+        if damaged:
+            builds.made.append("module.c", "// edited meanwhile")
+            raise CommandError("a tool is damaged")
+
+    builds.while_building = fail_once
+    monkeypatch.setattr(cache, "discard_damaged", lambda: [damaged.pop()])
+    record = builds.run()[CELL]
+    assert record.passed
+    run = run_of(builds.made)
+    assert record.gate_key == step_keys.for_wheel(run, run.plan.backends[0])

@@ -5,7 +5,6 @@ import pytest
 from support.projects import Project, presets
 from support.records import RecordFactory
 from support.runs import run_of
-from wheelyard.base.errors import WheelyardError
 from wheelyard.building import batch
 from wheelyard.project import git
 from wheelyard.release import gate
@@ -21,8 +20,9 @@ def test_settings_that_are_edited_after_nox_has_started_are_an_error(fake_builds
     builds = fake_builds()
     run = run_of(builds.made)
     builds.made.append("pyproject.toml", "[tool.other]")
-    with pytest.raises(WheelyardError, match="has changed since Nox started"):
-        batch.build_wheels(run, run.plan.cells)
+    with builds.faking():
+        (record,) = batch.build_wheels(run, run.plan.cells).values()
+    assert "pyproject.toml has changed since Nox started" in record.message
 
 
 @pytest.mark.needs_git

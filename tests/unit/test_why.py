@@ -88,7 +88,7 @@ def run_steps(made, kind, options=""):
     def step(subject):
         record = kind(subject=subject).with_cache_key(step_keys.source_bytes(run))
 
-        def work():
+        def work(_):
             earlier, why = steps.find_reusable(run, record)
             return earlier or dataclasses.replace(record, why=why).finish()
 

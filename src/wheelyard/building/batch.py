@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -81,12 +82,13 @@ class _Batch:
         self.results: dict[Cell, WheelRecord] = {}
 
     def settle(self, cell: Cell) -> None:
-        gate_key = step_keys.for_wheel(self._run, cell.backend)
-        if cell in self._kept:
-            self.results[cell] = steps.keep(self._run, self._kept[cell], gate_key)
+        """Keep, share or build a cell's wheel, and note its record in `results`."""
+        if kept := self._kept.get(cell):
+            self.results[cell] = steps.keep(self._run, kept, kept.gate_key)
             return
-        blank = WheelRecord(subject=cell.id, gate_key=gate_key)
-        self.results[cell] = steps.record_step(self._run, blank, lambda: self._build_or_share(cell, blank))
+        work = functools.partial(self._build_or_share, cell)
+        gate_key = functools.partial(step_keys.for_wheel, self._run, cell.backend)
+        self.results[cell] = steps.record_step(self._run, WheelRecord(subject=cell.id), work, gate_key)
 
     def remove_replaced_wheels(self) -> None:
         """Delete this project's earlier wheels that no cell's newest record names, as after a change of version."""
@@ -148,11 +150,14 @@ def _with_inputs(record: WheelRecord, run: Run, cell: Cell) -> WheelRecord:
     notes = [f"the local route does not run cibuildwheel's {key}: {hook}" for key, hook in hooks.items()]
     for note in notes:
         terminal.warn_once(note)
+    pins = pipeline.requirements_for(run, cell, builder).pins
     return replace(
-        record.noting(*builder.notes, *notes).with_cache_key(settings.cache_key(run, cell)),
+        record.noting(*builder.notes, *notes, pins.note("the build requirements")).with_cache_key(
+            settings.cache_key(run, cell)
+        ),
         built_by=cell.id,
         route=builder.route,
-        tools=builder.tools,
+        tools=builder.tools | uv.versions(pins.lines),
         hooks_left_out=list(hooks),
         incremental=run.options.incremental,
         dependencies=dependencies.describe(run, cell.backend),
@@ -161,7 +166,7 @@ def _with_inputs(record: WheelRecord, run: Run, cell: Cell) -> WheelRecord:
 
 def _with_results(record: WheelRecord, run: Run, cell: Cell, built: BuiltWheel) -> WheelRecord:
     last = built.compiled[-1]
-    tools = record.tools | uv.versions(last.requires.pins.lines)
+    tools = built.compiled[0].build.builder.tools | uv.versions(last.requires.pins.lines)
     notes = [last.requires.pins.note("the build requirements")]
     compilations = hits = shared_hits = 0
     for part in built.compiled:

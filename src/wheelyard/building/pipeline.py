@@ -73,10 +73,13 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
     builders = routes.for_wheel(run, cell)
     dependencies.prepare(run, cell, builders[0])
     source = sdist.source_for(run, cell.backend)
-    requires = _requirements(run, cell, builders[0])
+    requires = requirements_for(run, cell, builders[0])
 
     builds = [_new_build(run, cell, builder, source, processors) for builder in builders]
-    compiled = [_compile_and_repair(build, requires) for build in builds]
+    compiled = []
+    for build in builds:
+        compiled.append(_compile_and_repair(build, requires))
+        requires = compiled[-1].requires
 
     wheel = _merge_halves(builds) if len(builds) > 1 else wheelfile.sole_wheel(builds[0].tree.built)
     wheel = _write_metadata(wheel, compiled)
@@ -91,10 +94,11 @@ def open_shell(run: Run, cell: Cell) -> None:
         builder = routes.for_wheel(run, cell)[0]
         source = sdist.source_for(run, cell.backend)
         build = _new_build(run, cell, builder, source, run.processors, suffix="-shell")
-        _compile_and_repair(replace(build, task=Task(shell=True)), _requirements(run, cell, builder))
+        _compile_and_repair(replace(build, task=Task(shell=True)), requirements_for(run, cell, builder))
 
 
-def _requirements(run: Run, cell: Cell, builder: Builder) -> Requirements:
+def requirements_for(run: Run, cell: Cell, builder: Builder) -> Requirements:
+    """Pin a cell's build requirements, with the dynamic ones that its build backend asked for last time."""
     static = wheel_job.static_requires(run, cell, builder)
     return requirements.resolve(run, cell, builder, static, requirements.last_dynamic(run, cell.backend.id))
 

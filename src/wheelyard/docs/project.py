@@ -57,7 +57,7 @@ class PagesBuild:
     def _placeholders(self) -> dict[str, str]:
         return {"version": self.version, "language": self.run.config.docs.language}
 
-    def _work(self) -> DocsRecord:
+    def _work(self, blank: DocsRecord) -> DocsRecord:
         settings = self.settings
         absent = [name for name in settings.secrets if not os.environ.get(name)]
         if absent and self.run.event.pull_request:
@@ -66,7 +66,7 @@ class PagesBuild:
         source = scan(Project(root, Config(), {}, root), self.run.workspace.wheelhouse)
         revision = git.ask(root, "rev-parse", "HEAD")
         origin = secrets.without_credentials(settings.git)
-        record = DocsRecord(subject=self.name, gate_key=Key({"revision": revision}), origin=origin)
+        record = replace(blank, gate_key=Key({"revision": revision}), origin=origin)
         record = record.with_cache_key(self._cache_key(source, revision))
 
         earlier, why = steps.find_reusable(self.run, record)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from dataclasses import replace
@@ -28,10 +29,12 @@ _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 
 def build_preset(run: Run, native: NativeBuild, kept: NativeRecord | None = None) -> NativeRecord:
     """Build a preset from the user's tree with its backend's toolchain, unless `kept` is a record that stands."""
-    blank = NativeRecord(subject=native.preset, gate_key=step_keys.for_native(run, native))
     if kept:
-        return steps.keep(run, kept, blank.gate_key)
-    return steps.record_step(run, blank, lambda: _build(run, native, blank))
+        return steps.keep(run, kept, kept.gate_key)
+    work = functools.partial(_build, run, native)
+    return steps.record_step(
+        run, NativeRecord(subject=native.preset), work, lambda: step_keys.for_native(run, native)
+    )
 
 
 def _build(run: Run, native: NativeBuild, blank: NativeRecord) -> NativeRecord:

@@ -28,18 +28,21 @@ _discarded: list[str] = []
 """The damaged parts of the user cache that any thread has thrown away."""
 
 
-def record_step(run: Run, blank: R, work: Callable[[], R], label: str = "") -> R:
+def record_step(
+    run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key] = Key, label: str = ""
+) -> R:
     """Do a step's work, and store its record.
 
-    `work` returns a finished record, or a stored one that still holds. If it raises, `blank` records the error.
+    `work` gets `blank` with its gate key, and returns a finished record, or a stored one that still holds.
+    An error in `work`, or in making the key, is recorded too.
     """
     log = run.workspace.log(f"{blank.step}-{blank.subject}")
     discarded_before = len(_discarded)
     with terminal.activity(label or blank.subject, log):
-        record = _attempt(blank, work)
+        record = _attempt(blank, work, gate_key)
         if record.may_be_damage and _discard_damaged_cache() > discarded_before:
             note = f"it ran twice, as the cache was damaged. At first, {record.message}"
-            record = _attempt(blank, work).noting(note)
+            record = _attempt(blank, work, gate_key).noting(note)
     if record.file:
         return record
 
@@ -58,11 +61,11 @@ def record_step(run: Run, blank: R, work: Callable[[], R], label: str = "") -> R
         return replace(record.finish(unwritten) if record.passed else record, outcome="failed", is_new=True)
 
 
-def try_step(run: Run, blank: R, work: Callable[[], R], label: str) -> R:
+def try_step(run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key], label: str) -> R:
     """Do a step's work as an experiment. Its record is not stored, and its log replaces no other."""
     log = run.workspace.log(f"try-{blank.step}-{blank.subject}")
     with terminal.activity(label, log):
-        record = _attempt(blank, work)
+        record = _attempt(blank, work, gate_key)
     return replace(record, log=run.workspace.relative(log), is_new=True)
 
 
@@ -111,10 +114,11 @@ def _why_not_reusable(run: Run, record: Record, cache_key: Key) -> str:
     return next(filter(None, problems), "")
 
 
-def _attempt(blank: R, work: Callable[[], R]) -> R:
+def _attempt(blank: R, work: Callable[[R], R], gate_key: Callable[[], Key]) -> R:
     started = time.monotonic()
     try:
-        record = work()
+        blank = replace(blank, gate_key=gate_key())  # a second attempt scans the source again
+        record = work(blank)
     except EXPECTED as error:
         record = blank.finish(error)
     if record.file or record.duration:

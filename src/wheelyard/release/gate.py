@@ -5,11 +5,12 @@ It judges records and hashes alone, and runs and writes nothing, so any host can
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar, get_args
 
-from wheelyard.base.errors import ConfigError
+from wheelyard.base.errors import EXPECTED, ConfigError
 from wheelyard.base.memo import once
 from wheelyard.project.cells import Cell, NativeBuild, Scenario
 from wheelyard.records import staleness, step_keys
@@ -83,8 +84,12 @@ def check_wheel(run: Run, cell: Cell) -> Check:
 def current_wheels(run: Run, cells: Iterable[Cell]) -> dict[Cell, WheelRecord]:
     """Return the builds that the gate accepts, of every cell on these cells' backends. `--reuse` keeps them."""
     backends = {cell.backend for cell in cells}
-    checks = {cell: check_wheel(run, cell) for cell in run.plan.cells if cell.backend in backends}
-    return {cell: record for cell, check in checks.items() if (record := check.passed_record(WheelRecord))}
+    current = {}
+    for cell in run.plan.cells:
+        with contextlib.suppress(*EXPECTED):  # the cell's own build then reports it
+            if cell.backend in backends and (record := check_wheel(run, cell).passed_record(WheelRecord)):
+                current[cell] = record
+    return current
 
 
 def check_native(run: Run, native: NativeBuild) -> Check:

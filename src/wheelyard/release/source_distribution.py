@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 
 from wheelyard.audit import metadata
@@ -17,10 +18,12 @@ from wheelyard.release import contents, gate
 
 def pack(run: Run) -> SdistRecord:
     """Pack the files that wheels are built from, reproducibly, and put the archive in the wheelhouse."""
-    blank = SdistRecord(subject=SDIST_SUBJECT, gate_key=step_keys.for_sdist(run))
     if run.options.reuse and (kept := gate.check_sdist(run)[1]):
-        return steps.keep(run, kept, blank.gate_key)
-    return steps.record_step(run, blank, lambda: _pack(run, blank), "sdist")
+        return steps.keep(run, kept, kept.gate_key)
+    work = functools.partial(_pack, run)
+    return steps.record_step(
+        run, SdistRecord(subject=SDIST_SUBJECT), work, lambda: step_keys.for_sdist(run), "sdist"
+    )
 
 
 def _pack(run: Run, blank: SdistRecord) -> SdistRecord:

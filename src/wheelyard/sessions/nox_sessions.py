@@ -7,13 +7,13 @@ This module is all that `nox -l` runs, so it imports the work only when a sessio
 
 from __future__ import annotations
 
-import argparse
 import atexit
 import contextlib
 import inspect
 import itertools
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,6 +35,9 @@ if TYPE_CHECKING:
 
 _LISTING = "_WHEELYARD_LISTING"
 """The variable that is set when wheelyard asks `nox --list` what a command selects."""
+# A short option may be joined to Nox's switches, as in `-rk`.
+_KEYWORDS_OPTION = re.compile(r"(?:-[lrRvxN]*k|--k[a-z]*)(.*)", re.DOTALL)
+_SESSIONS_OPTION = re.compile(r"-[lrRvxN]*[se]|--se")
 
 _plans: dict[str, Plan] = {}  # by prefix
 _verdicts: dict[str, dict[str, Verdict]] = {}  # of the sessions that have run, by name and part
@@ -57,8 +60,9 @@ def register(root: Path, noxfile_folder: Path, prefix: str) -> None:
         function.__doc__ = (
             "Nothing to do: pyproject.toml has no table for it." if parts == [] else description
         )
-        if parts and os.environ.get(_LISTING):  # Nox then lists exactly the parts that the command selects
-            _add(prefix + name, nox.parametrize("part", parts, ids=parts)(function))
+        if parts and os.environ.get(_LISTING):
+            # Nox then lists exactly the parts that the command selects. The empty one stands for the bare name.
+            _add(prefix + name, nox.parametrize("part", ["", *parts], ids=["", *parts])(function))
             continue
         _add(prefix + name, function, default=name == "plan" and not nox.registry.get())
         for part in parts or ():
@@ -142,7 +146,9 @@ def _selected_parts(session: nox.Session, prefix: str, name: str, part: str) -> 
     if session.name in typed and not _has_keywords():
         adjacent = itertools.takewhile(by_name.__contains__, typed[typed.index(session.name) :])
         return [by_name[word] for word in dict.fromkeys(adjacent)]
-    listed = {entry["session"] for entry in _listing(session)}
+    listed = {entry["session"] for entry in _listing(session) if entry["name"] == prefix + name}
+    if not listed and not part:  # another session has queued this one, with `notify`
+        return list(by_name.values())
     return [item for full_name, item in by_name.items() if full_name in listed or item == part]
 
 
@@ -153,7 +159,12 @@ def _command(session: nox.Session, prefix: str) -> NoxCommand:
     registered = {start + name for start in _plans for name in SESSIONS}
     sessions = frozenset(name for name in SESSIONS if prefix + name in names)
     has_users_own = bool(names - registered) or session.name.partition("(")[0] not in registered
-    return NoxCommand(sessions, has_users_own, has_other_projects=len(names & registered) > len(sessions))
+    has_other_projects = len(names & registered) > len(sessions)
+    # With `nox -j`, each session has a process of its own, which is started with this option.
+    is_one_of_many = "--no-dependencies" in _nox_arguments()
+    return NoxCommand(
+        sessions, has_users_own, has_others=has_users_own or has_other_projects or is_one_of_many
+    )
 
 
 def _listing(session: nox.Session) -> list[dict[str, Any]]:
@@ -178,13 +189,12 @@ def _nox_arguments() -> list[str]:
 
 
 def _has_keywords() -> bool:
-    """Return whether the command has `-k`, which can select a whole session without all of its parts."""
-    parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("-k", "--keywords")
-    parser.add_argument(
-        "-r", "-R", "-v", "-x", action="store_true"
-    )  # Nox's switches, which -k may be joined to
-    return bool(parser.parse_known_args(_nox_arguments())[0].keywords or nox.options.keywords)
+    """Return whether `-k` or `nox.options.keywords` chooses the sessions, as opposed to their names."""
+    words = _nox_arguments()
+    for word, following in itertools.zip_longest(words, words[1:], fillvalue=""):
+        if match := _KEYWORDS_OPTION.fullmatch(word):
+            return bool(match[1].removeprefix("=") if match[1] else following)
+    return bool(nox.options.keywords) and not any(map(_SESSIONS_OPTION.match, words))
 
 
 def _installs_only(session: nox.Session) -> bool:

@@ -24,7 +24,9 @@ class NoxCommand:
     sessions: frozenset[str] = frozenset()
     """The names of this project's wheelyard sessions, without their prefix."""
     has_users_own: bool = False
-    has_other_projects: bool = False
+    """Whether the command runs a session that is not wheelyard's."""
+    has_others: bool = False
+    """Whether the command may run any session that is not in `sessions`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -120,11 +120,7 @@ def current_wheels(
 
 def _require_used(typed: Options, session: str, command: Callable[[], NoxCommand]) -> None:
     """Raise if no session of the command uses a typed option. Another project's or the user's own may use any."""
-    if (
-        not plan_options.unused_by(typed, [session])
-        or command().has_users_own
-        or command().has_other_projects
-    ):
+    if not plan_options.unused_by(typed, [session]) or command().has_others:
         return
     if error := plan_options.unused_by(typed, [session, *command().sessions]):
         raise error

@@ -134,7 +134,6 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
     found = None if isinstance(executor, WheelyardError) else executor
     blank = VerifyRecord(
         subject=subject.record_subject(scenario, found.kind if found else "native"),
-        gate_key=step_keys.for_test(run, scenario),
         artifacts=[subject.wheel],
         scenario=scenario.name,
         python=str(subject.cell.python),
@@ -144,13 +143,15 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
         no_hardware=isinstance(executor, NoHardwareError),
     )
 
-    def work() -> VerifyRecord:
+    def work(record: VerifyRecord) -> VerifyRecord:
         if isinstance(executor, WheelyardError):
             raise executor
-        return _test(TestRun(run, subject, scenario, executor), blank)
+        return _test(TestRun(run, subject, scenario, executor), record)
 
     step = steps.try_step if run.options.test_args else steps.record_step
-    return step(run, blank, work, f"{subject.label} {scenario.name}")
+    return step(
+        run, blank, work, lambda: step_keys.for_test(run, scenario), f"{subject.label} {scenario.name}"
+    )
 
 
 def _test(test_run: TestRun, blank: VerifyRecord) -> VerifyRecord:

@@ -226,43 +226,47 @@ def _copied_files(text: str, context: Path, tree: SourceTree) -> dict[str, str]:
 def build_dockerfile(run: Run, backend: Backend) -> ImageRecord:
     """Build a backend's image unless it is here or in its registry, and push it if the options say so."""
 
-    def work() -> ImageRecord:
-        name = dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
-        record = ImageRecord(subject=backend.id, image=name)
+    def work(blank: ImageRecord) -> ImageRecord:
+        image = dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
+        built, pushed, error = False, False, None
         try:
-            built, pushed = _build_and_push(run, backend, name)
-        except EXPECTED as error:
-            return record.finish(error)
-        return replace(record, built=built, pushed=pushed).finish()
+            found = engine.find()
+            is_in_registry = _pull_if_useful(run, found, backend, image)
+            if run.options.force or not (is_in_registry or found.image_id(image)):
+                _build(found, run.project, toolbox_of(run), backend, image)
+                built = True
+            if run.options.push and (built or not is_in_registry):
+                _push(found, image)
+                pushed = True
+        except EXPECTED as caught:
+            error = caught
+        return replace(blank, image=image, built=built, pushed=pushed).finish(error)
 
     return steps.record_step(run, ImageRecord(subject=backend.id), work)
 
 
-def _build_and_push(run: Run, backend: Backend, image: str) -> tuple[bool, bool]:
-    """Return whether the image had to be built, and whether it was pushed."""
-    found, options = engine.find(), run.options
-    if options.push and engine.is_local_only(image):
-        where = run.project.where(f"{backend.id}.dockerfile")
-        raise ConfigError(f"{where}: there is nowhere to push it", "Set `repository`, with its registry.")
-    is_here = bool(found.image_id(image))
-    is_in_registry = False
-    if not engine.is_local_only(image) and (options.push or not is_here):
-        found.log_in(image)
-        pulled = process.probe([found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS)
-        is_in_registry = pulled is not None
-    must_build = options.force or not (is_here or is_in_registry)
-    if must_build:
-        _build(found, run.project, toolbox_of(run), backend, image)
-    must_push = options.push and (must_build or not is_in_registry)
-    if must_push:
-        terminal.step(f"pushing {image}")
-        process.run(
-            [found.name, "push", image],
-            what=f"`{found.name} push`",
-            remedy="Log in to the registry first.",
-            env=child_env.logging_in(),
-        )
-    return must_build, must_push
+def _pull_if_useful(run: Run, found: Engine, backend: Backend, image: str) -> bool:
+    """Pull an image that is not here, or that may need pushing, and return whether its registry had it."""
+    if engine.is_local_only(image):
+        if run.options.push:
+            where = run.project.where(f"{backend.id}.dockerfile")
+            raise ConfigError(f"{where}: there is nowhere to push it", "Set `repository`, with its registry.")
+        return False
+    if found.image_id(image) and not run.options.push:
+        return False
+    found.log_in(image)
+    return (
+        process.probe([found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS)
+        is not None
+    )
+
+
+def _push(found: Engine, image: str) -> None:
+    terminal.step(f"pushing {image}")
+    remedy = "Log in to the registry first."
+    process.run(
+        [found.name, "push", image], what=f"`{found.name} push`", remedy=remedy, env=child_env.logging_in()
+    )
 
 
 def _build(found: Engine, project: Project, toolbox: Toolbox, backend: Backend, image: str) -> None:
