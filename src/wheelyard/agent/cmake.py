@@ -29,7 +29,7 @@ def prepare(
 
     This writes them to a toolchain file, and edits `env` to name that file and to have them in `CMAKE_ARGS`. The
     result is the third way: the arguments for a `cmake` command that the job runs itself. `project_values` has
-    the values of the project's variables.
+    the values of the project's variables, whose folders CMake may search even when `find_roots` is set.
     """
     settings = job.settings
     defines = {**_cross_python_libraries(env), **sdk_defines, **settings.defines}

@@ -22,7 +22,7 @@ def call(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None, st
 
 
 def assign(assignments: str, env: Mapping[str, str], cwd: str, shell: Sequence[str]) -> dict[str, str]:
-    """Return the environment after a shell has run some assignments."""
+    """Return the environment that results when `shell` runs variable assignments, such as `A=$(pwd) B=1`."""
     dump = [sys.executable, "-I", "-S", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
     script = f"set -ae\n{' '.join(assignments.splitlines())}\nexec {shlex.join(dump)}"
     done = subprocess.run(shell, input=script.encode(), env=env, cwd=cwd, stdout=subprocess.PIPE, check=True)

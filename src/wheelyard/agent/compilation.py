@@ -1,4 +1,4 @@
-"""All that one compilation depends on, found by asking the compiler itself.
+"""Compute a compilation's cache key, by asking the compiler what the compilation depends on.
 
 The preprocessor runs on every compilation. So a header that has appeared or hides another, a changed macro and a time
 macro all show in its output. Whatever would not show there makes the compilation uncacheable.
@@ -44,7 +44,7 @@ class UncacheableError(Exception):
 
 
 class Compilation(NamedTuple):
-    """One source file, compiled to one object."""
+    """The description of a compiler command that turns one source file into one object, with its cache key."""
 
     output: str
     options: Sequence[str]
@@ -55,7 +55,7 @@ class Compilation(NamedTuple):
 
 
 def uses_unseen_files(options: Iterable[str]) -> bool:
-    """Return whether any option names a file, or makes the compiler look for a file."""
+    """Return whether any option makes the compiler read or write something that the cache would not see."""
     words = [word for option in options for word in _for_host_compiler(option)]
     return any(_UNSEEN_FILES.match(word) or _names_a_file(word) for word in words)
 
@@ -70,9 +70,9 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
 
 
 def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
-    """Preprocess a compilation, and write its dependency file.
+    """Preprocess a compiler command, write its dependency file, and return its description and cache key.
 
-    Raise `UncacheableError` if no key would be sound.
+    Raise `UncacheableError` if the object could depend on something that the key would miss.
     """
     output, for_preprocessor, keyed = _split(list(expanded(arguments)))
     others = _without_unused_modules(keyed)
@@ -96,7 +96,7 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
         raise UncacheableError
     names = {escaped: _unescaped(escaped) for escaped in dict.fromkeys(parts[2::3])}
     files = [name for name in names.values() if Path(name).is_file()]
-    # The source must be the only file among the arguments. Nothing is printed for one that needs no preprocessor.
+    # The source must be the only file among the arguments. A source that needs no preprocessor names no files.
     if not files or [word for word in others if os.path.isfile(word)] != files[:1]:  # noqa: PTH113
         raise UncacheableError
     if is_cuda:
@@ -158,9 +158,7 @@ def _unescaped(name: bytes) -> str:
 
 
 def _split(words: list[str]) -> tuple[str, list[str], list[str]]:
-    """Return the output, the words that preprocess the source, and the words that could matter after
-    preprocessing.
-    """
+    """Split a compiler's arguments into the output path, those for preprocessing, and those that matter after it."""
     output = ""
     for_preprocessor: list[str] = []
     others: list[str] = []
@@ -218,9 +216,9 @@ def _output(command: Sequence[str], *, stderr: int = subprocess.DEVNULL) -> byte
 
 
 def _identity(compiler: str, others: Sequence[str]) -> bytes:
-    """Return the commands that the compiler driver would run.
+    """Return the commands that the compiler driver would run, and the size and time of each unpinned program.
 
-    They show what a wrapper script adds, and what `-march=native` means.
+    The commands show what a wrapper script adds, and what `-march=native` means.
     """
     machine = [word for word in others if word.startswith(("-march", "-mcpu", "-mtune"))]
     trial = [compiler, "-###", "-pipe", *machine, "-c", "-xc", os.devnull, "-o", os.devnull]
@@ -254,7 +252,7 @@ def _write_dependencies(words: Sequence[str], output: str, files: Sequence[str])
 
 
 def _portable(text: str, job_folder: str) -> str:
-    """Replace the folders that differ between cells and machines.
+    """Put placeholders for the job's folder and the cache's, which differ between cells and machines.
 
     The compilers are told to leave those folders out of objects too.
     """
@@ -264,9 +262,9 @@ def _portable(text: str, job_folder: str) -> str:
 
 
 def _layout(name: str) -> bytes:
-    """Return a file's text without its directives.
+    """Return a file's text without its preprocessor directives.
 
     The preprocessor's output loses the columns that an object can record, so the key needs the text. Without
-    the directives, a macro that differs by Python affects only the files that use it.
+    the directives, a macro that differs between Pythons affects only the files that use it.
     """
     return _DIRECTIVE.sub(b"\n", b"\n" + Path(name).read_bytes())

@@ -1,4 +1,4 @@
-"""ccache in front of every compiler, and sccache behind it for what other machines have compiled."""
+"""Make a build compile through ccache and, on a miss, through sccache, which shares results between machines."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from . import commands, launcher, lto
 from .job import Job, JobReport, JobSettings
 
 _START_SECONDS = 20
-# Other compilers have an assembler that can read files, which no cache would see.
+# On Windows only MSVC is cached: other compilers' assemblers can read files, which no cache would see.
 _FOR_MSVC_ONLY = """\
 import os, pathlib, subprocess, sys
 os.environ.pop("CCACHE_DISABLE", None)
@@ -53,7 +53,7 @@ def _launch(job: Job, script: Path, env: dict[str, str]) -> None:
 
 
 def _launch_on_windows(job: Job, ccache: str, sccache: str, env: dict[str, str]) -> None:
-    """Cache MSVC by its preprocessor's output. ccache and sccache then refuse precompiled headers and modules."""
+    """Cache MSVC by its preprocessor's output. In that mode, the caches skip precompiled headers and modules."""
     env.update(CCACHE_NODIRECT="1", CCACHE_BASEDIR=job.folder, SCCACHE_DIRECT="false")
     env["SCCACHE_C_CUSTOM_CACHE_BUSTER"] = env.get("CCACHE_NAMESPACE", "")
     if ccache and sccache:

@@ -16,7 +16,7 @@ _TENSORRT_VARIABLES = ("TensorRT_ROOT", "TENSORRT_ROOT", "TENSORRT_HOME", "TENSO
 
 
 class SdkNotFoundError(JobError):
-    """None of the usual folders has the wanted version of an SDK."""
+    """No folder that was searched has the wanted version of the CUDA toolkit or TensorRT."""
 
 
 def apply(settings: JobSettings, env: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -36,9 +36,9 @@ def apply(settings: JobSettings, env: dict[str, str]) -> tuple[dict[str, str], d
 def find_cuda(
     wanted: str, configured: str, env: Mapping[str, str], more: Iterable[Path] = ()
 ) -> tuple[Path, str]:
-    """Return the toolkit's folder and full version.
+    """Return the folder and full version of the `wanted` CUDA toolkit, or raise `JobError`.
 
-    Look in `configured`, or else in the usual folders and `more`.
+    Look only in `configured` if it is set, or else where `env` and its PATH point, in /usr/local and in `more`.
     """
     usual = [Path(env[name]) for name in _CUDA_VARIABLES if env.get(name)]
     programs = [
@@ -53,7 +53,7 @@ def find_cuda(
 def find_tensorrt(
     wanted: str, configured: str, env: Mapping[str, str], cuda: Path, more: Iterable[Path] = ()
 ) -> tuple[Path, str]:
-    """Return TensorRT's folder and full version. Look in `configured`, or else in the usual folders and `more`."""
+    """Return the folder and full version of the `wanted` TensorRT. Search as `find_cuda` does, and in `cuda` and /usr."""
     usual = [Path(env[name]) for name in _TENSORRT_VARIABLES if env.get(name)]
     usual += [
         Path(folder).parent

@@ -31,7 +31,7 @@ class JobSettings:
     assignments: str = ""
     """cibuildwheel's `environment` as shell assignments, if the agent must apply it."""
     confinement: Sequence[str] = ()
-    """The words that confine the shell for `assignments` and `before-build`, where there is no container."""
+    """A command prefix that limits where `assignments` and `before-build` can write, if there is no container."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """The variables of a preset and of `[tool.wheelyard]`, and the variables that wheelyard relies on."""
 
@@ -55,7 +55,7 @@ class JobSettings:
     """The project's toolchain file, which wheelyard's toolchain file includes."""
     prefixes: Sequence[str] = ()
     find_roots: Sequence[str] = ()
-    """If not empty, CMake finds headers, libraries and packages only in these folders and the user's."""
+    """If not empty, CMake finds headers, libraries and packages only here and in folders that the settings name."""
 
     # NVIDIA's SDKs: the versions to look for, and where, if that is known.
     cuda: str = ""
@@ -76,7 +76,7 @@ class JobSettings:
     uv: str = ""
     installer_variables: Mapping[str, str] = field(default_factory=dict)
     installer_files: Mapping[str, str] = field(default_factory=dict)
-    """The text of each installer's settings, by the variable that must name the file."""
+    """The text of pip's and uv's config files, each by the environment variable that must name the file."""
     target_python: Mapping[str, str] = field(default_factory=dict)
     """In a cross build, the `sysconfig` values of the Python that the wheel is for."""
     config_settings: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Task:
     """The work of a job: a shell command, then commands, then a PEP 517 hook or a wheel to collect."""
 
     requirements: Sequence[str] | None = None
-    """The pins for the job's Python environment. With None, the job has no environment."""
+    """The pinned requirements of the job's virtual environment. With None, no such environment is made."""
     system_packages: bool = False
     before: str = ""
     commands: Sequence[Command] = ()
@@ -119,15 +119,15 @@ class Task:
     collect: str = ""
     """A glob, within the job's folder, for the wheel that the commands make."""
     shell: bool = False
-    """Whether the job ends by waiting for the user, who works in its environment."""
+    """Whether the job ends by offering the user a shell in its environment, for `--shell`."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """Everything that the agent is told."""
+    """The agent's instructions: where to work, with which settings, and what to do."""
 
     folder: str
-    """The folder of the build tree, the environment and the output, whose paths never change."""
+    """The folder that holds the build tree, the virtual environment and the output, at the same paths on every run."""
     source: str
     settings: JobSettings
     task: Task

@@ -1,6 +1,6 @@
-"""The program that stands in front of the compiler, and lets ccache answer only by a sound key.
+"""The compiler launcher, which makes ccache look objects up by wheelyard's own key.
 
-`compilation.py` makes the key. To ccache, that key is a preprocessed source, so none of its own shortcuts apply. It
+`compilation.py` makes the key. ccache gets that key as a preprocessed source, so it judges no dependencies. It
 still sees the other options, and so knows which other files a compilation writes. On a miss it calls this program
 again, which runs the build's own command unchanged.
 """
@@ -40,7 +40,7 @@ def install(job_folder: Path, ccache: str, sccache: str) -> Path:
 
 
 def is_self_contained(job_folder: Path, sha256: str) -> bool:
-    """Return whether an object for link-time optimisation had a sound key, so that its assembly reads no file."""
+    """Return whether the launcher keyed the LTO object with this hash, which shows that its assembly reads no file."""
     return (job_folder / "keyed-objects" / sha256).exists()
 
 
@@ -94,7 +94,7 @@ def _through_ccache(
 
 
 def _compile(env: Mapping[str, str]) -> int:
-    """Run the build's own command, and refuse to keep what may not match its key."""
+    """Run the real compiler and return its exit code, or `_DO_NOT_KEEP` for a precompiled header or a changed input."""
     call = json.loads(Path(env[_CALL]).read_text("utf-8"))
     code = _call(call["command"], env)
     if code:

@@ -4,7 +4,7 @@ The linker always runs, so it alone decides which libraries and symbols a link t
 `lto-wrapper` a list of objects and their symbols' resolution, and gets back machine code. That step searches for
 nothing, so it can be cached. `main` is the program that stands in for `lto-wrapper`.
 
-pybind11 turns link-time optimisation on. Without this cache, it is most of the time that an unchanged module takes.
+pybind11 turns link-time optimisation on. Without this cache, that step takes most of an unchanged module's build time.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ _KIND_OF_OUTPUT = "-flinker-output="
 # The header of an archive's member ends with its size in ten digits, and two more bytes.
 _END_OF_HEADER = 12
 _WRITES_OTHER_FILES = re.compile(r"-(Wa,|save-temps|gsplit-dwarf|-coverage|ftest-coverage|fstack-usage)")
-# GCC looks for its own programs in a `-B` folder first. CMake's trial links are not worth it.
+# GCC looks for its own programs in a `-B` folder first. CMake's trial links are not worth caching.
 _LAUNCHER = """\
 #!/bin/sh
 case " $* " in *" -o cmTC_"*) ;; *" -flto"*)
@@ -119,7 +119,7 @@ def _programs() -> list[str]:
 def _hash(name: str) -> str:
     """Return the hash of a file, or of an archive's member that is named by its offset.
 
-    The archive itself holds times.
+    A hash of the whole archive would change with its timestamps.
     """
     match = re.fullmatch(r"(.*)@0x([0-9a-f]+)", name)
     if not match:

@@ -70,9 +70,7 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
 
 
 def _inherited() -> dict[str, str]:
-    """Return this process's environment without pyproject-hooks' variables, which must not reach the real
-    backend.
-    """
+    """Return this process's environment without pyproject-hooks' variables, which must not reach the build backend."""
     return {name: value for name, value in os.environ.items() if not name.startswith("_PYPROJECT_HOOKS")}
 
 
@@ -98,7 +96,7 @@ def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
 
 
 def _apply_search_paths(job: Job, env: dict[str, str]) -> None:
-    """Add the job's search paths after the project's own, for a build system that looks for nothing itself."""
+    """Add the job's search paths after the project's own, in the variables that compilers and the loader read."""
     settings = job.settings
     if os.name == "nt":
         paths = {"INCLUDE": settings.include_path, "LIB": settings.library_path}

@@ -79,7 +79,7 @@ def _level(job: Job) -> str:
 
 
 def _is_for_debugging(job: Job) -> bool:
-    """Return whether the outermost build tree was really configured for debugging."""
+    """Return whether the outermost build tree has Meson's `debug` on, or CMake's Debug or RelWithDebInfo type."""
     build = Path(job.folder, "build")
     for options in build.glob("meson-info/intro-buildoptions.json"):
         return any(item["name"] == "debug" and item["value"] for item in json.loads(options.read_bytes()))

@@ -1,4 +1,4 @@
-"""The build's Python environment.
+"""Create the build's virtual environment, at a fixed path.
 
 A temporary environment would change include paths and defeat the compiler cache.
 """
@@ -43,10 +43,10 @@ def installing(settings: JobSettings, env: Mapping[str, str]) -> Iterator[tuple[
 
 
 def prepare(job: Job, env: dict[str, str]) -> Path:
-    """Create the environment unless it is up to date, and return its Python.
+    """Create the job's virtual environment, or reuse one that is up to date, and return its Python.
 
-    `complete` installs the requirements that the build backend is expected to ask for, since some backends ask
-    only for what they lack.
+    With `dynamic_requires`, it is always made afresh with only the static requirements, since some build backends ask
+    only for what they lack. `complete` then installs the rest.
     """
     settings, task = job.settings, job.task
     python = _python(job)
@@ -79,7 +79,7 @@ def complete(job: Job, env: Mapping[str, str]) -> None:
 
 
 def share_own_packages(python: Path) -> None:
-    """Let an environment import the agent's Python's packages, for a build without isolation.
+    """Let a virtual environment import the packages of the Python that runs the agent, for a build without isolation.
 
     On macOS and Windows, `before-build` installs into that Python's temporary environment.
     """

@@ -19,7 +19,7 @@ _MOST_SLICES = 30
 
 @dataclass
 class Binary:
-    """One loadable file, or one slice of a fat Mach-O file."""
+    """The facts that the audit needs about one program or shared library, or one slice of a fat Mach-O file."""
 
     system: System
     arch: str
@@ -47,7 +47,7 @@ class Binary:
 
 
 def read(path: Path) -> list[Binary]:
-    """Return the slices of a file, or an empty list if the file is not a binary."""
+    """Return a `Binary` for each architecture in a file, or an empty list if it is no native program or library."""
     with path.open("rb") as file:
         parse = parser_for(file.read(HEAD_SIZE))
     return parse(path) if parse else []

@@ -71,7 +71,7 @@ class Contents:
         return [PlatformTag.parse(text) for text in sorted({tag.platform for tag in self.tags})]
 
     def first_files(self) -> list[str]:
-        """Return the first file under each top-level name that the wheel installs."""
+        """Return, for each top-level name that the wheel installs, the installed path that sorts first."""
         paths = sorted(map(installed_path, self.members), reverse=True)
         return sorted({path.partition("/")[0]: path for path in paths}.values())
 
@@ -100,7 +100,7 @@ class Contents:
 
 
 def read_metadata(path: Path) -> Contents:
-    """Read only a wheel's list of files and its `.dist-info` folder."""
+    """Read only a wheel's list of files, and its METADATA, WHEEL and RECORD."""
     with _opened(path) as (_, contents):
         return contents
 
@@ -190,7 +190,7 @@ def _outline(path: Path, tags: frozenset[Tag], archive: zipfile.ZipFile) -> Cont
 
 
 def _inspect(archive: zipfile.ZipFile, member: zipfile.ZipInfo, contents: Contents, copy: Path) -> None:
-    """Note what a member holds. The parsers need a real file, so a binary is first written to `copy`."""
+    """Add a member's binaries or protobuf header to `contents`. Parsers need a real file, so `copy` gets a binary."""
     name = member.filename
     with archive.open(member) as stream:
         head = stream.read(binaries.HEAD_SIZE)

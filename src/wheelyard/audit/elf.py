@@ -1,6 +1,6 @@
 """Read ELF files, and the GPU code that nvcc embeds in them.
 
-The big tables are unpacked here, since pyelftools takes minutes over them.
+Symbol and relocation tables are unpacked with `struct`, since pyelftools takes minutes over them.
 """
 
 from __future__ import annotations
@@ -50,7 +50,7 @@ def read(path: Path) -> list[Binary]:
         binary = Binary("linux", arch, is_program="PT_INTERP" in by_type or elf["e_type"] == "ET_EXEC")
         if "PT_GNU_STACK" in by_type:
             binary.executable_stack = bool(by_type["PT_GNU_STACK"]["p_flags"] & P_FLAGS.PF_X)
-        else:  # on x86, no word on the stack means an executable one
+        else:  # on x86, the stack is executable unless PT_GNU_STACK says otherwise
             binary.executable_stack = arch in ("x86_64", "i686") and "PT_DYNAMIC" in by_type
         loads = [segment for segment in segments if segment["p_type"] == "PT_LOAD"]
         binary.misaligned = any(map(_is_misaligned, loads))

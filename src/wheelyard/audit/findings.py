@@ -1,6 +1,6 @@
 """The audit's vocabulary: the kinds of fault, the findings, and the rules that a wheel is judged by.
 
-This module also accepts findings and formats them. wheel.py says how to add a check.
+This module also applies `audit.accept`, and formats findings. wheel.py says how to add a check.
 """
 
 from __future__ import annotations
@@ -231,7 +231,7 @@ class Finding:
 
 
 def require_known_ids(accepted: Sequence[str], where: str) -> None:
-    """Refuse an entry of `audit.accept` that names no finding."""
+    """Refuse an entry of `audit.accept` whose id is not in `KINDS`."""
     require_known((item.partition(":")[0] for item in accepted), KINDS, f"{where}: unknown finding")
 
 
@@ -263,7 +263,7 @@ def summary(group: Sequence[Finding]) -> str:
 
 
 def lines(findings: Sequence[Finding]) -> list[str]:
-    """Return the lines that show findings on a terminal, each kind with its remedy."""
+    """Return the lines that show findings on a terminal, each kind with its remedy unless it is accepted."""
     shown = []
     for group in grouped(findings):
         first = group[0]

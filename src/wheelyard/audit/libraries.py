@@ -73,7 +73,7 @@ class LinuxPolicy:
 
 
 def linux_policy(tag: PlatformTag, pins: Mapping[str, str]) -> LinuxPolicy:
-    """Return the oldest policy that is at least as new as a tag. A plain `linux` tag gets the newest manylinux."""
+    """Return auditwheel's oldest policy that is at least as new as a tag. A later or plain `linux` tag gets the newest."""
     family = "musllinux" if tag.text.startswith("musllinux") else "manylinux"
     policies = _linux_policies(pypi.install("auditwheel", pins).site, family)
     if tag.version == NO_VERSION:
@@ -95,7 +95,7 @@ class _Needs:
         }
 
     def check(self) -> Iterator[Finding]:
-        """Load each binary that no other binary needs, and yield a finding for each library that is not found."""
+        """Simulate loading each binary, alone or through one that needs it, and yield findings for libraries not found."""
         binaries = self._loader.binaries
         needed = {self._file_name(library) for binary in binaries.values() for library in binary.needed}
         loads = {name: self._loader.load(name) for name in binaries}
@@ -134,7 +134,7 @@ class _Needs:
         """
         message = f"no search path reaches {inside}"
         if self._tag.system == "windows" and self._has_loading_code:
-            return  # Windows has no search paths, so that is the usual way
+            return  # Windows binaries have no search paths, so Python code normally adds the folder
         is_plugin = not self._loader.binaries[first].is_program and not self._is_module(first)
         if self._has_loading_code or is_loaded_by_another or is_plugin:
             yield Finding("unreachable-library", name, f"{message}, so that must be loaded first", "warning")
@@ -198,7 +198,7 @@ class _Load:
     """The result of loading one binary into a new process."""
 
     loaded: dict[str, str] = field(default_factory=dict)
-    """The loaded members, by each name that a later request would know them by."""
+    """The loaded members of the wheel, by their SONAMEs and by the names that they were requested under."""
     not_found: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a member and a library that the member needs and the wheel did not supply."""
 
@@ -235,7 +235,7 @@ class _Loader:
         return result
 
     def folders(self, name: str) -> list[str]:
-        """Return the absolute folders of the search paths that move with a binary."""
+        """Return, as absolute folders, a binary's search paths that are relative to itself, such as `$ORIGIN/lib`."""
         paths = (self._expand(path, [name]) for path in self.binaries[name].search_paths)
         return [path for path in paths if path]
 
@@ -248,7 +248,7 @@ class _Loader:
 
         `chain` is the binary that needs the library, then the binary that needs that binary, and so on.
         """
-        if self._tag.system == "windows":  # Python has it look beside the module
+        if self._tag.system == "windows":  # Python makes Windows look beside the module
             places = [posixpath.join(self._folder(chain[-1]), library)]
         elif "/" in library and not library.startswith("@rpath/"):
             places = [self._expand(library, chain)]
@@ -299,7 +299,7 @@ def _linux_policies(site: Path, family: str) -> list[LinuxPolicy]:
         if entry["name"] != "linux":
             version = PlatformTag.parse(f"{entry['name']}_any").version
             libraries = frozenset(entry["lib_whitelist"])
-            if "libX11.so.6" in libraries:  # which cannot itself be loaded without this
+            if "libX11.so.6" in libraries:  # libX11 needs libxcb, so every system that has it has both
                 libraries |= {"libxcb.so.1"}
             policies.append(
                 LinuxPolicy(version, libraries, loader, entry["symbol_versions"], entry["blacklist"])

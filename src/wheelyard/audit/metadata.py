@@ -50,7 +50,7 @@ def requirements(contents: Contents) -> list[Requirement]:
 
 
 def floor(requirement: Requirement) -> Version | None:
-    """Return the oldest version that a requirement admits, or None if it has no lower bound."""
+    """Return the version in a requirement's lower bound, even one that `>` excludes, or None if it has no such bound."""
     bounds = []
     for specifier in requirement.specifier:
         if specifier.operator in (">=", ">", "==", "~=", "==="):
@@ -111,7 +111,7 @@ def _check_protobuf(contents: Contents, declared: list[Requirement]) -> Iterator
     """Yield a finding for generated code that is newer than the oldest allowed protobuf, which would refuse it."""
     if not declared:
         return
-    # Lines with no marker all apply. Of those with markers, the lowest floor applies to someone.
+    # Lines with no marker all apply. Of those with markers, the lowest floor applies to some user.
     unconditional = [floor(item) or Version("0") for item in declared if not item.marker]
     oldest = max(unconditional) if unconditional else min(floor(item) or Version("0") for item in declared)
     for name, head in contents.protobuf_heads.items():

@@ -97,7 +97,7 @@ def _check_stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
 def _stable_abi(abi3audit: pypi.Tool) -> dict[str, int]:
     """Return the minor version that added each symbol to the stable ABI.
 
-    abi3audit's own reading of a big binary takes a minute.
+    Only abi3audit's data is used, since abi3audit itself takes a minute over a big binary.
     """
     result = process.run(
         [abi3audit.python, "-I", "-c", _LIST_STABLE_ABI],

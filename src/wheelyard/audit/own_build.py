@@ -40,7 +40,7 @@ def check_flags(commands: Sequence[Sequence[str]], build_type: str) -> Iterator[
         return
     for flag in sorted({word for words in commands for word in words if _NATIVE.fullmatch(word)}):
         yield Finding("march-native", "the build", f"it compiles with {flag}")
-    # One file with such a flag is how a project offers a faster way, which it chooses at run time.
+    # A flag such as -mavx2 on only some files is normal: a project chooses that code at run time.
     if all(any(map(_ABOVE_THE_BASELINE.fullmatch, words)) for words in commands):
         flag = next(filter(_ABOVE_THE_BASELINE.fullmatch, commands[0]))
         yield Finding(

@@ -52,7 +52,7 @@ class PlatformTag:
     def oldest_system(self, arch: str) -> SystemVersion:
         """Return the oldest system version that the tag promises for an architecture.
 
-        A universal2 tag may name a macOS that is older than the first for arm64.
+        For arm64 that is at least macOS 11, even if a universal2 tag names an older version.
         """
         is_arm_mac = (self.system, arch) == ("macos", "aarch64")
         return max(self.version, _FIRST_ARM_MACOS) if is_arm_mac else self.version

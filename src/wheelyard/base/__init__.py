@@ -1,1 +1,1 @@
-"""What every stage needs: errors, files, processes, the terminal and the user cache."""
+"""Utilities that the other packages share: errors, files, processes, the terminal and the user cache."""

@@ -48,7 +48,7 @@ def escapes(name: str) -> bool:
 
 
 def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_links: bool = False) -> None:
-    """Unpack a zip or tar file. `label` replaces the archive's name in messages."""
+    """Unpack a zip or tar file, but refuse one that would write outside `folder`. Errors call it `label`."""
     label = label or archive.name
     folder.mkdir(parents=True, exist_ok=True)
     with archive.open("rb") as file:
@@ -86,7 +86,7 @@ def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def sole_folder(folder: Path) -> Path:
-    """Return a folder's only child if that child is a folder, as most archives have. Otherwise return `folder`."""
+    """Return the subfolder that is a folder's only child, as in most unpacked archives, or else `folder` itself."""
     children = list(folder.iterdir())
     if len(children) == 1 and children[0].is_dir():
         return children[0]

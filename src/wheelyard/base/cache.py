@@ -1,4 +1,4 @@
-"""The user cache: folders that are filled once, whole or not at all, and are safe to delete.
+"""The user cache. Its *entries* are folders that are filled once, whole or not at all, and are safe to delete.
 
 This module also keeps the cache within its size limit, and mends it after a failure. ccache and sccache limit
 their own folders.
@@ -33,7 +33,7 @@ _IN_USE_SECONDS = 6 * 3600
 # These tools' caches have no limit of their own. Each is deleted whole, as its parts depend on each other.
 _UNBOUNDED = ("uv", "uv-containers", "zig")
 _MEASURE_EVERY_SECONDS = 3600
-# A damaged package in uv's cache whose name was lost too.
+# The placeholder for a damaged package in uv's cache whose name cannot be read.
 _UNKNOWN_PACKAGE = "?"
 
 
@@ -77,7 +77,7 @@ def is_complete(folder: Path) -> bool:
 
 
 def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
-    """Return the folder for `key`, filled first if need be.
+    """Return the cache entry for `name` and `key`, first calling `fill` with its empty folder if it is not complete.
 
     The folder is filled in place, since an installed prefix cannot move.
     """
@@ -93,7 +93,7 @@ def entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
 
 
 def pristine_entry(name: str, key: object, fill: Callable[[Path], object]) -> Path:
-    """Return an entry that builds could write in. If an earlier run changed the entry, fill it again."""
+    """Return a cache entry as `entry` does, but fill it again if an earlier run's build changed its files."""
 
     def fill_and_note(folder: Path) -> None:
         fill(folder)
@@ -107,7 +107,7 @@ def pristine_entry(name: str, key: object, fill: Callable[[Path], object]) -> Pa
 
 
 def was_edited(path: Path) -> bool:
-    """Return whether the pristine entry that holds a path has changed since it was filled."""
+    """Return whether the cache entry that holds a path has changed since `pristine_entry` filled it."""
     folder = next((parent for parent in (path, *path.parents) if parent.parent == root() / STORE), None)
     if not folder or not is_complete(folder):
         return False
@@ -115,7 +115,7 @@ def was_edited(path: Path) -> bool:
 
 
 def discard_damaged() -> list[str]:
-    """Drop this run's entries that have a lost or resized file, and return their names.
+    """Mark for refilling each entry that this run used and that has a lost or resized file. Return their names.
 
     The check is slow, so it is done only after a failure.
     """
@@ -227,7 +227,7 @@ def _forget(lock: Path) -> None:
 
 
 def _trim_entries(limit: int) -> None:
-    """Drop the least recently used entries until the rest fit."""
+    """Drop the least recently used entries until the rest fit, but spare any that another run may be using."""
     stored = entries()
     total = sum(item.size for item in stored)
     for item in stored:
@@ -239,7 +239,7 @@ def _trim_entries(limit: int) -> None:
 
 
 def _trim_unbounded(limit: int, own_lock: Path) -> None:
-    """Delete each tool's cache that is over the limit, unless another run is in progress."""
+    """Delete each of uv's and zig's caches that is over the limit, unless another run is in progress."""
     note = subfolder("notes") / "measured.json"
     last = files.read_state(note)
     if last.get("limit") == limit and time.time() - note.stat().st_mtime < _MEASURE_EVERY_SECONDS:

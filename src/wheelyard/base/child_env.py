@@ -20,7 +20,7 @@ _STEERS_A_BUILD = re.compile(
 )
 # cibuildwheel gets the project's settings already resolved. wheelyard writes the CI summary, once for all cells.
 _NOT_FOR_CIBUILDWHEEL = re.compile(r"CIBW_(?!CACHE_PATH|DEBUG_).*|GITHUB_STEP_SUMMARY")
-# Settings for the user's own environments, which must not steer ours. Indexes reach uv in a file.
+# These settings are for the user's environments, and must not affect wheelyard's. Indexes reach uv in a file.
 _NOT_FOR_UV = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)"
     r"|UV_(PYTHON|SYSTEM_PYTHON|RESOLUTION|PRERELEASE|OVERRIDE|NO_CACHE|NO_CONFIG|OFFLINE)"
@@ -53,7 +53,7 @@ _SCCACHE_STORAGE = re.compile(r"(SCCACHE|AWS|AZURE)_.*|ACTIONS_(CACHE_\w+|RESULT
 
 
 def is_ordinary(name: str) -> bool:
-    """Return whether every process has a variable, so that declaring the variable cannot make it a secret."""
+    """Return whether tests get a variable by default, as they do PATH. Passing such a variable does not make it secret."""
     return bool(_FOR_TESTS.fullmatch(name))
 
 
@@ -100,7 +100,7 @@ def git_fetch(names: Iterable[str]) -> dict[str, str]:
 def uv(*, logs_in: bool = False) -> dict[str, str]:
     """Return the environment for uv.
 
-    uv runs the setup.py of any package that has no wheel, so it gets secrets only for a keyring.
+    uv runs the setup.py of any package that has no wheel, so it gets secrets only with `logs_in`, for a keyring.
     """
     return _without(_NOT_FOR_UV, logging_in() if logs_in else _without_secrets())
 
@@ -142,15 +142,12 @@ def sccache_server() -> dict[str, str]:
 
 
 def signing_hook(names: Iterable[str]) -> dict[str, str]:
-    """Return the environment for `after-repair`, whose signer may need any credentials.
-
-    `names` are always passed.
-    """
+    """Return the environment for `after-repair`: that of `logging_in`, for a signer, and the variables in `names`."""
     return logging_in() | passed(names)
 
 
 def tests() -> dict[str, str]:
-    """Return the environment for a project's tests on this machine. The project must name any other variable."""
+    """Return the basic variables, such as PATH, that tests get on this machine. A project must ask for any others."""
     return _only(_FOR_TESTS, _without_upload_credentials())
 
 
@@ -179,7 +176,7 @@ def attesting() -> dict[str, str]:
 def upload() -> dict[str, str]:
     """Return the environment for twine.
 
-    The repository's variables are left out, since wheelyard names the repository. So are twine's empty
+    `TWINE_REPOSITORY*` is left out, since wheelyard names the repository. So are empty `TWINE_*`
     variables, since CI passes an unset secret as an empty string.
     """
     own = _only(_FOR_TWINE, dict(os.environ)) | ci_identity()

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable
 
-# In order of preference: the first kind that occurs is the cause, and the later ones its echoes.
+# In order of preference: the first pattern that matches finds the cause, and later patterns find its consequences.
 _CAUSES = [
     re.compile(pattern)
     for pattern in (
@@ -22,7 +22,7 @@ _CAUSES = [
 ]
 _CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in function|^\s+from ")
 _NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
-# Tools name the copies that they work on. The user knows the originals.
+# The prefixes of paths in copies of the source. Removing them leaves the paths that the user knows.
 _COPY = re.compile(
     r"(?<!\S)\S*/(wheelyard-\w+/source|cells/[^/\s]+/src|site-packages)/|^\.\./src/|(?<!\S)\.\./source/"
 )
@@ -111,14 +111,14 @@ def suggest(given: str, valid: Iterable[str]) -> str:
 
 
 def require_known(given: Iterable[str], valid: Collection[str], complaint: str) -> None:
-    """Raise `COMPLAINT "NAME"` for the first name that is not valid, and suggest the nearest valid name."""
+    """Raise a `ConfigError` for the first given name that is not valid. Its message is `complaint` and that name."""
     for name in given:
         if name not in valid:
             raise ConfigError(f'{complaint} "{name}"', suggest(name, valid))
 
 
 def relevant_lines(lines: list[str]) -> str:
-    """Return the first error and its context, or else the last lines."""
+    """Return the lines of a tool's output that most likely show why it failed, or else its last lines."""
     lines = [line[:_SEARCHED_WIDTH] for line in lines]
     for cause in _CAUSES:
         found = next((number for number, line in enumerate(lines) if cause.search(line)), None)
@@ -136,7 +136,7 @@ def relevant_lines(lines: list[str]) -> str:
 
 
 def last_lines(lines: list[str], count: int = _LINES) -> str:
-    """Return the last lines that are not blank, with paths as the user knows them."""
+    """Return the last lines that are not blank, with paths in copies of the source made relative."""
     last = [line for line in lines if line.strip()][-count:]
     return "\n".join(_COPY.sub("", line[:_SEARCHED_WIDTH])[:_WIDTH] for line in last)
 

@@ -48,7 +48,7 @@ def digest(*values: object) -> str:
 
 
 def read_user_text(path: Path) -> str:
-    """Read a file that a person wrote: UTF-8 or marked UTF-16, with its line endings kept."""
+    """Read a file that a person wrote: UTF-8, or UTF-16 with a byte order mark. Line endings are kept."""
     data = path.read_bytes()
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
@@ -60,7 +60,7 @@ def read_user_text(path: Path) -> str:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name that becomes `path` only if the block succeeds."""
+    """Yield a temporary path to write to. The file is renamed to `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
     try:

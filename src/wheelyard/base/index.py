@@ -25,7 +25,7 @@ def knows(url: str, project: str, login: Login | None = None) -> bool:
 
 
 def packages(url: str, project: str, login: Login | None = None) -> list[DistributionPackage]:
-    """Return every file of a project. A project that the index does not know has no files."""
+    """Return every file that an index lists for a project, or an empty list for an unknown project."""
     page = _page(url, project, login)
     return page.packages if page else []
 

@@ -28,7 +28,7 @@ def code_digest(*packages: str) -> str:
 
 
 def requirement() -> str:
-    """Return a requirement for the address or commit that wheelyard was installed from, or "" for an index.
+    """Return a requirement for the URL or commit that wheelyard was installed from, or "" if it came from an index.
 
     wheelyard is on no public index, so anyone could register its name there. It must never be asked for by name
     alone.

@@ -14,7 +14,7 @@ logging.getLogger("filelock").setLevel(logging.WARNING)  # an older Nox would sh
 
 @contextlib.contextmanager
 def locked(path: Path, waiting_for: str = "") -> Iterator[None]:
-    """Hold a lock that the system frees when its process dies."""
+    """Hold a file lock, which the system frees if the process dies. With `waiting_for`, print what a wait is for."""
     import filelock
 
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ _all_memos: weakref.WeakSet[Memo[Any, Any]] = weakref.WeakSet()
 
 
 class Memo(Generic[K, T]):
-    """Results by key. The first caller with a key does the work, and later callers share its result or its error."""
+    """A thread-safe cache that does each key's work once. Later callers share the result, or an `EXPECTED` error."""
 
     def __init__(self) -> None:
         self._locks: dict[K, threading.Lock] = {}
@@ -43,7 +43,7 @@ class Memo(Generic[K, T]):
 
 
 def once(function: Callable[P, T]) -> Callable[P, T]:
-    """Make a function run once for each set of arguments. If one of them is a `Run`, that means once in a run."""
+    """Make a function run once for each set of arguments. Later calls, on any thread, share the outcome."""
     memo: Memo[Hashable, T] = Memo()
 
     @functools.wraps(function)

@@ -1,4 +1,4 @@
-"""Start programs quietly, and show the relevant output if they fail. All other modules start programs here."""
+"""Start programs quietly, and show the relevant output if they fail. Only standalone scripts bypass this module."""
 
 from __future__ import annotations
 
@@ -81,9 +81,9 @@ def run(
 ) -> Result:
     """Run a program, or a string through the shell, and write its output to the current activity's log.
 
-    If the program fails, the error calls it `what` and advises `remedy`. `env` defaults to `child_env.tool()`.
+    With `check`, a failure raises an error that names `what` and advises `remedy`. `env` defaults to `child_env.tool()`.
     With `capture`, standard output goes to the result, and neither to the log nor through redaction.
-    With `ends_children`, whatever the program leaves running in its session is stopped.
+    With `ends_children`, whatever the program leaves running in its POSIX session is stopped.
     """
     env = child_env.tool() if env is None else env
     shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
@@ -129,7 +129,7 @@ def run(
             reaper.kill_tree(child.pid)
         for thread in threads:
             thread.join(2)
-            if thread.is_alive():  # something that it left behind holds the pipe
+            if thread.is_alive():  # a process that the program left running holds the pipe
                 reaper.kill_tree(child.pid)
                 thread.join(10)
     if _stopping.is_set():
@@ -184,7 +184,7 @@ def scratch(parent: Path | None = None) -> Iterator[Path]:
 def descendants() -> Iterator[dict[str, str]]:
     """Yield a marker variable for child processes, and stop every process that has it when the block ends.
 
-    The marker finds even a process that has left its session, as a daemon does.
+    The marker finds even a daemon, which has left its POSIX session. It works only on Linux.
     """
     name = f"WHEELYARD_FAMILY_{uuid.uuid4().hex.upper()}"
     with afterwards(variable=name):
@@ -193,7 +193,7 @@ def descendants() -> Iterator[dict[str, str]]:
 
 @contextlib.contextmanager
 def supervised() -> Iterator[None]:
-    """Within the block, treat SIGTERM as Ctrl-C, and let no child outlive this process."""
+    """Within the block, treat SIGTERM, SIGHUP and SIGBREAK as Ctrl-C, and let no child outlive this process."""
     global _reaper
 
     def interrupt(number: int, frame: object) -> None:
@@ -233,10 +233,7 @@ def pause(seconds: float) -> None:
 
 
 def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
-    """Return `work(item)` for each item, started in order on threads.
-
-    An interruption stops their programs at once.
-    """
+    """Return `work(item)` for each item, started in order on threads. Ctrl-C stops every running program at once."""
     with ThreadPoolExecutor(max(workers, 1)) as pool:
         try:
             futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
@@ -252,7 +249,7 @@ def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> 
 
 
 class _LastLines:
-    """The end of a program's output, in a bounded space."""
+    """A buffer that keeps only the last lines of a program's output."""
 
     def __init__(self) -> None:
         self.kept: collections.deque[str] = collections.deque()
@@ -275,7 +272,7 @@ def _started(
     has_input: bool,
     umask: int,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Start a program in a new session, and stop the session if the block raises or wheelyard dies."""
+    """Start a program in a new POSIX session, and stop the session if the block raises or wheelyard dies."""
     argv: str | list[str] = command if isinstance(command, str) else [str(word) for word in command]
     if host.WINDOWS and isinstance(argv, list):  # Windows would search the parent's PATH
         argv[0] = shutil.which(argv[0], path=env.get("PATH")) or argv[0]

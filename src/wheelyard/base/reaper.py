@@ -30,11 +30,11 @@ if sys.platform == "win32":
 else:
 
     def kill_tree(pid: int) -> None:
-        """Stop the session that `pid` leads. Ninja gives each compiler a process group of its own."""
+        """Stop the POSIX session that `pid` leads. Stopping its process group would miss Ninja's compilers."""
         _kill_all(lambda: _session_members(pid))
 
     def kill_family(variable: str) -> None:
-        """Stop every process that was started with a variable. Only Linux shows a process's variables."""
+        """Stop every process that has an environment variable. Only Linux shows a process's variables."""
         _kill_all(lambda: _started_with(variable))
 
     def _started_with(variable: str) -> list[int]:
@@ -81,7 +81,9 @@ def _quietly(argv: list[str]) -> list[str]:
 
 
 def undo(item: dict[str, Any]) -> None:
-    """Stop a process tree or family, remove the containers with a label, run a command, or delete a folder."""
+    """Clean up by an item's keys: kill by `pid` or `variable`, remove the `engine`'s containers that have a `label`,
+    run a `command`, or delete a `folder`.
+    """
     if "pid" in item:
         kill_tree(item["pid"])
     if "variable" in item:

@@ -13,11 +13,11 @@ _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|CREDENTIAL|CONNECTION_STRING|(^|_)(KEY|KEY_ID|APIKEY|PAT)$", re.IGNORECASE
 )
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
-# A web address may have a token for its user. In others, such as SSH's, a user alone is no secret.
+# In an HTTP URL, the user name may be a token. In other schemes, such as SSH, a user name alone is no secret.
 _URL_WITH_LOGIN = re.compile(r"https?://[^/\s]+@|://[^/\s:]*:[^/\s]*@")
 _URL_SIGNATURE = re.compile(r"(?i)([?&](?:sig|token|access_token|x-amz-signature)=)[^&\s'\"]+")
 _LONG_WORD = re.compile(r"[A-Za-z0-9+/=_]{32,}")
-# Shorter values, such as "1" or "false", are switches: hiding them would shred the logs.
+# Shorter values, such as "1" or "false", are switches, and hiding them would make logs unreadable.
 _SHORTEST = 6
 
 _declared: set[str] = set()
@@ -46,7 +46,7 @@ def passwords_in(text: str) -> list[str]:
 
 
 def has_owner(name: str) -> bool:
-    """Return whether the project says what a secret variable is for, so that no other program needs it."""
+    """Return whether a secret variable is declared for one use, such as an index's login, and is kept from others."""
     return name in _names_with_an_owner
 
 
@@ -55,8 +55,8 @@ def set_declared_variables(
 ) -> None:
     """Replace the names of the variables that this run's project declares to be secret.
 
-    The project says what each of `with_an_owner` is for. A variable of `for_tests` may or may not be a secret,
-    so its value is hidden in output, but is searched for in artifacts only if its name marks it as secret.
+    Each of `with_an_owner` is meant for one program, and `others` are for any. A variable of `for_tests` need not be a
+    secret, so its value is hidden in output, but is searched for in artifacts only if its name marks it as secret.
     """
     _only_hidden_names.clear()
     _only_hidden_names.update(name for name in for_tests if not _SECRET_NAME.search(name))
@@ -81,7 +81,7 @@ def variables_in_logins(addresses: Iterable[str]) -> list[str]:
 
 
 def declare(value: str) -> None:
-    """Hide a secret value that is in no secret variable."""
+    """Register a secret value that no secret variable holds, to be hidden in output and searched for in artifacts."""
     _declared.add(value)
     refresh()
 
@@ -92,7 +92,7 @@ def refresh() -> None:
 
 
 def known() -> dict[str, str]:
-    """Return the secret values to search for in artifacts, each with its name for messages."""
+    """Return the secret values to search for in artifacts, each mapped to what a message may call it."""
     found = dict.fromkeys(_declared, "a login")
     for name, value in os.environ.items():
         found |= dict.fromkeys(passwords_in(value), f"the password in {name}")
@@ -129,7 +129,7 @@ def without_credentials(url: str) -> str:
 
 
 def _forms(value: str) -> set[str]:
-    """Return a value as it is, and as Python, JSON and addresses spell it."""
+    """Return a value as it is, and as Python, JSON and URLs escape it."""
     in_an_address = urllib.parse.quote(value, safe="", errors="surrogateescape")
     forms = (value, repr(value)[1:-1], json.dumps(value)[1:-1], in_an_address, urllib.parse.unquote(value))
     return set(filter(is_worth_hiding, forms))

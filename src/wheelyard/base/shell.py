@@ -1,4 +1,4 @@
-"""Commands that users write, and the paths that go into them."""
+"""Fill in the placeholders of users' commands, and quote words for a shell."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _TOKENS = {'"': r'\\.|\$\(|["`]', "'": "'"}
 
 
 def expand(command: str, values: Mapping[str, object], *, windows: bool = host.WINDOWS) -> str:
-    """Fill in `{name}` so that each value stays plain text, inside the user's own quotes too."""
+    """Fill in each `{name}` of a shell command, quoting its value correctly even inside the command's own quotes."""
 
     def replace(match: re.Match[str]) -> str:
         if match[1] not in values:

@@ -92,7 +92,7 @@ def error(text: str) -> None:
 
 
 def fits(head: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-    """Return whether each row of a table would fit on one line."""
+    """Return whether each row of a table would fit on one line of the terminal. In a pipe, every row fits."""
     console = _rich()
     widths = _column_widths([head, *rows])
     return console is None or sum(width + 2 for width in widths) < console.width
@@ -168,7 +168,7 @@ def short(path: Path) -> str:
 
 
 class Activity:
-    """One piece of work, with a progress line and perhaps a log. Both appear at its first step."""
+    """The progress line and optional log file of one piece of work. Neither exists until the first call of `step`."""
 
     def __init__(self, name: str, log_path: Path | None = None, parent: Activity | None = None) -> None:
         self.name = name
@@ -226,7 +226,7 @@ class Activity:
     def advance(self, done: int, total: int) -> None:
         with _lock:
             if _progress and self._task is not None:
-                # A full bar would stop rich's clock, and the step is not over until it says so.
+                # A full bar would stop rich's clock, though the step may still be running.
                 _progress.update(self._task, completed=done, total=max(total, done + 1e-6))
 
     def close(self) -> None:

@@ -28,7 +28,7 @@ _BLOCK = 1 << 18
 Credentials = Mapping[str, str]
 """The Authorization header for each origin, as `origin` spells it. No other origin sees the header."""
 
-# Nox would show every step of these libraries, also while an index is read from a folder.
+# Nox would show these libraries' debug lines, even while an index is read from a folder.
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 logging.getLogger("charset_normalizer").setLevel(logging.ERROR)
 
@@ -78,8 +78,7 @@ def origin(url: str) -> str:
 def certificate_bundle() -> Path | None:
     """Return one file with all the certificate authorities that pip would trust.
 
-    Many programs take only one file. Return None if the user names no certificates, since the system's are then
-    enough.
+    Many programs take only one file. Return None if the user names no certificates, so that the system's suffice.
     """
     named = [Path(os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)]
     if from_pip := pip_settings.get("cert"):
@@ -98,7 +97,7 @@ def certificate_bundle() -> Path | None:
 
 
 def certificate_variables(path: str = "") -> dict[str, str]:
-    """Return the variables that make a program trust the bundle. `path` is the bundle's path in a container."""
+    """Return the variables that make a program trust `certificate_bundle()`. `path` is its path in a container."""
     file = certificate_bundle()
     return dict.fromkeys((*_CERTIFICATE_VARIABLES, "PIP_CERT"), path or str(file)) if file else {}
 

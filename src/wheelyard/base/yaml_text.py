@@ -1,4 +1,4 @@
-"""YAML as people write it: in order, with no aliases, indented lists and literal blocks."""
+"""Write readable YAML: keys in their given order, indented lists, literal blocks and no aliases."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _fits_on_a_line(node: yaml.CollectionNode) -> bool:
 def _as_one_line(node: yaml.Node) -> str:
     """Return roughly how a node looks on one line.
 
-    A list of tables, such as a job's steps, keeps its line breaks.
+    A collection within a list, such as a job's step, becomes a line break, so that the list never fits on a line.
     """
     if isinstance(node, yaml.MappingNode):
         return ", ".join(_as_one_line(part) for pair in node.value for part in pair)

@@ -12,7 +12,7 @@ from wheelyard.project.pythons import Python
 from wheelyard.project.targets import Platform
 
 LATEST_HOLDS_FOR = datetime.timedelta(days=7)
-"""The age at which a result with the newest releases is tested again, and `status` warns of it."""
+"""The age at which a test against the newest dependency versions is repeated, and `status` warns of it."""
 MOST_ROWS = 12
 """A table with more cells than this is shortened by `rows_by_backend`."""
 
@@ -72,7 +72,7 @@ class Cell:
 
     @property
     def identifier(self) -> str:
-        """cibuildwheel's build identifier. GraalPy's lacks its release number here; `Catalogue` has the whole one."""
+        """cibuildwheel's build identifier. For GraalPy it lacks the release number, which `Catalogue` adds."""
         return f"{self.python.short_name}-{self.backend.platform.target.cibuildwheel_name}"
 
     @property
@@ -131,7 +131,7 @@ def nearest_to_host_first(cells: Iterable[Cell]) -> list[Cell]:
 
 
 def rows_by_backend(states: Iterable[tuple[Cell, tuple[str, ...]]]) -> list[list[str]]:
-    """Group cells into table rows: a backend, the words of a state, and the Pythons that are in that state."""
+    """Return a table row for each backend and state: the backend's id, the state's columns, and its Pythons."""
     by_backend: dict[Backend, dict[tuple[str, ...], list[Cell]]] = {}
     for cell, state in states:
         by_backend.setdefault(cell.backend, {}).setdefault(state, []).append(cell)

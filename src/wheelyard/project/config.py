@@ -681,7 +681,7 @@ class Config(SharedSettings):
 
     @property
     def logins(self) -> frozenset[str]:
-        """The variables that give access to one index, download or docs project."""
+        """The secret variables that each give access to one index, download or docs project."""
         sources = [*self.verify.find_links]
         for scenario in self.verify.scenarios.values():
             sources += [*scenario.indexes, *scenario.find_links]
@@ -695,7 +695,7 @@ class Config(SharedSettings):
 
     @property
     def access_secrets(self) -> frozenset[str]:
-        """The secrets that never make a result stale, since they may be new on every run.
+        """The CI secrets and login variables. They may be new on every run, so they never make a result stale.
 
         The tests' own secrets are not among them, since those may be settings.
         """

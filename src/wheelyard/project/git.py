@@ -95,7 +95,7 @@ def top(folder: Path) -> Path | None:
 
 
 def read_revision(folder: Path, ref: str = "") -> Revision | None:
-    """Return the checked-out commit. CI services check out no branch, so `ref` names it there."""
+    """Return the checked-out commit, if any. `ref` names its branch or tag in CI, where HEAD is detached."""
     answer = ask(folder, "log", "-1", "--no-show-signature", "--format=%H %ct")
     if not answer:
         return None
@@ -141,7 +141,7 @@ def _short_hash(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Repository:
-    """A checkout's or a submodule's repository as it was when the run began. Paths are relative to `folder`."""
+    """A snapshot of the HEAD, references and index of a checkout or submodule. Paths are relative to `folder`."""
 
     folder: Path
     commit: str
@@ -197,7 +197,7 @@ class Repository:
         return source_files.describe_git_entry(*self.index[name]) if name in self.index else ""
 
     def untracked(self, within: str) -> list[str]:
-        """List the files at or under a path that git neither tracks nor ignores, without other repositories' clones."""
+        """List the files at or under a path that git neither tracks nor ignores, except in nested repositories."""
         pathspec = f":(literal){within}" if within else "."
         listed = listing(self.folder, "ls-files", "-z", "--others", "--exclude-standard", "--", pathspec)
         return [name for name in listed if not name.endswith("/")]

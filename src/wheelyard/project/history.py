@@ -35,7 +35,7 @@ _mirroring = threading.Lock()
 
 
 def lend(tree: SourceTree, top: Path) -> None:
-    """Create a repository in `top`, which is a copy of part of the checkout, and in each submodule there."""
+    """Give `top`, a copy of the source, and each submodule in it a repository that borrows the real one's objects."""
     files.remove(top / ".git")
     lent = list(_copies(tree, top))
     for path, repository, git_folder in lent:
@@ -51,7 +51,7 @@ def borrow_from(objects: str, tree: SourceTree, top: Path) -> None:
 
 
 def mirror_objects(tree: SourceTree, mirror: Path) -> None:
-    """Copy the objects of the checkout and its submodules into one folder. An object's file never changes."""
+    """Make `mirror` hold exactly the git objects of the checkout and its submodules, copying only new files."""
     with _mirroring:
         wanted = {
             name: folder / name

@@ -61,18 +61,18 @@ class Plan:
         return [cell for cell in self.cells if cell.backend is backend]
 
     def typical_cell(self, backend: Backend) -> Cell:
-        """Return a cell to stand for a backend in work that needs no Python, since images and settings go by cell."""
+        """Return one cell to stand for a backend: that of its newest Python in `DEFAULT_PYTHONS`, or else its first."""
         cells = self.cells_of(backend)
         usual = [cell for cell in cells if str(cell.python) in DEFAULT_PYTHONS]
         return usual[-1] if usual else cells[0]
 
     def default_scenario(self, cell: Cell) -> Scenario | None:
-        """Return the scenario to run where one must do: `latest`, or else another that is not advisory."""
+        """Return the scenario for a single test of a cell: one that applies and is not advisory, preferably `latest`."""
         blocking = [item for item in self.scenarios if item.applies_to(cell) and not item.settings.advisory]
         return min(blocking, key=lambda scenario: scenario.name != "latest", default=None)
 
     def admits(self, python: Python) -> bool:
-        """Return whether `requires-python` admits any release of a Python."""
+        """Return whether `requires-python` admits a Python's first release (3.N.0) or a late one (3.N.99)."""
         return any(self._requires_python.contains(f"{python.version}.{micro}") for micro in (0, 99))
 
     def builds_from_sdist(self, backend: Backend) -> bool:
@@ -199,7 +199,7 @@ class Plan:
 
 
 def macos_platform(platform: Platform, value: str) -> Platform | None:
-    """Return a macOS platform with a deployment target as its version, or None if `value` is no macOS version."""
+    """Return a macOS platform at the deployment target `value`, such as "11.3", or None if that is no macOS version."""
     match = _VERSION.fullmatch(value)
     if not match:
         return None
@@ -207,9 +207,9 @@ def macos_platform(platform: Platform, value: str) -> Platform | None:
 
 
 def platform_to_build(project: Project, backend: Backend, from_cibuildwheel: str) -> Platform:
-    """Return the backend's platform, with the minor version of macOS that its tag cannot hold.
+    """Return a backend's platform, on macOS at its exact deployment target, such as 11.3 for a `macosx_11_0` tag.
 
-    Raise if MACOSX_DEPLOYMENT_TARGET would need another tag.
+    `from_cibuildwheel` applies if the backend sets no target. Raise if the target is invalid or would need another tag.
     """
     value = str(backend.settings.environment.get(_DEPLOYMENT_TARGET, from_cibuildwheel))
     if backend.platform.system != "macos" or not value:
@@ -295,7 +295,7 @@ def _platform_from_name(system: host.System, name: str, where: str) -> Platform:
 
 
 def _with_deployment_target(platform: Platform, project: Project, settings: BackendSettings) -> Platform:
-    """Return a macOS platform as the tag that the project's deployment target needs, and any other as it is."""
+    """Return a macOS platform at the version that the project's deployment target needs. Other platforms are unchanged."""
     if platform.system != "macos":
         return platform
     chosen = macos_platform(platform, _declared_deployment_target(project, settings))

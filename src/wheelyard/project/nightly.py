@@ -137,7 +137,7 @@ def _version_files(project: Project) -> Iterator[str]:
 
 
 def _replace_version(project: Project, path: Path, old: str, new: str) -> bool:
-    """Replace the version only where it is assigned or is a line of its own, since another value may equal it."""
+    """Replace the version where it is assigned or is a whole line, not in other values. Return whether it was found."""
     attribute = project.table("tool", "setuptools", "dynamic", "version").get("attr", "").rpartition(".")[2]
     names = "|".join(filter(None, ["_*(?i:version)_*", re.escape(attribute)]))
     assignment = rf"""(?:{names})(?: *: *str)? *= *(?:\w+ *= *)*["']"""

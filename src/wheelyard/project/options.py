@@ -56,7 +56,7 @@ def parts_of(session: str, plan: Plan) -> list[str] | None:
 
 
 LEG_OPTIONS = "WHEELYARD_CI_OPTIONS"
-"""The options that the plan job gave to one leg of a CI matrix."""
+"""The variable that holds the options which CI's plan job gave to one leg (one job) of a CI matrix."""
 # The variables that stand in for an option that is not given.
 _VARIABLES = {"route": "WHEELYARD_ROUTE", "image": "WHEELYARD_IMAGE", "store": "WHEELYARD_STORE"}
 _IF_UNKNOWN = "`nox -s plan -- --help` lists the options. One for the test command goes after --test-args."
@@ -90,7 +90,7 @@ def _names(sessions: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Options:
-    """The options, one field for each. Every session gets them all, so that one command can run several sessions."""
+    """The options after `--`, one field each. Every session gets them all, so one command can run several sessions."""
 
     python: list[str] = _values("VERSION", "Only this Python.")
     backend: list[str] = _values("NAME", "Only this backend: linux.cpu, or cpu on every system.")
@@ -159,13 +159,13 @@ class Options:
 FLAGS = {
     f"--{item.name.replace('_', '-')}": item.metadata["argparse"] for item in dataclasses.fields(Options)
 }
-# Their values are other programs' options, which argparse would take for ours.
+# The values of these flags are other programs' options, which argparse would take for wheelyard's.
 _TAKE_OPTIONS = ("--cmake-arg", "--test-args")
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """The arguments after `--`. Nox gives them to every session, so some may be for the user's own."""
+    """The arguments after `--`, split into wheelyard's and the rest, which may be for the noxfile's other sessions."""
 
     ours: list[str]
     others: list[str]
@@ -227,7 +227,7 @@ def _words_of(variable: str) -> list[str]:
 
 
 def _without_filters(words: Sequence[str]) -> list[str]:
-    """Drop the filters that the plan job has applied. In a leg they would add the other legs' work to its own."""
+    """Drop `--backend`, `--preset` and `--python`, which in one leg of a CI matrix would add the other legs' work."""
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("--backend", "--preset", "--python")
     return parser.parse_known_args(words)[1]
@@ -239,7 +239,7 @@ def as_typed(arguments: Sequence[str]) -> Options:
 
 
 def unused_by(typed: Options, sessions: Collection[str]) -> ConfigError | None:
-    """Return the error for the first typed option that none of some sessions uses."""
+    """Return an error for the first option in `typed` that none of `sessions` uses, or None if there is no such option."""
     for item in dataclasses.fields(Options):
         only = item.metadata["only"]
         if getattr(typed, item.name) and only and set(only).isdisjoint(sessions):
@@ -284,7 +284,7 @@ class Selection:
 
     cells: list[Cell]
     natives: list[NativeBuild]
-    """The presets that the gate wants. A filter on cells leaves them out, unless `--preset` names them."""
+    """The presets named by `--preset`, or else, without `--backend`, `--python` or `--here`, all declared presets."""
     named_pythons: frozenset[Python]
     named_backends: frozenset[Backend]
     waived_backends: frozenset[Backend]

@@ -121,7 +121,7 @@ class Presets:
     def _expanding(
         self, kind: str, name: str, system: host.System, source: str, environment: Mapping[str, str]
     ) -> Iterator[_Expander]:
-        """Yield a preset's expander, and report a value of the wrong shape when the block comes to use it."""
+        """Yield a preset's expander, and raise a `ConfigError` if the block meets a malformed value."""
         file = self._entries[kind, name].file
         try:
             yield _Expander(name, self._merged(kind, name, ()), file, self.root, system, source, environment)
@@ -179,7 +179,7 @@ class Presets:
 
 
 def preset_fits(presets: Presets, name: str, platform: Platform) -> bool:
-    """Return False if a configure preset's settings or name show that it is for another system or architecture."""
+    """Return whether a configure preset is enabled for a platform, and neither its settings nor its name imply another."""
     preset = presets.resolve(name, platform.system)
     system = _system(preset)
     arch = _arch(preset, presets.architecture(name))
@@ -384,7 +384,7 @@ def _arch(preset: Preset, generator_platform: str) -> str:
     if ";" in for_macos:
         return "universal2"
     stated = [for_macos, generator_platform, _variable(preset, "CMAKE_SYSTEM_PROCESSOR")]
-    # As Visual Studio's platform, x86 is 32-bit. In a name it is as often short for x86_64, as win32 is for Windows.
+    # In a setting, x86 means 32-bit. In a preset's name, x86 often means x86_64, and win32 any Windows.
     words = ["i686" if word == "x86" else word for word in map(str.lower, stated)]
     words += [word for word in _words(preset) if word != "win32"]
     named = filter(None, map(targets.architecture_named, words))

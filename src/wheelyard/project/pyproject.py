@@ -18,7 +18,7 @@ from wheelyard.project.config import BUILT_IN_REPOSITORIES, Config
 
 _LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
 CIBUILDWHEEL_FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
-# cibuildwheel now refuses this key. It only ever chose Pythons.
+# Current cibuildwheel refuses this key. Dropping it is safe, since it only selected Pythons.
 FREE_THREADED_KEY = "free-threaded-support"
 
 
@@ -64,7 +64,10 @@ class Project:
 
     @property
     def default_repository(self) -> str:
-        """The index for `publish` and `compare`. A project with its own index may be private, so PyPI is not assumed."""
+        """The index for `publish` and `compare`: `default-repository`, or else `pypi`.
+
+        A project with its own index may be private, so without `default-repository` this raises.
+        """
         own = [name for name in self.config.repositories if name not in BUILT_IN_REPOSITORIES]
         if own and not self.config.default_repository:
             raise ConfigError(
@@ -184,7 +187,7 @@ def cibuildwheel_table(project: Project) -> dict[str, Any]:
 
 
 def cibuildwheel_text(table: dict[str, Any]) -> str:
-    """Return a cibuildwheel table as TOML that cibuildwheel accepts, whatever the original file's encoding was."""
+    """Return a `[tool.cibuildwheel]` table as TOML text, without the obsolete key that cibuildwheel refuses."""
     import tomlkit
 
     accepted = {key: value for key, value in table.items() if key != FREE_THREADED_KEY}

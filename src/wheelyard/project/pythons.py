@@ -14,7 +14,7 @@ from wheelyard.base.errors import ConfigError
 Implementation = Literal["cpython", "graalpy", "pypy"]
 
 DEFAULT_PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
-# The Pythons that the local route has a lock for. It solves any other Python on first use.
+# The Pythons that the local route has a lock for. For any other Python, it resolves the packages on first use.
 LOCKED_PYTHONS = ("3.8", "3.9", *DEFAULT_PYTHONS, "3.15", "3.13t", "3.14t", "3.15t")
 NAME_PATTERN = r"(pypy|graalpy)3\.[1-9]\d*|3\.[1-9]\d*t?"
 

@@ -31,7 +31,7 @@ class StringRule:
     name: str
     pattern: str = ""
     detail: str = ""
-    """What follows the name in an error, such as an example. The manual's page says it only once."""
+    """Text that follows the rule's name in an error, such as an example. The manual's tables leave it out."""
     check: Callable[[str], object] | None = None
 
     @property

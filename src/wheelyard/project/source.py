@@ -35,7 +35,7 @@ _MARKS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", ".git/HEAD")
 
 @dataclass(frozen=True, kw_only=True)
 class SourceTree:
-    """The user's files at one moment. Paths start from `root` unless a field says otherwise."""
+    """A snapshot of the source's file names and hashes. Paths start from `root` unless a field says otherwise."""
 
     root: Path
     files: dict[str, str]
@@ -149,7 +149,7 @@ def walk(root: Path, marks: tuple[str, ...] = _MARKS) -> Iterator[str]:
 
 
 def _checkout(root: Path) -> Path | None:
-    """Return the top of the checkout that tracks a folder. An unpacked sdist, or an ignored folder, has none."""
+    """Return the top of the git checkout that tracks a folder. An ignored folder or an unpacked sdist has none."""
     top = git.top(root)
     if not top or not shutil.which("git"):
         return None
@@ -160,8 +160,7 @@ def _checkout(root: Path) -> Path | None:
 
 
 class _Scan:
-    """A scan of the source in progress. A *name* is relative to the source's root, and a *path* to the checkout's
-    top.
+    """The collector of a `SourceTree`. A *name* is relative to the source's root, and a *path* to the checkout's top.
 
     A link that leaves the root for another part of the checkout is replaced by the source files that are there. Each
     such part is taken once, and any other link to it stays a link. So no link can make the scan loop.
@@ -215,7 +214,7 @@ class _Scan:
                 now = by_git.get(path, "")
                 if now:
                     stored[name] = now
-                # Where git ignores the executable bit, as on Windows, its index has the one that counts.
+                # Where git ignores the executable bit, as on Windows, the bit is taken from git's index.
                 if name in exact and {now[:1], exact[name][0]} == _REGULAR_KINDS:
                     exact[name] = now[0] + exact[name][1:]
                 if submodule := self._git.repositories.get(path):
@@ -308,7 +307,7 @@ class _Scan:
 
 
 def _is_under(name: str, folder: str) -> bool:
-    """Return whether a path is a folder or is within it. The empty folder name means the top."""
+    """Return whether `name` is `folder` or is within it. An empty `folder` means the top."""
     return not folder or name == folder or name.startswith(f"{folder}/")
 
 

@@ -58,7 +58,7 @@ def copy(origin: Path, wanted: Mapping[str, str], target: Path) -> Path:
 
 
 def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
-    """Bring a copy up to date for an incremental build. CMake's build trees stay, and a changed file becomes the newest."""
+    """Update a copy for an incremental build. CMake's build trees stay, and a changed file gets the current time."""
     present = files.sizes(target)
     build_trees = tuple(
         name.removesuffix("CMakeCache.txt")

@@ -24,9 +24,7 @@ _GLIBC_MINORS = (5, 12, 17, 24, 26, 27, 28, 31, 34)
 
 @dataclass(frozen=True)
 class Architecture:
-    """A processor that wheel tags can name, whether or not wheelyard builds for it, and its number in each binary
-    format.
-    """
+    """A processor that wheel tags can name, even one that wheelyard cannot build for, and its id in each binary format."""
 
     name: str
     aliases: tuple[str, ...] = ()
@@ -53,8 +51,8 @@ class Target:
     """A system, a libc and an architecture. A field that names the target for a tool is empty if the tool lacks it.
 
     A Linux target needs CMake and Ninja wheels on the index, since they are mounted into its container. With no
-    `gcc_hosts` the local route skips its cells, with no `emulator` they are tested in their image, with no `uv_triple`
-    uv runs there too, and with no `conda_subdir` they are built without our ccache.
+    `gcc_hosts`, the local route skips its cells. With no `emulator`, they are tested in their image. With no
+    `uv_triple`, uv runs in that image too. With no `conda_subdir`, they are built without wheelyard's ccache.
     """
 
     system: System
@@ -67,7 +65,7 @@ class Target:
     machine: str
     """The end of the platform tag, such as `arm64`."""
     whole_tag: str = ""
-    """The platform tag, if it is not made of `tag_family` and `machine`, as `win32` is not."""
+    """The platform tag if, like `win32`, it is not made of `tag_family` and `machine`."""
     default_version: SystemVersion = NO_VERSION
     oldest_version: SystemVersion = NO_VERSION
     """The oldest system that exists for the target. An older version in a tag is raised to it."""
@@ -263,12 +261,12 @@ TARGETS = [
 
 
 def architecture_named(spelling: str) -> Architecture | None:
-    """Return the architecture that has a name or an alias."""
+    """Return the architecture whose name or alias is `spelling`, if there is one."""
     return next((item for item in ARCHITECTURES if spelling in (item.name, *item.aliases)), None)
 
 
 def canonical_architecture(spelling: str) -> str:
-    """Return an architecture's usual name, such as `aarch64` for `arm64`. An unknown spelling is returned as it is."""
+    """Return an architecture's Linux name, such as `aarch64` for `arm64`. An unknown spelling is returned as it is."""
     architecture = architecture_named(spelling)
     return architecture.name if architecture else spelling
 
