@@ -42,7 +42,7 @@ def wheels(session: nox.Session, *, prefix: str = "") -> list[Wheel]:
     """Return the current wheels of the cells that the session's options select. It builds nothing.
 
     A wheel is current if it was built from this source with these options, passed its audit, and is untouched.
-    It need not have been tested. A cell that has none is left out, with a warning. Cells that share one wheel,
+    It need not have been tested. A cell with no current wheel is left out, with a warning. Cells that share a wheel,
     such as an abi3 one, each have an item with the same path.
 
     `prefix` is the prefix that `register` was given.
@@ -56,7 +56,7 @@ def wheels(session: nox.Session, *, prefix: str = "") -> list[Wheel]:
 
 
 def arguments(session: nox.Session) -> list[str]:
-    """Return the session's `posargs`, without wheelyard's own options. All that follow a second `--` are kept."""
+    """Return the session's `posargs` without wheelyard's own options. Every argument after a second `--` is kept."""
     from wheelyard.project.options import Arguments
 
     return Arguments.split(session.posargs).others

@@ -1,4 +1,4 @@
-"""The `wheelyard` command, for the two jobs that need no noxfile."""
+"""The `wheelyard` command. Its subcommands, `init` and `audit`, need no noxfile."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _init(arguments: argparse.Namespace) -> int:
 
 
 def _projects_rules() -> Rules:
-    """Return the audit rules of the project in the current folder, if there is one."""
+    """Return the audit rules of the wheelyard project in the current folder, or else the default rules."""
     from wheelyard.building.repair import excluded_libraries
 
     if not Path("pyproject.toml").is_file():

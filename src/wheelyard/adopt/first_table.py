@@ -47,7 +47,7 @@ def _pythons(pythons: Iterable[Python]) -> str:
 def _carried_matrix(
     plan: Plan, backends: Mapping[Platform, Sequence[Python]], *, proposes: bool
 ) -> Iterator[str]:
-    """Yield a line for each backend, and a second line for a backend whose Pythons are not the commonest."""
+    """Yield the TOML lines of a migrated matrix. A backend lists `pythons` only if they differ from the commonest."""
     ((commonest, _),) = collections.Counter(map(tuple, backends.values())).most_common(1)
     yield "[tool.wheelyard]"
     yield "# cibuildwheel's build and test settings still apply. This table replaces `build`, `skip` and `archs`."
@@ -84,7 +84,7 @@ def _backend_name(platform: Platform, *, with_version: bool) -> str:
 
 
 def _default_matrix(plan: Plan) -> Iterator[str]:
-    """Yield the backends that suit this host, and the other usual backends as comments."""
+    """Yield the default matrix's TOML lines. Backends other than `linux.cpu` are comments unless they suit this host."""
     builds_arm = host.arch() == "aarch64"
     cpu = Platform.of("linux", "x86_64")
     yield from ["[tool.wheelyard]", _pythons(cell.python for cell in plan.cells), ""]

@@ -63,7 +63,7 @@ def initialise(root: Path, requirement: str = "") -> None:
             path, edits.get(path) or _text_of(path), first_table.text(project, migration)
         )
     wanted = requirement or installation.requirement()
-    # Nox cannot tell whether a requirement with an address is met, so it would install that on every run.
+    # Nox cannot tell whether a requirement with an address is met, and installs it on every run, so this is opt-in.
     nox_installs_it = bool(requirement)
     noxfile = _plan_noxfile_edit(root / "noxfile.py", wanted, nox_installs_it=nox_installs_it)
     if noxfile.text:
@@ -96,7 +96,7 @@ def _with_tables(path: Path, original: str, tables: str) -> str:
 
 
 def _with_overrides(path: Path, overrides: Sequence[Mapping[str, str]]) -> str:
-    """Return cibuildwheel's config with more overrides. They go last, so they win as the variables did."""
+    """Return cibuildwheel's config file with overrides appended. They go last, to win as the CIBW_* variables did."""
     tables = pyproject.cibuildwheel_text({"overrides": list(overrides)})
     return _with_tables(path, _text_of(path), f"# From the CIBW_* variables in the workflows.\n{tables}")
 

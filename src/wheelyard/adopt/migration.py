@@ -28,7 +28,7 @@ from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _SYSTEM_NAMES = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}
 _NOT_SUPPORTED = {"ios": "iOS", "android": "Android", "pyodide": "Pyodide"}
-# The machines that `archs = "auto"` starts from, on the usual runners and on Arm runners. A Mac may be either.
+# The machines that `archs = "auto"` starts from, on x86_64 runners and on Arm runners. A Mac may be either.
 _MACHINES = {
     "linux": (["x86_64"], ["aarch64"]),
     "macos": (["x86_64", "arm64"], ["x86_64", "arm64"]),
@@ -159,7 +159,7 @@ class _Identifiers:
 def _select(project: Project, in_workflows: Workflows, toolbox: Toolbox) -> _Identifiers:
     """Return the identifiers that the project's settings and workflows select.
 
-    A variable that differs from run to run only shares the work out, so it adds wheels and takes none away. A workflow
+    A variable that differs between runs only divides the work, so it can add wheels but never removes any. A workflow
     may also build just a sample, while releases are made elsewhere.
     """
     settings = pyproject.cibuildwheel_table(project)
@@ -261,7 +261,7 @@ def _ask_for_identifiers(
 
 
 def _selecting_keys(settings: dict[str, Any]) -> dict[str, Any]:
-    """Return only the settings that select wheels. Every release of cibuildwheel knows them, but may refuse others."""
+    """Return only the settings that select wheels, since an older or newer cibuildwheel may refuse the other keys."""
     kept = {key: value for key, value in settings.items() if key in ("build", "skip", "enable", "archs")}
     for system in _MACHINES:
         if isinstance(settings.get(system), dict):

@@ -1,4 +1,4 @@
-"""Reading how a project's own GitHub workflows run cibuildwheel, as far as their plain values show.
+"""Reading how a project's own GitHub workflows run cibuildwheel, from their literal and matrix values.
 
 Settings that exist only as CIBW_* variables would be lost with those workflows, so they become overrides.
 """
@@ -42,7 +42,7 @@ class Run:
     """One invocation of cibuildwheel."""
 
     system: str = ""
-    """The run's `--platform`, or an empty string if the workflow does not show it."""
+    """The system built for, from `--platform` or the runner, or an empty string if the workflow does not show it."""
     is_on_arm: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
     builds_one_wheel: bool = False
@@ -147,7 +147,7 @@ def _as_variables(options: Mapping[str, str]) -> dict[str, str]:
 def _plain_values(
     values: Mapping[str, str], entry: dict[str, Any], file: str, unread: list[str]
 ) -> dict[str, str]:
-    """Return the values that are known for one job of a matrix, and add the other names to `unread`."""
+    """Return the values that are known for one job of a matrix, and report each unknown value in `unread`."""
     plain = {}
     for name, written in values.items():
         value = _filled(written, entry)
@@ -209,7 +209,7 @@ def _filled(text: str, entry: dict[str, Any]) -> str:
 def _settings(run: Run) -> dict[str, str]:
     """Return a run's variables under their config keys. A variable for the run's system wins over a general one."""
     found = {}
-    for name in sorted(run.variables):  # so a name comes before those that extend it
+    for name in sorted(run.variables):  # so CIBW_X_LINUX comes after CIBW_X
         match = _SETTING_VARIABLE.fullmatch(name)
         if not match or (match["system"] or run.system).lower() != run.system:
             continue

@@ -32,7 +32,7 @@ class Impact:
     test: frozenset[str] = frozenset()
 
     def builds(self, components: Sequence[str]) -> bool:
-        """Return whether to build something with these components. An empty list is built unless all is skipped."""
+        """Return whether to build a backend or preset with these components. One with none is built unless `skip`."""
         return not self.skip and (not components or not self.build.isdisjoint(components))
 
     def tests(self, components: Sequence[str]) -> bool:

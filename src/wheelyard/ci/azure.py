@@ -38,7 +38,7 @@ from wheelyard.records.run import Event
 from wheelyard.records.workspace import INCOMING
 
 POOL_VARIABLE = "WHEELYARD_CI_POOL"
-"""The variable that takes the template's `pool` parameter to the plan job, which gives each leg its machine."""
+"""The variable that passes the template's `pool` parameter to the plan job, which gives each leg its machine."""
 _BUILD_STAGE = "build"
 _RELEASING = ("release", "nightly")
 """The triggers whose jobs are in stages of their own."""
@@ -144,7 +144,7 @@ def _parameters() -> list[Document]:
 
 
 def _trigger(ci: CiSettings) -> Document | str:
-    """Return the `trigger` key. Tags with `!` are left to the plan job, which applies the patterns exactly."""
+    """Return the `trigger` key. Tag patterns that start with `!` are left out, and the plan job applies them."""
     tags = [pattern for pattern in ci.tags if not pattern.startswith("!")]
     trigger = {
         name: _filter(patterns) for name, patterns in (("branches", ci.branches), ("tags", tags)) if patterns

@@ -121,7 +121,7 @@ def docs_preview(pipeline: Pipeline, graph: JobGraph) -> str:
 
 
 def keep_newer_actions(text: str, workflow: Path) -> str:
-    """Return a workflow's new text, keeping any action that the project has pinned later, as Dependabot does."""
+    """Return a workflow's new text, keeping any newer pin of an action in the existing file, such as Dependabot's."""
     present = files.read_user_text(workflow) if workflow.is_file() else ""
     theirs = {pin["action"]: pin for pin in _PIN.finditer(present)}
 
@@ -132,7 +132,7 @@ def keep_newer_actions(text: str, workflow: Path) -> str:
 
 
 def is_guarded(pipeline: Pipeline, machine: Machine | None) -> bool:
-    """Return whether a machine is the owner's own, and so runs a fork's pull request only when the label is added."""
+    """Return whether a machine is self-hosted and `ci.owner` is set. A fork then needs `pull-request-label` to use it."""
     return bool(pipeline.ci.owner and machine and "self-hosted" in machine.names)
 
 
@@ -202,7 +202,7 @@ def _standing_options(pipeline: Pipeline) -> str:
 
 
 def _condition(pipeline: Pipeline, job: CiJob) -> str | None:
-    """Return a job's `if`. Only jobs that do not wait for the plan job's output check the owner and source."""
+    """Return a job's `if`. Only the plan and status jobs check the repository's owner, as the others depend on them."""
     if job.trigger == "planned":
         return _all_of(_AFTER[job.runs_after], f"needs.plan.outputs.{job.id}")
     if job.trigger == "start":
@@ -214,7 +214,7 @@ def _condition(pipeline: Pipeline, job: CiJob) -> str | None:
                 f"{where}: it must run for forks' pull requests too", "Give it a hosted `runner`."
             )
         return _all_of("always()", _in_owners_repository(pipeline))
-    # Without a function such as `cancelled`, a job is skipped if any before it was, however far back.
+    # Without a status function such as `cancelled`, GitHub skips a job if even an indirect dependency was skipped.
     has_passed = f"!cancelled() && needs.{job.needs[-1]}.result == 'success'"
     return _all_of(has_passed, _occasion(pipeline, job) if job.publishes_to else None)
 

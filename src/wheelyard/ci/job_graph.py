@@ -35,7 +35,7 @@ _WITH_OPTIONS = {LEG_OPTIONS: "options"}
 
 
 class JobGraph:
-    """One pipeline's jobs on one service."""
+    """Works out a pipeline's jobs on one CI service, and the jobs that each needs."""
 
     def __init__(self, pipeline: Pipeline, service: Service) -> None:
         self._pipeline = pipeline
@@ -227,7 +227,7 @@ class JobGraph:
     def _upload_and_check(self, trigger: Trigger, repository: str) -> Iterator[CiJob]:
         options = [f"--repository={repository}", *self._waivers]
         to_read = self._secrets_for_reading(repository)
-        # Left to itself, Nox would install the noxfile's own dependencies, and with no lock.
+        # Without --script-mode=none, Nox would install the noxfile's dependencies, bypassing the lock file.
         line = self._pipeline.nox("publish", *options, "--yes", "--check-later")
         line = line.replace("nox", "nox --script-mode=none", 1)
         upload = self.single_job(

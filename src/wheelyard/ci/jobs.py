@@ -16,7 +16,7 @@ from wheelyard.project.config import CiJobSettings, CiSettings
 from wheelyard.project.targets import Platform
 
 Trigger = Literal["start", "planned", "always", "release", "nightly"]
-"""When a job runs: first, if the plan job calls for it, whatever came before, for a release, or on the schedule."""
+"""When a job runs: first, if the plan job asks for it, even after failures, for a release, or for a nightly."""
 EVERY_PART = "wheelhouse-*"
 LEG_NAME = "{leg}"
 """The placeholder, in an artifact's name, for the name of the running leg."""
@@ -43,7 +43,7 @@ class Command:
 
 @dataclass(frozen=True, kw_only=True)
 class Leg:
-    """One copy of a matrix job."""
+    """One entry in a job's matrix: the machine, session and options for one run of the job."""
 
     name: str
     system: str
@@ -82,7 +82,7 @@ class CiJob:
     """The machine that runs the job, or None for a matrix, whose legs come from the plan job."""
     legs: Sequence[Leg] = ()
     own_machines: Sequence[Machine] = ()
-    """The project's own machines that a leg of the job may get, in any run."""
+    """The self-hosted machines that a leg of the job may get, in any run."""
     leg_variables: Mapping[str, str] = field(default_factory=dict)
     """The environment variables that the job's commands need, each with the leg's variable that holds its value."""
     needs: Sequence[str] = ()
@@ -97,7 +97,7 @@ class CiJob:
     artifact: str = ""
     """The name of the artifact that the job uploads."""
     is_merged_later: bool = True
-    """Whether a later job merges the artifact. If so, each attempt uploads its own, with a hyphen and number added."""
+    """Whether a later job merges the artifact. If so, the artifact's name ends with `-` and the attempt's number."""
     compiles: bool = False
     publishes_to: str = ""
 
@@ -214,7 +214,7 @@ class Work:
 
     @functools.cached_property
     def route(self) -> str:
-        """The route that CI builds by. It is never `auto`, lest a registry's outage change how a release is built."""
+        """The route that CI builds by. It is never `auto`, or a registry's outage could change how a release is built."""
         chosen = (self.settings.route, self.settings.environment.get("WHEELYARD_ROUTE"), self.pipeline.route)
         for route in chosen:
             if route and route != "auto":
@@ -316,7 +316,7 @@ class Work:
         return replace(self._leg(machine), prepare=prepare, emulate=emulate)
 
     def _shards(self) -> list[Sequence[str]]:
-        """Deal the `--python` options of the selected cells out among the shards."""
+        """Return each shard's `--python` options, dividing the backend's selected cells among the shards in turn."""
         options = self._pythons
         count = min(self.settings.shards, len(options))
         return [options[number::count] for number in range(count)]
@@ -332,7 +332,7 @@ def all_work(pipeline: Pipeline, service: Service) -> list[Work]:
 
 
 def best_for_checking(work: Sequence[Work]) -> Work:
-    """Return the backend on which to test a release after its upload: the one that tests most, with least trouble."""
+    """Return the work whose backend should test an uploaded release: ideally unwaived, with an sdist, on Linux x86_64."""
 
     def trouble(item: Work) -> tuple[bool, ...]:
         backend = item.backend
@@ -349,7 +349,7 @@ def best_for_checking(work: Sequence[Work]) -> Work:
 
 
 def untestable(pipeline: Pipeline, service: Service) -> list[str]:
-    """Return a warning for each backend that a service's hosted machines cannot test, so that the gate stays closed."""
+    """Return a warning for each unwaived backend that a service's hosted machines cannot test, which blocks the gate."""
     warnings = []
     for work in all_work(pipeline, service):
         lacking = _lacks_for_tests(work.test_machine, work.backend)

@@ -57,7 +57,7 @@ class Service(Protocol):
     name: str
     """The service's name in `ci.services`."""
     machine_key: str
-    """The key of a job's table that names a machine of the project's own."""
+    """The key in a table of `ci.jobs` that names a self-hosted machine, such as `runner`."""
 
     def hosted_machine(self, target: Target) -> Machine | None:
         """Return the hosted machine that builds for a target, if the service has one."""
@@ -77,7 +77,7 @@ class Service(Protocol):
 class Pipeline:
     """Everything that a project's CI files and job matrices are made from.
 
-    The constructor raises if `[tool.wheelyard.ci]` names a job, backend, service or repository that does not exist.
+    The constructor raises if `[tool.wheelyard.ci]` names an unknown job, backend, repository or `publish-from`.
     """
 
     plan: Plan
@@ -96,7 +96,7 @@ class Pipeline:
     requirements: Sequence[str]
     """The requirements that install wheelyard, unless `ci.install` is set."""
     shares_repository: bool = False
-    """Whether another project in the repository has taken the usual names for CI files and the required check."""
+    """Whether CI files and the required check get the project's name, since another project has the plain names."""
 
     def __post_init__(self) -> None:
         where = self.plan.project.where("ci")
@@ -184,7 +184,7 @@ class Pipeline:
         return list(dict.fromkeys([*self.ci.waive, *service.waived(self.ci)]))
 
     def own_name(self, usual: str, separator: str = " ") -> str:
-        """Return the usual name, with the project's name added if the repository has another project."""
+        """Return `usual`, with the project's name appended if `shares_repository` is set."""
         return f"{usual}{separator}{self.project_name}" if self.shares_repository else usual
 
     def own_file(self, usual: str) -> PurePosixPath:

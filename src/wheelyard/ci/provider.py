@@ -31,10 +31,10 @@ class Provider(Service, Protocol):
         """Print text as a collapsed group, without letting any of the text act as a command to the service."""
 
     def set_output(self, name: str, value: str) -> None:
-        """Pass a one-line value to later jobs. Every provider gets this call, and ignores it off its own service."""
+        """Pass a one-line value to later jobs. Every provider is called, and does nothing unless it runs the job."""
 
     def summarise(self, markdown: str) -> None:
-        """Add Markdown to the run's summary. Every provider gets this call, and ignores it off its own service."""
+        """Add Markdown to the run's summary. Every provider is called, and does nothing unless it runs the job."""
 
     def outputs(self, pipeline: Pipeline) -> dict[str, str]:
         """Return the plan job's outputs, which say which jobs this run needs, and the legs of each matrix."""

@@ -30,7 +30,7 @@ def annotate_error(text: str) -> None:
 
 
 def fold_log(title: str, log: Path) -> None:
-    """Print a log file as a collapsed group, if this is a CI run. Of a huge log, print only the end."""
+    """Print a log file as a collapsed group, if this is a CI run. A huge log is cut to its last 8 MiB."""
     if provider := _running():
         with contextlib.suppress(OSError), log.open(encoding="utf-8", errors="replace") as file:
             if log.stat().st_size > _LARGEST_FOLD:

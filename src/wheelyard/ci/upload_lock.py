@@ -25,7 +25,7 @@ _COMPILE = ("--universal", "--python-version=3.11", "--generate-hashes", "--only
 
 
 class UploadLock:
-    """A requirements file beside the noxfile, and the commands that install from that file."""
+    """The upload job's lock file, which is beside the noxfile, and the commands that install from it."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline

@@ -78,9 +78,9 @@ def _generated_text(pipeline: Pipeline, provider: Provider) -> str:
 
 
 def _with_own_names(pipeline: Pipeline, provider: Provider) -> Pipeline:
-    """Return the pipeline, marked as sharing its repository if its files need the project's name in theirs.
+    """Return the pipeline, with `shares_repository` set if its CI files need the project's name in their names.
 
-    The first project in a repository gets the usual names. A later project keeps its names even if the first goes.
+    The first project in a repository gets the plain names. A later one keeps its names even if the first is removed.
     """
     sharing = dataclasses.replace(pipeline, shares_repository=True)
     if _generated_text(sharing, provider) or _is_anothers(pipeline, _generated_text(pipeline, provider)):
@@ -89,7 +89,7 @@ def _with_own_names(pipeline: Pipeline, provider: Provider) -> Pipeline:
 
 
 def _is_anothers(pipeline: Pipeline, text: str) -> bool:
-    """Return whether generated text runs another project that still exists, and not this project before a move."""
+    """Return whether a generated CI file belongs to another existing project, rather than to this one before a move."""
     prefix = _PREFIX_IN_HEADER.match(text)
     if not prefix:
         return False

@@ -33,7 +33,7 @@ class InstallableWheel:
 
 @dataclass(frozen=True, kw_only=True)
 class PagesBuild:
-    """The build of one project of the site. `name` is the name of its table."""
+    """Builds the pages of one project of the site. `name` is "main", or its key in `docs.subprojects`."""
 
     run: Run
     name: str
@@ -139,7 +139,7 @@ class PagesBuild:
         return clone
 
     def _install(self, copy: Path) -> dict[str, str]:
-        """Make the builder's Python environment, and return the variables that it runs with."""
+        """Make the documentation tool's Python environment, and return the variables that the tool runs with."""
         folder = self._folder / "env"
         env = child_env.docs_builder()
         terminal.step("installing")
@@ -157,7 +157,7 @@ class PagesBuild:
         return env | child_env.passed(self.settings.secrets)
 
     def _requirements(self) -> list[str]:
-        """Return what the builder needs, as arguments for an installer."""
+        """Return the documentation tool's requirements, as arguments for `uv pip install`."""
         settings = self.settings
         words = list(settings.requires)
         if settings.doc_builder:
@@ -171,7 +171,7 @@ class PagesBuild:
         return words
 
     def _run_builder(self, copy: Path, env: dict[str, str]) -> Path:
-        """Run the project's builder, and return the folder in which it left the pages."""
+        """Run the project's `command`, or else doc-builder, and return the folder that has the pages."""
         settings, placeholders = self.settings, self._placeholders
         output = files.empty_folder(self._folder / "output")
         if settings.command:

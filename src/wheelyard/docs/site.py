@@ -1,4 +1,4 @@
-"""The whole site: the projects' pages together, with one table of contents and a landing page.
+"""Merging the projects' pages into one documentation site, with one table of contents and a landing page.
 
 A new site replaces the last only when every project that it needs has built.
 """
@@ -45,12 +45,12 @@ _PAGE = """\
 
 @dataclass(frozen=True)
 class Site:
-    """How the build of a site went."""
+    """The result of building the documentation site."""
 
     version: str
     records: dict[str, DocsRecord]
     left_out: list[str]
-    """The subprojects that did not build, and that the site does without."""
+    """The optional or skipped subprojects that did not build, and so are left out of the site."""
     folder: Path | None
     """The site's folder, or None if a failure kept the site from being made."""
 
@@ -99,7 +99,7 @@ def _projects_with_pages(run: Run) -> dict[str, DocsProject]:
 
 
 def _version(run: Run) -> str:
-    """Return the name of the version's folder."""
+    """Return the name of the site's version folder: `--docs-version`, `pr_NUMBER` or the branch, made safe."""
     pull_request = run.event.pull_request
     if run.options.docs_version:
         name = run.options.docs_version
@@ -112,7 +112,7 @@ def _version(run: Run) -> str:
 
 
 def _wheel(run: Run, wheel_of: Callable[[Cell], Path]) -> InstallableWheel:
-    """Return the wheel for the newest usual Python of the first backend that is for this host."""
+    """Return a wheel of this host's first backend, for the Python that sorts last, avoiding free-threaded ones."""
     cells = run.selection.cells or run.plan.cells
     for_this_host = [cell for cell in cells if any(part.is_host for part in cell.backend.platform.slices)]
     if not for_this_host:
@@ -219,7 +219,7 @@ def _contents_entry(root: Path, section: Section) -> dict[str, Any]:
     if (folder / _CONTENTS).is_file():
         entries = _in_folder(_read_contents(folder, section.name), section.name)
     else:
-        # The table can name only pages of its own kind, so one of those leads to the other site.
+        # The table of contents can name only doc-builder pages, so add one that links to the section.
         address = quote(section.link, safe=":/?&=#%") if section.link else f"./{_front_page(folder)}"
         heading = re.sub(r"[^\w ]", lambda match: f"&#{ord(match[0])};", section.title)
         files.write_text(folder / "landing.mdx", f"# {heading}\n\n[Open the documentation]({address})\n")

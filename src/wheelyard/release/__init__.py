@@ -1,1 +1,1 @@
-"""Describing, keeping and uploading what passed."""
+"""Releasing: the gate and its reports, `compare`, the manifest, the store and the upload."""

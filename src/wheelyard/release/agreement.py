@@ -59,7 +59,7 @@ def notes_on_shared_files(wheelhouse: Path, wheels: Iterable[WheelRecord]) -> It
 
 
 def _cells_with_differing_metadata(wheels: Mapping[Cell, WheelRecord]) -> set[Cell]:
-    """Return one cell for each distinct METADATA file, where a distribution has several. Equal files agree."""
+    """Return one cell for each distinct METADATA file, but only of distributions whose wheels have several."""
     first_cells: dict[str, dict[str, Cell]] = {}
     for cell, record in wheels.items():
         by_file = first_cells.setdefault(_distribution(record), {})

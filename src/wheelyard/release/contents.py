@@ -65,7 +65,7 @@ def name_and_version(file_name: str) -> tuple[str, Version]:
 
 
 def assemble(run: Run) -> Release:
-    """Return the files that the records name, or raise unless the gate lets them all through."""
+    """Return the files to upload, or raise if the gate is closed or a rule of releases, such as no Debug, is broken."""
     _require_whole_selection(run)
     status = gate.evaluate(run)
     if not status.passed:
@@ -120,7 +120,7 @@ def _require_hooks(run: Run, cell: Cell, record: WheelRecord) -> None:
 
 
 def _require_version(tagged: Mapping[str, Version], wheels: Sequence[Artifact]) -> None:
-    """Raise unless each wheel has the version of one of the commit's tags, ignoring a local part such as `+cu118`."""
+    """Raise if there are release tags and a wheel's version matches none, ignoring a local part such as `+cu118`."""
     for wheel in wheels:
         version = parse_wheel_filename(wheel.name)[1]
         if tagged and Version(version.public) not in [Version(other.public) for other in tagged.values()]:
@@ -131,7 +131,7 @@ def _require_version(tagged: Mapping[str, Version], wheels: Sequence[Artifact]) 
 
 
 def _sdist(run: Run, status: Status) -> Artifact | None:
-    """Return the sdist, if one of the wheels has the name that the sdist would build."""
+    """Return the sdist, or None if no wheel's backend releases one. Raise unless it is current and fits the wheels."""
     main_wheels = [record for cell, record in status.wheels.items() if run.plan.releases_sdist(cell.backend)]
     if not main_wheels:
         return None
@@ -149,7 +149,7 @@ def _sdist(run: Run, status: Status) -> Artifact | None:
 
 
 def release_tags(run: Run, tree: SourceTree) -> dict[str, Version]:
-    """Return the tags that release this commit, with their versions. In CI, that is the tag that started the run."""
+    """Return this commit's release tags, with their versions. If a tag started the CI run, only that tag counts."""
     started_by_tag = run.event.ref.startswith(_TAG_REF)
     if started_by_tag:
         names = [run.event.ref.removeprefix(_TAG_REF)]
@@ -166,7 +166,7 @@ def release_tags(run: Run, tree: SourceTree) -> dict[str, Version]:
 
 
 def _split(tag: str) -> tuple[str, Version | None]:
-    """Split a tag into its prefix and the longest version that it ends with."""
+    """Split a tag into its prefix and the longest version that it ends with, or None if it ends with no version."""
     for start in re.finditer(r"(?:^|[-_/@])(?=[vV]?\d)", tag):
         with contextlib.suppress(InvalidVersion):
             return canonicalize_name(tag[: start.start()]), Version(tag[start.end() :])
@@ -199,7 +199,7 @@ def require_commit(run: Run, refusal: str) -> None:
 
 
 def _ignored_settings(run: Run, tree: SourceTree) -> list[str]:
-    """List the files that git ignores, and that the builds took settings from all the same."""
+    """List the files that git ignores but that the builds read settings from."""
     plan = run.plan
     presets = {name for backend in run.selection.backends for name in backend.presets}
     presets |= {native.preset for native in run.selection.natives}
@@ -212,7 +212,7 @@ def _ignored_settings(run: Run, tree: SourceTree) -> list[str]:
 
 
 def require_no_secret(run: Run, archives: Iterable[Path], refusal: str) -> None:
-    """Search archives for every secret that this run knows. The build knew only its own, and an upload has others."""
+    """Raise if an archive contains a secret that this run knows, such as an upload's, which the build did not know."""
     # Reading these settings declares their passwords.
     twine.read_pypirc()
     package_sources.user_sources()

@@ -1,6 +1,6 @@
 """The gate: is everything that the options select built from this source, untouched, and tested?
 
-It judges records and hashes alone, and runs and writes nothing, so any host can answer.
+It reads only records, hashes and wheel metadata, and builds, tests and writes nothing, so any host can answer.
 """
 
 from __future__ import annotations
@@ -82,7 +82,7 @@ def check_wheel(run: Run, cell: Cell) -> Check:
 
 
 def current_wheels(run: Run, cells: Iterable[Cell]) -> dict[Cell, WheelRecord]:
-    """Return the builds that the gate accepts, of every cell on these cells' backends. `--reuse` keeps them."""
+    """Return the record of each current wheel on the backends of `cells`, tested or not. `--reuse` keeps these wheels."""
     backends = {cell.backend for cell in cells}
     current = {}
     for cell in run.plan.cells:
@@ -109,7 +109,7 @@ def check_sdist(run: Run) -> tuple[Check, SdistRecord | None]:
 def _check_build(
     run: Run, kind: type[Record], subject: str, key: Key, settings: Key, row: str, session: str
 ) -> Check:
-    """Judge a step that makes files. `settings` serves only to name what has changed."""
+    """Judge the build of a wheel, preset or sdist. `settings` serves only to name what has changed."""
     remedy = f"Run `nox -s {session}`."
     skips = run.workspace.records.skips(kind, subject)
     try:
@@ -145,7 +145,7 @@ def _problem_with_files(run: Run, record: Record) -> str:
 
 
 def _remedy_for(run: Run, failure: Record) -> str:
-    """Return a failure's remedy. For a failure elsewhere, which a pass here would not overrule, say where it was."""
+    """Return a failure's remedy, naming the machine or CI job that failed if a pass here would not overrule it."""
     if run.workspace.records.place.overrules(failure.place):
         return failure.remedy
     elsewhere = (
@@ -252,7 +252,7 @@ def _passed(check: Check, earlier_failures: Sequence[Record], skips: Sequence[Re
 
 @once
 def _problem_with(run: Run, artifact: Artifact) -> str:
-    """Hash a file once, however many cells share it."""
+    """Return why the wheelhouse lacks a file's exact bytes, or "". A file that cells share is hashed only once."""
     return run.workspace.problem_with(artifact)
 
 
@@ -261,7 +261,7 @@ def _current(records: Sequence[R], key: Key) -> list[R]:
 
 
 def _tested(record: VerifyRecord, subject: WheelUnderTest) -> bool:
-    """Compare the wheel's whole hash, since a record's name has only its start."""
+    """Return whether a record is of this wheel, by its whole hash. A record's name has only the start of the hash."""
     return [artifact.sha256 for artifact in record.artifacts] == [subject.wheel.sha256]
 
 

@@ -20,7 +20,7 @@ FILE = "manifest.yml"
 
 
 def write(run: Run) -> dict[str, Any]:
-    """Write the manifest, and return it. Only what is current is listed, and `passed` is the gate's answer."""
+    """Write the manifest, and return it. It lists only current files, and its `passed` says whether the gate passed."""
     status = gate.evaluate(run)
     _, sdist = gate.check_sdist(run)
     records: list[Record] = [*status.wheels.values(), *status.natives]
@@ -64,7 +64,7 @@ def _is_complete(run: Run) -> bool:
 
 
 def _build_type(status: Status) -> str:
-    """Return the build type that the wheels, or else the presets, really had. If any is Debug, that decides."""
+    """Return the build type of the wheels, or else the presets. If they differ: Debug if any is, or else Release."""
     records = [*status.wheels.values()] or status.natives
     kinds = {record.build_type for record in records if record.build_type}
     if "debug" in map(str.lower, kinds):

@@ -1,4 +1,4 @@
-"""Uploading a release: refuse what the index would, send what it lacks, then test the files that it serves."""
+"""Uploading a release: check that the index would accept it, send the missing files, and test the served files."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _OPEN_FOR = datetime.timedelta(days=14)
 
 
 class Publisher:
-    """One release, on its way to one index."""
+    """Checks one release against one index, uploads its files, and confirms that the index lists them."""
 
     def __init__(self, run: Run, release: Release, repository: Repository) -> None:
         self._run = run
@@ -79,7 +79,7 @@ class Publisher:
             process.scratch() as private,
             terminal.activity(self.repository.name, self._run.workspace.log("publish")),
         ):
-            # What is hashed is what is sent, whatever happens to the wheelhouse meanwhile.
+            # Private copies are hashed and sent, so a later change to the wheelhouse cannot affect the upload.
             for artifact in artifacts:
                 files.copy(self._run.workspace.wheelhouse / artifact.name, private / artifact.name)
                 if files.sha256(private / artifact.name) != artifact.sha256:
@@ -91,7 +91,7 @@ class Publisher:
                 self._upload_with_retries(artifact, private / artifact.name)
 
     def confirm_listed(self) -> bool:
-        """Wait until the index lists every file with our bytes. Return False if it has an earlier nightly."""
+        """Wait until the index lists every file with our bytes, or raise. Return False if it has an earlier nightly."""
         name, delay = self.repository.name, self.repository.settings.delay
         deadline = time.monotonic() + delay
         wait = 1
@@ -113,7 +113,7 @@ class Publisher:
         return True
 
     def _turn(self, artifact: Artifact) -> tuple[bool, bool]:
-        """Sort a new project first, so that no half of a release is out if the index will not create it."""
+        """Return a file's sort key: the sdist last, and new projects first in case the index will not create them."""
         name, _ = name_and_version(artifact.name)
         return artifact == self.release.sdist, name not in self.new_projects
 
@@ -166,7 +166,7 @@ class Publisher:
                     raise
 
     def _has_arrived(self, artifact: Artifact) -> bool:
-        """Return whether the index has a file, since the reply to a successful upload can be lost."""
+        """Return whether the index has a file with our bytes, since the reply to a successful upload can be lost."""
         try:
             return self._presence()[artifact] == "same"
         except WheelyardError:
@@ -216,7 +216,10 @@ def _require_one_new_project_at_most(new: Collection[str]) -> None:
 def test_released(
     run: Run, release: Release, repository: Repository, backends: Collection[Backend]
 ) -> list[str]:
-    """Fetch a wheel of one of `backends` and the sdist from the index, test them, and return their names."""
+    """Test a wheel of one of `backends` and any sdist, as fetched from the index, and return the tested files' names.
+
+    If this host can run none of the wheels, raise, or return an empty list if all of `backends` are waived.
+    """
     cells = nearest_to_host_first([cell for cell in release.status.wheels if cell.backend in backends])
     cell = next((cell for cell in cells if _can_run(run, cell)), None)
     if not cell and all(backend.id in release.status.waivers for backend in backends):
@@ -257,7 +260,7 @@ def _test(run: Run, cell: Cell, wheel: Path) -> None:
 
 @contextlib.contextmanager
 def _fetched(release: Release, repository: Repository, artifact: Artifact) -> Iterator[Path]:
-    """Yield the index's copy of a file. Any error in the block names it."""
+    """Download a file from the index, check its hash and yield its path. Errors in the block get the file's name."""
     terminal.step(f"installing and testing {artifact.name}")
     try:
         with process.scratch() as scratch:

@@ -149,7 +149,7 @@ def _is_long(status: Status) -> bool:
 
 
 def _grid(status: Status) -> tuple[list[Python], dict[str, dict[Python, RowSummary]]]:
-    """Return the Pythons, and the worst row for each backend and Python."""
+    """Return the Pythons, and one row for each backend and Python, preferring a row that blocks."""
     grid: dict[str, dict[Python, RowSummary]] = {}
     for summary in status.summaries:
         if cell := summary.worst.cell:

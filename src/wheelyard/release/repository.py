@@ -60,7 +60,7 @@ class Repository:
         return index.knows(self.index_url, distribution, self._login())
 
     def listing(self, distributions: set[str]) -> dict[str, DistributionPackage]:
-        """Return every file that the index has for some distributions, by file name."""
+        """Return every file that the index has for the given distributions, by file name."""
         return {
             package.filename: package
             for distribution in distributions

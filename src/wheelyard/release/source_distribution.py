@@ -1,4 +1,4 @@
-"""The sdist as a file of the release."""
+"""Packing the sdist that a release uploads."""
 
 from __future__ import annotations
 

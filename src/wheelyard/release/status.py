@@ -46,7 +46,7 @@ class Check:
     flaky: bool = False
     """Whether the check passed only after failing on the same machine or CI job."""
     is_of_newest: bool = False
-    """Whether the test used the newest release of some dependency, so that its result says less as time goes by."""
+    """Whether the test used the newest release of some dependency, so that later releases can outdate its result."""
     cell: Cell | None = None
     """The cell that was checked, if any. For an abi3 wheel, the cell's Python may be missing from the plan."""
 
@@ -56,7 +56,7 @@ class Check:
 
     @property
     def label(self) -> str:
-        """The state, with the emulator or GPU that ran a passing test, and whether the check is flaky or advisory."""
+        """The state, with the executor and any flakiness for a pass, or with "advisory" for another advisory check."""
         if self.state == "passed":
             executor = self.record.executor_name if isinstance(self.record, VerifyRecord) else ""
             remarks = ", ".join(filter(None, [executor, "flaky" if self.flaky else ""]))
@@ -169,7 +169,7 @@ class Status:
 
     @property
     def notes(self) -> list[str]:
-        """One line for each distinct thing that was flaky, left out or substituted."""
+        """One line for each distinct note on the checks, on the whole release, and on the cells that were left out."""
         by_note: dict[str, list[Check]] = {}
         for check in self.checks:
             for note in check.notes:

@@ -1,4 +1,4 @@
-"""Copying a build to a shared folder, where readers never see half of one."""
+"""Copying a build to the store, a shared folder. Readers never see a partly copied build."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _REPORTS = (manifests.FILE, "report.html", "junit.xml")
 
 @dataclass(frozen=True)
 class StoredBuild:
-    """Where a build went, and whether its branch's pointer now names it."""
+    """A build's folder in the store, and whether its branch's `latest_*.json` now points to it."""
 
     path: Path
     is_latest: bool
@@ -79,7 +79,7 @@ def _is_whole_release_build(manifest: Mapping[str, Any]) -> bool:
 def _set_aside(build: Path, pointer: Path, root: Path) -> None:
     numbered = (build.with_name(f"{build.name}_{number}") for number in itertools.count(1))
     kept = build.rename(next(path for path in numbered if not path.exists()))
-    # The pointer follows the build that it vouched for, until a better one is in place.
+    # If the pointer named the renamed build, it keeps naming it, since the new build may not qualify as latest.
     latest = files.read_state(pointer)
     if latest.get("path") == build.relative_to(root).as_posix():
         files.write_json(pointer, latest | {"path": kept.relative_to(root).as_posix()})

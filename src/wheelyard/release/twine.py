@@ -21,7 +21,7 @@ _WIDE = {"COLUMNS": "1000"}  # so that twine does not wrap the index's reply
 _AGAIN = "run the same command again: it uploads only what is missing."
 _NEW_VERSION = "Release a new version, such as a .post1."
 _LOGIN = "Set TWINE_USERNAME and TWINE_PASSWORD, or use keyring, .pypirc or trusted publishing."
-# The reasons are PyPI's, and those that other indexes share with it. The first to match decides.
+# Remedies by the pattern of PyPI's reason for a refusal, which other indexes may share. The first match decides.
 _REMEDIES = {
     "invalid-publisher": (
         "Add a trusted publisher on the index, with this repository, this workflow's file name "
@@ -85,7 +85,7 @@ def upload(path: Path, repository: str, upload_url: str | None, pins: Mapping[st
 
 
 def _environment(repository: str, upload_url: str | None) -> dict[str, str]:
-    """Return twine's environment. It names the repository if it can, since only then does twine read `.pypirc`."""
+    """Return twine's environment. twine reads `.pypirc` only for a repository given by name, so a name is preferred."""
     env = child_env.upload() | web.certificate_variables() | _WIDE
     in_pypirc = read_pypirc().get(repository, "repository", fallback="")
     if upload_url and in_pypirc.rstrip("/") != upload_url.rstrip("/"):

@@ -74,7 +74,7 @@ def wheels(call: Call) -> SessionResult:
 
 
 def _failure_without_git(run: Run, records: Mapping[Cell, WheelRecord]) -> dict[Cell, WheelRecord]:
-    """Build one cell from the sdist's archive alone, if that came from the CI job that only packs it."""
+    """If another job or machine packed the sdist, build one cell from it without git. Return its record on failure."""
     has_built = any(
         record.is_new and not record.is_shared and record.sdist_content for record in records.values()
     )
@@ -151,7 +151,7 @@ def _what_was_built(call: Call, records: list[WheelRecord]) -> str:
 def native(call: Call) -> SessionResult:
     run = call.run
     if not call.parts:
-        Presets.load(run.project.presets_folder)  # it raises if that is why there is none
+        Presets.load(run.project.presets_folder)  # this raises if a faulty presets file is the cause
         raise ConfigError(
             "the project has no configure preset", "Add one to CMakePresets.json, or set `source.presets`."
         )
@@ -252,7 +252,10 @@ def sdist(call: Call) -> SessionResult:
 
 
 def _build_and_test(run: Run, packed: SdistRecord, cell: Cell) -> dict[str, Record]:
-    """Show that the sdist works, by one wheel in one scenario. A current wheel from these very files is kept."""
+    """Check the sdist by building one cell and testing it in one scenario, and return the records by label.
+
+    A current wheel that was built from the same files is reused.
+    """
     kept = gate.current_wheels(run, [cell])
     if not run.options.reuse and (cell not in kept or kept[cell].sdist_content != packed.content):
         kept = {}

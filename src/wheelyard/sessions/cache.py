@@ -66,7 +66,7 @@ def _install_for(run: Run, cell: Cell, refused: dict[cuda.Sdk, WheelyardError]) 
     for builder in _builders(run, cell, refused):
         builder.prefetch(cell.python)
         builder.prefetch_compilers(run.source().files)
-        # A job with nothing to do is given all that a real one would be.
+        # An empty job installs everything that a real build would need.
         with process.scratch(run.workspace.work) as folder:
             build = routes.new_build(run, cell, builder, BuildSource(folder=folder), WorkTree(folder))
             replace(build, python=cell.python).execute(Task(build_system=run.project.build_system))
@@ -110,7 +110,7 @@ def _outcome(problem: WheelyardError | None) -> str:
 
 
 def _show(problems: dict[Cell, WheelyardError | None]) -> None:
-    """Print a row for each backend's Pythons that fared alike, and each problem once."""
+    """Print a row for each backend and outcome, and then each distinct problem once."""
     pythons: dict[tuple[str, str], list[str]] = {}
     cells: dict[tuple[str, str], list[str]] = {}
     for cell, problem in problems.items():

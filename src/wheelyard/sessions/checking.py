@@ -171,7 +171,7 @@ def _after_a_pass(call: Call, answer: Status) -> str:
 
 
 def _to_catch_up(call: Call, answer: Status) -> str:
-    """Suggest a command, if every blocking check is only stale or missing."""
+    """Return a command that builds and tests again, if every blocking check is only stale or missing, or else ""."""
     blocking = [check for check in answer.checks if check.blocks]
     if not all(check.cell and check.state in ("stale", "missing") for check in blocking):
         return ""
@@ -216,7 +216,7 @@ def floors(call: Call) -> SessionResult:
 
 
 def write_report_page(run: Run, status: Status) -> None:
-    """Write the HTML report, which has the last comparison as well as the gate's answer."""
+    """Write the HTML report, with the gate's result and any saved comparison of the current wheels."""
     wheelhouse = run.workspace.wheelhouse
     sections = [changes.section(comparison) for comparison in changes.load(wheelhouse, status)]
     name = run.release_name(run.project.name)

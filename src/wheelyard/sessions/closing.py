@@ -27,7 +27,7 @@ _SETTINGS = (
     "pin",
     "wheelhouse",
 )
-# Double quotes mean the same in every shell, for a word that has no other characters.
+# A word of only these characters, such as `verify(min)`, can be double-quoted in every shell.
 _PLAIN_BUT_FOR_BRACKETS = re.compile(r"[\w.()-]+")
 
 
@@ -60,7 +60,7 @@ def show(closings: Sequence[Closing]) -> None:
         for closing in closings
         if closing.failed_session and not closing.done and not closing.problems
     ]
-    if lines:  # or they would read as a success
+    if lines:  # or the lines so far could read as a success
         lines += [(f"Failed {name}: see its error above.", "red") for name in unexplained]
     command = ""
     if failed := next((closing for closing in closings if closing.to_reproduce), None):
@@ -84,7 +84,7 @@ def _by_cause(problems: Sequence[tuple[str, Record]], outcome: str) -> list[tupl
     labels: dict[tuple[str, str], dict[str, None]] = {}
     for label, record in problems:
         if record.outcome == outcome:
-            remedy = record.remedy if outcome == "skipped" else ""  # a failure's was shown with its output
+            remedy = record.remedy if outcome == "skipped" else ""  # a failure's remedy is already shown
             cause = (record.message, remedy)
             first_records.setdefault(cause, record)
             labels.setdefault(cause, {})[label] = None
@@ -97,7 +97,7 @@ class Suggestions:
     """Commands for the user to type next. Each repeats the options of this run that matter to it."""
 
     def __init__(self, run: Run, typed: Options, prefix: str) -> None:
-        """`typed` has only the options on the command line. The others still hold, except after a run in CI."""
+        """`typed` has the command line's options. Those from variables still apply, so are repeated only in CI."""
         self._run = run
         self._options = run.options if run.event.service else typed
         self._prefix = prefix
@@ -106,7 +106,7 @@ class Suggestions:
         return self._command([cell.session], [*self._only(cell), *self._words(_SETTINGS)])
 
     def to_test(self, cell: Cell, scenario: str) -> str:
-        """Return a command that builds and then tests, so that it works after an edit and on another machine too."""
+        """Return a command that builds and tests a cell. The build makes it work after an edit or on another machine."""
         sessions = [cell.session, f"verify({scenario})"]
         return self._command(sessions, [*self._only(cell), *self._words([*_SETTINGS, "test_args"])])
 

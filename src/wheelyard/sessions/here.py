@@ -15,7 +15,10 @@ from wheelyard.verify import executors, suite
 
 
 def narrow(run: Run, session: str, all_sessions: Collection[str]) -> Selection:
-    """Return the selection without the cells that belong elsewhere. `all_sessions` are the whole Nox command's."""
+    """Return the selection without the cells that this host or command cannot build and test.
+
+    `all_sessions` names every session in the Nox command.
+    """
     building = {name for name in all_sessions if name.startswith("wheels-")}
     kept, elsewhere = [], {}
     for cell in run.selection.cells:
@@ -31,7 +34,7 @@ def narrow(run: Run, session: str, all_sessions: Collection[str]) -> Selection:
 
 
 def _why_not_here(run: Run, cell: Cell, *, is_asked_for: bool, pull: bool) -> str:
-    """Say what this host lacks for a cell. A cell with any other fault stays, so that its step reports the fault."""
+    """Return what this host lacks for a cell, or "". Any other error gives "", so that the cell's step reports it."""
     backend = cell.backend
     try:
         route = routes.for_wheel(run, cell, pull=pull)[0].route

@@ -92,7 +92,7 @@ def _route_here(run: Run, cell: Cell) -> _RouteHere:
     if run.event.service:  # the cells are for other machines
         return _RouteHere()
     try:
-        # A look at the plan should not cost a gigabyte.
+        # Pull no image just to show the plan, since one can be a gigabyte.
         return _RouteHere(routes.for_wheel(run, cell, pull=False)[0].route)
     except EXPECTED as caught:
         error = explain(caught)

@@ -2,7 +2,7 @@
 
 A session with *parts* (cells, presets or scenarios) is registered whole, as `verify`, and once for each part, as
 `verify(min)`. The first call runs all the selected parts side by side, and any later call only reports its result.
-This module is all that `nox -l` runs, so it imports the work only when a session is called.
+To keep `nox -l` fast, this module imports the sessions' code only when a session is called.
 """
 
 from __future__ import annotations
@@ -127,7 +127,7 @@ def _call(session: nox.Session, prefix: str, name: str, part: str) -> None:
         )
         verdicts |= {item: result.verdict_of(item) for item in parts}
         _closings.append(replace(result.closing, failed_session="" if result.passed else prefix + name))
-        atexit.register(_close)  # so that they come after Nox's own summary
+        atexit.register(_close)  # so that the closing lines come after Nox's own summary
 
     verdict = verdicts[part] if part else results.overall([verdicts[item] for item in selected])
     reason = verdict.reason.partition("\n")[0]
@@ -168,7 +168,7 @@ def _command(session: nox.Session, prefix: str) -> NoxCommand:
 
 
 def _listing(session: nox.Session) -> list[dict[str, Any]]:
-    """Ask `nox --list` which sessions this command selects, since Nox tells a session nothing of the others."""
+    """Return the sessions that this command selects, from `nox --list`, since Nox tells a session only of itself."""
     if not _listings:
         arguments = [*_nox_arguments(), "--list", "--json", "--script-mode=none"]
         with contextlib.chdir(session.invoked_from):

@@ -97,7 +97,7 @@ def publish(call: Call) -> SessionResult:
 
 
 def _for_every_backend(run: Run) -> Run:
-    """Drop `--backend`, which with `--check` says only what this host is to test."""
+    """Return the run without `--backend`, which with `--check` only chooses the wheels that this host tests."""
     options = dataclasses.replace(run.options, backend=[])
     selection = select(run.plan, options)
     return dataclasses.replace(run, options=options, selection=selection)
@@ -123,7 +123,10 @@ def _show_files(publisher: Publisher, missing: Sequence[Artifact]) -> None:
 
 
 def _compare(run: Run, publisher: Publisher) -> list[Comparison]:
-    """Compare with the last release. If that cannot be read, only warn, unless a loss could block the upload."""
+    """Compare with an earlier release, and raise if a loss blocks the upload.
+
+    A release that cannot be read only gets a warning, unless `compare.block` or `--against` is set.
+    """
     try:
         comparisons = compare_release(
             run, publisher.repository, publisher.release.status.wheels, is_for_an_upload=True

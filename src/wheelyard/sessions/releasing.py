@@ -1,4 +1,4 @@
-"""The sessions that describe a build and keep it."""
+"""The sessions `manifest` and `store`, which describe a build and copy it to a shared folder."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def store(call: Call) -> SessionResult:
     wheelhouse, written = run.workspace.wheelhouse, manifests.write(run)
     paths = [wheelhouse / artifact["name"] for artifact in written["artifacts"]]
     contents.require_no_secret(run, paths, _REFUSAL)
-    checking.write_reports(run, status)  # the last ones may be of another source
+    checking.write_reports(run, status)  # the existing reports may be from another source
     stored = shared_store.add(root, run.workspace, written, commit)
     terminal.say(
         f"Stored in {stored.path}, which is now the latest."

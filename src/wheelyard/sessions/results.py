@@ -1,4 +1,4 @@
-"""What a session's function is given, what it returns, and the ways of showing records that sessions share."""
+"""The argument and result types of session functions, and shared helpers for showing records."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class NoxCommand:
 
 @dataclass(frozen=True, kw_only=True)
 class Call:
-    """One call of a session."""
+    """The argument of a session's function: the run, and what Nox selected."""
 
     run: Run
     session: str
@@ -41,7 +41,7 @@ class Call:
     named_parts: frozenset[str]
     """The parts that the user asked for by name, as in `verify(min)`."""
     command: Callable[[], NoxCommand]
-    """A function that describes the whole command. Its first call starts Nox again, so it is called only at need."""
+    """A function that describes the whole Nox command. Its first call starts Nox again, so call it only if needed."""
     impact: affected.Impact | None
     """What the change affects, with `--affected`."""
     suggestions: Suggestions
@@ -53,7 +53,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What Nox shows for a session, or for one part of it."""
+    """The outcome that Nox shows for a session, or for one of its parts (a cell, preset or scenario)."""
 
     outcome: Outcome = "passed"
     reason: str = ""
@@ -62,7 +62,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class SessionResult:
-    """What came of a session."""
+    """The result of a session: its JSON fields, its verdicts and its closing lines."""
 
     data: dict[str, Any] = field(default_factory=dict)
     """The fields that `--json` prints."""
@@ -95,7 +95,7 @@ def overall(verdicts: Sequence[Verdict]) -> Verdict:
 
 
 def part_verdicts(records: Mapping[str, Record], demanded: Collection[str]) -> dict[str, Verdict]:
-    """Judge each part. A skip is a failure if the user asked for that very part, or if every part was skipped."""
+    """Return each part's verdict. A skip is a failure if the part is in `demanded`, or if every part was skipped."""
     nothing_was_done = all(record.outcome == "skipped" for record in records.values())
     verdicts = {}
     for name, record in records.items():
@@ -120,7 +120,7 @@ def counts_text(counts: Mapping[str, int]) -> str:
 
 
 def explain(run: Run, records: Iterable[tuple[str, Record]]) -> None:
-    """Say why things failed, once for each cause. In CI, also show the new logs. Skips are for the closing lines."""
+    """Print each cause of failure once and, in CI, the new logs. Skips are left for the closing lines."""
     wheelhouse = run.workspace.wheelhouse
     by_cause: dict[tuple[str, ...], list[tuple[str, Record]]] = {}
     for label, record in records:

@@ -119,7 +119,7 @@ def current_wheels(
 
 
 def _require_used(typed: Options, session: str, command: Callable[[], NoxCommand]) -> None:
-    """Raise if no session of the command uses a typed option. Another project's or the user's own may use any."""
+    """Raise if a command-line option is of no use to any session, unless the command may run unknown sessions too."""
     if not plan_options.unused_by(typed, [session]) or command().has_others:
         return
     if error := plan_options.unused_by(typed, [session, *command().sessions]):

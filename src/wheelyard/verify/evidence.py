@@ -1,4 +1,4 @@
-"""Evidence that tests really tested the wheel: what it holds, what is installed, and what the probe saw.
+"""Checking that the tests really tested the wheel, from its files, the installed packages and the probe's reports.
 
 The tests must pass, and must take the project's code from the wheel. Only their helpers may come from the source.
 """
@@ -44,7 +44,7 @@ _FOR_TESTS = re.compile(
 _BESIDE_THE_CODE = re.compile(
     r"(?i)(example|sample|demo|doc|benchmark|script|tool|helper|fixture)s?|ci|setup|noxfile"
 )
-# Folders of helpers, within a folder that has tests but is not named for them.
+# The names of helper folders, inside a folder that has tests but is not named like `tests`.
 _FOR_HELPERS = re.compile(r"(?i)(helper|fixture|util)s?|support|common|data")
 
 
@@ -115,7 +115,7 @@ def require_versions(under_test: Sequence[str], installed: Mapping[str, str]) ->
 def unneeded_distributions(
     site_packages: Path, wheel: WheelRequirements, wanted: Iterable[Requirement]
 ) -> list[str]:
-    """Return the installed distributions that `wanted` would not bring, apart from the wheel itself."""
+    """Return the installed distributions that `wanted` needs neither directly nor indirectly, except the wheel."""
     installed = {
         canonicalize_name(path.stem.rpartition("-")[0]): importlib.metadata.Distribution.at(path)
         for path in site_packages.glob("*.dist-info")
@@ -162,7 +162,7 @@ def install_probe(site_packages: Path) -> None:
 
 @contextlib.contextmanager
 def watching(sandbox: Sandbox, packages: Sequence[str], sources: Sequence[str]) -> Iterator[Observations]:
-    """Watch the commands in a block, and fill in the yielded observations as the block ends.
+    """Turn the probe on within the block. The yielded observations are filled in when the block ends.
 
     `packages` are the wheel's top-level names. `sources` are the folders of the source and of its copies.
     """
@@ -204,9 +204,9 @@ class Observations:
 
     @property
     def counts(self) -> dict[str, int]:
-        """The number of tests with each outcome. It is empty if neither pytest nor unittest ran."""
+        """The number of tests with each outcome. The dict is empty if neither pytest nor unittest ran."""
         shown = {name: count for name, count in sorted(self.tally.items()) if count or name == "passed"}
-        shown.pop("unfinished", None)  # it counts sessions
+        shown.pop("unfinished", None)  # this counts runs of the test runner, not tests
         return shown
 
     def require_passing_tests(self, packages: Sequence[str]) -> None:
@@ -288,7 +288,8 @@ def _parts(path: str) -> list[str]:
 def _is_helper_in(folder: PurePosixPath, path: PurePosixPath, project: Path) -> bool:
     """Return whether a file is a helper of the tests in a folder.
 
-    A folder with tests belongs to them, unless it is the project's top or a package, which may hold real code.
+    Helpers are the files beside the tests, and in subfolders such as `helpers`. The project's top folder has none,
+    and a package has only an empty `__init__.py`, since both may hold real code.
     """
     if not folder.parts or folder not in path.parents:
         return False

@@ -85,7 +85,7 @@ def _one_wheel_for_each_python(run: Run) -> list[tuple[WheelUnderTest, Executor]
 
 
 class _Search:
-    """The search for one wheel on one Python. It tests no set of versions twice."""
+    """Finds the working range of each of a wheel's dependencies on one Python. It tests no set of versions twice."""
 
     def __init__(self, test_run: TestRun, platform: Platform) -> None:
         self._test_run = test_run
@@ -94,7 +94,7 @@ class _Search:
         self._outcomes: dict[tuple[str, ...], bool] = {}
 
     def ranges(self, wanted: Sequence[str]) -> list[WorkingRange]:
-        # The other dependencies stay where all is known to work, so that a failure has one cause.
+        # The other dependencies stay at their newest, or at their lowest if only those pass, so a failure has one cause.
         only_lowest_work = not self._passes(self._dependencies) and self._passes(self._dependencies, LOWEST)
         options = [LOWEST] if only_lowest_work else []
         names = dict.fromkeys(map(canonical_name, self._dependencies))
@@ -178,7 +178,10 @@ class _Search:
 
 
 def bisect_releases(count: int, passes: Callable[[int], bool], hint: int) -> tuple[int | None, int | None]:
-    """Find the first of `count` releases that passes and the next that fails, assuming that passes are contiguous."""
+    """Return the indexes of the first release that passes and the next that fails, each None if none is found.
+
+    The releases that pass are assumed to be contiguous. `hint` is the index of a release that is likely to pass.
+    """
     known_good = next(filter(passes, _candidates(count, hint)), None)
     if known_good is None:
         return None, None
@@ -199,7 +202,7 @@ def _candidates(count: int, hint: int) -> Iterator[int]:
 
 
 def requirement_lines(ranges: Sequence[WorkingRange]) -> list[str]:
-    """Return the requirements to declare, with one line for each run of Pythons that agree."""
+    """Return the requirements to declare. Consecutive Pythons with the same range share a line."""
     lines: list[str] = []
     for name in dict.fromkeys(item.name for item in ranges):
         lines += _lines_for_one([item for item in ranges if item.name == name and item.oldest])
@@ -207,7 +210,7 @@ def requirement_lines(ranges: Sequence[WorkingRange]) -> list[str]:
 
 
 def _lines_for_one(ranges: Sequence[WorkingRange]) -> Iterator[str]:
-    # A marker cannot tell a free-threaded Python from the usual one, which sorts first and so speaks for both.
+    # Markers cannot detect free threading. The Python with the GIL sorts first, so its range is used for both.
     by_version: dict[str, WorkingRange] = {}
     for item in sorted(ranges, key=lambda item: item.python):
         by_version.setdefault(item.python.version, item)

@@ -48,7 +48,7 @@ def _missing_module(error: BaseException | None) -> str:
 
 
 def _load(name: str) -> None:
-    """Import a module. Importing a `__main__` would run the program, so only its import statements are run."""
+    """Import a module. For a `__main__`, run only its top-level imports, since importing it would run the program."""
     package, _, last = name.rpartition(".")
     if last != "__main__":
         importlib.import_module(name)

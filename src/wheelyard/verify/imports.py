@@ -49,7 +49,7 @@ class ImportChecks:
     settings: VerifySettings
 
     def before_tests(self) -> str:
-        """Import the wheel before the test requirements are installed, as they could hide an undeclared dependency."""
+        """Import the wheel before test requirements can hide an undeclared dependency, and return any GIL note."""
         try:
             outcome = self._import(self._first_modules(), all_must_import=True)
         except CommandError as error:
@@ -61,8 +61,8 @@ class ImportChecks:
     def after_tests(self, used: Iterable[str], declared: Iterable[str]) -> str:
         """Import the modules in `used` with the test requirements removed, and return a note on the GIL, or "".
 
-        Raise if a module needs an undeclared package, or turns the GIL back on. Other errors are let pass, since a
-        module may rely on something that the tests had set up.
+        Raise if a module needs an undeclared package, crashes, or turns the GIL back on. Other errors are ignored,
+        since a module may rely on something that the tests had set up.
         """
         outcome = self._import(used, all_must_import=False)
         for module, lacked in outcome.missing.items():

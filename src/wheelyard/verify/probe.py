@@ -20,7 +20,7 @@ _IN_A_TEST = "WHEELYARD_IN_A_TEST"
 _IS_CHILD_OF_A_TEST = _IN_A_TEST in os.environ or "PYTEST_XDIST_WORKER" in os.environ
 _PYTEST_RAN_TO_ITS_END = (0, 1, 5)
 
-# A test may have replaced these by the time of a report.
+# Saved now, since a test may have patched these functions by the time of a report.
 _open, _rename, _to_json = open, os.replace, json.dumps
 
 _settings: dict[str, Any] = {}
@@ -201,7 +201,7 @@ def _report() -> None:
             elsewhere.append(_within(file, sources) or file)
         elif in_source := _within(file, sources):
             from_source[in_source] = name
-    # A script that a test runs is under test. Any other is a runner.
+    # A script that a test starts is code under test. Any other main script is a test runner.
     runner = "" if _IS_CHILD_OF_A_TEST else _file_of(sys.modules.get("__main__"))
     found = {
         "counts": _counts,
@@ -242,5 +242,5 @@ def _install() -> None:
         os.register_at_fork(after_in_child=_after_fork)
 
 
-with contextlib.suppress(FileNotFoundError):  # between the steps that are watched
+with contextlib.suppress(FileNotFoundError):  # the settings file exists only while a step is watched
     _install()

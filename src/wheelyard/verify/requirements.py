@@ -51,7 +51,7 @@ class WheelRequirements:
         )
 
     def with_extras(self, extras: Iterable[str]) -> list[Requirement]:
-        """Return the dependencies with some extras. A requirement on the project itself stands for more extras."""
+        """Return the dependencies with the given extras. A requirement on the project itself only adds its extras."""
         chosen = set(extras)
         for extra in chosen:
             if canonicalize_name(extra) not in self.extras:
@@ -83,7 +83,7 @@ class WheelRequirements:
         return found
 
     def extras_named_in(self, requirements: Iterable[Requirement]) -> set[str]:
-        """Return the wheel's own extras that some requirements ask for."""
+        """Return the wheel's own extras that any of `requirements` asks for, as in `PROJECT[test]`."""
         return {
             extra for item in requirements if canonical_name(item) in self.own_names for extra in item.extras
         }

@@ -66,7 +66,7 @@ def ask_uv(question: Question) -> uv.Answer:
 
 
 class Resolver:
-    """The resolver of requirements for one wheel in one scenario. `target` describes the Python that runs the tests."""
+    """Pins the requirements of one wheel in one scenario. `target` describes the Python that runs the tests."""
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class Resolver:
         return os.path.expandvars(written)
 
     def dependencies(self, extras: Iterable[str]) -> list[Requirement]:
-        """Return the wheel's dependencies with some extras, less those that the scenario leaves out."""
+        """Return the wheel's dependencies with the given extras, except those in the scenario's `without`."""
         left_out = set(map(canonicalize_name, self._scenario.settings.without))
         return [item for item in self._wheel.with_extras(extras) if canonical_name(item) not in left_out]
 
@@ -124,7 +124,7 @@ class Resolver:
         remedy: str = "",
         needs_network: bool = False,
     ) -> list[str]:
-        """Resolve requirements with the scenario's sources and constraints. The project itself is never listed."""
+        """Return pins for requirements, by the scenario's sources and constraints. The project itself is left out."""
         all_options = list(options)
         if self._scenario.settings.prereleases or self._file.prereleases:
             all_options.append("--prerelease=allow")
@@ -224,7 +224,7 @@ def _notes_of_constraints(under_test: Sequence[str]) -> Iterator[str]:
         yield f"UV_EXCLUDE_NEWER leaves out the releases after {date}"
     for name in uv.constraint_files():
         held = set(uv.versions(under_test))
-        with contextlib.suppress(ConfigError):  # for a file that only uv can read, any may be held
+        with contextlib.suppress(ConfigError):  # a file that only uv can read may constrain any package
             file = RequirementsFile.read(Path(name))
             held &= {canonical_name(Requirement(line)) for line in (*file.requirements, *file.constraints)}
         if held:

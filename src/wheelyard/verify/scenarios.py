@@ -1,4 +1,4 @@
-"""`verify`: every selected wheel in every selected scenario, whatever fails on the way."""
+"""The work of `verify`: testing each selected wheel in each selected scenario. A failure stops no other test."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from wheelyard.verify.test_run import Progress, TestRun
 
 @dataclass(frozen=True)
 class ScenarioResult:
-    """How one scenario went. `cell` is the plan's, and `subject` is None if that has no wheel to test."""
+    """The result of one scenario. `cell` is a cell of the plan, and `subject` is None if it has no wheel to test."""
 
     subject: WheelUnderTest | None
     cell: Cell
@@ -37,7 +37,7 @@ class ScenarioResult:
 
     @property
     def label(self) -> str:
-        """The cell's id, with the Python and architecture that ran."""
+        """The tested cell's id, with the architecture that ran if the wheel has several."""
         return self.subject.label if self.subject else self.cell.id
 
     @property
@@ -155,7 +155,7 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
 
 
 def _test(test_run: TestRun, blank: VerifyRecord) -> VerifyRecord:
-    """Run the tests, unless they have passed with the same inputs."""
+    """Run the tests and return their record, or keep an earlier pass that had the same inputs."""
     run = test_run.run
     resolved = test_run.resolve()
     record = blank.with_cache_key(cache_key(test_run, resolved))
@@ -186,6 +186,6 @@ def _test(test_run: TestRun, blank: VerifyRecord) -> VerifyRecord:
 
 
 def _untested(cell: Cell, scenario: Scenario, error: WheelyardError | OSError) -> ScenarioResult:
-    """Return the result for a cell with no wheel to test, which is shown and not stored."""
+    """Return the result for a cell that has no wheel to test. The result is shown, but not stored."""
     record = VerifyRecord(subject=cell.id, scenario=scenario.name, python=str(cell.python))
     return ScenarioResult(None, cell, scenario, record.finish(error))

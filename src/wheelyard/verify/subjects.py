@@ -1,4 +1,4 @@
-"""What must be tested: `verify` runs this list, and the gate checks the same one."""
+"""The Pythons and architectures to test each wheel on. `verify` and the gate use the same list."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from wheelyard.project.targets import Platform
 from wheelyard.records.record import Artifact, ExecutorKind
 from wheelyard.records.run import Run
 
-# A later Python is tested once the project declares it, so that a new wheelyard blocks no release that had passed.
+# A newer Python is tested only once the project declares it, so upgrading wheelyard blocks no release that had passed.
 _CLAIMED_BY_ABI3 = ("3.8", "3.9", *DEFAULT_PYTHONS)
 
 
@@ -25,7 +25,7 @@ class WheelUnderTest:
     cell: Cell
     """The cell that is tested. For an abi3 wheel, the plan need not list its Python."""
     platform: Platform
-    """One slice of the backend's platform."""
+    """The backend's platform or, for a universal2 wheel, one of its two architectures."""
 
     @property
     def label(self) -> str:

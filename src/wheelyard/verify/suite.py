@@ -23,7 +23,7 @@ from wheelyard.verify.executors.executor import Shell
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
-    """How one cell is tested in one scenario."""
+    """The test command, requirements and hook for one cell in one scenario."""
 
     command: str
     from_cibuildwheel: bool
@@ -50,7 +50,7 @@ def default_command(root: Path) -> str:
 
 
 def passed_variable_names(settings: VerifySettings) -> list[str]:
-    """Return the names in `environment-pass`, except pytest's variables, which would let one user change the tests."""
+    """Return the names in `environment-pass`, except `PYTEST_*`, by which one user could change which tests run."""
     refused = [name for name in settings.environment_pass if name.startswith("PYTEST_")]
     for name in child_env.passed(refused):
         terminal.warn_once(f"the tests do not get your {name}. Set it for everyone, in `verify.environment`.")
@@ -70,7 +70,7 @@ def of_cell(
     *,
     may_change_system: bool = False,
 ) -> Suite:
-    """Return how to test a cell in a scenario, or raise if it has no tests."""
+    """Return how to test a cell in a scenario, or raise if it has no tests or `test-skip` matches it."""
     settings = project.config.verify
     own_command = scenario.settings.command or settings.command
     if is_skipped(project, scenario, cibuildwheel):
@@ -119,7 +119,7 @@ def command_with_arguments(kind: Shell, command: str, arguments: Sequence[str]) 
 
 
 def strict_command(kind: Shell, command: str, assignments: str) -> tuple[process.Argv | str, dict[str, str]]:
-    """Return a command that fails if any line or pipe in it does, and the variables that its shell cannot set."""
+    """Return a command that stops at its first failure (in bash, in a pipe too), and variables to run it with."""
     if kind == "cmd":
         return " && ".join(filter(str.strip, command.splitlines())), _variables(assignments)
     command = _after_assignments(command, assignments)
@@ -129,7 +129,7 @@ def strict_command(kind: Shell, command: str, assignments: str) -> tuple[process
 
 
 def interactive_command(kind: Shell, assignments: str) -> tuple[process.Argv, dict[str, str]]:
-    """Return a command that opens an interactive shell, and the variables that the shell cannot set itself."""
+    """Return a command that opens an interactive shell, and variables to run it with."""
     if kind == "cmd":
         return ["cmd", "/d"], _variables(assignments)
     program = "bash --norc --noprofile" if kind == "bash" else "sh"

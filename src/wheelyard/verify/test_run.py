@@ -51,7 +51,7 @@ def _ask_uv(run: Run, question: Question) -> uv.Answer:
 
 @dataclass
 class Progress:
-    """What a test run has learnt so far, which its record has even after a failure."""
+    """The results that a test run has collected so far. They go into its record even if the run fails."""
 
     notes: list[str] = field(default_factory=list)
     installed: dict[str, str] = field(default_factory=dict)
@@ -66,9 +66,9 @@ class Progress:
 
 
 class TestRun:
-    """The tests of one wheel in one scenario. They may run many times, with other versions, and leave nothing behind.
+    """Runs the tests of one wheel in one scenario, each time in a new temporary environment.
 
-    `wheel` is the file to install, if that is not the wheelhouse's.
+    `wheel` is the file to install, by default the subject's wheel in the wheelhouse.
     """
 
     def __init__(
@@ -101,7 +101,7 @@ class TestRun:
         return self.resolver.dependencies(self.suite.extras_under_test)
 
     def resolve(self, under_test: list[str] | None = None) -> Resolution:
-        """Pin the whole environment, with the scenario's versions unless others are given."""
+        """Pin the whole environment. `under_test`, if given, replaces the scenario's versions of the dependencies."""
         if under_test is None:
             under_test = self.resolver.under_test(self.dependencies())
         return self.resolver.with_test_requirements(under_test, self.suite.requires, self.suite.test_extras)
@@ -112,7 +112,7 @@ class TestRun:
             environment.test()
 
     def open_shell(self, resolved: Resolution) -> None:
-        """Prepare as for the tests, and open a shell in their place."""
+        """Prepare the tests' environment, and open a shell there instead of running the tests."""
         with self._new_environment(resolved, Progress()) as environment:
             environment.open_shell()
 
@@ -129,7 +129,7 @@ class TestRun:
 
 
 class _Environment:
-    """One execution of a `TestRun`, in a new sandbox. `mark` is the variable by which its processes are found."""
+    """One execution of a `TestRun`, in a new sandbox. `mark` is the environment variable that tags its processes."""
 
     def __init__(
         self,
@@ -281,7 +281,7 @@ class _Environment:
         return seen
 
     def _import_without_test_requirements(self, used: Sequence[str]) -> None:
-        """Import again, with the test requirements gone, the modules in `used`, which only the tests imported."""
+        """Uninstall the test requirements, and import the wheel's files in `used`, which only the tests had imported."""
         ours = [
             path for path in used if path in self._importable.files and not self._ownership.is_for_tests(path)
         ]
@@ -365,7 +365,7 @@ def new_directory(tree: SourceTree) -> Iterator[TestDirectory]:
         directory.environment.mkdir()
         directory.working_folder.mkdir()
         source_files.copy(tree.root, tree.files, directory.source)
-        # pytest looks upwards until it finds settings. Empty ones keep it from finding any that are not the project's.
+        # pytest searches parent folders for settings. An empty pytest.ini hides any that are not the project's.
         if any((parent / name).exists() for parent in folder.parents for name in _STEER_PYTEST):
             files.write_text(folder / "pytest.ini", "[pytest]\n")
         yield directory

@@ -55,9 +55,9 @@ class Released:
 def compare(
     run: Run, repository: Repository, wheels: Mapping[Cell, WheelRecord], *, is_for_an_upload: bool = False
 ) -> list[Comparison]:
-    """Return a comparison for each distribution that has a wheel.
+    """Return a comparison with an earlier release, for each distribution that has a wheel.
 
-    Before an upload, a release with this very version is the first half of that upload, and is passed over.
+    With `is_for_an_upload`, a release of the same version is not chosen, since it is an unfinished earlier upload.
     """
     by_distribution: dict[str, dict[Cell, str]] = {}
     for cell, record in wheels.items():
@@ -88,7 +88,7 @@ def _with_changes(run: Run, comparison: Comparison, old: Released, built: Mappin
 
 
 def _pairs(run: Run, old: Released, built: Mapping[Cell, str]) -> list[tuple[Listing, Listing]]:
-    """Pair each released wheel with the new wheel that takes its place."""
+    """Pair each new wheel with the released wheel that it replaces, if any, as (released, new)."""
     predecessors: dict[str, str] = {}
     for cell, name in built.items():
         if predecessor := _predecessor(old, cell, name):
@@ -138,7 +138,7 @@ def _sdist(run: Run, old: Released, built: Mapping[Cell, str]) -> Iterator[Chang
 
 
 def _predecessor(old: Released, cell: Cell, wheel_name: str) -> str:
-    """Return the released wheel that a new wheel's users had. For a new Python, it is another Python's."""
+    """Return the released wheel most like a new wheel, or "". For a newly added Python, it is another Python's wheel."""
     machines = reach.machines_of(wheel_name)
 
     def likeness(name: str) -> tuple[object, ...]:
@@ -172,7 +172,7 @@ def _short(wheel_name: str) -> str:
 
 
 def _planned_name(cell: Cell, built: Mapping[Cell, str]) -> str:
-    """Predict an unbuilt cell's wheel name. If an abi3 wheel for another platform serves its Python, it will be alike."""
+    """Predict an unbuilt cell's wheel name, reusing the Python and ABI tags of a built wheel that fits its Python."""
     model = next(filter(cell.python.can_install, built.values()), None)
     return f"{model.rpartition('-')[0]}-{cell.backend.platform}.whl" if model else _name_for_one_python(cell)
 
@@ -208,7 +208,7 @@ def last_release(
 ) -> Released | None:
     """Return the newest unyanked release up to `ours`, or else the newest of all, preferring final releases.
 
-    A fix to an old series is thus compared with that series.
+    A fix to an old series is thus compared with that series. The version `ours` counts only with `may_be_ours`.
     """
     releases = {
         version: usable

@@ -128,7 +128,7 @@ def merge(by_wheel: dict[str, list[Change]]) -> list[Change]:
 
 
 def judge(changes: Iterable[Change], settings: CompareSettings) -> list[Change]:
-    """Return the changes with the severities that the project's settings give them, gravest first."""
+    """Return the changes with the severities that the project's settings give them, most severe first."""
     judged = [replace(change, severity=_severity(change, settings)) for change in changes]
     return sorted(
         judged,

@@ -1,4 +1,4 @@
-"""Comparing whom two releases serve, by their wheels' names: which Pythons, which machines, and how old a system."""
+"""Comparing the Pythons, machines and oldest system versions that two releases support, by their wheels' names."""
 
 from __future__ import annotations
 
@@ -70,11 +70,11 @@ def _named_by(wheel_name: str) -> Iterator[Python]:
 
 
 def of(wheel_names: Iterable[str], required: SpecifierSet, pythons: Sequence[Python]) -> Reach:
-    """Return which of `pythons` some wheels serve on each machine. `required` is their Requires-Python."""
+    """Return which of `pythons` the named wheels serve on each machine. `required` is their Requires-Python."""
     admitted = [python for python in pythons if tags.admits_minor(required, python.minor)]
     reach: Reach = {}
     for name in wheel_names:
-        named = set(_named_by(name))  # before 3.8, an ABI's tag had more letters than its Python's name
+        named = set(_named_by(name))  # before 3.8, ABI tags had a suffix, as in cp37m
         served = [python for python in admitted if python in named or python.can_install(name)]
         for machine, oldest in machines_of(name).items():
             floors = reach.setdefault(machine, {})

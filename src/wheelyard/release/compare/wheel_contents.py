@@ -110,7 +110,7 @@ def size_change(old: Listing, new: Listing, subject: str) -> Iterator[Change]:
 
 
 def requires_python(metadata: Message) -> SpecifierSet:
-    with contextlib.suppress(InvalidSpecifier):  # installers pass over one that they cannot read
+    with contextlib.suppress(InvalidSpecifier):  # installers ignore an invalid Requires-Python
         return SpecifierSet(metadata.get("Requires-Python", ""))
     return SpecifierSet()
 
@@ -177,7 +177,7 @@ def _file_changes(old: Listing, new: Listing) -> Iterator[Change]:
 
 
 def _is_for_users(name: str) -> bool:
-    """Return whether a file matters to users, unlike those that a build backend or interpreter leaves for itself."""
+    """Return whether a file matters to users. Bytecode, load-order files and `.dist-info` (except licences) do not."""
     if name.startswith(_INFO):
         return bool(_LICENCE.search(name))
     return "__pycache__/" not in name and ".load-order-" not in name

@@ -35,8 +35,8 @@ def select(request: ExecutorRequest) -> Executor:
 
 
 def has_wheels_libraries(run: Run, cell: Cell) -> bool:
-    """Return whether a wheel leaves out libraries that the project may have put only in its image."""
-    if run.route == "local":  # then it was built against the host's
+    """Return whether a cell's wheel leaves out libraries that may exist only in the project's customised image."""
+    if run.route == "local":  # the wheel was built against the host's libraries
         return False
     settings = cibuildwheel.settings(run, cell)
     is_customised = images.own_image(run, cell) or settings.before_all

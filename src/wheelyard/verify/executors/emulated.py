@@ -19,7 +19,7 @@ from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError, Sandbox
 
-# The glibc of qemu's sysroot. Today's wheels of numpy and the like need it, whatever the project's own needs.
+# The glibc of qemu's sysroot. Current wheels of numpy and the like need it, even if the project's wheel does not.
 _OLDEST_GLIBC = (2, 28)
 _WINE_START_SECONDS = 600
 # PYTHONPATH alone would not read the `.pth` files.
@@ -27,7 +27,7 @@ _SITE_CUSTOMIZE = "import os, site\nsite.addsitedir(os.path.dirname(__file__))\n
 
 
 def _can_run(request: ExecutorRequest) -> bool:
-    """Return whether this host can have the emulators, and conda-forge has the wheel's Python."""
+    """Return whether the host is x86_64 Linux with glibc, as the emulators need, and conda-forge has the Python."""
     if not host.glibc() or (host.system(), host.arch()) != ("linux", "x86_64"):
         return False
     return request.toolbox.conda_has(request.python, request.platform)
@@ -35,7 +35,7 @@ def _can_run(request: ExecutorRequest) -> bool:
 
 def uv_target(request: ExecutorRequest) -> uv.ResolverTarget:
     platform = replace(request.platform, version=max(request.platform.version, _OLDEST_GLIBC))
-    if request.python.free_threaded:  # only an interpreter can tell uv that
+    if request.python.free_threaded:  # uv detects free threading only from a real interpreter
         interpreter = request.toolbox.interpreter(request.python)
         return uv.ResolverTarget(("--python", interpreter, uv.platform_option(platform)))
     return uv.target(request.python, platform)
@@ -90,7 +90,7 @@ class Qemu(Executor):
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
         toolbox, platform = self._request.toolbox, self._request.platform
         interpreter = toolbox.interpreter(self._request.python, platform)
-        # With the wrapper's name for its own (`-0`), the interpreter finds this file as in any virtual environment.
+        # `-0` makes argv[0] the wrapper's path, so the interpreter finds this file as in any virtual environment.
         files.write_text(
             folder / "pyvenv.cfg", f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
         )
@@ -113,7 +113,7 @@ def start_wine() -> dict[str, str]:
     """Start Wine's services, and return the variables that its programs need."""
     prefix = cache.subfolder("wine")
     # The Python brings Microsoft's own C runtime, which has functions that numpy needs and Wine's lacks.
-    # Wine's WMI crashes `platform.system()`, which does well without it.
+    # Wine's WMI (wbemprox) is disabled because it crashes `platform.system()`, which works without it.
     variables = {
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,mscoree,mshtml,winedbg.exe=",
@@ -121,7 +121,7 @@ def start_wine() -> dict[str, str]:
     }
     with locks.locked(cache.root() / "locks/wine.lock"):
         first_program = "cmd /c exit" if (prefix / "system.reg").exists() else "winecfg -v win10"
-        # The services start here and linger, or they would hold a test's pipe open.
+        # Start the services now and keep them running. If a test started them, they would hold its pipe open.
         command = f"(wineserver -p20; wine {first_program}) </dev/null >/dev/null 2>&1"
         process.run(
             command, what="starting Wine", env=child_env.tool() | variables, timeout=_WINE_START_SECONDS

@@ -1,6 +1,6 @@
 """The interface of an executor, and the executor for the host itself.
 
-The host includes its GPU, and the translation that macOS and Windows do unasked.
+The host's executor also covers its GPU, and the built-in x86 emulation of macOS and Windows.
 """
 
 from __future__ import annotations
@@ -31,19 +31,19 @@ Shell = Literal["bash", "sh", "cmd"]
 
 
 class NoHardwareError(Unavailable):
-    """Nothing here can run the wheel. It is the one thing that a waiver excuses."""
+    """Nothing on this host can run the wheel. It is the only error that a waiver excuses."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExecutorRequest:
-    """A cell whose wheel must be run, on one architecture."""
+    """A request for an executor that can run a cell's wheel on one architecture."""
 
     run: Run
     cell: Cell
     platform: Platform
-    """One slice of the backend's platform."""
+    """The backend's platform or, for a universal2 wheel, one of its two architectures."""
     pull: bool = True
-    """Whether an image may be pulled. If not, an image that is not here is taken on trust."""
+    """Whether an image may be pulled. If not, an image that this host lacks is assumed to work."""
 
     @property
     def python(self) -> Python:
@@ -58,7 +58,7 @@ class ExecutorRequest:
 class Sandbox:
     """A clean Python environment to install into and to test in. An executor may use a subclass.
 
-    Every `Path` that its methods take or return is a path on this machine.
+    Every `Path` that its methods take or return is a path on the host, even if the sandbox is in a container.
     """
 
     folder: Path
@@ -67,7 +67,7 @@ class Sandbox:
     """The options that make `uv pip install` put packages in the sandbox."""
     variables: Mapping[str, str] = field(default_factory=dict)
     shares_services: bool = False
-    """Whether the sandbox's programs start servers that other sandboxes use, so that none may be stopped."""
+    """Whether the sandbox's programs start servers that other sandboxes use, so its leftover processes must stay."""
 
     @property
     def programs(self) -> Path:
@@ -97,7 +97,7 @@ class Sandbox:
         return process.scratch()
 
     def install(self, pins: Sequence[str], sources: PackageSources) -> None:
-        """Install exactly these packages."""
+        """Install the pinned packages, without their dependencies."""
         arguments = [*self.install_options, "--no-deps", "-r", "-"]
         uv.run("pip", "install", *arguments, what="installing", requirements=pins, sources=sources)
 
@@ -128,21 +128,21 @@ class Sandbox:
 
 
 class Executor(Protocol):
-    """One way to run one platform's wheels on one Python. Making one installs nothing, but may pull an image."""
+    """A way to run one platform's wheels on one Python. Creating an executor installs nothing, but may pull an image."""
 
     kind: ExecutorKind
-    """How the gate counts the executor's results."""
+    """Whether the tests run natively, under emulation or on a GPU. The gate requires `gpu` for a CUDA backend."""
     name: str
     """The name of the emulator, the GPU or the container, if there is one."""
     is_disposable: bool = False
     """Whether the executor's whole system is thrown away after a run, so that a hook may install system packages."""
 
     def key(self) -> Key:
-        """Return a key of whatever about the executor could change a result, beside its name."""
+        """Return the cache key of anything in the executor, besides its name, that could change a test's result."""
         return Key()
 
     def inherited_variables(self) -> dict[str, str]:
-        """Return the caller's variables that the tests get."""
+        """Return the environment variables that the tests inherit from wheelyard's process."""
         return child_env.tests()
 
     def resolver_target(self) -> uv.ResolverTarget:
@@ -173,7 +173,7 @@ def select_host(request: ExecutorRequest) -> Executor | None:
 
 
 def _can_load(request: ExecutorRequest) -> bool:
-    """Return whether this Linux host has a glibc as new as the wheel's, and can get its Python from conda-forge."""
+    """Return whether this Linux host has the wheel's architecture, a new enough glibc, and a conda-forge Python."""
     platform, glibc = request.platform, host.glibc()
     if not glibc or not platform.is_host or glibc < platform.version:
         return False
@@ -189,7 +189,7 @@ def gpu_name() -> str:
 
 
 class HostExecutor(Executor):
-    """The executor for a Python that this host starts like any other program."""
+    """The executor that runs tests directly on this host, with no container, qemu or Wine."""
 
     def __init__(self, request: ExecutorRequest, kind: ExecutorKind, name: str) -> None:
         self._request = request
