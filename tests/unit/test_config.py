@@ -160,3 +160,8 @@ def test_every_table_in_the_docs_fits_the_schema(block, jsonschema):
 def test_the_schema_refuses_what_the_reader_does(jsonschema):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"linux": {"cpu": {"platfrom": "x"}}}, reference.schema())
+
+
+def test_requires_python_may_admit_only_some_releases_of_a_python(plan_of):
+    plan = plan_of("", PYPROJECT.replace(">=3.8", ">=3.10.2,<3.10.9"))
+    assert [str(cell.python) for cell in plan.cells] == ["3.10"]

@@ -29,6 +29,10 @@ def test_bisection_finds_nothing_where_nothing_passes(count):
             ["a>=1; python_version < '3.12'", "a>=2; python_version >= '3.12'"],
         ),
         ({"3.14t": ("2", None), "3.14": ("1", None)}, ["a>=1"]),
+        (
+            {"pypy3.9": ("1", None), "3.12": ("2", None)},
+            ["a>=1; python_version < '3.12'", "a>=2; python_version >= '3.12'"],
+        ),
         ({"3.10": (None, None)}, []),
     ],
 )

@@ -19,6 +19,7 @@ from wheelyard.audit.contents import Contents
 from wheelyard.audit.findings import Finding, Rules
 from wheelyard.base import cache, errors, files, process
 from wheelyard.base.errors import CommandError
+from wheelyard.project.pythons import admits_minor
 from wheelyard.toolchains.pinned import pypi
 
 # Markers under which a plain install on CPython does not get a requirement.
@@ -101,7 +102,7 @@ def _check_requires_python(contents: Contents) -> Iterator[Finding]:
     except InvalidSpecifier:
         return  # twine reports it
     minors = {minor for tag in contents.tags for minor in tags.python_minors(tag)}
-    if minors and not any(tags.admits_minor(required, minor) for minor in minors):
+    if minors and not any(admits_minor(required, minor) for minor in minors):
         named = ".".join(sorted({tag.interpreter for tag in contents.tags}))
         message = f"Requires-Python is {required}, but the tag is {named}"
         yield Finding("requires-python", f"{contents.info_folder}/METADATA", message)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 
 from wheelyard.project import targets
@@ -15,7 +14,6 @@ _FIRST_ARM_MACOS = (11, 0)
 _SYSTEMS = {"manylinux": "linux", "musllinux": "linux", "macosx": "macos", "win": "windows"}
 
 ALL_MINORS = range(100)
-_PATCHES = range(40)
 
 
 @dataclass(frozen=True)
@@ -68,11 +66,6 @@ def python_minors(tag: Tag) -> range:
         return range(0)
     first = int(match[1] or 0)
     return ALL_MINORS[first:] if _is_open_ended(tag) or not match[1] else range(first, first + 1)
-
-
-def admits_minor(required: SpecifierSet, minor: int) -> bool:
-    """Return whether a `Requires-Python` admits any release of Python 3.`minor`."""
-    return any(f"3.{minor}.{patch}" in required for patch in _PATCHES)
 
 
 def _is_open_ended(tag: Tag) -> bool:

@@ -112,7 +112,7 @@ def _version(run: Run) -> str:
 
 
 def _wheel(run: Run, wheel_of: Callable[[Cell], Path]) -> InstallableWheel:
-    """Return a wheel of this host's first backend, for the Python that sorts last, avoiding free-threaded ones."""
+    """Return a wheel of this host's first backend, for its newest CPython that has the GIL, if it has one."""
     cells = run.selection.cells or run.plan.cells
     for_this_host = [cell for cell in cells if any(part.is_host for part in cell.backend.platform.slices)]
     if not for_this_host:
@@ -121,7 +121,9 @@ def _wheel(run: Run, wheel_of: Callable[[Cell], Path]) -> InstallableWheel:
             f"Add one under [tool.wheelyard.{host.system()}], or run `nox -s docs` elsewhere.",
         )
     siblings = [cell for cell in for_this_host if cell.backend is for_this_host[0].backend]
-    cell = max(siblings, key=lambda cell: (not cell.python.free_threaded, cell.python))
+    cell = max(
+        siblings, key=lambda cell: (cell.python.is_cpython, not cell.python.free_threaded, cell.python)
+    )
     return InstallableWheel(wheel_of(cell), toolbox_of(run).interpreter(cell.python))
 
 

@@ -18,7 +18,7 @@ from wheelyard.project.cells import Backend, Cell, NativeBuild, Scenario
 from wheelyard.project.config import BackendSettings, NativeSettings, ScenarioSettings, SharedSettings
 from wheelyard.project.presets import Presets
 from wheelyard.project.pyproject import Project
-from wheelyard.project.pythons import DEFAULT_PYTHONS, LOCKED_PYTHONS, Python
+from wheelyard.project.pythons import DEFAULT_PYTHONS, LOCKED_PYTHONS, Python, admits_minor
 from wheelyard.project.targets import Platform
 
 # A backend's value replaces the top level's for these shared keys. The others are tables and lists, and add to it.
@@ -72,8 +72,8 @@ class Plan:
         return min(blocking, key=lambda scenario: scenario.name != "latest", default=None)
 
     def admits(self, python: Python) -> bool:
-        """Return whether `requires-python` admits a Python's first release (3.N.0) or a late one (3.N.99)."""
-        return any(self._requires_python.contains(f"{python.version}.{micro}") for micro in (0, 99))
+        """Return whether `requires-python` admits any release of a Python."""
+        return admits_minor(self._requires_python, python.minor)
 
     def builds_from_sdist(self, backend: Backend) -> bool:
         return self.project.config.source.sdist and not backend.settings.cmake_wheel

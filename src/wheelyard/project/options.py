@@ -272,8 +272,9 @@ def parse(arguments: Sequence[str]) -> Options:
     if options.jobs < 0:
         raise ConfigError(f"--jobs: {options.jobs} is negative", "Give 1 or more.")
     if options.yes and "--yes" not in given.ours:
+        variable = LEG_OPTIONS if "--yes" in of_the_leg else "WHEELYARD_OPTIONS"
         raise ConfigError(
-            "WHEELYARD_OPTIONS has --yes", "Give it on the command line, so that no upload is an accident."
+            f"{variable} has --yes", "Give it on the command line, so that no upload is an accident."
         )
     return options
 

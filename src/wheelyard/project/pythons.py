@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from packaging import tags
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from wheelyard.base.errors import ConfigError
@@ -100,3 +101,8 @@ def _how_to_write(name: str) -> str:
     if pypy or graalpy:
         return f'Did you mean "{"pypy" if pypy else "graalpy"}3.{int(minor)}"?'
     return f'Did you mean "3.{int(minor)}{suffix.lower()}"?'
+
+
+def admits_minor(required: SpecifierSet, minor: int) -> bool:
+    """Return whether a `Requires-Python` admits any release of Python 3.`minor`."""
+    return any(f"3.{minor}.{patch}" in required for patch in range(40))

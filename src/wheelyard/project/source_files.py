@@ -67,7 +67,7 @@ def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
     )
     unchanged = set()
     for name in present:
-        if name in wanted and _has_content(target / name, wanted[name]):
+        if name in wanted and describe(target / name) == wanted[name]:
             unchanged.add(name)
         elif name in wanted or not name.startswith(build_trees):
             files.remove(target / name)

@@ -82,7 +82,7 @@ def ci(call: Call) -> SessionResult:
             f"out of date: {', '.join(names)}", f"Run `{pipeline.nox('ci')}`, and commit the result."
         )
     workflows.apply(out_of_date)
-    terminal.say(f"Wrote {', '.join(names)}." if names else "The workflows are up to date.")
+    terminal.say(f"Updated {', '.join(names)}." if names else "The workflows are up to date.")
     for warning in [*workflows.untestable_warnings(pipeline), *lock.warnings()]:
         terminal.warn(warning)
     if "file://" in pipeline.install_command and not only_check:

@@ -212,7 +212,7 @@ def requirement_lines(ranges: Sequence[WorkingRange]) -> list[str]:
 def _lines_for_one(ranges: Sequence[WorkingRange]) -> Iterator[str]:
     # Markers cannot detect free threading. The Python with the GIL sorts first, so its range is used for both.
     by_version: dict[str, WorkingRange] = {}
-    for item in sorted(ranges, key=lambda item: item.python):
+    for item in sorted(ranges, key=lambda item: (item.python.minor, item.python)):
         by_version.setdefault(item.python.version, item)
     runs = itertools.groupby(by_version.values(), lambda item: (item.oldest, item.breaks))
     starts = [next(run) for _, run in runs]

@@ -12,7 +12,7 @@ from packaging.utils import parse_wheel_filename
 from wheelyard.audit import tags
 from wheelyard.audit.tags import PlatformTag
 from wheelyard.project.config import ChangeKind
-from wheelyard.project.pythons import Implementation, Python
+from wheelyard.project.pythons import Implementation, Python, admits_minor
 from wheelyard.project.targets import SystemVersion
 from wheelyard.release.compare.changes import Change
 
@@ -71,7 +71,7 @@ def _named_by(wheel_name: str) -> Iterator[Python]:
 
 def of(wheel_names: Iterable[str], required: SpecifierSet, pythons: Sequence[Python]) -> Reach:
     """Return which of `pythons` the named wheels serve on each machine. `required` is their Requires-Python."""
-    admitted = [python for python in pythons if tags.admits_minor(required, python.minor)]
+    admitted = [python for python in pythons if admits_minor(required, python.minor)]
     reach: Reach = {}
     for name in wheel_names:
         named = set(_named_by(name))  # before 3.8, ABI tags had a suffix, as in cp37m
