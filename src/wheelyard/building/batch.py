@@ -28,7 +28,7 @@ _MOST_FINDING_LINES = 30
 def build_wheels(
     run: Run, cells: Sequence[Cell], kept: Mapping[Cell, WheelRecord] | None = None
 ) -> dict[Cell, WheelRecord]:
-    """Build cells side by side, apart from those with a record in `kept`. One cell's failure stops no other."""
+    """Build the cells that are not in `kept`, in parallel, and return every cell's record. A failure stops no other."""
     findings.require_known_ids(run.config.audit.accept, run.project.where("audit.accept"))
     batch = _Batch(run, cells, kept or {})
     try:
@@ -68,10 +68,10 @@ def error_without_git(run: Run, cell: Cell, packed: SdistRecord) -> WheelyardErr
 
 
 class _Batch:
-    """The state that the cells of one `build_wheels` call share.
+    """Keeps, shares or builds the wheel of each cell in one `build_wheels` call.
 
     A wheel whose tags admit another cell's Python, as abi3's do, serves that cell too. Tags are known only once a
-    wheel is built, so cells settle in order, and a cell that built beside the wheel that serves it drops its own.
+    wheel is built, so cells finish in order, and a cell discards its own wheel if an earlier cell's serves it.
     """
 
     def __init__(self, run: Run, cells: Sequence[Cell], kept: Mapping[Cell, WheelRecord]) -> None:
@@ -120,7 +120,7 @@ class _Batch:
         return replace(record, artifacts=[self._run.workspace.deliver(wheel)]) if wheel else record
 
     def _shared(self, cell: Cell) -> WheelRecord | None:
-        """Store a record that gives a cell another's wheel, if this run has built or kept one that it can install."""
+        """Store and return a record that gives a cell another cell's wheel, if this run built or kept a compatible one."""
         earlier = self.schedule.earlier(cell)
         for other in self._run.plan.cells_of(cell.backend):
             record = self.results.get(other) if other in earlier else self._kept.get(other)
@@ -144,7 +144,7 @@ def _build_and_judge(
 
 
 def _with_inputs(record: WheelRecord, run: Run, cell: Cell) -> WheelRecord:
-    """Add what is known before a build, which the record of a failure has too."""
+    """Add the facts that are known before the build starts, so that a failed build's record has them too."""
     builder = routes.for_wheel(run, cell)[0]
     hooks = wheel_job.hooks_left_out(cibuildwheel.settings(run, cell)) if builder.route == "local" else {}
     notes = [f"the local route does not run cibuildwheel's {key}: {hook}" for key, hook in hooks.items()]
@@ -194,10 +194,10 @@ def _with_results(record: WheelRecord, run: Run, cell: Cell, built: BuiltWheel) 
 
 
 def _reject_if_faulty(run: Run, built: BuiltWheel) -> None:
-    """Show the audit's warnings. If it found an error, put the wheel in `rejected/` and raise."""
+    """Show the audit's warnings, and raise for its errors. The wheel then goes to `rejected/`, unless it holds a secret."""
     for group in findings.grouped(finding for finding in built.findings if finding.severity == "warning"):
         first = group[0]
-        # Each Python's module has another name, and the same fault.
+        # Warn once for all Pythons, though the module's file name differs for each.
         terminal.warn_once(f"{findings.summary(group)}. {first.remedy}", f"{first.id} {first.message}")
     rejected = f"rejected/{built.path.name}"
     errors = [finding for finding in built.findings if finding.severity == "error"]
@@ -221,7 +221,7 @@ def _stored_records(run: Run) -> dict[Cell, WheelRecord]:
 
 
 def _serves(record: WheelRecord | None, cell: Cell) -> bool:
-    """Return whether a record is of an unshared wheel that a cell's Python can install."""
+    """Return whether a record is of a wheel that passed, was built by its own cell, and installs on `cell`'s Python."""
     if not record or not record.passed or record.is_shared:
         return False
     return cell.python.can_install(record.wheel.name)

@@ -43,7 +43,7 @@ def contributions(build: Build) -> list[Contribution]:
 
 
 def _program(name: str, build: Build) -> str:
-    """Return a cache program's path in the job. Where conda-forge's cannot run, a bare name finds the image's."""
+    """Return a cache program's path in the job, "" if its install failed, or its bare name if conda-forge's cannot run."""
     builder = build.builder
     platform = builder.build_platform if builder.platform.system == "linux" else Platform.of_host()
     if not conda.runs_on(platform):

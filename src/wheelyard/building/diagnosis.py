@@ -1,4 +1,4 @@
-"""Remedies for a failed build. There is one only where the build's output shows the cause."""
+"""Suggest a remedy for a failed build, if the build's output shows the cause."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from wheelyard.toolchains.jobs import Build
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 
 _FROM_PYPI = ("cython", "nanobind", "numpy", "pybind11", "pythran", "swig")
-# In the error itself, each of these names a library that is missing.
+# Each pattern captures the name of a missing library from the error's excerpt.
 _MISSING = [
     re.compile(pattern)
     for pattern in (
@@ -40,7 +40,7 @@ _MISSING_HEADER = re.compile(
     r"fatal error: '?([\w+-]+)(?:/[\w./+-]+|\.h(?:pp)?)'?(?:: No such file| file not found)"
 )
 _MISSING_TARGET = re.compile(r'(?:No target "|links to:\s+)([\w+-]+)::')
-# No `dependencies` table gives these.
+# These come with the toolchain or the host, so they are never proposed as dependencies.
 _FROM_THE_TOOLCHAIN = re.compile(
     r"python.*|openmp.*|threads|cuda.*|tensorrt|git|doxygen|pkgconfig|libpython.*"
 )
@@ -76,7 +76,7 @@ def for_build(build: Build, error: CommandError) -> str:
 
 
 def for_sdist(run: Run, build: Build | None, error: CommandError) -> str:
-    """Return the remedy for the sdist's failed job. `build` is None if that ran with no toolchain."""
+    """Return the remedy for a failed sdist build, or "". `build` is None if the job ran with no toolchain."""
     if ignored := _ignored_files_in(run, error.excerpt):
         names = terminal.join_truncated(ignored)
         return f"{names} is no part of the source, as git ignores it. Add it to `source.include`."
@@ -86,7 +86,7 @@ def for_sdist(run: Run, build: Build | None, error: CommandError) -> str:
 
 
 def _for_libraries(build: Build, error: CommandError, missing: list[str], *, lacks_before_all: bool) -> str:
-    """Propose conda packages for the missing libraries, and for those of `before-all`, which would be missed next."""
+    """Propose dependencies for the missing libraries, and for any that `before-all` installs, which would fail next."""
     conda, platform, declared = (
         toolbox_of(build.run).conda,
         build.backend.platform,
@@ -134,7 +134,7 @@ def _for_folders_of_before_all(build: Build, error: CommandError, *, lacks_a_lib
 
 
 def _ignored_files_in(run: Run, text: str) -> list[str]:
-    """Return the files that a text names, and that are in the user's folder but not in the source."""
+    """Return the files that a text names, and that are in the project's folder but excluded from the source tree."""
     tree = run.source()
     found = []
     for word in re.findall(r"[\w.+/-]*\w", text):
@@ -147,7 +147,7 @@ def _ignored_files_in(run: Run, text: str) -> list[str]:
 
 
 def _for_compilers_of_before_all(error: CommandError, variables: dict[str, str]) -> str:
-    """Return a remedy if `CC` or the like names a compiler that only `before-all` installs. It drops `-fuse-ld` too."""
+    """Return a remedy if `CC`, `CXX` or `FC` names a compiler that only `before-all` installs. It also omits `-fuse-ld`."""
     compilers = {name: variables[name] for name in _OWN_COMPILERS if variables.get(name, "").startswith("/")}
     absent = [path for path in compilers.values() if path in error.excerpt and not Path(path).exists()]
     if not absent:
@@ -172,7 +172,7 @@ def _suspected_libraries(error: CommandError) -> list[str]:
 def _missing_libraries(error: CommandError) -> Iterator[str]:
     for pattern in _MISSING:
         yield from pattern.findall(error.excerpt)
-    # A project that words its own error names there what it has looked for.
+    # A project's custom error message usually names a library that the output shows was not found.
     words = set(re.findall(r"[\w+-]+", error.excerpt.lower()))
     if re.search(r"Problem encountered|\(message\)", error.excerpt):
         looked_for = (first or second for first, second in _LOOKED_FOR.findall(error.output))

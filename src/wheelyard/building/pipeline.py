@@ -89,7 +89,7 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
 
 
 def open_shell(run: Run, cell: Cell) -> None:
-    """Build a cell in a tree of its own, and then open a shell in the build's environment, even after a failure."""
+    """Build a cell in a separate work tree, and then open a shell in the build's environment, even after a failure."""
     with terminal.activity(cell.id, run.workspace.log(f"shell-{cell.id}")), contextlib.suppress(ShellClosed):
         builder = routes.for_wheel(run, cell)[0]
         source = sdist.source_for(run, cell.backend)
@@ -114,7 +114,7 @@ def _new_build(
 
 
 def _compile_and_repair(build: Build, requires: Requirements) -> Compiled:
-    """Run the wheel's job, and once more if the build backend asks for other requirements than it did last time."""
+    """Run the wheel's job. Run it again if the build backend's dynamic requirements have changed since the last build."""
     try:
         compiled = _run_job(build, requires)
     except DynamicRequiresChangedError as changed:
@@ -157,7 +157,7 @@ def _write_metadata(wheel: Path, compiled: Sequence[Compiled]) -> Path:
     """Give a wheel its declared name, version, tags and requirements, and its SBOM."""
     builds = [part.build for part in compiled]
     run, backend = builds[0].run, builds[0].backend
-    # The repair looks in the dependencies first, so a library that a toolchain has too is theirs.
+    # Dependencies come first, as in the repair's search, so they are credited with a library that a toolchain has too.
     components = [item for build in builds for item in dependencies.components(build)]
     components += [item for build in builds for item in build.builder.components(build.tree)]
     with wheelfile.conformed(
@@ -175,7 +175,7 @@ def _write_metadata(wheel: Path, compiled: Sequence[Compiled]) -> Path:
 
 
 def _new_name(run: Run, backend: Backend, wheel: Path) -> str:
-    """Return the distribution's name for a wheel, or "" if it keeps the name that it was built with."""
+    """Return the distribution name to give a wheel, or "" to keep the name that it was built with."""
     if backend.settings.distribution:
         return run.release_name(backend.settings.distribution)
     if not run.options.nightly:

@@ -32,9 +32,9 @@ COMMANDS: dict[host.System, list[str]] = {
 }
 # This variable is set to 0, since the wheel is packed again after its repair.
 COMPRESSION_LEVEL = "AUDITWHEEL_ZIP_COMPRESSION_LEVEL"
-# Up to 8.6.0, the libraries are in `tensorrt` itself.
+# Up to TensorRT 8.6.0, the libraries are in the package `tensorrt` itself.
 _TENSORRT_FOLDERS = ["tensorrt_libs", "tensorrt"]
-# NVIDIA publishes these libraries as Python packages. Each pattern has the folders that the packages install.
+# NVIDIA publishes these libraries as Python packages. Each pattern maps to its folders in site-packages.
 _NVIDIA_LIBRARIES = {
     "libcudart.so*": ["nvidia/cuda_runtime/lib"],
     "libcublas*.so*": ["nvidia/cublas/lib"],
@@ -79,7 +79,7 @@ def options(platform: Platform, excluded: Sequence[str], library_folders: Sequen
     if platform.system == "macos":
         words = ["--require-archs", ",".join(part.machine for part in platform.slices)]
         if excluded:
-            words.append("--ignore-missing-dependencies")  # the audit names any that was not meant
+            words.append("--ignore-missing-dependencies")  # the audit reports any that was not excluded
         # delocate matches a part of the path, not a pattern.
         longest_parts = [max(re.split(r"[*?]", pattern), key=len) for pattern in excluded]
         return words + [f"--exclude={part}" for part in longest_parts]
@@ -98,9 +98,9 @@ def exact_platform_options(platform: Platform) -> list[str]:
 
 
 def is_plain(command: str | None) -> bool:
-    """Return whether a project's repair command does no more than wheelyard's.
+    """Return whether a project's repair command is one call of a repair tool, with its default folder for libraries.
 
-    None means that it has no command.
+    None stands for the default command, which is plain.
     """
     if command is None:
         return True
@@ -154,7 +154,7 @@ def merge(toolbox: Toolbox, platform: Platform, halves: Sequence[Path], folder: 
 
 
 def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, folder: Path, image: Image | None) -> None:
-    """Let an unpacked wheel's binaries find NVIDIA's libraries in NVIDIA's own wheels, before they try the system's."""
+    """Extend the RPATHs of an unpacked wheel's binaries, so that they find the libraries in NVIDIA's own wheels."""
     cuda_major = int(cuda_version.partition(".")[0])
     for name in files.sizes(folder):
         to_site_packages = "../" * contents.installed_path(name).count("/")

@@ -40,7 +40,7 @@ class Requirements:
 
     @property
     def installer_layer(self) -> Contribution:
-        """The setting that installs from uv's cache, if the index was unreachable and the pins came from there."""
+        """The contribution that makes uv install offline if the pins came from its cache. Otherwise it is empty."""
         variables = {"UV_OFFLINE": "1"} if self.pins.unreachable else {}
         return Contribution(layer=Layer.BUILDER, installer_variables=variables)
 
@@ -57,9 +57,9 @@ def resolve(
 
 
 def last_dynamic(run: Run, name: str) -> list[str]:
-    """Return what the build backend asked for in the last build of a backend, or of the sdist.
+    """Return the dynamic requirements of the last build of `name`, which is a backend's id or "sdist".
 
-    A build assumes the same again. To ask first would start the build backend twice, in a container too.
+    The next build assumes that they are unchanged, since asking first would start the build backend twice.
     """
     return list(files.read_state(_memory(run, name)).get("requires", []))
 
@@ -74,10 +74,10 @@ def _memory(run: Run, name: str) -> Path:
 
 
 def _resolver_target(python: Python, builder: Builder | None) -> uv.ResolverTarget:
-    """Describe the job's Python to uv, or have uv ask the real interpreter where it has no words for it."""
+    """Describe the job's Python to uv by version and platform or, if uv cannot name those, by its real interpreter."""
     platform = builder.build_platform if builder else Platform.of_host()
     if not builder or (python.is_cpython and platform.target.uv_triple):
-        return uv.target(python, platform)  # the free-threaded kind gets the same answer
+        return uv.target(python, platform)  # a free-threaded Python is resolved as the ordinary build is
     image = builder.image()
     return uv.ResolverTarget((f"--python={builder.interpreter(python)}",), InImage(image) if image else None)
 
@@ -88,7 +88,7 @@ def _resolve(
 ) -> uv.Answer:
     remedy = "Check `build-system.requires` and `build-requires`"
     with process.scratch() as scratch:
-        # Given as an option, constraints replace the user's own.
+        # `--constraints` overrides UV_CONSTRAINT, so the user's files are listed again.
         named = [*limits.files, *(name if "://" in name else Path(name) for name in uv.constraint_files())]
         if limits.lines:
             files.write_text(scratch / "constraints.txt", "\n".join(limits.lines))
@@ -103,7 +103,7 @@ def _resolve(
 
 
 def key(pins: Sequence[str], kind: str = "requirement", sources: PackageSources | None = None) -> Key:
-    """Make a key of pins. A pin by address is hashed, since an address may hold credentials."""
+    """Make a key of pinned requirements and their `find-links` files. A URL is hashed, since it may hold credentials."""
     by_address = {line.partition(" @ ")[0]: line for line in pins if " @ " in line}
     by_version = uv.versions(line for line in pins if " @ " not in line)
     local_files = (sources or package_sources.user_sources()).local_files(by_version) if by_version else {}
@@ -136,7 +136,7 @@ def _constraints(project: Project, backend: Backend, settings: CibuildwheelSetti
 
 
 def _located(value: str, folder: Path, setting: str) -> Iterator[Path | str]:
-    """Yield each file that a setting names. pip and uv both split the setting at spaces."""
+    """Yield each file or URL that a setting names, or raise for a missing file. Like pip and uv, split at spaces."""
     for word in value.split():
         if "://" in word:
             yield word

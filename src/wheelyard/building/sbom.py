@@ -16,7 +16,7 @@ LICENSES = "licenses/third-party"
 
 
 def add(folder: Path, candidates: Iterable[Component]) -> None:
-    """Add the SBOM and the licence files to an unpacked wheel.
+    """Add an SBOM and licence files to an unpacked wheel, for each of the `candidates` that the wheel holds.
 
     The SBOM has no time and no serial number, so equal builds give equal bytes.
     """

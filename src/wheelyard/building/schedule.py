@@ -1,7 +1,7 @@
 """The order in which cells are built, how many at once, and with how many processors each.
 
 A backend's first cell is its leader. It builds before the others, to fill the compiler cache, and its followers then
-build side by side. Each build takes a share of the compilers that the machine has room for, and keeps it to its end.
+build side by side. Each build takes a share of the machine's compiler processes, and holds it until it ends.
 """
 
 from __future__ import annotations
@@ -13,16 +13,16 @@ from collections.abc import Callable, Iterator, Sequence
 from wheelyard.base import process
 from wheelyard.project.cells import Backend, Cell
 
-# A leader compiles everything, and may outlast the builds that it shares with. A follower mostly configures and packs.
+# A leader compiles everything, and may run long after the other builds end. A follower mostly configures and packs.
 _LEAST_LEADERS_SHARE = 8
 _LEAST_FOLLOWERS_SHARE = 2
 _MOST_INSTALLING = 4
 
 
 class Schedule:
-    """Runs a function for each cell in threads. That function calls back to wait for its turn.
+    """Runs a function for each cell in threads. The function calls `building` to wait for its turn.
 
-    No build gets more than `processors`, and all together get no more than `compilers`.
+    No build gets more than `processors` processors, and all builds together get no more than `compilers`.
     """
 
     def __init__(self, cells: Sequence[Cell], processors: int, compilers: int) -> None:
@@ -34,7 +34,7 @@ class Schedule:
         self._followers = [cell for cell in cells if self._leader_of(cell) != cell]
         self._finished = {cell: threading.Event() for cell in cells}
         self._installers = threading.Semaphore(min(_MOST_INSTALLING, processors))
-        # Most threads only wait: for the index, for a leader or for room.
+        # Most threads only wait: for the package index, for a leader or for free processors.
         self._threads = 4 * compilers
         self._changed = threading.Condition()
         self._free = compilers
@@ -70,13 +70,13 @@ class Schedule:
             yield
 
     def expect(self, cell: Cell) -> None:
-        """Leave a share for a cell that will be built."""
+        """Note that a cell will be built, so that builds that start sooner leave processors for it."""
         with self._changed:
             self._wanting.add(cell)
 
     @contextlib.contextmanager
     def building(self, cell: Cell) -> Iterator[int]:
-        """Wait for the cell's leader and for room, and yield the number of processors that the build may use."""
+        """Wait for the cell's leader and for free processors, and yield the number that the build may use."""
         self.expect(cell)
         self.wait_for(self.earlier(cell)[:1])
         least = min(self._processors, _LEAST_FOLLOWERS_SHARE if self.earlier(cell) else _LEAST_LEADERS_SHARE)

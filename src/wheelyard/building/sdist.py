@@ -68,7 +68,7 @@ class _Nightly:
 
 @dataclass(frozen=True)
 class _SdistToolchain:
-    """The cell whose settings the sdist's job has, and the builder that runs it. With none, the bare host does."""
+    """The cell whose settings the sdist's job uses, and its builder, or None to run on the host with no toolchain."""
 
     cell: Cell
     builder: Builder | None
@@ -95,7 +95,7 @@ def users_tree(run: Run) -> BuildSource:
 
 @once
 def obtain(run: Run) -> Sdist:
-    """Take the sdist from the wheelhouse if that is allowed, or else build it."""
+    """Return the run's unpacked sdist: `released_sdist`, or a reusable one from the wheelhouse, or else a new build."""
     if run.released_sdist:
         return _unpack(run.released_sdist, run.released_sdist.with_name("sdist"))
     tree = run.source()
@@ -130,9 +130,9 @@ def remedy_for_missing_files(build: Build, error: CommandError) -> str:
 
 
 def _from_wheelhouse(run: Run) -> Sdist | None:
-    """Unpack the sdist that an earlier job of this CI run made, so that every job builds from the same files.
+    """Unpack the wheelhouse's sdist if it is current and may be reused, or else return None.
 
-    With `--reuse`, any sdist that the gate would accept is taken.
+    In CI, another job's sdist is reused, so that every job builds from the same files. Any other needs `--reuse`.
     """
     workspace = run.workspace
     record = workspace.records.read_if_intact(SdistRecord, SDIST_SUBJECT)
@@ -180,7 +180,7 @@ def _build(run: Run, folder: Path, stamp: _Nightly | None) -> Sdist:
 
 @once
 def _choose_toolchain(run: Run) -> _SdistToolchain:
-    """Choose the nearest backend that this host can build, whatever the options select, so that runs agree."""
+    """Choose the backend most like this host that it can build. The selection of cells is ignored, so that runs agree."""
     plan = run.plan
     cells = nearest_to_host_first(map(plan.typical_cell, plan.backends))
     needs_git = run.source().checkout or _needs_a_commit(run)
@@ -200,7 +200,10 @@ def _choose_toolchain(run: Run) -> _SdistToolchain:
 
 
 def _needs_a_commit(run: Run) -> bool:
-    """Return whether the copy must be committed. Meson packs the commit, and a stamped sdist has no PKG-INFO."""
+    """Return whether the source's copy must be committed to git.
+
+    Meson packs only what is committed, and stamping an unpacked sdist as a nightly removes its PKG-INFO.
+    """
     if run.project.build_system["build-backend"] == systems.MESON_BACKEND:
         return True
     is_stamped_sdist = run.options.nightly and (run.project.root / "PKG-INFO").is_file()
@@ -208,7 +211,7 @@ def _needs_a_commit(run: Run) -> bool:
 
 
 def _run_job(run: Run, folder: Path, stamp: _Nightly | None, dynamic_requires: list[str]) -> Path:
-    """Copy the source, stamp it if it is a nightly's, call the build backend, and return the archive."""
+    """Copy the source, write any nightly name and version into it, call the build backend, and return the archive."""
     toolchain = _choose_toolchain(run)
     cell, builder = toolchain.cell, toolchain.builder
     build_requires = cell.backend.settings.build_requires if builder else run.config.build_requires
@@ -306,7 +309,7 @@ def _unpack(archive: Path, folder: Path, links_that_leave: Sequence[Path] = ()) 
 
 
 def _as_in_checkout(unpacked: Sdist, project: Project, tree: SourceTree) -> Sdist:
-    """Give an sdist the user's git repository and file times. A file that its build made or changed is the newest."""
+    """Give an sdist the user's git repository and file times. Files that its build made or changed get the current time."""
     source, now = unpacked.source, time.time()
     in_source = project.root.relative_to(tree.root)
     for name, description in source.files.items():
@@ -333,7 +336,7 @@ def _read(folder: Path, described: dict[str, str]) -> Sdist:
 
 
 def _if_unpacked(project: Project, tree: SourceTree) -> Sdist | None:
-    """Return the source itself if it is an unpacked sdist. Made again, that would lack the files that git listed."""
+    """Return the source as an `Sdist` if it is an unpacked sdist. Rebuilt without git, it could lose files."""
     if project.root != tree.root or "PKG-INFO" not in tree.files or tree.checkout:
         return None
     as_it_is = _read(

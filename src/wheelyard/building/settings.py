@@ -39,7 +39,7 @@ def project_layers(build: Build, *, for_wheel: bool) -> list[Contribution]:
 
 
 def backend_layer(build: Build, *, for_wheel: bool) -> Contribution:
-    """Return the backend's `defines` and `environment`, which include the top level's."""
+    """Return the backend's defines and variables. Without `for_wheel`, omit defines that need a wheel's Python or core."""
     settings, values = build.backend.settings, placeholders(build)
     variables = build.run.build_variables(build.source.version)
     variables |= child_env.passed(_passed_names(build.run, build.cell))
@@ -119,7 +119,7 @@ def preset_layer(build: Build, name: str) -> Contribution:
 
 
 def cibuildwheel_layer(build: Build, before_build: str = "") -> Contribution:
-    """Return cibuildwheel's `environment`, for a job that cibuildwheel does not run. Local hooks are confined."""
+    """Return cibuildwheel's `environment` for a job that it does not run, and the local route's sandbox for hooks."""
     assignments = build.cibuildwheel.environment
     confinement = []
     if build.builder.route == "local" and (before_build or re.search(r"\$\(|`", assignments)):
@@ -167,7 +167,7 @@ def cmake_source(build: Build) -> str:
 
 
 def cache_key(run: Run, cell: Cell, native: NativeBuild | None = None) -> Key:
-    """Return a build record's cache key, by which `status` names what has changed. It never skips a build."""
+    """Return a build record's cache key, by which `status` names what has changed. A match does not skip the build."""
     return step_keys.source_bytes(run) | _settings_key(run, cell, native)
 
 

@@ -34,7 +34,7 @@ _MESON_PROGRAMS = ("ar", "cmake", "cython", "numpy-config", "pkg-config", "pybin
 
 
 def contributions(build: Build, settings: JobSettings) -> list[Contribution]:
-    """Return what the build systems add to `settings`, which is merged from all other contributions."""
+    """Return each build system's contribution, given the `settings` that all the other contributions merge to."""
     return [contribution for system in SYSTEMS if (contribution := system(build, settings))]
 
 
@@ -85,9 +85,8 @@ def _meson(build: Build, settings: JobSettings) -> Contribution | None:
     given = settings.config_settings
     added: dict[str, str | list[str]] = {}
     if "builddir" not in given and "build-dir" not in given:
-        added["build-dir"] = build.job_path(
-            build.tree.build
-        )  # a temporary one would defeat the compiler cache
+        # A temporary build tree would defeat the compiler cache.
+        added["build-dir"] = build.job_path(build.tree.build)
     if "compile-args" not in given and "compile" not in build.run.project.table(
         "tool", "meson-python", "args"
     ):
@@ -103,7 +102,7 @@ def _meson(build: Build, settings: JobSettings) -> Contribution | None:
 
 
 def _meson_cross_file(platform: Platform, emulator: str) -> str:
-    """Write a cross file that names no compiler, so that `CC` and `CXX` decide as in any other build."""
+    """Return a Meson cross file that names no compiler, so that `CC` and `CXX` decide as in any other build."""
     programs = {name: name for name in _MESON_PROGRAMS}
     if emulator:
         programs["exe_wrapper"] = emulator
@@ -127,9 +126,9 @@ def _scikit_build(build: Build, settings: JobSettings) -> Contribution | None:
         return None
     variables = {"SKBUILD_BUILD_DIR": build.job_path(build.tree.build)}
     build_type = define_value(settings.defines, "CMAKE_BUILD_TYPE")
-    if build_type is not None:  # it also chooses by this whether to strip
+    if build_type is not None:  # scikit-build-core also decides by this whether to strip
         variables["SKBUILD_CMAKE_BUILD_TYPE"] = build_type
-    # Our toolchain file must include one that its settings name, or be displaced by it.
+    # A toolchain file in scikit-build-core's settings would displace wheelyard's, so wheelyard's includes it.
     candidates = [
         settings.toolchain_file or None,
         settings.config_settings.get("cmake.toolchain-file"),
@@ -141,7 +140,7 @@ def _scikit_build(build: Build, settings: JobSettings) -> Contribution | None:
 
 
 def _setuptools(build: Build, settings: JobSettings) -> Contribution | None:
-    """Wrap the compilers for setuptools, which takes no launcher. A project's own build backend may wrap it."""
+    """Wrap the compilers if the build backend is or requires setuptools, which takes no compiler launcher."""
     build_system = build.task.build_system
     names = [build_system.get("build-backend", ""), *build_system.get("requires", [])]
     if not any("setuptools" in name for name in names):

@@ -76,7 +76,7 @@ def static_requires(run: Run, cell: Cell, builder: Builder) -> list[str]:
 
 
 def built_core(build: Build) -> WorkTree | None:
-    """Build and install the backend's core preset, if it has one, once for all Pythons."""
+    """Build and install the backend's core preset, if any, once for all Pythons, and return its work tree."""
     wheel = build.backend.settings.cmake_wheel
     if not wheel or not wheel.core_preset:
         return None
@@ -87,7 +87,7 @@ def built_core(build: Build) -> WorkTree | None:
 
 
 def local_before_build(project_settings: CibuildwheelSettings) -> str:
-    """Return the project's `before-build`, if the local route may run it."""
+    """Return the `before-build` for the local route, or "" if the command calls a system package manager."""
     command = project_settings.before_build
     return "" if cibuildwheel.manages_system_packages(command) else command
 

@@ -20,7 +20,7 @@ from wheelyard.project.targets import Platform
 
 
 def sole_wheel(folder: Path) -> Path:
-    """Return the one platform wheel that a step left in a folder. Raise an error if there is not exactly one."""
+    """Return the only wheel in a folder. Raise if there is not exactly one, or if it is misnamed or pure Python."""
     wheels = list(folder.glob("*.whl"))
     if len(wheels) != 1:
         raise WheelyardError(f"the step succeeded, but left {len(wheels)} wheels in {folder}", "See the log.")

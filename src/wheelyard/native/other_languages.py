@@ -1,4 +1,4 @@
-"""A preset's tests in other languages, run on the host if it can and else in the image, and counting their reports."""
+"""Run a preset's .NET or command-line tests, on the host if possible or else in the image, and count their results."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _runs_on_host(test: NativeTest, builder: Builder) -> bool:
 
 
 def require_runnable(name: str, test: NativeTest, builder: Builder) -> None:
-    """Raise, before anything is built, if the tests could run nowhere."""
+    """Raise `Unavailable` if neither this host nor the builder's image can run a test suite. It needs no build."""
     if _runs_on_host(test, builder):
         return
     image = builder.image()
@@ -78,7 +78,7 @@ class Tests:
         return own | {f"dependency-{name}": prefix for name, prefix in self.build.dependencies.items()}
 
     def run(self) -> Counts:
-        """Run the tests and count them, or raise if none ran."""
+        """Run the tests and count them. Raise if their command fails, or if no test ran."""
         reports = files.empty_folder(self.build.tree.built / "reports")
         if _runs_on_host(self.settings, self.build.builder):
             output = self._run_on_host(reports)
@@ -114,7 +114,7 @@ class Tests:
             ).output
 
     def _run_in_image(self, reports: Path) -> str:
-        """Run the tests as one more job, so that every path is what it was in the build."""
+        """Run the tests as a job in the build's image, so that every path is what it was in the build."""
         build = self.build
         folders = {name: build.job_path(folder) for name, folder in self.folders.items()}
         command = self._command(folders, build.job_path(reports), windows=False)
@@ -172,7 +172,7 @@ class Counts:
 
 
 def count_tests(reports: Iterable[Path]) -> Counts:
-    """The tests in JUnit XML and TRX files. A missing or broken file has none."""
+    """Count the tests in JUnit XML and TRX files by outcome. A missing or broken file is ignored."""
     outcomes: collections.Counter[str] = collections.Counter()
     for report in reports:
         try:

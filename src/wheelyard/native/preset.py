@@ -1,4 +1,4 @@
-"""Configuring, building, testing, installing and packing a CMake preset, by real `cmake --preset`."""
+"""Configuring, building, testing, installing and packing a CMake preset, with `cmake --preset`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 
 
 def build_preset(run: Run, native: NativeBuild, kept: NativeRecord | None = None) -> NativeRecord:
-    """Build a preset from the user's tree with its backend's toolchain, unless `kept` is a record that stands."""
+    """Build, test and pack a preset with its backend's toolchain, and return the record, or else reuse `kept`."""
     if kept:
         return steps.keep(run, kept, kept.gate_key)
     work = functools.partial(_build, run, native)
@@ -100,7 +100,7 @@ def _require_suitable_host(plan: Plan, native: NativeBuild) -> None:
 
 
 class PresetRun:
-    """One preset's build in its work tree. The public fields collect what goes in the record."""
+    """Builds, tests and packs one preset in its work tree. The public fields collect what goes in the record."""
 
     def __init__(self, native: NativeBuild, build: Build) -> None:
         self.tools: dict[str, str] = {}
@@ -113,7 +113,7 @@ class PresetRun:
         self._system = native.backend.platform.system
         self._preset = settings.resolve_preset(build, native.preset)
         self._libraries = dependencies.library_folders(build.prefixes)
-        # Build and test presets know only their own build tree, so it stays where they expect it if it can.
+        # Build and test presets need the preset's own `binaryDir`, so that is used if it is within the source.
         binary_dir = PurePosixPath(self._preset.binary_dir)
         source = PurePosixPath(build.job_path(tree.source))
         self._keeps_binary_dir = source in binary_dir.parents

@@ -1,1 +1,1 @@
-"""What each step did, stored against the bytes that it did it to."""
+"""The records of what each step did, the keys that say when they are stale, and the wheelhouse that holds them."""

@@ -1,7 +1,7 @@
 """A wheelhouse's records as files, and which of several attempts at one step count.
 
 Every attempt has a file of its own, so the folders of many machines merge by copying, in any order.
-A file's name says enough to choose which to open.
+A file's name has the step, subject, time, place and source, so a reader opens only the files that it needs.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def source_mark(gate_key: Key) -> str:
 
 
 def time_mark(after: str = "") -> str:
-    """Return the time for a file name. It is later than the mark `after`, even if another machine's clock is ahead."""
+    """Return the current time for a file name, moved past `after` if that came from a clock that is ahead."""
     now = datetime.datetime.now(datetime.UTC)
     if after >= now.strftime(_TIME_FORMAT):
         now = datetime.datetime.strptime(f"{after}Z", f"{_TIME_FORMAT}%z") + datetime.timedelta(
@@ -77,7 +77,7 @@ class UnreadableRecordError(WheelyardError):
 
 
 class Records:
-    """A wheelhouse's `records/`, as one run in one place uses it. The folder is listed once."""
+    """Reads and writes a wheelhouse's `records/` for one run in one place. The folder is listed only once."""
 
     def __init__(self, folder: Path, place: Place, project: str = "") -> None:
         self.folder = folder
@@ -101,7 +101,7 @@ class Records:
         return replace(record, file=str(file_name))
 
     def write_empty(self, record: Record) -> None:
-        """Leave an empty record, which a full disk allows. It is unreadable, so an earlier pass no longer counts."""
+        """Write an empty record file, which works on a full disk. It is unreadable, so an earlier pass no longer counts."""
         (self.folder / str(self._new_name(record))).touch()
 
     def forget_skips(self, kind: type[Record], subject: str) -> None:
@@ -110,12 +110,12 @@ class Records:
                 (self.folder / str(name)).unlink(missing_ok=True)
 
     def read(self, kind: type[R], subject: str) -> R | None:
-        """Return the newest pass or failure from any place, or raise if it is unreadable."""
+        """Return the newest pass or failure from any place, or None if there is none. Raise if it is unreadable."""
         names = self._names(_stem(kind, subject))
         return load(kind, self.folder / str(names[0])) if names else None
 
     def read_if_intact(self, kind: type[R], subject: str) -> R | None:
-        """Return the newest pass or failure, or None if it is unreadable. It suits steps that can simply run again."""
+        """Return the newest pass or failure, or None if it is missing or unreadable, for a step that can run again."""
         names = self._names(_stem(kind, subject))
         return self._load_if_intact(kind, names[0]) if names else None
 
@@ -125,7 +125,7 @@ class Records:
         return [record for record in loaded if record]
 
     def of_source(self, kind: type[R], subject: str, gate_key: Key) -> list[R]:
-        """Return the passes and failures that may be of a key's source, newest first.
+        """Return the passes and failures of a gate key's source, and any whose file names no source, newest first.
 
         An unreadable record raises, since it may be a failure, unless its place has stored a later record.
         """
@@ -144,7 +144,7 @@ class Records:
         return found
 
     def files_of_source(self, identity: str) -> list[str]:
-        """Return the wheelhouse's paths of one source's records, and of the logs that their steps wrote last."""
+        """Return the wheelhouse's paths of the records of one source or of none, and of the logs that they wrote last."""
         records = {f"records/{path.name}": files.read_state(path) for path in self.folder.glob("*.json")}
         current = [
             name for name, data in records.items() if data.get("inputs", {}).get(SOURCE, identity) == identity
@@ -156,7 +156,7 @@ class Records:
         return [*current, *(log for log in logs if last_writer.get(log, "") in current)]
 
     def failed_here(self, kind: type[Record], subject: str) -> bool:
-        """Return whether this place has run a step, and its latest record is not a pass."""
+        """Return whether this place's latest attempt at a step failed, or left an unreadable record. Skips are ignored."""
         own = [name for name in self._names(_stem(kind, subject)) if name.place == place_mark(self.place)]
         if not own:
             return False
@@ -201,7 +201,7 @@ def _stem(kind: type[Record], subject: str) -> str:
 
 
 def _skip_stem(kind: type[Record], subject: str) -> str:
-    """Name a skip apart, so that it never replaces a pass or a failure."""
+    """Return the stem for a skip's file. It has a prefix, so that a skip never replaces a pass or a failure."""
     return f"skipped-{_stem(kind, subject)}"
 
 
@@ -234,7 +234,7 @@ def _checksum(data: dict[str, Any]) -> str:
 
 
 class Attempts(Generic[R]):
-    """The records of one step, of which only each place's newest counts. Every list has the newest first."""
+    """Splits one step's records into each place's newest, which count, and the rest. Lists are newest first."""
 
     def __init__(self, newest_first: Sequence[R]) -> None:
         self.counting: list[R] = []

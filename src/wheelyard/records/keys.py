@@ -20,7 +20,7 @@ class Key:
 
     inputs: Mapping[str, str] = field(default_factory=dict)
     source_files: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
-    """The files behind the `source` input, where they are known. They are too many to put in every record."""
+    """The hash of each file in the `source` input, if known. Records do not store these, since there are too many."""
 
     @classmethod
     def of(cls, values: Mapping[str, object], kind: str = "") -> Key:
@@ -72,7 +72,7 @@ _KEPT = 12
 
 
 class Listings:
-    """The file hashes of the last few sources, so that a message can name the files that changed.
+    """Stores the file hashes of the last few sources, so that a message can name the files that changed.
 
     They are kept in the wheelhouse, and so travel between CI jobs. No decision depends on them.
     """

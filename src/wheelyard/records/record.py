@@ -25,9 +25,9 @@ class Place:
 
     name: str = ""
     round: str = ""
-    """The run and re-run of a CI job."""
+    """The id and attempt number of the CI run."""
     runner: str = ""
-    """The machine that a CI job got."""
+    """The name of the machine that ran the CI job."""
 
     @classmethod
     def of_checkout(cls, root: Path) -> Place:
@@ -69,15 +69,15 @@ def _now() -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """What came of one step on one subject, such as a cell. A subclass's fields are the JSON's `details`."""
+    """The result of one step on one subject, such as a cell. A subclass's fields are the JSON's `details`."""
 
     step: ClassVar[str]
     repeating: ClassVar[str] = "Rebuilding"
-    """The terminal's words for running the step again."""
+    """The words that start the message when the step runs again."""
     subject: str
     outcome: Outcome = "failed"
     gate_key: Key = field(default_factory=Key)
-    """The inputs that `status` compares. Any host can compute them from the project alone."""
+    """The inputs that `status` compares. Any host can compute them from the project and the options."""
     cache_key: Key = field(default_factory=Key)
     """Each setting by name, and the inputs that only this host knows. `verify` and `docs` skip work if it is unchanged."""
     cache_digest: str = ""
@@ -242,7 +242,7 @@ class BuildRecord(Record):
     """The build type that CMake was really configured with."""
     dependencies: dict[str, PinnedDependency] = field(default_factory=dict)
     outside: dict[str, str] = field(default_factory=dict)
-    """Fingerprints of the outside folders that the settings named. Only releases before 0.3.0 wrote any."""
+    """Fingerprints of the folders outside the source that the settings named. Only releases before 0.3.0 wrote any."""
     build_number: str | None = field(default=None, metadata={"json": "CI_BUILD_NUMBER"})
     dev_tag: str | None = field(default=None, metadata={"json": "CI_BUILD_DEV_TAG"})
 
@@ -271,7 +271,7 @@ class WheelRecord(BuildRecord):
     bundled: list[str] = field(default_factory=list)
     """The libraries that the repair put in, by their original names."""
     metadata_sha256: str = ""
-    """The hash of METADATA. With `first_files`, it spares `status` from opening wheels. 0.1.0 recorded neither."""
+    """The hash of METADATA. With `first_files`, it lets `status` avoid opening wheels. 0.1.0 recorded neither."""
     first_files: list[str] = field(default_factory=list)
     """The first file under each top-level name that the wheel installs."""
     findings: list[StoredFinding] = field(default_factory=list)

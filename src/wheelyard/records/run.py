@@ -29,7 +29,7 @@ _MEMORY_FOR_A_COMPILER = 10**9
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """The event that started a CI run, in GitHub's words on any service. The default is a run outside CI."""
+    """The event that started a CI run, under GitHub's event names on every service. The default is a run outside CI."""
 
     service: str = ""
     name: str = "local"
@@ -51,7 +51,7 @@ class Event:
 
     @property
     def pre_commit(self) -> bool:
-        """Whether the commit is not yet on its target branch."""
+        """Whether the run is for a pull request or a merge queue, so that the commit is not yet on its target branch."""
         return bool(self.pull_request) or self.name == "merge_group"
 
 
@@ -93,24 +93,24 @@ class Run:
 
     @property
     def processors(self) -> int:
-        """The number of processors for one build: `--jobs`, or else as many as there is memory for."""
+        """The number of processors for one build: `--jobs`, or else all of them, up to one for each GB of memory."""
         return self.options.jobs or min(host.cpus(), _compilers_that_fit())
 
     @property
     def compilers(self) -> int:
-        """The limit on compilers in all builds together. It is up to twice `processors`, as builds often idle."""
+        """The limit on compiler processes in all builds together. It is up to twice `processors`, as builds often idle."""
         return max(self.processors, min(2 * self.processors, _compilers_that_fit()))
 
     @property
     def test_runs(self) -> int:
-        """The number of test runs at once. It is half of `processors`, as tests often start threads."""
+        """The number of test runs at once: half of `processors`, as tests often start threads, but two if there are two."""
         return max(min(self.processors, 2), self.processors // 2)
 
     @once
     def source(self) -> SourceTree:
         """Scan the user's source, once in a run."""
         scanned = source.scan(self.project, self.workspace.wheelhouse)
-        # The settings were read when Nox started. A record must not tie them to a source that has others.
+        # The settings were read when Nox started. A record must not pair them with a later pyproject.toml.
         path = self.project.root / "pyproject.toml"
         if path.is_file() and repr(read_toml(path)) != repr(self.project.pyproject):
             raise WheelyardError(f"{terminal.short(path)} has changed since Nox started", "Run again.")

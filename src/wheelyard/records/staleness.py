@@ -12,7 +12,7 @@ from wheelyard.records.record import BuildRecord, Record, VerifyRecord
 from wheelyard.records.run import Run
 
 _OTHER_BUILD_TYPE = "it is a {old} build, and {new} is asked for"
-# What to say when each other input of a gate key differs. The first that does is the reason.
+# The reasons for a gate key's inputs, besides those that `why_key_differs` handles. The first that differs is given.
 _REASONS = {
     step_keys.COMMIT: "it was built at another commit",
     step_keys.TAGS: "git's tags have changed since",
@@ -28,7 +28,7 @@ _MOST_NAMED = 3
 _VERSIONED = ("dependency", "test-requirement")
 _HASH = re.compile(r"(sha256:)?[0-9a-f]{32,}")
 _VARIABLES = ("environment", "passed", "cibuildwheel-variable")
-# By an input's whole name, or else by its kind. `{}` is the rest of the name.
+# The user's words for an input, by its whole name or else by its kind. `{}` is the name after the kind.
 _WORDS = {
     **dict.fromkeys(_VARIABLES, "the variable {}"),
     **dict.fromkeys(("dependency-file", "test-requirement-file"), "the file of {}"),
@@ -55,7 +55,7 @@ def is_current(record: Record, gate_key: Key) -> bool:
 
 
 def why_key_differs(run: Run, record: Record, gate_key: Key, settings: Key) -> str:
-    """Say why a record's gate key is not today's. `settings` names the parts of its one `settings` input."""
+    """Say why a record's gate key differs from `gate_key`, or return "". `settings` has the current settings by name."""
     recorded = record.gate_key
     changed = Key(gate_key.inputs).differences(Key(recorded.inputs))
     if not changed:
@@ -77,7 +77,7 @@ def why_key_differs(run: Run, record: Record, gate_key: Key, settings: Key) -> s
 
 
 def why_build_type_differs(run: Run, record: Record) -> str:
-    """Compare `--build-type` with what CMake really used, which a define or a preset can choose."""
+    """Say how `--build-type` differs from the type that CMake used, which a define or a preset can set, or return ""."""
     asked_for = run.options.build_type
     really = record.build_type if isinstance(record, BuildRecord) else ""
     if asked_for and really and really.lower() != asked_for.lower():
@@ -86,7 +86,7 @@ def why_build_type_differs(run: Run, record: Record) -> str:
 
 
 def why_stale_here(run: Run, record: Record) -> str:
-    """Compare what only the place that made a record can know: its variables, and its files' exact bytes."""
+    """Say which variable or source bytes have changed since this place made a record. Return "" for another place's."""
     if record.place != run.workspace.records.place:
         return ""
     if not has_same_bytes(run, record):
@@ -104,7 +104,7 @@ def has_same_bytes(run: Run, record: Record) -> bool:
 
 
 def _changed_cibuildwheel_variable(record: Record) -> str:
-    """Name a `CIBW_*` variable that changed. They are settings, so unsetting one counts."""
+    """Name a `CIBW_*` variable that changed, or return "". They are settings, so unsetting one counts."""
     then = record.cache_key.of_kind(step_keys.CIBUILDWHEEL)
     key = step_keys.of_cibuildwheel_variables(for_tests=isinstance(record, VerifyRecord))
     now = key.of_kind(step_keys.CIBUILDWHEEL)
@@ -115,7 +115,7 @@ def _changed_cibuildwheel_variable(record: Record) -> str:
 
 
 def _changed_passed_variable(record: Record) -> str:
-    """Name a passed variable that changed. Unsetting one does not count: a token is often given to one step."""
+    """Name any passed variable that changed. Unsetting one does not count: a token is often set for one step only."""
     then = record.cache_key.of_kind(step_keys.PASSED)
     now = step_keys.of_variables(child_env.passed(then), step_keys.PASSED).of_kind(step_keys.PASSED)
     return next((name for name in now if step_keys.variables_differ(then[name], now[name])), "")

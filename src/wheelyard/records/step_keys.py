@@ -27,7 +27,7 @@ RULES = "rules"
 _CURRENT_RULES = Key({RULES: "2"})
 """The version of the rules. Increase it to make every record of an earlier release stale."""
 
-# Any build can ask git, so what git would answer is part of its source.
+# These are inputs of a gate key, since any build can read them from git.
 COMMIT, TAGS, SHALLOW, BRANCH = "commit", "tags", "shallow", "branch"
 CIBUILDWHEEL_FILE = "cibuildwheel-file"
 KINDS_OF_SETTING = (
@@ -83,7 +83,7 @@ def _for_checkout(run: Run) -> Key:
 @once
 def _for_build(run: Run, backend: Backend, native: NativeBuild | None) -> Key:
     settings = dict(build_settings(run, backend, native).inputs)
-    del settings["option:build-type"]  # it is an input of its own, in which Release is the default
+    del settings["option:build-type"]  # the key has it as a separate input, which defaults to Release
     dependencies = [[name, _as_toml(table)] for name, table in backend.dependencies.items()]
     key = Key(
         {"settings": files.digest(settings, dependencies), "build-type": run.options.build_type or "Release"}
@@ -102,7 +102,7 @@ def build_settings(run: Run, backend: Backend, native: NativeBuild | None) -> Ke
     settings = _as_toml(replace(backend.settings, pythons=(), components=(), release_routes=()))
     defines = settings.pop("defines", {})
     environment = settings.pop("environment", {})
-    # No folder or variable of this machine's may get in.
+    # Presets are resolved with no real folder or variables, so that every host gets the same key.
     presets = {
         name: dataclasses.astuple(run.plan.presets.resolve(name, backend.platform.system, "/", {}))
         for name in ([native.preset] if native else backend.presets)
@@ -128,7 +128,7 @@ def test_settings(run: Run, scenario: Scenario) -> Key:
 
 
 def _as_toml(value: Any) -> Any:
-    """Spell part of the config by its keys in pyproject.toml. Defaults are left out, so a new key stales nothing."""
+    """Convert part of the config to a TOML table. Defaults are omitted, so that a new key changes no hash."""
     if isinstance(value, dict):
         return {name: _as_toml(item) for name, item in value.items()}
     if not dataclasses.is_dataclass(value):
@@ -148,7 +148,7 @@ def source_bytes(run: Run) -> Key:
 
 
 def of_variables(variables: Mapping[str, str], kind: str) -> Key:
-    """Hash variables with this machine's salt, since any may be a secret. Each hash starts with the salt's mark."""
+    """Hash variables with this machine's salt, since any may be a secret. Each hash starts with an id of the salt."""
     if not variables:
         return Key()
     folder = cache.entry("salt", 1, lambda folder: (folder / "salt").write_bytes(os.urandom(32)))
@@ -162,14 +162,14 @@ def of_variables(variables: Mapping[str, str], kind: str) -> Key:
 
 
 def variables_differ(first: str, second: str) -> bool:
-    """Return whether two hashes from `of_variables` are surely of different values. Two salts tell nothing."""
+    """Return whether two hashes from `of_variables` are of different values. With different salts, assume they are not."""
     if UNSET in (first, second):
         return first != second
     return first.partition("-")[0] == second.partition("-")[0] and first != second
 
 
 def of_passed_variables(names: Iterable[str], config: Config) -> Key:
-    """Hash the variables that a project asks for, set or not. A credential that only gives access is left out."""
+    """Hash the variables that a project passes on, set or not, apart from the credentials in `config.access_secrets`."""
     counted = [name for name in names if name not in config.access_secrets]
     given = child_env.passed(counted)
     unset = {name: UNSET for name in counted if name not in given}

@@ -1,4 +1,4 @@
-"""The frame around every step: its log, its clock, and the one record of what came of it."""
+"""Running a step: writing its log, timing it and storing its record."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ def record_step(
 ) -> R:
     """Do a step's work, and store its record.
 
-    `work` gets `blank` with its gate key, and returns a finished record, or a stored one that still holds.
-    An error in `work`, or in making the key, is recorded too.
+    `work` gets `blank` with its gate key, and returns a finished record, or a stored one that is still valid.
+    An error in `work`, or in making the key, is recorded too. If the user cache was damaged, `work` runs again.
     """
     log = run.workspace.log(f"{blank.step}-{blank.subject}")
     discarded_before = len(_discarded)
@@ -62,7 +62,7 @@ def record_step(
 
 
 def try_step(run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key], label: str) -> R:
-    """Do a step's work as an experiment. Its record is not stored, and its log replaces no other."""
+    """Do a step's work and return its record, without storing the record or replacing the step's log."""
     log = run.workspace.log(f"try-{blank.step}-{blank.subject}")
     with terminal.activity(label, log):
         record = _attempt(blank, work, gate_key)
@@ -77,7 +77,7 @@ def save(run: Run, record: R) -> R:
 
 
 def keep(run: Run, record: R, gate_key: Key) -> R:
-    """Let a stored record stand. It takes today's gate key, since an edit need not touch a step's own inputs."""
+    """Reuse a stored record, and store it again under `gate_key` if an edit that did not affect the step changed that."""
     run.workspace.records.forget_skips(type(record), record.subject)
     if record.gate_key == gate_key:
         return record
@@ -86,7 +86,7 @@ def keep(run: Run, record: R, gate_key: Key) -> R:
 
 
 def find_reusable(run: Run, wanted: R, max_age: datetime.timedelta | None = None) -> tuple[R | None, str]:
-    """Return a stored pass with the subject and cache key of `wanted`, or else why the step must run again."""
+    """Return a stored pass with the subject and cache key of `wanted`, or else None and any reason to run again."""
     earlier = run.workspace.records.read_if_intact(type(wanted), wanted.subject)
     if not earlier:
         return None, ""
@@ -136,7 +136,7 @@ def _keep_log(run: Run, log: Path) -> str:
 
 
 def _discard_damaged_cache() -> int:
-    """Throw away what is damaged in the user cache, and return how many parts of it have gone so far."""
+    """Delete the damaged parts of the user cache, and return how many this process has deleted in all."""
     with _mending:
         if damaged := [*cache.discard_damaged(), *cache.discard_damaged_uv_packages()]:
             terminal.warn(f"the cache's {', '.join(damaged)} was damaged, and will be installed again")

@@ -1,4 +1,4 @@
-"""The two folders that wheelyard writes in a project, and merging in the wheelhouses that other jobs hand on."""
+"""A project's wheelhouse and work folder, and merging other CI jobs' wheelhouses into the wheelhouse."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Workspace:
 
     @functools.cached_property
     def work(self) -> Path:
-        """The folder of work trees. It is in the user cache if the project's folder is read-only or oddly named."""
+        """The folder of work trees. It is in the user cache if the project is read-only or its path breaks tools."""
         inside = self.root / ".wheelyard"
         is_writable = os.access(inside if inside.exists() else self.root, os.W_OK)
         if is_writable and not _awkward_character(self.root):
@@ -67,7 +67,7 @@ class Workspace:
             yield
 
     def _refuse_anothers_files(self) -> None:
-        """A folder that `--wheelhouse` names must be new, empty or a wheelhouse already."""
+        """Raise unless the folder that `--wheelhouse` names is new, empty or a wheelhouse already."""
         if self._is_in_its_usual_place or not self.wheelhouse.exists():
             return
         names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != INCOMING)
@@ -94,7 +94,7 @@ class Workspace:
         return record.project == self._project if record.project else self._is_in_its_usual_place
 
     def deliver(self, path: Path, name: str = "") -> Artifact:
-        """Put a finished file in the wheelhouse, whole or not at all."""
+        """Copy a finished file to the wheelhouse atomically, and return its artifact."""
         artifact = Artifact.of(path, name)
         files.copy(path, self.wheelhouse / artifact.name)
         return artifact
@@ -136,7 +136,7 @@ def merge_incoming(wheelhouse: Path) -> None:
                 f"Keep it outside {terminal.short(incoming)}.",
             )
     for part in sorted(parts, key=_age):
-        # A job that failed before its first session hands on what it was given.
+        # A job that failed before its first session still has its own `incoming`, unmerged.
         files.remove(part / INCOMING)
         for name in files.sizes(part):
             (wheelhouse / name).parent.mkdir(parents=True, exist_ok=True)
@@ -145,14 +145,14 @@ def merge_incoming(wheelhouse: Path) -> None:
 
 
 def _parts(incoming: Path) -> list[Path]:
-    """List the incoming wheelhouses. GitHub makes no folder for an artifact that is the only one."""
+    """List the incoming wheelhouses. If there is only one, GitHub unpacks it straight into `incoming`."""
     if any((incoming / name).exists() for name in ("records", "logs", INCOMING)):
         return [incoming]
     return list(incoming.iterdir())
 
 
 def _is_wheelhouse(folder: Path) -> bool:
-    """Return whether a folder has one of wheelyard's records, or else nothing but what a job without one hands on."""
+    """Return whether a folder has wheelyard's records, or else only logs and the other files of a job that made none."""
     if _has_records(folder):
         return True
     return folder.is_dir() and all(map(_WITHOUT_RECORDS.fullmatch, files.sizes(folder)))
@@ -163,6 +163,6 @@ def _has_records(folder: Path) -> bool:
 
 
 def _age(part: Path) -> tuple[str, int, str]:
-    """Sort a part by its newest record, or else by its name, which ends with the CI job's attempt number."""
+    """Return a wheelhouse's sort key: its newest record's time, then its name, which ends with the CI attempt's number."""
     names = filter(None, (FileName.parse(path.name) for path in part.glob("records/*.json")))
     return max((name.time for name in names), default=""), len(part.name), part.name

@@ -134,7 +134,7 @@ def _settings_by_identifier(run: Run) -> dict[str, Any]:
 
 
 def _cells(plan: Plan) -> dict[str, Cell]:
-    """Return the plan's cells by identifier, and cells for `LOCKED_PYTHONS`, on which abi3 wheels are tested too."""
+    """Return by identifier the plan's cells, and each backend's cells for `LOCKED_PYTHONS`, which test abi3 wheels."""
     usual = [Cell(Python.parse(name), backend) for backend in plan.backends for name in LOCKED_PYTHONS]
     return {cell.identifier: cell for cell in [*usual, *plan.cells]}
 
@@ -157,7 +157,10 @@ def identifier(toolbox: Toolbox, cell: Cell) -> str:
 
 
 def confinement(options: Options, hook: str, folders: Sequence[Path]) -> list[str]:
-    """Return a command prefix that lets a hook write only in `folders`. The first folder gets its temporary files."""
+    """Return a command prefix that lets a hook write only in `folders`, or none with `--unconfined-hooks`.
+
+    The first folder gets the hook's temporary files. Raise `Unavailable` if the kernel has no Landlock.
+    """
     if options.unconfined_hooks:
         return []
     if not landlock.is_available():

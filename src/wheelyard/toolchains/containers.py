@@ -1,4 +1,4 @@
-"""Run commands in a container that has the host's folders mounted, and keep the files that it writes the user's own."""
+"""Run commands in a container that mounts the host's folders, and make the user the owner of the files that it writes."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Container:
     private: Path
     """A mounted folder that is deleted with the container."""
     owner: str
-    """The `UID:GID` that commands run as, or an empty string if root's files are the user's anyway."""
+    """The `UID:GID` that commands run as, or "" if the user already owns the files that the container's root writes."""
 
     def path(self, path: Path) -> str:
         return self.mounts.path(path)
@@ -164,7 +164,7 @@ def started(image: Image, mounts: Mounts, options: Sequence[str] = ()) -> Iterat
 
 
 def shared_scratch() -> Path:
-    """Return the parent for temporary folders that are mounted. Some engines' virtual machines share no other folder."""
+    """Return the parent for temporary folders to mount. It is in the user cache, as an engine's VM may not share /tmp."""
     return cache.subfolder("jobs")
 
 

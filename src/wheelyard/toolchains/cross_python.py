@@ -1,4 +1,4 @@
-"""Supply the target's Python to a cross build. The host's Python runs the build, and answers as the target's would."""
+"""Supply the target's Python to a cross build. The host's Python runs the build, and reports the target's `sysconfig`."""
 
 from __future__ import annotations
 

@@ -97,7 +97,7 @@ class Nvidia:
         self._root = project.root
 
     def installed(self, sdk: Sdk | None) -> list[Path]:
-        """Return a list of the SDK's folder if it is installed, or else an empty list."""
+        """Return the SDK's folder as a one-item list if it is installed, or else an empty list."""
         if sdk and cache.is_complete(cache.entry_folder(*self._entry(sdk))):
             return [self.install(sdk)]
         return []
@@ -214,7 +214,7 @@ def locate(backend: Backend, project: Project, client: conda.Conda) -> LocalCuda
 
 @dataclass(frozen=True)
 class ImageCuda(Toolchain):
-    """The SDKs in a container's image, which the agent looks for there."""
+    """The CUDA toolchain of a container's image. It passes the settings on, and the agent finds the SDKs."""
 
     settings: BackendSettings
 
@@ -230,7 +230,7 @@ class ImageCuda(Toolchain):
 
 @dataclass(frozen=True, kw_only=True)
 class LocalCuda(Toolchain):
-    """The SDKs that were found on this host, or that conda-forge has."""
+    """The local route's CUDA toolchain, made of SDKs that are on this host or that conda-forge has."""
 
     client: conda.Conda
     toolkit: Path | conda.Packages
@@ -249,9 +249,7 @@ class LocalCuda(Toolchain):
         return Key.of({"cuda": self.toolkit, "tensorrt": self.tensorrt_root}, "folder")
 
     def components(self) -> list[Component]:
-        """Return CUDA and TensorRT. Their libraries are not bundled, but nvcc and the headers put NVIDIA's code in a
-        wheel.
-        """
+        """Return CUDA and any TensorRT. They are not bundled, but nvcc and the headers put their code in a wheel."""
         root = self._root()
         licenses = [
             *root.glob("LICENSE"),

@@ -27,13 +27,13 @@ _LIST_PYTHONS = (
     'for python in /opt/python/*/bin/python; do test -x "$python" && echo "${python%/bin/python}"; done; '
     'command -v git; command -v manylinux-interpreters; echo "policy=$AUDITWHEEL_POLICY"'
 )
-# A 32-bit program on a 64-bit kernel takes itself for a 64-bit one, unless `linux32` starts it.
+# On a 64-bit kernel, `uname` reports a 64-bit machine to a 32-bit program, unless `linux32` starts the program.
 _AS_32_BIT = 'case $(uname -m) in x86_64|aarch64) set -- linux32 "$@" ;; esac; exec "$@"'
 
 
 @dataclass(frozen=True)
 class Engine:
-    """A container engine, by the name of its program."""
+    """Runs the commands of a container engine. `name` is its program, such as `docker`."""
 
     name: str
 
@@ -219,9 +219,7 @@ class Image:
         )
 
     def derive(self, folder: Path, command: Sequence[str], options: Sequence[str], *, what: str) -> Image:
-        """Run a command, and commit the result as a new image. A note in `folder` lets `derived` and `remove_derived`
-        find it.
-        """
+        """Run a command, and commit the result as a new image. A note in `folder` lets `derived` find it later."""
         container = f"wheelyard-{uuid.uuid4()}"
         name = f"localhost/wheelyard-derived:{files.digest(folder)[:16]}"
         with self.labelled() as label:

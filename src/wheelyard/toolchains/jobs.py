@@ -34,7 +34,7 @@ class Build:
 
     run: Run
     cell: Cell
-    """The cell whose settings apply. A build that is for no one Python has any cell of its backend."""
+    """The cell whose settings apply. For a build that needs no particular Python, any cell of the backend will do."""
     builder: Builder
     source: BuildSource
     tree: WorkTree
@@ -98,7 +98,7 @@ class Builder(Protocol):
         """Run a build's task."""
 
     def build_wheel(self, build: Build) -> JobResult:
-        """Run a task that makes a wheel, and leave the repaired wheel alone in `build.tree.built`."""
+        """Run a task that makes a wheel, and leave the repaired wheel as the only one in `build.tree.built`."""
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
         """Return a path of this machine as a job in `tree` sees it."""
@@ -110,7 +110,7 @@ class Builder(Protocol):
         """Install a Python if need be, and return its path as a job sees it."""
 
     def for_build_platform(self) -> Builder:
-        """Return the builder for programs that must run during a build. Only a cross builder returns another."""
+        """Return the builder for programs that must run during a build. It is this builder, unless this cross-compiles."""
 
     def image(self) -> Image | None:
         """Return the image that jobs run in, if they run in a container."""
@@ -129,10 +129,10 @@ class Builder(Protocol):
         return []
 
     def prefetch(self, python: Python) -> None:
-        """Install ahead what a build for one Python will need."""
+        """Install, before the build, the tools that a build for one Python will need."""
 
     def prefetch_compilers(self, file_names: Collection[str]) -> None:
-        """Install ahead the on-demand compilers that a source with these files may call."""
+        """Install, before the build, the on-demand compilers that a source with these files may call."""
         return
 
 
@@ -180,7 +180,7 @@ def merge(contributions: Iterable[Contribution]) -> JobSettings:
 
 
 def _with_toolchain_file_apart(contribution: Contribution) -> Contribution:
-    """Take the project's toolchain file out of the defines, where it would displace ours. Ours includes it."""
+    """Move CMAKE_TOOLCHAIN_FILE from the defines to `toolchain_file`, so that wheelyard's own file can include it."""
     file = define_value(contribution.defines, _TOOLCHAIN_FILE)
     if file is None:
         return contribution

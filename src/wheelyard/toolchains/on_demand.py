@@ -50,7 +50,7 @@ class Compiler(Protocol):
         """
 
     def is_suggested_by(self, file_names: Collection[str]) -> bool:
-        """Return whether a source with these files may call the compiler. This only decides what is installed ahead."""
+        """Return whether a source with these files may call the compiler. This only decides whether to install it early."""
 
     def key(self) -> Key:
         """Return the compiler's part of every job's key, without downloading anything."""
@@ -63,7 +63,7 @@ class Compiler(Protocol):
 
 
 class OnDemand:
-    """The compilers that one builder installs on first use."""
+    """Installs a builder's Fortran, Rust or other on-demand compiler when a job first calls it."""
 
     def __init__(self, compilers: Sequence[Compiler]) -> None:
         self.compilers = compilers
@@ -162,7 +162,7 @@ class Fortran(Compiler):
             )
         prefix = self._prefix()
         program = shell.words(prefix / f"bin/{self._platform.target.gcc_triple}-gfortran")
-        # Build systems hand one compiler's folders to another's link, where a second glibc would be in the way.
+        # Use GCC's sysroot: build systems pass gfortran's folders to GCC's link, where a second glibc would conflict.
         sysroot = gcc.Gcc(self._client, self._platform, gcc.version(self._request)).sysroot()
         script = shell.script(
             f'exec {program} {shell.words(f"--sysroot={sysroot}")} {toolchain.PREFIX_MAP_FLAGS} "$@"'

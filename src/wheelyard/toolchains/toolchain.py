@@ -47,7 +47,7 @@ class ToolchainRequest:
     project: Project
     toolbox: Toolbox
     backend: Backend | None = None
-    """The backend, or None for work that belongs to no backend, such as the sdist."""
+    """The backend, or None when compiling programs that a cross build runs."""
 
 
 class Toolchain(Protocol):
@@ -66,7 +66,7 @@ class Toolchain(Protocol):
         return {}
 
     def key(self) -> Key:
-        """Return whatever could change a build's result, besides the toolchain's versions."""
+        """Return a key of everything in the toolchain that could change a build's result, besides its versions."""
         return Key()
 
     def prefetch(self, python: Python) -> None:

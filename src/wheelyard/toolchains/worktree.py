@@ -29,7 +29,7 @@ class BuildSource:
 
     folder: Path
     files: Mapping[str, str] = field(default_factory=dict)
-    """The description of each file, by its path. A dependency's source, which is never copied, lists none."""
+    """Each file's kind and hash, or link target, by its path. A dependency's source, which is never copied, lists none."""
     content: str = ""
     """The hash of all the files together."""
     project_folder: str = "."
@@ -42,10 +42,10 @@ class BuildSource:
     git_objects: str = ""
     """The path of git's objects in a container."""
     after_hook: Path | None = None
-    """The top of a copy in which `before-all` has run, for builds to start from."""
+    """The root of the copy of the source in which `before-all` has run. Builds start from that copy."""
 
     def copy_to(self, top: Path, *, incrementally: bool = False) -> Path:
-        """Make `top` a checkout with these files in it, and return their folder."""
+        """Copy the files and any git repository into `top`, and return the files' folder there."""
         target = top / self.path_in_checkout
         if incrementally:
             source_files.update(self.folder, self.files, target)
@@ -78,7 +78,7 @@ class WorkTree:
     """The folder of `pyproject.toml`, within the copy of the source."""
     path_in_checkout: str = "."
     interchangeable: bool = False
-    """Whether a container sees the tree at the same path as every other cell's, so that they share objects."""
+    """Whether a container mounts the tree at the same path as every other cell's, so that they share cached objects."""
 
     @classmethod
     def for_source(cls, folder: Path, source: BuildSource, *, interchangeable: bool = False) -> WorkTree:
@@ -138,7 +138,7 @@ class WorkTree:
         try:
             yield from_nothing
         except CommandError as error:
-            # After an error in the project's own code the tree is sound. Any other may come from the tree itself.
+            # After a compile error in the project's own code the tree can be kept. Any other error may come from the tree.
             if _COMPILER_ERROR.search(error.excerpt) and "env/lib/" not in error.excerpt.lower():
                 files.write_json(state_file, state)
             else:
@@ -164,9 +164,8 @@ class WorkTree:
 
     def _has_external_projects(self) -> bool:
         stamps = (stamp for tree in self._cmake_trees() for stamp in tree.rglob("CMakeFiles/*-complete"))
-        return any(
-            not stamp.name.endswith("-populate-complete") for stamp in stamps
-        )  # those are FetchContent's
+        # The `-populate-complete` stamps are FetchContent's.
+        return any(not stamp.name.endswith("-populate-complete") for stamp in stamps)
 
     def _cmake_trees(self) -> list[Path]:
         """List CMake's build trees, outermost first. A setup.py may put one within the source."""

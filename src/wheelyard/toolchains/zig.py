@@ -1,4 +1,4 @@
-"""The local route's toolchain for macOS and Windows targets: zig, behind the names that CMake expects."""
+"""The local route's toolchain for macOS and Windows targets: zig, wrapped in scripts named `clang`, `ar` and so on."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ class Zig(Toolchain):
             "WHEELYARD_STRIP": build.task.strip,
             **toolchain.prefix_map_variables(build.tree),
         }
-        # The global cache has zig's own libraries. The local one has the project's objects, by an unsound key.
+        # zig's own libraries are shared. The project's objects stay in the work tree, as zig's key for them is unsound.
         defaults["ZIG_GLOBAL_CACHE_DIR"] = str(cache.subfolder("zig"))
         defaults["ZIG_LOCAL_CACHE_DIR"] = str(build.tree.folder / "zig")
         defines = {f"CMAKE_{name.upper()}": str(wrappers / name) for name in ("ar", "ranlib", "strip")}

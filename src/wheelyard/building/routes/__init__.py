@@ -54,7 +54,7 @@ def builders(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
 
 
 def for_wheel(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
-    """Return the builders for a cell's wheel, which on a Mac also needs python.org's Python."""
+    """Return a cell's builders as `builders` does, but also raise if cibuildwheel on a Mac lacks python.org's Python."""
     found = builders(run, cell, pull=pull)
     if (found[0].route, cell.backend.platform.system) == ("cibuildwheel", "macos"):
         interpreters.require_python_org(cell.python)

@@ -31,11 +31,11 @@ from wheelyard.toolchains.pinned.uv import Installer
 from wheelyard.toolchains.worktree import BuildSource
 
 FOLDER = "before-all"
-"""The name of the hook's folder, within the project's work folder."""
+"""The name of the folder for `before-all`, within the project's work folder."""
 PROJECT = "/project"
 WORK = "/wheelyard/work"
 TRUST_THE_COPY = git.with_settings({}, {"safe.directory": "*"})
-"""The variables that let git read the copy in a container, where it runs as another user than the owner."""
+"""The variables that let git in a container read the copied source, which another user owns."""
 _GIT_OBJECTS = "git-objects"
 _REMEDY = "Correct `before-all` in [tool.cibuildwheel]."
 
@@ -45,7 +45,7 @@ _changing_the_host = threading.Lock()
 
 
 def with_git_objects(source: BuildSource, workspace: Workspace) -> BuildSource:
-    """Copy git's objects to the work folder, which containers have."""
+    """Copy git's objects to the work folder, which containers mount, and return the source with their path there."""
     if not source.checkout or not source.checkout.checkout:
         return source
     history.mirror_objects(source.checkout, workspace.work / _GIT_OBJECTS)
@@ -55,7 +55,7 @@ def with_git_objects(source: BuildSource, workspace: Workspace) -> BuildSource:
 def in_image(
     run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource
 ) -> tuple[Image, BuildSource]:
-    """Run the hook, once in a run, and return the image and the source that it leaves."""
+    """Run `before-all` in a container, once in a run, and return the image and the source that it leaves."""
     if not settings.before_all:
         return image, source
     folder = _folder(run, settings, source, image.name, image.platform.target.cibuildwheel_name)
@@ -64,7 +64,7 @@ def in_image(
 
 
 def for_tests(run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> Image:
-    """Return the image that the last build of this source left. The hook runs only if there is none."""
+    """Return the image that `before-all` left for this source. Run the hook only if none is current, or with `--force`."""
     folder = _folder(run, settings, source, image.name, image.platform.target.cibuildwheel_name)
     is_current = files.read_state(folder / "state.json") == _state(run, image, settings, source)
     earlier = image.derived(folder) if is_current and not run.options.force else None
@@ -74,7 +74,7 @@ def for_tests(run: Run, image: Image, settings: CibuildwheelSettings, source: Bu
 def on_host(
     run: Run, settings: CibuildwheelSettings, source: BuildSource, env: Mapping[str, str]
 ) -> BuildSource:
-    """Run the hook on a Mac or on Windows, once in a run."""
+    """Run `before-all` on a Mac or on Windows, once in a run, and return the source that it leaves."""
     if not settings.before_all:
         return source
     folder = _folder(run, settings, source, env)
@@ -83,7 +83,7 @@ def on_host(
 
 
 def key(run: Run, image: Image, settings: CibuildwheelSettings) -> Key:
-    """Return a key of the image and the settings that the hook runs with."""
+    """Return a key of the image and the settings that `before-all` runs with."""
     commands = [settings.before_all, settings.environment]
     return Key.of(
         {
@@ -96,7 +96,7 @@ def key(run: Run, image: Image, settings: CibuildwheelSettings) -> Key:
 
 
 def _folder(run: Run, settings: CibuildwheelSettings, source: BuildSource, *place: object) -> Path:
-    """Return the hook's folder. An edit to the source leaves it the same, so that a new image replaces the old."""
+    """Return the folder for `before-all`. Edits to the source do not change it, so a new image replaces the old."""
     hook = [settings.before_all, settings.environment, settings.environment_pass, settings.engine]
     return run.workspace.work / FOLDER / files.digest(hook, source.folder, place)[:16]
 
@@ -150,7 +150,7 @@ def _run_on_host(
 
 
 def _script(settings: CibuildwheelSettings, source: BuildSource, certificates: Mapping[str, str]) -> str:
-    """Write a shell script that runs the hook as cibuildwheel would."""
+    """Return a shell script that runs `before-all` as cibuildwheel would."""
     variables = {
         "CIBUILDWHEEL": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",

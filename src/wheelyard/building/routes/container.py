@@ -124,7 +124,7 @@ class ContainerBuilder(Builder):
         return Installer(self._image, package_sources.user_sources())
 
     def _cmake_folders(self) -> list[Path]:
-        """Return the folders of our CMake and Ninja for the image. An image that is too old for them must bring its own."""
+        """Return the folders of wheelyard's CMake and Ninja, or none if the image's glibc is too old to run them."""
         if self.platform.target.libc == "glibc" and self.platform.version < _OLDEST_GLIBC_FOR_CMAKE:
             return []
         return self._toolbox.cmake_folders(self.platform)

@@ -1,7 +1,7 @@
-"""Driving real cibuildwheel for one cell.
+"""Running cibuildwheel for one cell.
 
 cibuildwheel is given a tiny package whose build backend hands over to the agent. So it supplies the Python, the
-container, the project's environment and hooks and the repair, while the build keeps its trees.
+container, the project's environment and hooks and the repair, while the build runs in wheelyard's work tree.
 """
 
 from __future__ import annotations
@@ -43,9 +43,9 @@ def variables(
 ) -> dict[str, str]:
     """Return all of cibuildwheel's settings as variables. `package` is the project's folder in the work tree.
 
-    cibuildwheel never gets the project's own file of settings, so an older release meets no key that it lacks.
+    cibuildwheel never reads the project's config file, so an older release cannot fail on a newer key.
     """
-    # To cibuildwheel, `{package}` is now the tiny one.
+    # cibuildwheel would expand `{package}` to the stand-in package that `write_frontend` makes.
     real_package = "{project}" if package == "." else f"{{project}}/{package}"
     found = {
         "CIBW_ENVIRONMENT": settings.environment,
@@ -56,7 +56,7 @@ def variables(
         ),
         "CIBW_AUDIT_COMMAND": "",
         "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
-        # On Linux its pins serve only tools that we do not have it install.
+        # On Linux, cibuildwheel's pins apply only to tools that it does not install here.
         "CIBW_DEPENDENCY_VERSIONS": "latest" if platform.system == "linux" else settings.dependency_versions,
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
     }
@@ -69,7 +69,7 @@ def container_variables(
     image: Image, options: Sequence[str], settings: CibuildwheelSettings
 ) -> dict[str, str]:
     """Return the variables that make cibuildwheel create its container from an image, with some options."""
-    # It names the platform itself. It splits words at `:` too, so each is quoted.
+    # cibuildwheel adds `--platform` itself. It splits words at `:` too, so each is quoted.
     words = [word for word in [*image.options, *options] if not word.startswith("--platform=")]
     quoted = " ".join("'" + word.replace("'", "'\"'\"'") + "'" for word in words)
     engine = f"{image.engine.name}; create_args: {quoted}"
@@ -80,7 +80,7 @@ def container_variables(
 
 
 def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Sequence[str]) -> str:
-    """Return our repair command, or else the project's own with our exclusions and folders added."""
+    """Return wheelyard's repair command, or else the project's own with the exclusions and library folders added."""
     platform = cell.backend.platform
     is_windows = platform.system == "windows"
     tool = " ".join(repair.COMMANDS[platform.system])

@@ -31,7 +31,7 @@ _OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+"
 
 
 def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
-    """Return a cell's image, or raise `Unavailable`. Without `pull`, an image that is not here is taken on trust."""
+    """Return a cell's image, or raise `Unavailable`. Without `pull`, a missing image is returned unchecked, with no id."""
     settings, platform = cibuildwheel.settings(run, cell), cell.backend.platform
     found = _find_engine(run, "podman" if "podman" in settings.engine else "docker")
     entry = toolbox_of(run).catalogue.require(cell.python, platform)
@@ -58,7 +58,7 @@ def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = Fals
 
 
 def own_image(run: Run, cell: Cell) -> str:
-    """Describe the image that the project or the user chose, if it may hold more than PyPA's do."""
+    """Name the custom image that the project or the user chose for a cell, or return "" for none or one of PyPA's."""
     settings = cell.backend.settings
     if cell.backend.platform.system != "linux":
         return ""
@@ -111,7 +111,7 @@ def _obtain(
     retry_failed_pull: bool,
     log_in: bool,
 ) -> str:
-    """Pull an image if need be, and return its id."""
+    """Pull an image if need be, and return its id, or "" if `pull` forbids that. Raise if it cannot be had or run."""
     image_id = found.image_id(image, platform)
     may_pull = not engine.is_local_only(image) and (
         retry_failed_pull or not found.pull_failed_lately(image, platform)
@@ -149,7 +149,7 @@ def _require_suitable(image: Image, cell: Cell, entry: Entry) -> None:
 
 @once
 def with_python(image: Image, entry: Entry) -> Image:
-    """Return an image that has a Python: this image, or a copy in which its own installer has added the Python."""
+    """Return the image if it has an entry's Python, or else a copy in which `manylinux-interpreters` has installed it."""
     if entry.python_folder in image.facts().python_folders:
         return image
     name = entry.python_folder.rpartition("/")[2]
@@ -224,7 +224,7 @@ def _copied_files(text: str, context: Path, tree: SourceTree) -> dict[str, str]:
 
 
 def build_dockerfile(run: Run, backend: Backend) -> ImageRecord:
-    """Build a backend's image unless it is here or in its registry, and push it if the options say so."""
+    """Build a backend's image unless the engine or its registry has it, push it with `--push`, and return the record."""
 
     def work(blank: ImageRecord) -> ImageRecord:
         image = dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
@@ -246,7 +246,7 @@ def build_dockerfile(run: Run, backend: Backend) -> ImageRecord:
 
 
 def _pull_if_useful(run: Run, found: Engine, backend: Backend, image: str) -> bool:
-    """Pull an image that is not here, or that may need pushing, and return whether its registry had it."""
+    """Pull an image if the engine lacks it or `--push` is given, and return whether a pull succeeded."""
     if engine.is_local_only(image):
         if run.options.push:
             where = run.project.where(f"{backend.id}.dockerfile")

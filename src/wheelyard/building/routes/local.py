@@ -125,7 +125,7 @@ class LocalBuilder(Builder):
         ]
 
     def _isolation(self, build: Build) -> Contribution:
-        """Keep the host's own headers, libraries and programs out of the build."""
+        """Return the settings that hide the host's libraries from CMake and pkg-config, and supply a pinned Make."""
         programs = self._toolbox.conda.install(conda.programs("make", "pkg-config"))
         pkg_config = [
             f"{prefix}/{folder}/pkgconfig" for prefix in build.prefixes for folder in ("lib", "share")

@@ -30,7 +30,7 @@ _POLL_SECONDS = 0.1
 
 
 class DynamicRequiresChangedError(WheelyardError):
-    """The build backend asks for other requirements than it did last time."""
+    """The build backend's dynamic requirements differ from those that the job was given."""
 
     def __init__(self, dynamic_requires: list[str]) -> None:
         super().__init__(
@@ -66,7 +66,7 @@ def toolchains_for(run: Run, route: Route, platform: Platform, backend: Backend 
 
 
 def for_every_job(job_folder: str) -> Contribution:
-    """Return what every job gets: fixed times, no git repository above its folder, no other cache, unbuffered output."""
+    """Return every job's variables: fixed timestamps, no parent git repository, no direct ccache, unbuffered output."""
     variables = {
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
         "GIT_CEILING_DIRECTORIES": job_folder,
@@ -94,7 +94,7 @@ def _for_dependencies(build: Build) -> Contribution:
 
 
 def _with_secret_defines_apart(settings: JobSettings) -> JobSettings:
-    """Keep secret defines off command lines. A preset can make one from a secret variable, with `$env{}`."""
+    """Move defines that hold secrets to `secret_defines`, off command lines. A preset's `$env{}` can put one there."""
     hidden = [
         value
         for name, value in settings.variables.items()
@@ -110,7 +110,7 @@ def _with_secret_defines_apart(settings: JobSettings) -> JobSettings:
 
 
 def agent_folder() -> Path:
-    """Return a copy of the agent that any Python can run as a program, and that containers can see."""
+    """Return the folder of a copy of the agent that any Python can run as a program, and that containers can mount."""
     import pyproject_hooks
 
     packages = {"wheelyard_agent": wheelyard.agent.__file__, "pyproject_hooks": pyproject_hooks.__file__}
@@ -126,7 +126,7 @@ def agent_folder() -> Path:
 
 
 def hand_over(job: Job, start_agent: Callable[[Path], str], parent: Path | None = None) -> JobResult:
-    """Write a job to a file under `parent`, and call `start_agent`, which runs it and returns the output."""
+    """Write a job to a file under `parent`, have `start_agent` run that file, and return the output and the report."""
     with process.scratch(parent) as private:  # the job may hold secrets
         job_file = private / "job.json"
         job.save(job_file)

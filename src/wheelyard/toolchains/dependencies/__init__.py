@@ -1,4 +1,4 @@
-"""A backend's native dependencies, of whatever kind, as installed prefixes.
+"""Install or build a backend's native dependencies, each into a prefix.
 
 Each is prepared once for each toolchain, and kept in the user cache if hashes fix its content.
 """

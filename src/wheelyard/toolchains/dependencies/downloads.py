@@ -1,4 +1,4 @@
-"""The files of native dependencies, checked against their hashes and kept by them."""
+"""Download the archives of native dependencies, check their hashes, and cache them by hash."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def unpack(run: Run, name: str, folder: Path) -> None:
 
 @once
 def _check_local_archive(run: Run, name: str) -> None:
-    """Hash an archive in the project, since the cache's own copy would hide that it has been replaced."""
+    """Raise if a local archive lacks its declared hash. The cached copy would hide that the file was replaced."""
     dependency = run.config.dependencies[name]
     origin = dependency.source or dependency.archive
     if origin and "://" not in origin:
@@ -68,7 +68,7 @@ def _find(run: Run, name: str, version: str) -> nuget.Offer:
 
 @once
 def _choose_nuget_package(run: Run, name: str) -> NugetRecord:
-    """Choose a package and record the choice, so that every cell of this source takes the same nightly."""
+    """Choose a NuGet package's version and record it, so that every cell of this source gets the same nightly."""
     dependency = run.config.dependencies[name]
     pinned_version = _versions_in_options(run).get(name)
     wanted = pinned_version or dependency.version

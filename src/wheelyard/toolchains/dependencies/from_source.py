@@ -30,13 +30,13 @@ _STATIC_LIBRARY = {
 _NOT_FIXED = ".not-fixed-by-hashes"
 _TRACE = "trace.json"
 _RUN_A_PROGRAM = ("execute_process", "exec_program", "add_custom_command", "add_custom_target")
-# A dependency can take long to build, so a change elsewhere in wheelyard keeps it.
+# Only a change to these packages of wheelyard rebuilds a dependency, which can be slow.
 _PACKAGES_THAT_BUILD = ("agent", "base", "project", "toolchains", "building")
 
 
 @dataclass(frozen=True)
 class SourceDependency:
-    """One dependency, to be built by one builder."""
+    """Builds one dependency from source, with one builder."""
 
     run: Run
     cell: Cell
@@ -46,7 +46,7 @@ class SourceDependency:
     """The prefixes of the dependencies that are declared before this one, which it may use."""
 
     def prefix(self, prefix_for_build_platform: Callable[[], Path | None]) -> Path:
-        """Build the dependency, unless hashes fix its content and the user cache has it.
+        """Build the dependency and return its prefix. A cached build is reused if hashes pin all its inputs.
 
         In a cross build, its `programs` come from the prefix that the callback builds.
         """
@@ -143,7 +143,7 @@ class SourceDependency:
             notices.keep(tree.source, prefix, tree.build)
 
     def _take_programs(self, origin: Path, prefix: Path) -> None:
-        """Replace the target's programs with ones that run here, for both PATH and CMake's imported targets."""
+        """Copy the `programs` in `origin` over the target's, so that PATH and CMake find ones that run here."""
         suffix = host.EXE if self.builder.build_platform.system == "windows" else ""
         for program in self.dependency.programs:
             runnable = origin / "bin" / f"{program}{suffix}"

@@ -56,9 +56,7 @@ def find(feed: str, package: str, version: str, access: web.Credentials) -> Offe
 
 
 def order(version: str) -> _Order:
-    """Return NuGet's sort key: four numbers, a release above its prereleases, numeric labels below text, case
-    ignored.
-    """
+    """Return a key that sorts versions as NuGet does: by four numbers, then prereleases first, ignoring case."""
     match = _VERSION.fullmatch(version)
     if not match:
         raise WheelyardError(

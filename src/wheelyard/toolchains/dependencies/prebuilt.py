@@ -95,7 +95,7 @@ def install_conda(client: conda.Conda, name: str, dependency: Dependency, builde
 
 
 def _forget_prefix(folder: Path, prefix: str) -> None:
-    """Replace the prefix that conda writes into libraries, which may ship, with that of a build from source."""
+    """Replace the install path that conda writes into libraries with /usr/local, since a wheel may bundle them."""
     old = os.fsencode(prefix)
 
     def replaced(text: re.Match[bytes]) -> bytes:

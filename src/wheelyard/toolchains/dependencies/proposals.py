@@ -52,7 +52,7 @@ _CONDA_NAMES = {
 
 
 def for_libraries(client: Conda, names: Iterable[str], platform: Platform) -> list[str]:
-    """Return the channel's packages for some libraries on a platform, or an empty list if it cannot be asked."""
+    """Return conda-forge's packages for some libraries on a platform, or an empty list if the channel cannot be read."""
     candidates = [list(_spellings(name)) for name in names]
     if not candidates or not platform.slices[0].target.conda_subdir:
         return []
@@ -65,7 +65,7 @@ def for_libraries(client: Conda, names: Iterable[str], platform: Platform) -> li
 
 
 def for_command(client: Conda, command: str, root: Path, platform: Platform) -> list[str]:
-    """Return the channel's packages for the libraries that a shell command installs."""
+    """Return conda-forge's packages for the libraries that a shell command installs."""
     return for_libraries(client, _libraries_installed_by(command, root), platform)
 
 

@@ -30,7 +30,7 @@ class Entry:
 
     identifier: str
     tool: str
-    """The first of `TOOLS` that has the identifier."""
+    """The newest pinned release of cibuildwheel that has the identifier, as named in `TOOLS`."""
     python_folder: str
     """The Python's folder in a Linux image."""
 

@@ -46,7 +46,7 @@ def settings(reader: Any, identifier: str) -> dict[str, Any]:
     image_key = f"{family}-{arch}-image"
     image = get(image_key, ignore_empty=True) if image_key in reader.default_options else ""
     assignments = parse_environment(environment).assignments
-    # As they are written, so that nothing is run to find them.
+    # The values are left unexpanded, so that no command in them is run.
     written = {item.name: str(item.value).strip("\"'") for item in assignments}
     return {
         "before_all": get("before-all", commands),

@@ -73,7 +73,7 @@ def compilers(platform: Platform, gcc: str = GCC, subdir: str = "") -> Packages:
 def gfortran_beside(gcc: str, platform: Platform) -> str:
     """Return the version of gfortran to use with a GCC.
 
-    It is GCC's own version, so that link-time optimisation spans both, except on aarch64, where that is not locked.
+    It is GCC's own, so that link-time optimisation spans both. With the default GCC on aarch64 it is a newer one.
     """
     return _GFORTRAN_FOR_ARM if (gcc, platform.arch) == (GCC, "aarch64") else gcc
 
@@ -163,7 +163,7 @@ class Conda:
     def unpack(
         self, contents: Sequence[str], subdir: str, folder: Path, final_prefix: str | None = None
     ) -> None:
-        """Install packages into a folder. `final_prefix` is its path where they will be used, if that differs."""
+        """Install packages into a folder. `final_prefix` is the folder's path at run time, if a container changes it."""
         if subdir.startswith("osx") and host.system() != "macos":
             subdir = host_subdir()  # or py-rattler would call codesign, for programs that never run here
         # Downloads sit beside the prefix and go when it is done: files are linked, so nothing is copied.
@@ -184,9 +184,7 @@ class Conda:
     def install(
         self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""
     ) -> Path:
-        """Install a prefix and return it. `adjust` edits the new prefix, and `revision` must change when `adjust`
-        does.
-        """
+        """Install a prefix and return it. `adjust` edits a new prefix, and `revision` must change with it."""
         contents = self.contents(packages)
 
         def fill(folder: Path) -> None:

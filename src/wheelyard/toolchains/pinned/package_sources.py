@@ -125,7 +125,7 @@ class PackageSources:
 
 
 def user_sources() -> PackageSources:
-    """Return the sources in the user's pip settings. uv's variables replace the main index, and add to the others."""
+    """Return the sources in the user's pip settings and uv variables, combined. uv's main index replaces pip's."""
     env = os.environ
     main = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or pip_settings.get("index-url")
     indexes = [

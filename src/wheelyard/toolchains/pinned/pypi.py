@@ -79,7 +79,7 @@ def versions(name: str, pins: Mapping[str, str]) -> dict[str, str]:
 
 
 def cmake_folders(pins: Mapping[str, str], platform: Platform | None = None) -> list[Path]:
-    """Return the folders of CMake's and Ninja's own binaries, which need no Python, for this host or a container."""
+    """Install CMake and Ninja for this host or for a container's `platform`, and return the folders of their binaries."""
     foreign = platform if platform and not platform.is_host else None
 
     def fill(folder: Path) -> None:

@@ -1,5 +1,4 @@
-"""A script that lists, solves or installs conda packages. It runs in py-rattler's environment, and reads a JSON
-request.
+"""A script for py-rattler's environment that lists, solves or installs conda packages, as a JSON request asks.
 
 py-rattler can abort while the interpreter exits, so it is kept out of wheelyard's process.
 """

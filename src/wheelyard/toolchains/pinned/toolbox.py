@@ -43,9 +43,7 @@ class Toolbox:
         return bool(subdir) and interpreters.is_offered(self.conda, python, subdir)
 
     def interpreter(self, python: Python, platform: Platform | None = None) -> Path:
-        """Install a Python and return its executable. On a Mac or Windows, use cibuildwheel's if conda-forge has
-        none.
-        """
+        """Install a Python and return its executable. On a Mac or Windows, cibuildwheel's is the fallback."""
         is_desktop = platform and platform.system == host.system() != "linux"
         if platform and is_desktop and not self.conda_has(python, platform):
             return interpreters.install_by_cibuildwheel(

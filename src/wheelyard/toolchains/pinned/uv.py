@@ -31,7 +31,7 @@ from wheelyard.toolchains.pinned.package_sources import PackageSources
 _GLIBC_MINORS = (17, 28, *range(31, 41))
 _COMPILE = ("pip", "compile", "-", "--no-header", "--no-annotate", "--no-sources", "--quiet")
 _NO_RETRIES = {"UV_HTTP_RETRIES": "0"}
-# Every call tries the network. While that is down, it is not worth waiting for retries.
+# Set while no index can be reached. Every call still tries the network, but without retries.
 _network_is_down = threading.Event()
 _ADDRESS = r"(\w+://[^\s)`]+)"
 _REFUSAL = re.compile(rf"An index (?:URL )?\({_ADDRESS}\).*?(40[13] \w+)")
@@ -81,7 +81,7 @@ def run(
 ) -> Answer:
     """Run uv, with `requirements` on standard input.
 
-    If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other fault of an index.
+    If no index can be reached, use uv's cache, unless `needs_network` is set. Raise for any other failure.
     """
     sources = sources or package_sources.user_sources()
     stdin = "".join(f"{line}\n" for line in requirements)
@@ -164,7 +164,7 @@ def constraint_files() -> list[str]:
 
 
 def variables() -> dict[str, str]:
-    """Return an installer's variables, without its package sources.
+    """Return the environment variables for uv and pip, apart from those that name package sources.
 
     uv is told to copy files and not link them, so that no edit of an environment reaches its cache.
     """
@@ -187,9 +187,9 @@ def config_texts(sources: PackageSources) -> dict[str, str]:
 
 @contextlib.contextmanager
 def configured(sources: PackageSources | None = None) -> Iterator[dict[str, str]]:
-    """Yield an installer's variables, with the package sources (by default the user's) in temporary config files.
+    """Yield the variables for uv and pip, with the package sources (by default the user's) in temporary config files.
 
-    So no password is in a variable that a package's setup.py would inherit, and a personal `uv.toml` is not read.
+    The files keep passwords out of variables that a setup.py would inherit, and stop uv reading a personal `uv.toml`.
     """
     with process.scratch() as private:
         texts = config_texts(sources or package_sources.user_sources())
@@ -232,7 +232,7 @@ def versions(pins: Iterable[str]) -> dict[str, str]:
 
 
 def index_error_in(output: str) -> PackageIndexError | None:
-    """Return the index's fault that a failed uv command's output shows, or None if no index is at fault."""
+    """Return an error for the package index's failure that uv's output shows, or None if no index is at fault."""
     shown = errors.last_lines(output.splitlines(), 6)
 
     def fault(kind: type[PackageIndexError], address: str, problem: str, remedy: str) -> PackageIndexError:
@@ -283,7 +283,7 @@ def _lines_of(result: process.Result, what: str, remedy: str = "") -> list[str]:
 
 
 def _fault_of(index: str, package: str) -> PackageIndexError | None:
-    """Ask one index for a package, which it need not have, and return the index's fault if it shows one."""
+    """Ask one index for a package, and return an error if the index fails. Lacking the package is not a failure."""
     arguments = [*_COMPILE, "--no-deps", "--only-binary=:all:", "--refresh", f"--python={base_python()}"]
     env = _NO_RETRIES | {"UV_INDEX_STRATEGY": "first-index"}  # only then does uv report a refusal
     try:
@@ -417,7 +417,7 @@ class InImage:
 
 
 def _static_program(engine: Engine) -> Path | None:
-    """Install a static uv for the engine's own processor, which starts in every image, even an emulated image."""
+    """Install a static uv for the engine's processor, if there is one. It starts in every image, even an emulated one."""
     if engine.arch not in _STATIC_BUILDS:
         return None
     requirement = f"uv=={importlib.metadata.version('uv')}"
@@ -432,9 +432,7 @@ def _static_program(engine: Engine) -> Path | None:
 
 
 def _cache_folder(image: Image) -> Path:
-    """Return uv's cache for an image's platform. A wheel built from an sdist does not name its libc, so none is
-    shared.
-    """
+    """Return uv's cache for an image's platform. Platforms share none, as a wheel built from an sdist names no libc."""
     folder = cache.subfolder("uv-containers") / str(image.platform)
     folder.mkdir(exist_ok=True)
     return folder
