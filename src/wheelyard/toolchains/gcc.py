@@ -92,7 +92,7 @@ def select(request: ToolchainRequest) -> Gcc | None:
 
 
 def version(request: ToolchainRequest) -> str:
-    """Return the version of GCC to use: the project's pin, or else one that the backend's CUDA accepts."""
+    """Return the version of GCC to use: the project's pin, or else the default, or an older one that CUDA needs."""
     if pinned := request.toolbox.pins.get("gcc"):
         return pinned
     toolkit = cuda.select(request)
@@ -182,7 +182,7 @@ def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -
 
 
 def as_manylinux(prefix: Path, platform: Platform) -> None:
-    """Drop conda's RPATH from the specs, and the debug information and newest libstdc++ from what is linked."""
+    """Edit an installed GCC to link as manylinux does: no conda RPATH, stripped runtimes, the system's libstdc++."""
     (builtin,) = prefix.glob("lib/gcc/*/*/builtin.specs")
     files.write_text(builtin.with_name("specs"), builtin.read_text().rstrip("\n") + "\n" + _SPECS)
     for link in list(prefix.rglob("libstdc++.so")):
@@ -217,9 +217,7 @@ def link_runtimes(prefix: Path, platform: Platform, target: Path) -> None:
 
 
 def runtime_folders(prefix: Path, platform: Platform) -> list[Path]:
-    """Return the folders with the target's run-time libraries, such as libgomp. A cross compiler's `lib` is the
-    host's.
-    """
+    """Return the folders of the target's run-time libraries. A cross compiler's `lib` is the host's, and is left out."""
     triple = platform.target.gcc_triple
     folders = [*prefix.glob(f"lib/gcc/{triple}/*"), prefix / triple / "lib"]
     return [*folders, prefix / "lib"] if platform.is_host else folders
@@ -320,7 +318,7 @@ def _refusal(programs: _Programs, names: Iterable[str]) -> str:
 
 
 def _components(prefix: Path) -> dict[str, Component]:
-    """Return a GCC's packages by name. GCC's own lack their licence files, which are taken from binutils' package."""
+    """Return a GCC's packages by name. GCC's own have no licence files, so they borrow those of binutils."""
     found = {name: package.component for name, package in components.conda_packages(prefix).items()}
     every_file = {path.name: path for component in found.values() for path in component.license_files}
     for name, component in found.items():

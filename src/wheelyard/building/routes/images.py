@@ -33,16 +33,23 @@ _OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+"
 def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
     """Return a cell's image, or raise `Unavailable`. Without `pull`, a missing image is returned unchecked, with no id."""
     settings, platform = cibuildwheel.settings(run, cell), cell.backend.platform
-    found = _find_engine(run, "podman" if "podman" in settings.engine else "docker")
+    found = _engine_for(run, cell)
     entry = toolbox_of(run).catalogue.require(cell.python, platform)
     name = _name(run, cell, entry)
-    has_dockerfile = bool(cell.backend.settings.dockerfile)
+    # The registry's login is only for the image that the Dockerfile names.
+    is_of_dockerfile = bool(cell.backend.settings.dockerfile) and not run.options.image
     try:
         image_id = _obtain(
-            run, found, name, platform, pull=pull, retry_failed_pull=retry_failed_pull, log_in=has_dockerfile
+            run,
+            found,
+            name,
+            platform,
+            pull=pull,
+            retry_failed_pull=retry_failed_pull,
+            log_in=is_of_dockerfile,
         )
     except Unavailable as error:
-        if has_dockerfile and not run.options.image:
+        if is_of_dockerfile:
             raise Unavailable(error.message, "Run `nox -s images` first.") from None
         raise
     image = Image(
@@ -93,6 +100,11 @@ def _named_image(run: Run, cell: Cell) -> str:
     from_cibuildwheel = cibuildwheel.settings(run, cell).image
     version = version_in_image_name(from_cibuildwheel)
     return "" if version and version > backend.platform.version else from_cibuildwheel
+
+
+def _engine_for(run: Run, cell: Cell) -> Engine:
+    """Return a container engine, preferring the one that the project's `container-engine` names."""
+    return _find_engine(run, "podman" if "podman" in cibuildwheel.settings(run, cell).engine else "docker")
 
 
 @once
@@ -230,7 +242,7 @@ def build_dockerfile(run: Run, backend: Backend) -> ImageRecord:
         image = dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
         built, pushed, error = False, False, None
         try:
-            found = engine.find()
+            found = _engine_for(run, run.plan.typical_cell(backend))
             is_in_registry = _pull_if_useful(run, found, backend, image)
             if run.options.force or not (is_in_registry or found.image_id(image)):
                 _build(found, run.project, toolbox_of(run), backend, image)
@@ -255,10 +267,8 @@ def _pull_if_useful(run: Run, found: Engine, backend: Backend, image: str) -> bo
     if found.image_id(image) and not run.options.push:
         return False
     found.log_in(image)
-    return (
-        process.probe([found.name, "pull", image], env=child_env.logging_in(), timeout=_PULL_SECONDS)
-        is not None
-    )
+    command = [found.name, "pull", f"--platform={backend.platform.target.oci_platform}", image]
+    return process.probe(command, env=child_env.logging_in(), timeout=_PULL_SECONDS) is not None
 
 
 def _push(found: Engine, image: str) -> None:
