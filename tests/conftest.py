@@ -39,6 +39,11 @@ def tiny(tmp_path):
 
 
 @pytest.fixture
+def quick(tmp_path):
+    return lambda *arguments, **keywords: Project.quick(tmp_path / "tiny", *arguments, **keywords)
+
+
+@pytest.fixture
 def fake_builds(tmp_path, monkeypatch):
     """Makes a tiny project that a fake builder builds, with a user cache of its own."""
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "cache"))

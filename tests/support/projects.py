@@ -1,15 +1,20 @@
 """Tiny real projects, and running Nox in them."""
 
+import contextlib
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from support import forked_nox
 
 ROOT = Path(__file__).resolve().parents[2]
 PYPROJECT = """\
@@ -87,6 +92,18 @@ FILES = {
     "tiny/__init__.py": "from ._tiny import answer\n",
     "tests/test_tiny.py": TEST,
 }
+BUILD_SH = '$CC $CFLAGS -shared -fPIC -DEXTRA=${EXTRA:-0} -Icore -I"$INCLUDE" module.c core/*.c -o "$MODULE" $LIBS\n'
+NO_SDIST = "source.sdist = false\n"
+CELL = "cp312-linux-cpu"
+_TIME_LIMIT = 1200
+
+
+def backends(**bodies):
+    """Return tables for Linux backends that differ only in their settings, so that one run builds them all."""
+    return "".join(
+        f'[tool.wheelyard.linux.{name}]\nplatform = "manylinux2014_x86_64"\ndistribution = "tiny-{name}"\n{body}\n'
+        for name, body in bodies.items()
+    )
 
 
 def presets(**variables):
@@ -116,6 +133,16 @@ def stand_in(image):
     return image
 
 
+def is_running(*command):
+    """Whether a process on this Linux machine has exactly this command line."""
+    wanted = "".join(f"{word}\0" for word in command).encode()
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (path / "cmdline").read_bytes() == wanted:
+                return True
+    return False
+
+
 def _copy_with_times(source, target):
     """`shutil.copy2` calls a Windows function that Wine 8 lacks."""
     shutil.copyfile(source, target)
@@ -141,12 +168,53 @@ class Run:
         return {cell["subject"]: cell for cell in self.reports[0]["cells"]}
 
     @property
+    def cell(self):
+        (only,) = self.cells.values()
+        return only
+
+    @property
+    def hits(self):
+        return [cell["details"]["cache_hits"] for cell in self.cells.values()]
+
+    @property
+    def scenarios(self):
+        """The result of each scenario, where `verify` tested one wheel."""
+        (report,) = (report for report in self.reports if report["session"] == "verify")
+        return {result["details"]["scenario"]: result for result in report["results"]}
+
+    @property
     def built(self):
         return [name for name, cell in self.cells.items() if not cell["reused"]]
 
     @property
     def states(self):
         return {(check["subject"], check["check"]): check["state"] for check in self.report["checks"]}
+
+
+class Wheel:
+    """A wheel as it was when it was read, whatever later builds do to the wheelhouse."""
+
+    def __init__(self, path):
+        self.name = path.name
+        self.data = path.read_bytes()
+        with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
+            self.members = {name: archive.read(name) for name in archive.namelist() if not name.endswith("/")}
+
+    @property
+    def binaries(self):
+        return {name: data for name, data in self.members.items() if data.startswith(b"\x7fELF")}
+
+    def evaluate(self, expression="tiny.answer()", first="pass"):
+        """Return what an expression prints on Python 3.12. The statement `first` runs before the import."""
+        from wheelyard.config.model import Config
+        from wheelyard.targets.pythons import Python
+        from wheelyard.toolchains.pinned import conda, pythons
+
+        python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
+        with tempfile.TemporaryDirectory() as folder:
+            Project(Path(folder)).write(self.members)
+            code = f"{first}; import tiny; print({expression})"
+            return subprocess.check_output([python, "-c", code], cwd=folder, text=True).strip()
 
 
 class Project:
@@ -159,6 +227,15 @@ class Project:
     def tiny(cls, root, tables=CPU + UNITTEST, pythons=("3.12",), top="", files=None):
         config = f"{PYPROJECT}\n[tool.wheelyard]\npythons = {list(pythons)}\n{top}\n{tables}"
         return cls(root).write({**FILES, "pyproject.toml": config, **(files or {})})
+
+    @classmethod
+    def quick(cls, root, tables=CPU + UNITTEST, pythons=("3.12",), top="", files=None, sdist=False):
+        """The tiny project, built by `build.sh` in a third of the time: one call of the compiler, and no CMake."""
+        backend = Path(__file__).with_name("shell_backend.py").read_text("utf-8")
+        files = {"backend.py": backend, "build.sh": BUILD_SH, **(files or {})}
+        made = cls.tiny(root, tables, pythons, top if sdist else NO_SDIST + top, files)
+        made.replace("pyproject.toml", '["scikit-build-core"]', "[]")
+        return made.replace("pyproject.toml", '"scikit_build_core.build"', '"backend"\nbackend-path = ["."]')
 
     def write(self, files):
         for name, text in files.items():
@@ -202,38 +279,41 @@ class Project:
         shutil.copytree(self.root, root, symlinks=True, ignore=left_out, copy_function=_copy_with_times)
         return Project(root)
 
-    def start(self, sessions, options="", env=None, **popen):
+    def _arguments(self, sessions, options):
         words = sessions.split() if sessions.startswith("-") else ["-s", *sessions.split()]
         options = options.split() if isinstance(options, str) else list(map(str, options))
-        command = [
-            *self.launcher,
-            sys.executable,
-            "-m",
-            "nox",
-            "--script-mode=none",
-            *words,
-            "--",
-            "--json",
-            *options,
-        ]
-        variables = os.environ | self.env | {name: str(value) for name, value in (env or {}).items()}
-        pipes = {
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.PIPE,
-            "encoding": "utf-8",
-            "errors": "replace",
-        }
-        return subprocess.Popen(command, cwd=self.root, env=variables, **pipes, **popen)
+        return ["--script-mode=none", *words, "--", "--json", *options]
 
-    def nox(self, sessions, options="", env=None, fails=False, typed=None, **popen):
-        """`typed` is its standard input."""
+    def _variables(self, env):
+        return os.environ | {name: str(value) for name, value in (self.env | (env or {})).items()}
+
+    def start(self, sessions, options="", env=None, **popen):
+        return subprocess.Popen(
+            [*self.launcher, sys.executable, "-m", "nox", *self._arguments(sessions, options)],
+            cwd=self.root,
+            env=self._variables(env),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            **popen,
+        )
+
+    def run(self, sessions, options="", env=None, typed=None, **popen):
+        """Run Nox, whether it passes or not. `typed` is its standard input."""
         if typed is not None:
             popen["stdin"] = subprocess.PIPE
+        if forked_nox.IS_AVAILABLE and not popen and not self.launcher:
+            arguments = self._arguments(sessions, options)
+            return Run(*forked_nox.run(arguments, self.root, self._variables(env), _TIME_LIMIT))
         child = self.start(sessions, options, env, **popen)
-        stdout, stderr = child.communicate(typed, timeout=1200)
-        run = Run(child.returncode, stdout, stderr)
-        assert bool(run.code) == fails, stderr
-        assert "raised exception" not in stderr, stderr
+        stdout, stderr = child.communicate(typed, timeout=_TIME_LIMIT)
+        return Run(child.returncode, stdout, stderr)
+
+    def nox(self, sessions, options="", env=None, fails=False, **more):
+        run = self.run(sessions, options, env, **more)
+        assert bool(run.code) == fails, run.stderr
+        assert "raised exception" not in run.stderr, run.stderr
         return run
 
     def build(self, options="", **more):
@@ -247,20 +327,12 @@ class Project:
     def wheels(self):
         return sorted(self.wheelhouse.glob("*.whl"))
 
-    def members(self, wheel=None):
-        with zipfile.ZipFile(wheel or self.wheels[0]) as archive:
-            return {name: archive.read(name) for name in archive.namelist() if not name.endswith("/")}
+    def wheel(self, pattern="*"):
+        """Return the first wheel whose name, less `.whl`, matches."""
+        return Wheel(min(self.wheelhouse.glob(f"{pattern}.whl")))
 
-    def evaluate(self, expression="tiny.answer()", wheel=None):
-        """What the built wheel answers, on Python 3.12."""
-        from wheelyard.config.model import Config
-        from wheelyard.targets.pythons import Python
-        from wheelyard.toolchains.pinned import conda, pythons
+    def members(self):
+        return self.wheel().members
 
-        folder = self.root.parent / f"{self.root.name}-unpacked"
-        shutil.rmtree(folder, ignore_errors=True)
-        shutil.unpack_archive(wheel or self.wheels[0], folder, "zip")
-        python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
-        return subprocess.check_output(
-            [python, "-c", f"import tiny; print({expression})"], cwd=folder, text=True
-        ).strip()
+    def evaluate(self, expression="tiny.answer()"):
+        return self.wheel().evaluate(expression)

@@ -105,9 +105,9 @@ def project(folder, index_url):
 
 def answer(made, session, options=""):
     """A session's JSON, whether it passes or not."""
-    stdout, stderr = made.start(session, options).communicate()
-    assert stdout, stderr
-    return json.loads(stdout)
+    run = made.run(session, options)
+    assert run.stdout, run.stderr
+    return json.loads(run.stdout)
 
 
 def take(folder):
