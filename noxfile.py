@@ -17,11 +17,24 @@ def _python(session: nox.Session, *arguments: str) -> None:
     session.run(sys.executable, *arguments, external=True)
 
 
+def _pytest(session: nox.Session, marks: str) -> None:
+    # Where Python may not write bytecode, each run of Nox would compile every edited module again.
+    _python(session, "-m", "compileall", "-q", "src")
+    # Three workers keep two processors busy while one waits for an index or an engine.
+    side_by_side = ["--numprocesses=3", "--dist=loadfile", "--no-loadscope-reorder"]
+    _python(session, "-m", "pytest", "-m", f"{marks} and not outside_ci", *(session.posargs or side_by_side))
+
+
 @task
 def tests(session: nox.Session) -> None:
-    """Run the tests. Arguments go to pytest: `-- tests/unit` needs no compiler."""
-    side_by_side = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
-    _python(session, "-m", "pytest", *(session.posargs or side_by_side))
+    """Run the unit tests and real local builds. Arguments go to pytest: `-- tests/unit` needs no compiler."""
+    _pytest(session, "not system")
+
+
+@nox.session(name="system-tests", venv_backend="none", default=False)
+def system_tests(session: nox.Session) -> None:
+    """Run the tests that need root and what .ci/install brings: container engines, Wine and NVIDIA's files."""
+    _pytest(session, "system")
 
 
 @task
@@ -70,19 +83,19 @@ def audits(session: nox.Session) -> None:
 def architectures(session: nox.Session) -> None:
     """Build and test in an i686 container and an emulated one. It needs root, .ci/install and qemu-user-static."""
     _python(session, "-m", "scripts.stand_ins", "i686", "ppc64le")
-    _python(session, "-m", "pytest", "-m", "outside_ci", "tests/integration/test_other_architectures.py")
+    _python(session, "-m", "pytest", "-m", "outside_ci", "tests/system/test_other_architectures.py")
 
 
 @task
 def gpu(session: nox.Session) -> None:
     """Build all of the example's Linux cells, and load TensorRT from NVIDIA's own package. It needs .ci/install."""
-    _python(session, "-m", "pytest", "-m", "outside_ci", "tests/integration/test_gpu.py")
+    _python(session, "-m", "pytest", "-m", "outside_ci", "tests/system/test_gpu.py")
 
 
 @task
 def workflows(session: nox.Session) -> None:
     """Run the generated GitHub workflow with act, through every case. CI runs only a pull request and a tag."""
-    _python(session, "-m", "pytest", "-m", "", "tests/integration/test_workflow_runs.py", *session.posargs)
+    _python(session, "-m", "pytest", "-m", "", "tests/system/test_workflow_runs.py", *session.posargs)
 
 
 @task

@@ -1,15 +1,22 @@
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import fake_builder
-from support.projects import PYPROJECT, Project, program
+from support.projects import PYPROJECT, Project, program, stand_in
 from support.runs import load_plan
 from wheelyard.base import pip_settings, secrets
+from wheelyard.config.model import Config
+from wheelyard.targets.platforms import Platform
+from wheelyard.toolchains.gcc import Gcc
+from wheelyard.toolchains.pinned import conda
 
 collect_ignore = ["data"]
+# These start first, so that no processor waits for one at the end.
+_LONGEST = ("test_windows.py", "test_workflow_runs.py", "test_gpu.py", "test_differential.py")
 
 # The tests say for themselves when they are in a CI service, and what options they want.
 _STEERS_A_RUN = re.compile(
@@ -20,12 +27,12 @@ for name in filter(_STEERS_A_RUN.fullmatch, list(os.environ)):
     del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
 def pytest_collection_modifyitems(items):
-    integration = Path(__file__).with_name("integration")
     for item in items:
-        if item.path.is_relative_to(integration):
-            item.add_marker(pytest.mark.slow)
-    items.sort(key=lambda item: item.path.name != "test_windows.py")  # the longest, so that none waits for it
+        if item.path.is_relative_to(Path(__file__).with_name("system")):
+            item.add_marker(pytest.mark.system)
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
 
 
 def pytest_runtest_setup(item):
@@ -81,3 +88,33 @@ def pip_conf(monkeypatch, tmp_path):
 @pytest.fixture(autouse=True)
 def no_secrets_of_another_project():
     secrets.set_declared_variables(())
+
+
+@pytest.fixture(scope="session")
+def image():
+    return stand_in("localhost/wheelyard-test")
+
+
+@pytest.fixture(scope="session")
+def compile_c(tmp_path_factory):
+    """Compile a shared library or a program with the local route's compiler, and give its bytes."""
+    folder = tmp_path_factory.mktemp("compiled")
+
+    def run(
+        text="int f(void) { return 1; }",
+        *flags,
+        platform="manylinux2014_x86_64",
+        name="a.so",
+        language="c",
+        program=False,
+    ):
+        target = Platform.parse(platform)
+        compiler = (
+            Gcc(conda.Conda(Config()), target, conda.GCC).install() / f"bin/{target.arch}-conda-linux-gnu-gcc"
+        )
+        kind = [] if program else ["-shared", "-fPIC"]
+        command = [compiler, *kind, f"-x{language}", "-", "-o", name, "-L.", *flags]
+        subprocess.run(command, input=text.encode(), cwd=folder, check=True)
+        return (folder / name).read_bytes()
+
+    return run

@@ -30,7 +30,7 @@ nox.session(lambda session: wheelyard.wheels(session, prefix="x-"), name="lost",
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    made = Project.tiny(
+    made = Project.quick(
         tmp_path_factory.mktemp("api"), pythons=("3.12", "3.13"), files={"noxfile.py": NOXFILE}
     )
     made.build()

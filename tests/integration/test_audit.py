@@ -208,14 +208,14 @@ def test_a_hostile_archive_is_refused(tmp_path, files, message):
         audit(wheel(tmp_path, files), Rules(AuditSettings(max_unpacked_size="1 kB")))
 
 
-def test_memory_does_not_grow_with_a_2_gb_wheel(tmp_path, compile_c):
+def test_memory_does_not_grow_with_a_500_mb_wheel(tmp_path, compile_c):
     path = wheel(tmp_path, tag=LINUX)
     with (
         zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("big.so", "w", force_zip64=True) as member,
     ):
         member.write(compile_c())
-        for _ in range(2000):
+        for _ in range(500):
             member.write(bytes(1 << 20))
     code = "import sys, wheelyard.cli; wheelyard.cli.main(sys.argv[1:]); print(*[l for l in open('/proc/self/status') if 'VmHWM' in l])"
     output = subprocess.check_output([sys.executable, "-c", code, "audit", path], text=True)

@@ -3,7 +3,7 @@
 import pytest
 
 from support import languages
-from support.projects import CMAKE, CPU
+from support.projects import CMAKE, NO_SDIST, Project, backends
 from wheelyard.audit.rules import Rules
 
 PURE = "py3-none-any"
@@ -86,55 +86,66 @@ def test_a_bundled_library_needs_its_licence(ids, compile_c, licence, expected):
     assert ids(files, rules=Rules(own_build=True)) == expected
 
 
-def findings_of(made, options=""):
-    found = made.build(options).cells["cp312-linux-cpu"]["details"].get("findings", [])
-    return {finding["id"]: finding["message"] for finding in found}
-
-
-@pytest.mark.parametrize(
-    ("targets", "expected"), [(["core"], []), (["core", "_tiny"], ["cpu-baseline"])], ids=["one", "all"]
+TWINS = backends(
+    faulty="""
+defines.FAULTY = true
+config-settings = { "cmake.build-type" = "Relase", "wheel.exclude" = "*.pyi" }""",
+    sound='config-settings = { "cmake.build-type" = "Debug", "wheel.exclude" = "*.txt" }',
 )
-def test_a_flag_above_the_baseline_on_every_file(tiny, targets, expected):
-    lines = "".join(f"target_compile_options({target} PRIVATE -mavx2)\n" for target in targets)
-    assert list(findings_of(tiny(files={"CMakeLists.txt": CMAKE + lines}))) == expected
+FAULTS = """
+target_compile_options(core PRIVATE -mavx2)
+if(FAULTY)
+  target_compile_options(_tiny PRIVATE -mavx2)
+  target_compile_definitions(core PRIVATE WHERE="${CMAKE_SOURCE_DIR}")
+endif()
+"""
 
 
-def by_setuptools(root):
-    extension = "Extension('tiny._tiny', ['module.c', 'core/core.c'])"
+def findings_of(cell):
+    return {finding["id"]: finding for finding in cell["details"]["findings"]}
+
+
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    """The findings of two backends of one project. Only one of them has faults."""
     files = {
-        "setup.py": f"from setuptools import Extension, setup\nsetup(packages=['tiny'], ext_modules=[{extension}])",
-        "core/core.c": "int answer(void) { return 42; }",
+        "CMakeLists.txt": CMAKE + FAULTS,
+        "tiny/py.typed": "",
+        "tiny/_tiny.pyi": "def answer() -> int: ...",
     }
-    return languages.with_backend(root, "setuptools", "setuptools.build_meta", files)
+    made = Project.tiny(tmp_path_factory.mktemp("twins"), TWINS, top=NO_SDIST, files=files)
+    made.append("core/core.c", "#ifdef WHERE\nconst char *where = WHERE;\n#endif")
+    return {name.rpartition("-")[2]: findings_of(cell) for name, cell in made.build().cells.items()}
 
 
-@pytest.mark.parametrize("make", [languages.meson, by_setuptools])
+def test_a_debug_build_with_its_stubs_and_a_flag_on_one_file_is_sound(twins):
+    assert twins["sound"] == {}
+
+
+def test_a_flag_above_the_baseline_on_every_file(twins):
+    assert "cpu-baseline" in twins["faulty"]
+
+
+def test_a_misspelt_build_type(twins):
+    expected = 'no file is compiled with optimisation, since CMake knows no build type "Relase"'
+    assert twins["faulty"]["not-optimised"]["message"] == expected
+
+
+def test_stubs_that_the_wheel_lacks(twins):
+    assert "missing-stubs" in twins["faulty"]
+
+
+def test_a_path_that_the_project_compiles_in_is_a_warning(twins):
+    assert twins["faulty"]["builder-path"]["severity"] == "warning"
+
+
+def test_each_fault_gives_only_one_finding(twins):
+    assert len(twins["faulty"]) == 4
+
+
+@pytest.mark.parametrize("make", [languages.meson, languages.setuptools])
 def test_the_flags_of_other_build_systems(tmp_path, make):
-    made = make(tmp_path / "tiny")
-    assert findings_of(made) == {}
-    made.replace("pyproject.toml", "[tool.wheelyard]", '[tool.wheelyard]\nenvironment.CFLAGS = "-O2 -mavx2"')
-    assert list(findings_of(made)) == ["cpu-baseline"]
-
-
-@pytest.mark.parametrize(
-    ("build_type", "expected"),
-    [
-        (
-            "Relase",
-            {
-                "not-optimised": 'no file is compiled with optimisation, since CMake knows no build type "Relase"'
-            },
-        ),
-        ("Debug", {}),
-    ],
-)
-def test_a_misspelt_build_type(tiny, build_type, expected):
-    found = findings_of(tiny(f'{CPU}[tool.scikit-build]\ncmake.build-type = "{build_type}"\n'))
-    assert found == expected
-
-
-@pytest.mark.parametrize(("left_out", "expected"), [("*.pyi", ["missing-stubs"]), ("*.txt", [])])
-def test_stubs_that_the_wheel_lacks(tiny, left_out, expected):
-    files = {"tiny/py.typed": "", "tiny/_tiny.pyi": "def answer() -> int: ..."}
-    made = tiny(f'{CPU}[tool.scikit-build]\nwheel.exclude = ["{left_out}"]\n', files=files)
-    assert list(findings_of(made)) == expected
+    tables = backends(sound="", faulty='environment.CFLAGS = "-O2 -mavx2"')
+    cells = make(tmp_path / "tiny", tables=tables, top=NO_SDIST).build().cells
+    assert findings_of(cells["cp312-linux-sound"]) == {}
+    assert list(findings_of(cells["cp312-linux-faulty"])) == ["cpu-baseline"]

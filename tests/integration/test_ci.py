@@ -34,14 +34,18 @@ def test_a_filter_does_not_change_the_workflows(everything):
 def test_our_own_workflows_are_current_and_linted():
     Project(ROOT).nox("ci", "--check")
     workflows.lint(ROOT)
+
+
+@pytest.mark.system
+def test_our_own_dockerfile_passes_its_linter():
     subprocess.run(
         [program("npx"), "--yes", "dockerfile-utils@0.16", "lint", ROOT / "ci/Dockerfile"], check=True
     )
 
 
-def test_it_works_when_installed_from_its_own_wheel(tiny, tmp_path):
+def test_it_works_when_installed_from_its_own_wheel(quick, tmp_path):
     uv.run("build", "--wheel", "--out-dir", tmp_path / "dist", ROOT, what="uv")
-    made, (wheel,) = tiny(), tmp_path.glob("dist/*.whl")
+    made, (wheel,) = quick(), tmp_path.glob("dist/*.whl")
     (made.root / "noxfile.py").unlink()
     uv.run("venv", "--python", sys.executable, tmp_path / "env", what="uv")
     uv.run("pip", "install", "--python", tmp_path / "env", wheel, what="uv")

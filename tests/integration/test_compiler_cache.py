@@ -6,20 +6,16 @@ import sys
 
 import pytest
 
-from support import languages
-from support.projects import CMAKE, Project, empty_compiler_cache
+from support import languages, plain
+from support.projects import BUILD_SH, CMAKE, NO_SDIST, Project, empty_compiler_cache
 from wheelyard.config.model import Config
 from wheelyard.jobs import agent_process
-from wheelyard.targets.platforms import Platform
-from wheelyard.toolchains.gcc import Gcc
 from wheelyard.toolchains.pinned import conda
 
 
 @pytest.fixture(scope="module")
 def tools():
-    client = conda.Conda(Config())
-    compilers = Gcc(client, Platform.parse("manylinux2014_x86_64"), conda.GCC)._wrappers()
-    return compilers, client.install(conda.programs("ccache")) / "bin/ccache"
+    return plain.compilers(), conda.Conda(Config()).install(conda.programs("ccache")) / "bin/ccache"
 
 
 class Job(Project):
@@ -206,13 +202,6 @@ def test_the_compilers_errors_and_exit_code_come_through(job, capfd):
     assert capfd.readouterr().err.count("error:") == 1
 
 
-def test_cmakes_core_with_a_precompiled_header_compiles_once(tiny, route):
-    cmake = CMAKE + "target_precompile_headers(core PRIVATE core/value.h)\n"
-    made = tiny(pythons=("3.12", "3.13"), files={"CMakeLists.txt": cmake})
-    cells = made.build(route, env=empty_compiler_cache()).cells.values()
-    assert [cell["details"]["cache_hits"] for cell in cells] == [0, 1]
-
-
 def test_cmakes_cpp20_core_compiles_once_but_for_the_files_that_use_modules(tiny):
     cmake = CMAKE.replace("project(tiny C)", "project(tiny C CXX)") + (
         "target_compile_features(core PRIVATE cxx_std_20)\n"
@@ -225,8 +214,8 @@ def test_cmakes_cpp20_core_compiles_once_but_for_the_files_that_use_modules(tiny
         "user.cpp": 'import value;\nextern "C" int imported() { return number; }\n',
         "value.cpp": "export module value;\nexport constexpr int number = 1;\n",
     }
-    made, cache = tiny(pythons=("3.12", "3.13"), files=files), empty_compiler_cache()
-    assert [cell["details"]["cache_hits"] for cell in made.build(env=cache).cells.values()] == [0, 2]
+    made, cache = tiny(pythons=("3.12", "3.13"), top=NO_SDIST, files=files), empty_compiler_cache()
+    assert made.build(env=cache).hits == [0, 2]
     made.replace("value.cpp", "= 1", "= 2").build("--python 3.12", env=cache)
     assert made.evaluate() == "42"
 
@@ -239,16 +228,15 @@ import('python').find_installation(pure: false).extension_module('_tiny', 'modul
 """
     files = {"meson.build": script, "pch/all.h": "#define EXTRA 1\n"}
     made = languages.with_backend(
-        tmp_path / "tiny", "meson-python", "mesonpy", files, pythons=("3.12", "3.13")
+        tmp_path / "tiny", "meson-python", "mesonpy", files, pythons=("3.12", "3.13"), top=NO_SDIST
     )
-    cells = made.build(env=empty_compiler_cache()).cells.values()
-    assert [cell["details"]["cache_hits"] for cell in cells] == [0, 1]
+    assert made.build(env=empty_compiler_cache()).hits == [0, 1]
 
 
-def test_a_ccache_that_the_build_finds_for_itself_keeps_nothing(tiny, tools, tmp_path):
-    cmake = CMAKE + f"set_target_properties(core PROPERTIES C_COMPILER_LAUNCHER {tools[1]})\n"
-    made = tiny(top=f'environment.CCACHE_DIR = "{tmp_path}/ccache"', files={"CMakeLists.txt": cmake})
-    made.write({"core/core.c": '__asm__(".include \\"../src/core/k\\"");\n'})
+def test_a_ccache_that_the_build_finds_for_itself_keeps_nothing(quick, tools, tmp_path):
+    script = f"{tools[1]} gcc -fPIC -c own.c -o own.o\nLIBS=own.o\n{BUILD_SH}"
+    files = {"build.sh": script, "own.c": '__asm__(".include \\"core/k\\"");\n', "core/core.c": ""}
+    made = quick(top=f'environment.CCACHE_DIR = "{tmp_path}/ccache"', files=files)
     for number in (1, 2):
         text = f".text\n.globl answer\n.hidden answer\nanswer: movl ${number}, %eax\nret\n"
         made.write({"core/k": text}).build()

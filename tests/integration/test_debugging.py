@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from support.projects import CPU, LINUX, UNITTEST, Project, stand_in
+from support.projects import CPU, LINUX, NO_SDIST, UNITTEST, Project
 
 TWO_TESTS = """\
 import unittest
@@ -23,16 +23,9 @@ BROKEN = {"core/core.c": "int answer(void) { return undeclared_name; }\n"}
 CANNOT_BE_BUILT = '[tool.wheelyard.linux.ppc]\nplatform = "manylinux_2_28_ppc64le"\n'
 
 
-@pytest.fixture(params=["local", "cibuildwheel"])
-def route(request):
-    if request.param == "local":
-        return "--route local"
-    return f"--route cibuildwheel --test-in container --image {stand_in('localhost/wheelyard-test')}"
-
-
 @pytest.fixture(scope="module")
 def failing_test(tmp_path_factory):
-    made = Project.tiny(tmp_path_factory.mktemp("failing"), files={"tests/test_tiny.py": TWO_TESTS})
+    made = Project.quick(tmp_path_factory.mktemp("failing"), files={"tests/test_tiny.py": TWO_TESTS})
     made.build()
     return made
 
@@ -44,8 +37,8 @@ def run_last_line(made, run, *more, **keywords):
     return made.nox(" ".join(words[:split]), [*words[split + 1 :], *more], **keywords)
 
 
-def test_a_compile_error_is_shown_once_and_ends_with_its_command(tiny):
-    made = tiny(pythons=("3.12", "3.13"), files=BROKEN)
+def test_a_compile_error_is_shown_once_and_ends_with_its_command(quick):
+    made = quick(pythons=("3.12", "3.13"), files=BROKEN)
     run = made.nox("wheels-linux verify", "-DEXTRA=1", fails=True)
     assert run.stderr.count("error: cp312-linux-cpu, cp313-linux-cpu: the build failed") == 1
     assert "did not build" not in run.stderr
@@ -64,8 +57,8 @@ def test_a_failing_test_ends_with_a_command_for_one_scenario(failing_test):
     assert failing_test.nox("status", fails=True).stderr.splitlines()[-1] == run.stderr.splitlines()[-1]
 
 
-def test_a_skip_is_explained_once_and_the_next_command_passes(tiny):
-    made = tiny(CPU + CANNOT_BE_BUILT + UNITTEST, pythons=("3.12", "3.13"))
+def test_a_skip_is_explained_once_and_the_next_command_passes(quick):
+    made = quick(CPU + CANNOT_BE_BUILT + UNITTEST, pythons=("3.12", "3.13"))
     run = made.build()
     reason = run.cells["cp312-linux-ppc"]["message"]
     assert run.stderr.count(reason) == 1 and run.stderr.count("Running session") == 1
@@ -81,20 +74,8 @@ def test_test_args_run_one_test_and_leave_no_record(failing_test):
     assert sorted((failing_test.wheelhouse / "records").rglob("*")) == records
 
 
-def test_verbose_streams_the_tools_output_without_secrets(tiny, route):
-    made = tiny(LINUX + UNITTEST).append("CMakeLists.txt", 'message(STATUS "hello hunter2hunter2 ##vso[x]")')
-    run = made.build(f"{route} --verbose", env={"MY_TOKEN": "hunter2hunter2"})
-    (line,) = [line for line in run.stderr.splitlines() if "-- hello" in line]
-    assert line.startswith("cp312-linux-cpu | ")
-    assert "hunter2hunter2" not in line and "##vso[" not in line
-
-
-def test_without_verbose_the_tools_are_quiet(tiny):
-    assert "hello" not in tiny().append("CMakeLists.txt", 'message(STATUS "hello")').build().stderr
-
-
 def test_the_build_can_be_mended_in_its_shell_which_leaves_no_wheel(tiny, route):
-    made = tiny(LINUX + 'linux.cpu.environment.COLOUR = "teal"\n' + UNITTEST, files=BROKEN)
+    made = tiny(NO_SDIST + LINUX + 'linux.cpu.environment.COLOUR = "teal"\n' + UNITTEST, files=BROKEN)
     typed = (
         "sed -i s/undeclared_name/1/ core/core.c\n"
         'cmake --build "$WHEELYARD_BUILD_DIR" > /dev/null && echo "mended $COLOUR $(python -V)"\n'
@@ -105,8 +86,10 @@ def test_the_build_can_be_mended_in_its_shell_which_leaves_no_wheel(tiny, route)
     assert made.nox("status", fails=True).states == {("cp312-linux-cpu", "build"): "missing"}
 
 
-def test_the_tests_shell_has_the_wheel_and_leaves_no_record(tiny, route):
-    made = tiny(LINUX + UNITTEST)
+def test_the_tests_shell_has_the_wheel_and_leaves_no_record(quick, route):
+    made = quick(LINUX + UNITTEST)
+    if "cibuildwheel" in route:
+        route += " --test-in container"
     typed = "python -c \"import tiny; print('got', tiny.answer(), '$WHEELYARD_SCENARIO')\"\n"
     run = made.nox("wheels-linux verify(min)", f"{route} --shell", typed=typed)
     assert "got 42 min" in run.stdout and "python -m unittest discover" in run.stderr

@@ -7,13 +7,12 @@ import sys
 import pytest
 
 from support import servers, wheels
-from support.projects import CPU, UNITTEST
+from support.projects import CELL, CPU, UNITTEST
 from wheelyard.base import index as index_client
 from wheelyard.base.errors import OfflineError, PackageIndexError
 from wheelyard.toolchains.pinned import package_sources, uv
 
 NAME = "wheelyard-test-a"
-CELL = "cp312-linux-cpu"
 
 
 def index_with(folder, *versions, password=""):
@@ -116,6 +115,7 @@ def test_an_index_that_forbids_only_what_it_lacks_is_no_error(own_settings, old)
         assert resolve().lines == [f"{NAME}==1"]
 
 
+@pytest.mark.system  # for openssl
 @pytest.mark.parametrize(
     "named_in", ["pip.conf", "PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "nowhere"]
 )
@@ -157,30 +157,30 @@ def test_floors_lists_the_releases_of_every_source(own_settings, old, tmp_path):
         assert sorted(name.split("-")[1] for name in sources.offered_files(NAME)) == list("1234")
 
 
-def depending_on(tiny, url):
-    made = tiny(f'{CPU}{UNITTEST}scenarios.latest.indexes = ["{url}/simple/"]\n')
+def depending_on(quick, url):
+    made = quick(f'{CPU}{UNITTEST}scenarios.latest.indexes = ["{url}/simple/"]\n')
     return made.replace("pyproject.toml", "= []", f'= ["{NAME}>=1"]')
 
 
-def test_a_scenario_whose_index_refuses_fails_though_another_source_has_the_package(tiny, tmp_path):
+def test_a_scenario_whose_index_refuses_fails_though_another_source_has_the_package(quick, tmp_path):
     index_with(tmp_path / "public", "1")
     with servers.serving(index_with(tmp_path / "private", "2", password="the-password")) as url:
-        made = depending_on(tiny, url.replace("//", "//me:$LOGIN@"))
+        made = depending_on(quick, url.replace("//", "//me:$LOGIN@"))
         env = {"LOGIN": "expired", "UV_FIND_LINKS": tmp_path / "public"}
         run = made.nox("wheels-linux verify status", env=env, fails=True)
     assert (run.states[CELL, "min"], run.states[CELL, "latest"]) == ("passed", "failed")
     assert f"the index at {url}/simple/ answered 401" in run.stderr
 
 
-def test_floors_takes_no_fault_of_the_index_for_a_release_that_fails(tiny, tmp_path):
+def test_floors_takes_no_fault_of_the_index_for_a_release_that_fails(quick, tmp_path):
     index = index_with(tmp_path / "private", "1", "2")
     with servers.serving(lambda request: (502, b"") if "-1-" in request.path else index(request)) as url:
-        run = depending_on(tiny, url).nox("wheels-linux floors", fails=True)
+        run = depending_on(quick, url).nox("wheels-linux floors", fails=True)
     assert "answered 502" in run.report["error"]
 
 
-def test_with_no_network_latest_is_skipped_and_its_old_record_stays(tiny):
-    made = tiny().replace("pyproject.toml", "= []", '= ["six>=1.10"]')
+def test_with_no_network_latest_is_skipped_and_its_old_record_stays(quick):
+    made = quick(top='build-requires = ["six"]').replace("pyproject.toml", "= []", '= ["six>=1.10"]')
     made.nox("wheels-linux verify")
     closed = f"http://127.0.0.1:{servers.free_port()}"
     made.env |= dict.fromkeys(("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), closed)
@@ -189,9 +189,3 @@ def test_with_no_network_latest_is_skipped_and_its_old_record_stays(tiny):
     assert "resolving the newest versions needs the network" in run.stderr
     assert set(run.states.values()) == {"passed"}
     assert "latest: a later attempt was skipped" in run.stderr
-
-
-def test_a_build_takes_its_requirements_from_a_folder_that_pip_names(tiny, tmp_path, route):
-    index_with(tmp_path / "links", "7")
-    made = tiny(top=f'build-requires = ["{NAME}"]')
-    assert made.build(route, env={"PIP_FIND_LINKS": tmp_path / "links"}).cells[CELL]["tools"][NAME] == "7"

@@ -6,14 +6,23 @@ from pathlib import Path
 import pytest
 
 from support import languages
-from support.projects import CPU, UNITTEST, Project, empty_compiler_cache
+from support.projects import CELL, CPU, NO_SDIST, UNITTEST, Project
 from wheelyard.base import files
 
-BOTH = CPU + '[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\n' + UNITTEST
-
-
-def bundled(made, wheel=None):
-    return sorted(name.split("/")[1].split("-")[0] for name in made.members(wheel) if ".libs/" in name)
+ARM = '[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\n'
+BOTH = CPU + ARM + UNITTEST
+MIXED = {
+    "core/core.c": "int parse(void);\n" + languages.OPENMP.replace("21", "parse() / 2"),
+    "core/parse.f90": languages.FORTRAN.replace("answer", "parse"),
+}
+ON_ARM = """
+import ctypes, platform, markupsafe._speedups
+assert tiny.answer() == 42
+if os.environ["WHEELYARD_EXECUTOR"] == "emulated":
+    assert platform.machine() == "aarch64"
+    # AT_HWCAP, and its bit for SVE, which qemu's own default processor has.
+    assert not ctypes.CDLL(None).getauxval(16) & 1 << 22
+"""
 
 
 def passes(made):
@@ -23,57 +32,61 @@ def passes(made):
     return run.cells
 
 
-def test_openmp_is_bundled_and_runs_on_both_processors(tiny):
-    made = tiny(BOTH, files={"core/core.c": languages.OPENMP})
+def bundled(wheel):
+    return {name.split("/")[1].split("-")[0] for name in wheel.members if ".libs/" in name}
+
+
+@pytest.fixture(scope="module")
+def by_cmake(tmp_path_factory):
+    """OpenMP and Fortran for both processors, built, tested and through the gate."""
+    made = Project.tiny(tmp_path_factory.mktemp("cmake"), BOTH, top=NO_SDIST, files=MIXED)
+    made.replace("CMakeLists.txt", "tiny C", "tiny C Fortran").replace("CMakeLists.txt", "core/*.c", "core/*")
     made.append(
-        "CMakeLists.txt", "find_package(OpenMP REQUIRED)\ntarget_link_libraries(core PUBLIC OpenMP::OpenMP_C)"
+        "CMakeLists.txt",
+        "find_package(OpenMP REQUIRED C)\ntarget_link_libraries(core PUBLIC OpenMP::OpenMP_C)",
     )
-    passes(made)
-    assert [bundled(made, wheel) for wheel in made.wheels] == [["libgomp"], ["libgomp"]]
-    assert made.evaluate(wheel=made.wheels[1]) == "42"
+    made.replace("pyproject.toml", "= []", '= ["markupsafe>=2"]').append("tests/test_tiny.py", ON_ARM)
+    return made, made.nox("wheels-linux verify status")
 
 
-def test_fortran_builds_through_cmake_for_both_processors(tiny):
-    made = tiny(BOTH, files={"core/core.f90": languages.FORTRAN})
-    made.replace("CMakeLists.txt", "project(tiny C)", "project(tiny C Fortran)")
-    made.replace("CMakeLists.txt", "core/*.c", "core/*.f90")
-    cells = passes(made)
-    assert all("gfortran" in cell["tools"] for cell in cells.values())
-    assert all("libgfortran" in bundled(made, wheel) for wheel in made.wheels)
+@pytest.mark.parametrize("arch", ["x86_64", "aarch64"])
+def test_the_runtimes_of_openmp_and_fortran_are_bundled(by_cmake, arch):
+    made, _ = by_cmake
+    assert bundled(made.wheel(f"*{arch}")) - {"libquadmath"} == {"libgomp", "libgfortran"}
 
 
-def test_a_compiler_that_the_build_never_calls_is_left_alone(tiny):
-    made = tiny(files={"extra/unused.f90": languages.FORTRAN, "extra/Cargo.toml": ""})
-    made.append("CMakeLists.txt", "if(WITH_FORTRAN)\n  enable_language(Fortran)\nendif()")
-    assert not {"gfortran", "rust"} & set(made.build().cells["cp312-linux-cpu"]["tools"])
+def test_openmp_and_fortran_run_on_both_processors(by_cmake):
+    _, run = by_cmake
+    assert list(run.states.values()) == ["passed"] * 6
 
 
-def test_a_compiler_that_the_target_lacks_is_a_note_or_if_the_build_needs_it_a_skip(tiny):
-    made = tiny('[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\n')
-    made.append("CMakeLists.txt", "execute_process(COMMAND cargo --version)")
+def test_the_records_name_the_fortran_compiler(by_cmake):
+    _, run = by_cmake
+    assert all("gfortran" in cell["tools"] for cell in run.cells.values())
+
+
+def test_aarch64_is_cross_compiled_and_verified_under_qemu(by_cmake):
+    made, run = by_cmake
+    assert "tiny/_tiny.cpython-312-aarch64-linux-gnu.so" in made.wheel("*aarch64").members
+    executors = {(result["cell"], result["details"]["executor"]) for result in run.reports[1]["results"]}
+    assert executors == {(CELL, "native"), ("cp312-linux-arm64", "emulated")}
+
+
+def test_meson_builds_openmp_and_fortran_from_its_sdist_for_both_processors(tmp_path):
+    made = languages.meson(
+        tmp_path, "core.f90", dependencies="dependency('openmp', language: 'c')", tables=BOTH
+    )
+    made.write(MIXED).replace("meson.build", "'core.f90'", "'core/core.c', 'core/parse.f90'")
+    made.append("tests/test_tiny.py", "assert tiny.answer() == 42")
+    cells = made.nox("wheels-linux verify(min)").cells
+    assert [bool(cell["details"]["sdist"]) for cell in cells.values()] == [True, True]
+
+
+def test_a_compiler_that_the_target_lacks_is_a_note_or_if_the_build_needs_it_a_skip(quick):
+    made = quick(ARM).append("build.sh", "cargo --version || true")
     assert "did without a compiler" in made.build().stderr
-    made.replace("CMakeLists.txt", "--version", "--version COMMAND_ERROR_IS_FATAL ANY")
-    cell = made.build(fails=True).cells["cp312-linux-arm64"]
+    cell = made.replace("build.sh", " || true", "").build(fails=True).cell
     assert (cell["outcome"], "does not cross-compile Rust" in cell["message"]) == ("skipped", True)
-
-
-@pytest.mark.parametrize(
-    "more",
-    [
-        {"text": languages.OPENMP, "dependencies": "dependency('openmp')"},
-        {"source": "core.f90", "text": languages.FORTRAN},
-    ],
-    ids=["OpenMP", "Fortran"],
-)
-def test_meson_builds_from_its_sdist_for_both_processors(tmp_path, more):
-    cells = passes(languages.meson(tmp_path / "tiny", tables=BOTH, **more))
-    assert all(cell["details"]["sdist"] for cell in cells.values())
-
-
-def test_meson_shares_objects_between_pythons(tmp_path):
-    made = languages.meson(tmp_path / "tiny", pythons=("3.12", "3.13"))
-    second = made.build(env=empty_compiler_cache()).cells["cp313-linux-cpu"]["details"]
-    assert 0 < second["cache_hits"] < second["compilations"]
 
 
 @pytest.mark.parametrize("version", ["'1.0'", "run_command('sh', 'version.sh').stdout().strip()"])
@@ -105,7 +118,7 @@ install(TARGETS tiny DESTINATION tiny)
 
 def test_swig_comes_from_the_build_requirements(tiny):
     interface = "%module tiny\n%inline %{ int answer(void) { return 42; } %}\n"
-    made = tiny(files={"CMakeLists.txt": SWIG_CMAKE, "tiny.i": interface})
+    made = tiny(top=NO_SDIST, files={"CMakeLists.txt": SWIG_CMAKE, "tiny.i": interface})
     passes(made.replace("pyproject.toml", '["scikit-build-core"]', '["scikit-build-core", "swig"]'))
     assert made.evaluate() == "42"
 
@@ -122,7 +135,7 @@ def test_an_archive_takes_the_place_of_a_download_by_fetch_content(tiny, tmp_pat
         'defines.FETCHCONTENT_SOURCE_DIR_FMT = "{dependency-fmt}"\ndefines.FETCHCONTENT_FULLY_DISCONNECTED = true\n'
         f'dependencies.fmt = {{ archive = "{archive}", sha256 = "{files.sha256(archive)}" }}'
     )
-    made = tiny(top=top).replace("core/core.c", "value.h", "fmt.h")
+    made = tiny(top=NO_SDIST + top).replace("core/core.c", "value.h", "fmt.h")
     made.append(
         "CMakeLists.txt",
         "include(FetchContent)\nFetchContent_Declare(fmt URL file:///nowhere/fmt.tar.gz)\n"

@@ -3,22 +3,19 @@
 import io
 import json
 import re
-import subprocess
-import tarfile
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from support import languages
-from support.projects import CPU, UNITTEST
+from support import languages, wheels
+from support.projects import CPU, NO_SDIST, UNITTEST, Project, backends
 from wheelyard.audit import system_libraries
 from wheelyard.audit.platform_tags import PlatformTag
-from wheelyard.base import cache, files
+from wheelyard.base import cache
 from wheelyard.config.model import Config
 from wheelyard.toolchains import cxx_runtime
 from wheelyard.toolchains.pinned import conda
 
-KEEPS_SYMBOLS = 'environment.CFLAGS = "-g"\nconfig-settings."install.strip" = "false"\n'
 USUAL_CXX = """\
 #include <future>
 #include <iostream>
@@ -38,123 +35,140 @@ extern "C" int answer() {
 }
 """
 NEWER_CXX = '#include <filesystem>\nextern "C" int answer() { return std::filesystem::exists("/") * 42; }\n'
+KEPT_SECTIONS = {".debug_info", ".symtab"}
 
 
-def binaries(made):
-    return {name: data for name, data in made.members().items() if data.startswith(b"\x7fELF")}
+def sections(wheel):
+    """Return, for each binary, which of `KEPT_SECTIONS` it has."""
+    binaries = [ELFFile(io.BytesIO(data)) for data in wheel.binaries.values()]
+    return [{section.name for section in binary.iter_sections()} & KEPT_SECTIONS for binary in binaries]
 
 
-def sections(data):
-    return {section.name for section in ELFFile(io.BytesIO(data)).iter_sections()} & {
-        ".debug_info",
-        ".symtab",
-    }
-
-
-def components(made):
-    (text,) = (data for name, data in made.members().items() if name.endswith("/sboms/wheelyard.cdx.json"))
+def components(wheel):
+    (text,) = (data for name, data in wheel.members.items() if name.endswith("/sboms/wheelyard.cdx.json"))
     return {component["name"]: component for component in json.loads(text)["components"]}
 
 
-def licenses(made, component):
-    """The names of the files that its entry points to, each of which must be in the wheel."""
-    listed = components(made)[component]["properties"]
+def licenses(wheel, component):
+    """Return the names of the files that a component's entry points to, each of which must be in the wheel."""
+    listed = components(wheel)[component]["properties"]
     paths = [item["value"] for item in listed if item["name"] == "wheelyard:license-file"]
-    assert all(made.members()[f"tiny-1.0.dist-info/{path}"] for path in paths)
+    assert all(wheel.members[f"tiny-1.0.dist-info/{path}"] for path in paths)
     return {path.rpartition("/")[2] for path in paths}
 
 
-@pytest.fixture
-def with_library(tiny, compile_c):
-    """A project that bundles a prebuilt library, which has debug information."""
-
-    def make(top):
-        made = tiny(top=top, files={"core/core.c": "int f(void);\nint answer(void) { return f(); }\n"})
-        members = {
-            "lib/libf.so": compile_c("int f(void) { return 42; }", "-g", "-Wl,-soname,libf.so"),
-            "LICENSE": b"Free.",
-        }
-        with tarfile.open(made.root / "f-1.2.3.tar", "w") as archive:
-            for name, data in members.items():
-                member = tarfile.TarInfo(name)
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
-        sha256 = files.sha256(made.root / "f-1.2.3.tar")
-        table = (
-            f'[tool.wheelyard.dependencies.f]\narchive = "f-1.2.3.tar"\nsha256 = "{sha256}"\nlicense = "mit"'
-        )
-        return made.append("pyproject.toml", table).append(
-            "CMakeLists.txt", "target_link_libraries(core PUBLIC f)"
-        )
-
-    return make
+@pytest.fixture(scope="module")
+def with_library(tmp_path_factory, compile_c):
+    """Makes a project that bundles a prebuilt library. That and the module both have debug information."""
+    library = compile_c("int f(void) { return 42; }", "-g", "-Wl,-soname,libf.so")
+    archive = wheels.tarred({"lib/libf.so": library, "LICENSE": "Free."})
+    files = {"f-1.2.3.tar": archive, "core/core.c": "int f(void);\nint answer(void) { return f(); }\n"}
+    top = (
+        'environment = { CFLAGS = "-g", LIBS = "-lf" }\n'
+        f'dependencies.f = {{ archive = "f-1.2.3.tar", sha256 = "{wheels.sha256(archive)}", license = "mit" }}'
+    )
+    return lambda tables: Project.quick(tmp_path_factory.mktemp("library"), tables, top=top, files=files)
 
 
-@pytest.mark.parametrize(("setting", "left"), [("", {".symtab"}), ('strip = "all"', set())])
-def test_the_module_and_what_is_bundled_are_stripped(with_library, route, setting, left):
-    made = with_library(KEEPS_SYMBOLS + setting)
-    made.build(route)
-    assert list(map(sections, binaries(made).values())) == [left, left]
-    assert made.evaluate() == "42"
+@pytest.fixture(scope="module")
+def bundling(with_library, route):
+    made = with_library(CPU + backends(all='strip = "all"'))
+    return made, made.build(route)
 
 
-@pytest.mark.parametrize("setting", ['strip = "none"', 'defines.CMAKE_BUILD_TYPE = "RelWithDebInfo"'])
-def test_debug_information_stays_where_it_is_wanted(with_library, setting):
-    made = with_library(KEEPS_SYMBOLS + setting)
+@pytest.mark.parametrize(("name", "left"), [("tiny", {".symtab"}), ("tiny_all", set())])
+def test_the_module_and_what_is_bundled_are_stripped(bundling, name, left):
+    wheel = bundling[0].wheel(f"{name}-*")
+    assert sections(wheel) == [left, left]
+    assert wheel.evaluate() == "42"
+
+
+def test_an_archives_version_and_licence_are_in_the_wheel(bundling):
+    wheel = bundling[0].wheel("tiny-*")
+    listed = components(wheel)["f"]
+    assert (listed["version"], listed["licenses"]) == ("1.2.3", [{"expression": "MIT"}])
+    assert listed["properties"][0]["value"] in wheel.binaries
+    assert licenses(wheel, "f") == {"LICENSE"}
+
+
+def test_the_builds_table_says_what_was_bundled(bundling):
+    _, run = bundling
+    details = run.cells["cp312-linux-cpu"]["details"]
+    assert (details["bundled"], details["findings"]) == (["libf.so"], [])
+    assert re.search(r"bundled.*\n.* kB +libf ", run.stderr)
+
+
+def test_debug_information_stays_where_it_is_wanted(with_library):
+    made = with_library(CPU + 'strip = "none"')
     made.build()
-    assert [".debug_info" in sections(data) for data in binaries(made).values()] == [True, True]
+    assert sections(made.wheel()) == [KEPT_SECTIONS] * 2
 
 
 def test_a_repair_command_that_strips_is_honoured_by_the_local_route(with_library):
-    made = with_library(KEEPS_SYMBOLS)
-    made.append(
-        "pyproject.toml",
-        '[tool.cibuildwheel]\nrepair-wheel-command = "auditwheel repair --strip -w {dest_dir} {wheel}"',
+    made = with_library(
+        CPU + '[tool.cibuildwheel]\nrepair-wheel-command = "auditwheel repair --strip -w {dest_dir} {wheel}"'
     )
-    assert made.build().cells["cp312-linux-cpu"]["details"].get("hooks_left_out", []) == []
-    assert list(map(sections, binaries(made).values())) == [set(), set()]
+    assert made.build().cell["details"]["hooks_left_out"] == []
+    assert sections(made.wheel()) == [set(), set()]
 
 
-def test_an_archives_version_and_licence_are_in_the_wheel(with_library, route):
-    made = with_library("")
-    made.build(route)
-    listed = components(made)["f"]
-    assert (listed["version"], listed["licenses"]) == ("1.2.3", [{"expression": "MIT"}])
-    assert listed["properties"][0]["value"] in binaries(made)
-    assert licenses(made, "f") == {"LICENSE"}
+RUNS_A_PROGRAM = """
+find_library(F f REQUIRED)
+target_link_libraries(core PUBLIC ${F})
+add_executable(tool check.c)
+target_link_libraries(tool core)
+add_custom_target(run ALL COMMAND tool)
+"""
 
 
-def cxx_project(tiny, text, platform="manylinux_2_28_x86_64"):
-    made = tiny(
-        f'[tool.wheelyard.linux.cpu]\nplatform = "{platform}"\n{UNITTEST}', files={"core/core.cpp": text}
+@pytest.fixture(scope="module")
+def by_cmake(with_library):
+    """The wheel of a RelWithDebInfo build that runs a program of its own, which needs the library."""
+    made = with_library(
+        CPU + 'defines.CMAKE_BUILD_TYPE = "RelWithDebInfo"\nconfig-settings."install.strip" = "false"'
     )
-    made.replace("CMakeLists.txt", "project(tiny C)", "project(tiny C CXX)")
-    return made.replace("CMakeLists.txt", "core/*.c", "core/*.cpp")
+    made.replace("pyproject.toml", "requires = []", 'requires = ["scikit-build-core"]')
+    made.write({"backend.py": "from scikit_build_core.build import *"})
+    made.append("CMakeLists.txt", RUNS_A_PROGRAM).build()
+    return made.wheel()
 
 
-def test_usual_cxx_uses_the_systems_libstdcxx_and_runs_on_that_of_the_oldest_system(tiny, tmp_path):
-    made = cxx_project(tiny, USUAL_CXX)
+def test_a_program_that_the_build_runs_finds_a_dependencys_library(by_cmake):
+    assert by_cmake.evaluate() == "42"
+
+
+def test_a_build_type_with_debug_information_keeps_it(by_cmake):
+    assert sections(by_cmake) == [KEPT_SECTIONS] * 2
+
+
+def cxx_project(root, text, arch="x86_64"):
+    tables = f'[tool.wheelyard.linux.cpu]\nplatform = "manylinux_2_28_{arch}"\n{UNITTEST}'
+    made = Project.tiny(root, tables, top=NO_SDIST, files={"core/core.cpp": text})
+    return made.replace("CMakeLists.txt", "tiny C", "tiny C CXX").replace("CMakeLists.txt", "*.c)", "*.cpp)")
+
+
+def test_usual_cxx_uses_the_systems_libstdcxx_and_runs_on_that_of_the_oldest_system(tmp_path):
+    made = cxx_project(tmp_path, USUAL_CXX)
     made.build()
-    ((name, module),) = binaries(made).items()
+    wheel = made.wheel()
+    (module,) = wheel.binaries.values()
     assert b"libstdc++.so.6" in module and len(module) < 100_000
-    assert licenses(made, "libstdcxx-devel_linux-64") == {"COPYING3", "RUNTIME.LIBRARY.EXCEPTION"}
+    assert licenses(wheel, "libstdcxx-devel_linux-64") == {"COPYING3", "RUNTIME.LIBRARY.EXCEPTION"}
 
     oldest = conda.Conda(Config()).install(conda.programs("libstdcxx-ng 8.5.*")) / "lib/libstdc++.so.6"
-    assert made.evaluate() == "42"
-    script = f"import ctypes; ctypes.CDLL('{oldest}'); print(ctypes.CDLL('./{name}', 1).answer())"
-    assert subprocess.check_output(["python3", "-c", script], cwd=tmp_path / "tiny-unpacked") == b"42\n"
+    assert wheel.evaluate() == wheel.evaluate(first=f"import ctypes; ctypes.CDLL('{oldest}')") == "42"
 
 
-def test_usual_cxx_uses_the_systems_libstdcxx_on_arm_too(tiny):
-    made = cxx_project(tiny, USUAL_CXX, "manylinux_2_28_aarch64")
-    made.nox("wheels-linux verify status")
-    assert [len(module) < 200_000 for module in binaries(made).values()] == [True]
+def test_usual_cxx_uses_the_systems_libstdcxx_on_arm_too(tmp_path):
+    made = cxx_project(tmp_path, USUAL_CXX, "aarch64")
+    made.nox("wheels-linux verify(min)")
+    assert [len(module) < 200_000 for module in made.wheel().binaries.values()] == [True]
 
 
-def test_cxx_that_needs_more_gets_the_static_libstdcxx(tiny):
-    made = cxx_project(tiny, NEWER_CXX)
+def test_cxx_that_needs_more_gets_the_static_libstdcxx(tmp_path):
+    made = cxx_project(tmp_path, NEWER_CXX)
     made.build()
-    assert [b"libstdc++.so.6" in module for module in binaries(made).values()] == [False]
+    assert [b"libstdc++.so.6" in module for module in made.wheel().binaries.values()] == [False]
     assert made.evaluate() == "42"
 
 
@@ -168,48 +182,25 @@ def test_the_newest_symbols_are_those_of_auditwheel(glibc, newest, arch):
         assert version in admitted and f"{head}.{int(last) + 1}" not in admitted
 
 
-def test_a_conda_library_ships_with_its_licence_and_no_path_of_the_builders(tiny):
+def test_a_conda_library_ships_with_its_licence_and_no_path_of_the_builders(quick):
     source = (
         "#include <openssl/crypto.h>\nint answer(void) { return *OPENSSL_info(OPENSSL_INFO_CONFIG_DIR); }\n"
     )
-    made = tiny(
-        CPU + '[tool.wheelyard.dependencies]\nssl.conda = ["openssl 3.*"]', files={"core/core.c": source}
-    )
-    made.append("CMakeLists.txt", "target_link_libraries(core PUBLIC crypto)")
+    top = 'environment.LIBS = "-lcrypto"\ndependencies.ssl.conda = ["openssl 3.*"]'
+    made = quick(top=top, files={"core/core.c": source})
     made.build()
-    everything = b"".join(made.members().values())
+    wheel = made.wheel()
+    everything = b"".join(wheel.members.values())
     assert b"/usr/local/ssl\0" in everything and bytes(cache.root()) not in everything
-    assert components(made)["openssl"]["licenses"] == [{"expression": "Apache-2.0"}]
-    assert licenses(made, "openssl") and made.evaluate() == str(ord("/"))
+    assert components(wheel)["openssl"]["licenses"] == [{"expression": "Apache-2.0"}]
+    assert licenses(wheel, "openssl") and wheel.evaluate() == str(ord("/"))
 
 
 def test_the_toolchains_own_libraries_are_listed_and_the_wheel_is_the_same_from_any_folder(tmp_path):
-    made = languages.meson(tmp_path / "one", source="core.f90", text=languages.FORTRAN)
+    made = languages.meson(tmp_path / "one", source="core.f90", text=languages.FORTRAN, top=NO_SDIST)
     elsewhere = made.copy(tmp_path / "and another")
     made.build()
     elsewhere.build()
-    assert set(components(made)) == {"libgcc-devel_linux-64", "libgcc", "libgfortran5"}
-    assert "COPYING.LIB" in licenses(made, "libgcc")  # for libquadmath
+    assert set(components(made.wheel())) == {"libgcc-devel_linux-64", "libgcc", "libgfortran5"}
+    assert "COPYING.LIB" in licenses(made.wheel(), "libgcc")  # for libquadmath
     assert made.wheels[0].read_bytes() == elsewhere.wheels[0].read_bytes()
-
-
-def test_the_builds_table_says_what_was_bundled(with_library):
-    run = with_library("").build()
-    details = run.cells["cp312-linux-cpu"]["details"]
-    assert (details["bundled"], details.get("findings", [])) == (["libf.so"], [])
-    assert re.search(r"bundled.*\n.* kB +libf ", run.stderr)
-
-
-def test_a_path_that_the_project_compiles_in_is_a_warning(tiny):
-    made = tiny(files={"core/core.c": "const char *where = WHERE;\nint answer(void) { return 42; }\n"})
-    made.append("CMakeLists.txt", 'target_compile_definitions(core PRIVATE WHERE="${CMAKE_SOURCE_DIR}")')
-    found = made.build().cells["cp312-linux-cpu"]["details"]["findings"]
-    assert [(finding["id"], finding["severity"]) for finding in found] == [("builder-path", "warning")]
-
-
-def test_a_program_that_the_build_runs_finds_a_dependencys_library(with_library):
-    made = with_library("").replace("CMakeLists.txt", "PUBLIC f)", "PUBLIC ${F})")
-    made.replace("CMakeLists.txt", "set(EXTRA", "find_library(F f REQUIRED)\nset(EXTRA")
-    lines = "add_executable(tool check.c)\ntarget_link_libraries(tool core)\nadd_custom_target(run ALL COMMAND tool)"
-    made.append("CMakeLists.txt", lines).build()
-    assert made.evaluate() == "42"

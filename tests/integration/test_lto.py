@@ -1,89 +1,97 @@
 """The cache of link-time optimisation gives what GCC would, and only for the same inputs."""
 
-from support.projects import CMAKE, CPU, empty_compiler_cache
+import pytest
 
-CELL = "cp312-linux-cpu"
+from support.projects import CMAKE, CPU, NO_SDIST, THROUGH_THE_LAUNCHERS, Project, empty_compiler_cache
+
 LTO = "set_target_properties(core _tiny PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)\n"
-SHARED = """
-add_library(other SHARED other.c)
-target_link_libraries(_tiny PRIVATE other)
-set_target_properties(_tiny PROPERTIES INSTALL_RPATH $ORIGIN)
-install(TARGETS other DESTINATION tiny)
-"""
+WITH_DEBUG_INFORMATION = "--build-type RelWithDebInfo"
+SCRIPT = THROUGH_THE_LAUNCHERS.replace("gcc", "gcc -flto")
 
 
-def misses(made, options="", **more):
-    details = made.build(options, **more).cells[CELL]["details"]
+def misses(made, options=""):
+    details = made.build(options).cell["details"]
     return details["compilations"] - details["cache_hits"]
 
 
-def test_it_is_repeated_only_when_its_own_objects_change(tiny, route):
-    made = tiny(files={"CMakeLists.txt": CMAKE + LTO + SHARED, "other.c": "int other = 1;\n"})
-    env = empty_compiler_cache()
-    assert misses(made, route, env=env) == 4
-    made.write({"other.c": "int other = 2;\n"})
-    assert misses(made, route, env=env) == 1
-    made.write({"core/value.h": "#define VALUE 7\n"})
-    assert (misses(made, route, env=env), made.evaluate()) == (2, "7")
+@pytest.fixture(scope="module")
+def by_cmake(tmp_path_factory, route):
+    """A CMake project after its first build, and how many of that build's steps the cache lacked."""
+    made = Project.tiny(tmp_path_factory.mktemp("lto"), top=NO_SDIST, files={"CMakeLists.txt": CMAKE + LTO})
+    made.env |= empty_compiler_cache()
+    return made, misses(made, f"{route} {WITH_DEBUG_INFORMATION}")
 
 
-def test_another_checkout_takes_it_from_the_cache_with_its_debug_information(tiny, tmp_path):
-    made = tiny(files={"CMakeLists.txt": CMAKE + LTO})
-    env, options = empty_compiler_cache(), "--build-type RelWithDebInfo"
-    assert misses(made, options, env=env) == 3
-    clone = made.copy(tmp_path / "clone/tiny", "wheelhouse")
-    assert misses(clone, options, env=env) == 0
-    assert clone.wheels[0].read_bytes() == made.wheels[0].read_bytes()
+def clone_of(made, folder):
+    clone = made.copy(folder / "clone/tiny", "wheelhouse")
+    clone.env = made.env
+    return clone
+
+
+def test_cmakes_link_goes_through_the_cache(by_cmake):
+    _, missed = by_cmake
+    assert missed == 3
+
+
+def test_another_checkout_takes_it_from_the_cache_with_its_debug_information(by_cmake, route, tmp_path):
+    made, _ = by_cmake
+    clone = clone_of(made, tmp_path)
+    assert misses(clone, f"{route} {WITH_DEBUG_INFORMATION}") == 0
+    assert clone.wheel().data == made.wheel().data
     assert any(b".debug_info" in data for data in clone.members().values())
 
 
-def test_the_wheel_is_the_one_that_no_cache_gives(tiny):
-    made = tiny(files={"CMakeLists.txt": CMAKE + LTO})
-    made.build()
-    assert misses(made) == 0
-    cached = made.wheels[0].read_bytes()
+@pytest.fixture
+def made(quick):
+    made = quick(files={"build.sh": SCRIPT})
+    made.env |= empty_compiler_cache()
+    return made
+
+
+def test_it_is_repeated_only_when_its_own_objects_change(made):
+    first = "gcc -shared -fPIC other.c -o tiny/libother.so\nLIBS='-Ltiny -lother -Wl,-rpath,$ORIGIN'\n"
+    assert misses(made.write({"build.sh": first + SCRIPT, "other.c": "int other = 1;\n"})) == 3
+    assert misses(made.write({"other.c": "int other = 2;\n"})) == 0
+    assert misses(made.write({"core/value.h": "#define VALUE 7\n"})) == 2
+    assert made.evaluate() == "7"
+
+
+def test_the_wheel_is_the_one_that_no_cache_gives(made):
+    assert [misses(made), misses(made)] == [3, 0]
+    cached = made.wheel().data
     made.replace("pyproject.toml", CPU, f'compiler-cache = "none"\n{CPU}').build()
-    assert made.wheels[0].read_bytes() == cached
+    assert made.wheel().data == cached
 
 
-def test_a_links_options_count_and_so_does_what_it_exports(tiny):
-    cmake = (
-        CMAKE + LTO + "target_link_options(_tiny PRIVATE LINKER:--version-script=${CMAKE_SOURCE_DIR}/exports)"
-    )
-    made = tiny(files={"CMakeLists.txt": cmake, "exports": "{ global: *; };"})
-    env = empty_compiler_cache()
-    made.build(env=env)
-    made.write({"exports": "{ global: PyInit_*; local: *; };"})
-    assert misses(made, env=env) == 1
-    made.append("CMakeLists.txt", "target_link_options(_tiny PRIVATE -fno-plt)")
-    assert (misses(made, env=env), made.evaluate()) == (1, "42")
+def test_a_links_options_count_and_so_does_what_it_exports(made):
+    made.replace("build.sh", "$LIBS", "-Wl,--version-script=exports $LIBS")
+    made.write({"exports": "{ global: *; };"}).build()
+    assert misses(made.write({"exports": "{ global: PyInit_*; local: *; };"})) == 1
+    assert misses(made.replace("build.sh", "$LIBS", "-fno-plt")) == 1
+    assert made.evaluate() == "42"
 
 
-def test_a_link_that_writes_other_files_is_never_cached(tiny):
-    made = tiny(files={"CMakeLists.txt": f"{CMAKE}{LTO}target_link_options(_tiny PRIVATE -fstack-usage)\n"})
+def test_a_link_that_writes_other_files_is_never_cached(made):
+    made.replace("build.sh", "$LIBS", "-fstack-usage")
     for _ in range(2):
         made.build()
-        assert list(made.root.glob(f".wheelyard/cells/{CELL}/build/*.su"))
+        assert [name for name in made.members() if name.endswith(".su")]
 
 
-def test_its_warnings_come_again_and_its_errors_fail_the_build(tiny):
-    made = tiny(files={"CMakeLists.txt": CMAKE + LTO, "core/core.c": "double answer(void) { return 1; }\n"})
-    made.build()
+def test_its_warnings_come_again_and_its_errors_fail_the_build(made):
+    made.write({"core/core.c": "double answer(void) { return 1; }\n"}).build()
     run = made.build("--verbose")
     assert "lto-type-mismatch" in run.stderr
-    assert run.cells[CELL]["details"]["cache_hits"] == 3
-    made.append("CMakeLists.txt", "target_link_options(_tiny PRIVATE -Werror)")
+    assert run.hits == [3]
+    made.replace("build.sh", "$LIBS", "-Werror")
     assert "-Werror=lto-type-mismatch" in made.build(fails=True).stderr
 
 
-def test_a_file_that_the_assembler_reads_at_link_time_is_not_stale(tiny):
-    assembly = r'__asm__(".section .rodata\n.globl blob\n.hidden blob\nblob: .incbin \"" BLOB "\"\n.text");'
+def test_a_file_that_the_assembler_reads_at_link_time_is_not_stale(made):
+    assembly = r'__asm__(".section .rodata\n.globl blob\n.hidden blob\nblob: .incbin \"blob\"\n.text");'
     core = f'{assembly}\nextern const char blob[] __attribute__((visibility("hidden")));\nint answer(void) {{ return *blob; }}\n'
-    settings = 'target_compile_definitions(core PRIVATE BLOB="${CMAKE_SOURCE_DIR}/blob")\n'
-    settings += (
-        "target_compile_options(core PRIVATE -frandom-seed=1)\n"  # so the object is the same each time
-    )
-    made = tiny(files={"CMakeLists.txt": CMAKE + LTO + settings, "core/core.c": core})
+    made.write({"core/core.c": core})
+    made.replace("build.sh", "$CFLAGS", "-frandom-seed=$name")  # so the object is the same each time
     for letter in "AB":
         made.write({"blob": letter}).build()
         assert made.evaluate() == str(ord(letter))

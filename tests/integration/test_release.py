@@ -4,7 +4,9 @@ import base64
 import contextlib
 import hashlib
 import json
+import os
 import subprocess
+import sys
 import threading
 import urllib.error
 import urllib.request
@@ -12,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from support import servers
-from support.projects import CPU, PYPROJECT, UNITTEST, Project
+from support import plain, servers
+from support.projects import CPU, NO_SDIST, UNITTEST, Project
 from wheelyard.base import index
 from wheelyard.config.model import Config
 from wheelyard.targets.pythons import Python
@@ -83,9 +85,11 @@ def held(listing, name="tiny"):
 
 
 @pytest.mark.parametrize("server", [pypiserver, devpi])
-def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tmp_path, server):
+def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(quick, tmp_path, server):
     with server(tmp_path) as (upload, listing):
-        made = tiny(CPU + "[tool.wheelyard.linux.arm64]\n" + UNITTEST + staging(upload, listing)).commit()
+        made = quick(
+            CPU + "[tool.wheelyard.linux.arm64]\n" + UNITTEST + staging(upload, listing), sdist=True
+        ).commit()
         options = f"--nightly --backend linux.cpu --partial {UPLOAD}"
         report = made.nox("wheels-linux sdist verify publish", options, env=LOGIN).report
         assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
@@ -94,9 +98,17 @@ def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tm
             and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
         )
         python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
-        subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
-        pip = [tmp_path / "env/bin/pip", "install", "--quiet", "--no-cache-dir"]
-        subprocess.run([*pip, "scikit-build-core", "cmake", "ninja"], check=True)
+        subprocess.run([python, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            tmp_path / "env",
+            "install",
+            "--quiet",
+            "--no-cache-dir",
+        ]
         for kind in ("--only-binary", "--no-binary"):
             subprocess.run(
                 [
@@ -110,6 +122,7 @@ def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tm
                     ":all:",
                     "tiny-nightly",
                 ],
+                env=os.environ | {"CC": str(plain.compilers() / "gcc")},
                 check=True,
             )
             code = "import tiny, importlib.metadata as m; print(tiny.answer(), m.version('tiny-nightly'))"
@@ -156,10 +169,12 @@ class Gateway:
 @pytest.fixture(scope="module")
 def ready(tmp_path_factory):
     with servers.serving(gateway := Gateway()) as url:
-        made = Project.tiny(
+        gateway.url = f"{url}/"
+        made = Project.quick(
             tmp_path_factory.mktemp("ready") / "tiny",
             CPU + UNITTEST + 'environment-pass = ["TINY_FAILS"]\n' + staging(f"{url}/", f"{url}/simple/"),
             ("3.12", "3.13"),
+            sdist=True,
         )
         made.commit().nox("wheels-linux sdist verify")
         yield made, gateway
@@ -189,20 +204,14 @@ def test_no_way_of_calling_nox_gets_past_a_failed_test(made, gateway, choice):
 
 
 def test_a_tag_does_not_select_publish(made, gateway):
-    stdout, _ = made.start("-t cpu", UPLOAD, env=LOGIN).communicate()
-    assert "publish" not in stdout
+    assert "publish" not in made.run("-t cpu", UPLOAD, env=LOGIN).stdout
     assert gateway.uploads == []
 
 
-def test_a_debug_build_is_refused(made, gateway):
-    assert (
-        "is a Debug build"
-        in made.nox(
-            "wheels-linux verify publish",
-            f"{UPLOAD} --python 3.12 --partial -DCMAKE_BUILD_TYPE=Debug",
-            fails=True,
-        ).stderr
-    )
+def test_a_debug_build_is_refused(tiny, gateway):
+    options = f"{UPLOAD} -DCMAKE_BUILD_TYPE=Debug"
+    made = tiny(CPU + UNITTEST + staging(gateway.url, f"{gateway.url}simple/"), top=NO_SDIST).commit()
+    assert "is a Debug build" in made.nox("wheels-linux verify publish", options, fails=True).stderr
 
 
 def test_transient_errors_are_retried(made, gateway):
@@ -275,19 +284,6 @@ def test_outside_ci_the_sdist_of_another_checkout_is_not_trusted(made):
 def test_an_sdist_that_twine_objects_to_fails(made):
     made.replace("pyproject.toml", 'readme = { text = "Tiny.", content-type = "text/markdown" }', "")
     assert "twine check --strict" in made.nox("sdist", fails=True).stderr
-
-
-def test_a_version_from_git_and_its_nightly(tiny):
-    head = PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]').replace(
-        '-core"]', '-core", "setuptools-scm"]'
-    )
-    tools = '[tool.setuptools_scm]\n[tool.scikit-build]\nmetadata.version.provider = "scikit_build_core.metadata.setuptools_scm"\n'
-    made = tiny().replace("pyproject.toml", PYPROJECT, head + tools).commit()
-    made.git("tag", "v2.0")
-    made.build()
-    assert made.wheels[0].name.startswith("tiny-2.0-")
-    made.commit(date="2026-05-06T00:00:00Z").build("--nightly")
-    assert [wheel.name.split("-cp")[0] for wheel in made.wheels] == ["tiny_nightly-2.1.dev20260506"]
 
 
 def test_runs_that_store_at_once_lose_nothing(made, tmp_path):

@@ -5,18 +5,10 @@ import shutil
 import pytest
 
 from support import languages, wheels
-from support.projects import CPU, UNITTEST, Project
+from support.projects import CPU, Project
 
-SETUP = """\
-from setuptools import Extension, setup
-
-{first}
-setup(packages=["tiny"], ext_modules=[Extension("tiny._tiny", ["module.c", "core/core.c"], include_dirs=["core"], define_macros=[("EXTRA", "0")])])
-"""
-ASKS_UNTIL_IT_HAS_IT = """\
+ASKS_UNTIL_IT_HAS_IT = """
 import importlib.util
-
-from scikit_build_core.build import *
 
 
 def get_requires_for_build_wheel(config_settings=None):
@@ -24,45 +16,19 @@ def get_requires_for_build_wheel(config_settings=None):
 """
 
 
-def by_setuptools(root, first="", requirement="setuptools", **more):
-    files = {"setup.py": SETUP.format(first=first), "MANIFEST.in": "include core/*.h"}
-    return languages.with_backend(root, requirement, "setuptools.build_meta", files, **more)
-
-
-def with_scm(root):
-    made = by_setuptools(root, requirement='setuptools", "setuptools-scm').write({"MANIFEST.in": ""})
-    made.replace("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]')
-    made.append("pyproject.toml", "[tool.setuptools_scm]").commit().git("tag", "v2.5")
-    return made
-
-
 def test_it_sees_the_compiler_the_dependencies_and_the_environment(tmp_path, route):
     check = "import os, subprocess\nassert os.environ['FROM_CIBW'] + os.environ['FROM_BACKEND'] == '12'\n"
     check += "subprocess.run('echo \"#include <zlib.h>\" | gcc -E - >/dev/null', shell=True, check=True)"
     tables = f'{CPU}environment.FROM_BACKEND = "2"\n[tool.wheelyard.dependencies]\nz.conda = ["zlib"]\n'
-    made = by_setuptools(
+    made = languages.setuptools(
         tmp_path / "tiny", check, tables=tables + "[tool.cibuildwheel.environment]\nFROM_CIBW = '1'"
     )
     made.nox("sdist", f"{route} --check-later")
     assert (made.wheelhouse / "tiny-1.0.tar.gz").is_file()
 
 
-def test_it_gets_before_all_if_it_cannot_do_without(tmp_path, image):
-    made = by_setuptools(tmp_path / "tiny", "open('/opt/made')")
-    made.append("pyproject.toml", '[tool.cibuildwheel]\nbefore-all = "touch /opt/made"')
-    made.nox("sdist", f"--route cibuildwheel --image {image} --check-later")
-    assert (made.wheelhouse / "tiny-1.0.tar.gz").is_file()
-
-
-def test_the_version_and_the_files_come_from_git_in_a_container_too(tmp_path, image):
-    made = with_scm(tmp_path / "tiny")
-    made.build(f"--route cibuildwheel --image {image}")
-    assert made.wheels[0].name.startswith("tiny-2.5-")
-    assert "with the tools of linux.cpu" in made.read("wheelhouse/logs/sdist.log")
-
-
 def test_an_unpacked_sdist_is_built_as_it_is(tmp_path):
-    checkout = with_scm(tmp_path / "checkout")
+    checkout = languages.with_scm(tmp_path / "checkout")
     checkout.nox("sdist", "--check-later")
     shutil.unpack_archive(checkout.wheelhouse / "tiny-2.5.tar.gz", tmp_path, "gztar")
     made = Project(tmp_path / "tiny-2.5").write({"build/lib.linux-x86_64-cpython-312/tiny/stale.py": ""})
@@ -71,14 +37,14 @@ def test_an_unpacked_sdist_is_built_as_it_is(tmp_path):
     assert (made.wheels[0].name.split("-")[1], made.evaluate()) == ("2.5", "42")
 
 
-def test_one_that_was_edited_into_another_release_is_packed_again(tiny):
-    made = tiny(files={"PKG-INFO": "Metadata-Version: 2.1\nName: tiny\nVersion: 0.9\n"})
+def test_one_that_was_edited_into_another_release_is_packed_again(quick):
+    made = quick(sdist=True, files={"PKG-INFO": "Metadata-Version: 2.1\nName: tiny\nVersion: 0.9\n"})
     made.nox("sdist", "--check-later")
     assert [path.name for path in made.wheelhouse.glob("*.tar.gz")] == ["tiny-1.0.tar.gz"]
 
 
 @pytest.fixture
-def with_helper(tiny, tmp_path):
+def with_helper(quick, tmp_path):
     """A project whose build backend asks for a helper, of which there are two releases."""
     for version in ("1.0", "2.0"):
         wheels.wheel(
@@ -88,10 +54,7 @@ def with_helper(tiny, tmp_path):
             version=version,
             tag="py3-none-any",
         )
-    made = tiny(
-        CPU + UNITTEST, files={"backend.py": ASKS_UNTIL_IT_HAS_IT, "ci/limits.txt": "tiny-build-helper<2\n"}
-    )
-    made.replace("pyproject.toml", '"scikit_build_core.build"', '"backend"\nbackend-path = ["."]')
+    made = quick(files={"ci/limits.txt": "tiny-build-helper<2\n"}).append("backend.py", ASKS_UNTIL_IT_HAS_IT)
     made.env["UV_FIND_LINKS"] = str(tmp_path / "links")
     return made
 
@@ -117,15 +80,16 @@ def test_build_constraints_are_honoured(with_helper, setting):
     assert helper_version(with_helper.append("pyproject.toml", setting)) == "1.0"
 
 
-def test_build_constraints_are_honoured_in_a_container(with_helper, image):
-    with_helper.append(
-        "pyproject.toml", '[tool.cibuildwheel.environment]\nUV_BUILD_CONSTRAINT = "$(pwd)/ci/limits.txt"'
-    )
-    assert helper_version(with_helper, f"--route cibuildwheel --image {image}") == "1.0"
-
-
 def test_constraints_that_cannot_be_found_are_an_error(with_helper):
     with_helper.append(
         "pyproject.toml", '[tool.cibuildwheel.environment]\nPIP_CONSTRAINT = "/tmp/made-later.txt"'
     )
     assert "there is no constraints file /tmp/made-later.txt" in with_helper.build(fails=True).stderr
+
+
+@pytest.mark.system
+def test_build_constraints_are_honoured_in_a_container(with_helper, image):
+    with_helper.append(
+        "pyproject.toml", '[tool.cibuildwheel.environment]\nUV_BUILD_CONSTRAINT = "$(pwd)/ci/limits.txt"'
+    )
+    assert helper_version(with_helper, f"--route cibuildwheel --image {image}") == "1.0"

@@ -1,23 +1,11 @@
 """A build sees the checkout's files, times and git repository, and nothing that git ignores is released."""
 
-import os
 import tarfile
 
 import pytest
 
 from support import languages
-from support.projects import CMAKE, CPU, UNITTEST, Project
-
-ASKS_GIT = """
-foreach(folder . core)
-  execute_process(COMMAND git describe --tags --dirty WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/${folder} OUTPUT_VARIABLE answer)
-  string(APPEND answers ${answer})
-endforeach()
-execute_process(COMMAND git status --porcelain WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE status)
-file(WRITE ${CMAKE_BINARY_DIR}/git.txt "${answers}${status}")
-install(FILES ${CMAKE_BINARY_DIR}/git.txt DESTINATION tiny)
-"""
-NO_TESTS_IN_THE_SDIST = '[tool.scikit-build]\nsdist.exclude = ["tests"]\n'
+from support.projects import CPU, UNITTEST, Project
 
 
 def in_sdist(made):
@@ -26,29 +14,17 @@ def in_sdist(made):
         return {name.partition("/")[2] for name in opened.getnames()}
 
 
-@pytest.mark.parametrize("folder", [".", "bindings/python"])
-def test_a_build_gets_gits_answers_about_the_checkout_and_its_submodule(tmp_path, route, folder):
-    repository = Project(tmp_path / "repository").write({".gitignore": "__pycache__\n"})
-    made = Project.tiny(repository.root / folder, CPU + NO_TESTS_IN_THE_SDIST)
-    made.append("CMakeLists.txt", ASKS_GIT)
-    core = Project((made.root / "core").rename(tmp_path / "core")).commit()
-    core.git("tag", "core-7")
-    repository.commit().git("submodule", "add", core.root, os.path.normpath(f"{folder}/core"))
-    repository.commit().git("tag", "v1.0")
-    made.build(route)
-    assert made.members()["tiny/git.txt"] == b"v1.0\ncore-7\n"
-    made.append("core/core.c", "").build(route)
-    assert made.members()["tiny/git.txt"].startswith(b"v1.0-dirty\ncore-7-dirty\n")
-
-
-def test_before_all_and_before_build_can_ask_git_in_a_container(tiny, image):
-    hooks = (
-        'before-all = "git describe --tags > tiny/all"\nbefore-build = "git describe --tags > tiny/build"\n'
+def test_a_project_at_the_top_gets_gits_answers_about_the_checkout_and_its_submodule(quick, tmp_path):
+    """`test_routes.py` has a project in a subfolder."""
+    made = quick(sdist=True, files={".gitignore": "__pycache__\n"})
+    made.append(
+        "build.sh", "{ git describe --tags --dirty; git -C core describe --tags --dirty; } > tiny/git.txt"
     )
-    made = tiny(f"{CPU}[tool.cibuildwheel]\n{hooks}").commit()
-    made.git("tag", "v1.0")
-    made.build(f"--route cibuildwheel --image {image}")
-    assert [made.members()[f"tiny/{name}"] for name in ("all", "build")] == [b"v1.0\n"] * 2
+    made.make_submodule("core", tmp_path / "core", "core-7").git("tag", "v1.0")
+    made.build()
+    assert made.members()["tiny/git.txt"] == b"v1.0\ncore-7\n"
+    made.append("core/core.c", "").build()
+    assert made.members()["tiny/git.txt"] == b"v1.0-dirty\ncore-7-dirty\n"
 
 
 def test_a_version_that_setup_py_asks_git_for_is_released(tmp_path):
@@ -69,17 +45,14 @@ setup(version=version, packages=[])
     assert (made.wheelhouse / "tiny-2.5.tar.gz").is_file()
 
 
-NEEDS_GIT = "execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)"
-
-
-def test_an_sdist_that_builds_only_in_a_checkout_fails(tiny):
-    made = tiny(files={"CMakeLists.txt": CMAKE + NEEDS_GIT}).commit()
+def test_an_sdist_that_builds_only_in_a_checkout_fails(quick):
+    made = quick(sdist=True).append("build.sh", "git rev-parse HEAD").commit()
     (step,) = made.nox("sdist", fails=True).report["steps"]
     assert (step["step"], step["message"].split(",")[0]) == ("sdist", "from the sdist alone")
 
 
-def test_in_ci_an_sdist_that_builds_only_in_a_checkout_closes_the_gate(tiny):
-    made = tiny(files={"CMakeLists.txt": CMAKE + NEEDS_GIT}).commit()
+def test_in_ci_an_sdist_that_builds_only_in_a_checkout_closes_the_gate(quick):
+    made = quick(sdist=True).append("build.sh", "git rev-parse HEAD").commit()
     made.nox("sdist", "--check-later", env={"GITHUB_ACTIONS": "true", "GITHUB_JOB": "sdist"})
     (cell,) = made.build(env={"GITHUB_ACTIONS": "true", "GITHUB_JOB": "build"}, fails=True).cells.values()
     assert cell["message"].startswith("from the sdist alone")
@@ -119,9 +92,8 @@ def test_a_personal_preset_that_git_ignores_is_built_by_native(tiny):
     assert made.commit().nox("native(mine)").report["presets"][0]["details"]["tests"] == {"ctest": 1}
 
 
-def test_a_wheel_with_a_passed_secret_fails_and_is_not_kept(tiny):
-    leak = 'file(WRITE ${CMAKE_BINARY_DIR}/info "$ENV{SDK_TOKEN}")\ninstall(FILES ${CMAKE_BINARY_DIR}/info DESTINATION tiny)\n'
-    made = tiny(top='environment-pass = ["SDK_TOKEN"]', files={"CMakeLists.txt": CMAKE + leak})
+def test_a_wheel_with_a_passed_secret_fails_and_is_not_kept(quick):
+    made = quick(top='environment-pass = ["SDK_TOKEN"]').append("build.sh", "echo $SDK_TOKEN > tiny/info")
     run = made.build(env={"SDK_TOKEN": "made-up-123456"}, fails=True)
     assert "tiny/info: it holds the value of SDK_TOKEN" in run.stderr
     assert list(made.wheelhouse.rglob("*.whl")) == []
@@ -137,3 +109,20 @@ def test_mesons_dist_script_finds_a_clean_commit_clean(tmp_path):
     made.nox("sdist", "--check-later")
     with tarfile.open(made.wheelhouse / "tiny-1.0.tar.gz") as archive:
         assert archive.extractfile("tiny-1.0/described").read() == b"v1.0\n"
+
+
+def test_the_version_follows_gits_tags_and_commits(tiny):
+    table = '[tool.scikit-build]\nmetadata.version.provider = "scikit_build_core.metadata.setuptools_scm"\n[tool.setuptools_scm]\n'
+    made = tiny(CPU + UNITTEST + table).replace("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]')
+    made.replace("pyproject.toml", '["scikit-build-core"]', '["scikit-build-core", "setuptools-scm"]')
+    made.write({".gitignore": "__pycache__"}).commit().git("tag", "v1.0")
+    made.commit().git("tag", "nightly")
+    made.nox("wheels-linux verify status")
+
+    made.git("tag", "v2.0")  # beside the other tag
+    assert made.nox("status", fails=True).states["cp312-linux-cpu", "build"] == "stale"
+    made.build()
+    assert [wheel.name.split("-")[1] for wheel in made.wheels] == ["2.0"]
+
+    made.commit(date="2026-05-06T00:00:00Z").build("--nightly")
+    assert [wheel.name.split("-cp")[0] for wheel in made.wheels] == ["tiny_nightly-2.1.dev20260506"]

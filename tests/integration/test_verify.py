@@ -3,7 +3,7 @@
 import pytest
 
 from support import wheels
-from support.projects import CPU, Project
+from support.projects import CELL, CPU, Project
 
 VERIFY = """
 [tool.wheelyard.verify]
@@ -12,7 +12,6 @@ find-links = ["../links"]
 latest-each = ["wheelyard-test-a", "wheelyard-test-b"]
 """
 NEEDS = '["wheelyard-test-a>=2", "wheelyard-test-b>=1", "never; python_version < \'3\'"]'
-CELL = "cp312-linux-cpu"
 
 
 def release(made, letter, version, **more):
@@ -27,7 +26,7 @@ def release(made, letter, version, **more):
 
 @pytest.fixture(scope="module")
 def passing(tmp_path_factory):
-    made = Project.tiny(tmp_path_factory.mktemp("passing") / "tiny", CPU + VERIFY).replace(
+    made = Project.quick(tmp_path_factory.mktemp("passing") / "tiny", CPU + VERIFY).replace(
         "pyproject.toml", "= []", f"= {NEEDS}"
     )
     for letter, version in [("a", n) for n in range(1, 9)] + [("b", 1), ("b", 2)]:
@@ -37,12 +36,7 @@ def passing(tmp_path_factory):
 
 @pytest.fixture
 def made(passing, tmp_path):
-    Project(passing[0].root.parent).copy(tmp_path / "all")
-    return Project(tmp_path / "all/tiny")
-
-
-def results(run):
-    return {result["details"]["scenario"]: result for result in run.reports[-1]["results"]}
+    return passing[0].copy_with_neighbours(tmp_path)
 
 
 def scenario(made, name, body):
@@ -67,7 +61,7 @@ def test_latest_is_resolved_afresh_and_the_rest_is_not_repeated(made):
     release(made, "b", 3)
     run = made.nox("verify")
     assert (
-        results(run)["latest"]["details"]["installed"]["wheelyard-test-b"] == "3"
+        run.scenarios["latest"]["details"]["installed"]["wheelyard-test-b"] == "3"
         and run.stderr.count(": testing") == 2
     )
 
@@ -78,7 +72,7 @@ def with_test_of_a(made, condition):
 
 def test_a_low_floor_fails_only_the_scenarios_that_install_it(made):
     run = with_test_of_a(made, "a.version >= 4").nox("verify", fails=True)
-    failed = [name for name, result in results(run).items() if result["outcome"] == "failed"]
+    failed = [name for name, result in run.scenarios.items() if result["outcome"] == "failed"]
     assert failed == ["min", "latest-wheelyard-test-b"]
     assert "`nox -s floors` finds" in run.stderr
 
@@ -109,7 +103,7 @@ def test_a_named_scenario_can_pin_substitute_and_take_prereleases(made):
     body = 'without = ["wheelyard-test-b"]\nrequires = ["wheelyard-test-c"]\nprereleases = true\nenvironment.X = 1\n'
     scenario(made, "other", f"{body}requirements-file = 'pins-{{python}}.txt'\ncommand = '''{command} '''")
     made.write({"pins-3.12.txt": "wheelyard-test-a==3"})
-    assert "wheelyard-test-b" not in results(made.nox("verify(other)"))["other"]["details"]["installed"]
+    assert "wheelyard-test-b" not in made.nox("verify(other)").scenarios["other"]["details"]["installed"]
 
 
 @pytest.fixture
@@ -129,39 +123,60 @@ def test_a_test_requirement_cannot_hide_a_missing_dependency(with_test_tool):
     assert "No module named 'tool'" in run.stderr
 
 
-@pytest.mark.parametrize(
-    ("test", "command", "message"),
-    [
-        ("import pytest, tiny\ndef test(): pytest.skip()", "pytest {project}/tests", "no test passed"),
-        ("", "pytest {project}/tests", "the tests failed"),
-        (
-            "import tiny, unittest\n@unittest.skip('')\nclass T(unittest.TestCase):\n def test(s): pass\nunittest.main(exit=False)",
-            "python {project}/tests/test_tiny.py",
-            "no test passed",
-        ),
-        ("", "true", "never imported tiny"),
-        ("", "sleep 60", "time limit"),
-        (
-            "import tiny\ndef test_a(): pass\ndef test_b(): assert 0",
-            "pytest {project}/tests | cat",
-            "the tests failed",
-        ),
-        ("", "rm $VIRTUAL_ENV/lib/*/*/tiny-*/direct_url.json; python -c 'import tiny'", "was replaced"),
-        (
-            "import sys, types\nsys.modules['tiny'] = m = types.ModuleType('tiny')\nm.__file__ = __file__",
-            "python {project}/tests/test_tiny.py",
-            "not the installed wheel",
-        ),
-    ],
-)
-def test_tests_that_prove_nothing_fail(made, test, command, message):
-    made.replace(
-        "pyproject.toml",
-        "find-links",
-        f'requires = ["pytest"]\ntimeout = {3 if "sleep" in command else 99}\nfind-links',
+# A test file, the command that runs it, and the complaint.
+PROVE_NOTHING = {
+    "skipped": ("import pytest, tiny\ndef test(): pytest.skip()", "pytest FILE", "no test passed"),
+    "empty": ("", "pytest FILE", "the tests failed"),
+    "skipped_by_unittest": (
+        "import tiny, unittest\n@unittest.skip('')\nclass T(unittest.TestCase):\n def test(s): pass\nunittest.main(exit=False)",
+        "python FILE",
+        "no test passed",
+    ),
+    "no_import": ("", "true", "never imported tiny"),
+    "piped": (
+        "import tiny\ndef test_a(): pass\ndef test_b(): assert 0",
+        "pytest FILE | cat",
+        "the tests failed",
+    ),
+    "reinstalled": (
+        "",
+        "rm $VIRTUAL_ENV/lib/*/*/tiny-*/direct_url.json; python -c 'import tiny'",
+        "was replaced",
+    ),
+    "imitated": (
+        "import sys, types\nsys.modules['tiny'] = m = types.ModuleType('tiny')\nm.__file__ = __file__",
+        "python FILE",
+        "not the installed wheel",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def proving_nothing(passing, tmp_path_factory):
+    """The results of one run, which has a scenario for each case."""
+    made = passing[0].copy_with_neighbours(tmp_path_factory.mktemp("nothing"))
+    made.replace("pyproject.toml", "find-links", 'requires = ["pytest"]\nfind-links')
+    for name, (test, command, _) in PROVE_NOTHING.items():
+        path = f"tests/test_{name}.py"
+        scenario(
+            made.write({path: test}), name, f'command = "{command}"'.replace("FILE", f"{{project}}/{path}")
+        )
+    return made.nox(" ".join(f"verify({name})" for name in PROVE_NOTHING), fails=True).scenarios
+
+
+@pytest.mark.parametrize("case", PROVE_NOTHING)
+def test_tests_that_prove_nothing_fail(proving_nothing, case):
+    assert proving_nothing[case]["outcome"] == "failed"
+    assert PROVE_NOTHING[case][2] in proving_nothing[case]["message"]
+
+
+def test_tests_that_hang_fail(made):
+    scenario(
+        made.replace("pyproject.toml", "find-links", "timeout = 1\nfind-links"),
+        "latest",
+        'command = "sleep 60"',
     )
-    scenario(made.write({"tests/test_tiny.py": test}), "latest", f'command = "{command}"')
-    assert message in made.nox("verify(latest)", fails=True).stderr
+    assert "time limit" in made.nox("verify(latest)", fails=True).stderr
 
 
 def test_a_flat_layout_tests_the_installed_wheel_with_cibuildwheels_keys(made):
@@ -170,7 +185,7 @@ def test_a_flat_layout_tests_the_installed_wheel_with_cibuildwheels_keys(made):
     made.append("tests/test_tiny.py", "    def test_parts(self):\n        with self.subTest(1): pass")
     check = "import os\nassert 'site-packages' in tiny.__file__ and os.environ['X'] == '1' and 'A_TOKEN' not in os.environ"
     made.write({"tests/__init__.py": ""}).append("tests/test_tiny.py", check)
-    assert results(made.nox("verify(latest)", env={"A_TOKEN": "x"}))["latest"]["details"]["tests"] == {
+    assert made.nox("verify(latest)", env={"A_TOKEN": "x"}).scenarios["latest"]["details"]["tests"] == {
         "passed": 2
     }
 
@@ -181,17 +196,17 @@ def test_tests_inside_the_wheel_do_not_see_the_projects_pytest_settings(made):
     )
     made.replace("pyproject.toml", "find-links", 'requires = ["pytest"]\nfind-links')
     run = scenario(made, "latest", 'command = "pytest --pyargs tiny"').nox("wheels-linux verify(latest)")
-    assert results(run)["latest"]["details"]["tests"] == {"passed": 1}
+    assert run.scenarios["latest"]["details"]["tests"] == {"passed": 1}
 
 
-def test_wheels_of_one_distribution_must_agree(tiny):
+def test_wheels_of_one_distribution_must_agree(quick):
     other = '[tool.wheelyard.linux.new]\nplatform = "manylinux_2_28_x86_64"\nrequires = ["extra>=1"]\n'
-    run = tiny(CPU + other).nox("wheels-linux status", fails=True)
+    run = quick(CPU + other).nox("wheels-linux status", fails=True)
     assert run.states["tiny (dependencies)", "build"] == "failed"
 
 
-def test_floors_names_the_numpy_that_a_project_really_needs(tiny):
-    made = tiny().replace("pyproject.toml", "= []", '= ["numpy>=1.26"]')
+def test_floors_names_the_numpy_that_a_project_really_needs(quick):
+    made = quick().replace("pyproject.toml", "= []", '= ["numpy>=1.26"]')
     made.append("tiny/__init__.py", "from numpy import unstack").nox(
         "wheels-linux verify(latest)"
     )  # new in 2.1

@@ -1,15 +1,18 @@
 """Docker and rootless Podman, for the ordinary user that .ci/install adds."""
 
 import contextlib
+import functools
 import os
 import pwd
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-from support.projects import UNITTEST, Project, need, program
+from support.projects import ROOT, UNITTEST, Project, need, program
+from wheelyard.toolchains.pinned import uv
 
 USER = "wheelyard-test"
 # With no network of their own, which a sandbox allows neither engine.
@@ -45,6 +48,25 @@ class Account:
         command = [*self.launcher, self.engine, *arguments]
         return subprocess.run(command, env=os.environ | self.env, cwd=self.home, check=check, **keywords)
 
+    @functools.cached_property
+    def python(self):
+        """A Python with wheelyard that the user can run.
+
+        Ours may be in root's home. It then starts with the system's libpython, if at all, so the user gets a
+        new environment on the system's Python.
+        """
+        asking = [*self.launcher, sys.executable, "-c", "import sys, nox, wheelyard; print(sys.version)"]
+        if (
+            subprocess.run(asking, cwd=self.home, capture_output=True, text=True).stdout.strip()
+            == sys.version
+        ):
+            return sys.executable
+        folder = self.home / "environment"
+        uv.run("venv", "--python", shutil.which("python3", path=os.defpath), folder, what="uv")
+        options = ["--compile-bytecode", "--link-mode=copy", "-c", ROOT / "requirements-dev.txt"]
+        uv.run("pip", "install", "--python", folder, *options, ROOT, what="uv")
+        return folder / "bin/python"
+
     def load(self, image):
         """From root's Podman."""
         with subprocess.Popen(["podman", "save", image], stdout=subprocess.PIPE) as saving:
@@ -54,8 +76,8 @@ class Account:
         tables = (
             f"[tool.wheelyard.linux.one]\n{backend}\n{UNITTEST}{_HOST_NETWORK.format(engine=self.engine)}"
         )
-        made = Project.tiny(self.home / name, tables, pythons, files=files)
-        made.launcher, made.env = self.launcher, self.env
+        made = Project.quick(self.home / name, tables, pythons, files=files, sdist=True)
+        made.launcher, made.python, made.env = self.launcher, self.python, self.env
         self.give(made.root)
         return made
 

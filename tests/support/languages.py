@@ -23,6 +23,12 @@ py = import('python').find_installation(pure: false)
 py.extension_module('_tiny', 'module.c', '{source}', dependencies: [{dependencies}], install: true, subdir: 'tiny')
 py.install_sources('tiny/__init__.py', subdir: 'tiny')
 """
+SETUP = """\
+from setuptools import Extension, setup
+
+{first}
+setup(packages=["tiny"], ext_modules=[Extension("tiny._tiny", ["module.c", "core/core.c"], include_dirs=["core"], define_macros=[("EXTRA", "0")])])
+"""
 CARGO = """\
 [package]
 name = "tiny"
@@ -56,6 +62,11 @@ def meson(root, source="core.c", text="int answer(void) { return 42; }\n", depen
     return with_backend(root, "meson-python", "mesonpy", {"meson.build": build, source: text}, **more)
 
 
+def setuptools(root, first="", requirement="setuptools", **more):
+    files = {"setup.py": SETUP.format(first=first), "MANIFEST.in": "include core/*.h"}
+    return with_backend(root, requirement, "setuptools.build_meta", files, **more)
+
+
 def rust(root, **more):
     files = {
         "Cargo.toml": CARGO,
@@ -66,3 +77,10 @@ def rust(root, **more):
     }
     made = with_backend(root, "maturin", "maturin", files, **more)
     return made.append("pyproject.toml", '[tool.maturin]\nbindings = "bin"')
+
+
+def with_scm(root):
+    made = setuptools(root, requirement='setuptools", "setuptools-scm').write({"MANIFEST.in": ""})
+    made.replace("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]')
+    made.append("pyproject.toml", "[tool.setuptools_scm]").commit().git("tag", "v2.5")
+    return made

@@ -17,10 +17,15 @@ from wheelyard.config.model import Config
 from wheelyard.targets.platforms import Platform
 from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.gcc import Gcc
-from wheelyard.toolchains.pinned import conda, uv
+from wheelyard.toolchains.pinned import conda, pypi, uv
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 PLATFORM = "manylinux2014_x86_64"
+
+
+def compilers():
+    """Return the folder with the local route's `gcc` and `g++`."""
+    return Gcc(conda.Conda(Config()), Platform.parse(PLATFORM), conda.GCC)._wrappers()
 
 
 class PlainBuilder:
@@ -28,8 +33,7 @@ class PlainBuilder:
         self._folder = folder
         self._requirements = requirements
         self._toolbox = Toolbox(Config())
-        compilers = Gcc(self._toolbox.conda, Platform.parse(PLATFORM), conda.GCC)._wrappers()
-        self._path = [compilers, *self._toolbox.cmake_folders(), "/usr/bin", "/bin"]
+        self._path = [compilers(), *self._toolbox.cmake_folders(), "/usr/bin", "/bin"]
 
     def build(self, checkout, project, python, backend, folder, variables):
         """Gives the wheel. `project` is the project's path within the checkout, and `folder` is new."""
@@ -76,3 +80,9 @@ def contents(wheel):
                 if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section.name != ".note.gnu.build-id":
                     found[f"{name} {section.name}"] = section.data()
     return found
+
+
+def cmake(*arguments, cwd):
+    folders = pypi.cmake_folders({})
+    env = os.environ | {"PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]])}
+    return subprocess.check_output([folders[0] / "cmake", *arguments], cwd=cwd, env=env, text=True)

@@ -92,7 +92,17 @@ FILES = {
     "tiny/__init__.py": "from ._tiny import answer\n",
     "tests/test_tiny.py": TEST,
 }
-BUILD_SH = '$CC $CFLAGS -shared -fPIC -DEXTRA=${EXTRA:-0} -Icore -I"$INCLUDE" module.c core/*.c -o "$MODULE" $LIBS\n'
+BUILD_SH = (
+    '$CC $CFLAGS -shared -fPIC -DEXTRA=${EXTRA:-0} -Icore -I"$INCLUDE" module.c core/*.c -o "$MODULE" $LIBS\n'
+)
+# Another `build.sh`, which calls the compiler cache's launchers as CMake does.
+THROUGH_THE_LAUNCHERS = """\
+for name in module core/core; do
+    $CMAKE_C_COMPILER_LAUNCHER gcc -O2 -fPIC $CFLAGS -DEXTRA=0 -Icore -I"$INCLUDE" -c $name.c -o $name.o
+done
+gcc-ar qcs libcore.a core/core.o
+$CMAKE_C_LINKER_LAUNCHER gcc -O2 -fPIC -shared module.o libcore.a -o "$MODULE" $LIBS
+"""
 NO_SDIST = "source.sdist = false\n"
 CELL = "cp312-linux-cpu"
 _TIME_LIMIT = 1200
@@ -221,6 +231,7 @@ class Project:
     def __init__(self, root):
         self.root = root
         self.launcher = []
+        self.python = sys.executable
         self.env = {"WHEELYARD_ROUTE": "local"}
 
     @classmethod
@@ -274,10 +285,20 @@ class Project:
         self.git("commit", "--quiet", "--allow-empty", "--message=change", **when)
         return self
 
+    def make_submodule(self, name, origin, tag):
+        """Move a folder to a new repository at `origin`, tag that, and commit it as a submodule in the same place."""
+        Project((self.root / name).rename(origin)).commit().git("tag", tag)
+        self.commit().git("submodule", "add", origin, name)
+        return self.commit()
+
     def copy(self, root, *without):
         left_out = shutil.ignore_patterns(".wheelyard", *without)
         shutil.copytree(self.root, root, symlinks=True, ignore=left_out, copy_function=_copy_with_times)
         return Project(root)
+
+    def copy_with_neighbours(self, folder):
+        """Copy the project's parent folder, for what it reaches through `..`."""
+        return Project(Project(self.root.parent).copy(folder / "all").root / self.root.name)
 
     def _arguments(self, sessions, options):
         words = sessions.split() if sessions.startswith("-") else ["-s", *sessions.split()]
@@ -289,7 +310,7 @@ class Project:
 
     def start(self, sessions, options="", env=None, **popen):
         return subprocess.Popen(
-            [*self.launcher, sys.executable, "-m", "nox", *self._arguments(sessions, options)],
+            [*self.launcher, self.python, "-m", "nox", *self._arguments(sessions, options)],
             cwd=self.root,
             env=self._variables(env),
             stdout=subprocess.PIPE,

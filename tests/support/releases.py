@@ -2,7 +2,9 @@
 
 To pin a release, run this module from `tests/` with that release's own Python environment:
 
-    python -m support.releases data/release-2
+    python -m support.releases data/release-3
+
+`release-1` is 0.1.0, and `release-2` is 0.2.0.
 """
 
 import dataclasses
@@ -39,16 +41,21 @@ STATUS_OPTIONS = [
 _VARIABLES = {
     "read": [
         "WHEELYARD_CACHE",
+        "WHEELYARD_CI_OPTIONS",
+        "WHEELYARD_CI_TAGS",
         "WHEELYARD_CONDA_MIRROR",
         "WHEELYARD_ENGINE",
         "WHEELYARD_IMAGE",
+        "WHEELYARD_NVIDIA_MIRROR",
         "WHEELYARD_OPTIONS",
+        "WHEELYARD_PLACE",
         "WHEELYARD_REGISTRY_PASSWORD",
         "WHEELYARD_REGISTRY_USERNAME",
         "WHEELYARD_ROUTE",
         "WHEELYARD_STORE",
     ],
     "for builds": ["CI_BUILD_DEV_TAG", "CI_BUILD_NUMBER", "CIBUILDWHEEL", "CIBUILDWHEEL_BUILD_IDENTIFIER"],
+    "for shells": ["WHEELYARD_BUILD_DIR"],
     "for tests": ["WHEELYARD_EXECUTOR", "WHEELYARD_SCENARIO"],
 }
 

@@ -3,8 +3,11 @@
 import json
 import re
 
-from support.projects import CPU, PYPROJECT, UNITTEST, Project
+from support.projects import CPU, PYPROJECT, ROOT, UNITTEST, Project
 
+RECIPES = dict(
+    re.findall(r"(?s)\n## ([^:]+).*?```toml\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"))
+)
 _CMAKE = """\
 cmake_minimum_required(VERSION 3.21...4.0)
 project(tiny VERSION 1.0 LANGUAGES C)
@@ -68,11 +71,11 @@ def cmake_only(root, table, presets):
 
 
 def openvino_shaped(root):
-    table = f'[tool.wheelyard]\npythons = ["3.11", "3.12", "3.13"]\n{CPU}{_TABLE}{UNITTEST}'
+    table = f'[tool.wheelyard]\npythons = ["3.12", "3.13"]\n{CPU}{_TABLE}{UNITTEST}'
     return cmake_only(root, table, {"core": False, "bindings": True})
 
 
-def for_recipe(root, table):
+def _for_table(root, table):
     """A project that has what a recipe's table names."""
     names = dict.fromkeys(re.findall(r'(?:preset = "|wheelyard\.native\.)([\w-]+)', table))
     if "cmake-wheel" in table:
@@ -81,3 +84,12 @@ def for_recipe(root, table):
     return Project.tiny(root, files={"CMakePresets.json": listed}).write(
         {"pyproject.toml": f"{PYPROJECT}\n{table}"}
     )
+
+
+def recipe(root, name, *swaps):
+    """Return a project for a recipe of the manual. Each swap is a pattern in its table, and what replaces that."""
+    table = RECIPES[name]
+    for old, new in swaps:
+        table, count = re.subn(old, new, table)
+        assert count, old
+    return _for_table(root, table)

@@ -10,8 +10,7 @@ from support import releases, tour
 from support.projects import Project
 from support.records import RecordFactory
 from support.runs import run_session, services_of
-from wheelyard.base import cache, files
-from wheelyard.plan import options
+from wheelyard.base import files
 from wheelyard.records import folder
 from wheelyard.records.kinds import KINDS, WheelRecord
 
@@ -126,28 +125,3 @@ def test_a_released_store_takes_another_build_and_keeps_its_own(release, tmp_pat
         listed = json.loads(marker.read_bytes())["files"]
         assert listed == {name: files.sha256(marker.parent / name) for name in listed}
     assert len(list(store.glob("main/commit/*/wheels/complete.json"))) == 2
-
-
-@pytest.mark.parametrize(
-    ("variable", "value", "field"),
-    [
-        ("WHEELYARD_ROUTE", "local", "route"),
-        ("WHEELYARD_IMAGE", "localhost/mine", "image"),
-        ("WHEELYARD_STORE", "shared", "store"),
-    ],
-)
-def test_a_variable_stands_for_its_option(monkeypatch, variable, value, field):
-    monkeypatch.setenv(variable, value)
-    assert getattr(options.parse([]), field) == value
-
-
-def test_a_variable_moves_the_cache(monkeypatch, tmp_path):
-    monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
-    assert cache.root() == tmp_path.resolve()
-
-
-@EACH_RELEASE
-def test_the_source_still_names_every_released_variable(release):
-    source = "".join(path.read_text("utf-8") for path in (releases.ROOT / "src").rglob("*.py"))
-    released = [name for names in releases.read(release, "variables.json").values() for name in names]
-    assert [name for name in released if f'"{name}"' not in source] == []

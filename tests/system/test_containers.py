@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import wheels
+from support import languages, wheels
 from support.projects import CMAKE, CPU, ROOT, UNITTEST, Project, presets
 
 CANNOT_RUN_LINUX = "from wheelyard.base import host\n\nhost.glibc = lambda: None\n"
@@ -221,3 +221,27 @@ def test_before_all_runs_again_for_every_build(with_before_all):
     made, _, count = with_before_all
     made.build("--python 3.12")
     assert count() == 2
+
+
+def test_the_sdist_gets_before_all_if_it_cannot_do_without(quick, image):
+    made = quick(sdist=True).append("backend.py", "open('/opt/made')")
+    made.append("pyproject.toml", '[tool.cibuildwheel]\nbefore-all = "touch /opt/made"')
+    made.nox("sdist", f"--route cibuildwheel --image {image} --check-later")
+    assert (made.wheelhouse / "tiny-1.0.tar.gz").is_file()
+
+
+def test_the_version_and_the_files_come_from_git_in_a_container_too(tmp_path, image):
+    made = languages.with_scm(tmp_path / "tiny")
+    made.build(f"--route cibuildwheel --image {image}")
+    assert made.wheels[0].name.startswith("tiny-2.5-")
+    assert "with the tools of linux.cpu" in made.read("wheelhouse/logs/sdist.log")
+
+
+def test_before_all_and_before_build_can_ask_git_in_a_container(quick, image):
+    hooks = (
+        'before-all = "git describe --tags > tiny/all"\nbefore-build = "git describe --tags > tiny/build"\n'
+    )
+    made = quick(f"{CPU}[tool.cibuildwheel]\n{hooks}", sdist=True).commit()
+    made.git("tag", "v1.0")
+    made.build(f"--route cibuildwheel --image {image}")
+    assert [made.members()[f"tiny/{name}"] for name in ("all", "build")] == [b"v1.0\n"] * 2

@@ -1,4 +1,4 @@
-"""Wheels for other machines."""
+"""Wheels for macOS and Windows, cross-built, and tested under Wine."""
 
 import pytest
 
@@ -7,19 +7,6 @@ from support.projects import UNITTEST, Project, program
 DESKTOPS = (
     "macos.x86_64 = {}\nmacos.arm64 = {}\nmacos.universal2 = {}\nwindows.x64 = {}\nwindows.arm64 = {}\n"
 )
-
-
-def test_aarch64_is_cross_compiled_and_verified_under_qemu(tiny):
-    made = tiny(f'[tool.wheelyard.linux.arm64]\nplatform = "manylinux2014_aarch64"\n{UNITTEST}')
-    made.replace("pyproject.toml", "= []", '= ["markupsafe>=2"]')
-    made.append(
-        "tests/test_tiny.py", "import markupsafe._speedups, platform\nassert platform.machine() == 'aarch64'"
-    )
-    # AT_HWCAP, and its bit for SVE, which qemu's own default processor has.
-    made.append("tests/test_tiny.py", "import ctypes\nassert not ctypes.CDLL(None).getauxval(16) & 1 << 22")
-    run = made.nox("wheels-linux verify status")
-    assert "tiny/_tiny.cpython-312-aarch64-linux-gnu.so" in made.members()
-    assert {result["details"]["executor"] for result in run.reports[1]["results"]} == {"emulated"}
 
 
 @pytest.fixture(scope="module")
