@@ -145,7 +145,6 @@ def test_each_fault_gives_only_one_finding(twins):
 
 @pytest.mark.parametrize("make", [languages.meson, languages.setuptools])
 def test_the_flags_of_other_build_systems(tmp_path, make):
-    tables = backends(sound="", faulty='environment.CFLAGS = "-O2 -mavx2"')
-    cells = make(tmp_path / "tiny", tables=tables, top=NO_SDIST).build().cells
-    assert findings_of(cells["cp312-linux-sound"]) == {}
-    assert list(findings_of(cells["cp312-linux-faulty"])) == ["cpu-baseline"]
+    """`test_differential.py` has the sound twins."""
+    made = make(tmp_path / "tiny", top=NO_SDIST + 'environment.CFLAGS = "-O2 -mavx2"')
+    assert list(findings_of(made.build().cell)) == ["cpu-baseline"]

@@ -159,7 +159,7 @@ def test_floors_lists_the_releases_of_every_source(own_settings, old, tmp_path):
 
 def depending_on(quick, url):
     made = quick(f'{CPU}{UNITTEST}scenarios.latest.indexes = ["{url}/simple/"]\n')
-    return made.replace("pyproject.toml", "= []", f'= ["{NAME}>=1"]')
+    return made.depend_on(f"{NAME}>=1")
 
 
 def test_a_scenario_whose_index_refuses_fails_though_another_source_has_the_package(quick, tmp_path):
@@ -180,7 +180,7 @@ def test_floors_takes_no_fault_of_the_index_for_a_release_that_fails(quick, tmp_
 
 
 def test_with_no_network_latest_is_skipped_and_its_old_record_stays(quick):
-    made = quick(top='build-requires = ["six"]').replace("pyproject.toml", "= []", '= ["six>=1.10"]')
+    made = quick(top='build-requires = ["six"]').depend_on("six>=1.10")
     made.nox("wheels-linux verify")
     closed = f"http://127.0.0.1:{servers.free_port()}"
     made.env |= dict.fromkeys(("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"), closed)

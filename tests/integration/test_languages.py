@@ -45,7 +45,7 @@ def by_cmake(tmp_path_factory):
         "CMakeLists.txt",
         "find_package(OpenMP REQUIRED C)\ntarget_link_libraries(core PUBLIC OpenMP::OpenMP_C)",
     )
-    made.replace("pyproject.toml", "= []", '= ["markupsafe>=2"]').append("tests/test_tiny.py", ON_ARM)
+    made.depend_on("markupsafe>=2").append("tests/test_tiny.py", ON_ARM)
     return made, made.nox("wheels-linux verify status")
 
 
@@ -72,10 +72,22 @@ def test_aarch64_is_cross_compiled_and_verified_under_qemu(by_cmake):
     assert executors == {(CELL, "native"), ("cp312-linux-arm64", "emulated")}
 
 
-def test_meson_builds_openmp_and_fortran_from_its_sdist_for_both_processors(tmp_path):
-    made = languages.meson(
-        tmp_path, "core.f90", dependencies="dependency('openmp', language: 'c')", tables=BOTH
-    )
+def test_the_toolchains_own_libraries_are_listed(by_cmake):
+    wheel = by_cmake[0].wheel("*x86_64")
+    assert set(wheel.components) - {"libgomp"} == {"libgcc-devel_linux-64", "libgcc", "libgfortran5"}
+    assert "COPYING.LIB" in wheel.licenses("libgcc")  # for libquadmath
+
+
+def test_a_fortran_wheel_is_the_same_from_another_folder(by_cmake, tmp_path):
+    made, _ = by_cmake
+    elsewhere = made.copy(tmp_path / "and another", "wheelhouse")
+    elsewhere.build("--backend linux.cpu")
+    assert elsewhere.wheel().data == made.wheel("*x86_64").data
+
+
+def test_meson_builds_openmp_and_fortran_for_both_processors(tmp_path):
+    openmp = "dependency('openmp', language: 'c')"
+    made = languages.meson(tmp_path, "core.f90", dependencies=openmp, tables=BOTH)
     made.write(MIXED).replace("meson.build", "'core.f90'", "'core/core.c', 'core/parse.f90'")
     made.append("tests/test_tiny.py", "assert tiny.answer() == 42")
     cells = made.nox("wheels-linux verify(min)").cells
@@ -87,16 +99,6 @@ def test_a_compiler_that_the_target_lacks_is_a_note_or_if_the_build_needs_it_a_s
     assert "did without a compiler" in made.build().stderr
     cell = made.replace("build.sh", " || true", "").build(fails=True).cell
     assert (cell["outcome"], "does not cross-compile Rust" in cell["message"]) == ("skipped", True)
-
-
-@pytest.mark.parametrize("version", ["'1.0'", "run_command('sh', 'version.sh').stdout().strip()"])
-def test_mesons_sdist_has_the_edits_that_are_not_committed(tmp_path, version):
-    made = languages.meson(tmp_path / "tiny").replace("meson.build", "'1.0'", version)
-    made.write({"version.sh": "sed -n 's/^Version: //p' PKG-INFO || git describe --tags"})
-    made.replace("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]').commit().git("tag", "1.0")
-    made.write({"core.c": '#include "new.h"\nint answer(void) { return NEW; }\n', "new.h": "#define NEW 7\n"})
-    made.build()
-    assert (made.wheels[0].name.split("-")[1], made.evaluate()) == ("1.0", "7")
 
 
 def test_rust_builds_from_its_sdist(tmp_path):

@@ -1,13 +1,12 @@
 """Stripping, the C++ library, the builder's paths and the SBOM."""
 
 import io
-import json
 import re
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from support import languages, wheels
+from support import wheels
 from support.projects import CPU, NO_SDIST, UNITTEST, Project, backends
 from wheelyard.audit import system_libraries
 from wheelyard.audit.platform_tags import PlatformTag
@@ -44,19 +43,6 @@ def sections(wheel):
     return [{section.name for section in binary.iter_sections()} & KEPT_SECTIONS for binary in binaries]
 
 
-def components(wheel):
-    (text,) = (data for name, data in wheel.members.items() if name.endswith("/sboms/wheelyard.cdx.json"))
-    return {component["name"]: component for component in json.loads(text)["components"]}
-
-
-def licenses(wheel, component):
-    """Return the names of the files that a component's entry points to, each of which must be in the wheel."""
-    listed = components(wheel)[component]["properties"]
-    paths = [item["value"] for item in listed if item["name"] == "wheelyard:license-file"]
-    assert all(wheel.members[f"tiny-1.0.dist-info/{path}"] for path in paths)
-    return {path.rpartition("/")[2] for path in paths}
-
-
 @pytest.fixture(scope="module")
 def with_library(tmp_path_factory, compile_c):
     """Makes a project that bundles a prebuilt library. That and the module both have debug information."""
@@ -85,10 +71,10 @@ def test_the_module_and_what_is_bundled_are_stripped(bundling, name, left):
 
 def test_an_archives_version_and_licence_are_in_the_wheel(bundling):
     wheel = bundling[0].wheel("tiny-*")
-    listed = components(wheel)["f"]
+    listed = wheel.components["f"]
     assert (listed["version"], listed["licenses"]) == ("1.2.3", [{"expression": "MIT"}])
     assert listed["properties"][0]["value"] in wheel.binaries
-    assert licenses(wheel, "f") == {"LICENSE"}
+    assert wheel.licenses("f") == {"LICENSE"}
 
 
 def test_the_builds_table_says_what_was_bundled(bundling):
@@ -153,7 +139,7 @@ def test_usual_cxx_uses_the_systems_libstdcxx_and_runs_on_that_of_the_oldest_sys
     wheel = made.wheel()
     (module,) = wheel.binaries.values()
     assert b"libstdc++.so.6" in module and len(module) < 100_000
-    assert licenses(wheel, "libstdcxx-devel_linux-64") == {"COPYING3", "RUNTIME.LIBRARY.EXCEPTION"}
+    assert wheel.licenses("libstdcxx-devel_linux-64") == {"COPYING3", "RUNTIME.LIBRARY.EXCEPTION"}
 
     oldest = conda.Conda(Config()).install(conda.programs("libstdcxx-ng 8.5.*")) / "lib/libstdc++.so.6"
     assert wheel.evaluate() == wheel.evaluate(first=f"import ctypes; ctypes.CDLL('{oldest}')") == "42"
@@ -192,15 +178,5 @@ def test_a_conda_library_ships_with_its_licence_and_no_path_of_the_builders(quic
     wheel = made.wheel()
     everything = b"".join(wheel.members.values())
     assert b"/usr/local/ssl\0" in everything and bytes(cache.root()) not in everything
-    assert components(wheel)["openssl"]["licenses"] == [{"expression": "Apache-2.0"}]
-    assert licenses(wheel, "openssl") and wheel.evaluate() == str(ord("/"))
-
-
-def test_the_toolchains_own_libraries_are_listed_and_the_wheel_is_the_same_from_any_folder(tmp_path):
-    made = languages.meson(tmp_path / "one", source="core.f90", text=languages.FORTRAN, top=NO_SDIST)
-    elsewhere = made.copy(tmp_path / "and another")
-    made.build()
-    elsewhere.build()
-    assert set(components(made.wheel())) == {"libgcc-devel_linux-64", "libgcc", "libgfortran5"}
-    assert "COPYING.LIB" in licenses(made.wheel(), "libgcc")  # for libquadmath
-    assert made.wheels[0].read_bytes() == elsewhere.wheels[0].read_bytes()
+    assert wheel.components["openssl"]["licenses"] == [{"expression": "Apache-2.0"}]
+    assert wheel.licenses("openssl") and wheel.evaluate() == str(ord("/"))

@@ -6,7 +6,7 @@ from support.projects import CMAKE, CPU, NO_SDIST, THROUGH_THE_LAUNCHERS, Projec
 
 LTO = "set_target_properties(core _tiny PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)\n"
 WITH_DEBUG_INFORMATION = "--build-type RelWithDebInfo"
-SCRIPT = THROUGH_THE_LAUNCHERS.replace("gcc", "gcc -flto")
+SCRIPT = THROUGH_THE_LAUNCHERS.replace("gcc -O2", "gcc -O2 -flto")
 
 
 def misses(made, options=""):

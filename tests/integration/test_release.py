@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import subprocess
-import sys
 import threading
 import urllib.error
 import urllib.request
@@ -19,11 +18,12 @@ from support.projects import CPU, NO_SDIST, UNITTEST, Project
 from wheelyard.base import index
 from wheelyard.config.model import Config
 from wheelyard.targets.pythons import Python
-from wheelyard.toolchains.pinned import conda, pythons
+from wheelyard.toolchains.pinned import conda, pythons, uv
 
 PASSWORD = "correct-horse-battery"
 LOGIN = {"TWINE_USERNAME": "user", "TWINE_PASSWORD": PASSWORD}
 UPLOAD = "--repository staging --yes"
+NIGHTLY = f"--nightly --backend linux.cpu --partial {UPLOAD}"
 
 
 @contextlib.contextmanager
@@ -84,53 +84,59 @@ def held(listing, name="tiny"):
     return sorted(package.filename for package in index.packages(listing, name))
 
 
-@pytest.mark.parametrize("server", [pypiserver, devpi])
-def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(quick, tmp_path, server):
-    with server(tmp_path) as (upload, listing):
-        made = quick(
-            CPU + "[tool.wheelyard.linux.arm64]\n" + UNITTEST + staging(upload, listing), sdist=True
-        ).commit()
-        options = f"--nightly --backend linux.cpu --partial {UPLOAD}"
-        report = made.nox("wheels-linux sdist verify publish", options, env=LOGIN).report
-        assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
-        assert (
-            report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
-            and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
-        )
-        python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
-        subprocess.run([python, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
-        pip = [
-            sys.executable,
-            "-m",
-            "pip",
-            "--python",
-            tmp_path / "env",
-            "install",
-            "--quiet",
-            "--no-cache-dir",
-        ]
-        for kind in ("--only-binary", "--no-binary"):
-            subprocess.run(
-                [
-                    *pip,
-                    "--force-reinstall",
-                    "--no-build-isolation",
-                    "--pre",
-                    "-i",
-                    listing,
-                    kind,
-                    ":all:",
-                    "tiny-nightly",
-                ],
-                env=os.environ | {"CC": str(plain.compilers() / "gcc")},
-                check=True,
-            )
-            code = "import tiny, importlib.metadata as m; print(tiny.answer(), m.version('tiny-nightly'))"
-            assert (
-                subprocess.check_output([tmp_path / "env/bin/python", "-I", "-c", code], text=True)
-                == "42 1.0.dev20260305\n"
-            )
-        assert made.nox("publish", options, env=LOGIN).report["uploaded"] == []
+@pytest.fixture(scope="module", params=[pypiserver, devpi])
+def nightly(request, tmp_path_factory):
+    """A project whose nightly has been uploaded, the index's address, and the report of `publish`."""
+    folder = tmp_path_factory.mktemp("nightly")
+    with request.param(folder) as (upload, listing):
+        tables = CPU + "[tool.wheelyard.linux.arm64]\n" + UNITTEST + staging(upload, listing)
+        made = Project.quick(folder / "tiny", tables, sdist=True).commit()
+        yield made, listing, made.nox("wheels-linux sdist verify publish", NIGHTLY, env=LOGIN).report
+
+
+def test_a_nightly_is_uploaded_and_tested_from_the_index(nightly):
+    _, listing, report = nightly
+    assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
+    assert report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
+
+
+def test_a_nightly_leaves_the_checkout_clean(nightly):
+    made, _, _ = nightly
+    assert made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
+
+
+def test_a_second_upload_sends_nothing(nightly):
+    made, _, _ = nightly
+    assert made.nox("publish", f"{NIGHTLY} --check-later", env=LOGIN).report["uploaded"] == []
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """The programs of an environment with Python 3.12 and pip."""
+    folder = tmp_path_factory.mktemp("environment")
+    python = pythons.executable(pythons.install(conda.Conda(Config()), Python(12)))
+    uv.run("venv", "--seed", "--python", python, folder, what="uv")
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("kind", ["--only-binary", "--no-binary"])
+def test_pip_installs_a_nightly_from_wheel_and_sdist(nightly, environment, kind):
+    _, listing, _ = nightly
+    options = [
+        "--quiet",
+        "--no-cache-dir",
+        "--force-reinstall",
+        "--no-build-isolation",
+        "--pre",
+        "-i",
+        listing,
+    ]
+    env = os.environ | {"CC": str(plain.compilers() / "gcc"), "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(
+        [environment / "pip", "install", *options, kind, ":all:", "tiny-nightly"], env=env, check=True
+    )
+    code = "import tiny, importlib.metadata as m; print(tiny.answer(), m.version('tiny-nightly'))"
+    assert subprocess.check_output([environment / "python", "-I", "-c", code]) == b"42 1.0.dev20260305\n"
 
 
 class Gateway:
@@ -185,11 +191,23 @@ def made(ready, tmp_path):
     return ready[0].copy(tmp_path / "tiny")
 
 
+@pytest.fixture(scope="module")
+def real_index(tmp_path_factory):
+    """The folder of its files, its upload address and its listing."""
+    folder = tmp_path_factory.mktemp("index")
+    with pypiserver(folder) as (upload, listing):
+        yield folder / "packages", upload, listing
+
+
 @pytest.fixture
-def gateway(ready, tmp_path):
-    with pypiserver(tmp_path) as (ready[1].target, listing):
-        ready[1].faults, ready[1].uploads, ready[1].held = [], [], lambda: held(listing)
-        yield ready[1]
+def gateway(ready, real_index):
+    """With no faults, before an empty index."""
+    _, gateway = ready
+    gateway.folder, gateway.target, listing = real_index
+    for path in gateway.folder.iterdir():
+        path.unlink()
+    gateway.faults, gateway.uploads, gateway.held = [], [], lambda: held(listing)
+    return gateway
 
 
 def remove(pattern):
@@ -257,8 +275,8 @@ def test_a_wrong_password_is_named_and_not_tried_again(made, gateway):
     assert gateway.uploads == ["wheel"]
 
 
-def test_other_bytes_on_the_index_stop_the_upload(made, gateway, tmp_path):
-    (tmp_path / "packages/tiny-1.0.tar.gz").write_bytes(b"other")
+def test_other_bytes_on_the_index_stop_the_upload(made, gateway):
+    (gateway.folder / "tiny-1.0.tar.gz").write_bytes(b"other")
     assert "has other bytes" in made.nox("publish", UPLOAD, env=LOGIN, fails=True).stderr
     assert gateway.uploads == []
 

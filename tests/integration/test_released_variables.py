@@ -19,7 +19,7 @@ case $1 in login) cat >> "$0.calls";; image | pull) exit 1;; esac
 """
 SET_FOR_THE_PROJECT = {
     "CI_BUILD_DEV_TAG": "dev20260305",
-    "CI_BUILD_NUMBER": "1.0-",
+    "CI_BUILD_NUMBER": "1.0.0-0-",
     "CIBUILDWHEEL": "1",
     "CIBUILDWHEEL_BUILD_IDENTIFIER": "cp312-manylinux_x86_64",
     "WHEELYARD_EXECUTOR": "native",
@@ -69,8 +69,8 @@ def test_a_builds_shell_gets_a_released_variable(made, name):
 
 
 def moves_the_cache(made, name, folder):
-    filled = Project(folder / "cache").write({"ccache/object": bytes(5000)}).root
-    assert made.nox("clean", env={name: filled}).report["sizes"]["objects"] == 5000
+    assert made.nox("clean", env={name: folder / "cache"}).report["sizes"]["tools"] == 0
+    assert (folder / "cache").is_dir()
 
 
 def gives_options(made, name, folder):

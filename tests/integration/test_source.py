@@ -11,7 +11,9 @@ from support.projects import CPU, UNITTEST, Project
 def in_sdist(made):
     (archive,) = made.wheelhouse.glob("*.tar.gz")
     with tarfile.open(archive) as opened:
-        return {name.partition("/")[2] for name in opened.getnames()}
+        return {
+            item.name.partition("/")[2]: opened.extractfile(item).read() for item in opened if item.isfile()
+        }
 
 
 def test_a_project_at_the_top_gets_gits_answers_about_the_checkout_and_its_submodule(quick, tmp_path):
@@ -73,13 +75,41 @@ def test_no_link_brings_an_ignored_or_outside_file_into_the_sdist(tmp_path):
     assert [name for name in names if name.endswith((".env", "key", "absent"))] == []
 
 
-@pytest.mark.parametrize("backend", ["scikit-build-core", "meson-python"])
-def test_an_untracked_file_reaches_a_trial_build_and_is_not_published(tiny, tmp_path, backend):
-    made = tiny() if backend == "scikit-build-core" else languages.meson(tmp_path / "tiny")
-    made.write({".gitignore": "ignored\n"}).commit().write({".env": "", "ignored": "", "venv/pyvenv.cfg": ""})
+ASKS_FOR_ITS_VERSION = "run_command('sh', 'version.sh').stdout().strip()"
+
+
+def with_meson(root, version):
+    made = languages.meson(root).replace("meson.build", "'1.0'", version)
+    made.write({"version.sh": "sed -n 's/^Version: //p' PKG-INFO || git describe --tags"})
+    return made.replace("pyproject.toml", 'version = "1.0"', 'dynamic = ["version"]')
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        Project.tiny,
+        lambda root: with_meson(root, "'1.0'"),
+        lambda root: with_meson(root, ASKS_FOR_ITS_VERSION),
+    ],
+    ids=["scikit-build-core", "meson-python", "meson-python with a version from git"],
+)
+def edited(request, tmp_path_factory):
+    """A project with changes that are not committed, and its sdist."""
+    made = request.param(tmp_path_factory.mktemp("edited"))
+    made.write({".gitignore": "ignored\n"}).commit().git("tag", "1.0")
+    made.write({"module.c": "// edited", ".env": "", "ignored": "", "venv/pyvenv.cfg": ""})
     made.nox("sdist", "--check-later")
-    assert in_sdist(made) & {".env", "ignored", "venv/pyvenv.cfg"} == {".env"}
-    run = made.nox("publish", fails=True)
+    return made
+
+
+def test_the_sdist_has_the_edits_that_are_not_committed(edited):
+    assert (edited.wheelhouse / "tiny-1.0.tar.gz").is_file()
+    assert in_sdist(edited)["module.c"] == b"// edited"
+
+
+def test_an_untracked_file_reaches_a_trial_build_and_is_not_published(edited):
+    assert in_sdist(edited).keys() & {".env", "ignored", "venv/pyvenv.cfg"} == {".env"}
+    run = edited.nox("publish", fails=True)
     assert "differ from the commit's" in run.report["error"]
     assert "| .env" in run.stderr
 
@@ -117,12 +147,13 @@ def test_the_version_follows_gits_tags_and_commits(tiny):
     made.replace("pyproject.toml", '["scikit-build-core"]', '["scikit-build-core", "setuptools-scm"]')
     made.write({".gitignore": "__pycache__"}).commit().git("tag", "v1.0")
     made.commit().git("tag", "nightly")
-    made.nox("wheels-linux verify status")
+    made.build()
+    assert made.run("status").states["cp312-linux-cpu", "build"] == "passed"
 
     made.git("tag", "v2.0")  # beside the other tag
     assert made.nox("status", fails=True).states["cp312-linux-cpu", "build"] == "stale"
-    made.build()
-    assert [wheel.name.split("-")[1] for wheel in made.wheels] == ["2.0"]
+    made.nox("sdist", "--check-later")
+    assert [path.name for path in made.wheelhouse.glob("*.tar.gz")] == ["tiny-2.0.tar.gz"]
 
     made.commit(date="2026-05-06T00:00:00Z").build("--nightly")
     assert [wheel.name.split("-cp")[0] for wheel in made.wheels] == ["tiny_nightly-2.1.dev20260506"]

@@ -3,7 +3,7 @@
 import pytest
 
 from support import wheels
-from support.projects import BUILD_SH, CELL, CPU, NO_SDIST, UNITTEST, Project, presets
+from support.projects import BUILD_SH, CELL, CPU, UNITTEST, Project, presets
 
 
 def test_an_edit_to_the_after_repair_script_rebuilds_though_the_sdist_lacks_it(quick):
@@ -16,10 +16,10 @@ def test_an_edit_to_the_after_repair_script_rebuilds_though_the_sdist_lacks_it(q
     assert made.wheels[0].read_bytes().endswith(b"key-2")
 
 
-@pytest.mark.parametrize("name", ["a$b", "run-10:30"])
-def test_a_project_is_built_and_tested_under_a_path_that_build_tools_cannot_take(tmp_path, name):
-    made = Project.tiny(tmp_path / name, top=NO_SDIST)
-    assert made.nox("wheels-linux verify status clean", "--free work").reports[2]["passed"]
+@pytest.mark.parametrize(("name", "make"), [("a$b", Project.tiny), ("run-10:30", Project.quick)])
+def test_a_project_is_built_and_tested_under_a_path_that_build_tools_cannot_take(tmp_path, name, make):
+    """CMake cannot take the one, nor PATH the other."""
+    assert make(tmp_path / name).nox("wheels-linux verify status clean", "--free work").reports[2]["passed"]
 
 
 def test_reuse_keeps_what_the_gate_accepts_and_builds_the_rest(quick):

@@ -11,7 +11,7 @@ command = "python -m unittest discover -s {project}/tests"
 find-links = ["../links"]
 latest-each = ["wheelyard-test-a", "wheelyard-test-b"]
 """
-NEEDS = '["wheelyard-test-a>=2", "wheelyard-test-b>=1", "never; python_version < \'3\'"]'
+NEEDS = ["wheelyard-test-a>=2", "wheelyard-test-b>=1", "never; python_version < '3'"]
 
 
 def release(made, letter, version, **more):
@@ -26,9 +26,7 @@ def release(made, letter, version, **more):
 
 @pytest.fixture(scope="module")
 def passing(tmp_path_factory):
-    made = Project.quick(tmp_path_factory.mktemp("passing") / "tiny", CPU + VERIFY).replace(
-        "pyproject.toml", "= []", f"= {NEEDS}"
-    )
+    made = Project.quick(tmp_path_factory.mktemp("passing") / "tiny", CPU + VERIFY).depend_on(*NEEDS)
     for letter, version in [("a", n) for n in range(1, 9)] + [("b", 1), ("b", 2)]:
         release(made, letter, version)
     return made, made.append("tiny/__init__.py", "import a, b").nox("wheels-linux verify status")
@@ -206,7 +204,7 @@ def test_wheels_of_one_distribution_must_agree(quick):
 
 
 def test_floors_names_the_numpy_that_a_project_really_needs(quick):
-    made = quick().replace("pyproject.toml", "= []", '= ["numpy>=1.26"]')
+    made = quick().depend_on("numpy>=1.26")
     made.append("tiny/__init__.py", "from numpy import unstack").nox(
         "wheels-linux verify(latest)"
     )  # new in 2.1

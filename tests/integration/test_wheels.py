@@ -150,7 +150,9 @@ def test_auto_says_why_it_takes_the_local_route(quick):
 
 def test_an_abi3_wheel_is_built_once_and_verified_on_all_that_it_claims(tiny):
     made = tiny(
-        f'{CPU}{UNITTEST}[tool.scikit-build]\nwheel.py-api = "cp312"\n', pythons=("3.11", "3.12", "3.13")
+        f'{CPU}{UNITTEST}[tool.scikit-build]\nwheel.py-api = "cp312"\n',
+        pythons=("3.11", "3.12", "3.13"),
+        top=NO_SDIST,
     )
     run = made.nox("wheels-linux verify status")
     assert [cell["details"]["built_by"] for cell in run.cells.values()] == [
@@ -229,7 +231,9 @@ def test_the_hook_runs_before_the_audit(quick):
     assert "truncated or corrupt" in made.build(fails=True).stderr
 
 
-def test_an_exception_crosses_libraries(tiny):
+@pytest.fixture(scope="module")
+def in_cxx(tmp_path_factory):
+    """A project with two C++ libraries, built from its sdist. No build of it takes an object from the cache."""
     cmake = CMAKE.replace("tiny C", "tiny C CXX") + (
         "add_library(thrower SHARED thrower.cpp)\ntarget_sources(core PRIVATE catcher.cpp)\ntarget_link_libraries(core PRIVATE thrower)\n"
         "set_target_properties(_tiny PROPERTIES INSTALL_RPATH $ORIGIN)\ninstall(TARGETS thrower DESTINATION tiny)\n"
@@ -238,33 +242,28 @@ def test_an_exception_crosses_libraries(tiny):
         "thrower.cpp": '#include <stdexcept>\nvoid go() { throw std::out_of_range("7"); }',
         "catcher.cpp": '#include <stdexcept>\nvoid go();\nextern "C" int answer() { try { go(); } catch (const std::logic_error &e) { return std::stoi(e.what()); } return 0; }',
     }
-    made = tiny(top=NO_SDIST, files={"CMakeLists.txt": cmake, "core/core.c": "int unused;", **sources})
-    made.build()
-    assert made.evaluate() == "7"
-
-
-ONE_CELL = "--backend linux.cpu --python 3.12"
-
-
-@pytest.fixture(scope="module")
-def example(tmp_path_factory):
-    made = Project(ROOT / "example").copy(tmp_path_factory.mktemp("example") / "a", "wheelhouse").commit()
-    made.build(ONE_CELL)
+    sources["thrower.cpp"] += "\nconst char *where = __FILE__, *when = __DATE__ __TIME__;\n"
+    files = {"CMakeLists.txt": cmake, "core/core.c": "int unused;", **sources}
+    made = Project.tiny(tmp_path_factory.mktemp("cxx"), top='environment.CCACHE_RECACHE = "1"', files=files)
+    made.commit().build()
     return made
 
 
-def test_the_example_passes_every_scenario(example):
-    assert list(example.nox("verify status", ONE_CELL).states.values()) == ["passed"] * 5
+def test_an_exception_crosses_libraries(in_cxx):
+    assert in_cxx.evaluate() == "7"
 
 
-def test_the_examples_wheel_is_the_same_from_another_folder_zone_and_umask(example, tmp_path):
-    second = example.copy(tmp_path / "deeper/and longer", "wheelhouse")
-    second.replace(
-        "pyproject.toml", 'pythons = ["3.10"', 'environment.CCACHE_RECACHE = "1"\npythons = ["3.10"'
-    )
-    run = second.build(ONE_CELL, env={"TZ": "Asia/Tokyo"}, umask=0o077)
-    assert run.cells["cp312-linux-cpu"]["details"]["cache_hits"] == 0, "it must really compile again"
-    assert example.wheels[0].read_bytes() == second.wheels[0].read_bytes()
+def test_a_wheel_is_the_same_from_another_folder_zone_and_umask(in_cxx, tmp_path):
+    second = in_cxx.copy(tmp_path / "deeper/and longer", "wheelhouse")
+    run = second.build(env={"TZ": "Asia/Tokyo"}, umask=0o077)
+    assert run.hits == [0], "it must really compile again"
+    assert second.wheel().data == in_cxx.wheel().data
+
+
+def test_the_example_passes_every_scenario(tmp_path):
+    made = Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse").commit()
+    run = made.nox("wheels-linux verify status", "--backend linux.cpu --python 3.12")
+    assert list(run.states.values()) == ["passed"] * 5
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ BUILD_SYSTEMS = {
     "setuptools": ("setuptools", "setuptools.build_meta"),
     "Meson": ("meson-python", "mesonpy"),
 }
-PYTHONS = ("3.12", "3.13")
 PYPROJECT = """\
 [build-system]
 requires = ["{}"]
@@ -125,7 +124,8 @@ BUILD_FILES = {
 class Awkward:
     """A repository with one project in it, `made`. `changes` has a function for each kind of change."""
 
-    def __init__(self, folder, build_system, seed):
+    def __init__(self, folder, build_system, seed, pythons):
+        self.pythons = pythons
         self.seed = seed
         self.chance = chance = random.Random(seed)
         self.build_system = build_system
@@ -163,7 +163,7 @@ class Awkward:
         self._create()
 
     def _create(self):
-        head = PYPROJECT.format(*BUILD_SYSTEMS[self.build_system], list(PYTHONS))
+        head = PYPROJECT.format(*BUILD_SYSTEMS[self.build_system], list(self.pythons))
         scripts = {"prepare.py": PREPARE, **BUILD_FILES[self.build_system]}
         for name, text in scripts.items():
             self.made.write({name: text.replace("OUTSIDE", str(self.outside.root))})
@@ -206,7 +206,7 @@ class Awkward:
         self.branch.write({"fetched.c": f"int fetched = {self._number()};\n"}).commit()
 
     def _hide_for_one_python(self):
-        self.made.write({"data/hidden-for": self.chance.choice([*PYTHONS, "none"])})
+        self.made.write({"data/hidden-for": self.chance.choice([*self.pythons, "none"])})
 
     def _outdate_generated_file(self):
         self.made.write({"data/message.in": f"X = {self._number()}\n"})

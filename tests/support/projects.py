@@ -214,6 +214,19 @@ class Wheel:
     def binaries(self):
         return {name: data for name, data in self.members.items() if data.startswith(b"\x7fELF")}
 
+    @property
+    def components(self):
+        """The entries of its SBOM, by name."""
+        (text,) = (data for name, data in self.members.items() if name.endswith("/sboms/wheelyard.cdx.json"))
+        return {component["name"]: component for component in json.loads(text)["components"]}
+
+    def licenses(self, component):
+        """Return the names of the files that a component's entry points to, each of which must be in the wheel."""
+        listed = self.components[component]["properties"]
+        paths = [item["value"] for item in listed if item["name"] == "wheelyard:license-file"]
+        assert all(self.members[f"tiny-1.0.dist-info/{path}"] for path in paths)
+        return {path.rpartition("/")[2] for path in paths}
+
     def evaluate(self, expression="tiny.answer()", first="pass"):
         """Return what an expression prints on Python 3.12. The statement `first` runs before the import."""
         from wheelyard.config.model import Config
@@ -263,6 +276,11 @@ class Project:
     def replace(self, name, old, new):
         assert old in self.read(name)
         return self.write({name: self.read(name).replace(old, new)})
+
+    def depend_on(self, *requirements):
+        return self.replace(
+            "pyproject.toml", "dependencies = []", f"dependencies = {json.dumps(requirements)}"
+        )
 
     def git(self, *arguments, date="2026-03-04T23:30:00-05:00"):
         who = [

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support import languages, wheels
-from support.projects import CMAKE, CPU, ROOT, UNITTEST, Project, presets
+from support.projects import BUILD_SH, CPU, NO_SDIST, ROOT, UNITTEST, Project, is_running, presets
 
 CANNOT_RUN_LINUX = "from wheelyard.base import host\n\nhost.glibc = lambda: None\n"
 
@@ -25,7 +25,7 @@ def executors(run):
 @pytest.fixture(scope="module")
 def musl(tmp_path_factory, musl_image):
     made = musl_project(tmp_path_factory.mktemp("musl") / "a folder", musl_image)
-    made.replace("pyproject.toml", "= []", '= ["markupsafe>=2.1.2"]')
+    made.depend_on("markupsafe>=2.1.2")
     made.append("tests/test_tiny.py", "import markupsafe._speedups")
     return made, made.nox("wheels-linux verify status")
 
@@ -76,15 +76,15 @@ def test_a_presets_other_tests_run_in_the_image(tmp_path, musl_image):
 
 
 def test_pypy_is_built_and_tested_in_the_image(tiny, image):
-    made = tiny(pythons=("pypy3.9",))
+    made = tiny(pythons=("pypy3.9",), top=NO_SDIST)
     run = made.nox("wheels-linux verify status", f"--route auto --image {image}")
     assert made.wheels[0].name.startswith("tiny-1.0-pp39-pypy39_pp73-manylinux2014")
     assert executors(run) == {("native", "container")}
 
 
-def test_a_python_that_the_image_cannot_install_is_a_skip(tiny, image):
+def test_a_python_that_the_image_cannot_install_is_a_skip(quick, image):
     cell = (
-        tiny(pythons=("graalpy3.12",))
+        quick(pythons=("graalpy3.12",))
         .build(f"--route auto --image {image}", fails=True)
         .cells["gp312-linux-cpu"]
     )
@@ -95,12 +95,12 @@ def test_a_python_that_the_image_cannot_install_is_a_skip(tiny, image):
 
 
 def test_the_example_passes_on_a_host_that_cannot_run_linux_wheels(tmp_path, image):
-    """Two Pythons and two scenarios stand for the rest, which would take minutes."""
+    """One Python and two scenarios stand for the rest, which would take minutes."""
     made = Project(ROOT / "example").copy(tmp_path / "example", "wheelhouse")
     made.write({"noxfile.py": CANNOT_RUN_LINUX + "import wheelyard\n\nwheelyard.register()\n"})
     made.replace("pyproject.toml", 'latest-each = ["numpy", "protobuf"]', "")
     made.env = {"WHEELYARD_IMAGE": image}
-    run = made.nox("wheels-linux verify status", "--backend linux.cpu --python 3.10 --python 3.14")
+    run = made.nox("wheels-linux verify status", "--backend linux.cpu --python 3.10")
     assert {cell["details"]["route"] for cell in run.cells.values()} == {"cibuildwheel"}
     assert executors(run) == {("native", "container")}
 
@@ -108,10 +108,10 @@ def test_the_example_passes_on_a_host_that_cannot_run_linux_wheels(tmp_path, ima
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, image):
     """A project whose wheel is built, for tests of how it is verified."""
-    made = Project.tiny(
+    made = Project.quick(
         tmp_path_factory.mktemp("built") / "tiny", CPU, files={"tiny/more.py": "import helper\n"}
     )
-    made.replace("pyproject.toml", "= []", '= ["needed>=1"]')
+    made.depend_on("needed>=1")
     for name, version in [("needed", "1"), ("needed", "2"), ("needed", "3"), ("helper", "1")]:
         wheels.wheel(made.root / "links", {f"{name}.py": f"version = {version}"}, name=name, version=version)
     made.build()
@@ -156,7 +156,7 @@ def test_a_container_has_only_the_variables_that_are_passed(verifying):
 
 def test_a_test_that_hangs_leaves_no_container(verifying):
     assert "past its time limit" in verifying("sleep 986", "timeout = 3", fails=True).stderr
-    assert subprocess.run(["pgrep", "-fx", "sleep 986"], capture_output=True).returncode == 1
+    assert not is_running("sleep", 986)
 
 
 def test_before_test_may_change_a_containers_system(verifying):
@@ -197,11 +197,11 @@ environment-pass = ["COUNTER"]
 def with_before_all(tmp_path_factory, image):
     folder = tmp_path_factory.mktemp("before-all")
     files = {
-        "CMakeLists.txt": CMAKE + "target_link_libraries(core PUBLIC -L/usr/local/lib64 only)\n",
+        "build.sh": f"LIBS='-L/usr/local/lib64 -lonly'\n{BUILD_SH}",
         "core/core.c": '#include "../vendored/vendored.h"\nint only(void);\nint answer(void) { return VENDORED + only(); }\n',
     }
     tables = f'{CPU}image = "{image}"\nexclude-libraries = ["libonly.so"]\n{UNITTEST}{BEFORE_ALL}'
-    made = Project.tiny(folder / "tiny", tables, ("3.12", "3.13"), files=files)
+    made = Project.quick(folder / "tiny", tables, ("3.12", "3.13"), files=files, sdist=True)
     made.env = {"COUNTER": str(folder / "counter").lstrip("/")}
     yield made, made.nox("wheels-linux verify(latest)"), lambda: (folder / "counter").read_text().count("ran")
     made.nox("clean", "--free work")

@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from support import servers
-from support.projects import CMAKE, CPU, ROOT, Project, empty_compiler_cache
+from support.projects import CMAKE, CPU, NO_SDIST, ROOT, Project, empty_compiler_cache
 from wheelyard.base import cache, files
 from wheelyard.config import project
 from wheelyard.config.model import Config
@@ -37,11 +37,6 @@ def providers(wheel, python, folder, add_tensorrt):
     add_tensorrt(folder)
     command = [uv.python_of(folder), "-c", "import tinyinfer; print(*tinyinfer.providers())"]
     return subprocess.check_output(command, env={}, text=True).split()
-
-
-@pytest.fixture
-def example(tmp_path, with_nvidia):
-    return with_nvidia(copy_of_example(tmp_path), ONE_CELL)
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +87,12 @@ def test_all_of_the_examples_linux_cells_build_and_nvidias_own_package_serves_th
 
 
 @pytest.fixture
-def unseen(tiny, nvidia_mirror, tmp_path):
+def unseen(quick, nvidia_mirror, tmp_path):
     """A GPU project with a mirror of its own, whose manifest no earlier run has installed."""
     mirror = tmp_path / "mirror"
     shutil.copytree(cache.root() / "nvidia-stand-in", mirror, ignore=shutil.ignore_patterns("TensorRT*"))
     manifest = Project(mirror).replace(nvidia.CUDA_118.file, "{", f'{{"label": "{uuid.uuid4()}", ')
-    made = tiny(
+    made = quick(
         f'{GPU}[tool.wheelyard.nvidia.sha256]\n"{nvidia.CUDA_118.file}" = "{files.sha256(mirror / nvidia.CUDA_118.file)}"'
     )
     asked = []
@@ -161,23 +156,50 @@ def test_a_waiver_opens_it_and_is_in_the_report(verified):
     assert "with waivers for linux.cuda118-trt86" in made.read("wheelhouse/report.html")
 
 
-def test_a_wheel_that_lacks_a_declared_gpu_architecture_is_refused(example):
-    example.replace("core/CMakeLists.txt", "CUDA_STANDARD 17", "CUDA_STANDARD 17 CUDA_ARCHITECTURES 70-real")
-    run = example.build(ONE_CELL, fails=True)
-    assert "no 80-real code; it has 70-real" in run.stderr
+def with_a_kernel(made):
+    made.write({"kernel.cu": "__global__ void kernel(int *x) { *x = 1; }"})
+    made.replace("CMakeLists.txt", "project(tiny C)", "project(tiny C CUDA)")
+    return made.replace("CMakeLists.txt", "module.c", "module.c kernel.cu")
 
 
-def test_an_sdk_of_another_version_is_refused(example, sdk):
-    example.replace(
-        "pyproject.toml", 'tensorrt = "8.6"', f'tensorrt = "8.6"\ntensorrt-root = "{sdk(10, 3, 100301)}"'
-    )
-    cell = example.build(ONE_CELL, fails=True).cells["cp312-linux-cuda118-trt86"]
+def test_a_wheel_that_lacks_a_declared_gpu_architecture_is_refused(tiny, with_nvidia):
+    made = with_nvidia(with_a_kernel(tiny(GPU + 'cuda-architectures = ["70-real", "80-real"]', top=NO_SDIST)))
+    made.append("CMakeLists.txt", "set_target_properties(_tiny PROPERTIES CUDA_ARCHITECTURES 70-real)")
+    assert "no 80-real code; it has 70-real" in made.build(fails=True).stderr
+
+
+def test_an_sdk_of_another_version_is_refused(quick, with_nvidia, sdk):
+    made = with_nvidia(quick(GPU))
+    made.replace("pyproject.toml", GPU, f'{GPU}tensorrt = "8.6"\ntensorrt-root = "{sdk(10, 3, 100301)}"\n')
+    cell = made.build(fails=True).cell
     assert cell["outcome"] == "failed" and "has 10.3.1" in cell["message"]
 
 
+@pytest.fixture(scope="session")
+def sdk(tmp_path_factory, compile_c):
+    """A stand-in for another version of TensorRT."""
+
+    def make(major, minor, number):
+        parts = {"MAJOR": major, "MINOR": minor, "PATCH": 1}
+        library = compile_c(
+            f"int getInferLibVersion(void) {{ return {number}; }}", f"-Wl,-soname,libnvinfer.so.{major}"
+        )
+        contents = {
+            "include/NvInferVersion.h": "".join(
+                f"#define NV_TENSORRT_{name} {value}\n" for name, value in parts.items()
+            ),
+            "include/NvInferRuntime.h": '#include <cuda_runtime_api.h>\n#include <cstdint>\nextern "C" int32_t getInferLibVersion() noexcept;\n',
+            "lib/libnvinfer.so": library,
+            f"lib/libnvinfer.so.{major}": library,
+        }
+        return Project(tmp_path_factory.mktemp("sdk")).write(contents).root
+
+    return make
+
+
 @pytest.fixture
-def without_its_sdk(tiny, with_nvidia):
-    return with_nvidia(tiny(f'{CPU}{GPU}tensorrt = "7.1"\n'))
+def without_its_sdk(quick, with_nvidia):
+    return with_nvidia(quick(f'{CPU}{GPU}tensorrt = "7.1"\n'))
 
 
 def test_a_missing_sdk_is_a_skip_that_says_how_to_supply_it(without_its_sdk):
@@ -200,14 +222,9 @@ def test_a_missing_sdk_fails_a_run_that_names_its_cell(without_its_sdk, sessions
 
 
 def test_cuda_12_comes_from_conda_forge(tiny):
-    made = tiny('[tool.wheelyard.linux.gpu]\ncuda = "12.9"\ncuda-architectures = ["90"]\n')
-    made.write({"kernel.cu": "__global__ void kernel(int *x) { *x = 1; }"})
-    made.replace("CMakeLists.txt", "project(tiny C)", "project(tiny C CUDA)").replace(
-        "CMakeLists.txt", "module.c", "module.c kernel.cu"
-    )
-    assert (
-        made.build().cells["cp312-linux-gpu"]["tools"]["cuda"].startswith("12.9") and made.evaluate() == "42"
-    )
+    made = with_a_kernel(tiny(GPU.replace("11.8", "12.9") + 'cuda-architectures = ["90"]', top=NO_SDIST))
+    assert made.build().cell["tools"]["cuda"].startswith("12.9")
+    assert made.evaluate() == "42"
 
 
 def test_cuda_code_compiles_once_and_a_header_of_any_pass_is_keyed(tiny, with_nvidia):
@@ -226,13 +243,10 @@ extern "C" int answer() { return 1; }
 """
     files = {"CMakeLists.txt": cmake, "core/core.cu": kernel, "core/for_80.h": "#define FOR_80 1\n"}
     made = with_nvidia(
-        tiny(GPU + 'cuda-architectures = ["70-real", "80-real"]\n', ("3.12", "3.13"), files=files)
+        tiny(GPU + 'cuda-architectures = ["70-real", "80-real"]\n', ("3.12", "3.13"), NO_SDIST, files=files)
     )
     env = empty_compiler_cache()
 
-    def hits():
-        return [cell["details"]["cache_hits"] for cell in made.build(env=env).cells.values()]
-
-    assert hits() == [0, 1]
+    assert made.build(env=env).hits == [0, 1]
     made.write({"core/for_80.h": "#define FOR_80 2\n"})
-    assert hits() == [1, 2]
+    assert made.build(env=env).hits == [1, 2]

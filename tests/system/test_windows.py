@@ -12,6 +12,32 @@ from wheelyard.toolchains.pinned import conda, pythons, uv
 from wheelyard.verify.executors import wine
 
 
+# The unit tests of what can differ there: processes, variables, paths, files, line endings and the terminal.
+# The rest are about values, or pretend to be each host themselves.
+MODULES = [
+    "bad_input",
+    "base",
+    "batch",
+    "child_env",
+    "ci_files",
+    "config",
+    "init",
+    "job_settings",
+    "leaks",
+    "manifest_and_store",
+    "own_files",
+    "own_folders",
+    "package_sources",
+    "presets",
+    "records",
+    "requirement_files",
+    "schedule",
+    "source",
+    "terminal",
+    "wheel_packing",
+]
+
+
 def test_the_unit_tests_pass_on_windows_python():
     program("wine")
     python, pins = Python(12), ROOT / "requirements-dev.txt"
@@ -45,7 +71,7 @@ def test_the_unit_tests_pass_on_windows_python():
         windows,
         "-m",
         "pytest",
-        "tests/unit",
+        *(f"tests/unit/test_{name}.py" for name in MODULES),
         "tests/integration/test_nox.py",
         "-q",
         "-p",

@@ -30,11 +30,11 @@ def shared(tmp_path_factory):
 
 
 @pytest.fixture
-def service_for(tiny, tmp_path, shared):
+def service_for(quick, tmp_path, shared):
     def make(top="", tables="", pythons=("3.12",)):
         (wheel,) = shared.glob("*.whl")
         top = f'route = "local"\nci.install = ["{wheel}"]\n{top}'
-        made = tiny(CPU + UNITTEST + tables, pythons, top, {"CMakePresets.json": presets()})
+        made = quick(CPU + UNITTEST + tables, pythons, top, {"CMakePresets.json": presets()}, sdist=True)
         made.commit().nox("ci")
         return act.Service(made.commit(), tmp_path / "service", shared / "python")
 
