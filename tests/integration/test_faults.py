@@ -24,6 +24,7 @@ def test_a_signal_leaves_nothing_running(quick, route, number):
     made = quick(files={"build.sh": IN_A_GROUP_OF_ITS_OWN})
     child = made.start("wheels-linux", route, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: is_running("sleep", 987) or child.poll() is not None)
+    assert child.poll() is None, child.communicate()[1]
     child.send_signal(number)
     assert "Traceback" not in child.communicate()[1] and child.returncode
     wait_for(lambda: not is_running("sleep", 987))

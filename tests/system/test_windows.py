@@ -38,7 +38,7 @@ MODULES = [
 ]
 
 
-def test_the_unit_tests_pass_on_windows_python():
+def test_what_can_differ_passes_on_windows_python():
     program("wine")
     python, pins = Python(12), ROOT / "requirements-dev.txt"
 
