@@ -28,6 +28,7 @@ def _files(folder):
 
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     variables = {
+        "CC": os.environ.get("CC", "gcc"),
         "INCLUDE": sysconfig.get_path("include"),
         "MODULE": f"tiny/_tiny{sysconfig.get_config_var('EXT_SUFFIX')}",
     }
