@@ -71,10 +71,10 @@ FAULTS = {
         "child = multiprocessing.Process(target=__import__, args=['tiny.needs_tool'])\nchild.start()\nchild.join()",
         "tiny.needs_tool imports tool",
     ),
-    "the_users_own_installation": ("subprocess.check_call(['tiny-cli'])", "FileNotFoundError"),
 }
 OF_THE_SHELL = ["TINY_NO_EXTENSIONS", "LD_LIBRARY_PATH", "DB_PASS"]
 SOUND = {
+    "path": "import shutil\nassert not shutil.which('tiny-cli')",
     "variables": f"assert not os.environ.keys() & {OF_THE_SHELL}\nassert os.environ['HOME']",
     "new_session": f"subprocess.Popen(['sleep', '981'], {QUIET}, start_new_session=True)",
     "new_environment": f"subprocess.Popen(['sleep', '982'], {QUIET}, env={{'PATH': os.defpath}})",
@@ -178,6 +178,10 @@ def test_the_tests_get_no_variable_of_the_shell_that_the_project_does_not_name(v
     assert verified.scenarios["variables"]["outcome"] == "passed"
 
 
+def test_the_users_own_installation_of_the_project_is_not_on_the_tests_path(verified):
+    assert verified.scenarios["path"]["outcome"] == "passed"
+
+
 def test_each_run_has_its_own_copy_outside_the_checkout(verified):
     assert [verified.scenarios[name]["outcome"] for name in ("min", "latest")] == ["passed"] * 2
 
@@ -212,6 +216,7 @@ def test_the_project_can_name_more_helpers(made):
 
 def test_a_pytest_ini_above_the_tests_has_no_effect(made, tmp_path, monkeypatch):
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "home/cache"))
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     made.write({**FAILS, "../../home/pytest.ini": DESELECTING})
     with surroundings.made_for(services_of(made).checkout.tree()) as place:
         command = [sys.executable, "-m", "pytest", place.source / "tests/test_more.py"]
