@@ -78,11 +78,12 @@ def test_the_toolchains_own_libraries_are_listed(by_cmake):
     assert "COPYING.LIB" in wheel.licenses("libgcc")  # for libquadmath
 
 
-def test_a_fortran_wheel_is_the_same_from_another_folder(by_cmake, tmp_path):
-    made, _ = by_cmake
-    elsewhere = made.copy(tmp_path / "and another", "wheelhouse")
-    elsewhere.build("--backend linux.cpu")
-    assert elsewhere.wheel().data == made.wheel("*x86_64").data
+def test_mesons_fortran_wheel_is_the_same_from_another_folder(tmp_path):
+    made = languages.meson(tmp_path / "one", source="core.f90", text=languages.FORTRAN, top=NO_SDIST)
+    elsewhere = made.copy(tmp_path / "and another")
+    made.build()
+    elsewhere.build()
+    assert elsewhere.wheel().sha256 == made.wheel().sha256
 
 
 def test_meson_builds_openmp_and_fortran_for_both_processors(tmp_path):

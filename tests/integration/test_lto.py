@@ -37,7 +37,7 @@ def test_another_checkout_takes_it_from_the_cache_with_its_debug_information(by_
     made, _ = by_cmake
     clone = clone_of(made, tmp_path)
     assert misses(clone, f"{route} {WITH_DEBUG_INFORMATION}") == 0
-    assert clone.wheel().data == made.wheel().data
+    assert clone.wheel().sha256 == made.wheel().sha256
     assert any(b".debug_info" in data for data in clone.members().values())
 
 
@@ -58,9 +58,9 @@ def test_it_is_repeated_only_when_its_own_objects_change(made):
 
 def test_the_wheel_is_the_one_that_no_cache_gives(made):
     assert [misses(made), misses(made)] == [3, 0]
-    cached = made.wheel().data
+    cached = made.wheel().sha256
     made.replace("pyproject.toml", CPU, f'compiler-cache = "none"\n{CPU}').build()
-    assert made.wheel().data == cached
+    assert made.wheel().sha256 == cached
 
 
 def test_a_links_options_count_and_so_does_what_it_exports(made):

@@ -151,7 +151,7 @@ def test_verbose_streams_the_tools_output_without_secrets(first):
 
 def test_a_second_run_builds_the_same_bytes_and_compiles_nothing(first, second):
     assert (second.run.built, second.run.hits) == ([CELL], [2])
-    assert second.wheel.data == first.wheel.data
+    assert second.wheel.sha256 == first.wheel.sha256
 
 
 def test_an_incremental_build_compiles_only_what_an_edit_reaches(incremental):

@@ -257,7 +257,7 @@ def test_a_wheel_is_the_same_from_another_folder_zone_and_umask(in_cxx, tmp_path
     second = in_cxx.copy(tmp_path / "deeper/and longer", "wheelhouse")
     run = second.build(env={"TZ": "Asia/Tokyo"}, umask=0o077)
     assert run.hits == [0], "it must really compile again"
-    assert second.wheel().data == in_cxx.wheel().data
+    assert second.wheel().sha256 == in_cxx.wheel().sha256
 
 
 def test_the_example_passes_every_scenario(tmp_path):

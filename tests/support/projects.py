@@ -1,7 +1,7 @@
 """Tiny real projects, and running Nox in them."""
 
 import contextlib
-import io
+import hashlib
 import json
 import os
 import shutil
@@ -206,8 +206,8 @@ class Wheel:
 
     def __init__(self, path):
         self.name = path.name
-        self.data = path.read_bytes()
-        with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
+        self.sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        with zipfile.ZipFile(path) as archive:
             self.members = {name: archive.read(name) for name in archive.namelist() if not name.endswith("/")}
 
     @property

@@ -11,7 +11,6 @@ from wheelyard.targets.pythons import Python
 from wheelyard.toolchains.pinned import conda, pythons, uv
 from wheelyard.verify.executors import wine
 
-
 # The unit tests of what can differ there: processes, variables, paths, files, line endings and the terminal.
 # The rest are about values, or pretend to be each host themselves.
 MODULES = [
