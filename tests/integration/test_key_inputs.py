@@ -7,11 +7,13 @@ import tomlkit
 
 from support import wheels
 from support.projects import presets
+from support.runs import run_of
 from wheelyard.base import installation
 from wheelyard.records import step_keys
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
-from wheelyard.toolchains.cibuildwheel import CibuildwheelReader, CibuildwheelSettings
+from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
+from wheelyard.verify import scenarios, test_run
 from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
@@ -55,9 +57,7 @@ class World:
         variables = {"UV_FIND_LINKS": self.links, "CIBW_TEST_SKIP": "a"}
         for name, value in variables.items():
             monkeypatch.setenv(name, str(value))
-        monkeypatch.setattr(
-            CibuildwheelReader, "settings", lambda *_: CibuildwheelSettings(**self.cibuildwheel)
-        )
+        monkeypatch.setattr(cibuildwheel, "settings", lambda *_: CibuildwheelSettings(**self.cibuildwheel))
 
     def set(self, path, value):
         document = tomlkit.parse(self.made.read("pyproject.toml")).unwrap()
@@ -69,15 +69,15 @@ class World:
         self.made.write({"pyproject.toml": tomlkit.dumps(document)})
 
     def key(self, step):
-        run = self.builds.services(self.options)
+        run = run_of(self.made, self.options)
         plan, cell = run.plan, run.plan.cells[0]
         if step == "gate":
             return step_keys.for_wheel(run, cell.backend)
         wheel = wheels.wheel(run.workspace.wheelhouse, name="tiny")
         subject = WheelUnderTest(Artifact.of(wheel), cell, cell.backend.platform)
-        trial = run.verifier.trials.prepare(subject, plan.scenarios[0], self.executor)
+        tests = test_run.TestRun(run, subject, plan.scenarios[0], self.executor)
         resolved = Resolution([self.pins["dependency"]], [self.pins["test-requirement"]])
-        return run.verifier._cache_key(trial, resolved)
+        return scenarios.cache_key(tests, resolved)
 
 
 def setting(path, value):

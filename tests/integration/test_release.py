@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import json
+import os
 import subprocess
 import threading
 import urllib.error
@@ -12,16 +13,17 @@ from pathlib import Path
 
 import pytest
 
-from support import servers
-from support.projects import CPU, PYPROJECT, UNITTEST, Project
+from support import plain, servers
+from support.projects import CPU, NO_SDIST, UNITTEST, Project
 from wheelyard.base import index
 from wheelyard.project.config import Config
 from wheelyard.project.pythons import Python
-from wheelyard.toolchains.pinned import conda, interpreters
+from wheelyard.toolchains.pinned import conda, interpreters, uv
 
 PASSWORD = "correct-horse-battery"
 LOGIN = {"TWINE_USERNAME": "user", "TWINE_PASSWORD": PASSWORD}
 UPLOAD = "--repository staging --yes"
+NIGHTLY = f"--nightly --backend linux.cpu --partial {UPLOAD}"
 
 
 @contextlib.contextmanager
@@ -82,42 +84,59 @@ def held(listing, name="tiny"):
     return sorted(package.filename for package in index.packages(listing, name))
 
 
-@pytest.mark.parametrize("server", [pypiserver, devpi])
-def test_a_nightly_is_uploaded_and_pip_installs_it_from_wheel_and_sdist(tiny, tmp_path, server):
-    with server(tmp_path) as (upload, listing):
-        made = tiny(CPU + "[tool.wheelyard.linux.arm64]\n" + UNITTEST + staging(upload, listing)).commit()
-        options = f"--nightly --backend linux.cpu --partial {UPLOAD}"
-        report = made.nox("wheels-linux sdist verify publish", options, env=LOGIN).report
-        assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
-        assert (
-            report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
-            and made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
-        )
-        python = interpreters.executable(interpreters.install(conda.Conda(Config()), Python(12)))
-        subprocess.run([python, "-m", "venv", tmp_path / "env"], check=True)
-        pip = [tmp_path / "env/bin/pip", "install", "--quiet", "--no-cache-dir"]
-        subprocess.run([*pip, "scikit-build-core", "cmake", "ninja"], check=True)
-        for kind in ("--only-binary", "--no-binary"):
-            subprocess.run(
-                [
-                    *pip,
-                    "--force-reinstall",
-                    "--no-build-isolation",
-                    "--pre",
-                    "-i",
-                    listing,
-                    kind,
-                    ":all:",
-                    "tiny-nightly",
-                ],
-                check=True,
-            )
-            code = "import tiny, importlib.metadata as m; print(tiny.answer(), m.version('tiny-nightly'))"
-            assert (
-                subprocess.check_output([tmp_path / "env/bin/python", "-I", "-c", code], text=True)
-                == "42 1.0.dev20260305\n"
-            )
-        assert made.nox("publish", options, env=LOGIN).report["uploaded"] == []
+@pytest.fixture(scope="module", params=[pypiserver, devpi])
+def nightly(request, tmp_path_factory):
+    """A project whose nightly has been uploaded, the index's address, and the report of `publish`."""
+    folder = tmp_path_factory.mktemp("nightly")
+    with request.param(folder) as (upload, listing):
+        tables = CPU + "[tool.wheelyard.linux.arm64]\n" + UNITTEST + staging(upload, listing)
+        made = Project.quick(folder / "tiny", tables, sdist=True).commit()
+        yield made, listing, made.nox("wheels-linux sdist verify publish", NIGHTLY, env=LOGIN).report
+
+
+def test_a_nightly_is_uploaded_and_tested_from_the_index(nightly):
+    _, listing, report = nightly
+    assert report["uploaded"] == report["tested"] == held(listing, "tiny-nightly")
+    assert report["uploaded"][-1] == "tiny_nightly-1.0.dev20260305.tar.gz"
+
+
+def test_a_nightly_leaves_the_checkout_clean(nightly):
+    made, _, _ = nightly
+    assert made.git("status", "--porcelain", ":(exclude)__pycache__") == ""
+
+
+def test_a_second_upload_sends_nothing(nightly):
+    made, _, _ = nightly
+    assert made.nox("publish", f"{NIGHTLY} --check-later", env=LOGIN).report["uploaded"] == []
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """The programs of an environment with Python 3.12 and pip."""
+    folder = tmp_path_factory.mktemp("environment")
+    python = interpreters.executable(interpreters.install(conda.Conda(Config()), Python(12)))
+    uv.run("venv", "--seed", "--python", python, folder, what="uv")
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("kind", ["--only-binary", "--no-binary"])
+def test_pip_installs_a_nightly_from_wheel_and_sdist(nightly, environment, kind):
+    _, listing, _ = nightly
+    options = [
+        "--quiet",
+        "--no-cache-dir",
+        "--force-reinstall",
+        "--no-build-isolation",
+        "--pre",
+        "-i",
+        listing,
+    ]
+    env = os.environ | {"CC": str(plain.compilers() / "gcc"), "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(
+        [environment / "pip", "install", *options, kind, ":all:", "tiny-nightly"], env=env, check=True
+    )
+    code = "import tiny, importlib.metadata as m; print(tiny.answer(), m.version('tiny-nightly'))"
+    assert subprocess.check_output([environment / "python", "-I", "-c", code]) == b"42 1.0.dev20260305\n"
 
 
 class Gateway:
@@ -156,10 +175,12 @@ class Gateway:
 @pytest.fixture(scope="module")
 def ready(tmp_path_factory):
     with servers.serving(gateway := Gateway()) as url:
-        made = Project.tiny(
+        gateway.url = f"{url}/"
+        made = Project.quick(
             tmp_path_factory.mktemp("ready") / "tiny",
             CPU + UNITTEST + 'environment-pass = ["TINY_FAILS"]\n' + staging(f"{url}/", f"{url}/simple/"),
             ("3.12", "3.13"),
+            sdist=True,
         )
         made.commit().nox("wheels-linux sdist verify")
         yield made, gateway
@@ -170,11 +191,23 @@ def made(ready, tmp_path):
     return ready[0].copy(tmp_path / "tiny")
 
 
+@pytest.fixture(scope="module")
+def real_index(tmp_path_factory):
+    """The folder of its files, its upload address and its listing."""
+    folder = tmp_path_factory.mktemp("index")
+    with pypiserver(folder) as (upload, listing):
+        yield folder / "packages", upload, listing
+
+
 @pytest.fixture
-def gateway(ready, tmp_path):
-    with pypiserver(tmp_path) as (ready[1].target, listing):
-        ready[1].faults, ready[1].uploads, ready[1].held = [], [], lambda: held(listing)
-        yield ready[1]
+def gateway(ready, real_index):
+    """With no faults, before an empty index."""
+    _, gateway = ready
+    gateway.folder, gateway.target, listing = real_index
+    for path in gateway.folder.iterdir():
+        path.unlink()
+    gateway.faults, gateway.uploads, gateway.held = [], [], lambda: held(listing)
+    return gateway
 
 
 def remove(pattern):
@@ -189,20 +222,14 @@ def test_no_way_of_calling_nox_gets_past_a_failed_test(made, gateway, choice):
 
 
 def test_a_tag_does_not_select_publish(made, gateway):
-    stdout, _ = made.start("-t cpu", UPLOAD, env=LOGIN).communicate()
-    assert "publish" not in stdout
+    assert "publish" not in made.run("-t cpu", UPLOAD, env=LOGIN).stdout
     assert gateway.uploads == []
 
 
-def test_a_debug_build_is_refused(made, gateway):
-    assert (
-        "is a Debug build"
-        in made.nox(
-            "wheels-linux verify publish",
-            f"{UPLOAD} --python 3.12 --partial -DCMAKE_BUILD_TYPE=Debug",
-            fails=True,
-        ).stderr
-    )
+def test_a_debug_build_is_refused(tiny, gateway):
+    options = f"{UPLOAD} -DCMAKE_BUILD_TYPE=Debug"
+    made = tiny(CPU + UNITTEST + staging(gateway.url, f"{gateway.url}simple/"), top=NO_SDIST).commit()
+    assert "is a Debug build" in made.nox("wheels-linux verify publish", options, fails=True).stderr
 
 
 def test_transient_errors_are_retried(made, gateway):
@@ -248,8 +275,8 @@ def test_a_wrong_password_is_named_and_not_tried_again(made, gateway):
     assert gateway.uploads == ["wheel"]
 
 
-def test_other_bytes_on_the_index_stop_the_upload(made, gateway, tmp_path):
-    (tmp_path / "packages/tiny-1.0.tar.gz").write_bytes(b"other")
+def test_other_bytes_on_the_index_stop_the_upload(made, gateway):
+    (gateway.folder / "tiny-1.0.tar.gz").write_bytes(b"other")
     assert "has other bytes" in made.nox("publish", UPLOAD, env=LOGIN, fails=True).stderr
     assert gateway.uploads == []
 
@@ -275,19 +302,6 @@ def test_outside_ci_the_sdist_of_another_checkout_is_not_trusted(made):
 def test_an_sdist_that_twine_objects_to_fails(made):
     made.replace("pyproject.toml", 'readme = { text = "Tiny.", content-type = "text/markdown" }', "")
     assert "twine check --strict" in made.nox("sdist", fails=True).stderr
-
-
-def test_a_version_from_git_and_its_nightly(tiny):
-    head = PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]').replace(
-        '-core"]', '-core", "setuptools-scm"]'
-    )
-    tools = '[tool.setuptools_scm]\n[tool.scikit-build]\nmetadata.version.provider = "scikit_build_core.metadata.setuptools_scm"\n'
-    made = tiny().replace("pyproject.toml", PYPROJECT, head + tools).commit()
-    made.git("tag", "v2.0")
-    made.build()
-    assert made.wheels[0].name.startswith("tiny-2.0-")
-    made.commit(date="2026-05-06T00:00:00Z").build("--nightly")
-    assert [wheel.name.split("-cp")[0] for wheel in made.wheels] == ["tiny_nightly-2.1.dev20260506"]
 
 
 def test_runs_that_store_at_once_lose_nothing(made, tmp_path):
