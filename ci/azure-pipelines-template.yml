@@ -225,10 +225,8 @@ jobs:
         displayName: Install wheelyard
       - bash: nox -s lint
         displayName: nox -s lint
-        env: {CI: ''}
       - bash: nox -s tests
         displayName: nox -s tests
-        env: {CI: ''}
       - bash: git clean -ffdx
         displayName: Clean the workspace
         condition: always()

@@ -151,9 +151,7 @@ jobs:
         with: {python-version: '3.13'}
       - run: python -m pip install -r requirements-dev.txt -e .
       - run: nox -s lint
-        env: {CI: ''}
       - run: nox -s tests
-        env: {CI: ''}
 
   # One of the project's own jobs.
   tests_macos:
