@@ -63,7 +63,7 @@ def test_a_skip_is_explained_once_and_the_next_command_passes(quick):
     reason = run.cells["cp312-linux-ppc"]["message"]
     assert run.stderr.count(reason) == 1 and run.stderr.count("Running session") == 1
     assert "Built 2 wheels in wheelhouse." in run.stderr
-    assert "wheels-linux(cp312-ppc, cp313-ppc): skipped" in run.stderr
+    assert "Skipped cp312-linux-ppc, cp313-linux-ppc: " in run.stderr
     assert set(run_last_line(made, run).states.values()) == {"passed"}
 
 
@@ -100,8 +100,8 @@ def test_the_tests_shell_has_the_wheel_and_leaves_no_record(quick, route):
     ("sessions", "options", "said"),
     [
         ("wheels-linux", "--shell", "--backend linux.cpu --python 3.12"),
-        ("status", "--shell", "is for a wheels session or for verify"),
-        ("publish", "--test-args x", "publish takes neither"),
+        ("status", "--shell", "--shell is only for wheels-*, verify"),
+        ("verify publish", "--test-args x", "publish takes neither"),
         ("verify", "-k one", "goes after --test-args"),
         ("verify", "--pyton 3.12", 'Did you mean "--python"'),
     ],

@@ -82,7 +82,7 @@ def identifiers(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def services(tmp_path_factory, identifiers):
+def run(tmp_path_factory, identifiers):
     """Of a project that declares them all."""
     pythons = {}
     for identifier in identifiers:

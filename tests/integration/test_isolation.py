@@ -236,11 +236,17 @@ def test_a_tests_daemon_is_ended_when_the_run_is_stopped(made):
     assert not is_running("sleep", 983)
 
 
-def test_the_next_run_recovers_when_uvs_cache_has_lost_files(made):
+def test_the_next_run_recovers_when_uvs_cache_has_lost_files(made, tmp_path):
+    # With a uv cache of its own, since any failure in another test would mend the shared one.
+    own_cache = tmp_path / "cache"
+    own_cache.mkdir()
+    for shared in (cache.STORE, "locks"):
+        (own_cache / shared).symlink_to(cache.root() / shared)
+    made.env["WHEELYARD_CACHE"] = str(own_cache)
     name = f"lost_{os.urandom(4).hex()}"
     wheels.wheel(made.root.parent / "links", {f"{name}.py": ""}, name="wheelyard_test_tool", version="2")
     with_check(made, f"import {name}").nox("verify(min)")
-    (unpacked,) = cache.root().glob(f"uv/archive-v*/*/{name}.py")
+    (unpacked,) = own_cache.glob(f"uv/archive-v*/*/{name}.py")
     unpacked.unlink()
     (result,) = made.nox("verify(min)", "--force").report["results"]
     assert "it ran twice, as the cache was damaged" in result["notes"][0]

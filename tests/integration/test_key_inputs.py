@@ -12,6 +12,7 @@ from wheelyard.base import installation
 from wheelyard.records import step_keys
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact
+from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.verify import scenarios, test_run
 from wheelyard.verify.executors.executor import Executor
@@ -108,7 +109,7 @@ def rebuilt(name):
     return lambda world: wheels.wheel(world.links, {"new.py": ""}, name=name)
 
 
-def cibuildwheel(name, value):
+def from_cibuildwheel(name, value):
     return lambda world: world.cibuildwheel.update({name: value})
 
 
@@ -123,7 +124,7 @@ CHANGES = {
         "passed:GIVEN": variable("GIVEN"),
         "test-setting:": setting("verify.timeout", 1),
         "scenario:": setting("verify.scenarios.min.requires", ["more"]),
-        "suite": cibuildwheel("before_test", "x"),
+        "suite": from_cibuildwheel("before_test", "x"),
         "executor": lambda world: setattr(world.executor, "name", "another GPU"),
         "dependency:dep": pin("dependency"),
         "dependency-file:dep": rebuilt("dep"),

@@ -42,7 +42,7 @@ def record_step(
         record = _attempt(blank, work, gate_key)
         if record.may_be_damage and _discard_damaged_cache() > discarded_before:
             note = f"it ran twice, as the cache was damaged. At first, {record.message}"
-            record = _attempt(blank, work, gate_key).noting(note)
+            record = _attempt(blank.noting(note), work, gate_key)
     if record.file:
         return record
 
