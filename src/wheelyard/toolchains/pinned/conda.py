@@ -151,10 +151,19 @@ class Conda:
         return True
 
     def _names(self, subdir: str) -> frozenset[str]:
-        """Return the name of every package that the channel has for a conda platform."""
-        with process.scratch() as scratch:
-            request = {"subdir": subdir, "cache": str(scratch)}
-            return frozenset(json.loads(self._run_helper(request, what="listing conda-forge", capture=True)))
+        """Return the name of every package that the channel has for a conda platform.
+
+        The list is slow to fetch, and serves only to propose packages, so it is kept for the day.
+        """
+        note = cache.subfolder("notes") / f"conda-names-{files.digest(self._channel, subdir)[:12]}.json"
+        today = time.strftime("%Y-%m-%d")
+        names = files.read_state(note).get(today)
+        if not names:
+            with process.scratch() as scratch:
+                request = {"subdir": subdir, "cache": str(scratch)}
+                names = json.loads(self._run_helper(request, what="listing conda-forge", capture=True))
+            files.write_json(note, {today: names})
+        return frozenset(names)
 
     def version(self, packages: Packages, name: str) -> str:
         """Return the version of one package in a prefix."""
