@@ -19,6 +19,22 @@ USER = "wheelyard-test"
 _HOST_NETWORK = '[tool.cibuildwheel]\ncontainer-engine = "{engine}; create_args: --network=host"\n'
 
 
+def python_for(launcher, home):
+    """A Python with wheelyard that another user can run.
+
+    Ours may be in root's home. It then starts with the system's libpython, if at all, so the user gets a new
+    environment on the system's Python.
+    """
+    asking = [*launcher, sys.executable, "-c", "import sys, nox, wheelyard; print(sys.version)"]
+    if subprocess.run(asking, cwd=home, capture_output=True, text=True).stdout.strip() == sys.version:
+        return sys.executable
+    folder = home / "environment"
+    uv.run("venv", "--python", shutil.which("python3", path=os.defpath), folder, what="uv")
+    options = ["--compile-bytecode", "--link-mode=copy", "-c", ROOT / "requirements-dev.txt"]
+    uv.run("pip", "install", "--python", folder, *options, ROOT, what="uv")
+    return folder / "bin/python"
+
+
 class Account:
     """That user, with one engine, in a temporary home."""
 
@@ -50,22 +66,7 @@ class Account:
 
     @functools.cached_property
     def python(self):
-        """A Python with wheelyard that the user can run.
-
-        Ours may be in root's home. It then starts with the system's libpython, if at all, so the user gets a
-        new environment on the system's Python.
-        """
-        asking = [*self.launcher, sys.executable, "-c", "import sys, nox, wheelyard; print(sys.version)"]
-        if (
-            subprocess.run(asking, cwd=self.home, capture_output=True, text=True).stdout.strip()
-            == sys.version
-        ):
-            return sys.executable
-        folder = self.home / "environment"
-        uv.run("venv", "--python", shutil.which("python3", path=os.defpath), folder, what="uv")
-        options = ["--compile-bytecode", "--link-mode=copy", "-c", ROOT / "requirements-dev.txt"]
-        uv.run("pip", "install", "--python", folder, *options, ROOT, what="uv")
-        return folder / "bin/python"
+        return python_for(self.launcher, self.home)
 
     def load(self, image):
         """From root's Podman."""

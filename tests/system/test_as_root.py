@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support import servers
+from support import engines, servers
 from support.projects import CPU, UNITTEST, Project, need
 
 
@@ -34,18 +34,10 @@ def test_an_ordinary_user_with_a_read_only_tree_a_new_cache_damage_and_no_networ
         subprocess.run(["chmod", "-R", "a-w,a+rX", made.root], check=True)
         options = ["--wheelhouse", home / "own/wheelhouse"]
         if os.getuid() == 0:
-            # The user may read root's files, as this Python may be among them, but can write only its own.
             home.chmod(0o755)
             os.chown(home / "own", 65534, 65534)
-            reading = "+dac_read_search"
-            made.launcher = [
-                "setpriv",
-                "--reuid=65534",
-                "--regid=65534",
-                "--clear-groups",
-                f"--inh-caps={reading}",
-                f"--ambient-caps={reading}",
-            ]
+            made.launcher = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+            made.python = engines.python_for(made.launcher, home)
         assert "--wheelhouse DIR" in made.build(fails=True).stderr
         made.nox("wheels-linux verify status", options)
         next(cache.glob("store/gcc-*/libexec/gcc/*/*/cc1")).write_bytes(b"")

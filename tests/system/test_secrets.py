@@ -149,8 +149,8 @@ def release(tmp_path_factory):
         run = made.nox("wheels-linux sdist verify status docs publish", "--repository staging --yes")
     assert len(run.report["tested"]) == 2
     _nox_itself, *children = starts_in(folder / "trace")
-    # Nox asks uv for its version before it reads the noxfile.
-    ours = [start for start in children if start.arguments[1:3] != ["self", "version"]]
+    # Nox asks uv for its version before it reads the noxfile. `nox --list` is Nox itself again.
+    ours = [start for start in children if start.arguments[1:3] not in (["self", "version"], ["-m", "nox"])]
     return Release(made, run.stdout + run.stderr, ours)
 
 

@@ -75,6 +75,8 @@ def test_not_every_failure_of_uv_is_the_indexs(output):
 
 @pytest.mark.parametrize(("lost", "kept"), [("damaged.py", ["whole.py"]), ("", [])])
 def test_uvs_cache_heals_when_it_has_lost_a_file_or_a_whole_package(tmp_path, monkeypatch, lost, kept):
+    if host.WINDOWS and process.probe([uv.executable(), "--version"]) is None:
+        pytest.skip("uv does not start under Wine 8")
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path))
     paths = [wheels.wheel(tmp_path / "links", {f"{name}.py": ""}, name=name) for name in ("whole", "damaged")]
     install = [uv.executable(), "pip", "install", "--no-config", "--no-index", f"--python={sys.executable}"]

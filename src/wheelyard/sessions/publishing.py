@@ -14,8 +14,7 @@ from wheelyard.project.options import select
 from wheelyard.records.record import Artifact
 from wheelyard.records.run import Run
 from wheelyard.release import contents, gate, reports
-from wheelyard.release.compare import changes
-from wheelyard.release.compare import compare as compare_release
+from wheelyard.release.compare import changes, releases
 from wheelyard.release.compare.changes import Comparison
 from wheelyard.release.publish import Publisher, test_released
 from wheelyard.release.repository import Repository
@@ -35,7 +34,7 @@ def compare(call: Call) -> SessionResult:
             "Build at least one, as with `nox -s wheels-linux`.",
         )
     wheelhouse = run.workspace.wheelhouse
-    comparisons = compare_release(run, repository, status.wheels)
+    comparisons = releases.compare(run, repository, status.wheels)
     for comparison in comparisons:
         changes.show(comparison)
         service.summarise(reports.section_markdown(changes.section(comparison)))
@@ -128,7 +127,7 @@ def _compare(run: Run, publisher: Publisher) -> list[Comparison]:
     A release that cannot be read only gets a warning, unless `compare.block` or `--against` is set.
     """
     try:
-        comparisons = compare_release(
+        comparisons = releases.compare(
             run, publisher.repository, publisher.release.status.wheels, is_for_an_upload=True
         )
     except WheelyardError as error:
