@@ -38,6 +38,8 @@ def test_an_ordinary_user_with_a_read_only_tree_a_new_cache_damage_and_no_networ
             os.chown(home / "own", 65534, 65534)
             made.launcher = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
             made.python = engines.python_for(made.launcher, home)
+            (home / "closed").mkdir(mode=0o700)
+            made.env["PATH"] = f"{os.environ['PATH']}:{home}/closed/environment/bin"  # as after `sudo -u`
         assert "--wheelhouse DIR" in made.build(fails=True).stderr
         made.nox("wheels-linux verify status", options)
         next(cache.glob("store/gcc-*/libexec/gcc/*/*/cc1")).write_bytes(b"")

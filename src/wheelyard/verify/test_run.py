@@ -381,5 +381,7 @@ def path_without_installations(search_path: str, distributions: Collection[str])
 
 
 def _has_any(prefix: Path, distributions: Collection[str]) -> bool:
+    if not os.access(prefix, os.X_OK):
+        return False
     notes = [path for site in _SITE_PACKAGES for path in prefix.glob(f"{site}/*-info")]
     return any(canonicalize_name(path.stem.partition("-")[0]) in distributions for path in notes)
