@@ -18,6 +18,7 @@ _OVERHEADS = {
     "verify": overheads.verify,
     "cells": scale.cells,
     "status": scale.status,
+    "modules": scale.modules,
     "large": scale.large,
 }
 _WAYS: dict[str, Callable[[Comparison], Iterator[Row]]] = {

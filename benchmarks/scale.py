@@ -37,6 +37,7 @@ wheel.py-api = "py3"
 sdist.exclude = ["unpacked-data"]
 [tool.wheelyard]
 route = "local"
+audit.accept = ["pypi-refuses"] # the large file is all zeros, which compress too well
 verify.command = "python -m unittest discover -s {project}/tests"
 """
 _CMAKE = """
@@ -153,6 +154,21 @@ def _renamed(wheel: Path, name: str) -> Path:
     with zipfile.ZipFile(copy, "a") as archive:
         archive.comment = name.encode()
     return copy
+
+
+def modules() -> Iterator[Row]:
+    """Half of the files are modules that `verify` imports, and the others are their stubs."""
+    for count in (5_000, 50_000):
+        folder = _project(f"modules-{count}", 1, ("3.12",))
+        files.write_text(folder / "wide/py.typed", "")
+        for number in range(count // 2):
+            package = folder / f"wide/part{number // 100}"
+            files.write_text(package / "__init__.py", "")
+            files.write_text(package / f"module{number}.py", f"import wide\n\nNUMBER = {number}\n")
+            files.write_text(package / f"module{number}.pyi", "NUMBER: int\n")
+        sources.commit(folder)
+        for session in ("wheels-linux", "verify(min)"):
+            yield from _medians(folder, f"{count} files", session, session, "--", "--force")
 
 
 def large() -> Iterator[Row]:

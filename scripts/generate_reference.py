@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from wheelyard.audit.findings import KINDS
+from wheelyard.audit.kinds import KINDS
 from wheelyard.base import files
 from wheelyard.project import reference
 from wheelyard.project.options import FLAGS, SESSIONS
@@ -13,7 +13,7 @@ from wheelyard.project.options import FLAGS, SESSIONS
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 _NOTE = "<!-- Written by `nox -s generate`. -->"
 _FINDINGS = """\
-# Audit findings
+# Findings
 
 {note}
 

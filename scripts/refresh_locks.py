@@ -70,6 +70,8 @@ def local_route_prefixes(target: Target) -> Iterator[conda.Packages]:
         if host_arch == target.arch:
             yield conda.programs("make", "pkg-config", subdir=subdir)
             yield conda.rust(subdir=subdir)
+    if target.gcc_hosts:
+        yield from (conda.sysroot(Platform(target, version)) for version in targets.LOCAL_GLIBCS)
     if target.emulator:
         yield conda.emulator(Platform(target, target.default_version), "linux-64")
 

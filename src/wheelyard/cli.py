@@ -65,7 +65,7 @@ def _projects_rules() -> Rules:
     if not loaded.table("tool", "wheelyard"):
         return Rules()
     excluded = tuple(pattern for backend in Plan(loaded).backends for pattern in excluded_libraries(backend))
-    return Rules(loaded.config.audit, loaded.config.pins, excluded)
+    return Rules(loaded.config, excluded)
 
 
 def _rules(arguments: argparse.Namespace) -> Rules:
@@ -79,7 +79,7 @@ def _rules(arguments: argparse.Namespace) -> Rules:
         max_size=reader.read(AuditSettings, given_size, "options").max_size,
     )
     findings.require_known_ids(settings.accept, "--accept")
-    return dataclasses.replace(rules, settings=settings)
+    return dataclasses.replace(rules, config=dataclasses.replace(rules.config, audit=settings))
 
 
 def _audit(arguments: argparse.Namespace) -> int:

@@ -13,7 +13,7 @@ from wheelyard import cli
 from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base.errors import WheelyardError
-from wheelyard.project.config import AuditSettings
+from wheelyard.project.config import AuditSettings, Config
 
 LINUX = "cp312-cp312-manylinux2014_x86_64"
 PURE = "py3-none-any"
@@ -92,7 +92,11 @@ def test_a_wheel_with_no_gpu_code_lacks_a_declared_architecture(ids, compile_c):
         (False, Rules(), {"missing-library"}),
         (True, Rules(), set()),
         (False, Rules(excluded=("libother*",)), set()),
-        (False, Rules(AuditSettings(accept=("missing-library:a.so",))), {"missing-library accepted"}),
+        (
+            False,
+            Rules(Config(audit=AuditSettings(accept=("missing-library:a.so",)))),
+            {"missing-library accepted"},
+        ),
     ],
     ids=["missing", "bundled", "excluded", "accepted"],
 )
@@ -185,7 +189,7 @@ def test_metadata(ids, metadata, expected):
 
 
 def test_a_wheel_over_the_size_limit(ids):
-    assert ids({}, PURE, rules=Rules(AuditSettings(max_size="100 B"))) == {"too-large"}
+    assert ids({}, PURE, rules=Rules(Config(audit=AuditSettings(max_size="100 B")))) == {"too-large"}
 
 
 @pytest.mark.parametrize(
@@ -205,7 +209,7 @@ def test_a_damaged_archive_is_refused(tmp_path, damage):
 )
 def test_a_hostile_archive_is_refused(tmp_path, files, message):
     with pytest.raises(WheelyardError, match=message):
-        audit(wheel(tmp_path, files), Rules(AuditSettings(max_unpacked_size="1 kB")))
+        audit(wheel(tmp_path, files), Rules(Config(audit=AuditSettings(max_unpacked_size="1 kB"))))
 
 
 def test_memory_does_not_grow_with_a_500_mb_wheel(tmp_path, compile_c):
@@ -242,3 +246,22 @@ def test_the_commands_json_has_an_entry_for_a_wheel_that_it_cannot_read(tmp_path
     faulty, missing = json.loads(capsys.readouterr().out)["wheels"]
     assert [finding["id"] for finding in faulty["findings"]] == ["record-mismatch"]
     assert "missing-1-py3-none-any.whl" in missing["refusal"]
+
+
+@pytest.mark.parametrize(("flags", "expected"), [(0x11, set()), (0x100011, {"gpu-architecture"})])
+def test_ptx_for_one_gpu_is_not_the_ptx_that_later_gpus_take(ids, compile_c, flags, expected):
+    """nvcc marks `90a` with the second flags."""
+    image = struct.pack("<HHIQ12xI8xQ", 1, 0x101, 48, 0, 90, flags)
+    fat_binary = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(image)) + image
+    code = (
+        f'__attribute__((section(".nv_fatbin"))) const char code[] = {{{", ".join(map(str, fat_binary))}}};'
+    )
+    assert ids({"a.so": compile_c(code)}, rules=Rules(gpu_architectures=("90-virtual",))) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("demo/paths.txt", {"builder-path warning"}), ("demo-1.0.dist-info/sboms/demo.cyclonedx.json", set())],
+)
+def test_only_an_sbom_may_name_the_builds_folder(ids, name, expected):
+    assert ids({name: "/work/cell/src"}, PURE, rules=Rules(builder_folders=("/work/cell",))) == expected

@@ -76,7 +76,7 @@ def test_a_program_finds_site_packages_from_the_scripts_folder(ids, compile_c, l
 @pytest.mark.parametrize(
     ("metadata", "rules", "expected"),
     [
-        ("Requires-Dist: other>=1\n", Rules(), "missing-library warning"),
+        ("Requires-Dist: other>=1,<2\n", Rules(), "missing-library warning"),
         ("Requires-Dist: other>=1\n", Rules(own_build=True), "missing-library"),
         ("", Rules(), "missing-library"),
     ],
@@ -127,7 +127,7 @@ def test_a_dll_must_be_beside_its_module_or_be_added(ids, zig, place, code, expe
 )
 def test_each_tag_has_its_own_system_libraries(ids, compile_c, library, tag, expected):
     compile_c(HAS_G, "-nostdlib", f"-Wl,-soname,{library}", name="libsystem.so")
-    assert ids({"a.so": compile_c(CALLS_G, "-nostdlib", "-lsystem")}, tag) == expected
+    assert ids({"a.so": compile_c(HAS_G, "-nostdlib", "-Wl,--no-as-needed", "-lsystem")}, tag) == expected
 
 
 @pytest.mark.parametrize(

@@ -159,11 +159,6 @@ def test_tests_within_the_package_run_from_the_source_against_the_wheel(verified
     assert (result["outcome"], result["details"]["tests"]) == ("passed", {"passed": 1})
 
 
-def test_modules_that_the_wheel_lacks_are_noted(verified):
-    note = "the source's package has space/left_out.py, tiny/left_out.py, which the wheel lacks"
-    assert note in verified.scenarios["inside"]["notes"]
-
-
 def test_helpers_extras_and_modules_for_testing_pass(verified):
     result = verified.scenarios["helpers"]
     assert (result["outcome"], result["details"]["tests"]) == ("passed", {"passed": 2})
@@ -194,6 +189,7 @@ def test_a_process_that_a_test_leaves_is_ended(verified, case, seconds):
 
 def test_an_extra_under_test_cannot_hide_that_the_package_needs_it(made):
     made.append("pyproject.toml", 'extras = ["plots"]').append("tiny/__init__.py", "import extra")
+    made.append("pyproject.toml", '[tool.wheelyard.audit]\naccept = ["undeclared-import:tiny/needs_*"]')
     run = with_check(made, "pass").nox("wheels-linux verify(min)", fails=True)
     assert "tiny does not import without the wheel's extras: it needs extra" in run.stderr
 

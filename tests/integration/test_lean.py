@@ -178,5 +178,6 @@ def test_a_conda_library_ships_with_its_licence_and_no_path_of_the_builders(quic
     wheel = made.wheel()
     everything = b"".join(wheel.members.values())
     assert b"/usr/local/ssl\0" in everything and bytes(cache.root()) not in everything
+    assert b"/etc/ssl/certs/ca-certificates.crt\0" in everything and b"/usr/local/ssl/cert" not in everything
     assert wheel.components["openssl"]["licenses"] == [{"expression": "Apache-2.0"}]
     assert wheel.licenses("openssl") and wheel.evaluate() == str(ord("/"))

@@ -131,3 +131,19 @@ def test_a_module_with_doctests_is_no_test_file(watch):
     files = {"test_a.py": GOOD, "own.py": '"""\n>>> 1\n1\n"""'}
     seen = watch(PYTEST.format(["--doctest-modules"]), files)
     assert (seen.test_files, seen.from_source["own.py"]) == ({"test_a.py"}, "own")
+
+
+SKIPS = {
+    "import pytest\npytest.importorskip('absent')\ndef test_b(): pass": True,
+    "import pytest\ndef test_b(): pytest.importorskip('absent')": True,
+    "import pytest\ntry: import absent\nexcept ImportError: pytestmark = pytest.mark.skip\ndef test_b(): pass": True,
+    "import pytest\ndef test_b(): pytest.importorskip('absent')\ndef test_c(): pass": False,
+    "import pytest\npytest.importorskip('winreg')": False,
+    "import pytest\npytest.skip('no GPU', allow_module_level=True)": False,
+}
+
+
+def test_the_files_that_were_skipped_for_want_of_a_package_are_known(watch):
+    files = {f"test_{number}.py": text for number, text in enumerate(SKIPS)}
+    skipped = watch(PYTEST.format([]), files).skipped_for_want_of_packages()
+    assert [finding.file for finding in skipped] == [name for name, text in files.items() if SKIPS[text]]

@@ -48,7 +48,7 @@ class FakeBuilds:
 
         with (
             mock.patch.object(routes, "for_wheel", builders),
-            mock.patch.object(pipeline, "audit", lambda *_: self.findings),
+            mock.patch.object(pipeline, "audit", lambda wheel, rules, seen: [*self.findings, *seen]),
         ):
             yield
 

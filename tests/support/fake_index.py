@@ -15,6 +15,7 @@ class FakeIndex:
 
     def __init__(self, monkeypatch):
         self.files = {}
+        self.sizes = {}
         self.attempts = []
         self.faults = []
         self.loses_replies = False
@@ -34,6 +35,8 @@ class FakeIndex:
         return {
             name: SimpleNamespace(
                 filename=name,
+                project=name.partition("-")[0],
+                size=self.sizes.get(name, len(data)),
                 digests={"sha256": wheels.sha256(data)},
                 upload_time=self.upload_time,
                 is_yanked=name in self.yanked,

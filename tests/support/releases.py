@@ -20,7 +20,7 @@ from pathlib import Path
 import wheelyard
 from support import tour
 from support.projects import ROOT, Project
-from wheelyard.audit.findings import KINDS
+from wheelyard.audit.kinds import KINDS
 from wheelyard.project import options, reader, reference
 from wheelyard.project.config import Config
 from wheelyard.project.options import SESSIONS

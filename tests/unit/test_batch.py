@@ -196,10 +196,14 @@ def test_reuse_builds_a_cell_that_failed_here_though_it_has_passed_elsewhere(bui
     assert list(built.jobs) == [CELL]
 
 
-def test_an_optional_extension_that_failed_is_noted(fake_builds):
+def test_an_optional_extension_that_failed_fails_the_cell(fake_builds):
     builds = fake_builds()
     builds.output = 'warning: build_ext: building extension "tiny._fast" failed: no zstd.h'
-    assert builds.run()[CELL].notes == ["the optional extension tiny._fast did not build, and is left out"]
+    record = builds.run()[CELL]
+    assert not record.passed
+    assert [(finding["id"], finding["file"]) for finding in record.findings] == [
+        ("extension-failed", "tiny._fast")
+    ]
 
 
 def test_a_failures_log_outlives_the_next_attempt(built):

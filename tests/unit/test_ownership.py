@@ -3,7 +3,7 @@
 import pytest
 
 from support.projects import Project
-from wheelyard.verify.evidence import Ownership
+from wheelyard.project.ownership import Ownership
 
 
 @pytest.mark.parametrize(

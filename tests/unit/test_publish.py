@@ -145,6 +145,12 @@ REFUSALS = [
         detail="has a local version",
     ),
     Refusal(
+        "a private project",
+        all_wheels(metadata="Classifier: Private :: Do Not Upload\n"),
+        "pypi would refuse part",
+        detail="has the classifier Private",
+    ),
+    Refusal(
         "a requirement by address",
         all_wheels(metadata="Requires-Dist: six @ https://example.invalid/six.whl\n"),
         "pypi would refuse part",
@@ -247,6 +253,33 @@ def test_pypi_takes_no_more_files_for_an_old_release(records, index, days, repos
     result = publish(records, f"--repository {repository} --yes --check-later")
     assert index.attempts == (FILES if passes else [])
     assert passes or TOO_OLD in result.data["error"]
+
+
+@pytest.mark.parametrize(("room", "warns"), [(100, True), (100_000, False), (-1, False)])
+def test_a_dry_run_warns_of_passing_the_default_quota(records, index, capsys, room, warns):
+    """A project that is past it already has had it raised."""
+    index.files["tiny-0.9.tar.gz"] = b"earlier"
+    index.sizes["tiny-0.9.tar.gz"] = (10 << 30) - room
+    assert publish(records, "--repository pypi").passed
+    assert ("default quota" in capsys.readouterr().err) is warns
+
+
+@pytest.mark.parametrize(
+    ("has_sdist", "oldest", "python_tags", "warns"),
+    [
+        (False, "3.11", None, True),
+        (False, "3.12", None, False),
+        (False, "3.11", "py3-none", False),
+        (True, "3.11", None, False),
+    ],
+)
+def test_a_dry_run_warns_of_a_python_that_gets_no_file(tiny, capsys, has_sdist, oldest, python_tags, warns):
+    records = RecordFactory(tiny("", top=f"linux.cpu = {{}}\nsource.sdist = {str(has_sdist).lower()}\n"))
+    records.tested_wheel(LINUX, metadata=f"Requires-Python: >={oldest}\n", python_tags=python_tags)
+    if has_sdist:
+        records.sdist()
+    assert publish(records, "--repository pypi").passed
+    assert ("admits 3.11, for which" in capsys.readouterr().err) is warns
 
 
 @pytest.fixture

@@ -22,7 +22,6 @@ from wheelyard.verify import suite
 
 _OFTEN_BREAKING = ("numpy", "protobuf")
 _BACKEND_NAMES = {"manylinux_x86_64": "cpu", "win_amd64": "x64", "win32": "win32"}
-_TEST_NAMES = ("test", "tests", "testing")
 
 
 def text(project: Project, migration: Migration | None) -> str:
@@ -117,14 +116,10 @@ def _test_command(project: Project) -> Iterator[str]:
         yield '# command = "pytest {project}/tests"'
         yield '# requires = ["pytest"]'
         return
-    extras = project.table("project", "optional-dependencies")
-    requires: list[str] = next((items for name, items in extras.items() if name in _TEST_NAMES), [])
-    if not any(item.startswith("pytest") for item in requires):
-        requires = ["pytest", *requires]
-    yield f"command = {json.dumps(command.replace('{package}', '{project}'))}"
-    yield f"requires = {json.dumps(requires)}"
-    if groups := [name for name in project.table("dependency-groups") if name in _TEST_NAMES]:
-        yield f"groups = {json.dumps(groups)}"
+    # While these are unset, `verify` guesses them, and fails if its guess leaves whole files of tests skipped.
+    yield "# The tests get pytest, and your `test` extra or dependency group. To choose for yourself:"
+    yield f"# command = {json.dumps(command.replace('{package}', '{project}'))}"
+    yield '# requires = ["pytest"]'
 
 
 def _latest_each(project: Project) -> Iterator[str]:

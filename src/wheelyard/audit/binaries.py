@@ -32,6 +32,11 @@ class Binary:
     """Whether the search paths are a RUNPATH, which glibc does not apply to indirect dependencies."""
     imports: set[str] = field(default_factory=set)
     """The symbols that the binary cannot be loaded without."""
+    unversioned_imports: set[str] = field(default_factory=set)
+    """The imports of an ELF file that have no symbol version, so that the linker may not have found them anywhere."""
+    exports: dict[str, str] = field(default_factory=dict)
+    """The symbols that an ELF or Mach-O file defines, each with its oldest version, or "" if it has none."""
+    defined_versions: set[str] = field(default_factory=set)
     symbol_versions: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a needed library and a symbol version that the library must define."""
     minimum_macos: tuple[int, int] = (0, 0)
@@ -40,10 +45,12 @@ class Binary:
     page_size: int = 0
     """The largest page size that an ELF file's segments are aligned for."""
     flushes_to_zero: bool = False
+    static_tls: int = 0
+    """The bytes of thread-local data that must fit in the loader's fixed reserve."""
     debug_size: int = 0
     signature_fault: str = ""
     gpu_code: set[str] = field(default_factory=set)
-    """The embedded GPU architectures, as CMake names them: `80-real` for machine code, `80-virtual` for PTX."""
+    """The embedded GPU architectures, as CMake names them: `80-real` for machine code, `90a-virtual` for PTX."""
 
 
 def read(path: Path) -> list[Binary]:

@@ -5,6 +5,7 @@ A wheel is read a block at a time, and is refused if it is damaged or hostile. R
 
 from __future__ import annotations
 
+import configparser
 import contextlib
 import csv
 import email.message
@@ -15,7 +16,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -27,7 +28,7 @@ from wheelyard.audit import binaries
 from wheelyard.audit.binaries import Binary
 from wheelyard.audit.findings import Finding
 from wheelyard.audit.tags import PlatformTag
-from wheelyard.base import archives, process, terminal
+from wheelyard.base import archives, host, process, terminal
 from wheelyard.base.errors import WheelyardError
 
 SBOM = "sboms/wheelyard.cdx.json"
@@ -70,6 +71,17 @@ class Contents:
     def platforms(self) -> list[PlatformTag]:
         return [PlatformTag.parse(text) for text in sorted({tag.platform for tag in self.tags})]
 
+    @property
+    def machines(self) -> list[PlatformTag]:
+        """The distinct Linux, macOS and Windows platforms that the tags name, each with one architecture."""
+        distinct = {
+            (tag.system, tag.libc, tag.version, arch): replace(tag, arches=(arch,))
+            for tag in self.platforms
+            if tag.system in host.SYSTEMS
+            for arch in tag.arches
+        }
+        return list(distinct.values())
+
     def first_files(self) -> list[str]:
         """Return, for each top-level name that the wheel installs, the installed path that sorts first."""
         paths = sorted(map(installed_path, self.members), reverse=True)
@@ -78,6 +90,14 @@ class Contents:
     def headers(self, name: str) -> email.message.Message:
         """Return the parsed headers of METADATA or WHEEL."""
         return email.parser.Parser().parsestr(self.info_files[name].decode(errors="replace"))
+
+    def entry_points(self) -> dict[str, dict[str, str]]:
+        """Return each entry point's target, by group and name. Raise `configparser.Error` if their file is invalid."""
+        parser = configparser.ConfigParser(delimiters=("=",), interpolation=None)
+        parser.optionxform = str  # type: ignore[assignment, method-assign]
+        for text in self.texts({f"{self.info_folder}/entry_points.txt"} & self.members.keys()):
+            parser.read_string(text, "entry_points.txt")
+        return {group: dict(parser[group]) for group in parser.sections()}
 
     def slices(self) -> list[tuple[str, Binary]]:
         """Return each slice of each binary, with its file's name."""
@@ -90,6 +110,11 @@ class Contents:
             for name, binary in self.slices()
             if binary.system == tag.system and binary.arch in tag.arches
         ]
+
+    def mentions(self, pattern: str) -> bool:
+        """Return whether a regular expression matches anywhere in the wheel's Python code."""
+        sources = [name for name in self.members if name.endswith((".py", ".pth"))]
+        return any(map(re.compile(pattern).search, self.texts(sources)))
 
     def texts(self, names: Iterable[str]) -> Iterator[str]:
         """Yield the text of some small members, one at a time."""

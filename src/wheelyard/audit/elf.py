@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.enums import ENUM_DT_FLAGS_1, ENUM_E_MACHINE, ENUM_ST_INFO_BIND
+from elftools.elf.enums import ENUM_DT_FLAGS, ENUM_DT_FLAGS_1, ENUM_E_MACHINE, ENUM_ST_INFO_BIND
 
 from wheelyard.audit.binaries import Binary
 from wheelyard.project.targets import ARCHITECTURES
@@ -23,6 +23,8 @@ _MACHINES = {item.elf_machine: item.name for item in ARCHITECTURES if item.elf_m
 _DEBUG_SECTIONS = (".debug_", ".zdebug_")
 # These layouts read only a symbol's name offset, its binding and type, and its section's number.
 _SYMBOL = {32: "I8xBxH", 64: "IBxH16x"}
+_NO_VERSION = 1
+_VERSION_MASK = 0x7FFF
 # The constructor that linking with -ffast-math adds: stmxcsr, or 0x8040, ldmxcsr; or mov 1 << 24, msr fpcr.
 # Either may start with a landing pad for indirect calls.
 _SETS_FLUSH_TO_ZERO = {
@@ -35,6 +37,10 @@ _CONSTRUCTOR_SIZE = 40
 
 _FAT_BINARY_MAGIC = 0xBA55ED50
 _PTX = 1
+# An image's kind, the sizes of its header and its code, its architecture and its flags.
+_IMAGE = struct.Struct("<H2xIQ12xI8xQ")
+# The flags of code for one GPU or one family, which no later GPU takes, and their letters in an architecture's name.
+_SPECIFIC = {0x100000: "a", 0x200000: "f"}
 
 
 def read(path: Path) -> list[Binary]:
@@ -59,7 +65,7 @@ def read(path: Path) -> list[Binary]:
         binary.debug_size = sum(item["sh_size"] for item in sections if item.name.startswith(_DEBUG_SECTIONS))
         if "PT_DYNAMIC" in by_type:
             _read_dynamic(elf, by_type["PT_DYNAMIC"], binary)
-            binary.imports = set(_imports(elf))
+            _read_symbols(elf, binary)
             binary.flushes_to_zero = _flushes_to_zero(elf, arch)
         for name in (".nv_fatbin", "__nv_relfatbin"):
             if section := elf.get_section_by_name(name):
@@ -86,18 +92,41 @@ def _read_dynamic(elf: Any, dynamic: Any, binary: Binary) -> None:
             binary.has_runpath = True
         elif tag["d_tag"] == "DT_FLAGS_1" and tag["d_val"] & ENUM_DT_FLAGS_1["DF_1_PIE"]:
             binary.is_program = True
+        elif tag["d_tag"] == "DT_FLAGS" and tag["d_val"] & ENUM_DT_FLAGS["DF_STATIC_TLS"]:
+            binary.static_tls = sum(segment["p_memsz"] for segment in elf.iter_segments("PT_TLS"))
     for section in elf.iter_sections("SHT_GNU_verneed"):
         for library, versions in section.iter_versions():
             binary.symbol_versions += [(library.name, version.name) for version in versions]
 
 
-def _imports(elf: Any) -> Iterator[str]:
-    layout = ("<" if elf.little_endian else ">") + _SYMBOL[elf.elfclass]
+def _read_symbols(elf: Any, binary: Binary) -> None:
+    defined = {
+        version["vd_ndx"]: next(names).name
+        for section in elf.iter_sections("SHT_GNU_verdef")
+        for version, names in section.iter_versions()
+        if version["vd_ndx"] > _NO_VERSION
+    }
+    binary.defined_versions = set(defined.values())
+    # A library lists its versions from the oldest, so the oldest definition of a name is read last.
+    for name, binding, is_defined, version in sorted(_symbols(elf), key=lambda symbol: -symbol[3]):
+        if is_defined and binding != ENUM_ST_INFO_BIND["STB_LOCAL"]:
+            binary.exports[name] = defined.get(version, "")
+        elif not is_defined and binding == ENUM_ST_INFO_BIND["STB_GLOBAL"]:
+            binary.imports.add(name)
+            if version <= _NO_VERSION:
+                binary.unversioned_imports.add(name)
+
+
+def _symbols(elf: Any) -> Iterator[tuple[str, int, bool, int]]:
+    """Yield each dynamic symbol's name, its binding, whether the file defines it, and the number of its version."""
+    order = "<" if elf.little_endian else ">"
+    versions = b"".join(section.data() for section in elf.iter_sections("SHT_GNU_versym"))
+    numbers = (number & _VERSION_MASK for (number,) in struct.iter_unpack(f"{order}H", versions))
     for table in elf.iter_sections("SHT_DYNSYM"):
         names = table.stringtable.data()
-        for start, info, section_number in struct.iter_unpack(layout, table.data()):
-            if not section_number and info >> 4 == ENUM_ST_INFO_BIND["STB_GLOBAL"]:
-                yield names[start : names.index(b"\0", start)].decode(errors="replace")
+        for start, info, section_number in struct.iter_unpack(order + _SYMBOL[elf.elfclass], table.data()):
+            name = names[start : names.index(b"\0", start)].decode(errors="replace")
+            yield name, info >> 4, bool(section_number), next(numbers, _NO_VERSION)
 
 
 def _flushes_to_zero(elf: Any, arch: str) -> bool:
@@ -140,9 +169,10 @@ def _gpu_architectures(file: IO[bytes], position: int, end: int) -> set[str]:
             continue
         image = position + header_size
         position = image + size
-        while image + 32 <= min(position, end):
+        while image + _IMAGE.size <= min(position, end):
             file.seek(image)
-            kind, _, image_header, image_size, architecture = struct.unpack("<HHIQ12xI", file.read(32))
-            found.add(f"{architecture}-{'virtual' if kind == _PTX else 'real'}")
-            image += max(image_header + image_size, 32)
+            kind, image_header, image_size, architecture, flags = _IMAGE.unpack(file.read(_IMAGE.size))
+            letter = "".join(letter for flag, letter in _SPECIFIC.items() if flags & flag)
+            found.add(f"{architecture}{letter}-virtual" if kind == _PTX else f"{architecture}-real")
+            image += max(image_header + image_size, _IMAGE.size)
     return found

@@ -1,27 +1,29 @@
 """Checks that each binary finds the libraries that it needs, in the wheel or on the system.
 
-`_Loader` searches the installed wheel as the system's loader would. The repair tools say which libraries every
+loader.py searches the installed wheel as the system's loader would. The repair tools say which libraries every
 machine of a platform has.
 """
 
 from __future__ import annotations
 
-import collections
 import functools
 import json
 import posixpath
 import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from wheelyard.audit import metadata
 from wheelyard.audit.contents import Contents, installed_path, library_matches, library_stem
 from wheelyard.audit.findings import Finding, Rules
+from wheelyard.audit.loader import SITE_PACKAGES, Loader
 from wheelyard.audit.tags import PlatformTag
-from wheelyard.base import host, process
+from wheelyard.base import process
 from wheelyard.base.errors import CommandError
 from wheelyard.project.targets import NO_VERSION, SystemVersion
 from wheelyard.toolchains.pinned import pypi
@@ -35,11 +37,9 @@ DRIVER_LIBRARIES = (
     "nvcuda.dll",
     "nvml.dll",
 )
-_LOADS_LIBRARIES = re.compile(r"add_dll_directory|CDLL|WinDLL|LoadLibrary|dlopen|RTLD_GLOBAL|_LIBRARY_PATH")
+_LOADS_LIBRARIES = r"add_dll_directory|CDLL|WinDLL|LoadLibrary|dlopen|RTLD_GLOBAL|_LIBRARY_PATH"
+_HAS_VERSION = re.compile(r"\.so\.\d|\.\d+\.dylib$")
 _OPENMP = re.compile(r"(?i)(lib)?(gomp|omp|iomp5(md)?|omp140|vcomp\d+)(-1)?")
-
-_SITE_PACKAGES = "/env/lib/python3/site-packages"
-_OWN_FOLDER = re.compile(r"^(\$ORIGIN|\$\{ORIGIN}|@loader_path)")
 
 _GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
 _MUSL_LOADER = re.compile(r"(ld-musl|libc\.musl)-.*")
@@ -49,10 +49,8 @@ _WITH_WINDOWS_PYTHON = re.compile(r"(api|ext)-ms-.*|python3\d*t?\.dll|vcruntime1
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
-    for tag in contents.platforms:
-        if tag.system in host.SYSTEMS:
-            for arch in tag.arches:
-                yield from _Needs(contents, replace(tag, arches=(arch,)), rules).check()
+    for tag in contents.machines:
+        yield from _Needs(contents, tag, rules).check()
     yield from _check_openmp(contents)
 
 
@@ -88,31 +86,28 @@ class _Needs:
         self._contents = contents
         self._tag = tag
         self._rules = rules
-        self._loader = _Loader(contents, tag)
-        self._inside = {self._file_name(name): name for name in contents.members}
+        self._loader = Loader(contents, tag)
+        self._mentions = functools.cache(contents.mentions)
+        self._inside = {self._loader.file_name(name): name for name in contents.members}
         self._inside |= {
-            self._file_name(binary.soname): name for name, binary in self._loader.binaries.items()
+            self._loader.file_name(binary.soname): name for name, binary in self._loader.binaries.items()
         }
 
     def check(self) -> Iterator[Finding]:
         """Simulate loading each binary, alone or through one that needs it, and yield findings for libraries not found."""
-        binaries = self._loader.binaries
-        needed = {self._file_name(library) for binary in binaries.values() for library in binary.needed}
-        loads = {name: self._loader.load(name) for name in binaries}
-        firsts = [
-            name
-            for name, binary in binaries.items()
-            if needed.isdisjoint(map(self._file_name, (name, binary.soname)))
-        ]
-        loaded = {member for name in firsts for member in loads[name].loaded.values()}
-        for first in [*firsts, *(name for name in binaries if name not in loaded and name not in firsts)]:
-            for name, library in loads[first].not_found:
-                if not self._is_left_to_the_system(library):
-                    by_others = any(self._loader.spelling(library) in loads[other].loaded for other in firsts)
+        loads = self._loader.loads
+        loaded = {name for load in loads.values() if not load.is_needed for name in load.loaded}
+        for first, load in loads.items():
+            for name, library in load.not_found:
+                if self._is_left_to_the_system(library):
+                    yield from self._check_upper_bound(name, library)
+                else:
+                    by_others = self._loader.spelling(library) in loaded
                     yield from self._judge(first, name, library, is_loaded_by_another=by_others)
+        yield from self._check_system_names()
 
     def _judge(self, first: str, name: str, library: str, *, is_loaded_by_another: bool) -> Iterator[Finding]:
-        inside = self._inside.get(self._file_name(library))
+        inside = self._inside.get(self._loader.file_name(library))
         libc = _libc_named_by(library)
         if libc and not inside:
             yield Finding("wrong-libc", name, f"it is linked to {libc}, but the tag is {self._tag}")
@@ -122,6 +117,7 @@ class _Needs:
             yield Finding(
                 "missing-library", name, f"it needs {library}, perhaps from a dependency", "warning"
             )
+            yield from self._check_upper_bound(name, library)
         else:
             yield Finding("missing-library", name, f"it needs {library}")
 
@@ -133,10 +129,10 @@ class _Needs:
         The finding is a warning if other code may have loaded the library already.
         """
         message = f"no search path reaches {inside}"
-        if self._tag.system == "windows" and self._has_loading_code:
+        if self._tag.system == "windows" and self._mentions(_LOADS_LIBRARIES):
             return  # Windows binaries have no search paths, so Python code normally adds the folder
         is_plugin = not self._loader.binaries[first].is_program and not self._is_module(first)
-        if self._has_loading_code or is_loaded_by_another or is_plugin:
+        if self._mentions(_LOADS_LIBRARIES) or is_loaded_by_another or is_plugin:
             yield Finding("unreachable-library", name, f"{message}, so that must be loaded first", "warning")
         else:
             yield Finding("unreachable-library", name, message)
@@ -145,23 +141,49 @@ class _Needs:
     def _is_module(name: str) -> bool:
         return name.endswith((".so", ".pyd")) and not re.fullmatch(r"lib[^.]*\.so", posixpath.basename(name))
 
-    @functools.cached_property
-    def _has_loading_code(self) -> bool:
-        sources = [name for name in self._contents.members if name.endswith((".py", ".pth"))]
-        return any(map(_LOADS_LIBRARIES.search, self._contents.texts(sources)))
-
     def _may_come_from_a_dependency(self, name: str) -> bool:
-        """Return whether a binary searches site-packages beyond its wheel.
+        """Return whether a binary searches site-packages beyond its wheel, or needs a library that an import may load.
 
         In wheelyard's own builds, any library from a dependency is declared, so the answer is no.
         """
         if self._rules.own_build or not metadata.requirements(self._contents):
             return False
-        own = {
-            f"{_SITE_PACKAGES}/{posixpath.dirname(installed_path(path))}" for path in self._contents.members
-        }
-        folders = [folder for folder in self._loader.folders(name) if folder.startswith(f"{_SITE_PACKAGES}/")]
-        return not own.issuperset(folders)
+        return bool(self._foreign_folders(name)) or any(
+            map(self._imports_package_named_like, self._loader.binaries[name].needed)
+        )
+
+    def _imports_package_named_like(self, library: str) -> bool:
+        """Return whether the wheel's code imports another project's package that has a library's name."""
+        package = re.escape(library_stem(library).removeprefix("lib"))
+        is_own = package in self._own_folders
+        return not is_own and self._mentions(rf"(?m)^\s*(import|from) {package}\b")
+
+    def _foreign_folders(self, name: str) -> list[str]:
+        """Return the folders of site-packages that a binary searches and that the wheel puts no file in."""
+        folders = [folder for folder in self._loader.folders(name) if folder.startswith(f"{SITE_PACKAGES}/")]
+        relative = (folder.removeprefix(f"{SITE_PACKAGES}/") for folder in folders)
+        return [folder for folder in relative if folder not in self._own_folders]
+
+    @functools.cached_property
+    def _own_folders(self) -> set[str]:
+        return {posixpath.dirname(installed_path(path)) for path in self._contents.members}
+
+    def _check_upper_bound(self, name: str, library: str) -> Iterator[Finding]:
+        """Yield a finding if a library with a version in its name comes from a dependency with no upper bound."""
+        if not _HAS_VERSION.search(library) or self._system_provides(library):
+            return
+        packages = {canonicalize_name(folder.partition("/")[0]) for folder in self._foreign_folders(name)}
+        for requirement in metadata.requirements(self._contents):
+            if canonicalize_name(requirement.name) in packages and not metadata.has_ceiling(requirement):
+                message = f"it needs {library}, and {requirement} has no upper bound"
+                yield Finding("no-upper-bound", name, message, "warning")
+
+    def _check_system_names(self) -> Iterator[Finding]:
+        if self._tag.is_manylinux:
+            for name, binary in self._loader.binaries.items():
+                if self._system_provides(binary.soname):
+                    message = f"it is a second {binary.soname}, beside the system's"
+                    yield Finding("system-library", name, message, "warning")
 
     def _is_left_to_the_system(self, library: str) -> bool:
         rules = self._rules
@@ -181,9 +203,6 @@ class _Needs:
     def _windows_libraries(self) -> set[str]:
         return _windows_libraries(self._contents, self._tag, self._rules.pins)
 
-    def _file_name(self, path: str) -> str:
-        return self._loader.spelling(posixpath.basename(path))
-
 
 def _check_openmp(contents: Contents) -> Iterator[Finding]:
     named = [name for _, binary in contents.slices() for name in binary.needed]
@@ -191,104 +210,6 @@ def _check_openmp(contents: Contents) -> Iterator[Finding]:
     runtimes = {posixpath.basename(name).lower() for name in named if _OPENMP.fullmatch(library_stem(name))}
     if len(runtimes) > 1:
         yield Finding("two-openmp", contents.path.name, f"it has {' and '.join(sorted(runtimes))}", "warning")
-
-
-@dataclass
-class _Load:
-    """The result of loading one binary into a new process."""
-
-    loaded: dict[str, str] = field(default_factory=dict)
-    """The loaded members of the wheel, by their SONAMEs and by the names that they were requested under."""
-    not_found: list[tuple[str, str]] = field(default_factory=list)
-    """Pairs of a member and a library that the member needs and the wheel did not supply."""
-
-
-class _Loader:
-    """A model of one platform's dynamic loader, with the wheel installed in an environment at /env."""
-
-    def __init__(self, contents: Contents, tag: PlatformTag) -> None:
-        self._tag = tag
-        self.binaries = dict(contents.slices_for(tag))
-        self._at = {self.spelling(self._place(name)): name for name in contents.members}
-
-    def spelling(self, name: str) -> str:
-        """Return a name as the loader compares it. Only Linux tells upper from lower case."""
-        return name if self._tag.system == "linux" else name.lower()
-
-    def load(self, first: str) -> _Load:
-        result = _Load()
-        self._note(result, first, self.binaries[first].soname)
-        seen = {first}
-        queue = collections.deque([[first]])
-        while queue:
-            chain = queue.popleft()
-            for library in self.binaries[chain[0]].needed:
-                found = result.loaded.get(self.spelling(library)) or self._search(library, chain)
-                if not found:
-                    result.not_found.append((chain[0], library))
-                    continue
-                self._note(result, found, library)
-                if found in self.binaries and found not in seen:
-                    seen.add(found)
-                    self._note(result, found, self.binaries[found].soname)
-                    queue.append([found, *chain])
-        return result
-
-    def folders(self, name: str) -> list[str]:
-        """Return, as absolute folders, a binary's search paths that are relative to itself, such as `$ORIGIN/lib`."""
-        paths = (self._expand(path, [name]) for path in self.binaries[name].search_paths)
-        return [path for path in paths if path]
-
-    def _note(self, result: _Load, member: str, known_as: str) -> None:
-        if known_as and not _OWN_FOLDER.match(known_as):
-            result.loaded.setdefault(self.spelling(known_as), member)
-
-    def _search(self, library: str, chain: Sequence[str]) -> str:
-        """Return the member that supplies a library, or "".
-
-        `chain` is the binary that needs the library, then the binary that needs that binary, and so on.
-        """
-        if self._tag.system == "windows":  # Python makes Windows look beside the module
-            places = [posixpath.join(self._folder(chain[-1]), library)]
-        elif "/" in library and not library.startswith("@rpath/"):
-            places = [self._expand(library, chain)]
-        else:
-            name = library.removeprefix("@rpath/")
-            folders = [folder for member in self._whose_paths_count(chain) for folder in self.folders(member)]
-            places = [posixpath.normpath(posixpath.join(folder, name)) for folder in folders]
-        return next(filter(None, (self._at.get(self.spelling(place)) for place in places)), "")
-
-    def _whose_paths_count(self, chain: Sequence[str]) -> Sequence[str]:
-        """Return the binaries in a chain whose search paths apply.
-
-        musl and macOS use the whole chain, and glibc does so only for an RPATH.
-        """
-        if self._tag.system != "linux" or self._tag.libc == "musl":
-            return chain
-        if self.binaries[chain[0]].has_runpath:
-            return chain[:1]
-        return [member for member in chain if not self.binaries[member].has_runpath]
-
-    def _expand(self, path: str, chain: Sequence[str]) -> str:
-        """Return the absolute form of a path that starts from a file of the wheel, or "" for any other path."""
-        start, _, rest = path.partition("/")
-        if _OWN_FOLDER.fullmatch(start):
-            folder = self._folder(chain[0])
-        elif start == "@executable_path" and self.binaries[chain[-1]].is_program:
-            folder = self._folder(chain[-1])
-        else:
-            return ""
-        return re.sub(r"/python3\.\d+t?/", "/python3/", posixpath.normpath(f"{folder}/{rest}"))
-
-    def _folder(self, name: str) -> str:
-        return posixpath.dirname(self._place(name))
-
-    @staticmethod
-    def _place(name: str) -> str:
-        """Return the absolute path where a member is installed."""
-        if match := re.fullmatch(r"[^/]+\.data/(scripts|data)/(.+)", name):
-            return f"/env/bin/{match[2]}" if match[1] == "scripts" else f"/env/{match[2]}"
-        return f"{_SITE_PACKAGES}/{installed_path(name)}"
 
 
 @functools.cache

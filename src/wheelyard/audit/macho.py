@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import struct
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -36,7 +35,7 @@ def read(path: Path) -> list[Binary]:
             if command.cmd in (mach_o.LC_LOAD_DYLIB, mach_o.LC_REEXPORT_DYLIB):
                 binary.needed.append(_c_string(data))
             elif command.cmd == mach_o.LC_SYMTAB:
-                binary.imports = set(_imports(path, header, body))
+                _read_symbols(path, header, body, binary)
             elif command.cmd == mach_o.LC_ID_DYLIB:
                 binary.soname = _c_string(data)
             elif command.cmd == mach_o.LC_CODE_SIGNATURE:
@@ -54,8 +53,8 @@ def read(path: Path) -> list[Binary]:
     return found
 
 
-def _imports(path: Path, header: Any, table: Any) -> Iterator[str]:
-    """Yield the C names of the symbols that a slice needs. macholib's own reader takes minutes over a big table."""
+def _read_symbols(path: Path, header: Any, table: Any, binary: Binary) -> None:
+    """Note the C names of a slice's imports and exports. macholib's own reader takes minutes over a big table."""
     is_64_bit = header.MH_MAGIC in (mach_o.MH_MAGIC_64, mach_o.MH_CIGAM_64)
     symbol = struct.Struct(header.endian + ("IBxH8x" if is_64_bit else "IBxH4x"))
     with path.open("rb") as file:
@@ -64,8 +63,13 @@ def _imports(path: Path, header: Any, table: Any) -> Iterator[str]:
         file.seek(header.offset + table.stroff)
         names = file.read(table.strsize)
     for start, kind, flags in symbol.iter_unpack(symbols):
-        if kind == mach_o.N_UNDF | mach_o.N_EXT and not flags & mach_o.N_WEAK_REF:
-            yield names[start : names.index(b"\0", start)].decode(errors="replace").removeprefix("_")
+        if kind not in (mach_o.N_UNDF | mach_o.N_EXT, mach_o.N_SECT | mach_o.N_EXT):
+            continue
+        name = names[start : names.index(b"\0", start)].decode(errors="replace").removeprefix("_")
+        if kind == mach_o.N_SECT | mach_o.N_EXT:
+            binary.exports[name] = ""
+        elif not flags & mach_o.N_WEAK_REF:
+            binary.imports.add(name)
 
 
 def _c_string(data: bytes) -> str:

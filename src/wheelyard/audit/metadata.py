@@ -1,12 +1,10 @@
-"""Checks that a wheel's metadata is true, and is in a form that an index accepts."""
+"""Checks that a wheel's metadata is true, and that its requirements say what their author meant."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-import zipfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -17,13 +15,19 @@ from packaging.version import InvalidVersion, Version
 from wheelyard.audit import tags
 from wheelyard.audit.contents import Contents
 from wheelyard.audit.findings import Finding, Rules
-from wheelyard.base import cache, errors, files, process
-from wheelyard.base.errors import CommandError
 from wheelyard.project.pythons import admits_minor
-from wheelyard.toolchains.pinned import pypi
 
 # Markers under which a plain install on CPython does not get a requirement.
 _UNUSED = re.compile(r'extra|^(?!.* or ).*== "pypy"', re.IGNORECASE)
+_COMPARISON = re.compile(r'(\w+) [=!]= "([^"]*)"')
+_MARKER_VALUES = {
+    "sys_platform": ("linux", "darwin", "win32"),
+    "platform_system": ("Linux", "Darwin", "Windows"),
+    "os_name": ("posix", "nt"),
+    "implementation_name": ("cpython", "pypy"),
+    "platform_python_implementation": ("CPython", "PyPy"),
+}
+_NICKNAMES = ("mac", "macos", "macosx", "osx", "win", "win64")
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
@@ -33,12 +37,11 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     for requirement in declared:
         if not floor(requirement) and not requirement.url and not _UNUSED.search(str(requirement.marker)):
             yield Finding("no-lower-bound", file, f"{requirement.name} has no lower bound", "warning")
+        yield from _check_marker(requirement, file)
     yield from _check_requires_python(contents)
     yield from _check_protobuf(
         contents, [item for item in declared if canonicalize_name(item.name) == "protobuf"]
     )
-    if problem := _twine_problem(contents, rules):
-        yield Finding("bad-metadata", file, problem)
 
 
 def requirements(contents: Contents) -> list[Requirement]:
@@ -60,19 +63,27 @@ def floor(requirement: Requirement) -> Version | None:
     return max(bounds, default=None)
 
 
-def twine_check(paths: Iterable[Path], pins: dict[str, str], *options: str) -> str:
-    """Return the problems that `twine check` finds in some files, or ""."""
-    command = [*pypi.install("twine", pins).module("twine"), "--no-color", "check", *options, *paths]
-    result = process.run(command, check=False)
-    if not result.code:
-        return ""
-    if not re.search(r"(?m)^(ERROR|Checking) ", result.output):
-        remedy = "Choose another version with `pins.twine`."
-        raise CommandError(
-            "`twine check` could not run", remedy, excerpt=errors.last_lines(result.output.splitlines())
-        )
-    complaint = re.sub(r"(?s)^Checking .*?(FAILED|(?=ERROR))", "", result.output)
-    return " ".join(complaint.split())[:600]
+def has_ceiling(requirement: Requirement) -> bool:
+    """Return whether a requirement has an upper bound."""
+    return any(item.operator in ("<", "<=", "==", "~=", "===") for item in requirement.specifier)
+
+
+def requires_python(contents: Contents) -> SpecifierSet:
+    """Return a wheel's `Requires-Python`. An invalid one, which uploading.py reports, admits any Python."""
+    try:
+        return SpecifierSet(contents.headers("METADATA").get("Requires-Python", ""))
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+def _check_marker(requirement: Requirement, file: str) -> Iterator[Finding]:
+    """Yield a finding if a marker names a usual system or Python in a way that its variable never does."""
+    meant = {*_NICKNAMES, *(value.lower() for values in _MARKER_VALUES.values() for value in values)}
+    for variable, value in _COMPARISON.findall(str(requirement.marker)):
+        values = _MARKER_VALUES.get(variable)
+        if values and value not in values and value.lower() in meant:
+            message = f'for {requirement.name}, {variable} is never "{value}", but {" or ".join(values)}'
+            yield Finding("impossible-marker", file, message, "warning")
 
 
 def _check_names(contents: Contents) -> Iterator[Finding]:
@@ -97,10 +108,7 @@ def _check_names(contents: Contents) -> Iterator[Finding]:
 
 
 def _check_requires_python(contents: Contents) -> Iterator[Finding]:
-    try:
-        required = SpecifierSet(contents.headers("METADATA").get("Requires-Python", ""))
-    except InvalidSpecifier:
-        return  # twine reports it
+    required = requires_python(contents)
     minors = {minor for tag in contents.tags for minor in tags.python_minors(tag)}
     if minors and not any(admits_minor(required, minor) for minor in minors):
         named = ".".join(sorted({tag.interpreter for tag in contents.tags}))
@@ -128,23 +136,3 @@ def _generator_version(head: bytes) -> Version:
     if stated := re.search(rb"# Protobuf Python Version: (\d+\.\d+\.\d+)", head):
         return Version(stated[1].decode())
     return Version("3.20.0" if b"import builder as _builder" in head else "0")
-
-
-def _twine_problem(contents: Contents, rules: Rules) -> str:
-    """Return twine's complaint about a wheel, or "".
-
-    twine reads only METADATA, which every wheel of a release shares, so a pass is remembered.
-    """
-    text = contents.info_files["METADATA"]
-    passed = (
-        cache.subfolder("twine-checks") / files.digest(text.hex(), pypi.versions("twine", rules.pins))[:32]
-    )
-    if passed.exists():
-        return ""
-    with process.scratch() as scratch:
-        with zipfile.ZipFile(scratch / contents.path.name, "w") as stub:
-            stub.writestr(f"{contents.info_folder}/METADATA", text)
-        problem = twine_check([scratch / contents.path.name], rules.pins)
-    if not problem:
-        files.write_text(passed, "")
-    return problem

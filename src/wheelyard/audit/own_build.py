@@ -1,14 +1,12 @@
-"""Checks that need the build or the source beside the wheel, and so apply only to wheels that wheelyard built."""
+"""Checks that need the build beside the wheel, and so apply only to wheels that wheelyard built."""
 
 from __future__ import annotations
 
 import json
 import os
-import posixpath
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from wheelyard.audit.contents import SBOM, Contents, bundled_libraries, library_stem
@@ -28,10 +26,9 @@ _LICENCE_FILE = re.compile(r"(?i)licen[cs]e|copying|notice")
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     if rules.own_build:
-        yield from _check_stubs(contents, rules.typing_files)
         yield from _check_licences(contents)
     if rules.builder_folders:
-        yield from _check_builder_paths(contents.path, rules.builder_folders)
+        yield from _check_builder_paths(contents, rules.builder_folders)
 
 
 def check_flags(commands: Sequence[Sequence[str]], build_type: str) -> Iterator[Finding]:
@@ -54,21 +51,15 @@ def check_flags(commands: Sequence[Sequence[str]], build_type: str) -> Iterator[
         )
 
 
+def check_output(output: str) -> Iterator[Finding]:
+    """Yield a finding for each optional setuptools extension that failed to compile, which does not stop a build."""
+    for name in re.findall(r'building extension "([\w.]+)" failed', output):
+        yield Finding("extension-failed", name, "it is optional, did not compile, and is left out")
+
+
 def _is_optimised(words: Sequence[str]) -> bool:
     levels = list(filter(_OPTIMISATION.fullmatch, words))
     return bool(levels) and levels[-1] not in _NO_OPTIMISATION
-
-
-def _check_stubs(contents: Contents, typing_files: Collection[str]) -> Iterator[Finding]:
-    for marker in typing_files:
-        folder, file_name = posixpath.split(marker)
-        stubs = [name for name in typing_files if name.startswith(f"{folder}/") and name.endswith(".pyi")]
-        package = f"/{posixpath.basename(folder)}/"
-        packed = [name for name in contents.members if package in f"/{name}"]
-        if file_name == "py.typed" and stubs and packed and not any(name.endswith(".pyi") for name in packed):
-            yield Finding(
-                "missing-stubs", stubs[0], f"the wheel has none of the stubs in {folder}", "warning"
-            )
 
 
 def _check_licences(contents: Contents) -> Iterator[Finding]:
@@ -95,14 +86,16 @@ def _licensed_by_the_sbom(contents: Contents) -> set[str]:
     return licensed
 
 
-def _check_builder_paths(path: Path, folders: Sequence[str]) -> Iterator[Finding]:
+def _check_builder_paths(contents: Contents, folders: Sequence[str]) -> Iterator[Finding]:
     """Yield a finding for each file that names a folder of the build machine.
 
     Such a path makes a wheel irreproducible, and may be searched on every user's machine.
     """
     wanted = [os.fsencode(folder) for folder in folders]
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
+    with zipfile.ZipFile(contents.path) as archive:
+        for name in contents.members:
+            if name.startswith(f"{contents.info_folder}/sboms/"):  # maturin's records the build's folder
+                continue
             with archive.open(name) as stream:
                 found = files.found_in_stream(stream, wanted)
             if found:

@@ -17,6 +17,8 @@ from wheelyard.project.reader import size_in_bytes
 _COMMON_FOLDERS = re.compile(r"tests?|examples?|docs?|benchmarks?|include|lib(64)?|share|src|build")
 _DEBUG_FILE = re.compile(r"\.dSYM/|\.pdb$")
 _LEAST_DEBUG_SIZE = 100_000
+# Windows allows 259 characters, and the site-packages of the Microsoft Store's Python takes about 135.
+_LONGEST_WINDOWS_PATH = 124
 _COMPILED_BUT_NOT_LOADED = (".a", ".lib", ".o", ".obj")
 
 _POINTER = re.compile(rb"version \S+/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize (\d+)\s*")
@@ -28,6 +30,7 @@ SECRET_FINDING = "secret"
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     yield from _check_size(contents, rules)
     yield from _check_case(contents)
+    yield from _check_path_lengths(contents)
     yield from _check_top_folders(contents)
     yield from _check_has_binary(contents)
     yield from _check_programs(contents)
@@ -73,6 +76,13 @@ def _check_case(contents: Contents) -> Iterator[Finding]:
         first = first_spelling.setdefault(name.casefold(), name)
         if first != name:
             yield Finding("case-collision", name, f"it differs from {first} only by case")
+
+
+def _check_path_lengths(contents: Contents) -> Iterator[Finding]:
+    if any(tag.system == "windows" for tag in contents.platforms):
+        for name in contents.members:
+            if len(installed_path(name)) > _LONGEST_WINDOWS_PATH:
+                yield Finding("long-path", name, f"it has over {_LONGEST_WINDOWS_PATH} characters", "warning")
 
 
 def _check_top_folders(contents: Contents) -> Iterator[Finding]:

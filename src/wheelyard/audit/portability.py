@@ -21,6 +21,8 @@ _GRAPHICS_DISPATCHERS = (
     "libGLdispatch.so.0*",
 )
 _LARGEST_ARM_PAGE = 65536
+# glibc reserves about 1,700 bytes for all the libraries that a process loads after its start.
+_MOST_STATIC_TLS = 512
 
 
 def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
@@ -97,8 +99,9 @@ def _check_gpu_code(contents: Contents, rules: Rules) -> Iterator[Finding]:
     for architecture in rules.gpu_architectures:
         number, _, named_kind = architecture.partition("-")
         for kind in [named_kind] if named_kind else ["real", "virtual"]:
-            wanted = f"{number.rstrip('af')}-{kind}"
-            if wanted not in present:
+            wanted = f"{number}-{kind}"
+            # Plain code also runs wherever code for `90a` or `100f` does.
+            if present.isdisjoint([wanted, f"{number.rstrip('af')}-{kind}"]):
                 message = f"it has no {wanted} code; it has {', '.join(sorted(present)) or 'none'}"
                 yield Finding("gpu-architecture", contents.path.name, message)
 
@@ -110,6 +113,8 @@ def _check_loading(name: str, binary: Binary, rules: Rules) -> Iterator[Finding]
     yield from _check_search_paths(name, binary, rules)
     if binary.signature_fault:
         yield Finding("bad-signature", name, f"its arm64 code {binary.signature_fault}")
+    if binary.static_tls > _MOST_STATIC_TLS and not binary.is_program:
+        yield Finding("static-tls", name, f"it takes {binary.static_tls} bytes of static TLS", "warning")
     if binary.flushes_to_zero and is_library(name):
         yield Finding("flush-to-zero", name, "loading it sets flush-to-zero", "warning")
 

@@ -2,7 +2,7 @@
 
 To add a check:
 
-1. Add its id, meaning and remedy to `KINDS` in findings.py.
+1. Add its id, meaning and remedy to `KINDS` in kinds.py.
 2. Write a function that yields a `Finding` with that id for each fault, and call it from the `check` function of the
    module for its subject. `audit` lists those modules. `packing._check_case` is a short example. A check reads the
    wheel's `Contents` (contents.py), and the project's settings in `Rules` (findings.py).
@@ -14,7 +14,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from wheelyard.audit import findings, libraries, metadata, modules, own_build, packing, portability
+from wheelyard.audit import (
+    completeness,
+    findings,
+    libraries,
+    metadata,
+    modules,
+    own_build,
+    packing,
+    portability,
+    symbols,
+    uploading,
+)
 from wheelyard.audit.contents import read_whole
 from wheelyard.audit.findings import Finding, Rules
 from wheelyard.project.reader import size_in_bytes
@@ -26,8 +37,11 @@ def audit(path: Path, rules: Rules, from_build: Iterable[Finding] = ()) -> list[
     found = [*from_build, *contents.findings]
     found += portability.check(contents, rules)  # binaries load on every machine that the tags name
     found += libraries.check(contents, rules)  # binaries find their libraries
+    found += symbols.check(contents, rules)  # binaries find their symbols
     found += packing.check(contents, rules)  # the right files are there, once
     found += modules.check(contents, rules)  # extension modules fit the tags' Pythons
-    found += metadata.check(contents, rules)  # METADATA and WHEEL are valid and true
-    found += own_build.check(contents, rules)  # the wheel agrees with its source and its build
+    found += metadata.check(contents, rules)  # METADATA and WHEEL are true
+    found += uploading.check(contents, rules)  # PyPI would take the wheel
+    found += completeness.check(contents, rules)  # the wheel has what its code uses from the source
+    found += own_build.check(contents, rules)  # the wheel agrees with its build
     return findings.mark_accepted(found, rules.settings.accept)

@@ -22,8 +22,6 @@ from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, dependencies
 from wheelyard.toolchains.pinned import uv
 
-_MOST_FINDING_LINES = 30
-
 
 def build_wheels(
     run: Run, cells: Sequence[Cell], kept: Mapping[Cell, WheelRecord] | None = None
@@ -171,7 +169,7 @@ def _with_results(record: WheelRecord, run: Run, cell: Cell, built: BuiltWheel) 
     compilations = hits = shared_hits = 0
     for part in built.compiled:
         tools |= part.result.report.tools
-        notes += part.warnings
+        notes += part.result.report.warnings
         statistics = compiler_cache.statistics(part.build.tree)
         compilations += statistics.compilations
         hits += statistics.hits
@@ -195,24 +193,17 @@ def _with_results(record: WheelRecord, run: Run, cell: Cell, built: BuiltWheel) 
 
 def _reject_if_faulty(run: Run, built: BuiltWheel) -> None:
     """Show the audit's warnings, and raise for its errors. The wheel then goes to `rejected/`, unless it holds a secret."""
-    for group in findings.grouped(finding for finding in built.findings if finding.severity == "warning"):
-        first = group[0]
-        # Warn once for all Pythons, though the module's file name differs for each.
-        terminal.warn_once(f"{findings.summary(group)}. {first.remedy}", f"{first.id} {first.message}")
+    findings.warn(built.findings)
     rejected = f"rejected/{built.path.name}"
     errors = [finding for finding in built.findings if finding.severity == "error"]
     if not errors:
         files.remove(run.workspace.wheelhouse / rejected)
         return
-    remedy = "To accept a finding, add its id to `audit.accept`."
+    note = ""
     if not any(error.id == packing.SECRET_FINDING for error in errors):  # CI keeps the whole wheelhouse
         run.workspace.deliver(built.path, rejected)
-        remedy = f"The wheel is in {rejected}. {remedy}"
-    raise WheelyardError(
-        f"the audit found {', '.join(dict.fromkeys(error.id for error in errors))}",
-        remedy,
-        excerpt="\n".join(findings.lines(errors)[:_MOST_FINDING_LINES]),
-    )
+        note = f"The wheel is in {rejected}."
+    raise findings.as_error("the audit", errors, note)
 
 
 def _stored_records(run: Run) -> dict[Cell, WheelRecord]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wheelyard.agent.job import Task
 from wheelyard.audit import own_build
-from wheelyard.audit.findings import Finding, Rules
+from wheelyard.audit.findings import Finding, Rules, Source
 from wheelyard.audit.wheel import audit
 from wheelyard.base import cache, child_env, process, shell, terminal
 from wheelyard.base.errors import CommandError
@@ -23,7 +23,6 @@ from wheelyard.building import (
     sbom,
     sdist,
     settings,
-    systems,
     wheel_job,
     wheelfile,
 )
@@ -37,8 +36,6 @@ from wheelyard.toolchains.jobs import Build, Builder, JobResult
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 
-_TYPING_FILES = (".pyi", "/py.typed")
-
 
 @dataclass(frozen=True)
 class Compiled:
@@ -47,10 +44,6 @@ class Compiled:
     build: Build
     requires: Requirements
     result: JobResult
-
-    @property
-    def warnings(self) -> list[str]:
-        return [*self.result.report.warnings, *systems.optional_extensions_left_out(self.result.output)]
 
     @functools.cached_property
     def build_type(self) -> str:
@@ -124,7 +117,7 @@ def _compile_and_repair(build: Build, requires: Requirements) -> Compiled:
         )
         compiled = _run_job(build, requires)
     dependencies.require_unedited(build)
-    for warning in compiled.warnings:
+    for warning in compiled.result.report.warnings:
         terminal.warn_once(warning)
     return compiled
 
@@ -199,18 +192,18 @@ def _audit(wheel: Path, compiled: Sequence[Compiled]) -> list[Finding]:
     run, backend = build.run, build.backend
     is_for_debugging = compiled[0].build_type.lower() in ("debug", "relwithdebinfo")
     rules = Rules(
-        settings=run.config.audit,
-        pins=run.config.pins,
+        config=run.config,
         excluded=repair.all_exclusions(backend, build.cibuildwheel),
         own_build=True,
         gpu_architectures=backend.settings.cuda_architectures,
         builder_folders=(run.workspace.work.as_posix(), cache.root().as_posix()),
         keeps_debug_information=backend.settings.strip == "none" or is_for_debugging,
-        typing_files=tuple(name for name in run.source().files if name.endswith(_TYPING_FILES)),
+        source=Source(run.source().root, run.source().files),
     )
-    from_flags: list[Finding] = []
+    from_build: list[Finding] = []
     for part in compiled:
-        from_flags += own_build.check_flags(
+        from_build += own_build.check_flags(
             part.build.tree.compile_flags(part.result.output), part.build_type
         )
-    return audit(wheel, rules, from_flags)
+        from_build += own_build.check_output(part.result.output)
+    return audit(wheel, rules, from_build)

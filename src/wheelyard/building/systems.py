@@ -38,12 +38,6 @@ def contributions(build: Build, settings: JobSettings) -> list[Contribution]:
     return [contribution for system in SYSTEMS if (contribution := system(build, settings))]
 
 
-def optional_extensions_left_out(output: str) -> list[str]:
-    """Return a note for each optional setuptools extension that failed, which does not stop the build."""
-    names = re.findall(r'building extension "([\w.]+)" failed', output)
-    return [f"the optional extension {name} did not build, and is left out" for name in dict.fromkeys(names)]
-
-
 def _processors(build: Build) -> int:
     return build.processors or build.run.processors
 

@@ -319,6 +319,9 @@ class VerifyRecord(Record):
     executor_kind: ExecutorKind | None = field(default=None, metadata={"json": "executor"})
     executor_name: str = field(default="", metadata={"json": "by"})
     """The name of the emulator, GPU or container that ran the tests."""
+    libc: str = ""
+    """The C library that the tests ran on, such as `glibc 2.28`. It is empty away from Linux."""
+    findings: list[StoredFinding] = field(default_factory=list)
     no_hardware: bool = False
     """Whether the tests were skipped because nothing on the host could run the wheel."""
     versions: dict[str, str] = field(default_factory=dict)

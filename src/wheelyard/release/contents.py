@@ -217,7 +217,6 @@ def require_no_secret(run: Run, archives: Iterable[Path], refusal: str) -> None:
     twine.read_pypirc()
     package_sources.user_sources()
     for archive in archives:
-        found = findings.mark_accepted(packing.check_secrets(archive), run.config.audit.accept)
-        if errors := [finding for finding in found if finding.severity == "error"]:
+        if errors := findings.errors(packing.check_secrets(archive), run.config.audit.accept):
             listed = "\n".join(f"{finding.file}: {finding.message}" for finding in errors[:_MOST_LISTED])
             raise WheelyardError(f"{refusal}: {archive.name} has a secret", errors[0].remedy, excerpt=listed)

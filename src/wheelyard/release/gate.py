@@ -36,7 +36,7 @@ from wheelyard.verify.subjects import WheelUnderTest
 R = TypeVar("R", bound=Record)
 
 _VERIFY_AGAIN = "Run `nox -s verify`."
-_TESTS_THAT_PROVE_LESS = ("skipped", "deselected", "rerun")
+_TESTS_THAT_PROVE_LESS = ("files skipped", "skipped", "deselected", "rerun")
 
 
 def evaluate(run: Run) -> Status:
@@ -282,7 +282,7 @@ def _contents(record: Record) -> Iterator[str]:
     variables = record.cache_key.of_kind(PASSED) | record.cache_key.of_kind(CIBUILDWHEEL)
     if names := [name for name, value in variables.items() if value != UNSET]:
         yield f"it ran with the caller's {', '.join(names)}"
-    if isinstance(record, WheelRecord):
+    if isinstance(record, WheelRecord | VerifyRecord):
         accepted = [finding["id"] for finding in record.findings if finding["severity"] == "accepted"]
         if accepted:
             yield f"the audit's {', '.join(dict.fromkeys(accepted))} is accepted"

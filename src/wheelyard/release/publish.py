@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import datetime
 import functools
@@ -10,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from packaging.utils import InvalidSdistFilename, InvalidWheelFilename
+from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, canonicalize_name
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
@@ -19,6 +20,7 @@ from wheelyard.base import files, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.building import batch
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
+from wheelyard.project.pythons import DEFAULT_PYTHONS, Python, admits_minor
 from wheelyard.project.reader import size_in_bytes
 from wheelyard.records.record import Artifact
 from wheelyard.records.run import Run
@@ -33,6 +35,7 @@ Presence = Literal["absent", "same", "different"]
 """Whether the index has a file of that name, and with the same bytes."""
 _ATTEMPTS = 4
 _LONGEST_WAIT_SECONDS = 30
+_DEFAULT_QUOTA = 10 << 30
 _OPEN_FOR = datetime.timedelta(days=14)
 
 
@@ -68,6 +71,8 @@ class Publisher:
             remedy = "A file cannot be replaced: release a new version."
             raise RefusalError(f"{name} has other bytes under these names", remedy, clashes)
         missing = _with(presence, "absent")
+        _warn_of_quota(missing, listed.values())
+        self._warn_of_pythons_without_files()
         if self.repository.is_public:
             _require_open_releases(missing, listed.values())
         if self.repository.uses_trusted_publishing:
@@ -129,6 +134,37 @@ class Publisher:
     def _presence(self) -> dict[Artifact, Presence]:
         return self._presence_in(self.repository.listing(self.release.distributions))
 
+    def _warn_of_pythons_without_files(self) -> None:
+        """Warn of a distribution with no sdist whose `Requires-Python` admits a Python older than its wheels'.
+
+        A lock file would choose the release for that Python, and then find nothing to install.
+        """
+        plan = self._run.plan
+        wheels = {
+            cell.backend.distribution: record.wheel.name
+            for cell, record in self.release.status.wheels.items()
+            if not plan.releases_sdist(cell.backend)
+        }
+        for distribution, wheel in wheels.items():
+            oldest = min(
+                cell.python.minor for cell in plan.cells if cell.backend.distribution == distribution
+            )
+            required = metadata.requires_python(
+                contents.read_metadata(self._run.workspace.wheelhouse / wheel)
+            )
+            unserved = [
+                str(python)
+                for python in map(Python.parse, DEFAULT_PYTHONS)
+                if python.minor < oldest
+                and admits_minor(required, python.minor)
+                and not python.can_install(wheel)
+            ]
+            if unserved:
+                terminal.warn(
+                    f"{distribution}'s Requires-Python admits {', '.join(unserved)}, for which it has neither a wheel "
+                    "nor an sdist. Raise `requires-python`, or add to `pythons`."
+                )
+
     def _presence_in(self, listed: Mapping[str, DistributionPackage]) -> dict[Artifact, Presence]:
         presence: dict[Artifact, Presence] = {}
         for artifact in self.release.files:
@@ -182,9 +218,28 @@ def _metadata_objections(wheel: Path) -> Iterator[str]:
     described = contents.read_metadata(wheel)
     if Version(described.headers("METADATA")["Version"]).local:
         yield f"{wheel.name} has a local version"
+    for classifier in described.headers("METADATA").get_all("Classifier", []):
+        if classifier.startswith("Private ::"):
+            yield f"{wheel.name} has the classifier {classifier}"
     for requirement in metadata.requirements(described):
         if requirement.url:
             yield f"{wheel.name} requires {requirement.name} by its address"
+
+
+def _warn_of_quota(missing: Sequence[Artifact], listed: Iterable[DistributionPackage]) -> None:
+    """Warn if an upload takes a project past PyPI's default quota. No index tells a project's real quota."""
+    used: collections.Counter[str] = collections.Counter()
+    for package in listed:
+        used[canonicalize_name(package.project or "")] += package.size or 0
+    added: collections.Counter[str] = collections.Counter()
+    for artifact in missing:
+        added[name_and_version(artifact.name)[0]] += artifact.size
+    for name, size in added.items():
+        if used[name] <= _DEFAULT_QUOTA < used[name] + size:
+            terminal.warn(
+                f"this release takes {name} past 10 GiB, which is PyPI's default quota, so the upload may stop "
+                "half-way. Unless yours was raised, first ask for more, or delete old files."
+            )
 
 
 def _require_open_releases(missing: Sequence[Artifact], listed: Iterable[DistributionPackage]) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
-from wheelyard.audit import metadata
+from wheelyard.audit import findings, uploading
 from wheelyard.base import archives, files, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.building import sdist
@@ -33,9 +35,10 @@ def _pack(run: Run, blank: SdistRecord) -> SdistRecord:
     _remove_earlier_archive(run.workspace)
     archive = files.empty_folder(run.workspace.work / "packed") / f"{unpacked.stem}.tar.gz"
     archives.pack(source.folder, archive, unpacked.stem, list(source.files))
-    if problem := metadata.twine_check([archive], run.config.pins, "--strict"):
+    if problem := uploading.twine_check([archive], run.config.pins, "--strict"):
         remedy = "Correct the metadata or the README."
         raise WheelyardError("`twine check --strict` refuses the sdist", remedy, excerpt=problem)
+    _require_uploadable(run, source.folder, source.files)
     contents.require_no_secret(run, [archive], "the sdist is not kept")
     return replace(
         blank.with_cache_key(step_keys.source_bytes(run)),
@@ -43,6 +46,12 @@ def _pack(run: Run, blank: SdistRecord) -> SdistRecord:
         content=source.content,
         version=source.version,
     ).finish()
+
+
+def _require_uploadable(run: Run, folder: Path, names: Collection[str]) -> None:
+    found = uploading.check_sdist((folder / "PKG-INFO").read_bytes(), names, run.config.pins)
+    if errors := findings.errors(found, run.config.audit.accept):
+        raise findings.as_error("the check of the sdist", errors)
 
 
 def _remove_earlier_archive(workspace: Workspace) -> None:

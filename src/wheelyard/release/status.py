@@ -56,13 +56,17 @@ class Check:
 
     @property
     def label(self) -> str:
-        """The state, with the executor and any flakiness for a pass, or with "advisory" for another advisory check."""
+        """The state, followed for a pass by where it ran and any flakiness, or else by whether it is advisory."""
         if self.state == "passed":
             executor = self.record.executor_name if isinstance(self.record, VerifyRecord) else ""
-            remarks = ", ".join(filter(None, [executor, "flaky" if self.flaky else ""]))
+            remarks = ", ".join(filter(None, [executor, self.libc, "flaky" if self.flaky else ""]))
         else:
             remarks = "advisory" if self.advisory else ""
         return f"{self.state} ({remarks})" if remarks else self.state
+
+    @property
+    def libc(self) -> str:
+        return self.record.libc if isinstance(self.record, VerifyRecord) else ""
 
     @property
     def name(self) -> str:
@@ -79,6 +83,7 @@ class Check:
             "reason": self.reason,
             "blocks": self.blocks,
             "flaky": self.flaky,
+            "libc": self.libc,
             "notes": list(self.notes),
             "why": self.record.why if self.record else "",
             "finished": self.record.finished if self.record else "",

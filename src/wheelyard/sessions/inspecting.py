@@ -21,7 +21,7 @@ from wheelyard.sessions.results import Call, SessionResult
 from wheelyard.toolchains import cibuildwheel, containers, cuda, engine
 from wheelyard.toolchains.pinned import conda, uv
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
-from wheelyard.verify.executors import executor
+from wheelyard.verify.executors import this_host
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ def _describe_cuda(run: Run, backend: Backend) -> str:
 
 
 def _describe_gpu() -> str:
-    name = executor.gpu_name()
+    name = this_host.gpu_name()
     if not name:
         raise Unavailable(
             "nvidia-smi shows no GPU", "Verify GPU wheels on a machine with one, or use --waive."

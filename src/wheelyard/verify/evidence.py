@@ -10,17 +10,19 @@ import contextlib
 import importlib.metadata
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelyard.audit import contents
+from wheelyard.audit.findings import Finding
+from wheelyard.audit.python_code import is_module_name
 from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
-from wheelyard.project import source
+from wheelyard.project.ownership import Ownership
 from wheelyard.project.source import SourceTree
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify.executors.executor import Sandbox
@@ -37,15 +39,6 @@ _FAILURES = {
     "error": "{} ended in an error",
     "unfinished": "the runner stopped before the end",
 }
-_FOR_TESTS = re.compile(
-    r"(?i)(^|[_-])(conf|py|unit|doc)?test(s|ing|suite|lib|utils?|data|cases?|helpers?)?($|[_-])"
-)
-# Folders and files at the top of a project that hold none of the wheel's code.
-_BESIDE_THE_CODE = re.compile(
-    r"(?i)(example|sample|demo|doc|benchmark|script|tool|helper|fixture)s?|ci|setup|noxfile"
-)
-# The names of helper folders, inside a folder that has tests but is not named like `tests`.
-_FOR_HELPERS = re.compile(r"(?i)(helper|fixture|util)s?|support|common|data")
 
 
 @dataclass(frozen=True)
@@ -70,16 +63,8 @@ class Importable:
             elif path.endswith(".py"):
                 top_level.add(path.partition("/")[0].removesuffix(".py"))
         return cls(
-            sorted(filter(_is_module_name, top_level)), sorted(filter(_is_module_name, extensions)), paths
+            sorted(filter(is_module_name, top_level)), sorted(filter(is_module_name, extensions)), paths
         )
-
-
-def module_name(path: str) -> str:
-    """Return the name that imports an installed file, or an empty string if no name does."""
-    *packages, file = path.split("/")
-    stem = file.partition(".")[0]
-    name = ".".join(packages if stem == "__init__" else [*packages, stem])
-    return name if _is_module_name(name) else ""
 
 
 def installed_versions(site_packages: Path) -> dict[str, str]:
@@ -131,24 +116,6 @@ def unneeded_distributions(
     return sorted(installed.keys() - {name for name, _ in needed} - wheel.own_names)
 
 
-def modules_left_out(importable: Importable, source_files: Iterable[str]) -> list[str]:
-    """Return the Python files that the source has in one of the wheel's packages, but that the wheel lacks."""
-    by_prefix: dict[str, list[str]] = {}
-    for path in (path for path in source_files if path.endswith(".py")):
-        parts = path.split("/")
-        for depth, folder in enumerate(parts[:-1]):
-            if folder in importable.top_level:
-                by_prefix.setdefault("/".join(parts[:depth]), []).append("/".join(parts[depth:]))
-    # A folder of the same name that shares no file with the wheel is not its package.
-    packages = [paths for paths in by_prefix.values() if not importable.files.isdisjoint(paths)]
-    offered = {"", *map(module_name, importable.files)}  # a module may have been compiled
-    return sorted({path for paths in packages for path in paths if module_name(path) not in offered})
-
-
-def _is_module_name(name: str) -> bool:
-    return all(part.isidentifier() for part in name.split("."))
-
-
 def _requirements(distribution: importlib.metadata.Distribution) -> Iterator[Requirement]:
     for line in distribution.requires or ():
         with contextlib.suppress(InvalidRequirement):  # uv accepts some invalid lines in old releases
@@ -192,6 +159,9 @@ class Observations:
     elsewhere: list[str] = field(default_factory=list)
     """Files outside site-packages that were imported under one of the wheel's top-level names."""
     test_files: set[str] = field(default_factory=set)
+    files_that_ran: set[str] = field(default_factory=set)
+    wanted: dict[str, str] = field(default_factory=dict)
+    """For each file of tests with a skip, a package that it asked for and that is not installed."""
 
     def add(self, report_file: Path) -> None:
         report = files.read_state(report_file)
@@ -201,6 +171,13 @@ class Observations:
         self.from_source |= report["from_source"]
         self.elsewhere += report["elsewhere"]
         self.test_files.update(filter(None, report["test_files"]))
+        self.files_that_ran.update(report["files_that_ran"])
+        self.wanted |= report["wanted"]
+
+    def skipped_for_want_of_packages(self) -> Iterator[Finding]:
+        for file, package in sorted(self.wanted.items()):
+            if file not in self.files_that_ran:
+                yield Finding("skipped-tests", file, f"none of its tests ran, for want of {package}")
 
     @property
     def counts(self) -> dict[str, int]:
@@ -246,53 +223,3 @@ class Observations:
                     "Put it in the wheel, and have the tests take it from there, as `pytest --pyargs` does. "
                     "If it is only for the tests, list it in `verify.helpers`.",
                 )
-
-
-class Ownership:
-    """The rules that tell a project's own code, which tests must take from the wheel, from the tests' helpers.
-
-    `names` are the names that import the project's code, and `helpers` are the patterns of `verify.helpers`. Paths are
-    relative to the project's folder or, for the wheel's files, to site-packages.
-    """
-
-    def __init__(self, names: Iterable[str], helpers: Sequence[str]) -> None:
-        spellings = {re.sub(r"[-.]", "_", name).lower() for name in names}
-        # An extension module `_dial` usually comes with a package `dial`.
-        self._names = (spellings | {name.lstrip("_") for name in spellings}) - {"test", "tests"}
-        self._is_declared_helper = source.matcher(helpers)
-
-    def is_for_tests(self, path: str) -> bool:
-        """Return whether a file is for tests, by `verify.helpers` or by the name of the file or a folder above it."""
-        others = [part for part in _parts(path) if part.lower() not in self._names]
-        return self._is_declared_helper(path) or any(map(_FOR_TESTS.search, others))
-
-    def is_own_code(self, module: str, path: str, test_files: Collection[str], project: Path) -> bool:
-        """Return whether a module imported from the source belongs in the wheel. `test_files` are files with tests."""
-        if path in test_files or self.is_for_tests(path):
-            return False
-        top_level = _parts(path)[0] if module == "__main__" else module.partition(".")[0]
-        if top_level.lower() in self._names:
-            return True
-        if _BESIDE_THE_CODE.fullmatch(_parts(path)[0]):
-            return False
-        folders = {PurePosixPath(file).parent for file in test_files}
-        return not any(_is_helper_in(folder, PurePosixPath(path), project) for folder in folders)
-
-
-def _parts(path: str) -> list[str]:
-    """Split a path into its folders and its file name without suffixes."""
-    *folders, file = path.split("/")
-    return [*folders, file.partition(".")[0]]
-
-
-def _is_helper_in(folder: PurePosixPath, path: PurePosixPath, project: Path) -> bool:
-    """Return whether a file is a helper of the tests in a folder.
-
-    Helpers are the files beside the tests, and in subfolders such as `helpers`. The project's top folder has none,
-    and a package has only an empty `__init__.py`, since both may hold real code.
-    """
-    if not folder.parts or folder not in path.parents:
-        return False
-    if (project / folder / "__init__.py").is_file():
-        return path == folder / "__init__.py" and not (project / path).read_bytes().strip()
-    return path.parent == folder or bool(_FOR_HELPERS.fullmatch(path.relative_to(folder).parts[0]))

@@ -9,6 +9,7 @@ import ast
 import importlib
 import importlib.util
 import json
+import os
 import re
 import sys
 import warnings
@@ -34,8 +35,19 @@ def main(file: Path) -> None:
         "missing": {name: lacked for name, lacked in missing.items() if lacked},
         "has_gil": getattr(sys, "_is_gil_enabled", lambda: True)(),
         "needing_the_gil": needing_the_gil,
+        "libc": _libc(),
     }
     file.write_text(json.dumps(answer), "utf-8")
+
+
+def _libc() -> str:
+    """Return the name and version of the glibc that this process runs on, `musl`, or "" away from Linux."""
+    if not sys.platform.startswith("linux"):
+        return ""
+    try:
+        return os.confstr("CS_GNU_LIBC_VERSION") or "musl"
+    except (OSError, ValueError):
+        return "musl"
 
 
 def _missing_module(error: BaseException | None) -> str:

@@ -24,7 +24,9 @@ _NUMPY_ABI = re.compile(
 _NO_LIBRARY = re.compile(
     r"([\w.+-]+): cannot open shared object|Library not loaded: (?:\S*/)?([\w.+-]+)|loading shared library ([\w.+-]+)"
 )
-_NO_SYMBOL = re.compile(r"undefined symbol: (\w+)|[Ss]ymbol not found(?: in flat namespace|:) '?(\w+)")
+_NO_SYMBOL = re.compile(
+    r"undefined symbol: (\w+)|[Ss]ymbol not found(?: in flat namespace|:) '?(\w+)|(\w+): symbol not found"
+)
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 
 
@@ -36,6 +38,7 @@ class _Outcome:
     """Each module that failed to import because another module is missing, with the missing module's name."""
     has_gil: bool
     needing_the_gil: list[str]
+    libc: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +51,18 @@ class ImportChecks:
     importable: Importable
     settings: VerifySettings
 
-    def before_tests(self) -> str:
-        """Import the wheel before test requirements can hide an undeclared dependency, and return any GIL note."""
+    def before_tests(self) -> tuple[str, str]:
+        """Import the wheel before test requirements can hide an undeclared dependency.
+
+        Return any note on the GIL, and the name of the C library that Python ran on.
+        """
         try:
             outcome = self._import(self._first_modules(), all_must_import=True)
         except CommandError as error:
             message = "the wheel does not import with only its dependencies"
             remedy = import_remedy(error.output, self.importable.top_level, self.importable.files)
             raise CommandError(message, remedy, excerpt=error.excerpt) from None
-        return self._judge_the_gil(outcome)
+        return self._judge_the_gil(outcome), outcome.libc
 
     def after_tests(self, used: Iterable[str], declared: Iterable[str]) -> str:
         """Import the modules in `used` with the test requirements removed, and return a note on the GIL, or "".
@@ -133,10 +139,9 @@ def import_remedy(output: str, own_packages: Collection[str], own_files: Collect
             "A module was built for another NumPy. If it is the wheel's, build with numpy>=2.0, which runs on 1.x "
             "too, or narrow the NumPy that the wheel admits."
         )
-    if match := _NO_LIBRARY.search(output):
-        return _library_remedy("".join(filter(None, match.groups())), own_files)
-    if match := _NO_SYMBOL.search(output):
-        symbol = match[1] or match[2]
+    if library := missing_library(output):
+        return _library_remedy(library, own_files)
+    if symbol := missing_symbol(output):
         if symbol.lstrip("_").startswith("Py"):
             return f"This Python has no {symbol}. Do not call it for this version."
         return f"Link the module with the library or the source file that defines {symbol}."
@@ -145,6 +150,18 @@ def import_remedy(output: str, own_packages: Collection[str], own_files: Collect
             return f"The wheel lacks its own {missing[-1]}. Have the build install it."
         return "Declare what it needs as a dependency, or list what must import in `verify.imports`."
     return ""
+
+
+def missing_library(output: str) -> str:
+    """Return the library that a loader's error says it could not find, or ""."""
+    match = _NO_LIBRARY.search(output)
+    return "".join(filter(None, match.groups())) if match else ""
+
+
+def missing_symbol(output: str) -> str:
+    """Return the symbol that a loader's error says it could not bind, or ""."""
+    match = _NO_SYMBOL.search(output)
+    return "".join(filter(None, match.groups())) if match else ""
 
 
 def _library_remedy(name: str, own_files: Collection[str]) -> str:

@@ -26,6 +26,11 @@ _open, _rename, _to_json = open, os.replace, json.dumps
 _settings: dict[str, Any] = {}
 _counts: dict[str, int] = {}
 _test_files: set[str] = set()
+_files_that_ran: set[str] = set()
+_files_with_skips: set[str] = set()
+_wanted: dict[str, str] = {}
+"""For a file of tests, the first package that it asked for and that is not installed."""
+_current_file = [""]
 _running: list[str] = []
 """The pytest sessions and unittest tests that have started and not ended, outermost first."""
 _report_name = os.urandom(8).hex()
@@ -57,6 +62,20 @@ class _Finder:
         if parents and not any(_within(folder, _settings["sources"]) for folder in path or ()):
             return None
         return importlib.machinery.PathFinder.find_spec(name, [os.path.join(_SITE, *parents)])
+
+
+class _LastFinder:
+    """An import finder that is asked last, and so learns which packages a file of tests wants and cannot have."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+            ("importlib", "_frozen_", "_pytest")
+        ):
+            frame = frame.f_back
+        is_standard = name in getattr(sys, "stdlib_module_names", ())
+        if path is None and not is_standard and _within(frame.f_code.co_filename, _settings["sources"]):
+            _wanted.setdefault(_current_file[0], name)
 
 
 def _find_in_source(name: str, parents: list[str]) -> Any:
@@ -141,13 +160,25 @@ def pytest_load_initial_conftests() -> None:
 
 
 def pytest_sessionstart() -> None:
+    if _settings:
+        sys.meta_path.append(_LastFinder())
     _start("pytest")
     _start_run("pytest")
 
 
+def pytest_collectstart(collector: Any) -> None:
+    _current_file[0] = _file_in(collector.nodeid)
+
+
 def pytest_collectreport(report: Any) -> None:
+    if report.skipped:
+        _files_with_skips.add(_file_in(report.nodeid))
     if not report.passed:
-        _count("pytest", "error" if report.failed else "skipped")
+        _count("pytest", "error" if report.failed else "files skipped")
+
+
+def pytest_runtest_logstart(nodeid: str) -> None:
+    _current_file[0] = _file_in(nodeid)
 
 
 def pytest_itemcollected(item: Any) -> None:
@@ -161,6 +192,10 @@ def pytest_deselected(items: Any) -> None:
 
 def pytest_runtest_logreport(report: Any) -> None:
     is_subtest = hasattr(report, "context")
+    if report.skipped and not hasattr(report, "wasxfail"):
+        _files_with_skips.add(_file_in(report.nodeid))
+    elif report.when == "call":
+        _files_that_ran.add(_file_in(report.nodeid))
     if report.skipped and hasattr(report, "wasxfail"):
         _count("pytest", "xfailed")
     elif report.failed or (not is_subtest and (report.when == "call" or not report.passed)):
@@ -171,6 +206,10 @@ def pytest_sessionfinish(exitstatus: int) -> None:
     if exitstatus in _PYTEST_RAN_TO_ITS_END:
         _end_run("pytest")
     _stop("pytest")
+
+
+def _file_in(node_id: str) -> str:
+    return node_id.partition("::")[0]
 
 
 def _file_of(module: object) -> str:
@@ -209,6 +248,8 @@ def _report() -> None:
         "installed": installed,
         "from_source": from_source,
         "elsewhere": elsewhere,
+        "files_that_ran": sorted(_files_that_ran),
+        "wanted": {file: _wanted[file] for file in _files_with_skips if file in _wanted},
         "test_files": [_within(file, sources) for file in (*_test_files, runner) if file],
     }
     path = f"{_settings['reports']}/{_report_name}-{os.getpid()}"

@@ -71,6 +71,11 @@ class WheelRequirements:
         extras = [extra for extra in self.extras if not _FOR_DEVELOPERS.fullmatch(extra)]
         return self.on_others(self.applying(self.declared, extras))
 
+    def names_for_users(self) -> set[str]:
+        """Return the names of the dependencies that `for_users` gives, and of those for other systems with no extra."""
+        anywhere = [item for item in self.declared if "extra" not in str(item.marker)]
+        return set(map(canonical_name, [*self.for_users(), *self.on_others(anywhere)]))
+
     def applying(self, requirements: Iterable[Requirement], extras: Iterable[str] = ()) -> list[Requirement]:
         """Return the requirements whose markers hold for this Python and platform, with the markers removed."""
         environments = [{**self.markers, "extra": extra} for extra in ("", *extras)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -95,6 +96,17 @@ class Resolver:
         )
         self.notes: list[str] = []
         """Notes for the test's record, from the resolutions so far."""
+
+    def for_target(self, target: uv.ResolverTarget) -> Resolver:
+        """Return a resolver like this one for another Python or platform."""
+        other = copy.copy(self)
+        other._target = target
+        return other
+
+    def for_any_platform(self, oldest: Python) -> Resolver:
+        """Return a resolver like this one that takes a release if it has a wheel for any platform and Python."""
+        options = (f"--python={uv.base_python()}", "--universal", f"--python-version={oldest.version}")
+        return self.for_target(uv.ResolverTarget(options))
 
     def _source(self, written: str) -> str:
         """Return an index or find-links entry as an address with its variables filled in, or as a full path."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from wheelyard.audit import findings
 from wheelyard.base import installation, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.building import requirements
@@ -14,7 +15,7 @@ from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact, VerifyRecord, WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import executors, subjects, suite
+from wheelyard.verify import executors, subjects, suite, systems
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
 from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
@@ -47,6 +48,7 @@ class ScenarioResult:
 
 def verify(run: Run, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> list[ScenarioResult]:
     """Test the cells' wheels side by side, and return the results in the order of the cells."""
+    findings.require_known_ids(run.config.audit.accept, run.project.where("audit.accept"))
     results: list[ScenarioResult] = []
     work: list[tuple[Cell, WheelUnderTest, Scenario]] = []
     for cell in cells:
@@ -76,8 +78,9 @@ def open_shell(run: Run, cell: Cell, scenario: Scenario) -> None:
     log = run.workspace.log(f"shell-{cell.id}-{scenario.name}")
     with terminal.activity(f"{subject.label} {scenario.name}", log):
         terminal.step("preparing the shell")
-        test_run = TestRun(run, subject, scenario, executors.choose(run, cell, subject.platform))
-        test_run.open_shell(test_run.resolve())
+        usual = TestRun(run, subject, scenario, executors.choose(run, cell, subject.platform))
+        test_run, resolved = systems.choose(usual)
+        test_run.open_shell(resolved)
 
 
 def built_wheel(run: Run, cell: Cell) -> Artifact:
@@ -154,10 +157,10 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
     )
 
 
-def _test(test_run: TestRun, blank: VerifyRecord) -> VerifyRecord:
+def _test(usual: TestRun, blank: VerifyRecord) -> VerifyRecord:
     """Run the tests and return their record, or keep an earlier pass that had the same inputs."""
-    run = test_run.run
-    resolved = test_run.resolve()
+    run = usual.run
+    test_run, resolved = systems.choose(usual)
     record = blank.with_cache_key(cache_key(test_run, resolved))
     why = ""
     if not run.options.test_args:
@@ -169,14 +172,17 @@ def _test(test_run: TestRun, blank: VerifyRecord) -> VerifyRecord:
     terminal.step(f"testing ({test_run.executor.name})" if test_run.executor.name else "testing")
     progress, error = Progress(), None
     try:
-        test_run.execute(resolved, progress)
+        systems.execute(usual, test_run, resolved, progress)
     except EXPECTED as caught:
         error = caught
 
+    notes = [*usual.resolver.notes, *test_run.resolver.notes, test_run.suite.note, *progress.notes]
     pinned = uv.versions(resolved.under_test)
     direct = sorted(set(map(canonical_name, test_run.dependencies())))
     return replace(
-        record.noting(*test_run.resolver.notes, test_run.suite.note, *progress.notes),
+        record.noting(*notes, *findings.warn(progress.findings)),
+        findings=[finding.as_json() for finding in progress.findings],
+        libc=progress.libc,
         why=why,
         versions={name: pinned[name] for name in direct if name in pinned},
         installed=progress.installed,

@@ -20,6 +20,9 @@ from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, manages_syst
 from wheelyard.verify import requirements
 from wheelyard.verify.executors.executor import Shell
 
+# The usual names of the extra or the dependency group that has the tests' requirements.
+_TEST_NAMES = ("test", "tests", "testing")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
@@ -37,6 +40,8 @@ class Suite:
     """The variable assignments in cibuildwheel's `test-environment`."""
     sources: list[str]
     """The paths to copy from the source into the command's working folder."""
+    is_guessed: bool = False
+    """Whether the project has told wheelyard neither a test command nor test requirements."""
     note: str = ""
     """A note for the test's record, if part of cibuildwheel's settings is left out."""
 
@@ -68,9 +73,13 @@ def of_cell(
     scenario: Scenario,
     cibuildwheel: CibuildwheelSettings,
     *,
+    extras: Sequence[str] = (),
     may_change_system: bool = False,
 ) -> Suite:
-    """Return how to test a cell in a scenario, or raise if it has no tests or `test-skip` matches it."""
+    """Return how to test a cell in a scenario, or raise if it has no tests or `test-skip` matches it.
+
+    `extras` are the wheel's extras, of which one may have the tests' requirements.
+    """
     settings = project.config.verify
     own_command = scenario.settings.command or settings.command
     if is_skipped(project, scenario, cibuildwheel):
@@ -82,6 +91,11 @@ def of_cell(
     else:
         requires, groups = list(cibuildwheel.test_requires), cibuildwheel.test_groups
     command = own_command or cibuildwheel.test_command
+    test_extras = cibuildwheel.test_extras
+    is_guessed = not (command or requires or groups or test_extras)
+    if is_guessed:
+        groups = [name for name in project.table("dependency-groups") if name in _TEST_NAMES]
+        test_extras = [name for name in extras if name in _TEST_NAMES]
     if not command:
         command = default_command(project.root)
         requires.append("pytest")
@@ -102,10 +116,11 @@ def of_cell(
         from_cibuildwheel=not own_command,
         requires=requires,
         extras_under_test=list(settings.extras),
-        test_extras=cibuildwheel.test_extras,
+        test_extras=test_extras,
         before=before,
         assignments=cibuildwheel.test_environment,
         sources=[] if own_command else cibuildwheel.test_sources,
+        is_guessed=is_guessed,
         note=note,
     )
 

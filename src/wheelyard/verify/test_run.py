@@ -7,26 +7,31 @@ import functools
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from wheelyard.base import cache, child_env, files, process, shell, terminal
+from wheelyard.audit import findings, python_code
+from wheelyard.audit.findings import Finding
+from wheelyard.base import cache, child_env, files, process, shell
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import once
 from wheelyard.project import source_files
 from wheelyard.project.cells import Scenario
+from wheelyard.project.ownership import Ownership
 from wheelyard.project.source import SourceTree
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import evidence, resolution, suite
-from wheelyard.verify.evidence import Importable, Observations, Ownership
+from wheelyard.verify import evidence, parts, resolution, suite
+from wheelyard.verify.evidence import Importable, Observations
 from wheelyard.verify.executors.executor import Executor, Sandbox
 from wheelyard.verify.imports import ImportChecks
+from wheelyard.verify.loading import Judge, Outcome, Trial
+from wheelyard.verify.parts import Part
 from wheelyard.verify.requirements import WheelRequirements, canonical_name
 from wheelyard.verify.resolution import Question, Resolution, Resolver
 from wheelyard.verify.subjects import WheelUnderTest
@@ -56,7 +61,16 @@ class Progress:
     notes: list[str] = field(default_factory=list)
     installed: dict[str, str] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    libc: str = ""
     preparation_seconds: float = 0.0
+
+    def judge(self, found: Iterable[Finding], accepted: Sequence[str]) -> None:
+        """Keep some findings, and raise if any is an error that `audit.accept` does not accept."""
+        marked = findings.mark_accepted(found, accepted)
+        self.findings += marked
+        if errors := findings.errors(marked, accepted):
+            raise findings.as_error("`verify`", errors)
 
     @contextlib.contextmanager
     def timing_preparation(self) -> Iterator[None]:
@@ -86,11 +100,16 @@ class TestRun:
         self.python = subject.cell.python
         self.wheel = wheel or run.workspace.wheelhouse / subject.wheel.name
         settings = cibuildwheel.settings(run, subject.cell)
-        self.suite = suite.of_cell(
-            run.project, subject.cell, scenario, settings, may_change_system=executor.is_disposable
-        )
         self.requirements = WheelRequirements.read(
             self.wheel, run.project.name, self.python, subject.platform
+        )
+        self.suite = suite.of_cell(
+            run.project,
+            subject.cell,
+            scenario,
+            settings,
+            extras=self.requirements.extras,
+            may_change_system=executor.is_disposable,
         )
         ask_uv = functools.partial(_ask_uv, run)
         target = executor.resolver_target()
@@ -110,6 +129,29 @@ class TestRun:
         """Run the tests, and raise unless the wheel passes."""
         with self._new_environment(resolved, progress or Progress()) as environment:
             environment.test()
+
+    def on(self, executor: Executor) -> TestRun:
+        """Return the same test run for another executor."""
+        return TestRun(self.run, self.subject, self.scenario, executor, self.wheel)
+
+    def load_alone(self, libraries: Sequence[Part]) -> list[Outcome]:
+        """Install the wheel with none of its dependencies, and try to load some of its libraries."""
+        with process.scratch(cache.subfolder("trials")) as folder:
+            (folder / "env").mkdir()
+            with self.executor.sandbox(folder / "env", self.resolver.sources) as sandbox:
+                sandbox.install([sandbox.address(self.wheel)], self.resolver.sources)
+                env = sandbox.activated(self.executor.inherited_variables())
+                return Trial(sandbox, env, self.run.config.verify.timeout).outcomes(libraries)
+
+    @functools.cached_property
+    def importable(self) -> Importable:
+        return Importable.of(self.wheel)
+
+    @functools.cached_property
+    def ownership(self) -> Ownership:
+        return Ownership(
+            [*self.requirements.own_names, *self.importable.top_level], self.run.config.verify.helpers
+        )
 
     def open_shell(self, resolved: Resolution) -> None:
         """Prepare the tests' environment, and open a shell there instead of running the tests."""
@@ -146,10 +188,9 @@ class _Environment:
         self._directory = directory
         self._sandbox = sandbox
         self._settings = test_run.run.project.config.verify
-        self._importable = Importable.of(test_run.wheel)
-        self._ownership = Ownership(
-            [*test_run.requirements.own_names, *self._importable.top_level], self._settings.helpers
-        )
+        self._accepted = test_run.run.config.audit.accept
+        self._importable = test_run.importable
+        self._ownership = test_run.ownership
         self._env = {**self._variables(), **mark}
         self._imports = ImportChecks(
             sandbox=sandbox,
@@ -165,8 +206,10 @@ class _Environment:
         fingerprint = evidence.installation_fingerprint(site, test_run.wheel)
         evidence.install_probe(site)
         with self._watching() as at_first:
-            self._progress.notes.append(self._imports.before_tests())
+            note, self._progress.libc = self._imports.before_tests()
+        self._progress.notes.append(note)
         imported_at_first = set(at_first.installed)
+        self._progress.judge(self._load_everything(), self._accepted)
 
         self._prepare_for_tests()
         self._check_installation(fingerprint)
@@ -175,11 +218,12 @@ class _Environment:
 
         seen.require_no_code_from_source(self._ownership, test_run.run.source(), test_run.run.project.root)
         seen.require_passing_tests(self._importable.top_level)
+        if test_run.suite.is_guessed:
+            self._progress.judge(seen.skipped_for_want_of_packages(), self._accepted)
         self._import_without_test_requirements(
             [path for path in dict.fromkeys(seen.installed) if path not in imported_at_first]
         )
         self._import_without_extras()
-        self._note_modules_left_out()
 
     def open_shell(self) -> None:
         tests, kind = self._test_run.suite, self._sandbox.shell
@@ -197,6 +241,21 @@ class _Environment:
             self._sandbox.interact(
                 command, greeting, cwd=self._directory.working_folder, env=self._env | variables
             )
+
+    def _load_everything(self) -> Iterator[Finding]:
+        test_run = self._test_run
+        wanted = parts.of_wheel(test_run.wheel, self._ownership)
+        if self._settings.imports is not None:  # the project has said which modules must import
+            wanted = [part for part in wanted if part.entry_point or part.action == "library"]
+        judge = Judge(
+            wheel=test_run.wheel,
+            importable=self._importable,
+            declared=test_run.requirements.names_for_users(),
+            installed=uv.versions(self._resolved.under_test),
+            accepts=lambda finding: not findings.errors([finding], self._accepted),
+        )
+        version = None if test_run.run.options.nightly else parse_wheel_filename(test_run.wheel.name)[1]
+        return judge.findings(Trial(self._sandbox, self._env, self._settings.timeout), wanted, version)
 
     def _install_wheel(self) -> None:
         self._install([*self._resolved.under_test, self._sandbox.address(self._test_run.wheel)])
@@ -285,7 +344,7 @@ class _Environment:
         ours = [
             path for path in used if path in self._importable.files and not self._ownership.is_for_tests(path)
         ]
-        if modules := list(filter(None, map(evidence.module_name, ours))):
+        if modules := list(filter(None, map(python_code.module_name, ours))):
             requirements = self._test_run.requirements
             self._keep_only([*requirements.for_users(), *self._test_run.dependencies()])
             self._progress.notes.append(
@@ -303,13 +362,6 @@ class _Environment:
             self._sandbox.site_packages, self._test_run.requirements, wanted
         ):
             self._sandbox.uninstall(unneeded)
-
-    def _note_modules_left_out(self) -> None:
-        absent = evidence.modules_left_out(self._importable, self._test_run.run.source().files)
-        if paths := [path for path in absent if not self._ownership.is_for_tests(path)]:
-            self._progress.notes.append(
-                f"the source's package has {terminal.join_truncated(paths)}, which the wheel lacks"
-            )
 
     def _test_command(self) -> str:
         command = self._filled(self._test_run.suite.command)

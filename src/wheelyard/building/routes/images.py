@@ -30,12 +30,15 @@ _SHORT_NAME = re.compile(r"(many|musl)linux\w+")
 _OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+")
 
 
-def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = False) -> Image:
-    """Return a cell's image, or raise `Unavailable`. Without `pull`, a missing image is returned unchecked, with no id."""
+def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = False, stock: str = "") -> Image:
+    """Return a cell's image, or raise `Unavailable`. Without `pull`, a missing image is returned unchecked, with no id.
+
+    `stock` is the short name of one of PyPA's images, to take instead.
+    """
     settings, platform = cibuildwheel.settings(run, cell), cell.backend.platform
     found = _engine_for(run, cell)
     entry = toolbox_of(run).catalogue.require(cell.python, platform)
-    name = _name(run, cell, entry)
+    name = _name(run, cell, entry, stock or _named_image(run, cell))
     # The registry's login is only for the image that the Dockerfile names.
     is_of_dockerfile = bool(cell.backend.settings.dockerfile) and not run.options.image
     try:
@@ -77,9 +80,8 @@ def own_image(run: Run, cell: Cell) -> str:
     return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
 
 
-def _name(run: Run, cell: Cell, entry: Entry) -> str:
+def _name(run: Run, cell: Cell, entry: Entry, name: str) -> str:
     platform = cell.backend.platform
-    name = _named_image(run, cell)
     if not name and cell.backend.settings.cuda:
         raise Unavailable(
             "the manylinux images have no CUDA", "Give the backend an `image` or a `dockerfile`."

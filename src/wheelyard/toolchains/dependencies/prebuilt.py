@@ -61,7 +61,13 @@ def _find(name: str, unpacked: Path, folder: str) -> Path:
     )
 
 
-_USUAL_PREFIX = b"/usr/local"
+# Where a user's system has what conda keeps in its prefix. The first match applies.
+_ON_A_USERS_SYSTEM = {
+    b"/ssl/cacert.pem": b"/etc/ssl/certs/ca-certificates.crt",
+    b"/ssl/cert.pem": b"/etc/ssl/certs/ca-certificates.crt",
+    b"/ssl/certs": b"/etc/ssl/certs",
+    b"": b"/usr/local",
+}
 _LIBRARY = re.compile(r"lib(64)?/[^/]+\.(a|so(\.[\w.]+)?)")
 
 
@@ -95,11 +101,14 @@ def install_conda(client: conda.Conda, name: str, dependency: Dependency, builde
 
 
 def _forget_prefix(folder: Path, prefix: str) -> None:
-    """Replace the install path that conda writes into libraries with /usr/local, since a wheel may bundle them."""
+    """Replace the install path that conda writes into libraries with the system's, since a wheel may bundle them."""
     old = os.fsencode(prefix)
 
     def replaced(text: re.Match[bytes]) -> bytes:
-        return text[0].replace(old, _USUAL_PREFIX).ljust(len(text[0]), b"\0")
+        new = text[0]
+        for within, usual in _ON_A_USERS_SYSTEM.items():
+            new = new.replace(old + within, usual)
+        return new.ljust(len(text[0]), b"\0")
 
     for name in files.sizes(folder):
         path = folder / name

@@ -70,6 +70,13 @@ def compilers(platform: Platform, gcc: str = GCC, subdir: str = "") -> Packages:
     return Packages(f"gcc-{gcc}-{platform}", subdir or host_subdir(), specs, platform.dotted_version)
 
 
+def sysroot(platform: Platform) -> Packages:
+    """Return the specs of a platform's glibc, and of a C++ runtime that runs on it."""
+    target = platform.target.conda_subdir
+    specs = (f"sysroot_{target} {platform.dotted_version}.*", "libstdcxx")
+    return Packages(f"glibc-{platform}", target, specs, platform.dotted_version)
+
+
 def gfortran_beside(gcc: str, platform: Platform) -> str:
     """Return the version of gfortran to use with a GCC.
 
@@ -231,10 +238,10 @@ def restore_library_links(folder: Path) -> None:
     Linux packages that are unpacked on Windows, for a container, lose their symbolic links.
     """
     for library in sorted(folder.glob("*.so.*")):
-        soname = _soname(library)
-        if not soname:
+        for_loader = soname(library)
+        if not for_loader:
             continue
-        for name in (soname, f"{library.name.partition('.so')[0]}.so"):
+        for name in (for_loader, f"{library.name.partition('.so')[0]}.so"):
             if not (folder / name).exists():
                 files.copy(library, folder / name)
 
@@ -285,7 +292,8 @@ def _keep_licenses(prefix: Path) -> None:
             files.copy(older_kind, about / older_kind.name)
 
 
-def _soname(library: Path) -> str:
+def soname(library: Path) -> str:
+    """Return a file's SONAME, or "" if it is no ELF library."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.dynamic import DynamicSegment
     from elftools.elf.elffile import ELFFile

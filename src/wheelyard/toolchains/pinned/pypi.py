@@ -22,6 +22,7 @@ TOOLS = {
     "auditwheel": ["auditwheel", "patchelf; sys_platform != 'win32'"],
     "abi3audit": ["abi3audit"],
     "twine": ["twine"],
+    "pypi-metadata": ["trove-classifiers", "email-validator", "rfc3986", "packaging"],
     "attestations": ["pypi-attestations"],
     "cibuildwheel": ["cibuildwheel"],
     # For the Pythons that later releases have dropped, such as 3.8 and 3.13t.

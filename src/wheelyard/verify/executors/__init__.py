@@ -10,11 +10,11 @@ from wheelyard.base.memo import once
 from wheelyard.project.cells import Cell
 from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
-from wheelyard.verify.executors import container, emulated, executor
+from wheelyard.verify.executors import container, emulated, this_host
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError
 
 SELECTORS: list[Callable[[ExecutorRequest], Executor | None]] = [
-    executor.select_host,
+    this_host.select_host,
     emulated.select_qemu,
     emulated.select_wine,
 ]

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.base import child_env, process, terminal
-from wheelyard.base.errors import CommandError
+from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.base.memo import once
 from wheelyard.building import repair, sdist
 from wheelyard.building.routes import before_all, images
 from wheelyard.project.cells import Cell
+from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
 from wheelyard.records.run import Run
@@ -23,7 +24,7 @@ from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.toolchains.pinned.uv import InContainer, InImage, Installer
-from wheelyard.verify.executors import executor
+from wheelyard.verify.executors import this_host
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
 
 _TEST_DIRECTORY = "/wheelyard/trial"
@@ -63,7 +64,7 @@ class ContainerExecutor(Executor):
         self._settings = cibuildwheel.settings(request.run, request.cell)
         self._entry = request.toolbox.catalogue.require(request.python, request.platform)
         self._python = f"{self._entry.python_folder}/bin/python"
-        gpu = executor.gpu_name() if request.cell.backend.settings.cuda else ""
+        gpu = this_host.gpu_name() if request.cell.backend.settings.cuda else ""
         if image.engine.emulates(request.platform):
             self.kind, self.name = "emulated", "emulated container"
         elif gpu and (not image.id or _gets_the_gpu(image)):
@@ -75,6 +76,17 @@ class ContainerExecutor(Executor):
         return Key.of_versions(
             before_all.key(self._request.run, self._image, self._settings).inputs, "container"
         )
+
+    def newest(self) -> Executor | None:
+        run, cell, platform = self._request.run, self._request.cell, self._request.platform
+        is_old = platform.target.libc == "glibc" and platform.version < platform.target.default_version
+        if not is_old or images.own_image(run, cell) or self._settings.before_all:
+            return None
+        policy = Platform(platform.target, platform.target.default_version).policy
+        try:
+            return ContainerExecutor(self._request, images.for_cell(run, cell, pull=True, stock=policy))
+        except Unavailable:
+            return None
 
     def inherited_variables(self) -> dict[str, str]:
         return child_env.container_tests()

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, locks, process, shell
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import LOCAL_GLIBCS
+from wheelyard.project.targets import LOCAL_GLIBCS, Platform
+from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
-from wheelyard.toolchains.pinned import conda, uv
+from wheelyard.toolchains.pinned import conda, glibc, uv
 from wheelyard.toolchains.pinned.package_sources import PackageSources
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, NoHardwareError, Sandbox
 
@@ -33,8 +34,12 @@ def _can_run(request: ExecutorRequest) -> bool:
     return request.toolbox.conda_has(request.python, request.platform)
 
 
-def uv_target(request: ExecutorRequest) -> uv.ResolverTarget:
-    platform = replace(request.platform, version=max(request.platform.version, _OLDEST_GLIBC))
+def _for_todays_wheels(platform: Platform) -> Platform:
+    return replace(platform, version=max(platform.version, _OLDEST_GLIBC))
+
+
+def uv_target(request: ExecutorRequest, platform: Platform | None = None) -> uv.ResolverTarget:
+    platform = platform or _for_todays_wheels(request.platform)
     if request.python.free_threaded:  # uv detects free threading only from a real interpreter
         interpreter = request.toolbox.interpreter(request.python)
         return uv.ResolverTarget(("--python", interpreter, uv.platform_option(platform)))
@@ -46,12 +51,18 @@ def _site_packages(folder: Path, python: Python) -> Path:
 
 
 def create_sandbox(
-    request: ExecutorRequest, folder: Path, start_python: str, variables: Mapping[str, str]
+    request: ExecutorRequest,
+    folder: Path,
+    start_python: str,
+    variables: Mapping[str, str],
+    platform: Platform | None = None,
 ) -> Sandbox:
     """Lay out a sandbox whose `python` is a script that runs the shell command `start_python`."""
     site = _site_packages(folder, request.python)
     site.mkdir(parents=True, exist_ok=True)
-    sandbox = _EmulatedSandbox(folder, site, [*uv_target(request).options, "--target", site], variables)
+    sandbox = _EmulatedSandbox(
+        folder, site, [*uv_target(request, platform).options, "--target", site], variables
+    )
     for name in ("python", "python3"):
         files.write_text(sandbox.programs / name, shell.script(f'exec {start_python} "$@"'), executable=True)
     return sandbox
@@ -80,11 +91,19 @@ class Qemu(Executor):
     kind: ExecutorKind = "emulated"
     name = "qemu"
 
-    def __init__(self, request: ExecutorRequest) -> None:
+    def __init__(self, request: ExecutorRequest, system: Platform | None = None) -> None:
         self._request = request
+        self._system = system or _for_todays_wheels(request.platform)
+
+    def key(self) -> Key:
+        return Key({"glibc": self._system.dotted_version})
+
+    def oldest(self) -> Executor | None:
+        platform = self._request.platform
+        return Qemu(self._request, platform) if platform != self._system else None
 
     def resolver_target(self) -> uv.ResolverTarget:
-        return uv_target(self._request)
+        return uv_target(self._request, self._system)
 
     @contextlib.contextmanager
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
@@ -94,8 +113,12 @@ class Qemu(Executor):
         files.write_text(
             folder / "pyvenv.cfg", f"home = {interpreter.parent}\ninclude-system-site-packages = false\n"
         )
-        command = f"{conda.emulator_command(toolbox.conda, platform)} -0 {shell.words(uv.python_of(folder), interpreter)}"
-        yield create_sandbox(self._request, folder, command, {})
+        is_old = self._system.version < _OLDEST_GLIBC
+        qemu = conda.emulator_command(
+            toolbox.conda, platform, glibc.install(toolbox.conda, platform) if is_old else None
+        )
+        command = f"{qemu} -0 {shell.words(uv.python_of(folder), interpreter)}"
+        yield create_sandbox(self._request, folder, command, {}, self._system)
 
 
 def select_wine(request: ExecutorRequest) -> Executor | None:

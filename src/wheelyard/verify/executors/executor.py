@@ -1,15 +1,10 @@
-"""The interface of an executor, and the executor for the host itself.
-
-The host's executor also covers its GPU, and the built-in x86 emulation of macOS and Windows.
-"""
+"""The interface of an executor, which runs a wheel's tests, and of the sandbox that it makes."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -145,64 +140,16 @@ class Executor(Protocol):
         """Return the environment variables that the tests inherit from wheelyard's process."""
         return child_env.tests()
 
+    def oldest(self) -> Executor | None:
+        """Return an executor like this one on the oldest glibc that the wheel's tag names, if this one's is newer."""
+        return None
+
+    def newest(self) -> Executor | None:
+        """Return an executor like this one on a glibc that today's wheels admit, if this one's is too old for them."""
+        return None
+
     def resolver_target(self) -> uv.ResolverTarget:
         """Return the options that make uv choose packages that this executor can run."""
 
     def sandbox(self, folder: Path, sources: PackageSources) -> AbstractContextManager[Sandbox]:
         """Make a sandbox in the empty `folder`. The tests also use the folders beside it."""
-
-
-def select_host(request: ExecutorRequest) -> Executor | None:
-    platform = request.platform
-    if platform.system != host.system():
-        return None
-    if platform.system == "linux" and not _can_load(request):
-        return None
-    if platform.is_host:
-        gpu = gpu_name() if request.cell.backend.settings.cuda else ""
-        return HostExecutor(request, "gpu" if gpu else "native", gpu)
-    if platform.target.wider_arch == host.arch():
-        return HostExecutor(request, "native", "")
-    if host.arch() != "aarch64":
-        return None
-    if platform.system == "windows":
-        return HostExecutor(request, "emulated", "Prism")
-    if process.probe(["arch", "-x86_64", "true"]) is not None:
-        return HostExecutor(request, "emulated", "Rosetta")
-    return None
-
-
-def _can_load(request: ExecutorRequest) -> bool:
-    """Return whether this Linux host has the wheel's architecture, a new enough glibc, and a conda-forge Python."""
-    platform, glibc = request.platform, host.glibc()
-    if not glibc or not platform.is_host or glibc < platform.version:
-        return False
-    return request.toolbox.conda_has(request.python, platform)
-
-
-def gpu_name() -> str:
-    """Return the name of the first GPU that CUDA can see, or ""."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-        return ""
-    match = re.search(r"(?m)^GPU \d+: (.*?)(?: \(UUID.*)?$", process.probe(["nvidia-smi", "-L"]) or "")
-    return match[1] if match else ""
-
-
-class HostExecutor(Executor):
-    """The executor that runs tests directly on this host, with no container, qemu or Wine."""
-
-    def __init__(self, request: ExecutorRequest, kind: ExecutorKind, name: str) -> None:
-        self._request = request
-        self.kind = kind
-        self.name = name
-
-    def resolver_target(self) -> uv.ResolverTarget:
-        return uv.ResolverTarget(("--python", self._interpreter()))
-
-    @contextlib.contextmanager
-    def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
-        uv.run("venv", "--no-project", "--python", self._interpreter(), folder, what="making an environment")
-        yield Sandbox(folder, uv.site_of(folder), ["--python", uv.python_of(folder)])
-
-    def _interpreter(self) -> Path:
-        return self._request.toolbox.interpreter(self._request.python, self._request.platform)

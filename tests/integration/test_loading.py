@@ -1,0 +1,143 @@
+"""Loading every part of a wheel with a real Python. Each fault stands beside what must not be taken for it."""
+
+import os
+import venv
+import zipfile
+
+import pytest
+from packaging.version import Version
+
+from support import wheels
+from wheelyard.project.ownership import Ownership
+from wheelyard.toolchains.pinned import uv
+from wheelyard.verify import loading, parts
+from wheelyard.verify.evidence import Importable
+from wheelyard.verify.executors.executor import Sandbox
+
+ENTRY_POINTS = "demo-1.0.dist-info/entry_points.txt"
+CRASH = "import ctypes\nvalue = ctypes.string_at(0)"
+
+
+@pytest.fixture
+def found(tmp_path):
+    """Installs a wheel of some files, and gives each finding's id, with its severity unless it is an error, by file."""
+
+    def load(files, declared=()):
+        wheel = wheels.wheel(tmp_path, {"demo/__init__.py": "", **files})
+        venv.create(tmp_path / "env", clear=True, symlinks=True)
+        sandbox = Sandbox(tmp_path / "env", uv.site_of(tmp_path / "env"), [])
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(sandbox.site_packages)
+        judge = loading.Judge(
+            wheel=wheel,
+            importable=Importable.of(wheel),
+            declared=declared,
+            installed=(),
+            accepts=lambda _: False,
+        )
+        trial = loading.Trial(sandbox, {"PATH": os.defpath}, timeout=30)
+        findings = judge.findings(trial, parts.of_wheel(wheel, Ownership(["demo"], [])), Version("1.0"))
+        return {item.file: f"{item.id} {item.severity}".removesuffix(" error") for item in findings}
+
+    return load
+
+
+def test_every_module_must_compile_and_import(found):
+    broken = {
+        "demo/syntax.py": "def main(:",
+        "demo/name.py": "value = undefined",
+        "demo/own.py": "from .gone import value",
+        "demo/attribute.py": "from . import absent",
+        "demo/crash.py": CRASH,
+        "demo/script.py": "from .gone import main\nmain()",
+        "demo/lazy.py": "value = undefined",
+    }
+    sound = {"demo/sound.py": "def load():\n    from . import lazy"}
+    assert found(broken | sound) == dict.fromkeys(broken, "broken-module")
+
+
+def test_an_import_that_hangs_is_survived(found, monkeypatch):
+    monkeypatch.setattr(loading, "_SHARE_OF_THE_TIMEOUT", 0)
+    monkeypatch.setattr(loading, "_LEAST_SECONDS", 2)
+    files = {"demo/a.py": "import time\nvalue = time.sleep(600)", "demo/b.py": "value = undefined"}
+    assert found(files) == dict.fromkeys(files, "broken-module")
+
+
+def test_a_module_for_another_system_is_no_fault(found):
+    assert not found(
+        {
+            "demo/__init__.py": "import sys\nif sys.platform == 'win32':\n    from . import _windows",
+            "demo/_windows.py": "from . import _calls",
+            "demo/_calls.py": "from ctypes import windll",
+            "demo/registry.py": "import winreg",
+            "demo/cocoa.py": "import sys\nassert sys.platform == 'darwin'",
+            "demo/gpu.py": "import ctypes\ndriver = ctypes.CDLL('libnvidia-absent.so.1')",
+        }
+    )
+
+
+def test_a_script_is_not_run_and_data_is_not_compiled(found, tmp_path):
+    marker = tmp_path / "ran"
+    script = f"import sys\nopen({str(marker)!r}, 'w').close()\nprint(sys.argv[1])"
+    others = {"demo/templates/setup.py": "{% name %}", "demo/tests/test_a.py": "import absent"}
+    assert not found({"demo/tool.py": script, "demo/__main__.py": script, **others})
+    assert not marker.exists()
+
+
+def test_modules_that_fail_only_together_are_no_fault(found):
+    assert not found(
+        {"demo/a.py": "import os\nos.getcwd = None", "demo/b.py": "import os\nhere = os.getcwd()"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "declared", "expected"),
+    [
+        ("demo/plot.py", [], "undeclared-import"),
+        ("demo/plot.py", ["absent"], None),
+        ("demo/plot.py", ["python-absent"], "undeclared-import warning"),
+        ("demo/_plot.py", [], None),
+    ],
+)
+def test_a_public_module_may_import_only_what_is_declared(found, file, declared, expected):
+    assert found({file: "import absent"}, declared).get(file) == expected
+
+
+def test_a_package_that_only_a_function_needs_is_optional(found):
+    assert not found(
+        {"demo/__init__.py": "def plot():\n    from . import view", "demo/view.py": "import absent"}
+    )
+
+
+def test_every_command_must_load(found):
+    commands = (
+        "sound = demo.cli:main\ngone = demo.gone:main\nmisspelt = demo.cli:mian\nvalue = demo.cli:VALUE"
+    )
+    plugins = "plugin = demo.plugin\nlost = demo.lost"
+    files = {
+        ENTRY_POINTS: f"[console_scripts]\n{commands}\n[pytest11]\n{plugins}",
+        "demo/cli.py": "VALUE = 1\ndef main(): pass",
+        "demo/plugin.py": "import absent",
+        "demo-1.0.data/scripts/old": "#!python\nfrom demo.gone import main\nmain()",
+        "demo-1.0.data/scripts/good": "#!python\nfrom demo.cli import main\nmain(undefined)",
+    }
+    assert found(files) == dict.fromkeys(["gone", "misspelt", "value", "lost", "old"], "broken-entry-point")
+
+
+def test_every_library_must_load_with_its_symbols_bound(found, compile_c):
+    files = {
+        "demo/libsound.so": compile_c("int helper(void) { return 1; }"),
+        "demo/libplugin.so": compile_c("int helper(void); int f(void) { return helper(); }"),
+        "demo/libunbound.so": compile_c("int absent(void); int f(void) { return absent(); }"),
+        "demo/libcrash.so": compile_c(
+            "__attribute__((constructor)) void f(void) { *(volatile int *)0 = 1; }"
+        ),
+    }
+    assert found(files) == {"demo/libunbound.so": "undefined-symbol", "demo/libcrash.so": "broken-library"}
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"), [("0.9", "version-mismatch warning"), ("1.0.0", None), ("unknown", None)]
+)
+def test_the_package_must_state_the_releases_version(found, stated, expected):
+    assert found({"demo/__init__.py": f"__version__ = '{stated}'"}).get("demo/__init__.py") == expected
