@@ -19,6 +19,7 @@ from wheelyard.building import routes
 from wheelyard.project.config import Config
 from wheelyard.toolchains import dependencies, engine
 from wheelyard.toolchains.pinned import conda, pypi
+from wheelyard.toolchains.worktree import WorkTree
 
 PLAIN = "plain cibuildwheel"
 _MOUNTED_CACHE = "/wheelyard/cache"
@@ -243,10 +244,10 @@ class Comparison:
 def _floor(project: Path, variables: Mapping[str, str]) -> float:
     """Ninja alone, in the configured trees: everything for one Python, and what includes Python.h for the rest."""
     ninja = pypi.cmake_folders({})[1] / "ninja"
-    trees = [
-        min(cell.rglob("build.ninja"), key=lambda path: len(path.parts)).parent
-        for cell in sorted(project.glob(".wheelyard/cells/*"))
-    ]
+    cells = sorted(project.glob(".wheelyard/cells/*"))
+    for cell in cells:
+        WorkTree(cell).take_out()
+    trees = [min(cell.rglob("build.ninja"), key=lambda path: len(path.parts)).parent for cell in cells]
     for tree in trees:
         listing = process.run([ninja, "-t", "deps"], cwd=tree, capture=True).text
         if not listing:

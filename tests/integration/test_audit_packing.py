@@ -49,6 +49,19 @@ def test_a_platform_wheel_needs_a_binary(ids, compile_c):
 
 
 @pytest.mark.parametrize(
+    ("name", "code", "expected"),
+    [
+        ("demo-1.0.data/scripts/tool", "", "not-executable"),
+        ("demo/tool", "run(here / 'tool')", "not-executable"),
+        ("demo/tool", "(here / 'tool').chmod(0o755)", "not-executable warning"),
+    ],
+)
+def test_a_program_that_is_run_as_installed_cannot_do_without_its_bit(ids, compile_c, name, code, expected):
+    program = compile_c("int main(void) { return 0; }", program=True)
+    assert ids({name: program, "demo/__init__.py": code}) == {expected}
+
+
+@pytest.mark.parametrize(
     ("executable", "expected"), [(["demo/tool"], set()), ([], {"not-executable warning"})]
 )
 def test_a_program_needs_its_executable_bit(ids, compile_c, executable, expected):

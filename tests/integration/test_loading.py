@@ -15,6 +15,12 @@ from wheelyard.verify.evidence import Importable
 from wheelyard.verify.executors.executor import Sandbox
 
 ENTRY_POINTS = "demo-1.0.dist-info/entry_points.txt"
+# The definition is a PyModuleDef of which only the name is set.
+LAZY_MODULE = """
+void *PyModuleDef_Init(void *); int {calls}(); int f(void) {{ return {calls}(); }}
+static const void *definition[16] = {{(void *)1, [5] = "{name}"}};
+void *PyInit_{name}(void) {{ return PyModuleDef_Init(definition); }}
+"""
 CRASH = "import ctypes\nvalue = ctypes.string_at(0)"
 
 
@@ -35,7 +41,9 @@ def found(tmp_path):
             installed=(),
             accepts=lambda _: False,
         )
-        trial = loading.Trial(sandbox, {"PATH": os.defpath}, timeout=30)
+        trial = loading.Trial(
+            sandbox, {"PATH": os.defpath}, timeout=30, packages=["demo"], system_libraries=["libm.so.6"]
+        )
         findings = judge.findings(trial, parts.of_wheel(wheel, Ownership(["demo"], [])), Version("1.0"))
         return {item.file: f"{item.id} {item.severity}".removesuffix(" error") for item in findings}
 
@@ -141,3 +149,40 @@ def test_every_library_must_load_with_its_symbols_bound(found, compile_c):
 )
 def test_the_package_must_state_the_releases_version(found, stated, expected):
     assert found({"demo/__init__.py": f"__version__ = '{stated}'"}).get("demo/__init__.py") == expected
+
+
+def test_a_library_that_an_import_loaded_lazily_must_have_its_symbols_too(found, compile_c):
+    files = {
+        "demo/__init__.py": "import os, sys\nsys.setdlopenflags(os.RTLD_LAZY)\nfrom . import unbound, sound",
+        "demo/unbound.so": compile_c(LAZY_MODULE.format(name="unbound", calls="absent"), "-Wl,-z,lazy"),
+        "demo/sound.so": compile_c(
+            LAZY_MODULE.format(name="sound", calls="getpid"), "-Wl,-z,lazy", "-nostdlib"
+        ),
+    }
+    assert found(files) == {"demo/unbound.so": "undefined-symbol"}
+
+
+def test_a_module_may_load_by_name_only_a_library_that_every_system_has(found):
+    load = "import ctypes\nlibrary = ctypes.CDLL('{}')"
+    optional = "import ctypes\ntry:\n    library = ctypes.CDLL('libdl.so.2')\nexcept OSError:\n    pass"
+    files = {
+        "demo/a.py": load.format("libdl.so.2"),
+        "demo/b.py": load.format("libm.so.6"),
+        "demo/c.py": optional,
+    }
+    assert found(files) == {"demo/a.py": "missing-library"}
+
+
+def test_an_import_may_not_need_to_write_to_its_package(found):
+    start = "import os, pathlib, tempfile\nhere = pathlib.Path(__file__).parent\n"
+    broken = {
+        "demo/file.py": "done = (here / 'cache').write_text('')",
+        "demo/folder.py": "done = (here / 'new').mkdir()",
+    }
+    sound = {
+        "demo/asks.py": "if os.access(here, os.W_OK):\n    done = (here / 'cache').write_text('')",
+        "demo/reads.py": "done = here.mkdir(exist_ok=True), (here / 'reads.py').read_text()",
+        "demo/elsewhere.py": "done = tempfile.TemporaryFile()",
+    }
+    files = {name: start + code for name, code in (broken | sound).items()}
+    assert found(files) == dict.fromkeys(broken, "broken-module")

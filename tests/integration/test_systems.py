@@ -95,3 +95,36 @@ def test_latest_names_a_dependency_that_its_system_holds_back(tmp_path, platform
     release(made, version="2", platform=platform)
     result = made.nox("wheels-linux verify(latest)").scenarios["latest"]
     assert any("1 was tested, and not 2" in note for note in result["notes"]) is is_held_back
+
+
+def test_a_function_may_import_an_optional_package_but_not_one_that_is_there_by_accident(tmp_path):
+    def importing(name):
+        return f"def run():\n    import {name}"
+
+    files = {
+        "tiny/accident.py": importing("pluggy"),
+        "tiny/optional.py": importing("absent") + "\n    import tomli_w",
+        "tiny/cli.py": importing("report"),
+        "tiny/report.py": "",
+        "tiny/adapters/__init__.py": importing("torch"),
+        "tiny/adapters/torch.py": importing("torch"),
+    }
+    tables = CPU + UNITTEST + 'requires = ["pytest", "tomli-w"]\n'
+    run = Project.quick(tmp_path / "tiny", tables, files=files).nox("wheels-linux verify(latest)", fails=True)
+    expected = [("broken-module", "tiny/cli.py"), ("undeclared-import", "tiny/accident.py")]
+    assert sorted(errors(run.scenarios["latest"])) == expected
+
+
+def test_the_tests_find_no_file_by_a_path_of_the_builds(tmp_path):
+    made = Project.quick(tmp_path / "tiny", CPU + UNITTEST)
+    made.append("build.sh", """echo "import os; os.stat('$PWD/build.sh')" >> tiny/__init__.py""")
+    assert "FileNotFoundError" in made.nox("wheels-linux verify(latest)", fails=True).stderr
+
+
+def test_the_first_import_may_not_need_to_write_to_the_package(tmp_path):
+    writes = (
+        "import os\nif not os.path.exists(__file__ + '.cache'):\n    open(__file__ + '.cache', 'w').close()"
+    )
+    made = Project.quick(tmp_path / "tiny", CPU + UNITTEST).append("tiny/__init__.py", writes)
+    result = made.nox("wheels-linux verify(latest)", fails=True).scenarios["latest"]
+    assert errors(result) == [("broken-module", "tiny/__init__.py")]

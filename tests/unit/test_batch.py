@@ -141,7 +141,7 @@ def test_a_new_version_replaces_the_old_wheel(built):
 
 
 def leave_a_file_in_the_build_tree(builds):
-    stale = builds.made.root / f".wheelyard/cells/{CELL}/build/stale.o"
+    stale = builds.made.root / f".wheelyard/cells/{CELL}/build.kept/stale.o"
     builds.made.write({stale: ""}).append("core/core.c", "")
     return stale
 

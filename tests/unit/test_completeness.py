@@ -95,6 +95,7 @@ def test_a_module_that_git_ignores_counts(found):
     ("code", "file"),
     [
         ("resources.files('demo') / 'units.json'", "units.json"),
+        ("path = Path(__file__).with_name('units.json')\nif other.exists():\n    pass", "units.json"),
         ("pkgutil.get_data('demo', 'units.json')", "units.json"),
         ("open(f'{dirname(__file__)}/templates/a.html')", "templates/a.html"),
         ("os.path.join(dirname(__file__), 'templates', name)", "templates/a.html"),
@@ -110,6 +111,8 @@ def test_a_file_that_the_code_names_must_be_packed(found, code, file):
     [
         "open('units.json', 'w')",
         "print(__file__, 'templates')",
+        "path = Path(__file__).with_name('units.json')\ntext = path.read_text() if path.exists() else ''",
+        "path = Path(__file__).with_name('units.json')\nif path.exists():\n    path.read_text()",
         "'Reads units.json, beside __file__.'",
         "try:\n    open(Path(__file__).with_name('units.json'))\nexcept FileNotFoundError:\n    pass",
     ],

@@ -16,6 +16,7 @@ from wheelyard.project.ownership import Ownership, is_beside_the_code
 _MODULE_SOURCES = (".py", ".pyx")
 _IMPORT_FUNCTIONS = ("import_module", "__import__")
 _WORD = re.compile(r"\w+")
+_ASKS_IF_IT_EXISTS = re.compile(r"\b(exists|is_?file|is_?dir)\(")
 _FINDS_ITS_OWN_FILES = re.compile(r"__file__|__path__|\bresources\b|_resources|pkgutil")
 
 
@@ -111,13 +112,32 @@ def _uses(path: str, text: str, left_out: _LeftOut) -> Iterator[tuple[Finding, p
     """Yield a finding for each use that a module makes of something left out, with the conditions of that use."""
     tree = python_code.parse(text)
     finds_files = _FINDS_ITS_OWN_FILES.search(text)
-    for node, context in python_code.statements(tree.body if tree else []):
+    statements = list(python_code.statements(tree.body if tree else []))
+    for node, context in statements:
         imported = [*python_code.imported_by(node, path), *_imported_by_calls(node, path)]
         if module := next((name for name in imported if name in left_out.modules), None):
             yield Finding("missing-module", left_out.modules[module], f"{path} imports {module}"), context
         for name in _names_in_paths(node) if finds_files else ():
             if name in left_out.data:
-                yield Finding("missing-data", left_out.data[name], f"{path} names {name}"), context
+                finding = Finding("missing-data", left_out.data[name], f"{path} names {name}")
+                yield (
+                    finding,
+                    python_code.Context(is_guarded=True) if _is_optional(node, statements) else context,
+                )
+
+
+def _is_optional(node: ast.AST, statements: list[tuple[ast.AST, python_code.Context]]) -> bool:
+    """Return whether code asks if the path in a statement exists, or makes a guarded use of the variable that holds it."""
+    if not isinstance(node, (ast.Assign, ast.AnnAssign)):
+        return False
+    variable = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+    for other, context in statements:
+        names = (part for part in ast.walk(other) if isinstance(part, (ast.Name, ast.Attribute)))
+        if variable in map(ast.unparse, names) and (
+            context.is_guarded or _ASKS_IF_IT_EXISTS.search(ast.unparse(other))
+        ):
+            return True
+    return False
 
 
 def _check_public_modules(left_out: _LeftOut, unused: Collection[str]) -> Iterator[Finding]:

@@ -73,7 +73,7 @@ def as_error(finder: str, found: Sequence[Finding], note: str = "") -> Wheelyard
     """Return the error for some findings. `finder` is what found them, and `note` goes before the remedy."""
     return WheelyardError(
         f"{finder} found {', '.join(dict.fromkeys(finding.id for finding in found))}",
-        f"{note} To accept a finding, add its id to `audit.accept`.".strip(),
+        f"{note} To accept a finding, add its id to the list `audit.accept` in [tool.wheelyard].".strip(),
         excerpt="\n".join(lines(found)[:_MOST_LINES]),
     )
 

@@ -43,7 +43,8 @@ KINDS = {
         "Set its deployment target, or declare a newer `platform`.",
     ),
     "foreign-module": FindingKind(
-        "A module is for another Python.", "Keep old build output out of the package."
+        "A module is for another Python.",
+        "Keep old build output out of the package, and give the wheel the tag of the Python that built it.",
     ),
     "module-suffix": FindingKind(
         "A module's suffix names another platform, so Python does not find it.",
@@ -153,7 +154,7 @@ KINDS = {
         "Keep it out of the source and the build's output, and revoke it if it was ever pushed.",
     ),
     "broken-module": FindingKind(
-        "In `verify`, a module does not compile, or fails, crashes or hangs when it is imported.",
+        "In `verify`, a module does not compile, or fails, crashes or hangs when it is imported, or a function imports a module beside it without the dot.",
         "Correct it, or leave it out of the wheel.",
     ),
     "broken-entry-point": FindingKind(
@@ -165,7 +166,7 @@ KINDS = {
         "Link it with every library that it uses, and check its constructors.",
     ),
     "undeclared-import": FindingKind(
-        "In `verify`, a public module imports a package that no dependency brings. It is a warning if an extra may bring it.",
+        "In `verify`, a public module imports a package that no dependency brings, or a function imports one that only a test requirement happens to bring. It is a warning if an extra may bring it.",
         "Declare it, as a dependency or in an extra. If the module is only for tests, list it in `verify.helpers`.",
     ),
     "impossible-extra": FindingKind(
@@ -209,7 +210,7 @@ KINDS = {
         "Strip it, and leave out .pdb and .dSYM files.",
     ),
     "not-executable": FindingKind(
-        "A program will be installed without its executable bit. It is a warning.",
+        "A program will be installed without its executable bit. It is a warning unless it is a command, or the wheel's code names it and never calls `chmod`.",
         "Install it with `install(PROGRAMS)` or `install(TARGETS)`.",
     ),
     "duplicate-library": FindingKind(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit.contents import Contents, installed_path, is_library
-from wheelyard.audit.findings import Finding, Rules
+from wheelyard.audit.findings import Finding, Rules, Severity
 from wheelyard.base import archives, files, secrets, terminal
 from wheelyard.project.reader import size_in_bytes
 
@@ -107,7 +108,15 @@ def _check_programs(contents: Contents) -> Iterator[Finding]:
     for name, binary in contents.slices():
         is_program = binary.is_program and binary.system != "windows" and not is_library(name)
         if is_program and not archives.is_executable(contents.members[name]):
-            yield Finding("not-executable", name, "it is a program with no executable bit", "warning")
+            severity: Severity = "error" if _is_run_as_installed(contents, name) else "warning"
+            yield Finding("not-executable", name, "it is a program with no executable bit", severity)
+
+
+def _is_run_as_installed(contents: Contents, program: str) -> bool:
+    if ".data/scripts/" in program:
+        return True
+    as_a_path = rf"""["'/]{re.escape(posixpath.basename(program))}["']"""
+    return contents.mentions(as_a_path) and not contents.mentions("chmod")
 
 
 def _check_copies(contents: Contents) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 _CATCHES_ABSENCE = re.compile(r"ImportError|NotFound|OSError|IOError|Exception")
-_ASKS_ABOUT_THE_SYSTEM = re.compile(r"\b(sys|os|platform)\b|exists|is_file|is_dir")
+_ASKS_ABOUT_THE_SYSTEM = re.compile(r"\b(sys|os|platform)\b|exists|is_?file|is_?dir")
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from wheelyard.audit import binaries, metadata
+from wheelyard.audit.binaries import Binary
 from wheelyard.audit.contents import Contents
 from wheelyard.audit.findings import Finding, Rules, Severity
 from wheelyard.audit.loader import Load, Loader
@@ -34,6 +35,18 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
             yield from _check_symbols(contents, loader, tag, rules)
 
 
+def not_among(by_name: Mapping[str, Binary]) -> dict[str, set[str]]:
+    """Return each binary's unversioned imports that are not Python's, and that none of the binaries defines."""
+    wanted = {
+        name: {symbol for symbol in binary.unversioned_imports if not _FROM_PYTHON.match(symbol)}
+        for name, binary in by_name.items()
+    }
+    undefined: set[str] = set().union(*wanted.values())
+    for binary in by_name.values():
+        undefined.difference_update(binary.exports)
+    return {name: symbols & undefined for name, symbols in wanted.items() if symbols & undefined}
+
+
 def _check_versions(loader: Loader, load: Load) -> Iterator[Finding]:
     present = {*load.loaded, *(library for _, library in load.not_found), *_LINKED_BY_PYTHON}
     for name in load.members:
@@ -50,7 +63,7 @@ def _check_versions(loader: Loader, load: Load) -> Iterator[Finding]:
 
 def _check_symbols(contents: Contents, loader: Loader, tag: PlatformTag, rules: Rules) -> Iterator[Finding]:
     platform = glibc.nearest(tag.arches[0], tag.version) if tag.is_manylinux else None
-    outside = _not_in_the_wheel(loader)
+    outside = not_among(loader.binaries)
     if not platform or not outside:
         return
     c_libraries = _symbols_by_library(glibc.install(conda.Conda(rules.config), platform), tag.version)
@@ -73,18 +86,6 @@ def _check_symbols(contents: Contents, loader: Loader, tag: PlatformTag, rules: 
                 elif not unknown:
                     message = f"it uses {listed}, which neither the wheel nor {tag} defines"
                     yield Finding("undefined-symbol", name, message, _severity_if_undefined(contents))
-
-
-def _not_in_the_wheel(loader: Loader) -> dict[str, set[str]]:
-    """Return each binary's unversioned imports that are not Python's, and that no binary of the wheel defines."""
-    wanted = {
-        name: {symbol for symbol in binary.unversioned_imports if not _FROM_PYTHON.match(symbol)}
-        for name, binary in loader.binaries.items()
-    }
-    undefined: set[str] = set().union(*wanted.values())
-    for binary in loader.binaries.values():
-        undefined.difference_update(binary.exports)
-    return {name: symbols & undefined for name, symbols in wanted.items() if symbols & undefined}
 
 
 def _severity_if_undefined(contents: Contents) -> Severity:

@@ -136,6 +136,8 @@ def _build_and_judge(
         built = pipeline.build_wheel(run, cell, processors)
         record = _with_results(record, run, cell, built)
         _reject_if_faulty(run, built)
+        for part in built.compiled:
+            part.build.tree.put_away()
     except EXPECTED as error:
         return record.finish(error), None
     return record.finish(), built.path
@@ -202,7 +204,7 @@ def _reject_if_faulty(run: Run, built: BuiltWheel) -> None:
     note = ""
     if not any(error.id == packing.SECRET_FINDING for error in errors):  # CI keeps the whole wheelhouse
         run.workspace.deliver(built.path, rejected)
-        note = f"The wheel is in {rejected}."
+        note = f"The wheel is in {terminal.short(run.workspace.wheelhouse / rejected)}."
     raise findings.as_error("the audit", errors, note)
 
 

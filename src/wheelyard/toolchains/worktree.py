@@ -20,6 +20,7 @@ from wheelyard.records.keys import Key
 _CONFIGURES_THE_BUILD = re.compile(
     r"(^|/)(CMakeLists\.txt|CMake\w*Presets\.json|setup\.(py|cfg)|VERSION[\w.]*)$|\.cmake(\.in)?$"
 )
+_PUT_AWAY = ".kept"
 _COMPILER_ERROR = re.compile(r":\d+:\d+: (fatal )?error")
 
 
@@ -117,7 +118,9 @@ class WorkTree:
         With `keep`, the build tree stays if the settings and the source's structure are unchanged. That is only
         a guess, since no project declares all that its build reads.
         """
-        if not keep:
+        if keep:
+            self.take_out()
+        else:
             files.empty_folder(self.folder)
         state_file = self.folder / "state.json"
         state = {
@@ -147,6 +150,18 @@ class WorkTree:
         finally:
             self._hide_secrets()
         files.write_json(state_file, state)
+
+    def put_away(self) -> None:
+        """Move the source and what was built aside, so that no test finds a file by a path that was compiled in."""
+        with contextlib.suppress(PermissionError):  # on Windows, a compiler's server may still hold a folder
+            for folder in filter(Path.exists, (self.checkout, self.build, self.install)):
+                folder.rename(folder.with_suffix(_PUT_AWAY))
+
+    def take_out(self) -> None:
+        """Undo `put_away`."""
+        for folder in self.folder.glob(f"*{_PUT_AWAY}"):
+            files.remove(folder.with_suffix(""))
+            folder.rename(folder.with_suffix(""))
 
     def _hide_secrets(self) -> None:
         """Blank out secret defines in CMake's cache and its file API's replies. The next build sets them again."""

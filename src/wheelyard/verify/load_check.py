@@ -6,19 +6,27 @@ ends, so the part after the last line is the one that crashed or hung.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import dis
+import errno
 import faulthandler
+import fnmatch
 import functools
 import importlib
+import inspect
 import json
 import os
+import re
 import sys
+import traceback
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _SITE = Path(__file__).parent
+_NO_LOAD = getattr(os, "RTLD_NOLOAD", 0)
 
 
 def _import(module: str, *attributes: str) -> object:
@@ -36,8 +44,31 @@ def _script(file: str, package: str, imports: str, text: str = "") -> None:
     exec(compile(imports, file, "exec", dont_inherit=True), {"__name__": "script", "__package__": package})
 
 
-def _library(file: str) -> None:
-    ctypes.CDLL(str(_SITE / file))  # which binds every symbol at once
+def _library(file: str, *symbols: str) -> None:
+    """Load a library, which binds every symbol. Look `symbols` up too, since an import may have loaded it lazily."""
+    library = ctypes.CDLL(str(_SITE / file))
+    for symbol in symbols:
+        if not _defines(library, symbol) and not any(
+            _defines(other, symbol) for other in _loaded_libraries()
+        ):
+            raise OSError(f"{file}: undefined symbol: {symbol}")
+
+
+def _defines(library: ctypes.CDLL, symbol: str) -> bool:
+    try:
+        library[symbol]
+    except AttributeError:
+        return False
+    return True
+
+
+def _loaded_libraries() -> Iterator[ctypes.CDLL]:
+    yield ctypes.CDLL(None)
+    for path in set(
+        re.findall(r"(?m) (/.*\.so[.\d]*)$", Path("/proc/self/maps").read_text("utf-8", "replace"))
+    ):
+        with contextlib.suppress(OSError):
+            yield ctypes.CDLL(path, _NO_LOAD)
 
 
 def _version(module: str) -> object:
@@ -51,6 +82,45 @@ _ACTIONS: dict[str, Any] = {
     "library": _library,
     "version": _version,
 }
+
+
+class _PlainSystem:
+    """An audit hook that denies the wheel's code what this machine has and a user's may lack.
+
+    That is the right to write to the installed package, and any library that the wheel's tag does not promise.
+    """
+
+    def __init__(self, packages: list[str], libraries: list[str]) -> None:
+        self._packages = packages
+        self._libraries = libraries
+        self._access = os.access
+
+    def __call__(self, event: str, arguments: tuple[Any, ...]) -> None:
+        writes = event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+        if writes and self._is_own(arguments[0]) and not Path(os.fsdecode(arguments[0])).is_dir():
+            raise PermissionError(errno.EACCES, "a user may not write to an installed package", arguments[0])
+        if event == "ctypes.dlopen" and self._is_called_by_the_wheel() and self._may_be_absent(arguments[0]):
+            raise OSError(f"{arguments[0]}: cannot open shared object file: not every system has it")
+
+    def access(self, path: Any, mode: int, **options: Any) -> bool:
+        """Answer as `os.access` does where the package is read-only."""
+        return not (mode & os.W_OK and self._is_own(path)) and self._access(path, mode, **options)
+
+    def _is_own(self, path: Any) -> bool:
+        parts = () if isinstance(path, int) else Path(os.fsdecode(path)).parts
+        if parts[: len(_SITE.parts)] != _SITE.parts or "__pycache__" in parts:
+            return False
+        return any(name.partition(".")[0] in self._packages for name in parts[len(_SITE.parts) :][:1])
+
+    def _is_called_by_the_wheel(self) -> bool:
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+        return self._is_own(next((file for file in files if file not in (__file__, ctypes.__file__)), ""))
+
+    def _may_be_absent(self, name: Any) -> bool:
+        if not isinstance(name, str) or not name or Path(name).name != name:
+            return False
+        is_promised = any(fnmatch.fnmatch(name, pattern) for pattern in self._libraries)
+        return not is_promised and not any(_SITE.rglob(name))
 
 
 def _describe(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
@@ -87,6 +157,9 @@ def main(folder: Path) -> None:
     del sys.argv[1:]
     warnings.simplefilter("ignore")
     own_process = os.getpid()
+    system = _PlainSystem(request["packages"], request["libraries"])
+    sys.addaudithook(system)
+    os.access = system.access
     with (folder / "journal").open("w", 1, "utf-8") as journal, (folder / "crash").open("w") as crash:
         faulthandler.enable(crash)
         for action, *arguments in request["parts"]:

@@ -59,6 +59,10 @@ class Trial:
     sandbox: Sandbox
     env: Mapping[str, str]
     timeout: int
+    packages: Sequence[str] = ()
+    """The wheel's top-level names, whose code is denied what a user's system may lack."""
+    system_libraries: Sequence[str] = ("*",)
+    """Patterns of the libraries that such code may load by name."""
 
     def outcomes(self, parts: Sequence[Part]) -> list[Outcome]:
         """Try parts in order, in one process. After a part that ends the process, go on in a new one."""
@@ -73,6 +77,8 @@ class Trial:
         request = {
             "parts": [[part.action, *part.arguments] for part in parts],
             "seconds": seconds,
+            "packages": self.packages,
+            "libraries": self.system_libraries,
             # Pythons before 3.10 cannot list their own.
             "standard": sorted(sys.stdlib_module_names),
         }
@@ -141,6 +147,9 @@ class Judge:
             return Finding("broken-entry-point", part.file, f"{part.entry_point} fails: {_shown(outcome)}")
         if outcome.is_deliberate and not outcome.missing:  # the module says that it is not for this system
             return None
+        if library := imports.missing_library(outcome.error):
+            message = f"it loads {library}, which is neither in the wheel nor on every system"
+            return Finding("missing-library", part.file, message)
         return Finding("broken-module", part.file, _shown(outcome))
 
     def _for_library(self, part: Part, outcome: Outcome) -> Finding | None:

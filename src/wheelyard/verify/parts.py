@@ -8,13 +8,14 @@ import functools
 import itertools
 import posixpath
 import re
+import sys
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from wheelyard.audit import contents, python_code
+from wheelyard.audit import contents, python_code, symbols
 from wheelyard.audit.contents import Contents
 from wheelyard.base.memo import Memo
 from wheelyard.project.ownership import Ownership
@@ -61,6 +62,7 @@ class _Code:
 
 # A project's wheels for different Pythons mostly have the same modules.
 _codes: Memo[tuple[str, int, int], _Code] = Memo()
+_needed_symbols: Memo[tuple[Path, bytes], dict[str, set[str]]] = Memo()
 
 
 def of_wheel(wheel: Path, ownership: Ownership) -> list[Part]:
@@ -75,6 +77,14 @@ def of_wheel(wheel: Path, ownership: Ownership) -> list[Part]:
     ]
 
 
+def imports_by_file(
+    wheel: Path, ownership: Ownership
+) -> dict[str, tuple[tuple[str, python_code.Context], ...]]:
+    """Return what each of a wheel's modules imports, and on what conditions. Scripts and data are left out."""
+    codes = _read_modules(contents.read_metadata(wheel), ownership)
+    return {part.file: codes[part.file].imports for part in _modules(codes, []) if part.action == "import"}
+
+
 def libraries(packed: Contents, ownership: Ownership) -> list[Part]:
     """Return the shared libraries and native modules that are installed in site-packages.
 
@@ -82,11 +92,20 @@ def libraries(packed: Contents, ownership: Ownership) -> list[Part]:
     """
     paths = [contents.installed_path(name) for name in packed.members if _LOADABLE.search(name)]
     bundled = set(contents.bundled_libraries(paths))
+    stamp = (packed.path, packed.info_files["RECORD"])
+    needed = (
+        _needed_symbols.get(stamp, functools.partial(_symbols_from_outside, packed.path)) if paths else {}
+    )
     return [
-        Part(path, "library", (path,))
+        Part(path, "library", (path, *sorted(needed.get(path, ()))))
         for path in paths
         if path not in bundled and ".data/" not in path and not ownership.is_for_tests(path)
     ]
+
+
+def _symbols_from_outside(wheel: Path) -> dict[str, set[str]]:
+    slices = contents.read_whole(wheel, sys.maxsize).slices()
+    return symbols.not_among({contents.installed_path(name): binary for name, binary in slices})
 
 
 def _entry_points(packed: Contents) -> Iterator[Part]:

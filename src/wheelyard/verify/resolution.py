@@ -33,6 +33,8 @@ class Resolution:
     under_test: list[str]
     """The wheel's direct and indirect dependencies."""
     for_tests: list[str]
+    asked_for: Sequence[Requirement] = ()
+    """The test requirements that the project names, without their own dependencies."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,7 +211,7 @@ class Resolver:
         remedy = "Test requirements may not move a version under test: loosen them, or raise the floor."
         self.notes += _notes_of_constraints(under_test)
         pins = self.pin(wanted, constraints=under_test, what="the test requirements", remedy=remedy)
-        return Resolution(under_test, [line for line in pins if line not in under_test])
+        return Resolution(under_test, [line for line in pins if line not in under_test], wanted)
 
     def _parse_test_requires(self, words: Sequence[str]) -> list[Requirement]:
         """Parse test requirements. cibuildwheel's are pip's arguments, so may name a file, or the project as `.`."""

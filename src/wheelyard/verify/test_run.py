@@ -14,11 +14,13 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from wheelyard.audit import findings, python_code
+from wheelyard.audit import findings, libraries, python_code
 from wheelyard.audit.findings import Finding
+from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import cache, child_env, files, process, shell
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import once
+from wheelyard.building import repair
 from wheelyard.project import source_files
 from wheelyard.project.cells import Scenario
 from wheelyard.project.ownership import Ownership
@@ -26,7 +28,7 @@ from wheelyard.project.source import SourceTree
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import evidence, parts, resolution, suite
+from wheelyard.verify import deferred_imports, evidence, parts, resolution, suite
 from wheelyard.verify.evidence import Importable, Observations
 from wheelyard.verify.executors.executor import Executor, Sandbox
 from wheelyard.verify.imports import ImportChecks
@@ -46,6 +48,7 @@ _STEER_PYTEST = (
     "setup.cfg",
     "setup.py",
 )
+_WITH_ANY_PYTHON = ("libc.*", "ld-*", "libpython*")
 _SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages")
 
 
@@ -134,14 +137,23 @@ class TestRun:
         """Return the same test run for another executor."""
         return TestRun(self.run, self.subject, self.scenario, executor, self.wheel)
 
-    def load_alone(self, libraries: Sequence[Part]) -> list[Outcome]:
+    def load_alone(self, wanted: Sequence[Part]) -> list[Outcome]:
         """Install the wheel with none of its dependencies, and try to load some of its libraries."""
         with process.scratch(cache.subfolder("trials")) as folder:
             (folder / "env").mkdir()
             with self.executor.sandbox(folder / "env", self.resolver.sources) as sandbox:
                 sandbox.install([sandbox.address(self.wheel)], self.resolver.sources)
                 env = sandbox.activated(self.executor.inherited_variables())
-                return Trial(sandbox, env, self.run.config.verify.timeout).outcomes(libraries)
+                return Trial(sandbox, env, self.run.config.verify.timeout).outcomes(wanted)
+
+    def system_libraries(self) -> list[str]:
+        """Return patterns of the libraries that the wheel may expect a user's system to have."""
+        cell, platform = self.subject.cell, self.subject.platform
+        if platform.system != "linux":
+            return ["*"]
+        policy = libraries.linux_policy(PlatformTag.parse(str(platform)), self.run.config.pins)
+        excluded = repair.all_exclusions(cell.backend, cibuildwheel.settings(self.run, cell))
+        return [*policy.libraries, *_WITH_ANY_PYTHON, *excluded, *self.run.config.audit.allow_libraries]
 
     @functools.cached_property
     def importable(self) -> Importable:
@@ -205,7 +217,7 @@ class _Environment:
         self._install_wheel()
         fingerprint = evidence.installation_fingerprint(site, test_run.wheel)
         evidence.install_probe(site)
-        with self._watching() as at_first:
+        with self._leaving_no_file(), self._watching() as at_first:
             note, self._progress.libc = self._imports.before_tests()
         self._progress.notes.append(note)
         imported_at_first = set(at_first.installed)
@@ -213,6 +225,7 @@ class _Environment:
 
         self._prepare_for_tests()
         self._check_installation(fingerprint)
+        self._progress.judge(self._check_deferred_imports(), self._accepted)
         seen = self._run_tests()
         self._check_installation(fingerprint)
 
@@ -242,6 +255,17 @@ class _Environment:
                 command, greeting, cwd=self._directory.working_folder, env=self._env | variables
             )
 
+    @contextlib.contextmanager
+    def _leaving_no_file(self) -> Iterator[None]:
+        """Remove the files that a block adds to the wheel's packages, so that a later import shows if it writes there."""
+        folders = [self._sandbox.site_packages / package for package in self._importable.top_level]
+        before = {folder: files.sizes(folder) for folder in folders}
+        yield
+        for folder in folders:
+            for name in files.sizes(folder).keys() - before[folder].keys():
+                if not name.endswith(".pyc"):
+                    files.remove(folder / name)
+
     def _load_everything(self) -> Iterator[Finding]:
         test_run = self._test_run
         wanted = parts.of_wheel(test_run.wheel, self._ownership)
@@ -255,7 +279,21 @@ class _Environment:
             accepts=lambda finding: not findings.errors([finding], self._accepted),
         )
         version = None if test_run.run.options.nightly else parse_wheel_filename(test_run.wheel.name)[1]
-        return judge.findings(Trial(self._sandbox, self._env, self._settings.timeout), wanted, version)
+        trial = Trial(
+            self._sandbox,
+            self._env,
+            self._settings.timeout,
+            self._importable.top_level,
+            test_run.system_libraries(),
+        )
+        return judge.findings(trial, wanted, version)
+
+    def _check_deferred_imports(self) -> Iterator[Finding]:
+        test_run, site = self._test_run, self._sandbox.site_packages
+        if self._settings.imports is None:
+            yield from deferred_imports.check(
+                test_run.wheel, self._ownership, test_run.requirements, self._resolved, site
+            )
 
     def _install_wheel(self) -> None:
         self._install([*self._resolved.under_test, self._sandbox.address(self._test_run.wheel)])
