@@ -39,6 +39,7 @@ def found(tmp_path):
             importable=Importable.of(wheel),
             declared=declared,
             installed=(),
+            systems=["linux"],
             accepts=lambda _: False,
         )
         trial = loading.Trial(
@@ -56,6 +57,7 @@ def test_every_module_must_compile_and_import(found):
         "demo/name.py": "value = undefined",
         "demo/own.py": "from .gone import value",
         "demo/attribute.py": "from . import absent",
+        "demo/for_linux.py": "from . import _linux",
         "demo/crash.py": CRASH,
         "demo/script.py": "from .gone import main\nmain()",
         "demo/lazy.py": "value = undefined",
@@ -77,6 +79,8 @@ def test_a_module_for_another_system_is_no_fault(found):
             "demo/__init__.py": "import sys\nif sys.platform == 'win32':\n    from . import _windows",
             "demo/_windows.py": "from . import _calls",
             "demo/_calls.py": "from ctypes import windll",
+            "demo/backend_macosx.py": "from . import _macosx",
+            "demo/cuda.py": "from ._cuda import run",
             "demo/registry.py": "import winreg",
             "demo/cocoa.py": "import sys\nassert sys.platform == 'darwin'",
             "demo/gpu.py": "import ctypes\ndriver = ctypes.CDLL('libnvidia-absent.so.1')",
@@ -121,7 +125,7 @@ def test_every_command_must_load(found):
     commands = (
         "sound = demo.cli:main\ngone = demo.gone:main\nmisspelt = demo.cli:mian\nvalue = demo.cli:VALUE"
     )
-    plugins = "plugin = demo.plugin\nlost = demo.lost"
+    plugins = "plugin = demo.plugin\nby-path = demo:plugin\nmisnamed = demo.cli:absent\nlost = demo.lost"
     files = {
         ENTRY_POINTS: f"[console_scripts]\n{commands}\n[pytest11]\n{plugins}",
         "demo/cli.py": "VALUE = 1\ndef main(): pass",
@@ -129,7 +133,9 @@ def test_every_command_must_load(found):
         "demo-1.0.data/scripts/old": "#!python\nfrom demo.gone import main\nmain()",
         "demo-1.0.data/scripts/good": "#!python\nfrom demo.cli import main\nmain(undefined)",
     }
-    assert found(files) == dict.fromkeys(["gone", "misspelt", "value", "lost", "old"], "broken-entry-point")
+    assert found(files) == dict.fromkeys(
+        ["gone", "misspelt", "value", "misnamed", "lost", "old"], "broken-entry-point"
+    )
 
 
 def test_every_library_must_load_with_its_symbols_bound(found, compile_c):
@@ -186,3 +192,17 @@ def test_an_import_may_not_need_to_write_to_its_package(found):
     }
     files = {name: start + code for name, code in (broken | sound).items()}
     assert found(files) == dict.fromkeys(broken, "broken-module")
+
+
+def test_a_module_may_tell_users_what_to_install(found):
+    explains = "try:\n    import absent\nexcept ImportError as error:\n    raise ImportError('Install absent.') from error"
+    assert not found({"demo/backend.py": explains})
+
+
+def test_only_a_private_module_may_be_for_type_checkers_alone(found):
+    files = {
+        "demo/__init__.py": "import typing\nif typing.TYPE_CHECKING:\n    from . import _hints, hints",
+        "demo/_hints.py": "from numbers import _Absent",
+        "demo/hints.py": "from numbers import _Absent",
+    }
+    assert found(files) == {"demo/hints.py": "broken-module"}

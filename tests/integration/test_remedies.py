@@ -101,5 +101,6 @@ def test_an_sdists_failure_blames_an_ignored_file_only_if_it_names_one(tmp_path)
 
 def test_an_undefined_symbol_is_not_taken_for_a_missing_dependency(quick):
     made = quick(files={"core/core.c": "int absent(void);\nint answer(void) { return absent(); }\n"})
+    made.depend_on("packaging>=20")  # which might define it, for all that the audit knows
     result = made.nox("wheels-linux verify(latest)", fails=True).report["results"][0]
     assert result["remedy"] == "Link the module with the library or the source file that defines absent."

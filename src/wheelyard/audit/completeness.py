@@ -112,7 +112,9 @@ def _uses(path: str, text: str, left_out: _LeftOut) -> Iterator[tuple[Finding, p
     """Yield a finding for each use that a module makes of something left out, with the conditions of that use."""
     tree = python_code.parse(text)
     finds_files = _FINDS_ITS_OWN_FILES.search(text)
-    statements = list(python_code.statements(tree.body if tree else []))
+    statements = [
+        item for item in python_code.statements(tree.body if tree else []) if not item[1].is_for_type_checkers
+    ]
     for node, context in statements:
         imported = [*python_code.imported_by(node, path), *_imported_by_calls(node, path)]
         if module := next((name for name in imported if name in left_out.modules), None):

@@ -20,6 +20,7 @@ class Context:
     """Whether it runs only on some systems, or its failure is caught."""
     is_deferred: bool = False
     """Whether it is in a function."""
+    is_for_type_checkers: bool = False
 
 
 def is_module_name(name: str) -> bool:
@@ -56,6 +57,7 @@ def statements(body: Iterable[ast.stmt], context: Context = Context()) -> Iterat
             yield node, context
             continue
         if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+            yield from statements(node.body, replace(context, is_guarded=True, is_for_type_checkers=True))
             yield from statements(node.orelse, context)
             continue
         inner = _context_within(node, context)

@@ -29,12 +29,21 @@ _SITE = Path(__file__).parent
 _NO_LOAD = getattr(os, "RTLD_NOLOAD", 0)
 
 
-def _import(module: str, *attributes: str) -> object:
+def _target(module: str, *attributes: str) -> object:
     return functools.reduce(getattr, attributes, importlib.import_module(module))
 
 
+def _import(module: str, *attributes: str) -> None:
+    """Import a module, or find a plugin. The program that loads a plugin may take its attributes for submodules."""
+    importlib.import_module(module)
+    try:
+        _target(module, *attributes)
+    except AttributeError:
+        importlib.import_module(".".join([module, *attributes]))
+
+
 def _command(module: str, *attributes: str) -> None:
-    if not callable(_import(module, *attributes)):
+    if not callable(_target(module, *attributes)):
         raise TypeError(f"{'.'.join([module, *attributes])} is not a function")
 
 

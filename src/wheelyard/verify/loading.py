@@ -33,6 +33,12 @@ _MOST_FAULTS = 20
 _LONGEST_MESSAGE = 300
 # These are the errors that code for another system ends in, as `ctypes.windll` does on Linux.
 _ON_ANOTHER_SYSTEM = {"ImportError", "AttributeError", "OSError", "SyntaxError", "AssertionError"}
+_SYSTEMS_BY_WORD = {
+    **dict.fromkeys(("macos", "macosx", "osx", "darwin"), "macos"),
+    **dict.fromkeys(("windows", "win32"), "windows"),
+    **dict.fromkeys(("cuda", "gpu"), "cuda"),
+    "linux": "linux",
+}
 _NEEDS_A_NEWER_GLIBC = re.compile(r"version `GLIBC_[\w.]+' not found \(required by ([^)]+)\)")
 
 
@@ -109,6 +115,8 @@ class Judge:
     declared: Collection[str]
     """The distributions that the wheel asks for on any system, with any extra that is for users."""
     installed: Collection[str]
+    systems: Collection[str]
+    """The wheel's system, and "cuda" if it is built for that."""
     accepts: Callable[[Finding], bool]
 
     def findings(self, trial: Trial, parts: Sequence[Part], version: Version | None) -> Iterator[Finding]:
@@ -137,12 +145,18 @@ class Judge:
             return None
         if part.action == "library":
             return self._for_library(part, outcome)
-        if part.need == Need.ON_SOME_SYSTEMS and not _ON_ANOTHER_SYSTEM.isdisjoint(outcome.types):
+        may_be_for_another = part.need == Need.ON_SOME_SYSTEMS or self._is_named_for_another_system(part)
+        if may_be_for_another and not _ON_ANOTHER_SYSTEM.isdisjoint(outcome.types):
             return None
         if outcome.is_for_another_system:
             return None
         if outcome.missing and outcome.missing.partition(".")[0] not in self.importable.top_level:
-            return self._for_missing_package(part, outcome.missing.partition(".")[0])
+            is_explained = (
+                outcome.is_deliberate and not part.entry_point
+            )  # the module tells users what to install
+            return (
+                None if is_explained else self._for_missing_package(part, outcome.missing.partition(".")[0])
+            )
         if part.entry_point:
             return Finding("broken-entry-point", part.file, f"{part.entry_point} fails: {_shown(outcome)}")
         if outcome.is_deliberate and not outcome.missing:  # the module says that it is not for this system
@@ -151,6 +165,10 @@ class Judge:
             message = f"it loads {library}, which is neither in the wheel nor on every system"
             return Finding("missing-library", part.file, message)
         return Finding("broken-module", part.file, _shown(outcome))
+
+    def _is_named_for_another_system(self, part: Part) -> bool:
+        words = re.split(r"[/_.]", part.file.partition("/")[2].lower())
+        return any(word in _SYSTEMS_BY_WORD and _SYSTEMS_BY_WORD[word] not in self.systems for word in words)
 
     def _for_library(self, part: Part, outcome: Outcome) -> Finding | None:
         """Return a library's fault. The audit has judged the libraries that it needs, and what the wheel's others define."""
@@ -216,4 +234,4 @@ def _check_version(file: str, stated: str, version: Version) -> Iterator[Finding
 
 
 def _shown(outcome: Outcome) -> str:
-    return re.sub(r"[^\s(]*/site-packages/", "", " ".join(outcome.error.split()))[:_LONGEST_MESSAGE]
+    return re.sub(r"[^\s(']*/site-packages/", "", " ".join(outcome.error.split()))[:_LONGEST_MESSAGE]

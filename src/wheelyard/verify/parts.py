@@ -159,6 +159,8 @@ def _read_code(text: str, path: str) -> _Code:
         (module, context)
         for node, context in python_code.statements(tree.body)
         for module in python_code.imported_by(node, path)
+        # A private module may be for type checkers alone. A public one is for users too.
+        if not context.is_for_type_checkers or module.rpartition(".")[2].startswith("_")
     ]
     opening = list(itertools.takewhile(lambda node: not python_code.acts(node), tree.body))
     statements = [ast.unparse(node) for node in opening if isinstance(node, (ast.Import, ast.ImportFrom))]

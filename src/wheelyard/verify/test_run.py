@@ -276,6 +276,10 @@ class _Environment:
             importable=self._importable,
             declared=test_run.requirements.names_for_users(),
             installed=uv.versions(self._resolved.under_test),
+            systems=[
+                test_run.subject.platform.system,
+                *(["cuda"] if test_run.subject.cell.backend.settings.cuda else []),
+            ],
             accepts=lambda finding: not findings.errors([finding], self._accepted),
         )
         version = None if test_run.run.options.nightly else parse_wheel_filename(test_run.wheel.name)[1]
