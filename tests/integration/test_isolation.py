@@ -13,7 +13,7 @@ from support import wheels
 from support.projects import CPU, MODULE, NO_SDIST, UNITTEST, Project, is_running, presets
 from support.runs import run_of
 from wheelyard.base import cache
-from wheelyard.verify import test_run
+from wheelyard.verify import isolation
 
 TABLES = f"""{CPU}
 [project.optional-dependencies]
@@ -214,7 +214,7 @@ def test_a_pytest_ini_above_the_tests_has_no_effect(made, tmp_path, monkeypatch)
     monkeypatch.setenv("WHEELYARD_CACHE", str(tmp_path / "home/cache"))
     monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     made.write({**FAILS, "../../home/pytest.ini": DESELECTING})
-    with test_run.new_directory(run_of(made).source()) as place:
+    with isolation.new_directory(run_of(made).source()) as place:
         command = [sys.executable, "-m", "pytest", place.source / "tests/test_more.py"]
         assert (
             "1 failed"

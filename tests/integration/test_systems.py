@@ -128,3 +128,10 @@ def test_the_first_import_may_not_need_to_write_to_the_package(tmp_path):
     made = Project.quick(tmp_path / "tiny", CPU + UNITTEST).append("tiny/__init__.py", writes)
     result = made.nox("wheels-linux verify(latest)", fails=True).scenarios["latest"]
     assert errors(result) == [("broken-module", "tiny/__init__.py")]
+
+
+def test_under_qemu_too_min_runs_on_the_tags_glibc(tmp_path):
+    made = Project.tiny(tmp_path / "tiny", CPU.replace("x86_64", "aarch64") + UNITTEST)
+    made.depend_on("packaging>=20")
+    results = made.nox("wheels-linux verify").scenarios
+    assert [results[name]["details"]["libc"] for name in ("min", "latest")] == ["glibc 2.17", "glibc 2.28"]

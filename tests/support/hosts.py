@@ -24,7 +24,9 @@ def pretend(monkeypatch, system, arch, programs=()):
         process, "probe", lambda argv, **_: _ANSWERS.get(argv[0]) if argv[0] in programs else None
     )
     monkeypatch.setattr(Conda, "_has", lambda self, packages: "3.99" not in packages.key)
-    monkeypatch.setattr(Catalogue, "pinned_image", lambda self, platform, *_: f"example.invalid/{platform}")
+    monkeypatch.setattr(
+        Catalogue, "pinned_image", lambda self, platform, name, _: f"example.invalid/{name}_{platform.arch}"
+    )
 
     def find(preferred="docker"):
         if "docker" not in programs:

@@ -18,6 +18,7 @@ i686 = {}
 s390x = {}
 musl.platform = "musllinux_1_2_x86_64"
 recent.platform = "manylinux_2_34_x86_64"
+old.platform = "manylinux2014_x86_64"
 pypy.pythons = ["pypy3.11"]
 gpu = { cuda = "11.8", distribution = "tiny-gpu" }
 trt = { cuda = "11.8", distribution = "tiny-trt", image = "example.invalid/tensorrt" }
@@ -105,3 +106,16 @@ def test_a_wheel_of_the_local_route_does_not_prefer_its_image(choose):
 def test_a_chosen_place_never_falls_back(choose, programs, backend, place):
     with pytest.raises(Unavailable):
         choose("linux", "x86_64", programs, backend, f"--test-in {place}")
+
+
+@pytest.mark.parametrize(
+    ("backend", "options", "expected"),
+    [
+        ("linux.old", "", "example.invalid/manylinux_2_28_x86_64"),
+        ("linux.old", "--image example.invalid/own", None),
+        ("linux.cpu", "", None),
+    ],
+)
+def test_the_newest_releases_are_tested_in_a_newer_stock_image(choose, backend, options, expected):
+    newest = choose("macos", "x86_64", "docker", backend, options).newest()
+    assert (newest and newest._image.name) == expected

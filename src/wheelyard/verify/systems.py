@@ -88,7 +88,9 @@ def _check_resolutions(test_run: TestRun, resolved: Resolution) -> Iterator[Find
     if test_run.scenario is run.plan.default_scenario(cell):
         oldest_python = min(other.python for other in run.plan.cells)
         yield from installability.check_extras(test_run.resolver, test_run.requirements.extras, oldest_python)
-    if test_run.scenario.takes_newest and platform.target.gcc_hosts and cell.python.is_cpython:
+    # The scenarios that take the newest releases all run on one system, so the first answers for the others.
+    newest = next((item for item in run.plan.scenarios if item.takes_newest and item.applies_to(cell)), None)
+    if test_run.scenario is newest and platform.target.gcc_hosts and cell.python.is_cpython:
         newest_system = uv.target(cell.python, replace(platform, version=_NEWEST_GLIBC))
         yield from installability.check_newest(
             test_run.resolver, test_run.dependencies(), resolved.under_test, newest_system
