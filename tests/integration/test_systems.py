@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import wheels
+from support import servers, wheels
 from support.projects import CPU, UNITTEST, Project
 from wheelyard.base import host
 
@@ -16,6 +16,17 @@ CHILDREN = """
         for python in (sys.executable, "python"):
             self.assertEqual(subprocess.check_output([python, "-c", code], text=True), os.confstr("CS_GNU_LIBC_VERSION"))
         subprocess.check_call(["git", "--version"])
+"""
+HOLDS_A_PORT = """
+    def test_a_port_is_held_until_both_runs_have_tried_it(self):
+        import socket, tempfile, time
+        with socket.socket() as server:
+            try:
+                server.bind(("127.0.0.1", {port}))
+            finally:
+                tempfile.mkdtemp(dir="{tried}")
+            while len(os.listdir("{tried}")) < 2:
+                time.sleep(0.05)
 """
 ACCEPT = "[tool.wheelyard.audit]\naccept = {}"
 
@@ -135,3 +146,12 @@ def test_under_qemu_too_min_runs_on_the_tags_glibc(tmp_path):
     made.depend_on("packaging>=20")
     results = made.nox("wheels-linux verify").scenarios
     assert [results[name]["details"]["libc"] for name in ("min", "latest")] == ["glibc 2.17", "glibc 2.28"]
+
+
+def test_two_runs_that_want_one_port_take_turns(tmp_path):
+    (tried := tmp_path / "tried").mkdir()
+    made = project(tmp_path).append(
+        "tests/test_tiny.py", HOLDS_A_PORT.format(port=servers.free_port(), tried=tried)
+    )
+    run = made.nox("wheels-linux verify status", "--jobs 2")
+    assert run.stderr.count("runs again alone") == 1

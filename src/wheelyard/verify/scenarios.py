@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wheelyard.audit import findings
-from wheelyard.base import installation, process, terminal
+from wheelyard.base import files, installation, process, terminal
 from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
 from wheelyard.building import requirements
 from wheelyard.project.cells import LATEST_HOLDS_FOR, Cell, Scenario
@@ -21,6 +21,8 @@ from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import Progress, TestRun
+
+_PORT_TAKEN = (b"ddress already in use", b"Only one usage of each socket address")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,12 @@ def verify(run: Run, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> li
 
     # Tests that share a GPU would compete for its memory.
     workers = 1 if any(_is_on_gpu(run, subject) for _, subject, _ in work) else run.test_runs
-    results += process.map_in_threads(test, work, workers)
+    for item, result in zip(work, process.map_in_threads(test, work, workers), strict=True):
+        if min(workers, len(work)) > 1 and _found_a_port_taken(run, result.record):
+            terminal.say(f"{result.name} runs again alone, since another test run may have had its port")
+            results.append(test(item))
+        else:
+            results.append(result)
     position = {cell: number for number, cell in enumerate(cells)}
     return sorted(results, key=lambda result: position[result.cell])
 
@@ -116,6 +123,14 @@ def cache_key(test_run: TestRun, resolved: Resolution) -> Key:
         | step_keys.of_passed_variables(suite.passed_variable_names(run.config.verify), run.config)
         | test_run.executor.key()
     )
+
+
+def _found_a_port_taken(run: Run, record: VerifyRecord) -> bool:
+    path = run.workspace.wheelhouse / record.log
+    if record.outcome != "failed" or not path.is_file():
+        return False
+    with path.open("rb") as log:
+        return bool(files.found_in_stream(log, _PORT_TAKEN))
 
 
 def _is_on_gpu(run: Run, subject: WheelUnderTest) -> bool:
