@@ -109,7 +109,7 @@ def test_the_example_passes_on_a_host_that_cannot_run_linux_wheels(tmp_path, ima
 def built(tmp_path_factory, image):
     """A project whose wheel is built, for tests of how it is verified."""
     made = Project.quick(
-        tmp_path_factory.mktemp("built") / "tiny", CPU, files={"tiny/more.py": "import helper\n"}
+        tmp_path_factory.mktemp("built") / "tiny", CPU, files={"tiny/_more.py": "import helper\n"}
     )
     made.depend_on("needed>=1")
     for name, version in [("needed", "1"), ("needed", "2"), ("needed", "3"), ("helper", "1")]:
@@ -137,7 +137,7 @@ def verifying(built, image, tmp_path):
             "though their command exited with 0",
         ),
         ("python -c pass", "never imported tiny"),
-        ("python -c 'import tiny.more'", "tiny.more imports helper, which none of its dependencies brings"),
+        ("python -c 'import tiny._more'", "tiny._more imports helper, which none of its dependencies brings"),
         (
             "python -c 'import tiny' && rm $VIRTUAL_ENV/lib/*/site-packages/tiny-*/RECORD",
             "was replaced or removed",

@@ -6,7 +6,7 @@ import pytest
 
 from support import wheels
 from support.runs import run_session
-from wheelyard.audit import metadata, packing
+from wheelyard.audit import packing, uploading
 from wheelyard.audit.findings import Rules
 from wheelyard.audit.wheel import audit
 from wheelyard.base import secrets
@@ -22,7 +22,7 @@ def found(folder, data):
 
 def test_the_audit_fails_a_wheel_with_a_secret_and_does_not_give_the_value(tmp_path, monkeypatch):
     monkeypatch.setenv("A_TOKEN", VALUE)
-    monkeypatch.setattr(metadata, "check", lambda wheel, rules: [])  # it would install twine
+    monkeypatch.setattr(uploading, "check", lambda wheel, rules: [])  # it would install twine
     findings = audit(wheels.wheel(tmp_path, {"demo/.env": f"A={VALUE}"}), Rules())
     assert [(item.file, item.severity) for item in findings if item.id == "secret"] == [
         ("demo/.env", "error")

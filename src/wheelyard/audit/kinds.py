@@ -162,7 +162,7 @@ KINDS = {
         "Correct its target in pyproject.toml, or the module that it names.",
     ),
     "broken-library": FindingKind(
-        "In `verify`, loading a shared library crashes or hangs, or fails only on the oldest glibc that the tag names.",
+        "In `verify`, loading a shared library crashes or hangs, or fails only on the oldest glibc that the tag names. It is a warning if Python has no ctypes to try with.",
         "Link it with every library that it uses, and check its constructors.",
     ),
     "undeclared-import": FindingKind(

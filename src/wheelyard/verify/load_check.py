@@ -7,7 +7,6 @@ ends, so the part after the last line is the one that crashed or hung.
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import dis
 import errno
 import faulthandler
@@ -23,7 +22,10 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ctypes import CDLL
 
 _SITE = Path(__file__).parent
 _NO_LOAD = getattr(os, "RTLD_NOLOAD", 0)
@@ -55,6 +57,8 @@ def _script(file: str, package: str, imports: str, text: str = "") -> None:
 
 def _library(file: str, *symbols: str) -> None:
     """Load a library, which binds every symbol. Look `symbols` up too, since an import may have loaded it lazily."""
+    import ctypes  # a Python may have been built without it
+
     library = ctypes.CDLL(str(_SITE / file))
     for symbol in symbols:
         if not _defines(library, symbol) and not any(
@@ -63,7 +67,7 @@ def _library(file: str, *symbols: str) -> None:
             raise OSError(f"{file}: undefined symbol: {symbol}")
 
 
-def _defines(library: ctypes.CDLL, symbol: str) -> bool:
+def _defines(library: CDLL, symbol: str) -> bool:
     try:
         library[symbol]
     except AttributeError:
@@ -71,7 +75,9 @@ def _defines(library: ctypes.CDLL, symbol: str) -> bool:
     return True
 
 
-def _loaded_libraries() -> Iterator[ctypes.CDLL]:
+def _loaded_libraries() -> Iterator[CDLL]:
+    import ctypes
+
     yield ctypes.CDLL(None)
     for path in set(
         re.findall(r"(?m) (/.*\.so[.\d]*)$", Path("/proc/self/maps").read_text("utf-8", "replace"))
@@ -122,8 +128,10 @@ class _PlainSystem:
         return any(name.partition(".")[0] in self._packages for name in parts[len(_SITE.parts) :][:1])
 
     def _is_called_by_the_wheel(self) -> bool:
-        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-        return self._is_own(next((file for file in files if file not in (__file__, ctypes.__file__)), ""))
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if frame.f_globals.get("__name__") not in (__name__, "ctypes"):
+                return self._is_own(frame.f_code.co_filename)
+        return False
 
     def _may_be_absent(self, name: Any) -> bool:
         if not isinstance(name, str) or not name or Path(name).name != name:

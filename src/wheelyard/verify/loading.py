@@ -172,6 +172,10 @@ class Judge:
 
     def _for_library(self, part: Part, outcome: Outcome) -> Finding | None:
         """Return a library's fault. The audit has judged the libraries that it needs, and what the wheel's others define."""
+        if outcome.missing == "_ctypes":
+            return Finding(
+                "broken-library", part.file, "it was not tried, since this Python has no ctypes", "warning"
+            )
         symbol = imports.missing_symbol(outcome.error)
         if symbol and symbol.lstrip("_") not in self._defined_in_the_wheel:
             return Finding(
