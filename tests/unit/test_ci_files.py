@@ -283,7 +283,7 @@ def test_no_workflow_asks_a_public_index_that_is_named_by_its_address(ci, public
         "--index-url https://own.invalid/",
         "--index-url=https://own.invalid/",
         "-i https://own.invalid/",
-        "-i https://pypi.internal/simple",
+        "-i https://pypi.invalid/simple",
         "-i https://{host}.own.invalid/simple",
         "-i https://own.invalid/{host}/simple",
     ],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
+from email.message import Message
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -68,10 +69,10 @@ def has_ceiling(requirement: Requirement) -> bool:
     return any(item.operator in ("<", "<=", "==", "~=", "===") for item in requirement.specifier)
 
 
-def requires_python(contents: Contents) -> SpecifierSet:
-    """Return a wheel's `Requires-Python`. An invalid one, which uploading.py reports, admits any Python."""
+def requires_python(headers: Message) -> SpecifierSet:
+    """Return METADATA's `Requires-Python`. An invalid one admits any Python, since installers ignore it."""
     try:
-        return SpecifierSet(contents.headers("METADATA").get("Requires-Python", ""))
+        return SpecifierSet(headers.get("Requires-Python", ""))
     except InvalidSpecifier:
         return SpecifierSet()
 
@@ -108,7 +109,7 @@ def _check_names(contents: Contents) -> Iterator[Finding]:
 
 
 def _check_requires_python(contents: Contents) -> Iterator[Finding]:
-    required = requires_python(contents)
+    required = requires_python(contents.headers("METADATA"))
     minors = {minor for tag in contents.tags for minor in tags.python_minors(tag)}
     if minors and not any(admits_minor(required, minor) for minor in minors):
         named = ".".join(sorted({tag.interpreter for tag in contents.tags}))

@@ -103,7 +103,7 @@ def _check_stable_abi(contents: Contents, rules: Rules) -> Iterator[Finding]:
 
 def _oldest_minor(contents: Contents) -> int:
     """Return the oldest Python that can install a wheel. A `py3` tag leaves that to `Requires-Python`."""
-    required = metadata.requires_python(contents)
+    required = metadata.requires_python(contents.headers("METADATA"))
     minors = [
         minor
         for tag in contents.tags

@@ -149,9 +149,8 @@ class Publisher:
             oldest = min(
                 cell.python.minor for cell in plan.cells if cell.backend.distribution == distribution
             )
-            required = metadata.requires_python(
-                contents.read_metadata(self._run.workspace.wheelhouse / wheel)
-            )
+            packed = contents.read_metadata(self._run.workspace.wheelhouse / wheel)
+            required = metadata.requires_python(packed.headers("METADATA"))
             unserved = [
                 str(python)
                 for python in map(Python.parse, DEFAULT_PYTHONS)

@@ -150,13 +150,11 @@ class Judge:
             return None
         if outcome.is_for_another_system:
             return None
-        if outcome.missing and outcome.missing.partition(".")[0] not in self.importable.top_level:
-            is_explained = (
-                outcome.is_deliberate and not part.entry_point
-            )  # the module tells users what to install
-            return (
-                None if is_explained else self._for_missing_package(part, outcome.missing.partition(".")[0])
-            )
+        package = outcome.missing.partition(".")[0]
+        if package and package not in self.importable.top_level:
+            if outcome.is_deliberate and not part.entry_point:  # the module tells users what to install
+                return None
+            return self._for_missing_package(part, package)
         if part.entry_point:
             return Finding("broken-entry-point", part.file, f"{part.entry_point} fails: {_shown(outcome)}")
         if outcome.is_deliberate and not outcome.missing:  # the module says that it is not for this system

@@ -13,6 +13,7 @@ from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, canonica
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
+from wheelyard.audit.metadata import requires_python
 from wheelyard.base import archives, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.project.cells import Cell
@@ -127,8 +128,8 @@ def _reach(
     new_metadata = _listing(run, names[0]).metadata
     old_metadata = pairs[0][0].metadata if pairs else new_metadata
     yield from reach.differences(
-        reach.of(old.wheels, wheel_contents.requires_python(old_metadata), pythons),
-        reach.of(names, wheel_contents.requires_python(new_metadata), pythons),
+        reach.of(old.wheels, requires_python(old_metadata), pythons),
+        reach.of(names, requires_python(new_metadata), pythons),
     )
 
 

@@ -16,12 +16,13 @@ from email.message import Message
 from typing import Self
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.audit import contents, tags
 from wheelyard.audit.contents import installed_path
+from wheelyard.audit.metadata import requires_python
 from wheelyard.base import archives, terminal
 from wheelyard.building import sbom
 from wheelyard.release.compare.changes import Change, Severity
@@ -107,12 +108,6 @@ def size_change(old: Listing, new: Listing, subject: str) -> Iterator[Change]:
     description = f"{terminal.size(new.size)}, was {terminal.size(old.size)} ({growth / old.size:+.0%})"
     description += f": {', '.join(causes) or 'many small files'}"
     yield Change("size", subject, description, "warning" if growth > 0 else "note")
-
-
-def requires_python(metadata: Message) -> SpecifierSet:
-    with contextlib.suppress(InvalidSpecifier):  # installers ignore an invalid Requires-Python
-        return SpecifierSet(metadata.get("Requires-Python", ""))
-    return SpecifierSet()
 
 
 def _size(archive: zipfile.ZipFile) -> int:
