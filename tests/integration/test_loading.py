@@ -54,6 +54,7 @@ def found(tmp_path):
 def test_every_module_must_compile_and_import(found):
     broken = {
         "demo/syntax.py": "def main(:",
+        "demo/windows.py": "def hann(:",
         "demo/name.py": "value = undefined",
         "demo/own.py": "from .gone import value",
         "demo/attribute.py": "from . import absent",

@@ -145,7 +145,9 @@ class Judge:
             return None
         if part.action == "library":
             return self._for_library(part, outcome)
-        may_be_for_another = part.need == Need.ON_SOME_SYSTEMS or self._is_named_for_another_system(part)
+        # A name is no reason for a module not to compile: `windows.py` may hold window functions.
+        is_by_name = "SyntaxError" not in outcome.types and self._is_named_for_another_system(part)
+        may_be_for_another = part.need == Need.ON_SOME_SYSTEMS or is_by_name
         if may_be_for_another and not _ON_ANOTHER_SYSTEM.isdisjoint(outcome.types):
             return None
         if outcome.is_for_another_system:
