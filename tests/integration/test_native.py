@@ -11,7 +11,6 @@ import pytest
 from support import servers, wheels
 from support.plain import cmake
 from support.projects import CMAKE, CPU, FILES, NO_SDIST, THROUGH_THE_LAUNCHERS, Project, presets
-from support.shapes import openvino_shaped
 from wheelyard.base import cache
 from wheelyard.base.errors import CommandError
 from wheelyard.project.config import Config
@@ -166,16 +165,6 @@ def test_a_failed_ctest_is_named_and_the_log_lists_what_was_built(preset_built, 
     assert "libcore.a" in made.read("wheelhouse/logs/native-release.log").partition("the build's files")[2]
 
 
-def test_a_cmake_target_makes_each_wheel_from_one_core(tmp_path, route):
-    made = openvino_shaped(tmp_path / "tiny")
-    run = made.nox("wheels-linux verify(latest)", route)
-    assert [wheel.name.split("-")[2] for wheel in made.wheels] == ["cp312", "cp313"]
-    assert run.stderr.count("building the core") == 1 and {
-        cell["details"]["compilations"] for cell in run.cells.values()
-    } == {1}
-    assert [name for name in made.members() if name.startswith("tiny.libs/libcore-")]
-
-
 USES_DEPENDENCIES = """
 find_library(PREBUILT prebuilt REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -230,6 +219,43 @@ def test_the_record_lists_a_conda_dependencys_packages(with_dependencies):
 def test_a_source_dependencys_program_is_built_for_the_host_too_in_a_cross_build(tmp_path):
     made = with_a_source_dependency(tmp_path / "tiny", CPU.replace("x86_64", "aarch64"))
     assert made.build().stderr.count("dep: building for") == 2
+
+
+def test_a_conda_dependency_takes_folders(quick):
+    top = 'dependencies.z = { conda = ["zlib"], folders = { "include/nested" = "include" } }'
+    core = "#include <nested/zlib.h>\nint answer(void) { return ZLIB_VER_MAJOR; }\n"
+    made = quick(top=top, files={"core/core.c": core})
+    made.build()
+    assert made.evaluate() == "1"
+
+
+def test_a_mistyped_conda_package_is_named(quick):
+    cell = quick(top='dependencies.z.conda = ["libzlibb 1.*"]').build(fails=True).cell
+    assert cell["message"] == 'dependencies.z.conda: conda-forge has no "libzlibb" for linux-64'
+    assert cell["remedy"] == 'Did you mean "libzlib"?'
+
+
+def test_the_sbom_lists_headers_in_any_folder_and_what_a_dependency_fetched_but_no_tool(quick):
+    headers = wheels.tarred({"knob/knob.h": "", "knob/LICENSE": "Knob's."})
+    tool = wheels.tarred({"tool/bin/generate": "", "tool/LICENSE": "Tool's."})
+    fetches = "include(FetchContent)\nFetchContent_Declare(inner URL ${CMAKE_SOURCE_DIR}/inner-2.1.tar)\n"
+    outer = wheels.tarred(
+        {
+            "outer/CMakeLists.txt": f"cmake_minimum_required(VERSION 3.24)\nproject(outer NONE)\n{fetches}"
+            "FetchContent_MakeAvailable(inner)\ninstall(FILES ${inner_SOURCE_DIR}/inner.h DESTINATION include)",
+            "outer/inner-2.1.tar": wheels.tarred({"inner/inner.h": "", "inner/COPYING": "Inner's."}),
+        }
+    )
+    declared = {"knob": ("archive", headers), "tool": ("archive", tool), "outer": ("source", outer)}
+    top = "".join(
+        f'dependencies.{name} = {{ {kind} = "{name}.tar", sha256 = "{wheels.sha256(data)}" }}\n'
+        for name, (kind, data) in declared.items()
+    )
+    made = quick(top=top, files={f"{name}.tar": data for name, (_, data) in declared.items()})
+    made.build()
+    wheel = made.wheel()
+    assert {"knob", "outer", "inner", "tool"} - wheel.components.keys() == {"tool"}
+    assert (wheel.licenses("knob"), wheel.licenses("inner")) == ({"LICENSE"}, {"COPYING"})
 
 
 def test_a_dependency_that_does_not_build_is_named_and_has_a_log(quick):

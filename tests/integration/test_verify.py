@@ -1,5 +1,7 @@
 """Scenarios and the gate. The dependencies are small wheels in a folder, so their faults are known."""
 
+import gzip
+
 import pytest
 
 from support import wheels
@@ -112,6 +114,13 @@ def with_test_tool(made):
 
 def test_a_test_requirement_cannot_move_a_version(with_test_tool):
     assert "may not move a version" in with_test_tool.nox("verify(min)", fails=True).stderr
+
+
+def test_minimum_versions_do_not_send_a_test_requirement_back_to_an_ancient_sdist(with_test_tool):
+    ancient = {"wheelyard_test_tool-0.1/setup.py": "raise SystemExit('it was built')"}
+    with_test_tool.write({"../links/wheelyard_test_tool-0.1.tar.gz": gzip.compress(wheels.tarred(ancient))})
+    error = " ".join(with_test_tool.nox("verify(min)", fails=True).stderr.split())
+    assert "it was built" not in error and "Under test: wheelyard-test-a 2, wheelyard-test-b 1." in error
 
 
 def test_a_test_requirement_cannot_hide_a_missing_dependency(with_test_tool):

@@ -6,12 +6,10 @@ from support import shapes
 from support.projects import Project, program
 
 
-def test_openvino(image, tmp_path):
+def test_a_monorepo_with_a_store(image, tmp_path):
     made = shapes.recipe(
         tmp_path / "tiny",
-        "OpenVINO",
-        ("OpenVINODeveloperPackage_DIR", "CORE_BUILD"),
-        ("ie_wheel", "wheel"),
+        "A monorepo with a shared cache and store",
         (r"pythons = .*", 'pythons = ["3.9"]'),
     )
     made.write({"../store/.keep": ""}).commit()
@@ -22,8 +20,8 @@ def test_openvino(image, tmp_path):
     assert run.report["latest"] and len(run.reports[-2]["manifest"]["artifacts"]) == 2
 
 
-def test_onnx_runtime(tmp_path, with_nvidia):
-    made = with_nvidia(shapes.recipe(tmp_path / "tiny", "ONNX Runtime"), "--python 3.12")
+def test_gpu_wheels_on_azure(tmp_path, with_nvidia):
+    made = with_nvidia(shapes.recipe(tmp_path / "tiny", "GPU wheels on Azure Pipelines"), "--python 3.12")
     made.write({"core/kernel.cu": "__global__ void kernel(int *x) { *x = 1; }"})
     made.append(
         "CMakeLists.txt",
@@ -39,29 +37,29 @@ def test_onnx_runtime(tmp_path, with_nvidia):
         "enable_language(CUDA)\nset_property(TARGET _tiny PROPERTY CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES})",
     )
     made.nox("native wheels-linux", "--nightly --python 3.12")
-    assert made.wheels[0].name.startswith("ort_nightly_gpu-1.0.dev2026030500042-")
+    assert made.wheels[0].name.startswith("tiny_nightly_gpu-1.0.dev2026030500042-")
     assert (made.wheelhouse / "native/tiny-gpu-tests.tar.gz").exists()
 
 
-def test_optimum(tmp_path):
+def test_documentation_from_several_repositories(tmp_path):
     program("make")
     pages = {
         "docs/source/_toctree.yml": "- title: T\n  sections:\n  - local: index\n    title: I\n",
         "docs/source/index.mdx": "# I\n",
     }
-    makefile = "doc:\n\tdoc-builder build optimum.habana docs/source --not_python_module --build_dir $(BUILD_DIR) --version $(VERSION)\n"
-    for name in ("habana", "amd"):
-        Project(tmp_path / f"optimum-{name}").write(pages | {"Makefile": makefile}).commit()
+    makefile = "doc:\n\tdoc-builder build tiny.cloud docs/source --not_python_module --build_dir $(BUILD_DIR) --version $(VERSION)\n"
+    for name in ("cloud", "edge"):
+        Project(tmp_path / f"tiny-{name}").write(pages | {"Makefile": makefile}).commit()
     made = shapes.recipe(
         tmp_path / "tiny",
-        "Optimum",
+        "Documentation from several repositories",
         ("https://git.example.com", ".."),
-        ('library = "optimum"\ninstall = true', ""),
+        ('library = "tiny"\ninstall = true', ""),
     ).write(pages)
     made.nox("docs", "--docs-version pr_1")
     assert re.findall(r"local: (\S+)", made.read("wheelhouse/docs/pr_1/en/_toctree.yml")) == [
         "index",
-        "habana/index",
-        "amd/index",
-        "nvidia/landing",
+        "cloud/index",
+        "edge/index",
+        "gpu/landing",
     ]

@@ -191,3 +191,67 @@ def test_a_wheelyard_from_an_index_is_not_added_to_a_noxfiles_dependencies(made,
         made.write({"noxfile.py": f"# /// script\n# dependencies = {theirs}\n# ///\n{THEIR_NOXFILE}"})
     assert cli.main(["init", str(made.root)]) == 0
     assert script_dependencies(made) == theirs
+
+
+def proposed(root, cmake, **files):
+    """Run `init` on a project that has only these files, and return its Linux backend's table."""
+    made = Project(root).write(
+        {"CMakeLists.txt": cmake, **{name.replace("_", "."): text for name, text in files.items()}}
+    )
+    init(made)
+    load_plan(made)
+    return tomllib.loads(made.read("pyproject.toml"))["tool"]["wheelyard"]["linux"]["cpu"]
+
+
+@pytest.mark.parametrize(
+    ("cmake", "steps"),
+    [
+        ("ADD_CUSTOM_TARGET (dist COMMAND python -m build # or (not\n)", {"target": ["all", "dist"]}),
+        (
+            'set(OUT "${CMAKE_BINARY_DIR}/a.whl")\nset(PART py)\nadd_custom_target(made ALL DEPENDS ${OUT})\n'
+            "install(TARGETS core COMPONENT core)\ninstall(FILES ${OUT} DESTINATION . COMPONENT ${PART})",
+            {"target": ["all", "made"], "component": "py"},
+        ),
+        (
+            'install(CODE "execute_process(COMMAND python setup.py bdist_wheel)" COMPONENT py)',
+            {"component": "py"},
+        ),
+        (
+            "set(STAGE ${CMAKE_CURRENT_BINARY_DIR}/py)\nconfigure_file(setup.py.in ${STAGE}/setup.py)",
+            {"command": "cd py && python setup.py bdist_wheel"},
+        ),
+        ("#[[\nadd_custom_target(wheel)\n]]\nadd_custom_target(flywheeling)", {"target": ["all"]}),
+    ],
+)
+def test_it_reads_the_packing_step_from_cmakes_files(tmp_path, capsys, cmake, steps):
+    assert proposed(tmp_path, cmake)["cmake-wheel"] == steps
+    assert re.search(
+        r"Guessed its .* from CMakeLists.txt:\d|Found no step that packs", capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        'run(["cmake", "--build", "."])\nsetup(package_data={"": ["*.so"]})',
+        'setup(ext_modules=[Extension("a", ["a.cpp"])], package_data={"": ["*.so"]})',
+        'from skbuild import setup\nsetup(package_data={"": ["*.so"]})',
+    ],
+)
+def test_a_setup_py_that_compiles_stays_the_build(tmp_path, setup):
+    assert "cmake-wheel" not in proposed(tmp_path, "add_custom_target(wheel)", setup_py=setup)
+
+
+@pytest.mark.parametrize(
+    "unusable",
+    [
+        {"cacheVariables": {"CMAKE_BUILD_TYPE": "Debug"}},
+        {"cacheVariables": {"CMAKE_CXX_FLAGS": "-fsanitize=address"}},
+        {"cacheVariables": {"CMAKE_CXX_COMPILER": "/opt/intel/icpx"}},
+        {"cacheVariables": {"my_USE_CUDA": "ON"}},
+        {"toolchainFile": "$env{NOT_SET}/vcpkg.cmake"},
+    ],
+)
+def test_it_proposes_no_preset_that_a_release_cannot_be_built_with(tmp_path, unusable):
+    listed = json.dumps({"version": 6, "configurePresets": [{"name": "release", **unusable}]})
+    assert "preset" not in proposed(tmp_path, "", CMakePresets_json=listed)

@@ -402,7 +402,7 @@ def test_stamping_renames_and_follows_self_references(tmp_path):
     provider = '[tool.scikit-build.metadata.version]\nprovider = "scikit_build_core.metadata.regex"\ninput = "tiny/v.py"\n'
     text = PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]') + extras + provider
     made = Project(tmp_path).write({"pyproject.toml": text, "tiny/v.py": '__version__ = "1.0"  # not 11.0'})
-    nightly.stamp(load_plan(made).project, tmp_path, "tiny-weekly", "1.0", "1.0.dev5")
+    nightly.stamp(load_plan(made).project, tmp_path, nightly.Stamp("tiny", "tiny-weekly", "1.0", "1.0.dev5"))
     after = tomllib.loads(made.read("pyproject.toml"))
     assert (after["project"]["name"], after["project"]["version"], after["project"]["dynamic"]) == (
         "tiny-weekly",
@@ -459,5 +459,5 @@ def test_a_nightly_replaces_the_version_and_no_value_that_happens_to_equal_it(ti
     others = 'FORMAT_VERSION = "1.0"\nSCALE = 1.0\nHEAD = \'<?xml version="1.0"?>\'\n'
     made = tiny('[tool.setuptools.dynamic]\nversion.attr = "tiny.RELEASE"\n')
     made.write({"tiny/__init__.py": f'RELEASE = "1.0"\n__version__: str = "1.0"\n{others}'})
-    nightly.stamp(run_of(made).project, made.root, "tiny", "1.0", "1.0.dev1")
+    nightly.stamp(run_of(made).project, made.root, nightly.Stamp("tiny", "tiny", "1.0", "1.0.dev1"))
     assert made.read("tiny/__init__.py") == f'RELEASE = "1.0.dev1"\n__version__: str = "1.0.dev1"\n{others}'

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
+from wheelyard.adopt import preset_choice
+from wheelyard.adopt.cmake_wheel import Proposal
 from wheelyard.adopt.migration import Migration
 from wheelyard.base import host
 from wheelyard.project.matrix import Plan
-from wheelyard.project.presets import preset_fits
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
 from wheelyard.project.targets import Platform
@@ -24,14 +25,14 @@ _OFTEN_BREAKING = ("numpy", "protobuf")
 _BACKEND_NAMES = {"manylinux_x86_64": "cpu", "win_amd64": "x64", "win32": "win32"}
 
 
-def text(project: Project, migration: Migration | None) -> str:
+def text(project: Project, migration: Migration | None, cmake: Proposal | None) -> str:
     """Return the table as TOML, with the matrix of a migration from cibuildwheel or else a default matrix."""
     plan = Plan(project)
     if migration and migration.backends:
         lines = list(_carried_matrix(plan, migration.backends, proposes=bool(migration.proposed_packages)))
         lines += _proposed_dependencies(migration.proposed_packages)
     else:
-        lines = list(_default_matrix(plan))
+        lines = list(_default_matrix(plan, cmake))
     verify = [] if migration and migration.has_test_command else list(_test_command(project))
     verify += _latest_each(project)
     if verify:
@@ -82,31 +83,55 @@ def _backend_name(platform: Platform, *, with_version: bool) -> str:
     return f"{name}-{platform.dotted_version.replace('.', '_')}" if with_version else name
 
 
-def _default_matrix(plan: Plan) -> Iterator[str]:
+def _default_matrix(plan: Plan, cmake: Proposal | None) -> Iterator[str]:
     """Yield the default matrix's TOML lines. Backends other than `linux.cpu` are comments unless they suit this host."""
-    builds_arm = host.arch() == "aarch64"
-    cpu = Platform.of("linux", "x86_64")
-    yield from ["[tool.wheelyard]", _pythons(cell.python for cell in plan.cells), ""]
-    yield from _backend("cpu", cpu, enabled=True)
-    yield from _preset_hint(plan, cpu)
-    yield ""
-    yield from _backend("arm64", Platform.of("linux", "aarch64"), enabled=builds_arm)
-    if builds_arm:
+    yield from ["[tool.wheelyard]", _pythons(cell.python for cell in plan.cells)]
+    if cmake:
+        yield from _for_all_cmake_builds(plan, cmake)
+    backends = [
+        ("cpu", Platform.of("linux", "x86_64"), True),
+        ("arm64", Platform.of("linux", "aarch64"), host.arch() == "aarch64"),
+        ("universal2", Platform.of("macos", "universal2"), host.system() == "macos"),
+        ("x64", Platform.of("windows", "x86_64"), host.system() == "windows"),
+    ]
+    for name, platform, is_enabled in backends:
+        lines = [f"[tool.wheelyard.{platform.system}.{name}]", f'platform = "{platform}"']
+        if cmake:
+            lines += _cmake_build(plan, platform, cmake)
+        elif name == "cpu":
+            lines += _preset_hint(plan, platform)
         yield ""
-    yield from _backend("universal2", Platform.of("macos", "universal2"), enabled=host.system() == "macos")
-    yield from _backend("x64", Platform.of("windows", "x86_64"), enabled=host.system() == "windows")
+        yield from lines if is_enabled else (f"# {line}" for line in lines)
 
 
-def _backend(name: str, platform: Platform, *, enabled: bool) -> list[str]:
-    lines = [f"[tool.wheelyard.{platform.system}.{name}]", f'platform = "{platform}"']
-    return lines if enabled else [f"# {line}" for line in lines]
+def _for_all_cmake_builds(plan: Plan, cmake: Proposal) -> Iterator[str]:
+    if plan.project.root / cmake.folder != plan.project.presets_folder:
+        yield f"source.presets = {json.dumps(cmake.folder)}  # the folder that CMake configures"
+    if cmake.build_requires:
+        yield f"build-requires = {json.dumps(cmake.build_requires)}"
+    if cmake.packs_with_pip:
+        yield 'environment.PIP_NO_BUILD_ISOLATION = "0"  # pip then packs with `build-requires`, and needs no network'
+    if cmake.version_files:
+        yield f"nightly.version-files = {json.dumps(cmake.version_files)}"
+
+
+def _cmake_build(plan: Plan, platform: Platform, cmake: Proposal) -> Iterator[str]:
+    """Yield the keys of a backend whose wheels CMake builds."""
+    preset = preset_choice.best(plan, platform)
+    if preset:
+        yield f"preset = {json.dumps(preset.name)}"
+    for option in cmake.options:
+        if not preset or not preset_choice.turns_on(preset, option):
+            yield f"defines.{option} = true  # a guess, from its name"
+    for key, value in cmake.steps.items():
+        yield f"cmake-wheel.{key} = {json.dumps(value)}"
+    if not cmake.steps:
+        yield 'cmake-wheel.target = ["all"]  # add the target that packs the wheel, or set `cmake-wheel.command`'
 
 
 def _preset_hint(plan: Plan, platform: Platform, prefix: str = "") -> Iterator[str]:
-    presets = [native.preset for native in plan.natives if preset_fits(plan.presets, native.preset, platform)]
-    if presets:
-        best = min(presets, key=lambda name: "release" not in name.lower())
-        yield f"# {prefix}preset = {json.dumps(best)}  # to configure the wheels with it"
+    if preset := preset_choice.best(plan, platform):
+        yield f"# {prefix}preset = {json.dumps(preset.name)}  # to configure the wheels with it"
 
 
 def _test_command(project: Project) -> Iterator[str]:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from wheelyard.adopt import first_table
+from wheelyard.adopt import cmake_wheel, first_table
 from wheelyard.adopt import migration as migrations
 from wheelyard.base import files, host, installation, shell, terminal
 from wheelyard.base.errors import ConfigError
@@ -52,16 +52,16 @@ def initialise(root: Path, requirement: str = "") -> None:
         )
     project = pyproject.load(root)
     edits: dict[Path, str] = {}
-    migration = None
+    migration = cmake = None
     if "wheelyard" not in project.table("tool"):
         migration = migrations.of(project)
         if migration and migration.carried.overrides:
             path = pyproject.cibuildwheel_file(project)
             edits[path] = _with_overrides(path, migration.carried.overrides)
+        cmake = None if migration else cmake_wheel.propose(project)
+        tables = first_table.text(project, migration, cmake)
         path = root / "pyproject.toml"
-        edits[path] = _with_tables(
-            path, edits.get(path) or _text_of(path), first_table.text(project, migration)
-        )
+        edits[path] = _with_tables(path, edits.get(path) or _text_of(path), tables)
     wanted = requirement or installation.requirement()
     # Nox cannot tell whether a requirement with an address is met, and installs it on every run, so this is opt-in.
     nox_installs_it = bool(requirement)
@@ -74,6 +74,8 @@ def initialise(root: Path, requirement: str = "") -> None:
     lines = [f"Wrote {written}." if edits else "It is set up already."]
     if migration:
         lines += migration.report()
+    if cmake:
+        lines += cmake.report()
     lines += ["Next:", *(f"  {command}" for command in _next_commands(root, noxfile.session_prefix))]
     terminal.write(sys.stdout, "\n".join(lines))
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping
 
-from . import commands
+from . import commands, notices, venv
 from .job import Job
 
 _TOOLCHAIN_ARGUMENT = re.compile(r"""-DCMAKE_TOOLCHAIN_FILE\S*?=("[^"]*"|'[^']*'|\S*)""")
@@ -41,6 +41,7 @@ def prepare(
         *settings.toolchain_lines,
         *_include_projects_toolchain(job, env),
         *_search_paths(job, [*defines.values(), *settings.cmake_arguments, *project_values]),
+        *_watch_fetch_content(job),
         *_set_defines(quoted_values),
     ]
     file = Path(job.folder, "toolchain.cmake")
@@ -78,6 +79,15 @@ def _set_defines(quoted_values: Mapping[str, str]) -> Iterator[str]:
     yield "endif()"
 
 
+def _watch_fetch_content(job: Job) -> Iterator[str]:
+    if not job.settings.downloads:
+        return
+    keep_notices = [sys.executable, "-I", "-S", notices.__file__, str(Path(job.folder, notices.FETCHED))]
+    yield f"set(WHEELYARD_DOWNLOADS {_quoted_paths([job.settings.downloads])})"
+    yield f"set(WHEELYARD_KEEP_NOTICES {_quoted_paths(keep_notices)})"
+    yield f"include({quote(Path(__file__).with_name('fetch_content.cmake').as_posix())})"
+
+
 def _include_projects_toolchain(job: Job, env: Mapping[str, str]) -> Iterator[str]:
     arguments = shlex.split(env.get("CMAKE_ARGS", ""), posix=os.name != "nt")
     in_arguments = [word.partition("=")[2] for word in arguments if word.startswith("-DCMAKE_TOOLCHAIN_FILE")]
@@ -88,8 +98,11 @@ def _include_projects_toolchain(job: Job, env: Mapping[str, str]) -> Iterator[st
 
 def _search_paths(job: Job, user_values: Iterable[str]) -> Iterator[str]:
     settings = job.settings
-    if settings.prefixes:
-        yield f"list(APPEND CMAKE_PREFIX_PATH {_quoted_paths(settings.prefixes)})"
+    prefixes = list(settings.prefixes)
+    if job.task.cmake and job.task.requirements:  # a build backend sees to this itself
+        prefixes += map(str, venv.prefixes(job))
+    if prefixes:
+        yield f"list(APPEND CMAKE_PREFIX_PATH {_quoted_paths(prefixes)})"
     if settings.find_roots:
         roots = [*settings.find_roots, *_folders_named_in(user_values)]
         yield f"list(APPEND CMAKE_FIND_ROOT_PATH {_quoted_paths(roots)})"

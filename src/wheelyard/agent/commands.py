@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -16,9 +17,29 @@ from typing import Mapping, Sequence
 def call(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None, stdout: str = "") -> None:
     """Print a command and run it. Its output passes straight on, unless `stdout` names a file."""
     print("+", shlex.join(argv), flush=True)
-    program = shutil.which(argv[0], path=env.get("PATH")) or argv[0]
-    with Path(stdout).open("wb") if stdout else contextlib.nullcontext() as output:
-        subprocess.run([program, *argv[1:]], env=env, cwd=cwd, stdout=output, check=True)
+    with Path(stdout).open("wb") if stdout else contextlib.nullcontext() as file:
+        subprocess.run(_located(argv, env), env=env, cwd=cwd, stdout=file, check=True)
+
+
+def call_shell(command: str, env: Mapping[str, str], cwd: str) -> None:
+    """Print a line for the system's shell, and run it."""
+    print("+", command, flush=True)
+    subprocess.run(command, shell=True, env=env, cwd=cwd, check=True)
+
+
+def output(argv: Sequence[str], env: Mapping[str, str]) -> str:
+    """Run a command unannounced, and return its standard output."""
+    return os.fsdecode(subprocess.check_output(_located(argv, env), env=env))
+
+
+def succeeds(argv: Sequence[str], env: Mapping[str, str]) -> bool:
+    """Run a command silently, and return whether it succeeded."""
+    return not subprocess.run(_located(argv, env), env=env, capture_output=True, check=False).returncode
+
+
+def _located(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """Find a command's program on the PATH of `env`. Windows would search this process's own."""
+    return [shutil.which(argv[0], path=env.get("PATH")) or argv[0], *argv[1:]]
 
 
 def assign(assignments: str, env: Mapping[str, str], cwd: str, shell: Sequence[str]) -> dict[str, str]:

@@ -56,6 +56,8 @@ class JobSettings:
     prefixes: Sequence[str] = ()
     find_roots: Sequence[str] = ()
     """If not empty, CMake finds headers, libraries and packages only here and in folders that the settings name."""
+    downloads: str = ""
+    """The folder that keeps what FetchContent downloads."""
 
     # NVIDIA's SDKs: the versions to look for, and where, if that is known.
     cuda: str = ""
@@ -95,8 +97,22 @@ class Command:
 
 
 @dataclass(frozen=True)
+class CMakeBuild:
+    """A build that the agent drives CMake through. It packs a wheel as `cmake-wheel` says, or else installs everything."""
+
+    source: str
+    refused_flags: str = ""
+    """A pattern of the compiler flags that the audit would refuse."""
+    packs_wheel: bool = False
+    targets: Sequence[str] = ("all",)
+    command: str = ""
+    component: str = ""
+    path: str = ""
+
+
+@dataclass(frozen=True)
 class Task:
-    """The work of a job: a shell command, then commands, then a PEP 517 hook or a wheel to collect."""
+    """The work of a job: a shell command, then commands, then a PEP 517 hook or a CMake build."""
 
     requirements: Sequence[str] | None = None
     """The pinned requirements of the job's virtual environment. With None, no such environment is made."""
@@ -116,8 +132,7 @@ class Task:
     """The requirements that are installed before the build backend is asked for more, as PEP 517 says."""
     strip: str = "none"
     """How much to strip from the wheel. `auto` means `debug`, unless the build turns out to be for debugging."""
-    collect: str = ""
-    """A glob, within the job's folder, for the wheel that the commands make."""
+    cmake: CMakeBuild | None = None
     shell: bool = False
     """Whether the job ends by offering the user a shell in its environment, for `--shell`."""
 
@@ -147,6 +162,8 @@ class Job:
         data["settings"].update(json.loads(credentials.read_text("utf-8")))
         credentials.unlink()
         data["task"]["commands"] = [Command(**command) for command in data["task"]["commands"]]
+        if data["task"]["cmake"]:
+            data["task"]["cmake"] = CMakeBuild(**data["task"]["cmake"])
         return cls(data["folder"], data["source"], JobSettings(**data["settings"]), Task(**data["task"]))
 
 

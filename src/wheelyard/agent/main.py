@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Mapping, Sequence
 
 import pyproject_hooks
 
-from . import cmake, commands, compiler_cache, gpu, shell, stripping, venv
+from . import cmake, cmake_build, commands, compiler_cache, gpu, shell, stripping, venv
 from .job import CMAKE_ARGUMENTS, Command, Job, JobError, JobReport
 
 
@@ -54,16 +53,19 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
         if task.shell:
             offer = shell.offer_beside(job_file)
             build_tree = str(Path(job.folder, "build"))
-            afterwards.enter_context(shell.offered_afterwards(offer, env, job.source, build_tree))
+            failures = (subprocess.CalledProcessError, cmake_build.StepError)
+            afterwards.enter_context(shell.offered_afterwards(offer, env, job.source, build_tree, failures))
         if task.before:
             with venv.installing(settings, env) as (installer_env, _):
                 commands.call([*settings.confinement, "sh", "-c", task.before], installer_env, job.source)
         for command in task.commands:
             argv = _argv(command, cmake_arguments)
             commands.call(argv, {**env, **command.variables}, command.folder or job.source, command.stdout)
-        made = _call_build_backend(job, python, env, output, report) if task.hook and python else ""
-    if task.collect:
-        made = _collect(job, output)
+        made = ""
+        if task.cmake:
+            made = cmake_build.run(job, task.cmake, cmake_arguments, env, output)
+        elif task.hook and python:
+            made = _call_build_backend(job, python, env, output, report)
     if made.endswith(".whl"):
         stripping.apply(job, Path(output, made), env, report)
     return made
@@ -143,13 +145,3 @@ def _call_build_backend(job: Job, python: Path, env: dict[str, str], output: str
         if dynamic_requires:
             venv.complete(job, _inherited())
     return build(output, config_settings)
-
-
-def _collect(job: Job, output: str) -> str:
-    wheels = sorted(Path(job.folder).glob(job.task.collect))
-    if len(wheels) != 1:
-        raise JobError(
-            f"`cmake-wheel.path` must match one wheel, but {job.task.collect} matches {len(wheels)}"
-        )
-    shutil.move(str(wheels[0]), Path(output, wheels[0].name))
-    return wheels[0].name

@@ -27,12 +27,15 @@ def variables(step: str) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def offered_afterwards(offer: Path, env: Mapping[str, str], source: str, build: str) -> Iterator[None]:
-    """Offer a shell when the block ends or a command in it fails, and exit once wheelyard deletes `offer`."""
+def offered_afterwards(
+    offer: Path, env: Mapping[str, str], source: str, build: str, failures: tuple[type[Exception], ...]
+) -> Iterator[None]:
+    """Offer a shell when the block ends or raises one of `failures`, and exit once wheelyard deletes `offer`."""
     try:
         yield
         outcome = "passed"
-    except subprocess.CalledProcessError:
+    except failures as error:
+        print(error, flush=True)
         outcome = "failed"
     description = {
         "command": [sys.executable, "-I", __file__, str(offer)],

@@ -83,10 +83,18 @@ def share_own_packages(python: Path) -> None:
 
     On macOS and Windows, `before-build` installs into that Python's temporary environment.
     """
-    folder = python.parent.parent
-    site = next(folder.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
     own = sysconfig.get_path("purelib")
-    commands.write(site / "wheelyard_outer.pth", f"import site; site.addsitedir({own!a})\n")
+    commands.write(_site_packages(python) / "wheelyard_outer.pth", f"import site; site.addsitedir({own!a})\n")
+
+
+def prefixes(job: Job) -> list[Path]:
+    """Return the folders in which the job's requirements can have CMake packages."""
+    python = _python(job)
+    return [_site_packages(python), python.parent.parent]
+
+
+def _site_packages(python: Path) -> Path:
+    return next(python.parent.parent.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
 
 
 def _install(

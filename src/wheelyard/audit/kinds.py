@@ -147,7 +147,7 @@ KINDS = {
     ),
     "absolute-rpath": FindingKind(
         "A binary searches a folder of the build machine. It is a warning in a wheel that wheelyard did not build.",
-        "Use $ORIGIN or @loader_path in INSTALL_RPATH.",
+        "Use $ORIGIN or @loader_path in INSTALL_RPATH. If the wheel is packed from the build tree, also turn on CMAKE_BUILD_WITH_INSTALL_RPATH.",
     ),
     "secret": FindingKind(
         "A file holds the value of a secret variable, or of a login that wheelyard has.",

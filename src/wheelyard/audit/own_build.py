@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from wheelyard.audit.contents import SBOM, Contents, bundled_libraries, library_stem
-from wheelyard.audit.findings import Finding, Rules
+from wheelyard.audit.findings import Finding, Rules, errors
 from wheelyard.base import files
 from wheelyard.project.reader import BuildType
 
@@ -49,6 +49,11 @@ def check_flags(commands: Sequence[Sequence[str]], build_type: str) -> Iterator[
         yield Finding(
             "not-optimised", "the build", f"no file is compiled with optimisation{reason}", "warning"
         )
+
+
+def refused_flags(accepted: Sequence[str]) -> str:
+    """Return a pattern of the compiler flags that fail `check_flags`, or "" if `audit.accept` allows them."""
+    return _NATIVE.pattern if errors([Finding("march-native", "the build", "")], accepted) else ""
 
 
 def check_output(output: str) -> Iterator[Finding]:

@@ -31,7 +31,7 @@ _checking = threading.Lock()
 # An entry that was used this recently may be in use by another run.
 _IN_USE_SECONDS = 6 * 3600
 # These tools' caches have no limit of their own. Each is deleted whole, as its parts depend on each other.
-_UNBOUNDED = ("uv", "uv-containers", "zig")
+_UNBOUNDED = ("fetch-content", "uv", "uv-containers", "zig")
 _MEASURE_EVERY_SECONDS = 3600
 # The placeholder for a damaged package in uv's cache whose name cannot be read.
 _UNKNOWN_PACKAGE = "?"
@@ -239,7 +239,7 @@ def _trim_entries(limit: int) -> None:
 
 
 def _trim_unbounded(limit: int, own_lock: Path) -> None:
-    """Delete each of uv's and zig's caches that is over the limit, unless another run is in progress."""
+    """Delete each cache in `_UNBOUNDED` that is over the limit, unless another run is in progress."""
     note = subfolder("notes") / "measured.json"
     last = files.read_state(note)
     if last.get("limit") == limit and time.time() - note.stat().st_mtime < _MEASURE_EVERY_SECONDS:

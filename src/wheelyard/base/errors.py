@@ -28,6 +28,7 @@ _COPY = re.compile(
 )
 _FRAME = re.compile(r"\S+\.py:\d+:( |$)")
 _MOST_FAILED_TESTS = 5
+_MOST_CHOICES = 100
 _LINES = 14
 _WIDTH = 300
 # No pattern sees more of a line than this, so a huge line costs no time.
@@ -105,7 +106,7 @@ def suggest(given: str, valid: Iterable[str]) -> str:
     folded = {choice.lower().replace("_", "-"): choice for choice in choices}
     close = difflib.get_close_matches(given.lower().replace("_", "-"), folded, n=1, cutoff=0.55)
     if not close:
-        return listing
+        return listing if len(choices) <= _MOST_CHOICES else "Check its spelling."
     nearest = f'Did you mean "{folded[close[0]]}"?'
     return f"{nearest} {listing}" if len(choices) <= 10 else nearest
 

@@ -33,6 +33,7 @@ def build_wheels(
         batch.schedule.run(batch.settle)
     finally:
         batch.remove_replaced_wheels()
+        wheel_job.put_cores_away(run)
     return {cell: batch.results[cell] for cell in cells}
 
 

@@ -29,7 +29,6 @@ _MISSING = [
         r"\b(lib[\w+-]+) (?:was )?not found",
         rf"(?i)\b({'|'.join(_FROM_PYPI)}) (?:was )?not found",
         r"FETCHCONTENT_FULLY_DISCONNECTED\s+is\s+set.*?dependency\s+([\w+-]+)",
-        r"/([\w+-]+)-populate-(?:stamp|prefix)\b",
     )
 ]
 # A library that a build looked for, and may have done without.
@@ -44,10 +43,14 @@ _MISSING_TARGET = re.compile(r'(?:No target "|links to:\s+)([\w+-]+)::')
 _FROM_THE_TOOLCHAIN = re.compile(
     r"python.*|openmp.*|threads|cuda.*|tensorrt|git|doxygen|pkgconfig|libpython.*"
 )
-_OF_THE_REPAIR = {
+_REMEDIES = {
     r'required library "[^"]+" could not be located|Could not find all dependencies|Unable to find library': (
-        "If the wheel has that library, set an RPATH that reaches it, from $ORIGIN or @loader_path. "
+        "If the wheel has that library, set an RPATH that reaches it, from $ORIGIN or @loader_path: "
+        "INSTALL_RPATH, or BUILD_RPATH if the wheel is packed from the build tree. "
         "Otherwise declare it under `dependencies`, or list it in `exclude-libraries`."
+    ),
+    r"Each download failed|Failed to clone repository|Failed to checkout tag": (
+        "CMake could not fetch that. Check its address, its hash or tag, and the network."
     ),
     r"too-recent versioned symbols": (
         "A binary, perhaps a dependency's, is for a newer system. Build that from source, or declare a newer `platform`."
@@ -64,12 +67,13 @@ def for_build(build: Build, error: CommandError) -> str:
     """Return the remedy for the failed build of a wheel or a preset, or "" if none is known."""
     if error.remedy:
         return error.remedy
-    for evidence, remedy in _OF_THE_REPAIR.items():
+    for evidence, remedy in _REMEDIES.items():
         if re.search(evidence, error.excerpt):
             return remedy
     missing = [name for name in _missing_libraries(error) if not _FROM_THE_TOOLCHAIN.fullmatch(name.lower())]
     if from_pypi := [name.lower() for name in missing if name.lower() in _FROM_PYPI]:
-        return f'Add "{from_pypi[0]}" to `build-system.requires`, or to `build-requires` in [tool.wheelyard].'
+        table = "" if build.backend.settings.cmake_wheel else "`build-system.requires`, or to "
+        return f'Add "{from_pypi[0]}" to {table}`build-requires` in [tool.wheelyard].'
     for_settings = _for_folders_of_before_all(build, error, lacks_a_library=bool(missing))
     for_libraries = _for_libraries(build, error, missing, lacks_before_all=bool(for_settings))
     return " ".join(filter(None, [for_libraries, for_settings]))

@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from wheelyard.agent.job import Task
 from wheelyard.audit import own_build
 from wheelyard.audit.findings import Finding, Rules, Source
 from wheelyard.audit.wheel import audit
 from wheelyard.base import cache, child_env, process, shell, terminal
-from wheelyard.base.errors import CommandError
+from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.building import (
     diagnosis,
     repair,
@@ -32,6 +34,7 @@ from wheelyard.project.cells import Backend, Cell
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import dependencies
+from wheelyard.toolchains.dependencies import notices
 from wheelyard.toolchains.jobs import Build, Builder, JobResult
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
@@ -76,6 +79,7 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
 
     wheel = _merge_halves(builds) if len(builds) > 1 else wheelfile.sole_wheel(builds[0].tree.built)
     wheel = _write_metadata(wheel, compiled)
+    _require_nightly_version(run, source, wheel)
     if cell.backend.settings.after_repair and not run.released_sdist:
         wheel = _run_after_repair(run, cell.backend, wheel)
     return BuiltWheel(wheel, compiled, _audit(wheel, compiled))
@@ -152,6 +156,7 @@ def _write_metadata(wheel: Path, compiled: Sequence[Compiled]) -> Path:
     run, backend = builds[0].run, builds[0].backend
     # Dependencies come first, as in the repair's search, so they are credited with a library that a toolchain has too.
     components = [item for build in builds for item in dependencies.components(build)]
+    components += [item for build in builds for tree in build.trees for item in notices.fetched(tree.folder)]
     components += [item for build in builds for item in build.builder.components(build.tree)]
     with wheelfile.conformed(
         wheel,
@@ -160,9 +165,7 @@ def _write_metadata(wheel: Path, compiled: Sequence[Compiled]) -> Path:
         nightly_tag=run.nightly_tag(),
         requires=backend.settings.requires,
     ) as folder:
-        if backend.settings.cuda:
-            image = builds[0].builder.image()
-            repair.search_nvidia_packages(toolbox_of(run), backend.settings.cuda, folder, image)
+        repair.correct_search_paths(builds[0], folder)
         sbom.add(folder, components)
     return wheelfile.sole_wheel(wheel.parent)
 
@@ -173,9 +176,20 @@ def _new_name(run: Run, backend: Backend, wheel: Path) -> str:
         return run.release_name(backend.settings.distribution)
     if not run.options.nightly:
         return ""
-    if backend.settings.cmake_wheel:  # a CMake target names its wheel as it likes
-        return run.release_name(wheel.name.partition("-")[0].replace("_", "-"))
-    return run.release_name(run.project.name)
+    if run.plan.builds_from_sdist(backend):
+        return sdist.obtain(run).name
+    return run.release_name(wheel.name.partition("-")[0].replace("_", "-"))
+
+
+def _require_nightly_version(run: Run, source: BuildSource, wheel: Path) -> None:
+    """Raise if a nightly's version was written into the source, and the wheel has another."""
+    version = Version(wheel.name.split("-")[1])
+    is_stamped = run.options.nightly and source.version.endswith(run.nightly_tag())
+    if is_stamped and version != Version(source.version):
+        raise WheelyardError(
+            f"the nightly came out as {version}, but its version files say {source.version}",
+            "List the file that the build takes its version from in `nightly.version-files`.",
+        )
 
 
 def _run_after_repair(run: Run, backend: Backend, wheel: Path) -> Path:
@@ -202,8 +216,7 @@ def _audit(wheel: Path, compiled: Sequence[Compiled]) -> list[Finding]:
     )
     from_build: list[Finding] = []
     for part in compiled:
-        from_build += own_build.check_flags(
-            part.build.tree.compile_flags(part.result.output), part.build_type
-        )
+        flags = [words for tree in part.build.trees for words in tree.compile_flags(part.result.output)]
+        from_build += own_build.check_flags(flags, part.build_type)
         from_build += own_build.check_output(part.result.output)
     return audit(wheel, rules, from_build)

@@ -9,19 +9,20 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from wheelyard.agent.cmake_build import UNPACKED_LIBRARIES
 from wheelyard.agent.stripping import REPAIR_TOOLS
 from wheelyard.audit import binaries, contents
 from wheelyard.audit.libraries import DRIVER_LIBRARIES
-from wheelyard.base import archives, child_env, files, host, process
+from wheelyard.base import archives, cache, child_env, files, host, process
 from wheelyard.building import wheelfile
 from wheelyard.project.cells import Backend
 from wheelyard.project.targets import Platform
-from wheelyard.toolchains import containers, zig
+from wheelyard.toolchains import containers, dependencies, zig
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.containers import Mounts
-from wheelyard.toolchains.engine import Image
+from wheelyard.toolchains.jobs import Build
 from wheelyard.toolchains.pinned import pypi
-from wheelyard.toolchains.pinned.toolbox import Toolbox
+from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
 from wheelyard.toolchains.worktree import WorkTree
 
 TOOLS: dict[host.System, str] = {"linux": "auditwheel", "macos": "delocate", "windows": "delvewheel"}
@@ -69,6 +70,12 @@ def all_exclusions(backend: Backend, cibuildwheel: CibuildwheelSettings) -> tupl
         r"""--(?:exclude|no-dll)[= ]+["']?([^\s"']+)""", cibuildwheel.repair_command or ""
     )
     return (*excluded_libraries(backend), *in_command)
+
+
+def library_folders(build: Build) -> list[Path]:
+    """Return the folders of the project's and its dependencies' libraries, which the repair may bundle."""
+    own = [build.tree.folder / UNPACKED_LIBRARIES] if build.backend.settings.cmake_wheel else []
+    return [*own, *dependencies.library_folders(build.prefixes)]
 
 
 def options(platform: Platform, excluded: Sequence[str], library_folders: Sequence[str]) -> list[str]:
@@ -153,18 +160,25 @@ def merge(toolbox: Toolbox, platform: Platform, halves: Sequence[Path], folder: 
     return wheelfile.sole_wheel(folder)
 
 
-def search_nvidia_packages(toolbox: Toolbox, cuda_version: str, folder: Path, image: Image | None) -> None:
-    """Extend the RPATHs of an unpacked wheel's binaries, so that they find the libraries in NVIDIA's own wheels."""
-    cuda_major = int(cuda_version.partition(".")[0])
+def correct_search_paths(build: Build, folder: Path) -> None:
+    """Edit the RPATHs of an unpacked Linux wheel's binaries, once the repair has no more use for them.
+
+    wheelyard's own folders are dropped, and so are empty entries, which CMake pads with and which mean the current
+    folder. For a GPU backend, the folders of NVIDIA's own wheels are added.
+    """
+    run, cuda = build.run, build.backend.settings.cuda
+    own_folders = [build.tree.source, build.tree.folder, run.workspace.work, cache.root()]
+    own_prefixes = tuple(f"{build.job_path(path)}/" for path in own_folders)
     for name in files.sizes(folder):
-        to_site_packages = "../" * contents.installed_path(name).count("/")
         for binary in binaries.read(folder / name):
-            paths = [
-                f"$ORIGIN/{to_site_packages}{home}" for home in _nvidia_folders(binary.needed, cuda_major)
-            ]
-            if paths:
-                rpath = ":".join(dict.fromkeys([*binary.search_paths, *paths]))
-                _set_rpath(toolbox, image, folder / name, rpath)
+            paths = [path for path in binary.search_paths if path and not f"{path}/".startswith(own_prefixes)]
+            homes = _nvidia_folders(binary.needed, int(cuda.partition(".")[0])) if cuda else []
+            to_site_packages = "../" * contents.installed_path(name).count("/")
+            added = [f"$ORIGIN/{to_site_packages}{home}" for home in homes]
+            if binary.system == "linux" and (added or paths != binary.search_paths):
+                _set_search_paths(
+                    build, folder / name, [*paths, *added], as_runpath=binary.has_runpath and not added
+                )
 
 
 def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[str, str]:
@@ -177,11 +191,15 @@ def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[
     return env
 
 
-def _set_rpath(toolbox: Toolbox, image: Image | None, file: Path, rpath: str) -> None:
-    """Set a binary's RPATH. Use the image's patchelf if there is an image, since Windows has no patchelf."""
-    arguments: process.Argv = ["--force-rpath", "--set-rpath", rpath, file]
+def _set_search_paths(build: Build, file: Path, paths: Sequence[str], *, as_runpath: bool) -> None:
+    """Set a binary's RPATH or RUNPATH. Use the image's patchelf if there is an image, since Windows has no patchelf."""
+    kind = [] if as_runpath else ["--force-rpath"]
+    edit = [*kind, "--set-rpath", ":".join(dict.fromkeys(paths))]
+    arguments: process.Argv = [*edit, file]
+    image = build.builder.image()
     if not image:
-        process.run([toolbox.install("auditwheel").bin / "patchelf", *arguments], what="patchelf")
+        patchelf = toolbox_of(build.run).install("auditwheel").bin / "patchelf"
+        process.run([patchelf, *arguments], what="patchelf")
         return
     with containers.started(image, Mounts({file.parent: "/wheelyard/wheel"})) as container:
         container.run(["patchelf", *arguments], what="patchelf")

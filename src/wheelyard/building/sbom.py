@@ -89,13 +89,15 @@ def _copy_licenses(component: Component, info_folder: Path, copied: dict[str, st
 def _describe(component: Component, bundled: list[str], licenses: list[str]) -> dict[str, Any]:
     properties = [("wheelyard:bundled-file", path) for path in bundled]
     properties += [("wheelyard:license-file", path) for path in licenses]
+    if component.commit:
+        properties.append(("wheelyard:commit", component.commit))
     entry = {
         "type": "library",
         "bom-ref": component.purl or f"{component.name}@{component.version}",
         "name": component.name,
         "version": component.version,
         "purl": component.purl,
-        "hashes": [{"alg": "SHA-256", "content": component.sha256}] if component.sha256 else [],
+        "hashes": [{"alg": algorithm, "content": value} for algorithm, value in component.hashes.items()],
         "licenses": _licenses(component.license),
         "properties": [{"name": name, "value": value} for name, value in properties],
     }

@@ -19,13 +19,14 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.agent.job import Job, Task
 from wheelyard.base import archives, child_env, files, host, terminal
-from wheelyard.base.errors import EXPECTED, CommandError, WheelyardError
+from wheelyard.base.errors import EXPECTED, CommandError, ConfigError, WheelyardError
 from wheelyard.base.memo import once
 from wheelyard.building import diagnosis, requirements, routes, settings, systems
 from wheelyard.building.routes import local, running
 from wheelyard.building.routes.running import DynamicRequiresChangedError
 from wheelyard.project import history, nightly, source_files
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
+from wheelyard.project.nightly import Stamp
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
 from wheelyard.project.source import SourceTree
@@ -58,15 +59,6 @@ class Sdist:
 
 
 @dataclass(frozen=True)
-class _Nightly:
-    """The name and version to write into the source, and the version that they replace."""
-
-    name: str
-    version: str
-    old_version: str
-
-
-@dataclass(frozen=True)
 class _SdistToolchain:
     """The cell whose settings the sdist's job uses, and its builder, or None to run on the host with no toolchain."""
 
@@ -76,7 +68,9 @@ class _SdistToolchain:
 
 def source_for(run: Run, backend: Backend) -> BuildSource:
     """Return the files that a backend is built from: the sdist's, or else the user's own."""
-    return obtain(run).source if run.plan.builds_from_sdist(backend) else users_tree(run)
+    if run.plan.builds_from_sdist(backend):
+        return obtain(run).source
+    return _nightly_tree(run) if run.options.nightly else users_tree(run)
 
 
 def users_tree(run: Run) -> BuildSource:
@@ -91,6 +85,27 @@ def users_tree(run: Run) -> BuildSource:
         checkout=tree,
         path_in_checkout=tree.path_in_checkout(tree.root),
     )
+
+
+@once
+def _nightly_tree(run: Run) -> BuildSource:
+    """Return the user's files with a nightly's version in the version files, for a build that has no sdist.
+
+    The wheel gets its nightly name and version afterwards, so the packaging files are left alone.
+    """
+    project, source = run.project, users_tree(run)
+    if not project.config.nightly.version_files and not nightly.version_in_files(project):
+        return source
+    if not source.version:
+        raise ConfigError(
+            f"{project.where('nightly.version-files')}: none of the files shows what the version is",
+            'List one that has it as a line of its own, or as in __version__ = "1.0".',
+        )
+    version = nightly.nightly_version(source.version, run.nightly_tag())
+    folder = source_files.copy(source.folder, source.files, run.workspace.work / "nightly")
+    nightly.stamp_version_files(project, folder / source.project_folder, source.version, version)
+    described = source_files.describe_folder(folder)
+    return replace(source, folder=folder, files=described, content=files.digest(described), version=version)
 
 
 @once
@@ -155,10 +170,12 @@ def _build_release(run: Run) -> Sdist:
 
 
 def _build_nightly(run: Run) -> Sdist:
-    old_version = run.project.static_version or _build_release(run).source.version
-    version = nightly.nightly_version(old_version, run.nightly_tag())
-    name = run.release_name(run.project.name)
-    built = _build(run, run.workspace.work / "sdist-nightly", _Nightly(name, version, old_version))
+    old_name, old_version = run.project.name, run.project.static_version
+    if not old_name or not old_version:
+        release = _build_release(run)
+        old_name, old_version = old_name or release.name, release.source.version
+    name, version = run.release_name(old_name), nightly.nightly_version(old_version, run.nightly_tag())
+    built = _build(run, run.workspace.work / "sdist-nightly", Stamp(old_name, name, old_version, version))
     if (canonicalize_name(built.name), built.source.version) != (canonicalize_name(name), version):
         raise WheelyardError(
             f"the nightly came out as {built.name} {built.source.version}, not {name} {version}",
@@ -167,7 +184,7 @@ def _build_nightly(run: Run) -> Sdist:
     return built
 
 
-def _build(run: Run, folder: Path, stamp: _Nightly | None) -> Sdist:
+def _build(run: Run, folder: Path, stamp: Stamp | None) -> Sdist:
     try:
         archive = _run_job(run, folder, stamp, requirements.last_dynamic(run, "sdist"))
     except DynamicRequiresChangedError as changed:
@@ -210,7 +227,7 @@ def _needs_a_commit(run: Run) -> bool:
     return is_stamped_sdist and not run.source().checkout
 
 
-def _run_job(run: Run, folder: Path, stamp: _Nightly | None, dynamic_requires: list[str]) -> Path:
+def _run_job(run: Run, folder: Path, stamp: Stamp | None, dynamic_requires: list[str]) -> Path:
     """Copy the source, write any nightly name and version into it, call the build backend, and return the archive."""
     toolchain = _choose_toolchain(run)
     cell, builder = toolchain.cell, toolchain.builder
@@ -224,11 +241,7 @@ def _run_job(run: Run, folder: Path, stamp: _Nightly | None, dynamic_requires: l
     source = users_tree(run)
     tree = WorkTree.for_source(files.empty_folder(folder), source)
     source.copy_to(tree.checkout)
-    variables = (
-        nightly.stamp(run.project, tree.project, stamp.name, stamp.old_version, stamp.version)
-        if stamp
-        else {}
-    )
+    variables = nightly.stamp(run.project, tree.project, stamp) if stamp else {}
     if _needs_a_commit(run):
         history.commit_copy(run.source(), tree.checkout)
     if builder and (objects := builder.with_git_objects(source).git_objects):
@@ -343,7 +356,7 @@ def _if_unpacked(project: Project, tree: SourceTree) -> Sdist | None:
         tree.root, {name: hashed for name, hashed in tree.files.items() if not _LEFT_BY_A_BUILD.match(name)}
     )
     declared = (
-        canonicalize_name(project.declared_name or as_it_is.name),
+        canonicalize_name(project.name or as_it_is.name),
         project.static_version or as_it_is.source.version,
     )
     if declared != (canonicalize_name(as_it_is.name), as_it_is.source.version):

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 
 from wheelyard.agent.job import JobSettings
+from wheelyard.base import cache
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains import gcc
 from wheelyard.toolchains.jobs import Build, Contribution, Layer, define_value
@@ -63,7 +64,10 @@ def _cmake(build: Build, settings: JobSettings) -> Contribution:
             defaults[f"CMAKE_{language}_IMPLICIT_LINK_DIRECTORIES_EXCLUDE"] = ";".join(settings.library_path)
     if build.builder.build_platform.system != "linux":
         defaults["CMAKE_GENERATOR"] = "Ninja"  # the IDEs' generators ignore compiler launchers
-    return Contribution(layer=Layer.DEFAULTS, toolchain_lines=lines, default_variables=defaults)
+    downloads = build.job_path(cache.subfolder("fetch-content"))
+    return Contribution(
+        layer=Layer.DEFAULTS, toolchain_lines=lines, default_variables=defaults, downloads=downloads
+    )
 
 
 def _make(build: Build, settings: JobSettings) -> Contribution | None:

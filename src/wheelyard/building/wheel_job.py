@@ -1,4 +1,4 @@
-"""The task and settings that build one wheel, through the project's build backend or through a CMake target."""
+"""The task and settings that build one wheel, through the project's build backend or through CMake and a packing step."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.agent import cmake
-from wheelyard.agent.job import CMAKE_ARGUMENTS, Command, Task
+from wheelyard.agent.job import CMakeBuild, Task
+from wheelyard.audit import own_build
 from wheelyard.base import shell, terminal
 from wheelyard.base.memo import Memo
 from wheelyard.building import repair, settings
 from wheelyard.building.requirements import Requirements
 from wheelyard.project.cells import Cell
+from wheelyard.project.config import CMakeWheel
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, Layer
 from wheelyard.toolchains.worktree import WorkTree
 
+# A packing step is written for an ordinary Python installation, and declares none of these.
+_FOR_PACKING = ("pip", "setuptools", "wheel")
 _cores: Memo[tuple[Run, Path], None] = Memo()
 
 
@@ -45,14 +49,11 @@ def describe(build: Build, requires: Requirements, *, asks_for_requires: bool) -
         layers.append(Contribution(layer=Layer.CIBUILDWHEEL, set_by_cibuildwheel=names))
 
     if wheel := build.backend.settings.cmake_wheel:
-        commands = _cmake_commands(build, wheel.target)
-        folder = build.tree.build
-        if wheel.component:
-            commands.append(_install_command(build, "--component", wheel.component))
-            folder = build.tree.install
-        task = replace(task, commands=commands, collect=f"{folder.name}/{wheel.path}")
-        python = cmake.find_python_hints({"EXECUTABLE": settings.placeholders(build)["python"]})
-        layers += [*_cmake_layers(build), Contribution(layer=Layer.DEFAULTS, defines=python)]
+        task = replace(task, cmake=_packing_build(build, wheel))
+        python = settings.placeholders(build)["python"]
+        # Older projects, and pybind11 by default, read the name in capitals.
+        defines = cmake.find_python_hints({"EXECUTABLE": python}) | {"PYTHON_EXECUTABLE": python}
+        layers += [*_cmake_layers(build), Contribution(layer=Layer.DEFAULTS, defines=defines)]
     else:
         task = replace(
             task,
@@ -68,7 +69,7 @@ def describe(build: Build, requires: Requirements, *, asks_for_requires: bool) -
 def static_requires(run: Run, cell: Cell, builder: Builder) -> list[str]:
     """Return the build requirements that a cell's settings declare."""
     backend_settings = cell.backend.settings
-    wanted = [] if backend_settings.cmake_wheel else list(run.project.build_system["requires"])
+    wanted = list(_FOR_PACKING if backend_settings.cmake_wheel else run.project.build_system["requires"])
     wanted += backend_settings.build_requires
     if builder.route == "local" and local_before_build(cibuildwheel.settings(run, cell)):
         wanted.append("pip")  # such a hook expects it, as cibuildwheel's environments have it
@@ -84,6 +85,13 @@ def built_core(build: Build) -> WorkTree | None:
     core = replace(build, tree=WorkTree.for_source(folder, build.source), python=None, processors=None)
     _cores.get((build.run, folder), lambda: _build_core(core, wheel.core_preset))
     return core.tree
+
+
+def put_cores_away(run: Run) -> None:
+    """Move the cores' trees aside, as a cell's is once it is built. A later build in this run builds them again."""
+    for folder in (run.workspace.work / "cores").glob("*"):
+        WorkTree(folder).put_away()
+    _cores.forget()
 
 
 def local_before_build(project_settings: CibuildwheelSettings) -> str:
@@ -117,19 +125,24 @@ def _build_core(build: Build, preset: str) -> None:
         build.tree.prepared(build.source, key, keep=build.run.options.keeps_trees),
     ):
         activity.step("building the core")
-        build.execute(Task(commands=[*_cmake_commands(build), _install_command(build)]), layers)
+        build.execute(Task(cmake=_cmake_build(build)), layers)
 
 
-def _cmake_commands(build: Build, target: str = "") -> list[Command]:
-    folder = build.job_path(build.tree.build)
-    return [
-        Command(["cmake", "-S", settings.cmake_source(build), "-B", folder, "-G", "Ninja", CMAKE_ARGUMENTS]),
-        Command(["cmake", "--build", folder, *(["--target", target] if target else [])]),
-    ]
+def _cmake_build(build: Build) -> CMakeBuild:
+    refused_flags = own_build.refused_flags(build.run.config.audit.accept)
+    return CMakeBuild(settings.cmake_source(build), refused_flags)
 
 
-def _install_command(build: Build, *options: str) -> Command:
-    return Command(["cmake", "--install", build.job_path(build.tree.build), *options])
+def _packing_build(build: Build, wheel: CMakeWheel) -> CMakeBuild:
+    is_windows = build.builder.build_platform.system == "windows"
+    return replace(
+        _cmake_build(build),
+        packs_wheel=True,
+        targets=wheel.targets,
+        command=shell.expand(wheel.command, settings.placeholders(build), windows=is_windows),
+        component=wheel.component,
+        path=wheel.path,
+    )
 
 
 def _cmake_layers(build: Build) -> list[Contribution]:

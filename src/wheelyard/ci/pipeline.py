@@ -131,7 +131,11 @@ class Pipeline:
 
     @property
     def project_name(self) -> str:
-        return canonicalize_name(self.plan.project.name)
+        """A label for the project's files, jobs and caches, which is the same in every clone."""
+        project = self.plan.project
+        return canonicalize_name(
+            project.name or ("project" if project.root == self.top else project.root.name)
+        )
 
     @property
     def top(self) -> Path:

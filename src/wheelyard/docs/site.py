@@ -132,7 +132,7 @@ def _replace_site(
 ) -> Path:
     docs, event = run.config.docs, run.event
     assert docs.main
-    main = Section(MAIN, docs.main.title or run.project.name, pages[MAIN])
+    main = Section(MAIN, docs.main.title or run.project.name or MAIN, pages[MAIN])
     others = [
         Section(name, settings.title or name, pages.get(name), settings.link)
         for name, settings in docs.subprojects.items()

@@ -250,7 +250,8 @@ class PresetRun:
 
     def _pack(self, folder: Path, suffix: str, names: list[str] | None = None) -> Artifact:
         wheelhouse = self._build.run.workspace.wheelhouse
-        stem = safe_name(f"{self._build.run.plan.project.name}-{self._preset.name}{suffix}")
+        project = self._build.run.project.name or self._tree.cached("CMAKE_PROJECT_NAME")
+        stem = safe_name(f"{project}-{self._preset.name}{suffix}")
         name = f"native/{stem}.zip" if self._system == "windows" else f"native/{stem}.tar.gz"
         archives.pack(folder, wheelhouse / name, stem, names)
         return Artifact.of(wheelhouse / name, name)

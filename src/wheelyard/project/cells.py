@@ -27,6 +27,7 @@ class Backend:
     name: str
     platform: Platform
     distribution: str
+    """The name of the backend's wheels, or an empty string if only a build can tell."""
     settings: BackendSettings
     """The backend's table, with the top level's keys merged in."""
     dependencies: dict[str, Dependency]

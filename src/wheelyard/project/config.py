@@ -55,7 +55,7 @@ _KINDS_THAT_TAKE = {
     "version": ("source", "archive", "nuget"),
     "license": ("source", "archive", "nuget"),
     "feed": ("nuget",),
-    "folders": ("archive", "nuget"),
+    "folders": ("archive", "conda", "nuget"),
     "sha256": ("source", "archive", "nuget"),
 }
 BUILT_IN_REPOSITORIES = ("pypi", "testpypi")
@@ -126,14 +126,27 @@ class Dockerfile:
 
 @dataclass(frozen=True, kw_only=True)
 class CMakeWheel:
-    """Take the wheel from a target of the backend's `preset`, instead of a PEP 517 build."""
+    """Run CMake and a packing step, instead of a PEP 517 build. The steps are `target`, `command` and `component`, in
+    that order.
+    """
 
-    path: RelativePath = key(
-        "A glob for the wheel, in the build tree or, with `component`, the install prefix."
+    target: str | tuple[str, ...] = key("A target to build, or a list to build in order. Default: `all`.", "")
+    command: str = key(
+        "A shell command that packs the wheel, run in the build tree. It may use the placeholders of `defines`.",
+        "",
     )
-    target: str = key("The target to build. Default: all.", "")
     component: str = key("An install component that delivers the wheel.", "")
+    path: RelativePath = key(
+        "A glob for the wheel, in the build tree or, with `component`, the install prefix. Default: the one wheel "
+        "that the steps make.",
+        "",
+    )
     core_preset: str = key("A preset built and installed once, for every Python's bindings.", "")
+
+    @property
+    def targets(self) -> list[str]:
+        given = [self.target] if isinstance(self.target, str) else self.target
+        return list(filter(None, given)) or ["all"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +172,7 @@ class BackendSettings(SharedSettings):
     )
     image: str = key("The container image for the cibuildwheel route.", "")
     dockerfile: Dockerfile | None = key("Build the image from a Dockerfile.", None)
-    cmake_wheel: CMakeWheel | None = key("Take the wheel from a CMake target.", None)
+    cmake_wheel: CMakeWheel | None = key("Run CMake and a packing step, instead of a PEP 517 build.", None)
     cuda: DottedVersion | None = key("The CUDA version, which makes this a GPU backend.", None)
     cuda_root: str = key("The CUDA toolkit's folder.", "")
     cuda_architectures: tuple[GpuArchitecture, ...] = key(
@@ -177,8 +190,6 @@ class BackendSettings(SharedSettings):
     def __post_init__(self) -> None:
         if self.image and self.dockerfile:
             raise ConfigError("it has both `image` and `dockerfile`", "Keep one.")
-        if self.cmake_wheel and not self.preset:
-            raise ConfigError("`cmake-wheel` needs `preset`", "Name the preset whose target makes the wheel.")
         if not self.cuda and (self.tensorrt or self.cuda_root or self.cuda_architectures):
             raise ConfigError("its GPU keys need `cuda`", 'Add the version, as in cuda = "11.8".')
 
@@ -200,8 +211,8 @@ class Dependency:
         "`source`: programs that the build runs, such as `protoc`. A cross build gets the host's.", ()
     )
     folders: dict[RelativePath, RelativePath] = key(
-        "`archive` and `nuget`: where the archive has `include`, `lib` and `bin`. Paths may use `{arch}`, and "
-        "`{runtime}` for NuGet's runtime identifier.",
+        "`archive`, `conda` and `nuget`: where the download has `include`, `lib` and `bin`. Paths may use `{arch}`, "
+        "and `{runtime}` for NuGet's runtime identifier.",
         table=dict,
     )
     version: str = key(
@@ -603,7 +614,7 @@ class SourceSettings:
     sdist: bool = key("Build wheels from the sdist. Turn this off if the project has none.", True)
     root: str = key("A parent folder holding all that the build reads, such as `..` in a monorepo.", ".")
     presets: str = key(
-        "The folder with `CMakePresets.json`. Default: the project's, or else the only such folder among "
+        "The folder with `CMakePresets.json`, which `cmake-wheel` configures. Default: the project's, or else the only such folder among "
         "scikit-build-core's `cmake.source-dir`, `root`, and the subfolders of the project and `root`.",
         "",
     )
@@ -636,7 +647,7 @@ class Config(SharedSettings):
         "ccache",
     )
     cache_size: Size = key(
-        "The limit for toolchains and tools, and again for each cache: ccache, sccache, uv and zig.",
+        "The limit for toolchains and tools, and again for each cache: ccache, sccache, FetchContent, uv and zig.",
         "15 GB",
     )
     conda_mirror: str = key("A conda-forge mirror's URL. `WHEELYARD_CONDA_MIRROR` overrides it.", "")

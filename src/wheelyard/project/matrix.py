@@ -174,11 +174,12 @@ class Plan:
             identity = (canonicalize_name(backend.distribution), cell.python, backend.platform)
             other = owners.setdefault(identity, backend)
             if other is not backend:
-                stem = re.sub(r"[-.]", "_", backend.distribution)
+                name = backend.distribution or "NAME"
+                stem = re.sub(r"[-.]", "_", name)
                 raise ConfigError(
                     f"{self.project.where(backend.id)}: it and {other.id} would both make "
                     f"{stem}-*-{cell.python.short_name}-{backend.platform}.whl",
-                    f'Give one another name, as in distribution = "{backend.distribution}-{backend.name}".',
+                    f'Give one another name, as in distribution = "{name}-{backend.name}".',
                 )
 
     def _require_components(self) -> None:

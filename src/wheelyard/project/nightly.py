@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import ast
 import codecs
+import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from wheelyard.base import files
-from wheelyard.base.errors import ConfigError
+from wheelyard.base.errors import EXPECTED, ConfigError
 from wheelyard.project.pyproject import Project, setup_call
 
 # The tools that SETUPTOOLS_SCM_PRETEND_VERSION tells the version to.
@@ -34,27 +36,56 @@ def follow_rename(requirement: str, old: str, new: str) -> str:
     return requirement.replace(name, new, 1)
 
 
-def stamp(project: Project, copy: Path, name: str, old_version: str, version: str) -> dict[str, str]:
+@dataclass(frozen=True)
+class Stamp:
+    """A nightly's name and version, and those that they replace."""
+
+    old_name: str
+    name: str
+    old_version: str
+    version: str
+
+
+def stamp(project: Project, copy: Path, wanted: Stamp) -> dict[str, str]:
     """Write a name and a version into a copy of the project. Return the variables to build its sdist with."""
-    metadata = {"name": name}
+    metadata = {"name": wanted.name}
     if project.static_version or not _SETUPTOOLS_SCM.search(project.packaging_text):
-        metadata["version"] = version
+        metadata["version"] = wanted.version
     has_project_table = bool(project.table("project"))
     if has_project_table:
         _edit_pyproject(project, copy / "pyproject.toml", metadata)
     if (copy / "setup.py").is_file():
-        _edit_setup(copy / "setup.py", project.name, metadata, add_keywords=not has_project_table)
+        _edit_setup(copy / "setup.py", wanted.old_name, metadata, add_keywords=not has_project_table)
+    stamp_version_files(project, copy, wanted.old_version, wanted.version)
+    (copy / "PKG-INFO").unlink(missing_ok=True)
+    return {"SETUPTOOLS_SCM_PRETEND_VERSION": wanted.version}
+
+
+def stamp_version_files(project: Project, copy: Path, old: str, new: str) -> None:
+    """Replace the version in a copy's `nightly.version-files`, and in the files that the packaging reads it from."""
     for listed in project.config.nightly.version_files:
-        is_replaced = _replace_version(project, copy / listed, old_version, version)
-        if not is_replaced and not _replace_everywhere(copy / listed, old_version, version):
+        is_replaced = _replace_version(project, copy / listed, old, new)
+        if not is_replaced and not _replace_everywhere(copy / listed, old, new):
             where = project.where("nightly.version-files")
             raise ConfigError(
-                f"{where}: {listed} does not hold the version {old_version}", "Remove it from the list."
+                f"{where}: {listed} does not hold the version {old}", "Remove it from the list."
             )
     for path in _version_files(project):
-        _replace_version(project, copy / path, old_version, version)
-    (copy / "PKG-INFO").unlink(missing_ok=True)
-    return {"SETUPTOOLS_SCM_PRETEND_VERSION": version}
+        _replace_version(project, copy / path, old, new)
+
+
+def version_in_files(project: Project) -> str:
+    """Return the version in the first file that `stamp_version_files` would edit, as it is spelt there, or ""."""
+    for name in [*project.config.nightly.version_files, *_version_files(project)]:
+        try:
+            text = files.read_user_text(project.root / name)
+        except EXPECTED:  # only a nightly needs the file, and its stamping reports the fault
+            continue
+        for match in re.finditer(_version_line(project, r"\d[\w.!+-]*"), text):
+            with contextlib.suppress(InvalidVersion):
+                Version(match[2])
+                return match[2]
+    return ""
 
 
 def _edit_pyproject(project: Project, path: Path, metadata: dict[str, str]) -> None:
@@ -136,14 +167,17 @@ def _version_files(project: Project) -> Iterator[str]:
         yield from (f"{stem}.py", f"{stem}/__init__.py", f"src/{stem}.py", f"src/{stem}/__init__.py")
 
 
-def _replace_version(project: Project, path: Path, old: str, new: str) -> bool:
-    """Replace the version where it is assigned or is a whole line, not in other values. Return whether it was found."""
+def _version_line(project: Project, version: str) -> str:
+    """Return a pattern for a version that is assigned or is a whole line. The groups are the line's start and the version."""
     attribute = project.table("tool", "setuptools", "dynamic", "version").get("attr", "").rpartition(".")[2]
     names = "|".join(filter(None, ["_*(?i:version)_*", re.escape(attribute)]))
     assignment = rf"""(?:{names})(?: *: *str)? *= *(?:\w+ *= *)*["']"""
-    return _substitute(
-        path, rf"(?m)^([ \t]*{assignment}|[ \t]*(?={re.escape(old)}\s*$)){re.escape(old)}(?![\w.])", new
-    )
+    return rf"(?m)^([ \t]*{assignment}|[ \t]*(?={version}\s*$))({version})(?![\w.])"
+
+
+def _replace_version(project: Project, path: Path, old: str, new: str) -> bool:
+    """Replace the version where it is assigned or is a whole line, not in other values. Return whether it was found."""
+    return _substitute(path, _version_line(project, re.escape(old)), new)
 
 
 def _replace_everywhere(path: Path, old: str, new: str) -> bool:

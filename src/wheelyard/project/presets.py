@@ -46,6 +46,10 @@ class Preset:
     """Cache variables, as `NAME` or `NAME:TYPE`."""
     environment: dict[str, str]
 
+    def variable(self, name: str) -> str:
+        """Return a cache variable's value, whether or not its name carries a type, or "" if it is not set."""
+        return next((value for typed, value in self.variables.items() if typed.partition(":")[0] == name), "")
+
 
 @dataclass
 class Presets:
@@ -79,6 +83,12 @@ class Presets:
         """Return the files that define a configure preset and its ancestors."""
         entry = self._entries["configure", name]
         return {entry.file}.union(*map(self.files_of, entry.parents))
+
+    def is_inherited(self, name: str) -> bool:
+        """Return whether any configure preset inherits from this one."""
+        return any(
+            kind == "configure" and name in entry.parents for (kind, _), entry in self._entries.items()
+        )
 
     def architecture(self, name: str) -> str:
         """Return a configure preset's `architecture`, such as `x64`."""
@@ -359,31 +369,27 @@ def _parse(path: Path) -> dict[str, Any]:
     return data
 
 
-def _variable(preset: Preset, name: str) -> str:
-    return next((value for typed, value in preset.variables.items() if typed.partition(":")[0] == name), "")
-
-
 def _words(preset: Preset) -> list[str]:
     return re.findall(r"x86_64|[a-z0-9]+", preset.name.lower())
 
 
 def _system(preset: Preset) -> str:
-    compilers = (_variable(preset, f"CMAKE_{language}_COMPILER") for language in ("C", "CXX"))
+    compilers = (preset.variable(f"CMAKE_{language}_COMPILER") for language in ("C", "CXX"))
     has_windows_compiler = any(map(_WINDOWS_COMPILER.fullmatch, compilers))
     if has_windows_compiler or preset.generator.startswith(("Visual Studio", "NMake")):
         return "windows"
     if preset.generator == "Xcode":
         return "macos"
-    words = {*_words(preset), _variable(preset, "CMAKE_SYSTEM_NAME").lower()}
+    words = {*_words(preset), preset.variable("CMAKE_SYSTEM_NAME").lower()}
     named = [system for system, its_words in _SYSTEM_WORDS.items() if words & its_words]
     return named[0] if len(named) == 1 else ""
 
 
 def _arch(preset: Preset, generator_platform: str) -> str:
-    for_macos = _variable(preset, "CMAKE_OSX_ARCHITECTURES")
+    for_macos = preset.variable("CMAKE_OSX_ARCHITECTURES")
     if ";" in for_macos:
         return "universal2"
-    stated = [for_macos, generator_platform, _variable(preset, "CMAKE_SYSTEM_PROCESSOR")]
+    stated = [for_macos, generator_platform, preset.variable("CMAKE_SYSTEM_PROCESSOR")]
     # In a setting, x86 means 32-bit. In a preset's name, x86 often means x86_64, and win32 any Windows.
     words = ["i686" if word == "x86" else word for word in map(str.lower, stated)]
     words += [word for word in _words(preset) if word != "win32"]

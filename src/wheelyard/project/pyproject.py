@@ -17,6 +17,7 @@ from wheelyard.project import reader
 from wheelyard.project.config import BUILT_IN_REPOSITORIES, Config
 
 _LEGACY_BUILD = {"requires": ["setuptools>=40.8.0"], "build-backend": "setuptools.build_meta:__legacy__"}
+_SIGNS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "CMakeLists.txt")
 CIBUILDWHEEL_FILES = ("cibuildwheel.toml", ".cibuildwheel.toml")
 # Current cibuildwheel refuses this key. Dropping it is safe, since it only selected Pythons.
 FREE_THREADED_KEY = "free-threaded-support"
@@ -24,7 +25,7 @@ FREE_THREADED_KEY = "free-threaded-support"
 
 @dataclass(frozen=True)
 class Project:
-    """A folder with `pyproject.toml` or `setup.py`, and its settings."""
+    """A folder with `pyproject.toml`, `setup.py` or `CMakeLists.txt`, and its settings."""
 
     root: Path
     config: Config
@@ -41,13 +42,9 @@ class Project:
         return _table_at(self.pyproject, *path)
 
     @functools.cached_property
-    def declared_name(self) -> str:
-        """The distribution's name, or an empty string if only running setup.py would tell."""
-        return self._metadata("name", "name")
-
-    @property
     def name(self) -> str:
-        return self.declared_name or self.root.name
+        """The distribution's name, or an empty string if only a build can tell."""
+        return self._metadata("name", "name")
 
     @property
     def static_version(self) -> str | None:
@@ -131,9 +128,9 @@ class Project:
 def load(root: Path, noxfile_folder: Path | None = None) -> Project:
     """Read the project in a folder. A pyproject.toml beside the noxfile may hold the `ci` and `docs` tables."""
     path = root / "pyproject.toml"
-    if not path.is_file() and not (root / "setup.py").is_file():
+    if not any((root / name).is_file() for name in _SIGNS_OF_A_PROJECT):
         raise ConfigError(
-            f"{root} has neither pyproject.toml nor setup.py",
+            f"{root} has no pyproject.toml, setup.py or CMakeLists.txt",
             "Give wheelyard.register() the project's folder, relative to the noxfile.",
         )
     unconfigured = Project(root, Config(), read_toml(path) if path.is_file() else {}, root)

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.base import host, terminal
 from wheelyard.base.errors import WheelyardError
 from wheelyard.base.memo import once
-from wheelyard.project import git, source
+from wheelyard.project import git, nightly, source
 from wheelyard.project.config import Config
 from wheelyard.project.git import Revision
 from wheelyard.project.matrix import Plan
@@ -82,7 +82,7 @@ class Run:
     @functools.cached_property
     def workspace(self) -> Workspace:
         wheelhouse = Path(self.options.wheelhouse).resolve() if self.options.wheelhouse else None
-        return Workspace(self.project.root, wheelhouse, place=self.place, project=self.project.declared_name)
+        return Workspace(self.project.root, wheelhouse, place=self.place, project=self.project.name)
 
     @property
     def place(self) -> Place:
@@ -123,12 +123,12 @@ class Run:
         return git.read_revision(top, self.event.ref) if top else None
 
     def release_name(self, distribution: str) -> str:
-        """Return the name that a distribution is released under, which differs for a nightly."""
-        if not self.options.nightly:
+        """Return the name that a distribution is released under, which differs for a nightly. An unknown name stays empty."""
+        if not self.options.nightly or not distribution:
             return distribution
-        nightly = self.config.nightly
-        names = {canonicalize_name(old): new for old, new in nightly.names.items()}
-        return names.get(canonicalize_name(distribution), f"{distribution}-{nightly.suffix}")
+        settings = self.config.nightly
+        names = {canonicalize_name(old): new for old, new in settings.names.items()}
+        return names.get(canonicalize_name(distribution), f"{distribution}-{settings.suffix}")
 
     def nightly_tag(self) -> str:
         """Return the end of a nightly's version, such as `dev20260305`, or "" without `--nightly`."""
@@ -153,9 +153,9 @@ class Run:
         }
 
     def declared_version(self) -> str:
-        """Return the version in pyproject.toml or else in CMakeLists.txt, or "" if only a build can tell."""
-        if self.project.static_version:
-            return self.project.static_version
+        """Return the version in pyproject.toml, a version file or else CMakeLists.txt, or "" if only a build can tell."""
+        if version := self.project.static_version or nightly.version_in_files(self.project):
+            return version
         with contextlib.suppress(OSError):
             text = (self.project.root / "CMakeLists.txt").read_text("utf-8", "replace")
             if match := re.search(r"(?is)\bproject\s*\([^)]*?VERSION\s+([\d.]+)", text):

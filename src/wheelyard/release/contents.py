@@ -80,7 +80,7 @@ def assemble(run: Run) -> Release:
     wheels = list(dict.fromkeys(record.wheel for record in status.wheels.values()))
     release = Release(status, wheels, _sdist(run, status))
     if not run.options.nightly:
-        _require_version(release_tags(run, run.source()), wheels)
+        _require_version(release_tags(run, run.source(), gate.release_name(run, status)), wheels)
     return release
 
 
@@ -148,14 +148,14 @@ def _sdist(run: Run, status: Status) -> Artifact | None:
     return sdist.artifacts[0]
 
 
-def release_tags(run: Run, tree: SourceTree) -> dict[str, Version]:
+def release_tags(run: Run, tree: SourceTree, distribution: str) -> dict[str, Version]:
     """Return this commit's release tags, with their versions. If a tag started the CI run, only that tag counts."""
     started_by_tag = run.event.ref.startswith(_TAG_REF)
     if started_by_tag:
         names = [run.event.ref.removeprefix(_TAG_REF)]
     else:
         names = git.ask(tree.root, "tag", "--list", "--points-at=HEAD").splitlines() if tree.checkout else []
-    ours = (*_USUAL_PREFIXES, canonicalize_name(run.project.name))
+    ours = (*_USUAL_PREFIXES, canonicalize_name(distribution))
     found = {}
     for name in names:
         prefix, version = _split(name)

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar, get_args
 
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
 from wheelyard.base.errors import EXPECTED, ConfigError
 from wheelyard.base.memo import once
 from wheelyard.project.cells import Cell, NativeBuild, Scenario
@@ -73,6 +75,16 @@ def evaluate(run: Run) -> Status:
     checks += agreement.disagreements(run.workspace.wheelhouse, wheels)
     remarks = list(agreement.notes_on_shared_files(run.workspace.wheelhouse, wheels.values()))
     return Status(checks, wheels, natives, waivers, selection, remarks)
+
+
+def release_name(run: Run, status: Status) -> str:
+    """Return the name of what is released: that of the main distribution's wheels, or else the one that is declared."""
+    declared = run.release_name(run.project.name)
+    names = {cell: parse_wheel_filename(record.wheel.name)[0] for cell, record in status.wheels.items()}
+    main = [name for cell, name in names.items() if not cell.backend.settings.distribution]
+    if main and main[0] != canonicalize_name(declared):
+        return main[0]
+    return declared or next(iter(names.values()), "")
 
 
 def check_wheel(run: Run, cell: Cell) -> Check:

@@ -13,6 +13,7 @@ from wheelyard.project import git
 from wheelyard.records.record import BuildRecord, Record, SdistRecord
 from wheelyard.records.run import Run
 from wheelyard.release import gate
+from wheelyard.release.contents import name_and_version
 from wheelyard.release.status import Status
 
 FORMAT = 1
@@ -31,12 +32,13 @@ def write(run: Run) -> dict[str, Any]:
             "the wheelhouse has nothing from this source and these options",
             "Build first; `nox -s status` says what is missing.",
         )
+    name = gate.release_name(run, status) or (name_and_version(sdist.artifacts[0].name)[0] if sdist else "")
     version = _version(run, status, sdist)
     backends = [cell.backend for cell in status.wheels]
     backends += [native.backend for native in run.selection.natives]
     manifest = {
         "format": FORMAT,
-        "name": run.release_name(run.project.name),
+        "name": name,
         "version": version,
         "product_type": run.config.manifest.product_type,
         "target_arch": sorted({backend.platform.arch for backend in backends}),
@@ -45,7 +47,7 @@ def write(run: Run) -> dict[str, Any]:
         "trigger": run.event.name,
         "variables": run.build_variables(version),
         "source_identity": run.source().identity,
-        "repositories": _repositories(run),
+        "repositories": _repositories(run, run.project.name or name),
         "passed": status.passed,
         "complete": _is_complete(run),
         "waivers": sorted(status.waivers),
@@ -96,12 +98,12 @@ def _artifacts(records: Sequence[Record]) -> list[dict[str, Any]]:
     return list(by_name.values())
 
 
-def _repositories(run: Run) -> list[dict[str, str]]:
+def _repositories(run: Run, name: str) -> list[dict[str, str]]:
     tree = run.source()
     if not tree.checkout:
         return []
-    submodules = [_repository(tree.root / name, name, "") for name in tree.submodules]
-    return [_repository(tree.checkout, run.project.name, run.event.ref), *submodules]
+    submodules = [_repository(tree.root / path, path, "") for path in tree.submodules]
+    return [_repository(tree.checkout, name, run.event.ref), *submodules]
 
 
 def _repository(folder: Path, name: str, ref: str) -> dict[str, str]:

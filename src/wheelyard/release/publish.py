@@ -145,11 +145,10 @@ class Publisher:
             for cell, record in self.release.status.wheels.items()
             if not plan.releases_sdist(cell.backend)
         }
-        for distribution, wheel in wheels.items():
-            oldest = min(
-                cell.python.minor for cell in plan.cells if cell.backend.distribution == distribution
-            )
+        for declared, wheel in wheels.items():
+            oldest = min(cell.python.minor for cell in plan.cells if cell.backend.distribution == declared)
             packed = contents.read_metadata(self._run.workspace.wheelhouse / wheel)
+            distribution = packed.headers("METADATA")["Name"]
             required = metadata.requires_python(packed.headers("METADATA"))
             unserved = [
                 str(python)

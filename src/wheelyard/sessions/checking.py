@@ -167,7 +167,9 @@ def _after_a_pass(call: Call, answer: Status) -> str:
     """Return the command for a dry run of the release, or "" if some cell of the matrix has no wheel."""
     if len(answer.wheels) < len(call.run.plan.cells):
         return ""
-    return call.suggestions.to_go_on("sdist", "publish", is_whole_matrix=True)
+    has_sdist = any(map(call.run.plan.releases_sdist, call.run.plan.backends))
+    sessions = ["sdist", "publish"] if has_sdist else ["publish"]
+    return call.suggestions.to_go_on(*sessions, is_whole_matrix=True)
 
 
 def _to_catch_up(call: Call, answer: Status) -> str:
@@ -219,7 +221,7 @@ def write_report_page(run: Run, status: Status) -> None:
     """Write the HTML report, with the gate's result and any saved comparison of the current wheels."""
     wheelhouse = run.workspace.wheelhouse
     sections = [changes.section(comparison) for comparison in changes.load(wheelhouse, status)]
-    name = run.release_name(run.project.name)
+    name = gate.release_name(run, status)
     page = reports.html_page(status, name, run.source().identity, run.revision(), sections)
     files.write_text(wheelhouse / "report.html", page)
     terminal.say(f"Report: {terminal.short(wheelhouse / 'report.html')}")

@@ -44,7 +44,7 @@ def plan(call: Call) -> SessionResult:
         [
             backend.id,
             str(backend.platform),
-            run.release_name(backend.distribution),
+            run.release_name(backend.distribution) or "(from the wheel)",
             " ".join(str(cell.python) for cell in siblings),
             _routes_text({cell: routes[cell] for cell in siblings}),
         ]

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from wheelyard.agent.notices import license_files
 from wheelyard.base import files
 
 ABOUT = "conda-meta/about"
 """The folder in a conda prefix where wheelyard keeps each package's `index.json` and `licenses`."""
 _SHARED_LIBRARY = re.compile(r".*\.(so(\.[\w.]+)?|dylib|dll)", re.IGNORECASE)
-_LICENSE_FILE = re.compile(
-    r"(licen[cs]e|copying|copyright|notice|third.?party.?notices)s?([-._].*)?", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +29,11 @@ class Component:
     """The licence as the component's package names it, which is usually an SPDX expression."""
     license_files: Sequence[Path] = ()
     purl: str = ""
-    sha256: str = ""
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """The hashes of the component's download, by CycloneDX's names for their algorithms."""
+    commit: str = ""
     libraries: Collection[str] = ()
-    """The file names of the component's shared libraries."""
+    """The file names of the component's shared libraries, and of any programs that a wheel may carry."""
     linked: bool = False
     """Whether every build that uses the component is assumed to compile some of it in."""
     marks: Sequence[bytes] = ()
@@ -53,15 +53,6 @@ def shared_libraries(paths: Collection[str]) -> set[str]:
     return {path.rpartition("/")[2] for path in paths if _SHARED_LIBRARY.fullmatch(path)}
 
 
-def license_files(folder: Path) -> list[Path]:
-    """Return the licence files at the top of a folder, and every file in a folder of licences there."""
-    found = []
-    for path in sorted(folder.glob("*")):
-        if _LICENSE_FILE.fullmatch(path.name):
-            found += [path / name for name in sorted(files.sizes(path))] if path.is_dir() else [path]
-    return found
-
-
 def conda_packages(prefix: Path) -> dict[str, CondaPackage]:
     """Return the packages that are installed in a conda prefix, by name."""
     packages = {}
@@ -76,7 +67,7 @@ def conda_packages(prefix: Path) -> dict[str, CondaPackage]:
             license=files.read_state(about / "index.json").get("license") or "",
             license_files=license_files(about) or in_prefix,
             purl=f"pkg:conda/{name}@{version}?build={record['build']}&channel=conda-forge&subdir={record['subdir']}",
-            sha256=record["sha256"],
+            hashes={"SHA-256": record["sha256"]},
             libraries=shared_libraries(paths),
         )
         packages[name] = CondaPackage(component, paths)

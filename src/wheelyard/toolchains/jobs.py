@@ -62,6 +62,11 @@ class Build:
         """The prefixes of all the installed libraries that the build may find."""
         return [*self.dependencies.values(), *([self.core.install] if self.core else [])]
 
+    @property
+    def trees(self) -> list[WorkTree]:
+        """The work trees whose code can be in the build's result: its own, and the core's."""
+        return [self.tree, self.core] if self.core else [self.tree]
+
     def job_path(self, path: Path) -> str:
         """Return a path of this machine as the job sees it, which differs in a container."""
         return self.builder.job_path(path, self.tree)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wheelyard.agent.notices import FETCHED
 from wheelyard.base import files, secrets
 from wheelyard.base.errors import CommandError
 from wheelyard.project import history, source_files
@@ -131,6 +132,7 @@ class WorkTree:
         files.remove(state_file)  # a build that is killed leaves none
         if from_nothing:
             files.remove(self.build)
+            files.remove(self.folder / FETCHED)
         if source.after_hook:
             files.remove(self.checkout)
             shutil.copytree(source.after_hook, self.checkout, symlinks=True)
@@ -187,14 +189,18 @@ class WorkTree:
         caches = [*self.build.rglob("CMakeCache.txt"), *self.source.rglob("CMakeCache.txt")]
         return sorted((cache.parent for cache in caches), key=lambda path: len(path.parts))
 
-    def build_type(self) -> str:
-        """Return the build type that CMake was really configured with, or "" if CMake did not run."""
+    def cached(self, name: str) -> str:
+        """Return a variable of the outermost CMake cache, or "" if that lacks it or CMake did not run."""
         trees = self._cmake_trees()
         if not trees:
             return ""
         text = (trees[0] / "CMakeCache.txt").read_text("utf-8", "replace")
-        match = re.search(r"(?m)^CMAKE_BUILD_TYPE:\w+=(\w*)", text)
+        match = re.search(rf"(?m)^{name}:\w+=(.*)", text)
         return match[1] if match else ""
+
+    def build_type(self) -> str:
+        """Return the build type that CMake was really configured with, or "" if CMake did not run."""
+        return self.cached("CMAKE_BUILD_TYPE")
 
     def compile_flags(self, output: str) -> list[list[str]]:
         """Return the flags of each compilation that the build files or the build's output show."""

@@ -46,7 +46,7 @@ class WheelRequirements:
         return cls(
             declared=metadata.requirements(opened),
             extras=[canonicalize_name(extra) for extra in headers.get_all("Provides-Extra", [])],
-            own_names=frozenset(map(canonicalize_name, (headers["Name"], project_name))),
+            own_names=frozenset(map(canonicalize_name, filter(None, (headers["Name"], project_name)))),
             markers=_marker_environment(python, platform),
         )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -208,10 +209,34 @@ class Resolver:
         wanted = self._wheel.on_others(self._wheel.applying(listed))
         if extras := {*test_extras, *self._wheel.extras_named_in(listed)}:
             wanted += self.dependencies(extras)
-        remedy = "Test requirements may not move a version under test: loosen them, or raise the floor."
         self.notes += _notes_of_constraints(under_test)
-        pins = self.pin(wanted, constraints=under_test, what="the test requirements", remedy=remedy)
+        pins = self._pin_beside(wanted, under_test)
         return Resolution(under_test, [line for line in pins if line not in under_test], wanted)
+
+    def _pin_beside(self, wanted: Sequence[Requirement], under_test: list[str]) -> list[str]:
+        """Pin the test requirements beside the versions under test.
+
+        Minimum versions can drive the resolver back to an ancient release, which it would have to compile. So beside
+        those, a requirement comes from an sdist only if none of its releases has a wheel.
+        """
+        remedy = "Test requirements may not move a version under test: loosen them, or raise the floor."
+        if held := ", ".join(f"{name} {version}" for name, version in uv.versions(under_test).items()):
+            remedy += f" Under test: {held}."
+        pin = functools.partial(
+            self.pin, wanted, constraints=under_test, what="the test requirements", remedy=remedy
+        )
+        if not self._scenario.lowest or not under_test:
+            return pin()
+        with contextlib.suppress(CommandError):
+            return pin(ONLY_WHEELS)
+        return pin(*(f"--only-binary={item.name}" for item in wanted if self._has_a_wheel(item)))
+
+    def _has_a_wheel(self, requirement: Requirement) -> bool:
+        try:
+            self.pin([requirement], ONLY_WHEELS, "--no-deps", what="the test requirements")
+        except CommandError:
+            return False
+        return True
 
     def _parse_test_requires(self, words: Sequence[str]) -> list[Requirement]:
         """Parse test requirements. cibuildwheel's are pip's arguments, so may name a file, or the project as `.`."""

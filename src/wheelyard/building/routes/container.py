@@ -10,13 +10,14 @@ from pathlib import Path
 
 from wheelyard.agent.job import Job
 from wheelyard.base import cache, child_env
+from wheelyard.building import repair
 from wheelyard.building.routes import before_all, frontend, images, running
 from wheelyard.project.cells import Cell
 from wheelyard.project.pythons import Python
 from wheelyard.project.reader import Route
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
-from wheelyard.toolchains import cibuildwheel, containers, dependencies
+from wheelyard.toolchains import cibuildwheel, containers
 from wheelyard.toolchains.containers import Mounts
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer
@@ -26,7 +27,7 @@ from wheelyard.toolchains.pinned.uv import Installer
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 
 _CACHE = "/wheelyard/cache"
-_IN_THE_CACHE = re.compile(rf"{_CACHE}/({cache.STORE}/[\w.+-]+|\w+)")
+_IN_THE_CACHE = re.compile(rf"{_CACHE}/({cache.STORE}/[\w.+-]+|[\w-]+)")
 _JOB_FOLDER = "/wheelyard/job"
 _JOB_FILE = f"{_JOB_FOLDER}/job.json"
 _ALWAYS_IN_THE_IMAGE = "/opt/python/cp39-cp39/bin/python"  # cibuildwheel requires it
@@ -100,9 +101,7 @@ class ContainerBuilder(Builder):
         # cibuildwheel copies this folder over /project, where the work tree is mounted already.
         start_folder = tree.folder / "frontend"
         frontend.write_frontend(start_folder, self.job_path(running.agent_folder(), tree), _JOB_FILE)
-        library_folders = [
-            self.job_path(folder, tree) for folder in dependencies.library_folders(build.prefixes)
-        ]
+        library_folders = [self.job_path(folder, tree) for folder in repair.library_folders(build)]
         env = child_env.cibuildwheel() | child_env.passed(self._settings.environment_pass)
         env |= frontend.variables(
             build.cell, self.platform, self._settings, tree.project_folder, library_folders

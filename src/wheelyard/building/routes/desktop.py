@@ -10,6 +10,7 @@ from pathlib import Path
 from wheelyard.agent.job import Job
 from wheelyard.base import child_env, host
 from wheelyard.base.errors import Unavailable
+from wheelyard.building import repair
 from wheelyard.building.routes import before_all, frontend, local, running
 from wheelyard.project.cells import Backend, Cell
 from wheelyard.project.pythons import Python
@@ -17,7 +18,7 @@ from wheelyard.project.reader import Route
 from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
-from wheelyard.toolchains import cibuildwheel, dependencies
+from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.jobs import Build, Builder, JobResult
 from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
@@ -82,7 +83,7 @@ class DesktopBuilder(Builder):
     def build_wheel(self, build: Build) -> JobResult:
         tree = build.tree
         job = self._job(build)
-        env = self.cibuildwheel_environment(tree, dependencies.library_folders(build.prefixes))
+        env = self.cibuildwheel_environment(tree, repair.library_folders(build))
 
         def start_agent(job_file: Path) -> str:
             frontend.write_frontend(tree.source, str(running.agent_folder()), str(job_file))

@@ -195,7 +195,8 @@ def dockerfile_image_name(project: Project, tree: SourceTree, toolbox: Toolbox, 
     copied = _copied_files(text, _context(project, declared).resolve(), tree)
     repository = declared.repository
     if not repository:
-        repository = re.sub(r"[^a-z0-9/]+", "-", f"localhost/{project.name}-{backend.name}".lower())
+        name = f"{project.name or 'wheelyard'}-{backend.name}"
+        repository = re.sub(r"[^a-z0-9/]+", "-", f"localhost/{name}".lower())
     arguments = _arguments(declared, toolbox, backend)
     return f"{repository}:{files.digest(text, arguments, copied, backend.platform.arch)[:16]}"
 

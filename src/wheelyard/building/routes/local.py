@@ -15,7 +15,7 @@ from wheelyard.project.reader import Route
 from wheelyard.project.targets import LOCAL_GLIBCS, Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
-from wheelyard.toolchains import cross_python, dependencies
+from wheelyard.toolchains import cross_python
 from wheelyard.toolchains.components import Component
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, JobResult, Layer
 from wheelyard.toolchains.pinned import conda, package_sources, uv
@@ -111,7 +111,7 @@ class LocalBuilder(Builder):
         result = self.run(build)
         terminal.step("repairing")
         excluded = repair.all_exclusions(build.backend, build.cibuildwheel)
-        folders = [*dependencies.library_folders(build.prefixes), *self._toolchains.library_folders()]
+        folders = [*repair.library_folders(build), *self._toolchains.library_folders()]
         for compiler in self._toolchains.on_demand.used(build.tree):
             folders += compiler.library_folders()
         repair.on_this_host(self._toolbox, self.platform, build.tree, excluded, folders)

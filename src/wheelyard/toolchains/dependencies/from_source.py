@@ -140,7 +140,7 @@ class SourceDependency:
                 message = f"building the dependency {self.name} failed"
                 remedy = error.remedy or f"Check [tool.wheelyard.dependencies.{self.name}]."
                 raise CommandError(message, remedy, excerpt=error.excerpt) from None
-            notices.keep(tree.source, prefix, tree.build)
+            notices.keep(tree.source, prefix, tree)
 
     def _take_programs(self, origin: Path, prefix: Path) -> None:
         """Copy the `programs` in `origin` over the target's, so that PATH and CMake find ones that run here."""

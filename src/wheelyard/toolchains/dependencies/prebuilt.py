@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 import shutil
 from pathlib import Path
 
 from wheelyard.base import archives, cache, files, installation, process, shell, terminal
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base.errors import CommandError, ConfigError, WheelyardError, suggest
 from wheelyard.project.config import Dependency
 from wheelyard.project.targets import Platform
 from wheelyard.records.record import PinnedDependency
@@ -39,11 +40,11 @@ def unpack_archive(run: Run, name: str, platform: Platform) -> Path:
 
 
 def _folders(name: str, dependency: Dependency, platform: Platform, unpacked: Path) -> dict[str, Path]:
-    """Map each folder of the prefix to its place in the unpacked archive."""
-    if not dependency.folders and not dependency.nuget:
+    """Map each folder of the prefix to its place in the unpacked download."""
+    if dependency.archive and not dependency.folders:
         return {".": archives.sole_folder(unpacked)}
     placeholders = {"arch": platform.machine, "runtime": platform.target.nuget_runtime}
-    patterns = dependency.folders or _NUGET_FOLDERS
+    patterns = dependency.folders or (_NUGET_FOLDERS if dependency.nuget else {})
     return {
         target: _find(name, unpacked, shell.fill(pattern, placeholders))
         for target, pattern in patterns.items()
@@ -54,10 +55,11 @@ def _find(name: str, unpacked: Path, folder: str) -> Path:
     for top in (unpacked, archives.sole_folder(unpacked)):
         if (top / folder).is_dir():
             return top / folder
-    present = sorted({Path(path).parent.as_posix() for path in files.sizes(unpacked)} - {"."})
+    present = {Path(path).parent.as_posix() for path in files.sizes(unpacked)} - {"."}
+    nearest = difflib.get_close_matches(folder, present, _MOST_FOLDERS_SHOWN, cutoff=0)
     raise WheelyardError(
         f"the dependency {name} has no folder {folder}",
-        f"Set `dependencies.{name}.folders`. It has: {', '.join(present[:_MOST_FOLDERS_SHOWN])}.",
+        f"Set `dependencies.{name}.folders`. It has: {', '.join(sorted(nearest))}.",
     )
 
 
@@ -73,7 +75,7 @@ _LIBRARY = re.compile(r"lib(64)?/[^/]+\.(a|so(\.[\w.]+)?)")
 
 def pin_conda(client: conda.Conda, name: str, dependency: Dependency, platform: Platform) -> PinnedDependency:
     contents = [
-        line for part in platform.slices for line in client.contents(_packages(name, dependency, part))
+        line for part in platform.slices for line in _solve(client, _packages(name, dependency, part))
     ]
     versions = dict.fromkeys("=".join(conda.name_and_version(line)) for line in contents)
     return {"kind": "conda", "packages": " ".join(versions), "sha256": files.digest(contents)}
@@ -81,7 +83,8 @@ def pin_conda(client: conda.Conda, name: str, dependency: Dependency, platform: 
 
 def install_conda(client: conda.Conda, name: str, dependency: Dependency, builder: Builder) -> Path:
     packages = _packages(name, dependency, builder.platform)
-    contents = client.contents(packages)
+    contents = _solve(client, packages)
+    inner = "Library" if builder.platform.system == "windows" else "."
 
     def fill(folder: Path) -> None:
         terminal.step(f"installing {name}")
@@ -91,13 +94,43 @@ def install_conda(client: conda.Conda, name: str, dependency: Dependency, builde
             _forget_prefix(folder, prefix)
             for name_for_linker in ("libstdc++.so", "libgcc_s.so"):  # the compiler's own must be linked
                 files.remove(folder / "lib" / name_for_linker)
+        # Packages refer to each other's files, so their own layout stays, and `folders` adds to it.
+        for target, source in _folders(name, dependency, builder.platform, folder / inner).items():
+            _merge_into(folder / inner / target, source)
 
-    folder = cache.pristine_entry(
-        f"dependency-{name}",
-        [contents, builder.route, installation.code_digest("toolchains/dependencies")],
-        fill,
-    )
-    return folder / "Library" if builder.platform.system == "windows" else folder
+    key = [contents, dependency.folders, builder.route, installation.code_digest("toolchains/dependencies")]
+    return cache.pristine_entry(f"dependency-{name}", key, fill) / inner
+
+
+def _solve(client: conda.Conda, packages: conda.Packages) -> list[str]:
+    """Return the contents of a dependency's prefix. If there are none, raise an error that says which spec is at fault."""
+    try:
+        return client.contents(packages)
+    except CommandError as error:
+        if not conda.HAS_NO_SOLUTION.search(error.excerpt):
+            raise
+        cause = error.excerpt
+    where, offered = f"dependencies.{packages.name}.conda", client.names(packages.subdir)
+    for name in map(conda.spec_name, packages.specs):
+        if name not in offered and name in cause:
+            raise ConfigError(
+                f'{where}: conda-forge has no "{name}" for {packages.subdir}', suggest(name, offered)
+            )
+    remedy = "Check the versions, and that the backend's `platform` is not too old for them."
+    raise ConfigError(f"{where}: conda-forge cannot satisfy it for {packages.subdir}", remedy, excerpt=cause)
+
+
+def _merge_into(target: Path, source: Path) -> None:
+    """Copy a folder's files into another, which may be within it or around it."""
+    if target == source:
+        return
+    for name in files.sizes(source):
+        if (source / name).is_dir():  # a link
+            shutil.copytree(source / name, target / name, dirs_exist_ok=True)
+        elif (source / name).exists():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            files.remove(target / name)
+            shutil.copy(source / name, target / name)
 
 
 def _forget_prefix(folder: Path, prefix: str) -> None:

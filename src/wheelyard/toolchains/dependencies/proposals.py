@@ -9,7 +9,7 @@ from pathlib import Path
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project.config import Dependency
 from wheelyard.project.targets import Platform
-from wheelyard.toolchains.pinned.conda import Conda
+from wheelyard.toolchains.pinned.conda import Conda, spec_name
 
 _INSTALL = re.compile(
     r"\b(?:yum|dnf|microdnf|apt|apt-get|apk|zypper)\s+(?:-\S+\s+)*(?:install|add)\s([^;&|\n)#]*)"
@@ -72,7 +72,7 @@ def for_command(client: Conda, command: str, root: Path, platform: Platform) -> 
 def are_declared(packages: Iterable[str], dependencies: Mapping[str, Dependency]) -> bool:
     """Return whether the project's dependencies cover all of some packages, by name or as conda specs."""
     declared = {spelling for name in dependencies for spelling in _spellings(name)}
-    declared |= {re.split(r"[^\w.+-]", spec)[0] for item in dependencies.values() for spec in item.conda}
+    declared |= {spec_name(spec) for item in dependencies.values() for spec in item.conda}
     return declared.issuperset(packages)
 
 

@@ -30,7 +30,7 @@ RUST = "1.96"
 _GFORTRAN_FOR_ARM = "15.2"
 _OLDEST_GLIBC = (2, 17)
 _ASK_AGAIN_SECONDS = 3600
-_HAS_NO_SOLUTION = re.compile(r"(?i)no candidates were found|cannot solve")
+HAS_NO_SOLUTION = re.compile(r"(?i)no candidates were found|cannot solve")
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Conda:
         try:
             self.contents(packages)
         except CommandError as error:
-            if not _HAS_NO_SOLUTION.search(error.excerpt):
+            if not HAS_NO_SOLUTION.search(error.excerpt):
                 raise
             files.write_text(note, str(time.time()))
             return False
@@ -218,11 +218,16 @@ class Conda:
         return process.run(
             [pypi.install("rattler", self._pins).python, "-I", Path(__file__).with_name("rattler_helper.py")],
             what=what,
-            remedy="Check the network and the package names, or set `conda-mirror`.",
+            remedy="Check the network, or set `conda-mirror`.",
             env=child_env.tool() | web.certificate_variables(),
             stdin=json.dumps({"channel": self._channel, **request}).encode(),
             capture=capture,
         ).text
+
+
+def spec_name(spec: str) -> str:
+    """Return the package that a match spec is for: `zlib` for `zlib 1.3.*`."""
+    return re.split(r"[^\w.+-]", spec)[0]
 
 
 def name_and_version(line: str) -> tuple[str, str]:

@@ -1,0 +1,28 @@
+# The bindings build against a core that is built already, and an install component delivers the wheel.
+cmake_minimum_required(VERSION 3.21...4.0)
+project(runtime VERSION 1.0 LANGUAGES C)
+option(ENABLE_PYTHON "Build the bindings" OFF)
+
+if(CORE_BUILD)
+  find_package(Core REQUIRED PATHS "${CORE_BUILD}")
+else()
+  add_library(core SHARED core/core.c)
+  target_compile_definitions(core PRIVATE EXTRA=0)
+  target_include_directories(core PRIVATE core)
+  export(TARGETS core FILE CoreConfig.cmake)
+  install(TARGETS core)
+  enable_testing()
+  add_executable(check check.c)
+  target_link_libraries(check core)
+  add_test(NAME check COMMAND check)
+endif()
+
+if(ENABLE_PYTHON)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter Development.Module)
+  Python3_add_library(_tiny MODULE module.c WITH_SOABI)
+  target_link_libraries(_tiny PRIVATE core)
+  add_custom_command(OUTPUT packed DEPENDS _tiny
+    COMMAND "${Python3_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/pack.py" $<TARGET_FILE:_tiny>)
+  add_custom_target(package_all ALL DEPENDS packed)
+  install(DIRECTORY "${PROJECT_BINARY_DIR}/wheel/" DESTINATION tools COMPONENT python_wheels)
+endif()
