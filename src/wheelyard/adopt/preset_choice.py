@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from wheelyard.project.matrix import Plan
-from wheelyard.project.presets import Preset, preset_fits
+from wheelyard.project.presets import Preset, Presets, preset_fits
 from wheelyard.project.targets import Platform
 
 _IS_FALSE = re.compile(r"(?i)0|OFF|NO|FALSE|N|")
@@ -23,23 +23,25 @@ def best(plan: Plan, platform: Platform) -> Preset | None:
     names = [native.preset for native in plan.natives if preset_fits(presets, native.preset, platform)]
     resolved = [presets.resolve(name, platform.system) for name in names]
     usable = [preset for preset in resolved if _can_be_released(preset, platform)]
+    return min(usable, key=lambda preset: _drawbacks(presets, preset, platform), default=None)
 
-    def rank(preset: Preset) -> tuple[bool | int, ...]:
-        python = [not _IS_FALSE.fullmatch(value) for value in _values(preset, FOR_PYTHON)]
-        is_release = preset.variable("CMAKE_BUILD_TYPE") == "Release" or "release" in preset.name.lower()
-        has_build_preset = bool(presets.companion("build", preset.name, platform.system))
-        # A preset that others inherit from is often only a part of a configuration, even if it is not hidden.
-        is_whole = has_build_preset or bool(preset.binary_dir) or not presets.is_inherited(preset.name)
-        return (
-            not all(python),
-            not is_whole,
-            not any(python),
-            not has_build_preset,
-            not is_release,
-            len(preset.variables),
-        )
 
-    return min(usable, key=rank, default=None)
+def _drawbacks(presets: Presets, preset: Preset, platform: Platform) -> list[int]:
+    """Return what speaks against a preset, the gravest first."""
+    for_python = [not _IS_FALSE.fullmatch(value) for value in _values(preset, FOR_PYTHON)]
+    build_type = preset.variable("CMAKE_BUILD_TYPE")
+    has_build_preset = bool(presets.companion("build", preset.name, platform.system))
+    # A preset that others inherit from is often only a part of a configuration, even if it is not hidden.
+    is_a_part = presets.is_inherited(preset.name) and not has_build_preset and not preset.binary_dir
+    return [
+        not all(for_python),
+        build_type not in ("", "Release"),
+        is_a_part,
+        not any(for_python),
+        not has_build_preset,
+        not build_type and "release" not in preset.name.lower(),
+        len(preset.variables),
+    ]
 
 
 def turns_on(preset: Preset, option: str) -> bool:
