@@ -194,7 +194,7 @@ def _environment(toolbox: Toolbox, platform: Platform, tool: pypi.Tool) -> dict[
 def _set_search_paths(build: Build, file: Path, paths: Sequence[str], *, as_runpath: bool) -> None:
     """Set a binary's RPATH or RUNPATH. Use the image's patchelf if there is an image, since Windows has no patchelf."""
     kind = [] if as_runpath else ["--force-rpath"]
-    edit = [*kind, "--set-rpath", ":".join(dict.fromkeys(paths))]
+    edit = [*kind, "--set-rpath", ":".join(dict.fromkeys(paths))] if paths else ["--remove-rpath"]
     arguments: process.Argv = [*edit, file]
     image = build.builder.image()
     if not image:
