@@ -12,7 +12,7 @@ from wheelyard.base import host
 from wheelyard.building.routes import frontend
 from wheelyard.project import targets
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import Platform
+from wheelyard.project.targets import Platform, version_in_image_name
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.engine import Engine, Image
 from wheelyard.toolchains.pinned import catalogue, pypi
@@ -108,7 +108,7 @@ def accepted(tmp_path_factory, run):
         entry = toolbox_of(run).catalogue.require(cell.python, platform)
         env = os.environ | frontend.variables(cell, platform, settings, ".", ["/a folder"])
         if platform.system == "linux":
-            name = toolbox_of(run).catalogue.pinned_image(platform, platform.policy, entry.tool)
+            name = toolbox_of(run).catalogue.pinned_image(platform, "", entry.tool)
             image = Image(engine=Engine("podman"), name=name, id="", platform=platform)
             env |= frontend.container_variables(image, ["--volume=/a folder:/b"], settings)
         command = list(map(str, frontend.command(toolbox_of(run), entry, WorkTree(folder))))
@@ -146,3 +146,9 @@ def test_each_container_is_of_its_own_platform_and_has_our_mounts(accepted):
         if target.system == "linux":
             assert str(Platform(target, target.default_version)) in settings["image"]
             assert "--volume=/a folder:/b" in settings["volumes"]
+
+
+@pytest.mark.parametrize(("floor", "image"), [(5, 17), (24, 28), (28, 28), (99, 34)])
+def test_a_floor_is_built_in_the_oldest_image_that_reaches_it(run, floor, image):
+    name = toolbox_of(run).catalogue.pinned_image(Platform.parse(f"manylinux_2_{floor}_x86_64"), "")
+    assert version_in_image_name(name) == (2, image)

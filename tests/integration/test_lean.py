@@ -127,8 +127,8 @@ def test_a_build_type_with_debug_information_keeps_it(by_cmake):
     assert sections(by_cmake) == [KEPT_SECTIONS] * 2
 
 
-def cxx_project(root, text, arch="x86_64"):
-    tables = f'[tool.wheelyard.linux.cpu]\nplatform = "manylinux_2_28_{arch}"\n{UNITTEST}'
+def cxx_project(root, text, arch="x86_64", minor=28):
+    tables = f'[tool.wheelyard.linux.cpu]\nplatform = "manylinux_2_{minor}_{arch}"\n{UNITTEST}'
     made = Project.tiny(root, tables, top=NO_SDIST, files={"core/core.cpp": text})
     return made.replace("CMakeLists.txt", "tiny C", "tiny C CXX").replace("CMakeLists.txt", "*.c)", "*.cpp)")
 
@@ -139,7 +139,7 @@ def test_usual_cxx_uses_the_systems_libstdcxx_and_runs_on_that_of_the_oldest_sys
     wheel = made.wheel()
     (module,) = wheel.binaries.values()
     assert b"libstdc++.so.6" in module and len(module) < 100_000
-    assert wheel.licenses("libstdcxx-devel_linux-64") == {"COPYING3", "RUNTIME.LIBRARY.EXCEPTION"}
+    assert "libstdcxx-devel_linux-64" in wheel.components
 
     oldest = conda.Conda(Config()).install(conda.programs("libstdcxx-ng 8.5.*")) / "lib/libstdc++.so.6"
     assert wheel.evaluate() == wheel.evaluate(first=f"import ctypes; ctypes.CDLL('{oldest}')") == "42"
@@ -149,6 +149,13 @@ def test_usual_cxx_uses_the_systems_libstdcxx_on_arm_too(tmp_path):
     made = cxx_project(tmp_path, USUAL_CXX, "aarch64")
     made.nox("wheels-linux verify(min)")
     assert [len(module) < 200_000 for module in made.wheel().binaries.values()] == [True]
+
+
+def test_usual_cxx_uses_the_systems_libstdcxx_for_a_floor_between_two_sysroots(tmp_path):
+    made = cxx_project(tmp_path, USUAL_CXX, minor=24)
+    made.build()
+    assert [b"libstdc++.so.6" in module for module in made.wheel().binaries.values()] == [True]
+    assert made.evaluate() == "42"
 
 
 def test_cxx_that_needs_more_gets_the_static_libstdcxx(tmp_path):

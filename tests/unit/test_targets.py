@@ -87,7 +87,7 @@ def test_universal2_has_a_slice_for_each_half():
     "tag",
     [
         "manylinux_2_28_sparc64",
-        "manylinux_2_20_x86_64",
+        "manylinux_2_12_aarch64",
         "manylinux_x86_64",
         "macosx_9_0_x86_64",
         "win_1_0_amd64",
@@ -173,6 +173,16 @@ def test_the_projects_deployment_target_decides_the_platform(plan_of, table, tag
     (backend,) = plan.backends
     assert str(backend.platform) == f"macosx_{tag}_x86_64"
     assert matrix.platform_to_build(plan.project, backend, "").dotted_version == built_for
+
+
+def test_a_deployment_target_below_the_platform_is_raised_to_it(plan_of):
+    plan = plan_of('macos.one.platform = "macosx_10_13_x86_64"')
+    assert matrix.platform_to_build(plan.project, plan.backends[0], "10.9").dotted_version == "10.13"
+
+
+@pytest.mark.parametrize(("floor", "sysroot"), [(5, 17), (17, 17), (27, 17), (31, 28), (39, 34)])
+def test_the_sysroot_is_old_enough_for_the_floor_if_any_is(floor, sysroot):
+    assert Platform.parse(f"manylinux_2_{floor}_x86_64").sysroot.version == (2, sysroot)
 
 
 def test_a_deployment_target_that_the_platform_denies_is_refused(plan_of):

@@ -20,7 +20,7 @@ KINDS = {
     ),
     "symbol-too-new": FindingKind(
         "A binary needs a newer glibc, libstdc++ or libgcc than the tag allows.",
-        "Build against the tag's sysroot, or declare a newer `platform`.",
+        "Declare a newer `platform`. If the binary is a dependency's, you can instead pin an older release of that, or build it from `source`.",
     ),
     "forbidden-symbol": FindingKind(
         "A binary uses a system library's symbol that only some distributions provide.",

@@ -14,6 +14,7 @@ from wheelyard.agent.stripping import REPAIR_TOOLS
 from wheelyard.audit import binaries, contents
 from wheelyard.audit.libraries import DRIVER_LIBRARIES
 from wheelyard.base import archives, cache, child_env, files, host, process
+from wheelyard.base.errors import CommandError
 from wheelyard.building import wheelfile
 from wheelyard.project.cells import Backend
 from wheelyard.project.targets import Platform
@@ -99,9 +100,13 @@ def options(platform: Platform, excluded: Sequence[str], library_folders: Sequen
     ]
 
 
-def exact_platform_options(platform: Platform) -> list[str]:
-    """Return the options that make auditwheel use the declared tag, even where an older tag would do."""
-    return ["--only-plat", f"--plat={platform}"]
+def platform_options(platform: Platform) -> tuple[list[str], list[str]]:
+    """Return auditwheel's options for the declared tag, and those for a second attempt, with whichever tag fits.
+
+    auditwheel refuses a tag that it has no policy for, and does not say which binary is too new for one.
+    The audit, which does say, holds the wheel to its tag in either case.
+    """
+    return ["--only-plat", f"--plat={platform}"], ["--plat=auto"]
 
 
 def is_plain(command: str | None) -> bool:
@@ -141,13 +146,25 @@ def on_this_host(
         env["PATH"] = f"{tree.folder / REPAIR_TOOLS}:{env['PATH']}"
         env[COMPRESSION_LEVEL] = "0"
         words.append(f"--ldpaths={':'.join(folders)}")
-        if platform.is_host:  # for a foreign architecture, auditwheel takes no `--plat`
-            words += exact_platform_options(platform)
     else:
         wheel = wheelfile.conform(wheel, platform)
         env |= {"DYLD_LIBRARY_PATH": ":".join(folders), "MACOSX_DEPLOYMENT_TARGET": platform.dotted_version}
     repaired = files.empty_folder(tree.folder / "repaired")
-    process.run([tool.bin / program, *words, "-w", repaired, wheel], what=program, env=env, umask=0o022)
+
+    def attempt(more: Sequence[str]) -> None:
+        command: process.Argv = [tool.bin / program, *words, *more, "-w", repaired, wheel]
+        process.run(command, what=program, env=env, umask=0o022)
+
+    if (
+        platform.system == "linux" and platform.is_host
+    ):  # for a foreign architecture, auditwheel takes no `--plat`
+        declared, fitting = platform_options(platform)
+        try:
+            attempt(declared)
+        except CommandError:
+            attempt(fitting)
+    else:
+        attempt([])
     files.remove(tree.built)
     repaired.rename(tree.built)
 

@@ -210,7 +210,7 @@ def macos_platform(platform: Platform, value: str) -> Platform | None:
 def platform_to_build(project: Project, backend: Backend, from_cibuildwheel: str) -> Platform:
     """Return a backend's platform, on macOS at its exact deployment target, such as 11.3 for a `macosx_11_0` tag.
 
-    `from_cibuildwheel` applies if the backend sets no target. Raise if the target is invalid or would need another tag.
+    `from_cibuildwheel` applies if the backend sets no target. Raise if the target is invalid or would need a newer tag.
     """
     value = str(backend.settings.environment.get(_DEPLOYMENT_TARGET, from_cibuildwheel))
     if backend.platform.system != "macos" or not value:
@@ -221,6 +221,10 @@ def platform_to_build(project: Project, backend: Backend, from_cibuildwheel: str
         raise ConfigError(
             f'{where}: {_DEPLOYMENT_TARGET} is "{value}", which is no version', 'Write it like "11.0".'
         )
+    if (
+        platform.version < backend.platform.version
+    ):  # cibuildwheel too raises it, for a Python that needs more
+        return backend.platform
     if platform.tags != backend.platform.tags:
         raise ConfigError(
             f"{where}: the project sets {_DEPLOYMENT_TARGET} to {value}, but the platform is {backend.platform}",

@@ -18,8 +18,6 @@ SystemVersion = tuple[int, int]
 NO_VERSION: SystemVersion = (0, 0)
 # The versions of glibc that the local route has a sysroot for.
 LOCAL_GLIBCS: tuple[SystemVersion, ...] = ((2, 17), (2, 28), (2, 34))
-# The minor versions of glibc that auditwheel has a policy for, as it has for every version after the last.
-_GLIBC_MINORS = (5, 12, 17, 24, 26, 27, 28, 31, 34)
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,8 @@ class Target:
     default_version: SystemVersion = NO_VERSION
     oldest_version: SystemVersion = NO_VERSION
     """The oldest system that exists for the target. An older version in a tag is raised to it."""
-    versions: tuple[SystemVersion, ...] = ()
-    """The versions that a tag may name, besides any later than the last. If the list is empty, any is accepted."""
+    first_tag: SystemVersion = NO_VERSION
+    """The oldest version of glibc or musl that a tag may name."""
     slices: tuple[str, ...] = ()
     """The architectures in a fat binary."""
     wider_arch: str = ""
@@ -103,12 +101,11 @@ class Target:
 
 def _manylinux(arch: str, oci_platform: str, *, oldest: int, default: int = 28, **names: Any) -> Target:
     """Return a manylinux target. `oldest` and `default` are minor versions of glibc."""
-    versions = tuple((2, minor) for minor in _GLIBC_MINORS if minor >= oldest)
-    return _linux(arch, oci_platform, "glibc", "manylinux", (2, default), versions, names)
+    return _linux(arch, oci_platform, "glibc", "manylinux", (2, default), (2, oldest), names)
 
 
 def _musllinux(arch: str, oci_platform: str, **names: Any) -> Target:
-    return _linux(arch, oci_platform, "musl", "musllinux", (1, 2), ((1, 1), (1, 2)), names)
+    return _linux(arch, oci_platform, "musl", "musllinux", (1, 2), (1, 1), names)
 
 
 def _linux(
@@ -117,7 +114,7 @@ def _linux(
     libc: str,
     tag_family: str,
     default_version: SystemVersion,
-    versions: tuple[SystemVersion, ...],
+    first_tag: SystemVersion,
     names: dict[str, Any],
 ) -> Target:
     is_arm = arch in ("aarch64", "armv7l")
@@ -128,7 +125,7 @@ def _linux(
         tag_family=tag_family,
         machine=arch,
         default_version=default_version,
-        versions=versions,
+        first_tag=first_tag,
         oci_platform=oci_platform,
         github_runner="ubuntu-24.04-arm" if is_arm else "ubuntu-24.04",
         azure_image="ubuntu-24.04",
@@ -384,6 +381,12 @@ class Platform:
         return tuple(Platform.of(self.system, arch, self.version) for arch in self.target.slices)
 
     @property
+    def sysroot(self) -> Platform:
+        """The platform of the local route's sysroot: the newest that is no newer than this, or else the oldest."""
+        old_enough = [version for version in LOCAL_GLIBCS if version <= self.version]
+        return Platform(self.target, max(old_enough, default=min(LOCAL_GLIBCS)))
+
+    @property
     def dotted_version(self) -> str:
         major, minor = self.version
         return f"{major}.{minor}"
@@ -406,9 +409,8 @@ def version_in_image_name(image: str) -> SystemVersion | None:
 
 
 def _has_version(target: Target, version: SystemVersion) -> bool:
-    if target.versions:
-        newest = target.versions[-1]
-        return version in target.versions or (version > newest and version[0] == newest[0])
+    if target.libc:
+        return version >= target.first_tag and version[0] == target.first_tag[0]
     if target.default_version == NO_VERSION:
         return version == NO_VERSION
     return version >= (10, 0)
@@ -427,5 +429,6 @@ def _common_tags() -> list[str]:
     return [
         str(Platform(target, version))
         for target in TARGETS
-        for version in [target.default_version, *sorted({*target.versions} & {*LOCAL_GLIBCS})]
+        for version in [target.default_version, *(LOCAL_GLIBCS if target.libc == "glibc" else ())]
+        if version >= target.first_tag
     ]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from wheelyard.agent import cmake
 from wheelyard.base import cache, files, host, process, shell
-from wheelyard.project.targets import LOCAL_GLIBCS, Platform, SystemVersion
+from wheelyard.project.targets import Platform, SystemVersion
 from wheelyard.records.keys import Key
 from wheelyard.toolchains import components, cuda, toolchain
 from wheelyard.toolchains.components import Component
@@ -24,9 +24,12 @@ from wheelyard.toolchains.pinned import conda
 from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRequest
 
 _NONSHARED = "libstdc++_nonshared.a"
-# The newest symbols that auditwheel admits. manylinux2014's libstdc++ has no C++11 strings, so there it is always static.
+# The newest symbols that auditwheel admits, from each glibc on. Before the first, libstdc++ has no C++11 strings, so
+# there it is always static.
 NEWEST_SYMBOLS: dict[SystemVersion, dict[str, str]] = {
-    (2, 28): {"GLIBCXX": "3.4.24", "CXXABI": "1.3.11"},
+    (2, 24): {"GLIBCXX": "3.4.22", "CXXABI": "1.3.10"},
+    (2, 27): {"GLIBCXX": "3.4.24", "CXXABI": "1.3.11"},
+    (2, 31): {"GLIBCXX": "3.4.28", "CXXABI": "1.3.12"},
     (2, 34): {"GLIBCXX": "3.4.29", "CXXABI": "1.3.13"},
 }
 # The members of libstdc++.a that hold no state, and so work beside any version of the rest.
@@ -83,11 +86,6 @@ def select(request: ToolchainRequest) -> Gcc | None:
         return None
     if host.arch() not in platform.target.gcc_hosts:
         raise NotLocalError(f"the local route has no compiler for {platform} on {host.arch()}", platform)
-    if platform.version not in LOCAL_GLIBCS:
-        offered = ", ".join(f"{major}.{minor}" for major, minor in LOCAL_GLIBCS)
-        raise NotLocalError(
-            f"the local route has no glibc {platform.dotted_version}, only {offered}", platform
-        )
     return Gcc(request.toolbox.conda, platform, version(request))
 
 
@@ -111,7 +109,7 @@ class Gcc(Toolchain):
 
     def versions(self) -> dict[str, str]:
         gcc = self._client.version(self._packages, f"gcc_impl_{self._platform.target.conda_subdir}")
-        return {"gcc": gcc, "sysroot": self._platform.dotted_version}
+        return {"gcc": gcc, "sysroot": self._platform.sysroot.dotted_version}
 
     def key(self) -> Key:
         return Key.of({"gcc": self._client.contents(self._packages)}, "packages")
@@ -126,8 +124,10 @@ class Gcc(Toolchain):
     def components(self) -> list[Component]:
         packages = _components(self.install())
         subdir = self._platform.target.conda_subdir
-        start_up_code = replace(packages[f"libgcc-devel_{subdir}"], linked=True)
-        cxx = replace(packages[f"libstdcxx-devel_{subdir}"], marks=[b"__cxxabiv1", b"GLIBCXX_"])
+        # GCC's runtime exception asks for no licence text for what the compiler links in.
+        start_up_code = replace(packages[f"libgcc-devel_{subdir}"], linked=True, license_files=())
+        cxx_marks = [b"__cxxabiv1", b"GLIBCXX_"]
+        cxx = replace(packages[f"libstdcxx-devel_{subdir}"], marks=cxx_marks, license_files=())
         return [start_up_code, cxx, *packages.values()]
 
     def contribution(self, build: Build) -> Contribution:
@@ -177,7 +177,7 @@ class Gcc(Toolchain):
 
 def install(client: conda.Conda, packages: conda.Packages, platform: Platform) -> Path:
     """Install a GCC that builds as manylinux does, and return its prefix."""
-    revision = files.sha256(Path(__file__))
+    revision = [files.sha256(Path(__file__)), _newest_symbols(platform)]
     return client.install(packages, lambda prefix: as_manylinux(prefix, platform), revision)
 
 
@@ -252,7 +252,8 @@ class _Programs:
 def _prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
     """Edit an installed GCC so that a link tries the shared libstdc++ first, and falls back to the static library."""
     static = next(prefix.rglob("libstdc++.a"), None)
-    if not static or platform.version not in NEWEST_SYMBOLS:
+    newest = _newest_symbols(platform)
+    if not static or not newest:
         return
     triple = platform.target.gcc_triple
     shared = min(prefix.rglob("libstdc++.so.6"), key=lambda path: path.parent != static.parent)
@@ -260,7 +261,7 @@ def _prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
     with process.scratch() as scratch:
         programs = _Programs(prefix / "bin" / triple, scratch)
         exported = programs.defined_in("--dynamic", "--with-symbol-versions", shared)
-        admitted = _admitted(exported, NEWEST_SYMBOLS[platform.version])
+        admitted = _admitted(exported, newest)
         too_new = {symbol.partition("@")[0] for symbol in exported} - admitted
         members = [*_replacements(programs), *_new_parts(programs, static, too_new)]
         refused = (programs.defined_in(static) | too_new) - admitted - programs.defined_in(*members)
@@ -271,6 +272,11 @@ def _prefer_shared_libstdcxx(prefix: Path, platform: Platform) -> None:
     (libexec,) = prefix.glob(f"libexec/gcc/{triple}/*")
     files.remove(libexec / "ld")
     files.write_text(libexec / "ld", _LINKER.replace("TRIPLE", triple), executable=True)
+
+
+def _newest_symbols(platform: Platform) -> dict[str, str]:
+    admitted = [symbols for glibc, symbols in NEWEST_SYMBOLS.items() if glibc <= platform.version]
+    return admitted[-1] if admitted else {}
 
 
 def _admitted(exported: Iterable[str], newest: dict[str, str]) -> set[str]:

@@ -15,6 +15,7 @@ from wheelyard.building.routes import before_all, frontend, images, running
 from wheelyard.project.cells import Cell
 from wheelyard.project.pythons import Python
 from wheelyard.project.reader import Route
+from wheelyard.project.targets import Platform, version_in_image_name
 from wheelyard.records.keys import Key
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, containers
@@ -45,7 +46,9 @@ class ContainerBuilder(Builder):
         self._image = image
         self._after_hook: Path | None = None
         self._settings = cibuildwheel.settings(run, cell)
-        self.platform = self.build_platform = cell.backend.platform
+        self.platform = cell.backend.platform
+        in_the_image = version_in_image_name(image.name) or self.platform.version
+        self.build_platform = Platform(self.platform.target, in_the_image)
         self._entry = self._toolbox.catalogue.require(cell.python, self.platform)
         self._toolchains = running.toolchains_for(run, self.route, self.platform, cell.backend)
         self.tools = {"image": image.name, "image-id": image.id}
@@ -124,9 +127,9 @@ class ContainerBuilder(Builder):
 
     def _cmake_folders(self) -> list[Path]:
         """Return the folders of wheelyard's CMake and Ninja, or none if the image's glibc is too old to run them."""
-        if self.platform.target.libc == "glibc" and self.platform.version < _OLDEST_GLIBC_FOR_CMAKE:
+        if self.platform.target.libc == "glibc" and self.build_platform.version < _OLDEST_GLIBC_FOR_CMAKE:
             return []
-        return self._toolbox.cmake_folders(self.platform)
+        return self._toolbox.cmake_folders(self.build_platform)
 
     def _job(self, build: Build, path: Sequence[str]) -> Job:
         cmake = [self.job_path(folder, build.tree) for folder in self._cmake_folders()]

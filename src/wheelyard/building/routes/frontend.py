@@ -90,9 +90,10 @@ def _repair_command(cell: Cell, settings: CibuildwheelSettings, libraries: Seque
         return [f'"{word}"' if is_windows else shell.words(word) for word in words]
 
     if settings.repair_command is None:
-        if platform.system == "linux":
-            options += repair.exact_platform_options(platform)
-        command = " ".join([tool, *quoted(options), '-w "{dest_dir}" "{wheel}"'])
+        attempts = repair.platform_options(platform) if platform.system == "linux" else ([],)
+        command = " || ".join(
+            " ".join([tool, *quoted([*options, *more]), '-w "{dest_dir}" "{wheel}"']) for more in attempts
+        )
     else:
         added = quoted([option for option in options if option.startswith(("--exclude=", "--add-path="))])
         command = re.sub(tool, lambda match: " ".join([tool, *added]), settings.repair_command)

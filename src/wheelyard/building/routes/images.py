@@ -27,7 +27,7 @@ WITH_MORE_PYTHONS = "derived-images"
 """The user cache's folder for notes of images that had a Python installed."""
 _PULL_SECONDS = 3600
 _SHORT_NAME = re.compile(r"(many|musl)linux\w+")
-_OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+")
+OF_PYPA = re.compile(rf"{_SHORT_NAME.pattern}|[^/]+/pypa/(many|musl)linux[^/]+")
 
 
 def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = False, stock: str = "") -> Image:
@@ -72,12 +72,12 @@ def own_image(run: Run, cell: Cell) -> str:
     settings = cell.backend.settings
     if cell.backend.platform.system != "linux":
         return ""
-    if run.options.image or settings.image:
+    if run.options.image or (settings.image and not _SHORT_NAME.fullmatch(settings.image)):
         return run.options.image or settings.image
     if settings.dockerfile:
         return f"the image of {settings.dockerfile.file}"
     from_cibuildwheel = _named_image(run, cell)
-    return "" if _OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
+    return "" if OF_PYPA.fullmatch(from_cibuildwheel) else from_cibuildwheel
 
 
 def _name(run: Run, cell: Cell, entry: Entry, name: str) -> str:
@@ -88,7 +88,7 @@ def _name(run: Run, cell: Cell, entry: Entry, name: str) -> str:
         )
     if name and not _SHORT_NAME.fullmatch(name):
         return name
-    return toolbox_of(run).catalogue.pinned_image(platform, name or platform.policy, entry.tool)
+    return toolbox_of(run).catalogue.pinned_image(platform, name, entry.tool)
 
 
 def _named_image(run: Run, cell: Cell) -> str:
@@ -204,7 +204,7 @@ def dockerfile_image_name(project: Project, tree: SourceTree, toolbox: Toolbox, 
 def _arguments(declared: Dockerfile, toolbox: Toolbox, backend: Backend) -> dict[str, str]:
     if not any("{pypa-image}" in value for value in declared.arguments.values()):
         return declared.arguments
-    placeholders = {"pypa-image": toolbox.catalogue.pinned_image(backend.platform, backend.platform.policy)}
+    placeholders = {"pypa-image": toolbox.catalogue.pinned_image(backend.platform, "")}
     return {name: shell.fill(value, placeholders) for name, value in declared.arguments.items()}
 
 

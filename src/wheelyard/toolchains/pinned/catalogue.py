@@ -14,7 +14,7 @@ from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
 from wheelyard.project import targets
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import Platform, with_modern_name
+from wheelyard.project.targets import Platform, version_in_image_name
 from wheelyard.toolchains.pinned import pypi
 
 # The identifiers of the two pinned releases of cibuildwheel, so that `plan` need install neither.
@@ -73,15 +73,27 @@ class Catalogue:
         return sorted({python for (python, _), entry in self._entries().items() if entry.tool == TOOLS[0]})
 
     def pinned_image(self, platform: Platform, short_name: str, tool: str = TOOLS[0]) -> str:
-        """Return the image that cibuildwheel pins for a short name such as `manylinux2014`."""
+        """Return the image that cibuildwheel pins for a short name such as `manylinux2014`.
+
+        With no name, return the platform's usual image: the oldest with at least its glibc, or else the newest.
+        The audit then holds the wheel to its tag. musl has no symbol versions to audit, so its image must match.
+        """
         pinned = configparser.ConfigParser(inline_comment_prefixes="#")
         pinned.read(pypi.install(tool, self._pins).site / "cibuildwheel/resources/pinned_docker_images.cfg")
-        for name, image in pinned.items(platform.arch):
-            if with_modern_name(name) == with_modern_name(short_name):
-                return image
-        raise Unavailable(
-            f"cibuildwheel has no {short_name} image for {platform.arch}", "Give the backend an `image`."
-        )
+        images = {
+            version: image
+            for name, image in pinned.items(platform.arch)
+            if name.startswith(platform.target.tag_family) and (version := version_in_image_name(name))
+        }
+        wanted = version_in_image_name(short_name) or platform.version
+        if not short_name and platform.target.libc == "glibc":
+            wanted = min((version for version in images if version >= wanted), default=max(images))
+        if wanted not in images:
+            raise Unavailable(
+                f"cibuildwheel has no {short_name or platform.policy} image for {platform.arch}",
+                "Give the backend an `image`.",
+            )
+        return images[wanted]
 
     def _read(self) -> dict[tuple[Python, targets.Target], Entry]:
         lists = json.loads(LOCK.read_text("utf-8"))

@@ -64,7 +64,8 @@ def python(version: Python, subdir: str = "") -> Packages:
 
 
 def compilers(platform: Platform, gcc: str = GCC, subdir: str = "") -> Packages:
-    """Return the specs of GCC for a platform, with that platform's glibc."""
+    """Return the specs of GCC for a platform, with the sysroot that suits it."""
+    platform = platform.sysroot
     target = platform.target.conda_subdir
     specs = (f"gxx_impl_{target} {gcc}.*", f"sysroot_{target} {platform.dotted_version}.*")
     return Packages(f"gcc-{gcc}-{platform}", subdir or host_subdir(), specs, platform.dotted_version)
@@ -89,7 +90,7 @@ def fortran(platform: Platform, version: str, subdir: str = "") -> Packages:
     """Return the specs of gfortran with a whole GCC of its own, since gfortran finds its parts relative to itself."""
     usual = compilers(platform, version, subdir)
     specs = (f"gfortran_impl_{platform.target.conda_subdir} {version}.*", *usual.specs)
-    return Packages(f"gfortran-{version}-{platform}", usual.subdir, specs, usual.glibc)
+    return Packages(f"gfortran-{version}-{platform.sysroot}", usual.subdir, specs, usual.glibc)
 
 
 def rust(version: str = RUST, subdir: str = "") -> Packages:
@@ -98,7 +99,7 @@ def rust(version: str = RUST, subdir: str = "") -> Packages:
 
 def emulator(platform: Platform, subdir: str = "") -> Packages:
     """Return the specs of qemu, and of a sysroot that is new enough for today's wheels."""
-    major, minor = max(platform.version, (2, 28))
+    major, minor = max(platform.sysroot.version, (2, 28))
     specs = (platform.target.emulator, f"sysroot_{platform.target.conda_subdir} {major}.{minor}.*")
     return Packages("qemu", subdir or host_subdir(), specs, "2.28")
 

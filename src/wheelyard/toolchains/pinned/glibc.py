@@ -18,7 +18,7 @@ _CXX_RUNTIME = ("libstdc++.so.6.*", "libgcc_s.so.1")
 def nearest(arch: str, version: SystemVersion) -> Platform | None:
     """Return the platform with the oldest available glibc that is at least `version`, or None if there is none."""
     for target in targets.TARGETS:
-        if (target.arch, target.libc) == (arch, "glibc") and target.gcc_hosts:
+        if (target.arch, target.libc) == (arch, "glibc") and target.conda_subdir:
             return next((Platform(target, offered) for offered in LOCAL_GLIBCS if offered >= version), None)
     return None
 

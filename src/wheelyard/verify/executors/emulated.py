@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wheelyard.base import cache, child_env, files, host, locks, process, shell
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import LOCAL_GLIBCS, Platform
+from wheelyard.project.targets import Platform
 from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
 from wheelyard.toolchains.pinned import conda, glibc, uv
@@ -81,9 +81,10 @@ class _EmulatedSandbox(Sandbox):
 
 
 def select_qemu(request: ExecutorRequest) -> Executor | None:
-    has_sysroot = request.platform.version in LOCAL_GLIBCS
-    if request.platform.target.emulator and has_sysroot and _can_run(request):
-        return Qemu(request)
+    platform = request.platform
+    oldest = glibc.nearest(platform.arch, platform.version) if platform.target.emulator else None
+    if oldest and _can_run(request):
+        return Qemu(replace(request, platform=oldest))
     return None
 
 
