@@ -51,6 +51,7 @@ class Service:
     def __init__(self, made, folder, environment):
         self.made, self.folder, self.environment = made, folder, environment
         self.attempt = 0
+        self.api = "http://127.0.0.1:1"
         self._python = interpreters.executable(interpreters.install(conda.Conda(Config()), Python(13)))
         for name, inputs in _INPUTS.items():
             self._write_action(name, inputs)
@@ -82,6 +83,7 @@ class Service:
         self.attempt += 1
         (self.folder / "event.json").write_text(json.dumps(payload))
         run = {"GITHUB_REF": ref, "GITHUB_REPOSITORY": REPOSITORY, "GITHUB_RUN_ATTEMPT": self.attempt}
+        run["GITHUB_API_URL"] = self.api
         command = [
             servers.from_conda("act=0.2.87") / "bin/act",
             event,

@@ -40,7 +40,7 @@ def setup_python(inputs):
     """To save time, jobs share wheelyard's cache, and all but the upload share an environment."""
     assert inputs["python-version"] == "3.13"
     temporary = Path(os.environ["RUNNER_TEMP"])
-    is_upload = os.environ["GITHUB_JOB"].startswith("publish")
+    is_upload = os.environ["GITHUB_JOB"].startswith(("publish", "github_release"))
     environment = temporary / "python" if is_upload else Path(os.environ["STAND_IN_ENVIRONMENT"])
     if not environment.exists():
         run(sys.executable, "-m", "venv", environment)

@@ -75,7 +75,7 @@ def serving(answer, tls=None, port=0, tunnel=None):
                 if self.command != "HEAD":
                     self.wfile.write(body)
 
-        do_POST = do_HEAD = do_GET
+        do_POST = do_HEAD = do_PATCH = do_DELETE = do_GET
 
         def do_CONNECT(self):
             self.send_response(200)

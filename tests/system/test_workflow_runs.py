@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import act, servers
+from support import act, github_api, servers
 from support.projects import CPU, ROOT, UNITTEST, presets
 from wheelyard.toolchains.pinned import uv
 
@@ -58,31 +58,45 @@ ci.jobs.publish = {{ secrets = ["TWINE_PASSWORD"], environment.TWINE_USERNAME = 
 
 def push_a_tag(service, **more):
     service.made.git("tag", "v1.0")
-    return service.push(
-        "refs/tags/v1.0", secrets={"TWINE_PASSWORD": PASSWORD, "READ_PASSWORD": PASSWORD}, **more
-    )
+    secrets = {"TWINE_PASSWORD": PASSWORD, "READ_PASSWORD": PASSWORD, "GITHUB_TOKEN": github_api.TOKEN}
+    return service.push("refs/tags/v1.0", secrets=secrets, **more)
 
 
-def test_a_pull_request_is_built_and_tested_and_publishes_nothing(service_for, index):
-    service = service_for(index.config + SKIP_DOCS, APART, ("3.12", "3.13"))
+def test_a_pull_requests_sample_is_built_and_tested_and_publishes_nothing(service_for, index):
+    top = f'{index.config}{SKIP_DOCS}\nci.pull-requests = "sample"'
+    service = service_for(top, APART, ("3.11", "3.12", "3.13"))
     outcome = service.pull_request(EDIT)
     building = ["build linux_cpu-1", "build linux_cpu-2", "build native_release"]
     assert outcome.jobs == passing("plan", "sdist", *building, "verify linux_cpu", "status"), outcome.log
     assert outcome.passed
     assert "report" in service.artifacts
+    assert sorted({path.name.split("-")[2] for path in service.folder.glob("artifacts/**/*.whl")}) == [
+        "cp311",
+        "cp313",
+    ]
     assert list(index.folder.iterdir()) == []
 
 
-def test_a_tag_is_stored_published_and_tested_from_the_index(service_for, index, tmp_path):
+def test_a_tag_is_stored_published_attached_and_tested_from_the_index(service_for, index, tmp_path):
     (tmp_path / "store").mkdir()
-    service = service_for(f'{index.config}store.root = "{tmp_path}/store"')
-    outcome = push_a_tag(service)
-    releasing = ["manifest", "store", "publish_release", "check_release linux_cpu"]
+    top = f"""{index.config}store.root = "{tmp_path}/store"
+ci.jobs.store.runner = ["tester"]
+ci.pull-requests = "sample"
+ci.github-release = true
+"""
+    service = service_for(top, pythons=("3.11", "3.12", "3.13"))
+    github = github_api.Releases(act.REPOSITORY)
+    with servers.serving(github) as service.api:
+        outcome = push_a_tag(service)
+    releasing = ["manifest", "store", "publish_release", "check_release linux_cpu", "github_release"]
     assert outcome.jobs == passing(*USUAL, *releasing), outcome.log
-    assert sorted(path.suffix for path in index.folder.iterdir()) == [".gz", ".whl"]
+    assert sorted(path.suffix for path in index.folder.iterdir()) == [".gz", *[".whl"] * 3]
+    del github.contents["SHA256SUMS"]
+    assert github.contents == {path.name: path.read_bytes() for path in index.folder.iterdir()}
+    assert not github.releases[0]["draft"]
     assert list(tmp_path.glob("store/**/*.whl"))
     assert "Installed from it and tested" in outcome.log
-    assert PASSWORD not in outcome.log
+    assert PASSWORD not in outcome.log and github_api.TOKEN not in outcome.log
     assert service.caches == []
 
 

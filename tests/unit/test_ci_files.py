@@ -304,3 +304,11 @@ def test_a_workflow_may_ask_for_wheelyard_by_name_with_no_index(ci):
 def test_a_workflow_installs_wheelyard_from_the_noxfiles_address(ci):
     _, workflow = ci(in_noxfile=[AT_A_COMMIT])
     assert AT_A_COMMIT in workflow
+
+
+@pytest.mark.needs_git
+@pytest.mark.parametrize(("pattern", "is_fetched"), [("*.c", True), ("*.bin", False)])
+def test_files_in_git_lfs_are_checked_out(tiny, pattern, is_fetched):
+    made = tiny(top=BOTH).commit().write({".gitattributes": f"{pattern} filter=lfs"})
+    write(made)
+    assert ["lfs:" in made.read(name) for name in (WORKFLOW, TEMPLATE)] == [is_fetched] * 2

@@ -5,7 +5,7 @@ import pytest
 from support.projects import LINUX, presets
 from support.runs import pipeline_of
 from wheelyard.base.errors import ConfigError
-from wheelyard.ci import workflows
+from wheelyard.ci import feasibility, workflows
 from wheelyard.ci.azure import Azure
 from wheelyard.ci.github import GitHub
 from wheelyard.ci.job_graph import JobGraph
@@ -232,8 +232,40 @@ def test_qemu_is_installed_where_a_hosted_machine_must_emulate(jobs_of, platform
     ],
 )
 def test_a_backend_that_a_service_cannot_test_is_named(project, top, warnings):
-    found = workflows.untestable_warnings(pipeline_of(project(f'{top}\nci.services = ["github", "azure"]')))
-    assert [warning.partition(" hosted machines")[0] for warning in found] == warnings
+    pipeline = pipeline_of(project(top))
+    found = [problem for service in (GITHUB, Azure()) for problem in feasibility.problems(pipeline, service)]
+    assert [problem.message.partition(" hosted machines")[0] for problem in found] == warnings
+
+
+def test_a_backend_whose_tests_are_skipped_needs_no_machine_for_them(project):
+    pipeline = pipeline_of(
+        project("macos.universal2 = {}"), needs_no_hardware=lambda cell, part: part.arch == "aarch64"
+    )
+    assert list(feasibility.problems(pipeline, Azure())) == []
+
+
+OWN_INDEX = 'repositories.mine = { upload-url = "http://127.0.0.1:1/", index-url = "http://127.0.0.1:1/" }\nci.publish = "mine"'
+
+
+@pytest.mark.parametrize(
+    ("top", "error", "mend"),
+    [
+        ('store.root = "/builds"', "loses /builds", 'ci.jobs.store.runner = ["mine"]'),
+        ('store.root = "/builds"', "loses /builds", 'ci.jobs.store.steps = [{ run = "mount /builds" }]'),
+        (OWN_INDEX, "would have no login", 'ci.jobs.publish.secrets = ["TWINE_PASSWORD"]'),
+    ],
+)
+def test_a_job_that_cannot_pass_is_refused(project, top, error, mend):
+    with pytest.raises(ConfigError, match=error):
+        workflows.require_jobs_that_can_pass(pipeline_of(project(LINUX + top)))
+    assert list(feasibility.problems(pipeline_of(project(f"{LINUX}{top}\n{mend}")), GITHUB)) == []
+
+
+def test_the_github_release_follows_the_upload_and_is_only_githubs(jobs_of):
+    assert jobs_of("ci.github-release = true")["github_release"].needs == ["plan", "status"]
+    top = 'ci.github-release = true\nci.publish = "pypi"'
+    assert jobs_of(top)["github_release"].needs == ["plan", "publish_release"]
+    assert "github_release" not in jobs_of(top, service=Azure())
 
 
 def test_a_jobs_settings_add_to_its_systems_and_the_defaults(jobs_of):

@@ -9,7 +9,7 @@ import pytest
 if sys.platform == "win32":  # pydantic's Rust module does not load under Wine 8
     pytest.importorskip("pypi_simple", exc_type=ImportError)
 
-from support import servers, wheels
+from support import events, servers, wheels
 from support.fake_index import FakeIndex
 from support.records import RecordFactory
 from support.runs import run_session
@@ -298,3 +298,11 @@ def test_it_feeds_the_reports_while_it_is_current(setting, monkeypatch, tmp_path
     assert "compared with 0.9" in setting.made.read("wheelhouse/report.html")
     run_session(setting.build(**holding("tiny/other.py")).made, "status")
     assert "compared with 0.9" not in setting.made.read("wheelhouse/report.html")
+
+
+@pytest.mark.parametrize(("in_ci", "outcome"), [(True, "skipped"), (False, "failed")])
+def test_an_outage_of_the_index_blocks_no_merge(setting, monkeypatch, tmp_path, in_ci, outcome):
+    if in_ci:
+        events.pull_request(monkeypatch, tmp_path)
+    setting.build('compare.block = ["all"]').index.status = 400
+    assert setting.compare().verdict.outcome == outcome

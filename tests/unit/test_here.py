@@ -2,13 +2,12 @@
 
 import pytest
 
-from support import hosts
+from support import events, hosts
 from support.records import RecordFactory
 from support.runs import load_plan, run_session
 from wheelyard.sessions import runner
 from wheelyard.sessions.results import NoxCommand
 from wheelyard.toolchains import cibuildwheel
-from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 
 MATRIX = """
 macos.arm64 = {}
@@ -82,14 +81,41 @@ def test_here_keeps_what_the_host_can_build_and_test(made, monkeypatch, programs
     assert list(cells(made, "--here")) == kept
 
 
-def test_here_leaves_out_what_test_skip_matches(made, monkeypatch):
-    hosts.pretend(monkeypatch, "linux", "x86_64", ["docker"])
+def test_here_keeps_what_test_skip_matches_though_it_cannot_run(tiny, monkeypatch):
+    made = tiny("", top='macos.arm64.release-routes = ["local"]\nmacos.x86_64.release-routes = ["local"]')
+    hosts.pretend(monkeypatch, "linux", "x86_64")
     monkeypatch.setattr(
-        cibuildwheel,
-        "settings",
-        lambda run, cell: CibuildwheelSettings(test_skipped=cell.backend.name != "musl"),
+        cibuildwheel, "_settings_by_identifier", lambda run: {"cp312-macosx_arm64": {"test_skipped": True}}
     )
-    assert list(cells(made, "--here")) == ["cp312-linux-musl"]
+    assert list(cells(made, "--here")) == ["cp312-macos-arm64"]
+    RecordFactory(made).wheel("cp312-macos-arm64", route="local")
+    run_session(made, "verify", "--backend arm64")
+    assert run_session(made, "status", "--backend arm64").data["waivers"] == ["macos.arm64"]
+
+
+SAMPLED = """
+[tool.wheelyard.linux]
+cpu.pythons = ["3.9", "3.12", "3.14", "3.14t", "pypy3.11"]
+arm64 = {}
+i686.pythons = ["pypy3.11"]
+s390x = {}
+"""
+NATIVE = ["cp39-linux-cpu", "cp314-linux-cpu", "pp311-linux-i686"]
+
+
+@pytest.mark.parametrize(("programs", "cross_compiled"), [(["docker"], []), ([], ["cp312-linux-arm64"])])
+def test_a_sample_has_the_oldest_and_newest_pythons_and_no_emulated_build(
+    tiny, monkeypatch, programs, cross_compiled
+):
+    hosts.pretend(monkeypatch, "linux", "x86_64", programs)
+    assert sorted(cells(tiny("", top=SAMPLED), "--sample")) == sorted(NATIVE + cross_compiled)
+
+
+def test_in_ci_a_sample_goes_by_the_machine_that_builds_each_backend(tiny, monkeypatch, tmp_path):
+    made = tiny("", top=SAMPLED)
+    events.pull_request(monkeypatch, tmp_path)
+    monkeypatch.chdir(made.root)
+    assert sorted(cells(made, "--sample")) == sorted([*NATIVE, "cp312-linux-arm64"])
 
 
 @pytest.mark.parametrize(("command", "has_macos"), [([], True), (["wheels-linux"], False)])

@@ -99,6 +99,7 @@ REFUSALS = [
     Refusal(
         "--architecture", nothing, "the options select only part of the release", "--architecture x86_64"
     ),
+    Refusal("--sample", nothing, "--sample leaves part of the matrix out", "--sample --partial"),
     Refusal("only a preset", nothing, "the options select no wheel", "--preset release --partial"),
     Refusal("Debug by a define", lambda r: r.wheel(LINUX, build_type="debug"), f"{LINUX} is a Debug build"),
     Refusal(
@@ -381,6 +382,7 @@ def test_every_refusal_has_a_test(reason):
         LOSS,
         *(refusal.reason for refusal in REFUSALS),
     ]
+    tested.append(Path(__file__).with_name("test_github_release.py").read_text())
     assert any(reason in text for text in tested)
 
 

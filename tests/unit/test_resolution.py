@@ -9,7 +9,7 @@ from wheelyard.base.errors import CommandError, ConfigError, PackageIndexError
 from wheelyard.project.pythons import Python
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify.requirements import WheelRequirements
+from wheelyard.verify.requirements import RequirementsFile, WheelRequirements
 from wheelyard.verify.resolution import LOWEST, ONLY_WHEELS, Resolver
 
 REQUIRES_DIST = [
@@ -67,6 +67,11 @@ def resolver_for(plan_of, requirements_of, index):
         return Resolver(plan.project, scenario, requirements_of(), Python(12), uv.ResolverTarget(()), index)
 
     return make
+
+
+@pytest.fixture
+def arguments(plan_of):
+    return lambda words: RequirementsFile.of_arguments(words, plan_of("").project, "tiny")
 
 
 def under_test(resolver):
@@ -179,7 +184,7 @@ def test_the_users_constraint_on_a_version_under_test_is_noted(
     (tmp_path / "mine.txt").write_text(line)
     monkeypatch.setenv("UV_CONSTRAINT", str(tmp_path / "mine.txt"))
     resolver = resolver_for("latest")
-    resolver.with_test_requirements(under_test(resolver), [], [])
+    resolver.with_test_requirements(under_test(resolver), RequirementsFile(), [])
     assert [note.partition(" constrains ")[2] for note in resolver.notes if note] == noted
 
 
@@ -210,19 +215,30 @@ def test_the_newest_of_something_that_is_no_dependency_is_refused(resolver_for):
     ],
 )
 def test_test_requirements_are_read_as_cibuildwheel_has_them(
-    resolver_for, index, tmp_path, test_requires, extras, expected
+    resolver_for, arguments, index, tmp_path, test_requires, extras, expected
 ):
     (tmp_path / "tests.txt").write_text("from-the-file")
-    resolver_for("min").with_test_requirements([], test_requires, extras)
+    resolver_for("min").with_test_requirements([], arguments(test_requires), extras)
     assert index.questions[-1].requirements == expected
 
 
 def test_test_requirements_may_not_move_a_version_under_test(resolver_for, index):
-    resolved = resolver_for("min").with_test_requirements(["numpy==9"], ["numpy", "pytest"], [])
+    resolved = resolver_for("min").with_test_requirements(
+        ["numpy==9"], RequirementsFile(["numpy", "pytest"]), []
+    )
     assert index.questions[-1].constraints == ("numpy==9",)
     assert (resolved.under_test, resolved.for_tests) == (["numpy==9"], ["pytest==9"])
 
 
-def test_a_test_requirement_that_is_none_is_refused(resolver_for):
-    with pytest.raises(ConfigError, match='test-requires has "--no-deps"'):
-        resolver_for("min").with_test_requirements([], ["--no-deps"], [])
+def test_pips_options_apply_only_to_the_test_requirements(resolver_for, arguments, index, tmp_path):
+    (tmp_path / "pins.txt").write_text("pytest<9")
+    words = ["--pre", "--no-binary=a,b", "-cpins.txt", "-i", "http://127.0.0.1:1/", "pytest"]
+    resolver = resolver_for("latest")
+    resolver.with_test_requirements([], arguments(words), [])
+    under_test(resolver)
+    for_tests, for_the_wheel = index.questions
+    assert {"--prerelease=allow", "--no-binary=a", "--no-binary=b"} <= set(for_tests.options) - set(
+        for_the_wheel.options
+    )
+    assert (for_tests.constraints, for_the_wheel.constraints) == (("pytest<9",), ())
+    assert set(for_tests.sources.indexes) - set(for_the_wheel.sources.indexes) == {"http://127.0.0.1:1/"}

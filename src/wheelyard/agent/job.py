@@ -30,6 +30,7 @@ class JobSettings:
     path: Sequence[str] = ()
     assignments: str = ""
     """cibuildwheel's `environment` as shell assignments, if the agent must apply it."""
+    assignments_folder: str = ""
     confinement: Sequence[str] = ()
     """A command prefix that limits where `assignments` and `before-build` can write, if there is no container."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -118,6 +119,10 @@ class Task:
     """The pinned requirements of the job's virtual environment. With None, no such environment is made."""
     system_packages: bool = False
     before: str = ""
+    before_folder: str = ""
+    """The working directory of `before`, by default the source folder."""
+    hidden: Sequence[str] = ()
+    """The files that only hooks may see. They are moved away between `before` and the end of the job."""
     commands: Sequence[Command] = ()
     hook: str = ""
     """The PEP 517 build hook to call: `wheel` or `sdist`."""

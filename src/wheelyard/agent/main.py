@@ -6,10 +6,11 @@ import contextlib
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 import pyproject_hooks
 
@@ -56,8 +57,8 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
             failures = (subprocess.CalledProcessError, cmake_build.StepError)
             afterwards.enter_context(shell.offered_afterwards(offer, env, job.source, build_tree, failures))
         if task.before:
-            with venv.installing(settings, env) as (installer_env, _):
-                commands.call([*settings.confinement, "sh", "-c", task.before], installer_env, job.source)
+            _run_before(job, env)
+        afterwards.enter_context(_hiding(task.hidden, Path(job.folder, "hidden")))
         for command in task.commands:
             argv = _argv(command, cmake_arguments)
             commands.call(argv, {**env, **command.variables}, command.folder or job.source, command.stdout)
@@ -69,6 +70,34 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
     if made.endswith(".whl"):
         stripping.apply(job, Path(output, made), env, report)
     return made
+
+
+def _run_before(job: Job, env: dict[str, str]) -> None:
+    folder = job.task.before_folder or job.source
+    with venv.installing(job.settings, env) as (installer_env, _):
+        if os.name == "nt":
+            commands.call_shell(job.task.before, installer_env, folder)
+        else:
+            commands.call([*job.settings.confinement, "sh", "-c", job.task.before], installer_env, folder)
+
+
+@contextlib.contextmanager
+def _hiding(names: Sequence[str], store: Path) -> Iterator[None]:
+    """Move files into `store` for the block, and remove the folders that this leaves empty."""
+    moved = {Path(name): store / str(number) for number, name in enumerate(names) if os.path.lexists(name)}
+    for path, stored in moved.items():
+        store.mkdir(exist_ok=True)
+        shutil.move(str(path), str(stored))
+        with contextlib.suppress(OSError):
+            os.removedirs(path.parent)
+    try:
+        yield
+    finally:
+        for path, stored in moved.items():
+            with contextlib.suppress(OSError):  # the build may have put a file where a folder was
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(str(stored), str(path))
+        shutil.rmtree(store, ignore_errors=True)
 
 
 def _inherited() -> dict[str, str]:
@@ -92,7 +121,7 @@ def _apply_project_variables(job: Job, env: dict[str, str]) -> list[str]:
     before = dict(env)
     if job.settings.assignments:
         sh = [*job.settings.confinement, "sh"]
-        env.update(commands.assign(job.settings.assignments, env, job.source, sh))
+        env.update(commands.assign(job.settings.assignments, env, job.settings.assignments_folder, sh))
     env.update(job.settings.variables)
     return [value for name, value in env.items() if before.get(name) != value and "PWD" not in name]
 

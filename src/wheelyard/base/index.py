@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pypi_simple
+from packaging.version import Version
 from pypi_simple import DistributionPackage
 
 from wheelyard.base import process, secrets, web
@@ -28,6 +29,16 @@ def packages(url: str, project: str, login: Login | None = None) -> list[Distrib
     """Return every file that an index lists for a project, or an empty list for an unknown project."""
     page = _page(url, project, login)
     return page.packages if page else []
+
+
+def last_version(versions: Collection[Version], ours: Version | None) -> Version | None:
+    """Return the newest version up to `ours`, or else the newest of all, preferring final releases.
+
+    A fix to an old series thus follows that series.
+    """
+    candidates = [version for version in versions if not ours or version <= ours] or list(versions)
+    finals = [version for version in candidates if not version.is_prerelease]
+    return max(finals or candidates, default=None)
 
 
 def download(url: str, package: DistributionPackage, path: Path, login: Login | None = None) -> None:

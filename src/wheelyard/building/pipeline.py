@@ -18,6 +18,7 @@ from wheelyard.audit.wheel import audit
 from wheelyard.base import cache, child_env, process, shell, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.building import (
+    audit_hook,
     diagnosis,
     repair,
     requirements,
@@ -68,7 +69,7 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
     # There is one builder, except for a cross-built universal2 wheel, which has one for each half.
     builders = routes.for_wheel(run, cell)
     dependencies.prepare(run, cell, builders[0])
-    source = sdist.source_for(run, cell.backend)
+    source = sdist.source_for(run, cell)
     requires = requirements_for(run, cell, builders[0])
 
     builds = [_new_build(run, cell, builder, source, processors) for builder in builders]
@@ -82,6 +83,7 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
     _require_nightly_version(run, source, wheel)
     if cell.backend.settings.after_repair and not run.released_sdist:
         wheel = _run_after_repair(run, cell.backend, wheel)
+    audit_hook.run(builds[0], wheel)
     return BuiltWheel(wheel, compiled, _audit(wheel, compiled))
 
 
@@ -89,7 +91,7 @@ def open_shell(run: Run, cell: Cell) -> None:
     """Build a cell in a separate work tree, and then open a shell in the build's environment, even after a failure."""
     with terminal.activity(cell.id, run.workspace.log(f"shell-{cell.id}")), contextlib.suppress(ShellClosed):
         builder = routes.for_wheel(run, cell)[0]
-        source = sdist.source_for(run, cell.backend)
+        source = sdist.source_for(run, cell)
         build = _new_build(run, cell, builder, source, run.processors, suffix="-shell")
         _compile_and_repair(replace(build, task=Task(shell=True)), requirements_for(run, cell, builder))
 

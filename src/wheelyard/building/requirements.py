@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from wheelyard.base import child_env, files, pip_settings, process, terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.base.memo import once
@@ -37,6 +39,8 @@ class Requirements:
     dynamic: list[str]
     """The requirements that the build backend is expected to ask for."""
     pins: uv.Answer
+    to_install: list[str]
+    """The pins, as lines of a requirements file."""
 
     @property
     def installer_layer(self) -> Contribution:
@@ -53,7 +57,19 @@ def resolve(
     pins = _resolve(
         run, (*static, *dynamic), cell.python.version, _resolver_target(cell.python, builder), limits
     )
-    return Requirements(static, dynamic, pins)
+    return Requirements(static, dynamic, pins, _with_hashes(pins.lines, limits))
+
+
+def _with_hashes(pins: Sequence[str], limits: _Constraints) -> list[str]:
+    """Add to each pin the hashes that a constraints file has for it, so that the installer checks them."""
+    hashes = {}
+    for path in limits.files:
+        text = files.read_user_text(path) if isinstance(path, Path) else ""
+        for name, version, rest in re.findall(
+            r"(?m)^([\w.-]+)==([\w.+!]+)(.*)", re.sub(r"\\\r?\n", " ", text)
+        ):
+            hashes[f"{canonicalize_name(name)}=={version}"] = re.findall(r"--hash=\S+", rest)
+    return [" ".join([pin, *hashes.get(pin, ())]) for pin in pins]
 
 
 def last_dynamic(run: Run, name: str) -> list[str]:

@@ -13,19 +13,19 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
 from wheelyard.agent.job import Job, Task
-from wheelyard.base import archives, child_env, files, host, terminal
+from wheelyard.base import archives, child_env, files, host, shell, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, ConfigError, WheelyardError
 from wheelyard.base.memo import once
 from wheelyard.building import diagnosis, requirements, routes, settings, systems
 from wheelyard.building.routes import local, running
 from wheelyard.building.routes.running import DynamicRequiresChangedError
 from wheelyard.project import history, nightly, source_files
-from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
+from wheelyard.project.cells import Cell, nearest_to_host_first
 from wheelyard.project.nightly import Stamp
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
@@ -33,10 +33,10 @@ from wheelyard.project.source import SourceTree
 from wheelyard.records import staleness, step_keys
 from wheelyard.records.record import SDIST_SUBJECT, SdistRecord
 from wheelyard.records.run import Run
-from wheelyard.toolchains import dependencies
+from wheelyard.toolchains import cibuildwheel, dependencies
 from wheelyard.toolchains.jobs import Build, Builder, Contribution, Layer, merge
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
-from wheelyard.toolchains.worktree import BuildSource, WorkTree
+from wheelyard.toolchains.worktree import BuildSource, Loan, WorkTree
 
 _LEFT_BY_A_BUILD = re.compile(r"build/(lib|temp|bdist|scripts)([.-][^/]*)?/|dist/[^/]+\.(whl|tar\.gz)$")
 _NO_STRAY_FILES = Contribution(layer=Layer.DEFAULTS, default_variables={"PYTHONDONTWRITEBYTECODE": "1"})
@@ -66,11 +66,30 @@ class _SdistToolchain:
     builder: Builder | None
 
 
-def source_for(run: Run, backend: Backend) -> BuildSource:
-    """Return the files that a backend is built from: the sdist's, or else the user's own."""
-    if run.plan.builds_from_sdist(backend):
-        return obtain(run).source
-    return _nightly_tree(run) if run.options.nightly else users_tree(run)
+def source_for(run: Run, cell: Cell) -> BuildSource:
+    """Return the files that a cell is built from: the sdist's, or else the user's own."""
+    if not run.plan.builds_from_sdist(cell.backend):
+        return _nightly_tree(run) if run.options.nightly else users_tree(run)
+    return _with_loan(run) if cibuildwheel.settings(run, cell).may_read_the_checkout else obtain(run).source
+
+
+@once
+def _with_loan(run: Run) -> BuildSource:
+    """Return the sdist in the project's place, among the rest of the user's source."""
+    own, whole = obtain(run).source, users_tree(run)
+    in_sdist = {PurePosixPath(whole.project_folder, name) for name in own.files}
+    taken = in_sdist | {folder for path in in_sdist for folder in path.parents}
+    lacking = {
+        name: description
+        for name, description in whole.files.items()
+        if PurePosixPath(name) not in taken and in_sdist.isdisjoint(PurePosixPath(name).parents)
+    }
+    return replace(
+        own,
+        loan=Loan(whole.folder, lacking),
+        project_folder=whole.project_folder,
+        path_in_checkout=whole.path_in_checkout if own.checkout else ".",
+    )
 
 
 def users_tree(run: Run) -> BuildSource:
@@ -233,6 +252,8 @@ def _run_job(run: Run, folder: Path, stamp: Stamp | None, dynamic_requires: list
     cell, builder = toolchain.cell, toolchain.builder
     build_requires = cell.backend.settings.build_requires if builder else run.config.build_requires
     static = [*run.project.build_system["requires"], *build_requires]
+    if run.config.before_sdist:
+        static.append("pip")
     requires = requirements.resolve(run, cell, builder, static, dynamic_requires)
     terminal.step(
         f"building, with the tools of {cell.backend.id}" if builder else "building, with no toolchain"
@@ -248,8 +269,11 @@ def _run_job(run: Run, folder: Path, stamp: Stamp | None, dynamic_requires: list
         history.borrow_from(objects, run.source(), tree.checkout)
     files.empty_folder(tree.built)
 
+    project = builder.job_path(tree.project, tree) if builder else tree.project
+    is_windows = builder.build_platform.system == "windows" if builder else host.WINDOWS
     task = Task(
-        requirements=requires.pins.lines,
+        requirements=requires.to_install,
+        before=shell.expand(run.config.before_sdist, {"project": project}, windows=is_windows),
         hook="sdist",
         build_system=run.project.build_system,
         static_requires=static,

@@ -56,21 +56,26 @@ def backend_layer(build: Build, *, for_wheel: bool) -> Contribution:
 
 def config_settings_layers(build: Build, without: Collection[str] = ()) -> list[Contribution]:
     """Return the PEP 517 config settings of cibuildwheel's table and of the backend's."""
-    values = placeholders(build)
-    values["package"] = values["project"]
+    own = placeholders(build)
+    values = {
+        Layer.CIBUILDWHEEL: own | cibuildwheel_placeholders(build),
+        Layer.BACKEND: own | {"package": own["project"]},
+    }
     tables: dict[Layer, Mapping[str, str | Sequence[str]]] = {
         Layer.CIBUILDWHEEL: build.cibuildwheel.config_settings,
         Layer.BACKEND: build.backend.settings.config_settings,
     }
 
-    def filled(value: str | Sequence[str]) -> str | list[str]:
-        items = [shell.fill(item, values) for item in ([value] if isinstance(value, str) else value)]
+    def filled(value: str | Sequence[str], layer: Layer) -> str | list[str]:
+        items = [shell.fill(item, values[layer]) for item in ([value] if isinstance(value, str) else value)]
         return items[0] if len(items) == 1 else items  # PEP 517 takes a single value as a string
 
     return [
         Contribution(
             layer=layer,
-            config_settings={name: filled(value) for name, value in table.items() if name not in without},
+            config_settings={
+                name: filled(value, layer) for name, value in table.items() if name not in without
+            },
         )
         for layer, table in tables.items()
     ]
@@ -125,7 +130,17 @@ def cibuildwheel_layer(build: Build, before_build: str = "") -> Contribution:
     if build.builder.route == "local" and (before_build or re.search(r"\$\(|`", assignments)):
         hook = "before-build" if before_build else "environment"
         confinement = cibuildwheel.confinement(build.run.options, hook, [build.tree.folder])
-    return Contribution(layer=Layer.CIBUILDWHEEL, assignments=assignments, confinement=confinement)
+    return Contribution(
+        layer=Layer.CIBUILDWHEEL,
+        assignments=assignments,
+        assignments_folder=build.job_path(build.tree.source),
+        confinement=confinement,
+    )
+
+
+def cibuildwheel_placeholders(build: Build) -> dict[str, str]:
+    """Return what cibuildwheel calls the project, which is the top of the source, and the package within it."""
+    return {"project": build.job_path(build.tree.source), "package": build.job_path(build.tree.project)}
 
 
 def container_layers(build: Build) -> list[Contribution]:

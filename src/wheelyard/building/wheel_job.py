@@ -30,16 +30,16 @@ def describe(build: Build, requires: Requirements, *, asks_for_requires: bool) -
 
     With `asks_for_requires`, the job first checks that the build backend wants just these dynamic requirements.
     """
-    task = replace(build.task, requirements=requires.pins.lines, strip=_strip_level(build))
+    task = replace(build.task, requirements=requires.to_install, strip=_strip_level(build))
+    root = build.job_path(build.tree.source)
+    if build.source.loan:
+        task = replace(task, hidden=[f"{root}/{name}" for name in build.source.loan.files])
     layers = [*settings.project_layers(build, for_wheel=True), requires.installer_layer]
 
     if build.builder.route == "local":
         hook = local_before_build(build.cibuildwheel)
-        folders = {
-            "project": build.job_path(build.tree.source),
-            "package": build.job_path(build.tree.project),
-        }
-        task = replace(task, before=shell.expand(hook, folders, windows=False))
+        command = shell.expand(hook, settings.cibuildwheel_placeholders(build), windows=False)
+        task = replace(task, before=command, before_folder=root)
         markers = {"CIBUILDWHEEL": "1", "CIBUILDWHEEL_BUILD_IDENTIFIER": build.cell.identifier}
         layers.append(Contribution(layer=Layer.CIBUILDWHEEL, default_variables=markers))
         layers.append(settings.cibuildwheel_layer(build, hook))

@@ -59,6 +59,8 @@ _OPTION_VARIABLES = {
     ),
 }
 _NIGHTLY_OPTION = f"$[ replace(replace({_IS_SCHEDULED}, 'True', '--nightly'), 'False', '') ]"
+_IS_PULL_REQUEST = "eq(variables['Build.Reason'], 'PullRequest')"
+_SAMPLE_OPTION = f"$[ replace(replace({_IS_PULL_REQUEST}, 'True', '--sample'), 'False', '') ]"
 _DOLLAR = "$(dollar)"
 _START_OF_A_MACRO = re.compile(r"\$(?=\()(?!\((?:Agent|Build|Pipeline|System)\.[\w.]+\))")
 _LOGIN = ("TWINE_USERNAME", "TWINE_PASSWORD")
@@ -206,6 +208,8 @@ def _variables(pipeline: Pipeline, job: CiJob) -> dict[str, str]:
     variables = dict(_OPTION_VARIABLES)
     if pipeline.ci.nightly:
         variables["nightlyOption"] = _NIGHTLY_OPTION
+    if pipeline.ci.pull_requests == "sample":
+        variables["sampleOption"] = _SAMPLE_OPTION
     options = [f"$({name})" for name in variables]
     variables["WHEELYARD_OPTIONS"] = " ".join([*options, "${{ parameters.extraArguments }}"])
     variables |= {name: f"$({leg_variable(variable)})" for name, variable in job.leg_variables.items()}
@@ -268,6 +272,7 @@ def _steps(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
         "fetchDepth": "0",
         "fetchTags": "true",
         "submodules": submodules,
+        "lfs": "true" if pipeline.uses_lfs else None,
     }
     if job.settings.container:
         yield {"bash": _FIND_USERS_PROGRAMS, "displayName": "Put pip's programs on the PATH"}
@@ -401,6 +406,9 @@ class Azure(Provider):
 
     def own_test_machine(self, settings: CiJobSettings) -> Machine | None:
         return Machine((settings.verify_pool,)) if settings.verify_pool else None
+
+    def has_upload_login(self, ci: CiSettings, settings: CiJobSettings) -> bool:
+        return True  # the job always asks for `_LOGIN`
 
     def waived(self, ci: CiSettings) -> Sequence[str]:
         return ci.azure_waive

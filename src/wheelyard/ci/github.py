@@ -194,6 +194,8 @@ def _standing_options(pipeline: Pipeline) -> str:
     options = []
     if pipeline.ci.nightly:
         options.append(_expression(f"{_IS_SCHEDULED} && '--nightly' || ''"))
+    if pipeline.ci.pull_requests == "sample":
+        options.append(_expression("github.event_name == 'pull_request' && '--sample' || ''"))
     if pipeline.ci.manual:
         options.append(
             _expression("inputs.build_type && format('--build-type={0}', inputs.build_type) || ''")
@@ -216,7 +218,7 @@ def _condition(pipeline: Pipeline, job: CiJob) -> str | None:
         return _all_of("always()", _in_owners_repository(pipeline))
     # Without a status function such as `cancelled`, GitHub skips a job if even an indirect dependency was skipped.
     has_passed = f"!cancelled() && needs.{job.needs[-1]}.result == 'success'"
-    return _all_of(has_passed, _occasion(pipeline, job) if job.publishes_to else None)
+    return _all_of(has_passed, _occasion(pipeline, job) if job.holds_upload_rights else None)
 
 
 def _occasion(pipeline: Pipeline, job: CiJob) -> str:
@@ -247,7 +249,6 @@ def _from_trusted_source(pipeline: Pipeline, job: CiJob) -> str | None:
 
 def _job(pipeline: Pipeline, job: CiJob, condition: str | None) -> Document:
     settings = job.settings
-    uses_trusted_publishing = job.publishes_to and "TWINE_PASSWORD" not in settings.secrets
     env = {name: _expression(f"matrix.{variable}") for name, variable in job.leg_variables.items()}
     if job.needs:
         env[git.TAGS_VARIABLE] = _expression(f"needs.plan.outputs.{TAGS_OUTPUT}")
@@ -259,13 +260,20 @@ def _job(pipeline: Pipeline, job: CiJob, condition: str | None) -> Document:
         "strategy": {"fail-fast": False, "matrix": matrix} if job.is_matrix else None,
         "runs-on": runs_on(job.machine) if job.machine else _expression("matrix.runner"),
         "timeout-minutes": _expression("matrix.timeout") if job.is_matrix else settings.timeout,
-        "permissions": {"contents": "read", "id-token": "write"} if uses_trusted_publishing else None,
+        "permissions": _permissions(job),
         "environment": job.publishes_to or None,
         "container": container(settings, _plain),
         "env": env or None,
         "outputs": None,  # `release` fills this in for the plan job
         "steps": list(_steps(pipeline, job)),
     }
+
+
+def _permissions(job: CiJob) -> Document | None:
+    if job.attaches:
+        return {"contents": "write"}
+    uses_trusted_publishing = job.publishes_to and "TWINE_PASSWORD" not in job.settings.secrets
+    return {"contents": "read", "id-token": "write"} if uses_trusted_publishing else None
 
 
 def _title(pipeline: Pipeline, job: CiJob) -> str | None:
@@ -291,7 +299,7 @@ def _steps(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
             "uses": step.uses or None,
             "with": step.inputs or None,
         }
-    for line in UploadLock(pipeline).commands() if job.publishes_to else [pipeline.install_command]:
+    for line in UploadLock(pipeline).commands() if job.holds_upload_rights else [pipeline.install_command]:
         yield {"run": _plain(line)}
     if job.downloads:
         inputs = {
@@ -326,6 +334,7 @@ def _checkout(pipeline: Pipeline) -> Document:
         "persist-credentials": False,
         "fetch-depth": 0,  # any build can ask git about its history
         "submodules": "recursive" if pipeline.ci.submodules else None,
+        "lfs": pipeline.uses_lfs or None,
     }
     return _action("checkout", inputs)
 
@@ -349,6 +358,8 @@ def _commands(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
     if "WHEELYARD_OPTIONS" in env:
         env["WHEELYARD_OPTIONS"] = f"{_standing_options(pipeline)} {env['WHEELYARD_OPTIONS']}".strip()
     env |= {name: _expression(f"secrets.{name}") for name in job.settings.secrets}
+    if job.attaches:
+        env["GITHUB_TOKEN"] = _expression("github.token")
     for command in job.commands:
         yield {
             "id": "plan" if job.trigger == "start" and command is job.commands[-1] else None,

@@ -217,23 +217,32 @@ class JobGraph:
         return [declared.index_password_variable] if declared and declared.index_password_variable else []
 
     def _publishing_jobs(self) -> Iterator[CiJob]:
-        if not self._pipeline.publishes_from(self._service):
-            return
-        if self._ci.publish:
+        uploads_here = self._pipeline.publishes_from(self._service)
+        if uploads_here and self._ci.publish:
             yield from self._upload_and_check("release", self._ci.publish)
-        if self._ci.nightly and self._ci.nightly_publish:
+        if uploads_here and self._ci.nightly and self._ci.nightly_publish:
             yield from self._upload_and_check("nightly", self._ci.nightly_publish)
+        if self._ci.github_release and self._service.name == "github":
+            job = self.single_job(
+                "github_release",
+                "Attaches the release's files and checksums to its GitHub release.",
+                [self._locked_nox("github-release", *self._waivers, "--yes")],
+                settings_for(self._ci, "github-release"),
+            )
+            last = "publish_release" if uploads_here and self._ci.publish else "status"
+            yield replace(job, needs=["plan", last], trigger="release", downloads=EVERY_PART, attaches=True)
+
+    def _locked_nox(self, session: str, *options: str) -> str:
+        """Return a command for a job that installs by the lock file, which Nox's own installing would bypass."""
+        return self._pipeline.nox(session, *options).replace("nox", "nox --script-mode=none", 1)
 
     def _upload_and_check(self, trigger: Trigger, repository: str) -> Iterator[CiJob]:
         options = [f"--repository={repository}", *self._waivers]
         to_read = self._secrets_for_reading(repository)
-        # Without --script-mode=none, Nox would install the noxfile's dependencies, bypassing the lock file.
-        line = self._pipeline.nox("publish", *options, "--yes", "--check-later")
-        line = line.replace("nox", "nox --script-mode=none", 1)
         upload = self.single_job(
             f"publish_{trigger}",
             f"Uploads the {trigger}. It installs by a lock, and builds and tests nothing.",
-            [line],
+            [self._locked_nox("publish", *options, "--yes", "--check-later")],
             with_secrets(settings_for(self._ci, "publish"), to_read),
         )
         yield replace(

@@ -100,6 +100,12 @@ class CiJob:
     """Whether a later job merges the artifact. If so, the artifact's name ends with `-` and the attempt's number."""
     compiles: bool = False
     publishes_to: str = ""
+    attaches: bool = False
+    """Whether the job attaches files to a GitHub release."""
+
+    @property
+    def holds_upload_rights(self) -> bool:
+        return bool(self.publishes_to or self.attaches)
 
     @property
     def is_matrix(self) -> bool:
@@ -220,6 +226,10 @@ class Work:
             if route and route != "auto":
                 return str(route)
         return "local" if self._needs_local_route() else "cibuildwheel"
+
+    @property
+    def is_emulated(self) -> bool:
+        return _must_emulate(self.machine, self.backend.platform) and self.route == "cibuildwheel"
 
     def building_legs(self) -> list[Leg]:
         if not self.is_selected:
@@ -348,35 +358,8 @@ def best_for_checking(work: Sequence[Work]) -> Work:
     return min((item for item in work if not item.native), key=trouble)
 
 
-def untestable(pipeline: Pipeline, service: Service) -> list[str]:
-    """Return a warning for each unwaived backend that a service's hosted machines cannot test, which blocks the gate."""
-    warnings = []
-    for work in all_work(pipeline, service):
-        lacking = _lacks_for_tests(work.test_machine, work.backend)
-        if lacking and not work.native and not work.is_waived:
-            name = work.backend.id
-            warnings.append(
-                f"{name} needs {lacking}, which {service.name}'s hosted machines lack, so `status` cannot pass there. "
-                f'Set `ci.jobs."{name}".verify-{service.machine_key}`, or add "{name}" to `ci.{service.name}-waive`.'
-            )
-    return warnings
-
-
 def _must_emulate(machine: Machine, platform: Platform) -> bool:
     """Return whether a hosted machine needs qemu to run a platform's containers."""
     if not machine.hosted_arch or platform.system != "linux":
         return False
     return machine.hosted_arch not in (platform.arch, platform.target.wider_arch)
-
-
-def _lacks_for_tests(machine: Machine, backend: Backend) -> str:
-    """Return the hardware that a hosted machine lacks for running a backend's wheels, or an empty string."""
-    if not machine.hosted_arch:
-        return ""
-    if backend.settings.cuda:
-        return "a GPU"
-    has_arm_code = any(part.arch == "aarch64" for part in backend.platform.slices)
-    can_emulate = backend.platform.system == "linux"
-    if has_arm_code and machine.hosted_arch != "aarch64" and not can_emulate:
-        return "an arm64 processor"
-    return ""

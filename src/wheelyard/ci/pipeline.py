@@ -24,7 +24,7 @@ from wheelyard.project.config import (
 )
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Selection
-from wheelyard.project.targets import Target
+from wheelyard.project.targets import Platform, Target
 from wheelyard.records.run import Event
 
 _BUILT_IN_JOBS = (
@@ -37,6 +37,7 @@ _BUILT_IN_JOBS = (
     "store",
     "status",
     "publish",
+    "github-release",
     "docs",
 )
 
@@ -68,6 +69,10 @@ class Service(Protocol):
     def own_test_machine(self, settings: CiJobSettings) -> Machine | None:
         """Return the project's own machine that a table of `ci.jobs` names for testing wheels, if any."""
 
+    def has_upload_login(self, ci: CiSettings, settings: CiJobSettings) -> bool:
+        """Return whether the job that uploads, whose table is `settings`, gets a password."""
+        return "TWINE_PASSWORD" in settings.secrets
+
     def waived(self, ci: CiSettings) -> Sequence[str]:
         """Return the backends that are waived on this service alone."""
         return ()
@@ -89,6 +94,8 @@ class Pipeline:
     """The route that this run was told to take, or `auto`."""
     own_image: Callable[[Cell], str]
     """A function that returns the name of the project's own image for a cell, or an empty string."""
+    needs_no_hardware: Callable[[Cell, Platform], bool] = lambda cell, platform: False
+    """A function that tells whether a cell's wheel may be released though nothing has run it on an architecture."""
     noxfile_folder: Path
     session_prefix: str
     other_prefixes: Collection[str] = ()
@@ -114,6 +121,10 @@ class Pipeline:
         for key, names in waivers.items():
             for name in names:
                 self.plan.find_backends(name, f"{where}.{key}")
+        if self.ci.github_release and "github" not in self.ci.services:
+            raise ConfigError(
+                f"{where}.github-release: only GitHub's workflow does that", 'Add "github" to `services`.'
+            )
         if self.ci.publish_from:
             require_known([self.ci.publish_from], self.ci.services, f"{where}.publish-from: unknown service")
         named = [name for name in (self.ci.publish, self.ci.nightly_publish) if name]
@@ -179,6 +190,15 @@ class Pipeline:
     @property
     def publishes(self) -> bool:
         return bool(self.ci.publish or (self.ci.nightly and self.ci.nightly_publish))
+
+    @property
+    def uploads(self) -> bool:
+        """Whether any job holds a right to upload."""
+        return self.publishes or self.ci.github_release
+
+    @property
+    def uses_lfs(self) -> bool:
+        return bool(git.ask(self.top, "ls-files", ":(attr:filter=lfs)"))
 
     def publishes_from(self, service: Service) -> bool:
         """Return whether this service uploads. Only one does, since two would race to upload the same release."""

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from wheelyard.ci import azure, github
 from wheelyard.ci.job_graph import TAGS_OUTPUT
+from wheelyard.ci.jobs import Work
 from wheelyard.ci.pipeline import Pipeline
 from wheelyard.ci.provider import Provider
 from wheelyard.project import git
+from wheelyard.project.cells import Backend
 from wheelyard.records.run import Event
 
 PROVIDERS: list[Provider] = [
@@ -58,6 +60,15 @@ def announce_jobs(pipeline: Pipeline) -> None:
     outputs[TAGS_OUTPUT] = git.describe_tags(pipeline.top)
     for name, value in outputs.items():
         provider.set_output(name, value)
+
+
+def emulated_backends(pipeline: Pipeline) -> list[Backend]:
+    """Return the selected backends that the running service builds under emulation."""
+    provider = _running()
+    assert provider
+    return [
+        backend for backend in pipeline.selection.backends if Work(pipeline, provider, backend).is_emulated
+    ]
 
 
 def _running() -> Provider | None:

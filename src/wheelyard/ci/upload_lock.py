@@ -54,20 +54,20 @@ class UploadLock:
         """Return whether the lock file matches its inputs, without using the network."""
         first_line = files.read_user_text(self.path).partition("\n")[0].strip() if self.path.is_file() else ""
         if first_line and _MARK not in first_line:
-            if self._pipeline.publishes:
+            if self._pipeline.uploads:
                 raise WheelyardError(f"{self._name} was not written by wheelyard", "Move it.")
             return True
-        return first_line == (self._header() if self._pipeline.publishes else "")
+        return first_line == (self._header() if self._pipeline.uploads else "")
 
     def text(self) -> str:
         """Return the lock file's text, which is empty for a project that uploads nothing."""
-        if not self._pipeline.publishes:
+        if not self._pipeline.uploads:
             return ""
         return f"{self._header()}\n{self._resolved() if self._by_name else SHIPPED.read_text()}"
 
     def warnings(self) -> Iterator[str]:
         """Yield a warning for each way that the upload job's code could change with no change to the repository."""
-        if not self._pipeline.publishes:
+        if not self._pipeline.uploads:
             return
         locked = uv.versions(files.read_user_text(self.path).splitlines()) if self.path.is_file() else {}
         loose = [item for item in self._by_name if pypi.requirement_name(item).lower() not in locked]

@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 
 from wheelyard.base import files
-from wheelyard.base.errors import WheelyardError, require_known
-from wheelyard.ci import jobs, service
+from wheelyard.base.errors import ConfigError, WheelyardError, require_known
+from wheelyard.ci import feasibility, service
 from wheelyard.ci.pipeline import Pipeline
 from wheelyard.ci.provider import Provider
 
@@ -43,9 +43,13 @@ def out_of_date(pipeline: Pipeline) -> dict[Path, str]:
     return changes
 
 
-def untestable_warnings(pipeline: Pipeline) -> list[str]:
-    """Return a warning for each backend that a configured service has no machine to test."""
-    return [warning for provider in _providers(pipeline) for warning in jobs.untestable(pipeline, provider)]
+def require_jobs_that_can_pass(pipeline: Pipeline) -> None:
+    found = [
+        problem for provider in _providers(pipeline) for problem in feasibility.problems(pipeline, provider)
+    ]
+    if found:
+        *others, last = found
+        raise ConfigError("\n".join([*map(str, others), last.message]), last.remedy)
 
 
 def apply(changes: dict[Path, str]) -> None:

@@ -412,7 +412,7 @@ class CiStep:
 @dataclass(frozen=True, kw_only=True)
 class CiJobSettings:
     """`NAME` selects jobs, and the most specific wins: `default`, a system (`linux`), a backend (`"linux.cpu"`), or
-    `plan`, `images`, `sdist`, `native`, `manifest`, `store`, `status`, `publish` or `docs`. Any other name, with
+    `plan`, `images`, `sdist`, `native`, `manifest`, `store`, `status`, `publish`, `github-release` or `docs`. Any other name, with
     `sessions`, is a custom job that `status` waits for.
     """
 
@@ -455,6 +455,9 @@ class CiSettings:
     merge_queue: bool = key("GitHub: run in the merge queue.", True)
     manual: bool = key("GitHub: allow manual runs, with a build type.", True)
     cancel_superseded: bool = key("Cancel a pull request's run when a newer run starts.", True)
+    pull_requests: Literal["all", "sample"] = key(
+        "What a pull request builds: the whole matrix, or what `--sample` selects.", "all"
+    )
     pull_request_label: str = key(
         "Build a pull request only if it has this label or targets one of `pull-request-branches`.", ""
     )
@@ -467,6 +470,7 @@ class CiSettings:
         "tag",
     )
     publish: Name | None = key("The repository for releases. If unset, nothing is uploaded.", None)
+    github_release: bool = key("GitHub: attach a release's files and checksums to its GitHub release.", False)
     publish_from: Name | None = key("The one service that uploads. Default: the first of `services`.", None)
     azure_upload_group: str = key("Azure: the variable group with the upload's credentials.", "")
     nightly: Cron | None = key('When to build a nightly, such as "0 0 * * 1" for Mondays.', None)
@@ -642,6 +646,11 @@ class Config(SharedSettings):
     route: Literal["auto", "cibuildwheel", "local"] = key(
         "The route to use when `--route` is not given.", "auto"
     )
+    before_sdist: str = key(
+        "A shell command that prepares a copy of the project for its sdist, as by generating files. It starts in "
+        "`{project}`, with the build's requirements and pip.",
+        "",
+    )
     compiler_cache: Literal["ccache", "sccache", "none"] = key(
         "The compiler cache. `sccache` shares results through the storage that `SCCACHE_*` names.",
         "ccache",
@@ -684,6 +693,10 @@ class Config(SharedSettings):
     )
     ci: CiSettings = key("The CI workflows.", table=CiSettings)
     docs: DocsSettings = key("The documentation site.", table=DocsSettings)
+
+    def __post_init__(self) -> None:
+        if self.before_sdist and not self.source.sdist:
+            raise ConfigError("`before-sdist` would never run, since `source.sdist` is false", "Remove one.")
 
     @property
     def ci_secrets(self) -> frozenset[str]:

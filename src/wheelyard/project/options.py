@@ -38,6 +38,7 @@ SESSIONS = {
     "manifest": "Describe the build.",
     "store": "Copy the build to the shared folder.",
     "publish": "Upload what passed, then install it from the index and test it.",
+    "github-release": "Attach what passed, and its checksums, to the tag's GitHub release.",
     "ci": "Write the CI workflows, or check them.",
     "docs": "Build and merge the documentation.",
     "clean": "Show the space that wheelyard uses, and free it.",
@@ -96,6 +97,9 @@ class Options:
     backend: list[str] = _values("NAME", "Only this backend: linux.cpu, or cpu on every system.")
     architecture: list[str] = _values("NAME", "Only backends for this architecture, such as aarch64.")
     here: bool = _switch("Only the cells that this host can build and test.")
+    sample: bool = _switch(
+        "Only each backend's oldest and newest Python, and no backend whose build is emulated."
+    )
     preset: list[str] = _values("NAME", "Only this preset.")
     affected: bool = _switch("Leave out what the change does not affect.")
     base: str = _value("REV", "The revision that a change is compared with.")
@@ -137,7 +141,7 @@ class Options:
     )
     partial: bool = _switch("release only the selected cells.", ["publish"])
     allow_dirty: bool = _switch("take uncommitted changes, and list them.", ["publish", "store"])
-    yes: bool = _switch("really upload.", ["publish"])
+    yes: bool = _switch("really upload.", ["publish", "github-release"])
     check: bool = _switch(
         "only test what was released, or that the workflows are current.", ["publish", "ci"]
     )
@@ -289,6 +293,7 @@ class Selection:
     named_pythons: frozenset[Python]
     named_backends: frozenset[Backend]
     waived_backends: frozenset[Backend]
+    is_sample: bool = False
     unaffected: Sequence[Cell | NativeBuild] = ()
     """The cells and presets that `--affected` left out."""
     untested_backends: frozenset[Backend] = frozenset()
@@ -318,6 +323,8 @@ def select(plan: Plan, options: Options) -> Selection:
     cells = [cell for cell in plan.cells if not named_backends or cell.backend in named_backends]
     cells = _for_architectures(cells, options.architecture)
     cells = _for_pythons(cells, options.python)
+    if options.sample:
+        cells = _oldest_and_newest(cells)
     filters_cells = bool(options.backend or options.python or options.here)
 
     presets = {native.preset: native for native in plan.natives}
@@ -336,6 +343,7 @@ def select(plan: Plan, options: Options) -> Selection:
         natives=natives,
         named_pythons=frozenset(map(Python.parse, options.python)),
         named_backends=named_backends,
+        is_sample=options.sample,
         waived_backends=_backends(plan, options.waive, "--waive"),
     )
 
@@ -348,6 +356,16 @@ def _for_architectures(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
     available = [cell.backend.platform.arch for cell in cells]
     require_known(names, available, "--architecture: no selected backend is for")
     return [cell for cell in cells if not names or cell.backend.platform.arch in names]
+
+
+def _oldest_and_newest(cells: list[Cell]) -> list[Cell]:
+    """Keep each backend's first and last CPython with the GIL or, if it has none, of the Pythons that it has."""
+    kept: list[Cell] = []
+    for backend in dict.fromkeys(cell.backend for cell in cells):
+        own = [cell for cell in cells if cell.backend is backend]
+        usual = [cell for cell in own if cell.python == Python(cell.python.minor)] or own
+        kept += dict.fromkeys([usual[0], usual[-1]])
+    return kept
 
 
 def _for_pythons(cells: list[Cell], names: Sequence[str]) -> list[Cell]:

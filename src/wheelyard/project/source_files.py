@@ -50,11 +50,15 @@ def describe_folder(folder: Path) -> dict[str, str]:
 
 def copy(origin: Path, wanted: Mapping[str, str], target: Path) -> Path:
     """Make `target` hold only the `wanted` files of `origin`, with their times, and return `target`."""
-    files.empty_folder(target)
+    add(origin, wanted, files.empty_folder(target))
+    return target
+
+
+def add(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
+    """Copy the `wanted` files of `origin`, with their times, into a folder that lacks them."""
     for name, description in wanted.items():
         _copy_file(origin / name, target / name, description)
         copy_time(origin / name, target / name)
-    return target
 
 
 def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:

@@ -324,6 +324,8 @@ class VerifyRecord(Record):
     findings: list[StoredFinding] = field(default_factory=list)
     no_hardware: bool = False
     """Whether the tests were skipped because nothing on the host could run the wheel."""
+    test_skipped: bool = False
+    """Whether cibuildwheel's `test-skip` matches the wheel, so that it needs no tests and no hardware."""
     versions: dict[str, str] = field(default_factory=dict)
     """The versions of the wheel's own dependencies."""
     installed: dict[str, str] = field(default_factory=dict)

@@ -90,6 +90,10 @@ def _require_whole_selection(run: Run) -> None:
         raise RefusalError(
             "--affected leaves part of the matrix out", "Build and test all of it for a release."
         )
+    if options.sample:
+        raise RefusalError(
+            "--sample leaves part of the matrix out", "Build and test all of it for a release."
+        )
     is_filtered = options.backend or options.architecture or options.python or options.preset or options.here
     if is_filtered and not options.partial:
         raise RefusalError(

@@ -203,7 +203,9 @@ def _check_test(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Check:
             is_of_newest=scenario.takes_newest,
         )
 
-    def unrun(reason: str, record: Record) -> Check:
+    def unrun(reason: str, record: VerifyRecord) -> Check:
+        if record.test_skipped:
+            return check("waived", f"{reason}, and cibuildwheel's test-skip matches it", record=record)
         if backend in run.selection.waived_backends:
             return check("waived", reason, record=record)
         return check(

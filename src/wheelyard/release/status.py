@@ -152,7 +152,7 @@ class Status:
     def verdict(self) -> str:
         if blocking := sum(check.blocks for check in self.checks):
             return f"Blocked by {terminal.count(blocking, 'check')}"
-        verdict = "Nothing blocks"
+        verdict = "Nothing blocks the sample" if self.selection.is_sample else "Nothing blocks"
         if left_out := len(self.selection.elsewhere):
             verdict += f" here, and {left_out} of {left_out + len(self.selection.cells)} cells are left out"
         if self.waivers:

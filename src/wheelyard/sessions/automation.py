@@ -24,6 +24,7 @@ from wheelyard.records.run import Run
 from wheelyard.release import gate
 from wheelyard.sessions import results
 from wheelyard.sessions.results import Call, SessionResult, Verdict
+from wheelyard.verify import suite
 
 
 def affected(call: Call) -> SessionResult:
@@ -42,11 +43,10 @@ def affected(call: Call) -> SessionResult:
     return SessionResult(data)
 
 
-def pipeline_of(call: Call) -> Pipeline:
+def pipeline_of(run: Run, prefix: str) -> Pipeline:
     """Describe the project's CI. The current folder is the noxfile's, since Nox runs sessions there."""
     listed = _noxfile_dependencies()
     names_wheelyard = any(re.match(r"wheelyard\b", requirement) for requirement in listed)
-    run = call.run
     prefixes = {
         name.removesuffix("wheels-linux") for name in nox.registry.get() if name.endswith("wheels-linux")
     }
@@ -56,9 +56,10 @@ def pipeline_of(call: Call) -> Pipeline:
         event=run.event,
         route=run.route,
         own_image=functools.partial(images.own_image, run),
-        other_prefixes=prefixes - {call.prefix},
+        needs_no_hardware=functools.partial(suite.needs_no_hardware, run),
+        other_prefixes=prefixes - {prefix},
         noxfile_folder=Path.cwd(),
-        session_prefix=call.prefix,
+        session_prefix=prefix,
         requirements=listed if names_wheelyard else [installation.requirement() or "wheelyard"],
     )
 
@@ -69,8 +70,9 @@ def _noxfile_dependencies() -> list[str]:
 
 
 def ci(call: Call) -> SessionResult:
-    pipeline = pipeline_of(call)
+    pipeline = pipeline_of(call.run, call.prefix)
     pipeline.require_safe_install()
+    workflows.require_jobs_that_can_pass(pipeline)
     only_check = call.run.options.check
     out_of_date = workflows.out_of_date(pipeline)
     lock = UploadLock(pipeline)
@@ -83,7 +85,9 @@ def ci(call: Call) -> SessionResult:
         )
     workflows.apply(out_of_date)
     terminal.say(f"Updated {', '.join(names)}." if names else "The workflows are up to date.")
-    for warning in [*workflows.untestable_warnings(pipeline), *lock.warnings()]:
+    if not pipeline.ci.publish and not only_check:
+        terminal.say("They upload no release to an index. For that, set `ci.publish`.")
+    for warning in lock.warnings():
         terminal.warn(warning)
     if "file://" in pipeline.install_command and not only_check:
         terminal.warn(

@@ -19,7 +19,7 @@ from wheelyard.records import steps
 from wheelyard.records.record import ImageRecord, NativeRecord, Record, SdistRecord, VerifyRecord, WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.release import gate, source_distribution
-from wheelyard.sessions import results
+from wheelyard.sessions import preflight, results
 from wheelyard.sessions.closing import Closing
 from wheelyard.sessions.results import Call, SessionResult, Verdict
 from wheelyard.toolchains.dependencies import downloads
@@ -52,6 +52,7 @@ def wheels(call: Call) -> SessionResult:
             "`nox -s plan` lists the cells.",
             excerpt="\n".join(run.selection.why_elsewhere),
         )
+    preflight.require_honoured(run, cells)
     # In a command that also runs `verify`, the wheel is built as usual, and the shell is that of its tests.
     if run.options.shell and not call.also_runs("verify"):
         pipeline.open_shell(run, results.cell_for_shell(cells))

@@ -13,7 +13,7 @@ from wheelyard.project.options import Options
 from wheelyard.records.record import Record
 from wheelyard.records.run import Run
 
-_FILTERS = ("python", "backend", "architecture", "here", "affected", "base", "waive")
+_FILTERS = ("python", "backend", "architecture", "here", "sample", "affected", "base", "waive")
 # The options without which a command would be about other wheels, or would test them in another way.
 _SETTINGS = (
     "route",

@@ -10,7 +10,6 @@ from wheelyard.building import routes
 from wheelyard.project.cells import Cell
 from wheelyard.project.options import Selection
 from wheelyard.records.run import Run
-from wheelyard.toolchains import cibuildwheel
 from wheelyard.verify import executors, suite
 
 
@@ -40,16 +39,13 @@ def _why_not_here(run: Run, cell: Cell, *, is_asked_for: bool, pull: bool) -> st
         route = routes.for_wheel(run, cell, pull=pull)[0].route
         if route not in backend.release_routes and not is_asked_for:
             return f"this host builds it only by the {route} route, which is not for releases"
-        found = [executors.choose(run, cell, part, pull=pull) for part in backend.platform.slices]
-        settings = cibuildwheel.settings(run, cell)
+        tested = [part for part in backend.platform.slices if not suite.needs_no_hardware(run, cell, part)]
+        found = [executors.choose(run, cell, part, pull=pull) for part in tested]
     except Unavailable as error:
         return error.message
     except EXPECTED:
         return ""
-    scenarios = [scenario for scenario in run.plan.scenarios if scenario.applies_to(cell)]
-    if any(suite.is_skipped(run.project, scenario, settings) for scenario in scenarios):
-        return "cibuildwheel's test-skip matches it"
     needs_gpu = backend.settings.cuda and backend not in run.selection.waived_backends
-    if needs_gpu and found[0].kind != "gpu":
+    if needs_gpu and any(executor.kind != "gpu" for executor in found):
         return "no GPU here can run its tests"
     return ""

@@ -16,7 +16,7 @@ from wheelyard.ci import service
 from wheelyard.project.cells import Backend, Cell, nearest_to_host_first
 from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.records.run import Run
-from wheelyard.sessions import automation
+from wheelyard.sessions import automation, preflight
 from wheelyard.sessions.results import Call, SessionResult
 from wheelyard.toolchains import cibuildwheel, containers, cuda, engine
 from wheelyard.toolchains.pinned import conda, uv
@@ -36,6 +36,7 @@ class _RouteHere:
 def plan(call: Call) -> SessionResult:
     run = call.run
     cells = run.selection.cells
+    preflight.require_honoured(run, cells)
     by_backend: dict[Backend, list[Cell]] = {}
     for cell in cells:
         by_backend.setdefault(cell.backend, []).append(cell)
@@ -72,7 +73,7 @@ def plan(call: Call) -> SessionResult:
             f"requires-python also admits {', '.join(newer)}. To build for that too, list `pythons`."
         )
     if run.event.service:
-        service.announce_jobs(automation.pipeline_of(call))
+        service.announce_jobs(automation.pipeline_of(run, call.prefix))
     listed = [
         {
             "cell": cell.id,

@@ -1,4 +1,4 @@
-"""The sessions that talk to the index: `compare` and `publish`."""
+"""The sessions that talk to the places where releases are: `compare`, `publish` and `github-release`."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ import glob
 from collections.abc import Sequence
 
 from wheelyard.base import terminal
-from wheelyard.base.errors import ConfigError, WheelyardError
+from wheelyard.base.errors import ConfigError, PackageIndexError, WheelyardError
 from wheelyard.ci import service
 from wheelyard.project.cells import Backend
 from wheelyard.project.options import select
 from wheelyard.records.record import Artifact
 from wheelyard.records.run import Run
-from wheelyard.release import contents, gate, reports
+from wheelyard.release import contents, gate, github, reports
 from wheelyard.release.compare import changes, releases
 from wheelyard.release.compare.changes import Comparison
 from wheelyard.release.publish import Publisher, test_released
@@ -34,7 +34,14 @@ def compare(call: Call) -> SessionResult:
             "Build at least one, as with `nox -s wheels-linux`.",
         )
     wheelhouse = run.workspace.wheelhouse
-    comparisons = releases.compare(run, repository, status.wheels)
+    try:
+        comparisons = releases.compare(run, repository, status.wheels)
+    except PackageIndexError as error:
+        if not run.event.service:
+            raise
+        # An outage must block no merge. `publish` compares again before any upload.
+        terminal.warn(f"nothing is compared: {error.message}")
+        return SessionResult({"comparisons": []}, Verdict("skipped", "the index cannot be read"))
     for comparison in comparisons:
         changes.show(comparison)
         service.summarise(reports.section_markdown(changes.section(comparison)))
@@ -93,6 +100,25 @@ def publish(call: Call) -> SessionResult:
             "comparisons": [comparison.as_json() for comparison in comparisons],
         }
     )
+
+
+def github_release(call: Call) -> SessionResult:
+    run = call.run
+    contents.require_commit(run, contents.REFUSAL)
+    release = contents.assemble(run)
+    artifacts = [*release.files, *(item for record in release.status.natives for item in record.artifacts)]
+    contents.require_no_secret(
+        run, [run.workspace.wheelhouse / item.name for item in artifacts], contents.REFUSAL
+    )
+    tag = github.tag_of(run, release)
+    terminal.table(("file", "size"), [[item.name, terminal.size(item.size)] for item in artifacts])
+    attached = []
+    if run.options.yes:
+        attached = github.attach(run, tag, artifacts)
+        terminal.say(f"The GitHub release {tag} has every file, and {github.CHECKSUMS}.", "green")
+    else:
+        terminal.say(f"Nothing was attached to {tag}. Add --yes to attach.")
+    return SessionResult({"tag": tag, "files": [item.name for item in artifacts], "attached": attached})
 
 
 def _for_every_backend(run: Run) -> Run:

@@ -45,12 +45,14 @@ _FUNCTIONS = {
     "manifest": "releasing:manifest",
     "store": "releasing:store",
     "publish": "publishing:publish",
+    "github-release": "publishing:github_release",
     "ci": "automation:ci",
     "docs": "automation:docs",
     "clean": "cache:clean",
 }
+_UPLOADING = ("publish", "github-release")
 _NEED_NO_LOCK = ("plan", "doctor", "ci", "affected")
-_IGNORE_HERE = ("doctor", "ci", "affected", "images", "native", "docs", "clean")
+_IGNORE_HOST_FILTERS = ("doctor", "ci", "affected", "images", "native", "docs", "clean")
 
 
 def run(
@@ -67,7 +69,7 @@ def run(
     given = Arguments.split(arguments)
     try:
         # A mistyped filter must not widen an upload.
-        if given.others and session != "publish" and command().has_users_own:
+        if given.others and session not in _UPLOADING and command().has_users_own:
             terminal.say_once(f"These arguments are left to your own session: {shlex.join(given.others)}")
         else:
             given.require_only_ours()
@@ -139,7 +141,11 @@ def _started(
         if session not in _NEED_NO_LOCK:
             locks.enter_context(this_run.workspace.claimed())
             locks.enter_context(cache.kept_within(size_in_bytes(this_run.config.cache_size)))
-        if this_run.options.here and session not in _IGNORE_HERE:
+        if this_run.options.sample and session not in _IGNORE_HOST_FILTERS:
+            from wheelyard.sessions import sample
+
+            this_run = replace(this_run, selection=sample.narrow(this_run, prefix))
+        if this_run.options.here and session not in _IGNORE_HOST_FILTERS:
             from wheelyard.sessions import here
 
             selection = here.narrow(this_run, session, {session, *command().sessions})

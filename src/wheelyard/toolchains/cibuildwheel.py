@@ -18,6 +18,7 @@ from wheelyard.project.cells import Cell
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Options
 from wheelyard.project.pythons import LOCKED_PYTHONS, Python
+from wheelyard.project.targets import Platform
 from wheelyard.records.run import Run
 from wheelyard.toolchains.pinned.catalogue import ADAPTER
 from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
@@ -32,6 +33,7 @@ _CANNOT_CHANGE_A_WHEEL = (
     "test_groups",
     "test_sources",
     "test_skipped",
+    "test_skipped_on",
 )
 
 
@@ -50,6 +52,10 @@ class CibuildwheelSettings:
     repair_command: str | None = None
     """The project's own repair command, or None if it keeps the default."""
     isolated: bool = True
+    unknown_frontend_arguments: list[str] = field(default_factory=list)
+    audit_commands: list[str] = field(default_factory=list)
+    """The project's own commands. wheelyard's audit does the work of the default one."""
+    audit_requires: list[str] = field(default_factory=list)
     engine: str = "docker"
     image: str = ""
     deployment_target: str = ""
@@ -65,6 +71,17 @@ class CibuildwheelSettings:
     test_groups: list[str] = field(default_factory=list)
     test_sources: list[str] = field(default_factory=list)
     test_skipped: bool = False
+    test_skipped_on: list[str] = field(default_factory=list)
+    """The halves of a universal2 wheel that `test-skip` matches."""
+
+    def skips_tests(self, platform: Platform) -> bool:
+        return self.test_skipped or platform.machine in self.test_skipped_on
+
+    @property
+    def may_read_the_checkout(self) -> bool:
+        """Whether any setting of the build can run a command or name a file."""
+        hooks = (self.before_all, self.before_build, self.repair_command, self.audit_commands)
+        return any((*hooks, self.environment, self.config_settings))
 
     @property
     def create_arguments(self) -> tuple[str, ...]:

@@ -52,6 +52,10 @@ class Compiler(Protocol):
     def is_suggested_by(self, file_names: Collection[str]) -> bool:
         """Return whether a source with these files may call the compiler. This only decides whether to install it early."""
 
+    def shortcut(self, program: str) -> str:
+        """Return a line of shell with which a program's stub may answer, and exit, while nothing is installed."""
+        return ""
+
     def key(self) -> Key:
         """Return the compiler's part of every job's key, without downloading anything."""
 
@@ -77,9 +81,7 @@ class OnDemand:
     def contribution(self, tree: WorkTree) -> Contribution:
         """Return the settings that put the stubs on a job's PATH."""
         stubs = {
-            program: _stub(compiler.name, program)
-            for compiler in self.compilers
-            for program in compiler.programs
+            program: _stub(compiler, program) for compiler in self.compilers for program in compiler.programs
         }
         libraries = [str(_home(tree, compiler) / "lib") for compiler in self.compilers]
         return Contribution(
@@ -132,6 +134,8 @@ class OnDemand:
         try:
             yield notes
         except Exception:
+            is_over.set()
+            server.join()  # or the job's next attempt would find the link made twice
             if not errors:
                 raise
             raise errors[0] from None
@@ -230,6 +234,17 @@ class Rust(Compiler):
     def is_suggested_by(self, file_names: Collection[str]) -> bool:
         return self._platform.is_host and any(name.rpartition("/")[2] == "Cargo.toml" for name in file_names)
 
+    def shortcut(self, program: str) -> str:
+        """Answer `rustc --version`, which pip runs for its User-Agent whatever it installs."""
+        if program != "rustc":
+            return ""
+        answer = (
+            f"exec echo rustc {shell.words(self.versions()['rust'])}"
+            if self._platform.is_host
+            else "exit 127"
+        )
+        return f'[ "$*" != --version ] || {answer}'
+
     def key(self) -> Key:
         """Return the pinned version and a hash of the user's cargo settings, which can name a registry and add flags."""
         settings = [
@@ -263,10 +278,11 @@ def _home(tree: WorkTree, compiler: Compiler, suffix: str = "") -> Path:
     return _folder(tree) / f"{compiler.name}{suffix}"
 
 
-def _stub(compiler: str, program: str) -> str:
+def _stub(compiler: Compiler, program: str) -> str:
     return shell.script(
-        f'home="${{WHEELYARD_ON_DEMAND:?}}/{compiler}"',
+        f'home="${{WHEELYARD_ON_DEMAND:?}}/{compiler.name}"',
         'until [ -d "$home" ]; do',
+        f"    {compiler.shortcut(program)}",
         '    [ ! -e "$home.failed" ] || exit 127',
         '    : >"$home.wanted"',
         f"    sleep {_POLL_SECONDS}",

@@ -25,6 +25,14 @@ _PUT_AWAY = ".kept"
 _COMPILER_ERROR = re.compile(r":\d+:\d+: (fatal )?error")
 
 
+@dataclass(frozen=True)
+class Loan:
+    """The files of the user's source that the sdist lacks. cibuildwheel's hooks see them, and the build does not."""
+
+    root: Path
+    files: Mapping[str, str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class BuildSource:
     """Files to build from: the user's tree, or an unpacked sdist."""
@@ -35,12 +43,14 @@ class BuildSource:
     content: str = ""
     """The hash of all the files together."""
     project_folder: str = "."
-    """The folder of `pyproject.toml`, within `folder`."""
+    """The folder of `pyproject.toml`, within a copy."""
     version: str = ""
     checkout: SourceTree | None = None
     """The user's source, whose git repository each copy gets."""
     path_in_checkout: str = "."
-    """The path of `folder` within the git repository."""
+    """The path of a copy within the git repository."""
+    loan: Loan | None = None
+    """With a loan, a copy is laid out as the user's source is, and has the sdist in its `project_folder`."""
     git_objects: str = ""
     """The path of git's objects in a container."""
     after_hook: Path | None = None
@@ -49,20 +59,25 @@ class BuildSource:
     def copy_to(self, top: Path, *, incrementally: bool = False) -> Path:
         """Copy the files and any git repository into `top`, and return the files' folder there."""
         target = top / self.path_in_checkout
+        own = target / self.project_folder if self.loan else target
         if incrementally:
-            source_files.update(self.folder, self.files, target)
+            for name in self.loan.files if self.loan else ():
+                files.remove(target / name)
+            source_files.update(self.folder, self.files, own)
         else:
             files.remove(top)
-            source_files.copy(self.folder, self.files, target)
+            source_files.copy(self.folder, self.files, own)
         if self.checkout and self.checkout.checkout:
             history.lend(self.checkout, top)
             if self.git_objects:
                 history.borrow_from(self.git_objects, self.checkout, top)
+        if self.loan:  # after git has been told to overlook their absence
+            source_files.add(self.loan.root, self.loan.files, target)
         return target
 
     def structure(self) -> str:
         """Hash what a configured build tree relies on: the files' names, and the files that configure it."""
-        pyproject = self.folder / self.project_folder / "pyproject.toml"
+        pyproject = self.folder / ("." if self.loan else self.project_folder) / "pyproject.toml"
         packaging = read_toml(pyproject) if pyproject.is_file() else {}
         packaging.get("tool", {}).pop("wheelyard", None)
         configuring = {

@@ -222,6 +222,16 @@ def only_on_the_oldest(
             yield Finding("broken-library", part.file, f"on the tag's own glibc, {_shown(on_oldest)}")
 
 
+def broken_libraries(parts: Sequence[Part], outcomes: Iterable[Outcome]) -> Iterator[Finding]:
+    """Yield a finding for each library that did not load alone, unless it lacks one that a dependency may bring.
+
+    The audit has already refused a wheel that needs a library which nothing could bring.
+    """
+    for part, outcome in zip(parts, outcomes, strict=True):
+        if outcome.error and not imports.missing_library(outcome.error):
+            yield Finding("broken-library", part.file, _shown(outcome))
+
+
 def _is_beyond_this_machine(error: str) -> bool:
     """Return whether an error comes from the lack of a GPU's driver, or of a newer processor's instructions."""
     return "Illegal instruction" in error or library_matches(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit import contents, metadata
-from wheelyard.base import files, host, terminal
+from wheelyard.base import files, host, shell, terminal
 from wheelyard.base.errors import ConfigError, suggest
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
@@ -25,8 +25,17 @@ _FOR_DEVELOPERS = re.compile(
 )
 _IMPLEMENTATIONS = {"cpython": "CPython", "pypy": "PyPy", "graalpy": "GraalVM"}
 _OPTION = re.compile(r"(--[\w-]+|-\w)[= ]?\s*(.*)")
-# Every scenario installs only wheels.
-_IGNORED_OPTIONS = ("--no-binary", "--only-binary", "--prefer-binary")
+_FILES = ("-r", "--requirement")
+_CONSTRAINTS = ("-c", "--constraint")
+_INDEXES = ("-i", "--index-url", "--extra-index-url")
+_LINKS = ("-f", "--find-links")
+_BINARY = ("--only-binary", "--no-binary")
+_TAKE_A_VALUE = (*_FILES, *_CONSTRAINTS, *_INDEXES, *_LINKS, *_BINARY)
+# In a new environment, these options of pip's do not change which releases the tests can run with.
+_WITHOUT_EFFECT = (
+    *("-U", "--upgrade", "--force-reinstall", "--prefer-binary", "--require-hashes"),
+    *("-q", "--quiet", "-v", "--verbose", "--no-cache-dir", "--no-compile", "--disable-pip-version-check"),
+)
 
 
 @dataclass(frozen=True)
@@ -107,6 +116,33 @@ class RequirementsFile:
     indexes: list[str] = field(default_factory=list)
     find_links: list[str] = field(default_factory=list)
     prereleases: bool = False
+    binary_options: list[str] = field(default_factory=list)
+    """Any `--only-binary` and `--no-binary`. They are for test requirements: a scenario installs only wheels."""
+    with_dependencies: bool = True
+
+    @classmethod
+    def of_arguments(cls, words: Sequence[str], project: Project, own_name: str) -> RequirementsFile:
+        """Read cibuildwheel's `test-requires`, which pip would get in the source's top folder.
+
+        The project's own folder becomes a requirement on `own_name`.
+        """
+        top = project.source_root
+        file = cls()
+        remaining = iter(shell.fill(word, {"project": top, "package": project.root}) for word in words)
+        for word in remaining:
+            option, value = _split(word)
+            folder, bracket, extras = word.partition("[")
+            if option in _TAKE_A_VALUE:
+                file._add_line(f"{option} {value or next(remaining, '')}", top, file.requirements, ())
+            elif word == "--no-deps":
+                file.with_dependencies = False
+            elif option == "--group":
+                file.requirements += dependency_group(project, value or next(remaining, ""))
+            elif re.match(r"\.|/|\w:", folder) and (top / folder).resolve() == project.root.resolve():
+                file.requirements.append(f"{own_name}{bracket}{extras}")
+            else:
+                file._add_line(word, top, file.requirements, ())
+        return file
 
     @classmethod
     def read(cls, path: Path) -> RequirementsFile:
@@ -119,23 +155,27 @@ class RequirementsFile:
         if path in including or not path.is_file():
             problem = "it includes itself" if path in including else "there is no such file"
             raise ConfigError(
-                f"{terminal.short(path)}: {problem}", "Check `requirements-file` and its -r lines."
+                f"{terminal.short(path)}: {problem}", "Check the setting, or the -r line, that names it."
             )
         for line in _logical_lines(path):
-            match = _OPTION.fullmatch(line)
-            option, value = match.groups() if match else ("", "")
-            if option in ("-r", "--requirement"):
-                self._add((path.parent / value).resolve(), lines, (*including, path))
-            elif option in ("-c", "--constraint"):
-                self._add((path.parent / value).resolve(), self.constraints, (*including, path))
-            elif option in ("-i", "--index-url", "--extra-index-url"):
-                self.indexes.append(value)
-            elif option in ("-f", "--find-links"):
-                self.find_links.append(value if "://" in value else str(path.parent / value))
-            elif option == "--pre":
-                self.prereleases = True
-            elif option not in _IGNORED_OPTIONS:
-                lines.append(_requirement(line, path))
+            self._add_line(line, path.parent, lines, (*including, path))
+
+    def _add_line(self, line: str, folder: Path, lines: list[str], including: tuple[Path, ...]) -> None:
+        option, value = _split(line)
+        if option in _FILES:
+            self._add((folder / value).resolve(), lines, including)
+        elif option in _CONSTRAINTS:
+            self._add((folder / value).resolve(), self.constraints, including)
+        elif option in _INDEXES:
+            self.indexes.append(value)
+        elif option in _LINKS:
+            self.find_links.append(value if "://" in value else str(folder / value))
+        elif option in _BINARY:
+            self.binary_options += [f"{option}={name}" for name in value.split(",")]
+        elif option == "--pre":
+            self.prereleases = True
+        elif option not in _WITHOUT_EFFECT:
+            lines.append(_requirement(line, including))
 
 
 def canonical_name(requirement: Requirement) -> str:
@@ -186,9 +226,20 @@ def _logical_lines(path: Path) -> Iterator[str]:
             yield stripped
 
 
-def _requirement(line: str, path: Path) -> str:
+def _split(line: str) -> tuple[str, str]:
+    """Return a line's option and its value. Both are empty for a requirement."""
+    match = _OPTION.fullmatch(line)
+    return (match[1], match[2]) if match else ("", "")
+
+
+def _requirement(line: str, including: Sequence[Path]) -> str:
     try:
         return str(Requirement(os.path.expandvars(line)))
     except InvalidRequirement:
-        message = f'{terminal.short(path)}: "{line}" is not a requirement'
+        if not including:
+            message = f'cibuildwheel\'s test-requires has "{line}", which wheelyard cannot honour'
+            raise ConfigError(
+                message, "Move it to `before-test`, or set `verify.requires` instead."
+            ) from None
+        message = f'{terminal.short(including[-1])}: "{line}" is not a requirement'
         raise ConfigError(message, 'Write it like "numpy==1.26.0".') from None

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelyard.base import files, process, secrets, shell
@@ -25,6 +25,7 @@ from wheelyard.verify.requirements import RequirementsFile, WheelRequirements, c
 
 ONLY_WHEELS = "--only-binary=:all:"
 LOWEST = "--resolution=lowest-direct"
+_PRERELEASES = "--prerelease=allow"
 
 
 @dataclass(frozen=True)
@@ -142,13 +143,13 @@ class Resolver:
         """Return pins for requirements, by the scenario's sources and constraints. The project itself is left out."""
         all_options = list(options)
         if self._scenario.settings.prereleases or self._file.prereleases:
-            all_options.append("--prerelease=allow")
+            all_options.append(_PRERELEASES)
         all_options += [f"--no-emit-package={name}" for name in sorted(self._wheel.own_names)]
         question = Question(
             requirements=tuple(map(str, requirements)),
             constraints=(*self._file.constraints, *constraints),
             target=self._target,
-            options=tuple(all_options),
+            options=tuple(dict.fromkeys(all_options)),
             sources=self.sources,
             needs_network=needs_network,
             what=what,
@@ -201,19 +202,26 @@ class Resolver:
             raise ConfigError(message, "Remove it from the list.")
         return name if name in map(canonical_name, dependencies) else None
 
+    def sources_with(self, file: RequirementsFile) -> PackageSources:
+        return self.sources.adding(map(self._source, file.indexes), map(self._source, file.find_links))
+
     def with_test_requirements(
-        self, under_test: list[str], test_requires: Sequence[str], test_extras: Sequence[str]
+        self, under_test: list[str], test_requires: RequirementsFile, test_extras: Sequence[str]
     ) -> Resolution:
-        """Resolve the test requirements without moving any version under test."""
-        listed = self._parse_test_requires(test_requires)
+        """Resolve the test requirements without moving any version under test. Their options apply to them alone."""
+        listed = list(map(Requirement, test_requires.requirements))
         wanted = self._wheel.on_others(self._wheel.applying(listed))
         if extras := {*test_extras, *self._wheel.extras_named_in(listed)}:
             wanted += self.dependencies(extras)
         self.notes += _notes_of_constraints(under_test)
-        pins = self._pin_beside(wanted, under_test)
+        for_tests = copy.copy(self)
+        for_tests.sources = self.sources_with(test_requires)
+        pins = for_tests._pin_beside(wanted, under_test, test_requires)
         return Resolution(under_test, [line for line in pins if line not in under_test], wanted)
 
-    def _pin_beside(self, wanted: Sequence[Requirement], under_test: list[str]) -> list[str]:
+    def _pin_beside(
+        self, wanted: Sequence[Requirement], under_test: list[str], given: RequirementsFile
+    ) -> list[str]:
         """Pin the test requirements beside the versions under test.
 
         Minimum versions can drive the resolver back to an ancient release, which it would have to compile. So beside
@@ -222,8 +230,14 @@ class Resolver:
         remedy = "Test requirements may not move a version under test: loosen them, or raise the floor."
         if held := ", ".join(f"{name} {version}" for name, version in uv.versions(under_test).items()):
             remedy += f" Under test: {held}."
+        options = list(given.binary_options)
+        if given.prereleases:
+            options.append(_PRERELEASES)
+        if not given.with_dependencies:
+            options.append("--no-deps")
+        constraints = [*given.constraints, *under_test]
         pin = functools.partial(
-            self.pin, wanted, constraints=under_test, what="the test requirements", remedy=remedy
+            self.pin, wanted, *options, constraints=constraints, what="the test requirements", remedy=remedy
         )
         if not self._scenario.lowest or not under_test:
             return pin()
@@ -237,24 +251,6 @@ class Resolver:
         except CommandError:
             return False
         return True
-
-    def _parse_test_requires(self, words: Sequence[str]) -> list[Requirement]:
-        """Parse test requirements. cibuildwheel's are pip's arguments, so may name a file, or the project as `.`."""
-        root = self._project.root
-        own_folder = re.compile(rf"^(\./?|{re.escape(str(root))})(?=\[|$)")
-        found: list[Requirement] = []
-        remaining = iter(shell.fill(word, {"project": root, "package": root}) for word in words)
-        for word in remaining:
-            if match := re.fullmatch(r"(?:-r|--requirement)[= ]?(.*)", word):
-                path = match[1].strip() or next(remaining, "")
-                found += map(Requirement, RequirementsFile.read(root / path).requirements)
-                continue
-            try:
-                found.append(Requirement(own_folder.sub(min(self._wheel.own_names), word)))
-            except InvalidRequirement:
-                message = f'cibuildwheel\'s test-requires has "{word}", which is not a requirement'
-                raise ConfigError(message, "Set `verify.requires`, which overrides it.") from None
-        return found
 
 
 def _notes_of_constraints(under_test: Sequence[str]) -> Iterator[str]:

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelyard.audit import findings
+from wheelyard.audit import contents, findings
 from wheelyard.base import files, installation, process, terminal
-from wheelyard.base.errors import EXPECTED, Unavailable, WheelyardError, explain
+from wheelyard.base.errors import EXPECTED, CommandError, Unavailable, WheelyardError, explain
 from wheelyard.building import requirements
 from wheelyard.project.cells import LATEST_HOLDS_FOR, Cell, Scenario
 from wheelyard.records import staleness, step_keys, steps
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Artifact, VerifyRecord, WheelRecord
 from wheelyard.records.run import Run
+from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import executors, subjects, suite, systems
+from wheelyard.verify import executors, loading, parts, subjects, suite, systems
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
 from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
@@ -111,7 +112,7 @@ def built_wheel(run: Run, cell: Cell) -> Artifact:
 
 def cache_key(test_run: TestRun, resolved: Resolution) -> Key:
     """Return the key that decides whether a test runs again. The wheel's hash is in the record's name."""
-    run, sources = test_run.run, test_run.resolver.sources
+    run, sources = test_run.run, test_run.sources
     return (
         step_keys.source_bytes(run)
         | step_keys.test_settings(run, test_run.scenario)
@@ -162,8 +163,12 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
     )
 
     def work(record: VerifyRecord) -> VerifyRecord:
+        settings = cibuildwheel.settings(run, subject.cell)
+        record = replace(
+            record, test_skipped=suite.is_skipped(run.project, scenario, settings, subject.platform)
+        )
         if isinstance(executor, WheelyardError):
-            raise executor
+            return record.finish(executor)
         return _test(TestRun(run, subject, scenario, executor), record)
 
     step = steps.try_step if run.options.test_args else steps.record_step
@@ -175,7 +180,12 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
 def _test(usual: TestRun, blank: VerifyRecord) -> VerifyRecord:
     """Run the tests and return their record, or keep an earlier pass that had the same inputs."""
     run = usual.run
-    test_run, resolved = systems.choose(usual)
+    try:
+        test_run, resolved = systems.choose(usual)
+    except CommandError:
+        if not blank.test_skipped:
+            raise
+        return _load_without_dependencies(usual, blank)
     record = blank.with_cache_key(cache_key(test_run, resolved))
     why = ""
     if not run.options.test_args:
@@ -204,6 +214,15 @@ def _test(usual: TestRun, blank: VerifyRecord) -> VerifyRecord:
         tests=progress.counts,
         preparation_seconds=round(progress.preparation_seconds, 2),
     ).finish(error)
+
+
+def _load_without_dependencies(test_run: TestRun, record: VerifyRecord) -> VerifyRecord:
+    """Judge a wheel whose tests are skipped and whose dependencies have no wheels, which is often why they are."""
+    libraries = parts.libraries(contents.read_metadata(test_run.wheel), test_run.ownership)
+    outcomes = test_run.load_alone(libraries)
+    Progress().judge(loading.broken_libraries(libraries, outcomes), test_run.run.config.audit.accept)
+    note = "cibuildwheel's test-skip matches it, and its dependencies have no wheels, so only its binaries were loaded"
+    return record.noting(note).finish()
 
 
 def _untested(cell: Cell, scenario: Scenario, error: WheelyardError | OSError) -> ScenarioResult:

@@ -12,11 +12,14 @@ from pathlib import Path
 
 from wheelyard.agent import shell as agent_shell
 from wheelyard.base import child_env, process, shell, terminal
-from wheelyard.base.errors import ConfigError, Unavailable
+from wheelyard.base.errors import ConfigError
 from wheelyard.project.cells import Cell, Scenario
 from wheelyard.project.config import VerifySettings
 from wheelyard.project.pyproject import Project
+from wheelyard.project.targets import Platform
+from wheelyard.records.run import Run
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, manages_system_packages
+from wheelyard.toolchains.cibuildwheel import settings as cibuildwheel_settings
 from wheelyard.verify import requirements
 from wheelyard.verify.executors.executor import Shell
 
@@ -28,17 +31,19 @@ _TEST_NAMES = ("test", "tests", "testing")
 class Suite:
     """The test command, requirements and hook for one cell in one scenario."""
 
-    command: str
-    from_cibuildwheel: bool
+    command: str = ""
+    """The test command, which is empty if `test-skip` matches. The wheel must then only load."""
+    from_cibuildwheel: bool = True
     """Whether the command follows cibuildwheel: `{project}` is the source's top, and `{package}` the project's folder.
     """
-    requires: list[str]
+    requires: Sequence[str] = ()
+    """pip's arguments for the test requirements."""
     extras_under_test: list[str]
-    test_extras: list[str]
-    before: str
-    assignments: str
-    """The variable assignments in cibuildwheel's `test-environment`."""
-    sources: list[str]
+    test_extras: Sequence[str] = ()
+    before: str = ""
+    assignments: str = ""
+    """The variable assignments that the command gets from cibuildwheel's settings."""
+    sources: Sequence[str] = ()
     """The paths to copy from the source into the command's working folder."""
     is_guessed: bool = False
     """Whether the project has told wheelyard neither a test command nor test requirements."""
@@ -62,34 +67,46 @@ def passed_variable_names(settings: VerifySettings) -> list[str]:
     return [name for name in settings.environment_pass if name not in refused]
 
 
-def is_skipped(project: Project, scenario: Scenario, cibuildwheel: CibuildwheelSettings) -> bool:
-    """Return whether cibuildwheel's `test-skip` leaves a cell with no test command."""
-    return cibuildwheel.test_skipped and not (scenario.settings.command or project.config.verify.command)
+def is_skipped(
+    project: Project, scenario: Scenario, cibuildwheel: CibuildwheelSettings, platform: Platform
+) -> bool:
+    """Return whether cibuildwheel's `test-skip` leaves a cell with no test command on one of its architectures."""
+    has_own_command = scenario.settings.command or project.config.verify.command
+    return cibuildwheel.skips_tests(platform) and not has_own_command
+
+
+def needs_no_hardware(run: Run, cell: Cell, platform: Platform) -> bool:
+    """Return whether `test-skip` lets a cell's wheel be released though nothing has run it on an architecture."""
+    settings = cibuildwheel_settings(run, cell)
+    scenarios = [scenario for scenario in run.plan.scenarios if scenario.applies_to(cell)]
+    return all(is_skipped(run.project, scenario, settings, platform) for scenario in scenarios)
+
+
+def requirement_arguments(project: Project, cibuildwheel: CibuildwheelSettings) -> Sequence[str]:
+    settings = project.config.verify
+    return settings.requires if settings.requires or settings.groups else cibuildwheel.test_requires
 
 
 def of_cell(
     project: Project,
-    cell: Cell,
+    platform: Platform,
     scenario: Scenario,
     cibuildwheel: CibuildwheelSettings,
     *,
     extras: Sequence[str] = (),
     may_change_system: bool = False,
 ) -> Suite:
-    """Return how to test a cell in a scenario, or raise if it has no tests or `test-skip` matches it.
+    """Return how to test a cell on one of its architectures in a scenario, or raise if it has no tests.
 
     `extras` are the wheel's extras, of which one may have the tests' requirements.
     """
     settings = project.config.verify
     own_command = scenario.settings.command or settings.command
-    if is_skipped(project, scenario, cibuildwheel):
-        raise Unavailable(
-            f"cibuildwheel's test-skip matches {cell.identifier}", "Set `verify.command`, which overrides it."
-        )
-    if settings.requires or settings.groups:
-        requires, groups = list(settings.requires), list(settings.groups)
-    else:
-        requires, groups = list(cibuildwheel.test_requires), cibuildwheel.test_groups
+    if is_skipped(project, scenario, cibuildwheel, platform):
+        note = "cibuildwheel's test-skip matches it, so it was loaded and not tested"
+        return Suite(extras_under_test=list(settings.extras), note=note)
+    requires = list(requirement_arguments(project, cibuildwheel))
+    groups = list(settings.groups) if settings.requires or settings.groups else cibuildwheel.test_groups
     command = own_command or cibuildwheel.test_command
     test_extras = cibuildwheel.test_extras
     is_guessed = not (command or requires or groups or test_extras)
@@ -118,11 +135,25 @@ def of_cell(
         extras_under_test=list(settings.extras),
         test_extras=test_extras,
         before=before,
-        assignments=cibuildwheel.test_environment,
+        assignments=" ".join(
+            [*([] if own_command else _for_tests(cibuildwheel)), cibuildwheel.test_environment]
+        ).strip(),
         sources=[] if own_command else cibuildwheel.test_sources,
         is_guessed=is_guessed,
         note=note,
     )
+
+
+def _for_tests(cibuildwheel: CibuildwheelSettings) -> list[str]:
+    """Return the assignments in `environment` that cibuildwheel's tests get too, and that mean the same after the build.
+
+    A computed value is for the build's machine, and a search path could lead to a library that the wheel lacks.
+    """
+    return [
+        f"{name}={shlex.quote(value)}"
+        for name, value in cibuildwheel.environment_values.items()
+        if not name.endswith("PATH") and not {"$", "`"} & set(value)
+    ]
 
 
 def command_with_arguments(kind: Shell, command: str, arguments: Sequence[str]) -> str:

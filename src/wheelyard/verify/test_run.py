@@ -31,7 +31,7 @@ from wheelyard.verify.imports import ImportChecks
 from wheelyard.verify.isolation import TestDirectory, new_directory, path_without_installations
 from wheelyard.verify.loading import Judge, Outcome, Trial
 from wheelyard.verify.parts import Part
-from wheelyard.verify.requirements import WheelRequirements, canonical_name
+from wheelyard.verify.requirements import RequirementsFile, WheelRequirements, canonical_name
 from wheelyard.verify.resolution import Question, Resolution, Resolver
 from wheelyard.verify.subjects import WheelUnderTest
 
@@ -94,7 +94,7 @@ class TestRun:
         )
         self.suite = suite.of_cell(
             run.project,
-            subject.cell,
+            subject.platform,
             scenario,
             settings,
             extras=self.requirements.extras,
@@ -103,6 +103,10 @@ class TestRun:
         ask_uv = functools.partial(_ask_uv, run)
         target = executor.resolver_target()
         self.resolver = Resolver(run.project, scenario, self.requirements, self.python, target, ask_uv)
+        self._test_requires = RequirementsFile.of_arguments(
+            self.suite.requires, run.project, min(self.requirements.own_names)
+        )
+        self.sources = self.resolver.sources_with(self._test_requires)
 
     def dependencies(self) -> list[Requirement]:
         """Return the wheel's own dependencies, whose versions are under test."""
@@ -112,7 +116,7 @@ class TestRun:
         """Pin the whole environment. `under_test`, if given, replaces the scenario's versions of the dependencies."""
         if under_test is None:
             under_test = self.resolver.under_test(self.dependencies())
-        return self.resolver.with_test_requirements(under_test, self.suite.requires, self.suite.test_extras)
+        return self.resolver.with_test_requirements(under_test, self._test_requires, self.suite.test_extras)
 
     def execute(self, resolved: Resolution, progress: Progress | None = None) -> None:
         """Run the tests, and raise unless the wheel passes."""
@@ -161,9 +165,7 @@ class TestRun:
         with contextlib.ExitStack() as cleanup:
             with progress.timing_preparation():
                 directory = cleanup.enter_context(new_directory(self.run.source()))
-                sandbox = cleanup.enter_context(
-                    self.executor.sandbox(directory.environment, self.resolver.sources)
-                )
+                sandbox = cleanup.enter_context(self.executor.sandbox(directory.environment, self.sources))
             mark = {} if sandbox.shares_services else cleanup.enter_context(process.descendants())
             yield _Environment(self, resolved, progress, directory, sandbox, mark)
 
@@ -208,6 +210,9 @@ class _Environment:
         self._progress.notes.append(note)
         imported_at_first = set(at_first.installed)
         self._progress.judge(self._load_everything(), self._accepted)
+        if not test_run.suite.command:
+            self._import_without_extras()
+            return
 
         self._prepare_for_tests()
         self._check_installation(fingerprint)
@@ -291,7 +296,7 @@ class _Environment:
     def _install(self, pins: Sequence[str]) -> None:
         if pins:
             with self._progress.timing_preparation():
-                self._sandbox.install(pins, self._test_run.resolver.sources)
+                self._sandbox.install(pins, self._test_run.sources)
 
     def _variables(self) -> dict[str, str]:
         test_run = self._test_run
@@ -335,9 +340,7 @@ class _Environment:
                 "-c",
                 hook,
             ]
-        self._sandbox.run_before_test(
-            command, self._directory.source, self._env, self._test_run.resolver.sources
-        )
+        self._sandbox.run_before_test(command, self._directory.source, self._env, self._test_run.sources)
 
     def _check_installation(self, fingerprint: Sequence[str]) -> None:
         site = self._sandbox.site_packages

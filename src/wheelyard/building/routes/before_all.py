@@ -129,7 +129,8 @@ def _derive(
 
 
 def _state(run: Run, image: Image, settings: CibuildwheelSettings, source: BuildSource) -> dict[str, str]:
-    return {"key": key(run, image, settings).digest, "source": source.content}
+    content = files.digest(source.content, source.loan.files if source.loan else {})
+    return {"key": key(run, image, settings).digest, "source": content}
 
 
 def _run_on_host(

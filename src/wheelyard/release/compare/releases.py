@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
 from wheelyard.audit.metadata import requires_python
-from wheelyard.base import archives, terminal
+from wheelyard.base import archives, index, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
 from wheelyard.project.cells import Cell
 from wheelyard.records.record import WheelRecord
@@ -207,19 +207,14 @@ def named_release(repository: Repository, distribution: str, version: str) -> Re
 def last_release(
     repository: Repository, distribution: str, ours: Version, *, may_be_ours: bool
 ) -> Released | None:
-    """Return the newest unyanked release up to `ours`, or else the newest of all, preferring final releases.
-
-    A fix to an old series is thus compared with that series. The version `ours` counts only with `may_be_ours`.
-    """
+    """Return the unyanked release that `ours` follows. The version `ours` itself counts only with `may_be_ours`."""
     releases = {
         version: usable
         for version, packages in _by_version(repository, distribution).items()
         if (usable := [package for package in packages if not package.is_yanked])
         and (may_be_ours or version != ours)
     }
-    candidates = [version for version in releases if version <= ours] or list(releases)
-    finals = [version for version in candidates if not version.is_prerelease]
-    version = max(finals or candidates, default=None)
+    version = index.last_version(releases, ours)
     return Released(repository, version, releases[version]) if version else None
 
 

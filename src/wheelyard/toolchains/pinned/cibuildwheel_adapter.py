@@ -5,6 +5,7 @@ It runs as a script in cibuildwheel's own environment. The first argument names 
 
 from __future__ import annotations
 
+import argparse
 import importlib
 import inspect
 import json
@@ -21,6 +22,7 @@ from typing import Any
 from cibuildwheel import options, platforms
 from cibuildwheel.architecture import Architecture
 from cibuildwheel.environment import parse_environment
+from cibuildwheel.frontend import BuildFrontendConfig
 from cibuildwheel.selector import EnableGroup, selector_matches
 from cibuildwheel.util.cmd import shell
 
@@ -34,14 +36,18 @@ def settings(reader: Any, identifier: str) -> dict[str, Any]:
     commands = options.ListFormat(sep=" && ")
     words = options.ListFormat(sep=" ", quote=shlex.quote)
     table = options.ShlexTableFormat(sep="; ", pair_sep=":", allow_merge=False)
+    frontend, unknown_arguments = frontend_arguments(get("build-frontend", table, env_plat=False))
     config_settings: dict[str, list[str]] = {}
-    for pair in shlex.split(get("config-settings", options.ShlexTableFormat(sep=" ", pair_sep="="))):
+    pairs = shlex.split(get("config-settings", options.ShlexTableFormat(sep=" ", pair_sep="=")))
+    for pair in [*pairs, *frontend.config_settings]:
         name, _, value = pair.partition("=")
         config_settings.setdefault(name, []).append(value)
     repair = get("repair-wheel-command", commands)
     repair_is_default = repair == reader.default_platform_options["repair-wheel-command"]
     environment = get("environment", options.EnvironmentFormat())
-    frontend = get("build-frontend", table, env_plat=False)
+    audit = get("audit-command", commands) if "audit-command" in reader.default_options else ""
+    audit_is_own = audit and audit != reader.default_options["audit-command"]
+    test_skip = get("test-skip", options.ListFormat(sep=" "), env_plat=False)
     family, _, arch = identifier.partition("-")[2].partition("_")
     image_key = f"{family}-{arch}-image"
     image = get(image_key, ignore_empty=True) if image_key in reader.default_options else ""
@@ -56,11 +62,14 @@ def settings(reader: Any, identifier: str) -> dict[str, Any]:
         "environment_pass": shlex.split(get("environment-pass", words)),
         "config_settings": config_settings,
         "repair_command": None if repair_is_default else repair,
-        "isolated": "--no-isolation" not in frontend and "--no-build-isolation" not in frontend,
+        "isolated": not frontend.no_isolation,
+        "unknown_frontend_arguments": unknown_arguments,
+        "audit_commands": audit.split(" && ") if audit_is_own else [],
+        "audit_requires": shlex.split(get("audit-requires", words)) if audit_is_own else [],
         "engine": get("container-engine", table),
         "image": "" if image == reader.default_options.get(image_key) else image,
         "deployment_target": written.get("MACOSX_DEPLOYMENT_TARGET", "") if family == "macosx" else "",
-        "constraints": constraints(written, frontend),
+        "constraints": constraints(written, frontend.constraints),
         "dependency_versions": get("dependency-versions", table),
         "before_test": get("before-test", commands),
         "test_command": get("test-command", commands),
@@ -69,21 +78,41 @@ def settings(reader: Any, identifier: str) -> dict[str, Any]:
         "test_extras": get("test-extras", options.ListFormat(sep=",")).replace(",", " ").split(),
         "test_groups": shlex.split(get("test-groups", words)),
         "test_sources": shlex.split(get("test-sources", words)),
-        "test_skipped": selector_matches(
-            get("test-skip", options.ListFormat(sep=" "), env_plat=False), identifier
-        ),
+        "test_skipped": selector_matches(test_skip, identifier),
+        "test_skipped_on": [
+            machine
+            for machine in ("x86_64", "arm64")
+            if arch == "universal2" and selector_matches(test_skip, f"{identifier}:{machine}")
+        ],
     }
 
 
-def constraints(variables: dict[str, str], frontend: str) -> dict[str, str]:
+def frontend_arguments(setting: str) -> tuple[argparse.Namespace, list[str]]:
+    """Parse the arguments that `build-frontend` has for pip, build or uv. Return those that are not known too."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--no-isolation", "--no-build-isolation", "-n", action="store_true")
+    parser.add_argument("--config-settings", "--config-setting", "-C", action="append", default=[])
+    names = ("--build-constraint", "--build-constraints", "--dependency-constraints-txt")
+    parser.add_argument(*names, dest="constraints", action="append", default=[])
+    parser.add_argument("--require-hashes", action="store_true")  # the constraints' hashes are always checked
+    # These cannot change a wheel.
+    parser.add_argument("--installer")
+    parser.add_argument("--verbose", "-v", "--quiet", "-q", "--skip-dependency-check", "-x", action="count")
+    parser.add_argument("--no-deps", "--no-cache-dir", "--no-clean", "--wheel", "-w", action="count")
+    has_arguments = "args" in setting
+    return parser.parse_known_args(
+        BuildFrontendConfig.from_config_string(setting).args if has_arguments else []
+    )
+
+
+def constraints(variables: dict[str, str], of_frontend: list[str]) -> dict[str, str]:
     found = {
         name: value
         for name, value in variables.items()
         if re.fullmatch(r"(PIP|UV)_(BUILD_)?CONSTRAINT", name)
     }
-    arguments = " ".join(shlex.split(frontend.replace("args:", " ").replace(";", " ")))
-    if named := re.findall(r"--(?:build-constraints?|dependency-constraints-txt)[= ](\S+)", arguments):
-        found["build-frontend"] = " ".join(named)
+    if of_frontend:
+        found["build-frontend"] = " ".join(of_frontend)
     return found
 
 

@@ -100,7 +100,7 @@ class ContainerExecutor(Executor):
     def sandbox(self, folder: Path, sources: PackageSources) -> Iterator[Sandbox]:
         run, image = self._request.run, self._image
         if self._settings.before_all:
-            source = sdist.source_for(run, self._request.cell.backend)
+            source = sdist.source_for(run, self._request.cell)
             image = before_all.for_tests(run, image, self._settings, source)
         image = images.with_python(image, self._entry)
         mounts = Mounts({folder.parent: _TEST_DIRECTORY}) | Installer(image, sources).mounts

@@ -27,7 +27,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_POOL: ${{ parameters.pool }}
     steps:
       - checkout: self
@@ -61,7 +62,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
@@ -97,7 +99,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
@@ -135,7 +138,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
@@ -203,7 +207,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
@@ -251,7 +256,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       PREPARE: $(matrix_prepare)
       SESSION: $(matrix_session)
       WHEELYARD_CI_OPTIONS: $(matrix_options)
@@ -336,7 +342,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_OPTIONS: $(matrix_options)
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       dollar: $
@@ -387,7 +394,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
@@ -430,7 +438,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
@@ -463,7 +472,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
     steps:
       - checkout: self
@@ -507,7 +517,8 @@ jobs:
       buildTypeOption: ${{ replace(format('--build-type={0}', parameters.buildType), '--build-type=default', '') }}
       architectureOption: ${{ replace(format('--architecture={0}', parameters.architecture), '--architecture=all', '') }}
       nightlyOption: $[ replace(replace(eq(variables['Build.Reason'], 'Schedule'), 'True', '--nightly'), 'False', '') ]
-      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) ${{ parameters.extraArguments }}
+      sampleOption: $[ replace(replace(eq(variables['Build.Reason'], 'PullRequest'), 'True', '--sample'), 'False', '') ]
+      WHEELYARD_OPTIONS: $(buildTypeOption) $(architectureOption) $(nightlyOption) $(sampleOption) ${{ parameters.extraArguments }}
       WHEELYARD_CI_TAGS: $[ dependencies.plan.outputs['plan.tags'] ]
       anyFailed: $[ or(in('Failed', dependencies.plan.result, dependencies.images.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result, dependencies.build_linux_gpu.result, dependencies.verify_linux_gpu.result, dependencies.manifest.result, dependencies.store.result, dependencies.lint.result), in('Canceled', dependencies.plan.result, dependencies.images.result, dependencies.sdist.result, dependencies.build.result, dependencies.verify.result, dependencies.build_linux_gpu.result, dependencies.verify_linux_gpu.result, dependencies.manifest.result, dependencies.store.result, dependencies.lint.result)) ]
     steps:

@@ -16,7 +16,7 @@ concurrency:
   cancel-in-progress: true
 defaults: {run: {shell: bash}}
 env:
-  WHEELYARD_OPTIONS: ${{ github.event_name == 'schedule' && '--nightly' || '' }} ${{ inputs.build_type && format('--build-type={0}', inputs.build_type) || '' }}
+  WHEELYARD_OPTIONS: ${{ github.event_name == 'schedule' && '--nightly' || '' }} ${{ github.event_name == 'pull_request' && '--sample' || '' }} ${{ inputs.build_type && format('--build-type={0}', inputs.build_type) || '' }}
 
 jobs:
   # Checks that this file is current, and gives the other jobs their matrices.
@@ -456,3 +456,23 @@ jobs:
       - run: nox -s "$PREPARE"
         if: ${{ matrix.prepare }}
       - run: nox -s publish -- --repository=testpypi --waive=windows.arm64 --check
+
+  # Attaches the release's files and checksums to its GitHub release.
+  github_release:
+    needs: [plan, publish_release]
+    if: ${{ !cancelled() && needs.publish_release.result == 'success' && github.event_name == 'release' && needs.plan.outputs.release }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    permissions: {contents: write}
+    env: {WHEELYARD_CI_TAGS: '${{ needs.plan.outputs.tags }}'}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: {persist-credentials: false, fetch-depth: 0, submodules: recursive}
+      - uses: actions/setup-python@6d4fd22b20465ccc0f7354476588e8df7c9ca0e0 # v7.1.0
+        with: {python-version: '3.13'}
+      - run: python -P -m pip install --require-hashes -r wheelyard.lock
+      - run: python -P -m pip install --no-deps --no-build-isolation 'wheelyard @ git+https://example.invalid/w@0123456789012345678901234567890123456789'
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with: {pattern: wheelhouse-*, path: wheelhouse/incoming}
+      - run: nox --script-mode=none -s github-release -- --waive=windows.arm64 --yes
+        env: {GITHUB_TOKEN: '${{ github.token }}'}
