@@ -100,5 +100,5 @@ def workflows(session: nox.Session) -> None:
 
 @task
 def migrations(session: nox.Session) -> None:
-    """Run init on real projects from the package index, and compare its plan with cibuildwheel's own list."""
+    """Run init on real projects from the package index, and compare its plan with their last releases."""
     _python(session, "-m", "benchmarks.migrations", *session.posargs)

@@ -86,7 +86,7 @@ def run(project: Project) -> Outcome:
     folder = sources.checkout(
         project.name, project.version, sources.WORK / f"real-{project.name}-{project.version}"
     )
-    sources.init(folder)
+    sources.init(folder, "--offline")
     needed = project.build
     if project.library:
         needed += "\n" + sources.dependency_table(project.library).replace("tool.wheelyard.", "")

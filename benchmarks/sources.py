@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -11,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
 from wheelyard.base import archives, cache, files, index, process, web
@@ -25,7 +26,7 @@ from wheelyard.toolchains.pinned import package_sources
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
 WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
-_INIT = "import sys, wheelyard.cli; sys.exit(wheelyard.cli.main(['init']))"
+_INIT = "import sys, wheelyard.cli; sys.exit(wheelyard.cli.main(['init', *sys.argv[1:]]))"
 # It replaces the project's own, which could run or download anything.
 NOXFILE = "import wheelyard\n\nwheelyard.register()\n"
 _LIBRARIES = {
@@ -42,19 +43,21 @@ _LIBRARIES = {
 }
 
 
+def release(name: str, version: str = "") -> list[DistributionPackage]:
+    """Return the files of a release. With no version, it is the newest."""
+    by_version: dict[Version, list[DistributionPackage]] = {}
+    for package in index.packages(package_sources.user_sources().all_indexes[-1], name):
+        with contextlib.suppress(InvalidVersion):
+            if not package.is_yanked:
+                by_version.setdefault(Version(package.version or ""), []).append(package)
+    chosen = Version(version) if version else index.last_version(by_version, None)
+    assert chosen
+    return by_version[chosen]
+
+
 def checkout(name: str, version: str, folder: Path) -> Path:
     """Unpack a release's sdist as `folder`. With no version, the newest."""
-    listed = [
-        p
-        for p in index.packages(package_sources.user_sources().all_indexes[-1], name)
-        if p.package_type == "sdist" and not p.is_yanked
-    ]
-    finals = [
-        p
-        for p in listed
-        if p.version == version or (not version and not Version(p.version or "0").is_prerelease)
-    ]
-    package = max(finals, key=lambda p: Version(p.version or "0"))
+    package = next(item for item in release(name, version) if item.package_type == "sdist")
     unpacked = files.empty_folder(folder.with_name(f"{folder.name}.unpacked"))
     archives.unpack(_downloaded(package), unpacked)
     files.remove(folder)
@@ -96,12 +99,13 @@ def _downloaded(package: DistributionPackage) -> Path:
     return cache.entry("release", name, lambda place: web.download(package.url, place / name)) / name
 
 
-def init(folder: Path) -> None:
-    """Run `wheelyard init`, as at the top of the project's own checkout."""
+def init(folder: Path, *options: str) -> str:
+    """Run `wheelyard init`, as at the top of the project's own checkout, and return what it printed."""
     (folder / ".git").mkdir()
-    process.run([sys.executable, "-c", _INIT], cwd=folder, env=os.environ)
+    result = process.run([sys.executable, "-c", _INIT, *options], cwd=folder, env=os.environ, capture=True)
     files.remove(folder / ".git")
     files.write_text(folder / "noxfile.py", NOXFILE)
+    return result.text
 
 
 def commit(folder: Path) -> None:

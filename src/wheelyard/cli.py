@@ -35,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
         default="",
         help="the address from which Nox installs wheelyard, as in 'wheelyard @ URL'",
     )
+    init.add_argument("--offline", action="store_true", help="do not read the last release")
     init.set_defaults(run=_init)
     check = commands.add_parser("audit", help="check wheels for any system, without running them")
     check.add_argument("wheels", nargs="+", metavar="WHEEL", type=Path)
@@ -51,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 def _init(arguments: argparse.Namespace) -> int:
     from wheelyard.adopt import init
 
-    init.initialise(arguments.project.resolve(), arguments.requirement)
+    init.initialise(arguments.project.resolve(), arguments.requirement, offline=arguments.offline)
     return 0
 
 

@@ -49,7 +49,7 @@ def test_it_works_when_installed_from_its_own_wheel(quick, tmp_path):
     (made.root / "noxfile.py").unlink()
     uv.run("venv", "--python", sys.executable, tmp_path / "env", what="uv")
     uv.run("pip", "install", "--python", tmp_path / "env", wheel, what="uv")
-    subprocess.run([tmp_path / "env/bin/wheelyard", "init"], cwd=made.root, check=True)
+    subprocess.run([tmp_path / "env/bin/wheelyard", "init", "--offline"], cwd=made.root, check=True)
     assert "# /// script" not in made.read("noxfile.py")
     subprocess.run([tmp_path / "env/bin/nox", "-s", "ci"], cwd=made.root, check=True)
     assert f"wheelyard @ {wheel.as_uri()}" in made.read(".github/workflows/wheelyard.yml")

@@ -19,7 +19,7 @@ FIVE_PYTHONS = ["3.9", "3.11", "3.12", "3.13", "3.14"]
 def initialised(root, shape, pythons):
     """Run `init`, and add the lines that the shape's recipe marks. The result must have the recipe's settings."""
     made = shapes.without_backend(root, shape)
-    assert cli.main(["init", str(root)]) == 0
+    assert cli.main(["init", "--offline", str(root)]) == 0
     recipe = shapes.RECIPES[shapes.WITH_NO_BACKEND[shape]]
     added = [line for line in recipe.splitlines() if line.endswith("# added")]
     assert len(added) < 10

@@ -4,10 +4,13 @@ import re
 
 import pytest
 
+from support import servers
 from support.projects import FILES, PYPROJECT, Project
 from support.runs import load_plan, run_of
 from wheelyard import cli
 from wheelyard.toolchains import cibuildwheel
+from wheelyard.toolchains.pinned import catalogue, package_sources, pypi
+from wheelyard.toolchains.pinned.package_sources import PackageSources
 
 WORKFLOW = """
 jobs:
@@ -30,10 +33,10 @@ jobs:
 
 @pytest.fixture
 def init(tmp_path):
-    def run(table="", files=None):
+    def run(table="", files=None, options=("--offline",)):
         sources = {name: text for name, text in FILES.items() if name != "noxfile.py"}
         made = Project(tmp_path).write({**sources, "pyproject.toml": PYPROJECT + table, **(files or {})})
-        assert cli.main(["init", str(made.root)]) == 0
+        assert cli.main(["init", *options, str(made.root)]) == 0
         return made
 
     return run
@@ -62,10 +65,7 @@ linux.archs = ["auto", "s390x"]
         "pp311-macosx_11_0_arm64",
         "pp311-win_amd64",
     }
-    assert (
-        "Kept 9 of cibuildwheel's 9 wheels: 4 for Linux, 2 for macOS, 3 for Windows."
-        in capsys.readouterr().out
-    )
+    assert "The matrix has 9 cells: 4 for Linux, 2 for macOS, 3 for Windows." in capsys.readouterr().out
 
 
 def test_the_table_has_a_line_for_each_backend(init):
@@ -79,6 +79,8 @@ def test_the_table_has_a_line_for_each_backend(init):
         "[tool.wheelyard.windows]",
         'x64.platform = "win_amd64"',
         'x64.pythons = ["3.12"]',
+        "[tool.wheelyard.ci]",
+        'pull-requests = "sample"',
     ]
 
 
@@ -109,7 +111,6 @@ def test_what_is_left_out_is_named(init, capsys):
         '[tool.cibuildwheel]\nbuild = "cp313-*"\npyodide.test-command = "true"\nios.archs = "arm64_iphoneos"\n'
     )
     shown = capsys.readouterr().out
-    assert "Kept 6 of cibuildwheel's 8 wheels" in shown
     assert "Left out, since wheelyard does not build for Pyodide: cp313-pyodide_wasm32." in shown
     assert "iOS: cp313-ios_arm64_iphoneos." in shown
 
@@ -123,7 +124,7 @@ def test_the_workflows_choose_wheels_too(init, capsys):
         "cp312-win_amd64",
     }
     shown = capsys.readouterr().out
-    assert "Could not read CIBW_BEFORE_TEST in .github/workflows/wheels.yml" in shown
+    assert ".github/workflows/wheels.yml:16: CIBW_BEFORE_TEST" in shown
     assert "Left out, since a CIBW_* variable in the workflows skips them: cp39-manylinux_x86_64" in shown
 
 
@@ -154,7 +155,7 @@ def test_its_next_step_passes_with_no_container_engine(init, capsys):
 def test_settings_that_cibuildwheel_refuses_change_no_file(tmp_path, capsys):
     text = PYPROJECT + '[tool.cibuildwheel]\narchs = ["vax"]\n'
     made = Project(tmp_path).write({"pyproject.toml": text})
-    assert cli.main(["init", str(tmp_path)]) == 1
+    assert cli.main(["init", "--offline", str(tmp_path)]) == 1
     assert "Invalid architecture 'vax'" in capsys.readouterr().err
     assert made.read("pyproject.toml") == text
 
@@ -171,3 +172,121 @@ linux.before-all = "yum install -y zlib-devel wget no-such-library-devel && bash
     assert "takes zlib, qhull from conda-forge" in capsys.readouterr().out
     made.write({"pyproject.toml": re.sub(r"(?m)^# (?=\[tool|\w+\.conda)", "", made.read("pyproject.toml"))})
     assert [list(backend.dependencies) for backend in load_plan(made).backends] == [["zlib", "qhull"], []]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'environment.AUDITWHEEL_PLAT = "manylinux2014_${AUDITWHEEL_ARCH}"',
+        'repair-wheel-command = "auditwheel repair --plat manylinux_2_17_x86_64 -w {dest_dir} {wheel}"',
+    ],
+)
+def test_a_tag_that_auditwheel_is_asked_for_is_the_floor_and_the_image_stays(init, setting):
+    (backend,) = load_plan(init(f'[tool.cibuildwheel]\nbuild = "cp312-manylinux_x86_64"\n{setting}')).backends
+    assert (str(backend.platform), backend.settings.image) == ("manylinux2014_x86_64", "manylinux_2_28")
+
+
+def test_intel_macs_keep_cibuildwheels_own_floors(init):
+    assert wheels(init('[tool.cibuildwheel]\nbuild = "cp31[124]-macosx_x86_64"')) == {
+        "cp311-macosx_10_9_x86_64",
+        "cp312-macosx_10_13_x86_64",
+        "cp314-macosx_10_15_x86_64",
+    }
+
+
+def test_a_macs_plain_variables_are_under_its_environment(init):
+    job = (
+        "{runs-on: macos-15, env: {MACOSX_DEPLOYMENT_TARGET: '13.0', A: step}, steps: [{run: cibuildwheel}]}"
+    )
+    table = '[tool.cibuildwheel]\nbuild = "cp312-macosx_arm64"\nenvironment = {A = "own", B = "1"}'
+    run = run_of(init(table, {".github/workflows/a.yml": f"jobs: {{a: {job}}}"}))
+    (cell,) = run.plan.cells
+    assert str(cell.backend.platform) == "macosx_13_0_arm64"
+    assert cibuildwheel.settings(run, cell).environment_values == {
+        "MACOSX_DEPLOYMENT_TARGET": "13.0",
+        "A": "own",
+        "B": "1",
+    }
+
+
+def test_in_a_monorepo_it_points_to_the_package_and_keeps_cibuildwheels_start(tmp_path, capsys):
+    workflow = "jobs: {a: {runs-on: ubuntu-24.04, steps: [{run: cibuildwheel python}]}}"
+    files = {"CMakeLists.txt": "", ".github/workflows/a.yml": workflow, "python/pyproject.toml": PYPROJECT}
+    Project(tmp_path).write(files).commit()
+    assert cli.main(["init", "--offline", str(tmp_path)]) == 1
+    assert re.search(r"Run `wheelyard init \S*python`", capsys.readouterr().err)
+    assert cli.main(["init", "--offline", str(tmp_path / "python")]) == 0
+    assert load_plan(Project(tmp_path / "python")).project.source_root == tmp_path
+
+
+RELEASED = [
+    "0.8-cp312-cp312-win32",
+    "1.0rc1-cp312-cp312-win32",
+    "0.9-cp311-cp311-manylinux_2_24_x86_64.manylinux_2_28_x86_64",
+    "0.9-cp312-cp312-manylinux1_x86_64.manylinux_2_28_x86_64",
+    "0.9-pp311-pypy311_pp73-manylinux2014_aarch64",
+    "0.9-cp314-cp314t-macosx_10_9_x86_64.macosx_11_0_arm64.macosx_10_9_universal2",
+    "0.9-cp313-abi3-win_arm64",
+    "0.9-cp27-cp27m-win32",
+    "0.9-cp313-cp313-ios_13_0_arm64_iphoneos",
+]
+SERVED = {
+    "cp311-manylinux_2_24_x86_64",
+    "cp312-manylinux1_x86_64",
+    "pp311-manylinux2014_aarch64",
+    "cp314t-macosx_10_9_universal2",
+    "cp313-win_arm64",
+    "cp314-win_arm64",
+}
+
+
+@pytest.fixture
+def index(tmp_path_factory, monkeypatch):
+    """The index that pip is told to use, which has only the release. cibuildwheel is installed first."""
+    for tool in catalogue.TOOLS:
+        pypi.install(tool, {})
+    index = servers.Index(tmp_path_factory.mktemp("index"))
+    for name in RELEASED:
+        (index.folder / f"tiny-{name}.whl").touch()
+    with servers.serving(index) as url:
+        monkeypatch.setattr(
+            package_sources, "user_sources", lambda: PackageSources((f"{url}/simple/",), uses_pypi=False)
+        )
+        yield index
+
+
+def test_the_last_release_gives_the_matrix_even_without_cibuildwheel(init, index, capsys):
+    made = init(options=())
+    assert wheels(made) == SERVED
+    assert [backend.settings.image for backend in load_plan(made).backends[:2]] == ["manylinux_2_28", ""]
+    shown = capsys.readouterr().out
+    assert "It serves 5 of the 7 wheels of tiny 0.9" in shown
+    assert "3.8 and later: cp27-cp27m-win32." in shown and "iOS: cp313-cp313-ios" in shown
+    assert "Guessed: the tests are `pytest tests`" in shown
+
+
+def test_the_settings_add_to_the_release_and_a_new_python_keeps_the_floor(init, index, capsys):
+    made = init('[tool.cibuildwheel]\nbuild = "cp314-manylinux_x86_64"', options=())
+    assert wheels(made) == SERVED | {"cp314-manylinux1_x86_64"}
+    assert "select cp314-manylinux_x86_64, which the last release lacks" in capsys.readouterr().out
+
+
+def test_a_floor_that_the_settings_have_raised_is_named(init, index, capsys):
+    init(
+        '[tool.cibuildwheel]\nbuild = "cp313-win_arm64"\nmacos.environment.MACOSX_DEPLOYMENT_TARGET = "12.0"',
+        options=(),
+    )
+    assert (
+        "Not served, since MACOSX_DEPLOYMENT_TARGET is 12.0: cp314-cp314t-macosx" in capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"), [(404, "the index has no release"), (400, "wheelyard cannot read")]
+)
+def test_without_a_release_it_says_why_and_claims_no_total(init, index, capsys, status, reason):
+    index.status = status
+    init(options=())
+    shown = capsys.readouterr().out
+    assert f"The last release is not known, since {reason}" in shown
+    assert "Guessed: the matrix" in shown and "It serves" not in shown

@@ -23,7 +23,7 @@ def made(tmp_path):
 
 
 def init(made):
-    assert cli.main(["init", str(made.root), "--requirement", AT_A_COMMIT]) == 0
+    assert cli.main(["init", "--offline", str(made.root), "--requirement", AT_A_COMMIT]) == 0
 
 
 def script_dependencies(made):
@@ -112,7 +112,10 @@ def test_a_session_typed_as_a_command_is_pointed_to_nox(capsys):
 
 def test_nothing_is_written_when_a_part_cannot_be(made, capsys):
     assert (
-        cli.main(["init", str(made.write({"noxfile.py": "def ("}).root), "--requirement", AT_A_COMMIT]) == 1
+        cli.main(
+            ["init", "--offline", str(made.write({"noxfile.py": "def ("}).root), "--requirement", AT_A_COMMIT]
+        )
+        == 1
     )
     assert made.read("pyproject.toml") == PYPROJECT and "not valid Python" in capsys.readouterr().err
 
@@ -123,7 +126,7 @@ def installed_from_a_path(monkeypatch):
 
 
 def test_nox_is_not_asked_to_install_an_address_on_every_run(made, installed_from_a_path):
-    cli.main(["init", str(made.root)])
+    cli.main(["init", "--offline", str(made.root)])
     assert script_dependencies(made) == []
 
 
@@ -132,13 +135,13 @@ def test_an_address_joins_a_block_only_if_nox_would_leave_this_environment(
     made, installed_from_a_path, theirs, added
 ):
     made.write({"noxfile.py": f'# /// script\n# dependencies = ["{theirs}"]\n# ///\n{THEIR_NOXFILE}'})
-    cli.main(["init", str(made.root)])
+    cli.main(["init", "--offline", str(made.root)])
     assert script_dependencies(made) == [*added, theirs]
 
 
 def test_the_workflows_are_written_before_the_build_that_they_would_make_stale(made, capsys):
     init(made)
-    assert re.findall(r"nox -s (\S+)", capsys.readouterr().out) == ["plan", "ci", "wheels-linux"]
+    assert re.findall(r"nox -s (\S+)", capsys.readouterr().out) == ["plan", "ci", "wheels-linux", "compare"]
 
 
 def test_it_names_its_own_nox_if_that_is_not_on_path(made, capsys, monkeypatch):
@@ -159,7 +162,7 @@ def test_it_names_its_own_nox_if_that_is_not_on_path(made, capsys, monkeypatch):
     ],
 )
 def test_a_requirement_by_name_is_refused_before_anything_is_written(made, capsys, requirement):
-    assert cli.main(["init", str(made.root), "--requirement", requirement]) == 1
+    assert cli.main(["init", "--offline", str(made.root), "--requirement", requirement]) == 1
     assert "could come from a public index" in capsys.readouterr().err
     assert (made.read("pyproject.toml"), (made.root / "noxfile.py").exists()) == (PYPROJECT, False)
 
@@ -189,7 +192,7 @@ def test_a_wheelyard_from_an_index_is_not_added_to_a_noxfiles_dependencies(made,
     installed(monkeypatch, None)
     if theirs:
         made.write({"noxfile.py": f"# /// script\n# dependencies = {theirs}\n# ///\n{THEIR_NOXFILE}"})
-    assert cli.main(["init", str(made.root)]) == 0
+    assert cli.main(["init", "--offline", str(made.root)]) == 0
     assert script_dependencies(made) == theirs
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import collections
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.utils import canonicalize_name
 
 from wheelyard.adopt import preset_choice
+from wheelyard.adopt.backends import BackendKey
 from wheelyard.adopt.cmake_wheel import Proposal
 from wheelyard.adopt.migration import Migration
 from wheelyard.base import host
@@ -25,45 +26,65 @@ _OFTEN_BREAKING = ("numpy", "protobuf")
 _BACKEND_NAMES = {"manylinux_x86_64": "cpu", "win_amd64": "x64", "win32": "win32"}
 
 
-def text(project: Project, migration: Migration | None, cmake: Proposal | None) -> str:
-    """Return the table as TOML, with the matrix of a migration from cibuildwheel or else a default matrix."""
+def text(project: Project, migration: Migration, cmake: Proposal | None) -> str:
+    """Return the table as TOML, with the migration's matrix or, if it has none, a default matrix."""
     plan = Plan(project)
-    if migration and migration.backends:
-        lines = list(_carried_matrix(plan, migration.backends, proposes=bool(migration.proposed_packages)))
+    lines = ["[tool.wheelyard]"]
+    if migration.source_root != ".":
+        lines.append(f"source.root = {json.dumps(migration.source_root)}  # where cibuildwheel started")
+    if migration.backends:
+        lines += _carried_matrix(plan, migration, cmake)
         lines += _proposed_dependencies(migration.proposed_packages)
     else:
-        lines = list(_default_matrix(plan, cmake))
-    verify = [] if migration and migration.has_test_command else list(_test_command(project))
+        lines += _default_matrix(plan, cmake)
+    lines += ["", "[tool.wheelyard.ci]", 'pull-requests = "sample"', *migration.uploads.lines()]
+    verify = [] if migration.has_test_command else list(_test_command(project))
     verify += _latest_each(project)
     if verify:
         lines += ["", "[tool.wheelyard.verify]", *verify]
     return "\n".join(lines) + "\n"
 
 
+def guesses(project: Project, migration: Migration) -> Iterator[str]:
+    """Yield a line for each part of the table that nothing in the project states."""
+    if not migration.backends:
+        yield "Guessed: the matrix. Check its `pythons` and backends."
+    if migration.has_test_command:
+        return
+    if command := suite.default_command(project.root):
+        yield f"Guessed: the tests are `{command.replace('{package}/', '')}`. If not, set `verify.command`."
+    else:
+        yield "No tests were found, and a wheel that nothing tested cannot pass. Set `verify.command`."
+
+
 def _pythons(pythons: Iterable[Python]) -> str:
     return f"pythons = {json.dumps([str(python) for python in pythons])}"
 
 
-def _carried_matrix(
-    plan: Plan, backends: Mapping[Platform, Sequence[Python]], *, proposes: bool
-) -> Iterator[str]:
+def _carried_matrix(plan: Plan, migration: Migration, cmake: Proposal | None) -> Iterator[str]:
     """Yield the TOML lines of a migrated matrix. A backend lists `pythons` only if they differ from the commonest."""
+    backends = migration.backends
     ((commonest, _),) = collections.Counter(map(tuple, backends.values())).most_common(1)
-    yield "[tool.wheelyard]"
-    yield "# cibuildwheel's build and test settings still apply. This table replaces `build`, `skip` and `archs`."
+    if migration.uses_cibuildwheel:
+        yield "# cibuildwheel's build and test settings still apply. This table replaces `build`, `skip` and `archs`."
     yield _pythons(commonest)
-    targets = [platform.target for platform in backends]
-    for system, platforms in itertools.groupby(backends, key=lambda platform: platform.system):
+    if cmake:
+        yield from _for_all_cmake_builds(plan, cmake)
+    for system, keys in itertools.groupby(backends, key=lambda key: key.platform.system):
         yield ""
         yield f"[tool.wheelyard.{system}]"
-        for platform in platforms:
-            name = _backend_name(platform, with_version=targets.count(platform.target) > 1)
+        for key in keys:
+            name, platform = _backend_name(key, list(backends)), key.platform
             yield f'{name}.platform = "{platform}"'
-            if tuple(backends[platform]) != commonest:
-                yield f"{name}.{_pythons(backends[platform])}"
-            if proposes and not platform.target.gcc_hosts:  # this backend goes on using `before-all`
+            if key.image:
+                yield f"{name}.image = {json.dumps(key.image)}"
+            if tuple(backends[key]) != commonest:
+                yield f"{name}.{_pythons(backends[key])}"
+            if migration.proposed_packages and not platform.target.gcc_hosts:  # it goes on using `before-all`
                 yield f"{name}.dependencies = []"
-            if name == "cpu":
+            if cmake:
+                yield from (f"{name}.{line}" for line in _cmake_build(plan, platform, cmake))
+            elif name == "cpu":
                 yield from _preset_hint(plan, platform, "cpu.")
 
 
@@ -76,16 +97,21 @@ def _proposed_dependencies(packages: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _backend_name(platform: Platform, *, with_version: bool) -> str:
+def _backend_name(key: BackendKey, all_keys: Sequence[BackendKey]) -> str:
+    """Name a backend after its architecture, and if need be its floor and a number."""
+    platform = key.platform
     name = _BACKEND_NAMES.get(platform.target.cibuildwheel_name, platform.machine.replace("aarch64", "arm64"))
     if platform.target.libc == "musl":
         name = "musl" if platform.arch == "x86_64" else f"musl-{name}"
-    return f"{name}-{platform.dotted_version.replace('.', '_')}" if with_version else name
+    if any(other.platform.target == platform.target and other.platform != platform for other in all_keys):
+        name += f"-{platform.dotted_version.replace('.', '_')}"
+    position = [other for other in all_keys if other.platform == platform].index(key)
+    return f"{name}-{position + 1}" if position else name
 
 
 def _default_matrix(plan: Plan, cmake: Proposal | None) -> Iterator[str]:
     """Yield the default matrix's TOML lines. Backends other than `linux.cpu` are comments unless they suit this host."""
-    yield from ["[tool.wheelyard]", _pythons(cell.python for cell in plan.cells)]
+    yield _pythons(cell.python for cell in plan.cells)
     if cmake:
         yield from _for_all_cmake_builds(plan, cmake)
     backends = [

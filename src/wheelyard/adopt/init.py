@@ -17,11 +17,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from wheelyard.adopt import cmake_wheel, first_table
+from wheelyard.adopt import cmake_wheel, first_table, layout, workflows
 from wheelyard.adopt import migration as migrations
 from wheelyard.base import files, host, installation, shell, terminal
 from wheelyard.base.errors import ConfigError
-from wheelyard.project import pyproject
+from wheelyard.project import git, pyproject
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import SESSIONS
 
@@ -43,22 +43,24 @@ _UP_TO_DEPENDENCIES = re.compile(r"(?m)^# /// script\r?\n(?:#(?! ///).*\n)*?# de
 _MAIN_BLOCK = re.compile(r"""(?m)^if __name__ == ["']__main__["']:""")
 
 
-def initialise(root: Path, requirement: str = "") -> None:
+def initialise(root: Path, requirement: str = "", *, offline: bool = False) -> None:
     """Add what the project lacks, and print the commands to run next. If one file cannot be edited, none is."""
     if installation.is_by_name(requirement):
         raise ConfigError(
             f"--requirement: {requirement} could come from a public index, where anyone can register that name",
             'Give an address, as in "wheelyard @ git+https://HOST/PATH@COMMIT".',
         )
+    in_workflows = workflows.read(git.top(root) or root)
+    layout.require_the_project(root, in_workflows)
     project = pyproject.load(root)
     edits: dict[Path, str] = {}
     migration = cmake = None
     if "wheelyard" not in project.table("tool"):
-        migration = migrations.of(project)
-        if migration and migration.carried.overrides:
+        migration = migrations.of(project, in_workflows, offline=offline)
+        if migration.overrides:
             path = pyproject.cibuildwheel_file(project)
-            edits[path] = _with_overrides(path, migration.carried.overrides)
-        cmake = None if migration else cmake_wheel.propose(project)
+            edits[path] = _with_overrides(path, migration.overrides)
+        cmake = None if migration.uses_cibuildwheel else cmake_wheel.propose(project)
         tables = first_table.text(project, migration, cmake)
         path = root / "pyproject.toml"
         edits[path] = _with_tables(path, edits.get(path) or _text_of(path), tables)
@@ -74,9 +76,11 @@ def initialise(root: Path, requirement: str = "") -> None:
     lines = [f"Wrote {written}." if edits else "It is set up already."]
     if migration:
         lines += migration.report()
+        lines += first_table.guesses(project, migration)
     if cmake:
         lines += cmake.report()
-    lines += ["Next:", *(f"  {command}" for command in _next_commands(root, noxfile.session_prefix))]
+    commands = _next_commands(root, noxfile.session_prefix)
+    lines += ["Next:", *(f"  {command}" for command in commands)]
     terminal.write(sys.stdout, "\n".join(lines))
 
 
@@ -97,10 +101,10 @@ def _with_tables(path: Path, original: str, tables: str) -> str:
     return text
 
 
-def _with_overrides(path: Path, overrides: Sequence[Mapping[str, str]]) -> str:
+def _with_overrides(path: Path, overrides: Sequence[Mapping[str, object]]) -> str:
     """Return cibuildwheel's config file with overrides appended. They go last, to win as the CIBW_* variables did."""
     tables = pyproject.cibuildwheel_text({"overrides": list(overrides)})
-    return _with_tables(path, _text_of(path), f"# From the CIBW_* variables in the workflows.\n{tables}")
+    return _with_tables(path, _text_of(path), f"# From the variables in the workflows.\n{tables}")
 
 
 def _next_commands(root: Path, prefix: str) -> list[str]:
@@ -114,7 +118,8 @@ def _next_commands(root: Path, prefix: str) -> list[str]:
     return [
         f"{nox} -s {prefix}plan",
         f"{nox} -s {prefix}ci",
-        f"{nox} -s {prefix}wheels-{system} {prefix}verify {prefix}status -- --here",
+        f"{nox} -s {prefix}wheels-{system} {prefix}verify {prefix}status -- --here --sample",
+        f"{nox} -s {prefix}compare",
     ]
 
 

@@ -1,276 +1,268 @@
-"""Turning a project's cibuildwheel matrix into wheelyard's backends.
-
-cibuildwheel itself is asked which wheels the project's settings and workflows select.
-"""
+"""A project's first matrix: every wheel of its last release, joined with what its cibuildwheel settings select."""
 
 from __future__ import annotations
 
 import collections
-import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wheelyard.adopt import workflows
-from wheelyard.adopt.workflows import Carried, Run, Workflows
-from wheelyard.base import files, host, process, terminal
-from wheelyard.project import git, matrix, pyproject, targets
+from wheelyard.adopt import identifiers, last_release, layout, overrides, uploads, workflows
+from wheelyard.adopt.backends import BackendKey, Chooser
+from wheelyard.adopt.last_release import Release, ReleasedWheel
+from wheelyard.adopt.uploads import Uploads
+from wheelyard.adopt.workflow_files import Job, Omission
+from wheelyard.adopt.workflows import Run, Workflows
+from wheelyard.base import terminal
+from wheelyard.project import git, pyproject, targets
 from wheelyard.project.matrix import Plan
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import Python
-from wheelyard.project.targets import Platform, Target, version_in_image_name
+from wheelyard.project.targets import Platform, version_in_image_name
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings, Question
 from wheelyard.toolchains.dependencies import proposals
-from wheelyard.toolchains.pinned.catalogue import ADAPTER
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 
 _SYSTEM_NAMES = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}
-_NOT_SUPPORTED = {"ios": "iOS", "android": "Android", "pyodide": "Pyodide"}
-# The machines that `archs = "auto"` starts from, on x86_64 runners and on Arm runners. A Mac may be either.
-_MACHINES = {
-    "linux": (["x86_64"], ["aarch64"]),
-    "macos": (["x86_64", "arm64"], ["x86_64", "arm64"]),
-    "windows": (["AMD64"], ["ARM64"]),
-    "pyodide": (["wasm32"], ["wasm32"]),
-    "android": (["x86_64"], ["arm64_v8a"]),
-    "ios": (["arm64_iphonesimulator"], ["arm64_iphonesimulator"]),
-}
-_NEEDS_OLDER_RELEASE = re.compile(r"cpython-freethreading|cp38\b|cp313t")
-_SELECTING = re.compile(r"CIBW_(BUILD|SKIP|ENABLE|ARCHS(_\w+)?|PROJECT_REQUIRES_PYTHON)")
+_NOT_SUPPORTED = {"ios": "iOS", "android": "Android", "pyodide": "Pyodide", "pyemscripten": "Pyodide"}
+_FIRST_RELEASE_AFTER_2014 = 3
+Backends = Mapping[BackendKey, list[Python]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Migration:
-    """What `init` carries over from cibuildwheel, and what it must tell the user about."""
+    """What `init` carries over, and what it must tell the user about."""
 
-    backends: Mapping[Platform, list[Python]]
-    left_out: Mapping[str, str]
-    """Each identifier that gets no backend, with the reason."""
-    in_no_workflow: list[str]
-    """The identifiers that are kept, though no workflow is seen to build them."""
-    carried: Carried
+    uses_cibuildwheel: bool
+    backends: Backends
+    """The matrix, which is empty if neither a release nor cibuildwheel's settings show one."""
+    overrides: list[dict[str, Any]]
+    uploads: Uploads
+    source_root: str
     has_test_command: bool
-    unread: list[str]
-    unversioned_images: list[str]
-    """The container images whose names have no version of glibc or musl."""
     proposed_packages: list[str]
     """The conda-forge packages for the libraries that a Linux `before-all` installs."""
+    notes: list[str]
+    omissions: list[Omission]
 
     def report(self) -> Iterator[str]:
         """Yield the lines that `init` prints about the migration."""
-        for what in self.unread:
-            yield f"Could not read {what}."
-        for name in self.carried.left:
-            yield f"Not carried over: {name}. Move it into [tool.cibuildwheel]."
-        for image in self.unversioned_images:
-            yield f"The name of {image} has no version of glibc or musl. Check the `platform` of its backends."
-        if self.in_no_workflow:
-            yield f"The settings select {terminal.join_truncated(self.in_no_workflow)}, which no workflow builds. They are kept."
+        yield from self.notes
         if self.proposed_packages:
             yield (
                 f"`before-all` installs libraries, and only a container runs it. To build without one, uncomment "
                 f"[tool.wheelyard.dependencies], which takes {', '.join(self.proposed_packages)} from conda-forge."
             )
-        kept: collections.Counter[str] = collections.Counter()
-        for platform, pythons in self.backends.items():
-            kept[_SYSTEM_NAMES[platform.system]] += len(pythons)
-        by_system = ", ".join(f"{count} for {system}" for system, count in kept.items())
-        total = kept.total() + len(self.left_out)
-        yield f"Kept {kept.total()} of cibuildwheel's {total} wheels: {by_system or 'none'}."
-        for reason in dict.fromkeys(self.left_out.values()):
-            names = [name for name, its_reason in self.left_out.items() if its_reason == reason]
-            yield f"Left out, since {reason}: {', '.join(names)}."
+        yield from self.uploads.notes
+        if "publish" not in self.uploads.keys:
+            yield "The new workflow will upload nothing to an index until you set `ci.publish`."
+        if self.omissions:
+            yield "Not carried over. Move what you need to [tool.cibuildwheel], `before-sdist` or `ci.jobs`:"
+            yield from (f"  {omission.place}: {omission.what}" for omission in self.omissions)
 
 
-def of(project: Project) -> Migration | None:
-    """Return a project's migration, or None if the project does not use cibuildwheel."""
-    settings = pyproject.cibuildwheel_table(project)
-    in_workflows = workflows.read(git.top(project.root) or project.root)
-    if not (settings or in_workflows.runs or "cibuildwheel" in project.table("tool")):
-        return None
-    toolbox, plan = Toolbox(project.config), Plan(project)
+def of(project: Project, all_workflows: Workflows, *, offline: bool) -> Migration:
+    in_workflows = replace(all_workflows, runs=layout.runs_for(project.root, all_workflows))
+    uses_cibuildwheel = bool(
+        pyproject.cibuildwheel_table(project) or in_workflows.runs or "cibuildwheel" in project.table("tool")
+    )
+    matrix = _Matrix(project, in_workflows)
+    release = matrix.add_release(offline=offline)
     with terminal.activity("cibuildwheel") as activity:
-        activity.step("listing its wheels")
-        selected = _select(project, in_workflows, toolbox)
-        runs = selected.runs
-        left_out = {name: reason for name in runs if (reason := _why_left_out(plan, name))}
-        kept = {name: run for name, run in runs.items() if name not in left_out}
-        questions = [Question(name, run.system, run.variables) for name, run in kept.items()]
-        answers = [CibuildwheelSettings(**item) for item in cibuildwheel.ask(toolbox, settings, questions)]
-        hooks = dict.fromkeys(
-            answer.before_all for name, answer in zip(kept, answers, strict=True) if "manylinux" in name
+        if uses_cibuildwheel:
+            activity.step("listing its wheels")
+            matrix.add_selected(has_release=bool(release))
+        carried, settings = matrix.settings() if uses_cibuildwheel else ([], {})
+        backends = matrix.backends(release, settings)
+        source_root = layout.source_root(project.root, in_workflows.runs)
+        hooks = "\n".join(
+            dict.fromkeys(item.before_all for name, item in settings.items() if "manylinux" in name)
         )
-        linux = Platform.of("linux", "x86_64")
-        proposed_packages = proposals.for_command(toolbox.conda, "\n".join(hooks), project.source_root, linux)
-    backends: dict[Platform, list[Python]] = {}
-    for name, answer in zip(kept, answers, strict=True):
-        target = targets.of_identifier(name)
-        assert target
-        backends.setdefault(_platform(target, answer), []).append(Python.of_identifier(name))
-    in_table_order = sorted(
-        backends, key=lambda platform: (targets.TARGETS.index(platform.target), platform.version)
-    )
-    images = dict.fromkeys(answer.image for answer in answers if answer.image)
+        linux, top = Platform.of("linux", "x86_64"), (project.root / source_root).resolve()
+        proposed_packages = proposals.for_command(matrix.toolbox.conda, hooks, top, linux)
+
+    notes = [*_totals(backends), *(matrix.coverage(release, backends) if release else ()), *matrix.notes]
+    for image in dict.fromkeys(item.image for item in settings.values()):
+        if image and not version_in_image_name(image) and not release:
+            notes.append(
+                f"The name of {image} has no version of glibc or musl. Check the `platform` of its backends."
+            )
+    found_uploads = uploads.read(_jobs_that_may_upload(all_workflows, in_workflows))
     return Migration(
-        backends={platform: sorted(backends[platform]) for platform in in_table_order},
-        left_out=left_out
-        | dict.fromkeys(selected.skipped_by_workflows, "a CIBW_* variable in the workflows skips them"),
-        in_no_workflow=[name for name in selected.in_no_workflow if name in kept],
-        carried=workflows.carried_settings(kept),
-        has_test_command=any(answer.test_command for answer in answers),
+        uses_cibuildwheel=uses_cibuildwheel,
+        backends=backends,
+        overrides=carried,
+        uploads=found_uploads,
+        source_root=source_root,
+        has_test_command=any(item.test_command for item in settings.values()),
         proposed_packages=proposed_packages,
-        unread=in_workflows.unread,
-        unversioned_images=[image for image in images if not version_in_image_name(image)],
+        notes=notes,
+        omissions=_omissions(project, in_workflows, list(matrix.runs.values()), found_uploads),
     )
 
 
-def _why_left_out(plan: Plan, identifier: str) -> str:
-    if not targets.of_identifier(identifier):
-        family = identifier.partition("-")[2].partition("_")[0]
-        return f"wheelyard does not build for {_NOT_SUPPORTED.get(family, identifier.partition('-')[2])}"
-    if not plan.admits(Python.of_identifier(identifier)):
-        return f'requires-python is "{plan.project.requires_python}"'
-    return ""
+class _Matrix:
+    """The wheels to build, as cibuildwheel's identifiers, and notes on those that are left out."""
 
+    def __init__(self, project: Project, in_workflows: Workflows) -> None:
+        self._project = project
+        self._plan = Plan(project)
+        self._workflows = in_workflows
+        self._table = pyproject.cibuildwheel_table(project)
+        self.toolbox = Toolbox(project.config)
+        self.runs: dict[str, Run] = {}
+        """Each identifier, with the run of cibuildwheel whose variables apply to it."""
+        self.notes: list[str] = []
 
-def _platform(target: Target, settings: CibuildwheelSettings) -> Platform:
-    """Return the platform whose tag a target's wheels get, going by the image or the macOS deployment target."""
-    default = Platform(target, target.default_version)
-    if target.system == "macos":
-        return Platform.parse(str(matrix.macos_platform(default, settings.deployment_target) or default))
-    version = version_in_image_name(settings.image)
-    return Platform(target, version) if version else default
+    def add_release(self, *, offline: bool) -> Release | None:
+        try:
+            if offline:
+                raise last_release.UnknownError("--offline was given")
+            release = last_release.read(self._project)
+        except last_release.UnknownError as reason:
+            self.notes.append(
+                f"The last release is not known, since {reason}. So the matrix may lack wheels that your users have, "
+                "or need a newer glibc or macOS than they do. `compare` shows that, after a build."
+            )
+            return None
+        seen = list(identifiers.runs_with_systems(self._workflows))
+        by_system = {run.system: run for run in identifiers.baseline_runs(self._table, seen)}
+        for wheel in release.wheels:
+            for python in filter(self._plan.admits, wheel.pythons if wheel.platforms else ()):
+                if entry := self.toolbox.catalogue.find(python, wheel.platforms[0]):
+                    self.runs[entry.identifier] = by_system[wheel.platforms[0].system]
+        return release
 
+    def add_selected(self, *, has_release: bool) -> None:
+        selected = identifiers.of(self._project, self._workflows, self.toolbox)
+        computed = [run for run in self._workflows.runs if run.is_computed]
+        if computed and not has_release and (job := computed[0].job):
+            self.notes.append(
+                f"Guessed: which wheels the job {job.name} builds ({job.place(job.name)}), since only a run can tell. "
+                "The matrix has cibuildwheel's usual wheels instead: check it against your last release."
+            )
+        left_out = {name: reason for name in selected.runs if (reason := self._why_left_out(name))}
+        kept = {name: run for name, run in selected.runs.items() if name not in left_out}
+        if has_release:
+            added, lacking = [name for name in kept if name not in self.runs], "the last release lacks"
+        else:
+            added, lacking = [name for name in selected.in_no_workflow if name in kept], "no workflow builds"
+        if added:
+            self.notes.append(
+                f"The settings select {terminal.join_truncated(added)}, which {lacking}. They are kept."
+            )
+        self.runs |= kept
+        skipped = [name for name in selected.skipped_by_workflows if name not in self.runs]
+        left_out |= dict.fromkeys(skipped, "a CIBW_* variable in the workflows skips them")
+        self.notes += _by_reason("Left out", left_out)
 
-@dataclass(frozen=True, kw_only=True)
-class _Identifiers:
-    """The build identifiers of a project that uses cibuildwheel."""
+    def settings(self) -> tuple[list[dict[str, Any]], dict[str, CibuildwheelSettings]]:
+        """Return the overrides that replace the workflows' variables, and each identifier's settings with them."""
+        before = self._ask(self._table, {name: run.variables for name, run in self.runs.items()})
+        carried = overrides.of(self.runs, {name: item.environment_pass for name, item in before.items()})
+        if not carried:
+            return [], before
+        table = self._table | {"overrides": [*self._table.get("overrides", []), *carried]}
+        return carried, self._ask(table, {name: {} for name in self.runs})
 
-    runs: dict[str, Run]
-    """Each selected identifier, with the first run of cibuildwheel that builds it."""
-    in_no_workflow: list[str]
-    """The selected identifiers that no workflow is seen to build, though a workflow builds for their system."""
-    skipped_by_workflows: list[str]
-    """The identifiers that the settings select, but that a variable in the workflows leaves out."""
+    def backends(self, release: Release | None, settings: Mapping[str, CibuildwheelSettings]) -> Backends:
+        defaults_to_2014 = self._workflows.oldest_release < _FIRST_RELEASE_AFTER_2014
+        chooser = Chooser(self.toolbox.catalogue, release.wheels if release else [], defaults_to_2014)
+        found: dict[BackendKey, set[Python]] = {}
+        for name in self.runs:
+            target, python = targets.of_identifier(name), Python.of_identifier(name)
+            assert target
+            key = chooser.backend(target, python, settings.get(name, CibuildwheelSettings()))
+            found.setdefault(key, set()).add(python)
+        return {key: sorted(found[key]) for key in sorted(found, key=lambda key: key.order)}
 
-
-def _select(project: Project, in_workflows: Workflows, toolbox: Toolbox) -> _Identifiers:
-    """Return the identifiers that the project's settings and workflows select.
-
-    A variable that differs between runs only divides the work, so it can add wheels but never removes any. A workflow
-    may also build just a sample, while releases are made elsewhere.
-    """
-    settings = pyproject.cibuildwheel_table(project)
-    tools = (
-        ["cibuildwheel", "cibuildwheel-3"]
-        if _uses_older_release(settings, in_workflows)
-        else ["cibuildwheel"]
-    )
-    current = set(toolbox.catalogue.pythons())
-
-    def built_by(runs: Sequence[Run]) -> dict[str, Run]:
-        found: dict[str, Run] = {}
-        for tool in tools if runs else ():
-            for name, run in _ask_for_identifiers(toolbox, tool, project, settings, runs).items():
-                if tool == tools[0] or (
-                    targets.of_identifier(name) and Python.of_identifier(name) not in current
-                ):
-                    found.setdefault(name, run)
-        return found
-
-    seen = list(_runs_with_systems(in_workflows))
-    built_in_workflows = built_by(seen)
-    baseline = built_by(list(_baseline_runs(settings, seen)))
-    by_settings = built_by(list(_baseline_runs(settings, []))) if seen else baseline
-    systems = {run.system for run in seen}
-    runs = baseline | built_in_workflows
-    return _Identifiers(
-        runs=runs,
-        in_no_workflow=[
-            name for name, run in runs.items() if name not in built_in_workflows and run.system in systems
-        ],
-        skipped_by_workflows=[name for name in by_settings if name not in runs],
-    )
-
-
-def _runs_with_systems(in_workflows: Workflows) -> Iterator[Run]:
-    """Yield the workflows' runs. A run whose system is unknown is repeated for every system."""
-    for run in in_workflows.runs:
-        if run.system in _MACHINES:
-            yield run
-        elif not run.system:
-            # CIBW_ARCHS is meant for one system, and nothing says which.
-            variables = {name: value for name, value in run.variables.items() if name != "CIBW_ARCHS"}
-            yield from (replace(run, system=system, variables=variables) for system in host.SYSTEMS)
-
-
-def _baseline_runs(settings: dict[str, Any], seen: Sequence[Run]) -> Iterator[Run]:
-    """Yield a run for each system, with only the variables that all of that system's runs agree on."""
-    for system in _MACHINES:
-        runs = [run for run in seen if run.system == system]
-        is_named = system in settings or system in str(settings.get("build"))
-        if system not in host.SYSTEMS and (runs or not is_named):
-            continue
-        variables = dict(runs[0].variables) if runs else {}
-        for run in runs:
-            agreed = variables.items() & run.variables.items()
-            variables = {
-                name: value
-                for name, value in agreed
-                if not (run.builds_one_wheel and _SELECTING.fullmatch(name))
-            }
-        yield Run(system, False, variables)
-        if (system, "aarch64") == (host.system(), host.arch()) or any(run.is_on_arm for run in runs):
-            yield Run(system, True, variables)
-
-
-def _uses_older_release(settings: dict[str, Any], in_workflows: Workflows) -> bool:
-    """Return whether the project uses cibuildwheel 3 or older, and so builds for Pythons that were since dropped."""
-    chosen = [settings.get("build"), settings.get("enable")]
-    chosen += [run.variables.get(name) for run in in_workflows.runs for name in ("CIBW_BUILD", "CIBW_ENABLE")]
-    asks_for_dropped = settings.get(pyproject.FREE_THREADED_KEY) or _NEEDS_OLDER_RELEASE.search(str(chosen))
-    return in_workflows.use_older_release or bool(asks_for_dropped)
-
-
-def _ask_for_identifiers(
-    toolbox: Toolbox, tool: str, project: Project, settings: dict[str, Any], runs: Sequence[Run]
-) -> dict[str, Run]:
-    """Return each identifier that a release of cibuildwheel selects, with the first run that selects it."""
-    asked = [(run, machine) for run in runs for machine in _MACHINES[run.system][run.is_on_arm]]
-    questions = [
-        {"system": run.system, "machine": machine, "variables": _selecting_variables(project, settings, run)}
-        for run, machine in asked
-    ]
-    with process.scratch() as scratch:
-        files.write_text(scratch / "pyproject.toml", pyproject.cibuildwheel_text(_selecting_keys(settings)))
-        request = {"folder": str(scratch), "questions": questions}
-        result = process.run(
-            [toolbox.install(tool).python, "-I", ADAPTER, "identifiers"],
-            what="asking cibuildwheel which wheels the project has",
-            remedy="Correct `build`, `skip`, `enable` and `archs`, in its settings and in the workflows.",
-            stdin=json.dumps(request).encode(),
-            capture=True,
+    def coverage(self, release: Release, backends: Backends) -> Iterator[str]:
+        """Yield the lines that say how much of the release the matrix serves."""
+        lost = {wheel.name: reason for wheel in release.wheels if (reason := self._why_lost(wheel, backends))}
+        served = len(release.wheels) - len(lost)
+        yield f"It serves {served} of the {len(release.wheels)} wheels of {release.name} {release.version}, with no higher floor."
+        yield from _by_reason(
+            "Not served", {name.split("-", 2)[2].removesuffix(".whl"): why for name, why in lost.items()}
         )
-    found: dict[str, Run] = {}
-    for (run, _), identifiers in zip(asked, json.loads(result.text), strict=True):
-        for identifier in identifiers:
-            found.setdefault(identifier, run)
-    return found
+
+    def _why_lost(self, wheel: ReleasedWheel, backends: Backends) -> str:
+        if not wheel.platforms:
+            tag = wheel.name.removesuffix(".whl").rpartition("-")[2]
+            return "wheelyard builds no pure-Python wheel" if tag == "any" else _unsupported(tag)
+        if not wheel.pythons:
+            return "wheelyard builds for Python 3.8 and later"
+        admitted = list(filter(self._plan.admits, wheel.pythons))
+        if not admitted:
+            return f'requires-python is "{self._project.requires_python}"'
+        floor = wheel.platforms[0]
+        ours = [
+            key.platform
+            for key, pythons in backends.items()
+            if key.platform.target == floor.target and set(admitted) & set(pythons)
+        ]
+        if not ours:
+            return f"cibuildwheel has no Python {admitted[0]} there"
+        if ours[-1].version > floor.version:
+            cause = "MACOSX_DEPLOYMENT_TARGET is" if floor.system == "macos" else "the image has musl"
+            return f"{cause} {ours[-1].dotted_version}"
+        return ""
+
+    def _why_left_out(self, identifier: str) -> str:
+        if not targets.of_identifier(identifier):
+            return _unsupported(identifier.partition("-")[2])
+        if not self._plan.admits(Python.of_identifier(identifier)):
+            return f'requires-python is "{self._project.requires_python}"'
+        return ""
+
+    def _ask(
+        self, table: dict[str, Any], variables: Mapping[str, Mapping[str, str]]
+    ) -> dict[str, CibuildwheelSettings]:
+        questions = [Question(name, run.system, variables[name]) for name, run in self.runs.items()]
+        answers = cibuildwheel.ask(self.toolbox, table, questions)
+        return {name: CibuildwheelSettings(**answer) for name, answer in zip(self.runs, answers, strict=True)}
 
 
-def _selecting_keys(settings: dict[str, Any]) -> dict[str, Any]:
-    """Return only the settings that select wheels, since an older or newer cibuildwheel may refuse the other keys."""
-    kept = {key: value for key, value in settings.items() if key in ("build", "skip", "enable", "archs")}
-    for system in _MACHINES:
-        if isinstance(settings.get(system), dict):
-            kept[system] = _selecting_keys(settings[system])
-    return kept
+def _unsupported(platform: str) -> str:
+    return f"wheelyard does not build for {_NOT_SUPPORTED.get(platform.partition('_')[0], platform)}"
 
 
-def _selecting_variables(project: Project, settings: dict[str, Any], run: Run) -> dict[str, str]:
-    variables = {name: value for name, value in run.variables.items() if _SELECTING.fullmatch(name)}
-    if settings.get(pyproject.FREE_THREADED_KEY):
-        variables["CIBW_ENABLE"] = f"{variables.get('CIBW_ENABLE', '')} cpython-freethreading"
-    return {"CIBW_PROJECT_REQUIRES_PYTHON": project.requires_python, **variables}
+def _totals(backends: Backends) -> Iterator[str]:
+    counts: collections.Counter[str] = collections.Counter()
+    for key, pythons in backends.items():
+        counts[_SYSTEM_NAMES[key.platform.system]] += len(pythons)
+    if counts:
+        by_system = ", ".join(f"{count} for {system}" for system, count in counts.items())
+        yield f"The matrix has {terminal.count(counts.total(), 'cell')}: {by_system}."
+
+
+def _by_reason(start: str, reasons: Mapping[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(reasons.values()):
+        names = [name for name, its_reason in reasons.items() if its_reason == reason]
+        yield f"{start}, since {reason}: {', '.join(names)}."
+
+
+def _jobs_that_may_upload(all_workflows: Workflows, own: Workflows) -> list[Job]:
+    """Return the jobs, those in the files that build this project first, and none in files that build only others."""
+    own_files = {run.job.file for run in own.runs if run.job}
+    others = {run.job.file for run in all_workflows.runs if run.job} - own_files
+    return sorted(
+        (job for job in own.jobs if job.file not in others), key=lambda job: job.file not in own_files
+    )
+
+
+def _omissions(
+    project: Project, in_workflows: Workflows, carried: Sequence[Run], found: Uploads
+) -> list[Omission]:
+    runs = list(identifiers.runs_with_systems(in_workflows))
+    known_jobs = [*found.jobs, *(run.job for run in runs if run.job)]
+    of_builds = [omission for run in runs for omission in run.omissions if omission.place not in found.places]
+    omissions = {
+        *in_workflows.unreadable,
+        *of_builds,
+        *overrides.left_over(runs, carried),
+        *found.omissions,
+        *workflows.connected_jobs(in_workflows.jobs, known_jobs),
+        *workflows.variables_elsewhere(git.top(project.root) or project.root),
+    }
+    return sorted(omissions)

@@ -1,40 +1,39 @@
-"""Reading how a project's own GitHub workflows run cibuildwheel, from their literal and matrix values.
-
-Settings that exist only as CIBW_* variables would be lost with those workflows, so they become overrides.
-"""
+"""Reading how a project's own GitHub workflows run cibuildwheel, and what else in them reaches that build."""
 
 from __future__ import annotations
 
-import itertools
+import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
+from wheelyard.adopt import expressions, scripts, workflow_files
+from wheelyard.adopt.scripts import Call, Script
+from wheelyard.adopt.workflow_files import Job, Omission, Place, table
+from wheelyard.base import host
+from wheelyard.project import git, pyproject
 
-from wheelyard.base import files, host
-from wheelyard.base.errors import WheelyardError
-from wheelyard.project import pyproject, targets
-
-_ACTION = re.compile(r"(?i)pypa/cibuildwheel@(?:v(\d+)\.)?")
-# A line that installs cibuildwheel, or lists its identifiers, does not count as a run.
-_COMMAND = re.compile(
-    r"(?m)^(?!.*(?:\binstall\b|--print-build-identifiers|^\s*#)).*\bcibuildwheel\b(?![./-])(.*)"
+SELECTING = re.compile(r"CIBW_(BUILD|SKIP|ENABLE|PLATFORM|ARCHS(_\w+)?|PROJECT_REQUIRES_PYTHON)")
+CURRENT_RELEASE = 4
+_ACTION = re.compile(r"(?i)pypa/cibuildwheel@")
+_RELEASE = re.compile(r"(?i)cibuildwheel(?:@v|(?:\[\w+\])? ?(?:==|~=) ?)(\d+)\.")
+# wheelyard's workflow does what these actions do.
+_REPLACED_ACTION = re.compile(
+    r"(?i)(actions/(checkout|setup-python|cache\S*|(up|down)load-artifact)|docker/setup-qemu-action|astral-sh/setup-uv)@"
 )
-_OLDER_REQUIREMENT = re.compile(r"cibuildwheel(\[\w+\])? ?(==|~=) ?[123]\.")
-_OPTION = re.compile(r"""--(only|archs|platform|config-file)[= ]+("[^"]*"|'[^']*'|\$\{\{.*?\}\}|\S+)""")
-_FROM_MATRIX = re.compile(r"\$\{\{\s*matrix((?:\.[\w-]+|\[\d+\])+)\s*\}\}")
-_RUNNERS: dict[host.System, str] = {"linux": "ubuntu|linux", "macos": "macos", "windows": "windows"}
-_VARIABLE_FOR = {"only": "CIBW_BUILD", "archs": "CIBW_ARCHS", "platform": "CIBW_PLATFORM"}
-_MOST_COMBINATIONS = 256  # GitHub's own limit
-_SYSTEM_SELECTORS = {"linux": "*linux*", "macos": "*-macosx_*", "windows": "*-win*"}
-_SETTING_VARIABLE = re.compile(
-    r"CIBW_(?P<key>BEFORE_(ALL|BUILD|TEST)|BUILD_FRONTEND|CONFIG_SETTINGS|CONTAINER_ENGINE|ENVIRONMENT(_PASS)?"
-    r"|REPAIR_WHEEL_COMMAND|TEST_(COMMAND|ENVIRONMENT|EXTRAS|GROUPS|REQUIRES|SOURCES)|(MANY|MUSL)LINUX_\w+_IMAGE)"
-    r"(_(?P<system>LINUX|MACOS|WINDOWS))?"
-)
+_RUNNERS = {
+    "linux": ("ubuntu|linux", "Linux"),
+    "macos": ("macos", "macOS"),
+    "windows": ("windows", "Windows"),
+}
+_VARIABLE_FOR = {
+    "only": "CIBW_BUILD",
+    "archs": "CIBW_ARCHS",
+    "platform": "CIBW_PLATFORM",
+    "enable": "CIBW_ENABLE",
+}
 
 
 @dataclass(frozen=True)
@@ -45,205 +44,188 @@ class Run:
     """The system built for, from `--platform` or the runner, or an empty string if the workflow does not show it."""
     is_on_arm: bool = False
     variables: Mapping[str, str] = field(default_factory=dict)
+    """The variables whose values are known, cibuildwheel's own and any others."""
     builds_one_wheel: bool = False
     """Whether the run has `--only`, so that its variables say nothing about the whole release."""
-
-
-@dataclass
-class Workflows:
-    """What a repository's workflows show about its use of cibuildwheel."""
-
-    runs: list[Run] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
-    """A phrase for each file or value that could not be read, with the reason."""
-    use_older_release: bool = False
-    """Whether a workflow asks for a cibuildwheel before version 4."""
+    is_computed: bool = False
+    """Whether only a real run can tell which wheels this selects. Its variables then select none."""
+    folder: str = "."
+    """The folder that cibuildwheel starts in, from the repository's top."""
+    package: str = "."
+    """The package's folder, from the repository's top."""
+    places: Mapping[str, Place] = field(default_factory=dict, compare=False)
+    """Where each variable is set."""
+    omissions: Sequence[Omission] = field(default=(), compare=False)
+    job: Job | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
-class Carried:
-    """The workflows' CIBW_* variables, as settings for a config file."""
+class Workflows:
+    """What a repository's workflows show about its use of cibuildwheel."""
 
-    overrides: list[dict[str, str]]
-    """The entries to add to `[[tool.cibuildwheel.overrides]]`."""
-    left: list[str]
-    """The variables that an override cannot hold."""
+    jobs: list[Job]
+    runs: list[Run]
+    unreadable: list[Omission]
+    oldest_release: int
+    """The oldest major version of cibuildwheel that a workflow asks for."""
 
 
 def read(top: Path) -> Workflows:
     """Find every run of cibuildwheel in the workflows of the repository at `top`."""
-    found = Workflows()
-    for path in sorted(top.glob(".github/workflows/*.y*ml")):
-        name = path.relative_to(top).as_posix()
-        try:
-            text = files.read_user_text(path)
-            # Every value stays text, as it does for GitHub: 3.10 is not 3.1.
-            document = yaml.load(text, yaml.BaseLoader) if "cibuildwheel" in text else {}
-        except (yaml.YAMLError, WheelyardError):
-            found.unread.append(f"{name}, which is not valid YAML")
-            continue
-        found.use_older_release |= bool(_OLDER_REQUIREMENT.search(text))
-        for job in _table(document, "jobs").values():
-            _read_job(found, name, _table(document, "env"), _table(job))
-    found.unread = list(dict.fromkeys(found.unread))
-    return found
+    jobs, unreadable = workflow_files.read(top)
+    runs = [run for job in jobs for entry in job.matrix_entries() for run in _JobReader(job, entry).runs()]
+    releases = [int(major) for job in jobs for major in _RELEASE.findall(str(job.steps))]
+    return Workflows(jobs, runs, unreadable, min(releases, default=CURRENT_RELEASE))
 
 
-def carried_settings(runs: Mapping[str, Run]) -> Carried:
-    """Return the overrides that replace the workflows' variables. `runs` maps each identifier to its run."""
-    by_identifier = {name: _settings(run) for name, run in runs.items() if targets.of_identifier(name)}
-    by_selector: dict[str, dict[str, str]] = {}
-    for key, value in dict.fromkeys(pair for settings in by_identifier.values() for pair in settings.items()):
-        having = {name for name, settings in by_identifier.items() if settings.get(key) == value}
-        by_selector.setdefault(_selector(having, set(by_identifier)), {})[key] = value
-    overrides = [{"select": selector, **settings} for selector, settings in by_selector.items()]
-    has_test_skip = any(run.variables.get("CIBW_TEST_SKIP") for run in runs.values())
-    return Carried(overrides, ["CIBW_TEST_SKIP"] if has_test_skip else [])
+def connected_jobs(jobs: Sequence[Job], known: Sequence[Job]) -> Iterator[Omission]:
+    """Yield an omission for each other job that one of the `known` jobs needs, or that needs one, directly or not."""
+
+    def needs(job: Job, other: Job) -> bool:
+        return job.file == other.file and other.name in job.needs
+
+    before, after = list(known), list(known)
+    for job in before:  # each list grows as it is read
+        before += [other for other in jobs if needs(job, other) and other not in before]
+    for job in after:
+        after += [other for other in jobs if needs(other, job) and other not in after]
+    for job in jobs:
+        if job not in known and (job in before or job in after):
+            yield Omission(job.place(job.name), f"the job {job.name}")
 
 
-def _table(value: Any, *path: str) -> dict[str, Any]:
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
+def variables_elsewhere(top: Path) -> Iterator[Omission]:
+    """Yield an omission for each other file that sets a `CIBW_*` variable, such as a script or another service's."""
+    scope = "--untracked" if git.top(top) == top else "--no-index"
+    not_searched = [f":!{pattern}" for pattern in ("*.github/workflows/*", "*.md", "*.rst")]
+    found = git.ask(top, "grep", scope, "-InzoE", r"CIBW_[A-Z0-9_]+ *[:=]", "--", ".", *not_searched)
+    by_file: dict[str, dict[str, int]] = {}
+    for file, line, name in re.findall(r"([^\0\n]+)\0(\d+)\0(\w+)", found):
+        by_file.setdefault(file, {}).setdefault(name, int(line))
+    for file, lines in by_file.items():
+        yield Omission(
+            Place(file, min(lines.values())), f"{', '.join(lines)}, since only GitHub's workflows are read"
+        )
 
 
-def _tables(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+def is_own_work(step: Mapping[str, Any]) -> bool:
+    """Return whether a step does more than fetch or keep what wheelyard's workflow also does."""
+    return not _REPLACED_ACTION.match(str(step.get("uses", "")))
 
 
-def _read_job(found: Workflows, file: str, outer_variables: Mapping[str, Any], job: dict[str, Any]) -> None:
-    for step in _tables(job.get("steps")):
-        action = _ACTION.match(str(step.get("uses", "")))
-        command = _COMMAND.search(str(step.get("run", "")).replace("\\\n", " "))
-        if not action and not command:
-            continue
-        found.use_older_release |= bool(action and action[1] in ("1", "2", "3"))
-        written = {**outer_variables, **_table(job, "env"), **_table(step, "env")}
-        variables = {name: str(value) for name, value in written.items() if name.startswith("CIBW_")}
-        options = {name: str(value) for name, value in _table(step, "with").items()}
-        if command:
-            options = {name: value.strip("\"'") for name, value in _OPTION.findall(command[1])}
-        selecting = {f"--{name}": value for name, value in options.items() if name in _VARIABLE_FOR}
-        config_file = options.get("config-file", "").rpartition("/")[2]
-        if config_file not in ("", "pyproject.toml", *pyproject.CIBUILDWHEEL_FILES):
-            found.unread.append(
-                f"{options['config-file']}, which {file} names: only cibuildwheel.toml is read"
-            )
-        for entry in _combinations(_table(job, "strategy", "matrix")):
-            plain = _plain_values(variables, entry, file, found.unread)
-            chosen = _plain_values(selecting, entry, file, found.unread)
-            run = _run(_filled(str(job.get("runs-on", "")), entry), plain | _as_variables(chosen))
-            found.runs.append(replace(run, builds_one_wheel=bool(chosen.get("--only"))))
+def describe(step: Mapping[str, Any]) -> str:
+    """Return a few words that let a reader find a step."""
+    text = str(step.get("name") or step.get("uses") or step.get("run") or "").strip()
+    return f'the step "{text.splitlines()[0][:60]}"' if text else "a step"
+
+
+class _JobReader:
+    """Follows one run of a job through its steps. `entry` is its part of the matrix, or None if that is unknown."""
+
+    def __init__(self, job: Job, entry: Mapping[str, Any] | None) -> None:
+        self._job = job
+        self._has_computed_matrix = entry is None
+        self._variables: dict[str, str] = {}
+        self._places: dict[str, Place] = {}
+        self._context: dict[str, Any] = {"env": self._variables} | (
+            {} if entry is None else {"matrix": entry}
+        )
+        self._runner = expressions.fill(str(job.table.get("runs-on", "")), self._context)
+        systems = [
+            system for system, (pattern, _) in _RUNNERS.items() if re.search(pattern, self._runner.lower())
+        ]
+        self._system = systems[0] if len(systems) == 1 else ""
+        if self._system:
+            self._context["runner"] = {"os": _RUNNERS[self._system][1]}
+        self._set_from(table(job.workflow, "env") | table(job.table, "env"), self._variables, self._places)
+
+    def runs(self) -> Iterator[Run]:
+        job = self._job
+        calls: list[tuple[Call, dict[str, str], dict[str, Place], Place]] = []
+        omissions = []
+        for step in job.steps:
+            is_run = expressions.holds(str(step.get("if", "")), self._context)
+            if is_run is False:
+                continue
+            place, variables, places = job.place_of_step(step), dict(self._variables), dict(self._places)
+            self._set_from(table(step, "env"), variables, places)
+            script = self._script(step, self._context | {"env": variables})
+            for call in script.calls:
+                calls.append(
+                    (call, variables | call.variables, places | dict.fromkeys(call.variables, place), place)
+                )
+            for name, value in script.for_later_steps.items():
+                self._variables[name] = value if is_run else scripts.UNKNOWN
+                self._places[name] = place
+            if script.does_more:
+                omissions.append(
+                    Omission(place, f"the rest of {describe(step)}" if script.calls else describe(step))
+                )
+        for call, variables, places, place in calls:
+            yield self._run(call, variables, places, place, omissions)
+
+    def _set_from(
+        self, written: Mapping[str, Any], variables: dict[str, str], places: dict[str, Place]
+    ) -> None:
+        for name, value in written.items():
+            variables[name] = expressions.fill(str(value), self._context)
+            places[name] = self._job.place(name)
+
+    def _script(self, step: Mapping[str, Any], context: expressions.Context) -> Script:
+        if action := str(step.get("uses", "")):
+            if not _ACTION.match(action):
+                return Script(does_more=is_own_work(step) or "/download-artifact@" in action)
+            inputs = {
+                name: expressions.fill(str(value), context) for name, value in table(step, "with").items()
+            }
+            return Script([Call({}, inputs)])
+        defaults = table(self._job.workflow, "defaults", "run") | table(self._job.table, "defaults", "run")
+        folder = expressions.fill(str({**defaults, **step}.get("working-directory", ".")), context)
+        script = scripts.read(expressions.fill(str(step.get("run", "")), context))
+        script.calls = [
+            Call(call.variables, call.options, f"{folder}/{call.folder}") for call in script.calls
+        ]
+        return script
+
+    def _run(
+        self,
+        call: Call,
+        variables: dict[str, str],
+        places: dict[str, Place],
+        place: Place,
+        omissions: list[Omission],
+    ) -> Run:
+        from_options = _as_variables(call.options)
+        variables, places = variables | from_options, places | dict.fromkeys(from_options, place)
+        unknown = [name for name, value in variables.items() if not expressions.is_plain(value)]
+        is_computed = any(map(SELECTING.fullmatch, unknown)) or (
+            self._has_computed_matrix and not self._system
+        )
+        known = {name: value for name, value in variables.items() if name not in unknown}
+        platform = known.pop("CIBW_PLATFORM", "") or "auto"
+        if is_computed:
+            known = {name: value for name, value in known.items() if not SELECTING.fullmatch(name)}
+        own = [Omission(places[name], f"{name}, whose value only a run can tell") for name in unknown]
+        config_file = call.options.get("config-file", "")
+        if config_file.rpartition("/")[2] not in ("", "pyproject.toml", *pyproject.CIBUILDWHEEL_FILES):
+            own.append(Omission(place, f"the settings in {config_file}: only cibuildwheel.toml is read"))
+        return Run(
+            system=self._system if platform == "auto" else platform,
+            is_on_arm="arm" in self._runner.lower(),
+            variables=known,
+            builds_one_wheel=bool(call.options.get("only")),
+            is_computed=is_computed,
+            folder=posixpath.normpath(call.folder),
+            package=posixpath.normpath(f"{call.folder}/{call.options.get('package-dir', '.')}"),
+            places=places,
+            omissions=[*omissions, *own],
+            job=self._job,
+        )
 
 
 def _as_variables(options: Mapping[str, str]) -> dict[str, str]:
-    variables = {_VARIABLE_FOR[name.removeprefix("--")]: value for name, value in options.items() if value}
-    if options.get("--only"):  # --only overrides every other choice
+    variables = {variable: options[name] for name, variable in _VARIABLE_FOR.items() if options.get(name)}
+    if options.get("only"):  # --only overrides every other choice
         variables |= {"CIBW_SKIP": "", "CIBW_ENABLE": "all"}
         variables |= {f"CIBW_ARCHS_{system.upper()}": "all" for system in host.SYSTEMS}
     return variables
-
-
-def _plain_values(
-    values: Mapping[str, str], entry: dict[str, Any], file: str, unread: list[str]
-) -> dict[str, str]:
-    """Return the values that are known for one job of a matrix, and report each unknown value in `unread`."""
-    plain = {}
-    for name, written in values.items():
-        value = _filled(written, entry)
-        if "${{" in value or (name.startswith("--") and "$" in value):
-            unread.append(f"{name} in {file}, which has no plain value")
-        else:
-            plain[name] = value
-    return plain
-
-
-def _run(runner: str, variables: dict[str, str]) -> Run:
-    systems = [system for system, pattern in _RUNNERS.items() if re.search(pattern, runner, re.IGNORECASE)]
-    system = systems[0] if len(systems) == 1 else ""
-    chosen = variables.pop("CIBW_PLATFORM", "auto")
-    return Run(system if chosen == "auto" else chosen, "arm" in runner.lower(), variables)
-
-
-def _combinations(matrix: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield each job of a matrix, by GitHub's rules for `exclude` and `include`. An empty matrix has one job."""
-    axes = {
-        name: values
-        for name, values in matrix.items()
-        if name not in ("include", "exclude") and isinstance(values, list)
-    }
-    product = itertools.islice(itertools.product(*axes.values()), _MOST_COMBINATIONS)
-    entries = [dict(zip(axes, values, strict=True)) for values in product]
-    for excluded in _tables(matrix.get("exclude")):
-        entries = [
-            entry for entry in entries if any(entry.get(name) != value for name, value in excluded.items())
-        ]
-    added = []
-    for included in _tables(matrix.get("include")):
-        fitting = [
-            entry for entry in entries if all(entry[name] == included.get(name, entry[name]) for name in axes)
-        ]
-        if not axes or not fitting:
-            added.append(included)
-            continue
-        for entry in fitting:
-            entry.update(included)
-    yield from added if added and not axes else [*entries, *added]
-
-
-def _filled(text: str, entry: dict[str, Any]) -> str:
-    """Return text with one job's `${{ matrix.NAME }}` values filled in. Other expressions stay as they are."""
-
-    def value_of(match: re.Match[str]) -> str:
-        value: Any = entry
-        for name in re.findall(r"[\w-]+", match[1]):
-            if isinstance(value, list) and name.isdigit() and int(name) < len(value):
-                value = value[int(name)]
-            else:
-                value = _table(value).get(name)
-        return value if isinstance(value, str) else match[0]
-
-    return _FROM_MATRIX.sub(value_of, text)
-
-
-def _settings(run: Run) -> dict[str, str]:
-    """Return a run's variables under their config keys. A variable for the run's system wins over a general one."""
-    found = {}
-    for name in sorted(run.variables):  # so CIBW_X_LINUX comes after CIBW_X
-        match = _SETTING_VARIABLE.fullmatch(name)
-        if not match or (match["system"] or run.system).lower() != run.system:
-            continue
-        key = match["key"].lower()
-        if key.endswith("_image"):
-            family, _, arch = key.removesuffix("_image").partition("_")
-            if run.system == "linux" and run.variables[name]:
-                found[f"{family}-{arch}-image"] = run.variables[name]
-        else:
-            found[key.replace("_", "-")] = run.variables[name]
-    return found
-
-
-def _selector(having: set[str], every: set[str]) -> str:
-    """Return the broadest `select` patterns that match only the identifiers `having`, out of `every`."""
-    if having == every:
-        return "*"
-    patterns = []
-    by_system = {
-        pattern: {name for name in every if _system(name) == system}
-        for system, pattern in _SYSTEM_SELECTORS.items()
-    }
-    platforms = sorted({name.partition("-")[2] for name in every})
-    by_platform = {
-        f"*-{platform}": {name for name in every if name.endswith(f"-{platform}")} for platform in platforms
-    }
-    remaining = set(having)
-    for pattern, matched in (by_system | by_platform).items():
-        if matched and matched <= remaining:
-            patterns.append(pattern)
-            remaining -= matched
-    return " ".join([*patterns, *sorted(remaining)])
-
-
-def _system(identifier: str) -> str:
-    target = targets.of_identifier(identifier)
-    return target.system if target else ""
