@@ -290,3 +290,22 @@ def test_without_a_release_it_says_why_and_claims_no_total(init, index, capsys, 
     shown = capsys.readouterr().out
     assert f"The last release is not known, since {reason}" in shown
     assert "Guessed: the matrix" in shown and "It serves" not in shown
+
+
+def test_at_a_releases_tag_it_reads_that_release(index, tmp_path):
+    made = Project(tmp_path).write(
+        {"pyproject.toml": PYPROJECT.replace('version = "1.0"', 'dynamic = ["version"]')}
+    )
+    made.commit().git("tag", "tiny-v0.8")
+    assert cli.main(["init", str(tmp_path)]) == 0
+    assert wheels(made) == {"cp312-win32"}
+
+
+def test_of_two_wheels_for_one_python_the_older_keeps_its_own_image(init, index):
+    for tag in ("manylinux2014", "manylinux_2_28"):
+        (index.folder / f"tiny-0.9-cp313-cp313-{tag}_s390x.whl").touch()
+    made = init(
+        '[tool.cibuildwheel]\nbuild = "cp313-win_arm64"\nmanylinux-s390x-image = "manylinux_2_28"', options=()
+    )
+    (backend,) = load_plan(made).find_backends("s390x", "")
+    assert (str(backend.platform), backend.settings.image) == ("manylinux2014_s390x", "")

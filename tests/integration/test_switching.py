@@ -151,3 +151,15 @@ def test_the_audit_names_the_binary_that_is_too_new_for_its_floor(quick, route):
     made = quick(CPU.replace("manylinux2014", "manylinux_2_5")).append("core/core.c", NEEDS_2_14)
     shown = " ".join(made.build(route, fails=True).stderr.split())
     assert "tiny/_tiny.cpython-312-x86_64-linux-gnu.so" in shown and "GLIBC_2.14" in shown
+
+
+def test_an_extension_that_is_left_out_shows_why(quick):
+    made = quick(files={"build.sh": BUILD_SH.replace("\n", " || true")}).append(
+        "module.c", "#include <yaml.h>"
+    )
+    shown = made.build(fails=True).stderr
+    assert (
+        "has nothing compiled" in shown
+        and "yaml.h: No such file" in shown
+        and 'yaml.conda = ["yaml"]' in shown
+    )

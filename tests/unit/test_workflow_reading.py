@@ -142,6 +142,8 @@ def test_a_computed_selection_selects_nothing(read, job):
     [
         ("{uses: pypa/cibuildwheel@v4.0.0, with: {package-dir: ./python/}}", ".", "python"),
         ("{run: cibuildwheel --output-dir dist python}", ".", "python"),
+        ("{run: pipx run cibuildwheel~=2.16.0 a > log}", ".", "a"),
+        ("{run: pipx run 'cibuildwheel>=2.16' a 2>&1 | tee log}", ".", "a"),
         ("{run: uvx cibuildwheel@4.0, working-directory: python}", "python", "python"),
         ('{run: "cd a\\npipx run --spec cibuildwheel==4.0 cibuildwheel b"}', "a", "a/b"),
     ],
@@ -182,10 +184,11 @@ def test_variables_in_other_files_are_named(tmp_path):
     files = {
         "azure.yml": "a:\n  CIBW_SKIP: x\n  CIBW_BUILD: y",
         "README.md": "CIBW_SKIP=x",
-        FILE: "CIBW_SKIP: x",
+        FILE: "jobs: {a: {env: {CIBW_SKIP: x}, steps: [{run: cibuildwheel}]}}",
     }
-    (found,) = workflows.variables_elsewhere(Project(tmp_path).write(files).commit().root)
-    assert (str(found.place), found.what.partition(", since")[0]) == ("azure.yml:2", "CIBW_SKIP, CIBW_BUILD")
+    top = Project(tmp_path).write(files).commit().root
+    (found,) = workflows.variables_elsewhere(top, workflows.read(top).runs)
+    assert (str(found.place), found.what.partition(", which")[0]) == ("azure.yml:2", "CIBW_SKIP, CIBW_BUILD")
 
 
 def test_settings_become_the_broadest_overrides():
@@ -276,3 +279,12 @@ def test_an_upload_is_carried_over_with_its_occasion(read, head, job, keys):
 def test_an_upload_by_hand_or_to_another_index_is_only_named(read, head, job):
     found = uploads.read(read(job, head).jobs)
     assert (found.keys, len(found.omissions)) == ({}, 1)
+
+
+def test_an_uploads_own_environment_and_a_schedule_are_named(read):
+    jobs = read(f"environment: {{name: release}}\n{PUBLISH}", "on: {push: {tags: [v*]}, schedule: []}").jobs
+    found = named([*uploads.read(jobs).omissions, *workflows.schedules(jobs)])
+    assert [(line, what.partition(":")[0]) for line, what in found] == [
+        (1, "the schedule"),
+        (4, "the environment release"),
+    ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wheelyard.adopt.last_release import ReleasedWheel
 from wheelyard.base.errors import Unavailable
@@ -42,6 +42,14 @@ class Chooser:
     def backend(self, target: Target, python: Python, settings: CibuildwheelSettings) -> BackendKey:
         tags = self._released_tags(target, python)
         if target.system == "linux":
+            if (
+                len({wheel.platforms[0] for wheel in self._released_for(target) if python in wheel.pythons})
+                > 1
+            ):
+                # The release has a wheel from each of several images, and the oldest serves everyone.
+                settings = (
+                    replace(settings, image="") if images.OF_PYPA.fullmatch(settings.image) else settings
+                )
             return self._for_linux(target, settings, tags)
         if target.system == "windows":
             return BackendKey(Platform(target))
@@ -50,13 +58,13 @@ class Chooser:
         platform = Platform.of("macos", target.arch, max(floor, stated.version) if stated else floor)
         return BackendKey(Platform.parse(str(platform)))  # the tag drops the minor version from macOS 11 on
 
+    def _released_for(self, target: Target) -> list[ReleasedWheel]:
+        usable = [wheel for wheel in self.released if wheel.pythons and wheel.platforms]
+        return [wheel for wheel in usable if wheel.platforms[0].target == target]
+
     def _released_tags(self, target: Target, python: Python) -> list[Platform]:
         """Return the tags of the released wheel with the lowest floor. A new Python follows the newest released."""
-        wheels = [
-            wheel
-            for wheel in self.released
-            if wheel.pythons and wheel.platforms and wheel.platforms[0].target == target
-        ]
+        wheels = self._released_for(target)
         serving = [wheel for wheel in wheels if python in wheel.pythons]
         if serving:
             return min(serving, key=lambda wheel: wheel.platforms[0].version).platforms

@@ -6,7 +6,7 @@ import ast
 import contextlib
 import email.parser
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 
 from wheelyard.base import files, terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.project import pyproject
+from wheelyard.project import git, pyproject
 from wheelyard.project.pyproject import Project
 from wheelyard.project.pythons import DEFAULT_PYTHONS, Python
 from wheelyard.project.targets import Platform
@@ -63,7 +63,7 @@ def read(project: Project) -> Release:
             owner, version, _, _ = parse_wheel_filename(file_name)
             if owner == canonicalize_name(name):
                 by_version.setdefault(version, []).append(file_name)
-    last = index.last_version(by_version, _own_version(project))
+    last = index.last_version(by_version, _own_version(project) or _tagged_version(project, by_version))
     if not last or all(file_name.endswith("-any.whl") for file_name in by_version[last]):
         raise UnknownError(f"the index has no release of {name} with compiled wheels")
     wheels = [
@@ -109,6 +109,15 @@ def _own_version(project: Project) -> Version | None:
         return Version(project.static_version or _sdist_header(project, "Version"))
     except InvalidVersion:
         return None
+
+
+def _tagged_version(project: Project, released: Collection[Version]) -> Version | None:
+    """Return the release that a tag of the checked-out commit names, if any does."""
+    for tag in git.ask(project.root, "tag", "--points-at=HEAD").split():
+        with contextlib.suppress(InvalidVersion):
+            if (version := Version(re.sub(r"^\D+", "", tag))) in released:
+                return version
+    return None
 
 
 def _name(project: Project) -> str:

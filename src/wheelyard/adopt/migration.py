@@ -98,7 +98,7 @@ def of(project: Project, all_workflows: Workflows, *, offline: bool) -> Migratio
         has_test_command=any(item.test_command for item in settings.values()),
         proposed_packages=proposed_packages,
         notes=notes,
-        omissions=_omissions(project, in_workflows, list(matrix.runs.values()), found_uploads),
+        omissions=_omissions(project, all_workflows, in_workflows, list(matrix.runs.values()), found_uploads),
     )
 
 
@@ -252,7 +252,11 @@ def _jobs_that_may_upload(all_workflows: Workflows, own: Workflows) -> list[Job]
 
 
 def _omissions(
-    project: Project, in_workflows: Workflows, carried: Sequence[Run], found: Uploads
+    project: Project,
+    all_workflows: Workflows,
+    in_workflows: Workflows,
+    carried: Sequence[Run],
+    found: Uploads,
 ) -> list[Omission]:
     runs = list(identifiers.runs_with_systems(in_workflows))
     known_jobs = [*found.jobs, *(run.job for run in runs if run.job)]
@@ -263,6 +267,7 @@ def _omissions(
         *overrides.left_over(runs, carried),
         *found.omissions,
         *workflows.connected_jobs(in_workflows.jobs, known_jobs),
-        *workflows.variables_elsewhere(git.top(project.root) or project.root),
+        *workflows.variables_elsewhere(git.top(project.root) or project.root, all_workflows.runs),
+        *workflows.schedules(known_jobs),
     }
     return sorted(omissions)

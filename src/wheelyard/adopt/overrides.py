@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,8 +19,6 @@ _SETTING_VARIABLE = re.compile(
     r"|TEST_(COMMAND|ENVIRONMENT|EXTRAS|GROUPS|REQUIRES|SKIP|SOURCES))"
     r"(_(?P<system>LINUX|MACOS|WINDOWS))?"
 )
-# These say how cibuildwheel reports and where it writes, and change no wheel.
-_OF_THE_TOOL = re.compile(r"CIBW_(BUILD_VERBOSITY\w*|OUTPUT_DIR|CACHE_PATH|DEBUG_\w+)")
 
 
 def of(runs: Mapping[str, Run], passed: Mapping[str, Collection[str]]) -> list[dict[str, Any]]:
@@ -36,14 +35,16 @@ def left_over(all_runs: Sequence[Run], carried_runs: Collection[Run]) -> Iterato
     for run in all_runs:
         for name, value in run.variables.items():
             setting = _SETTING_VARIABLE.fullmatch(name)
-            is_for_wheels = not SELECTING.fullmatch(name) and not _OF_THE_TOOL.fullmatch(name)
-            if not is_for_wheels or run.system not in _SYSTEM_SELECTORS:
+            if SELECTING.fullmatch(name) or run.system not in _SYSTEM_SELECTORS:
                 continue
             reached_the_build = _is_for(setting, run) if setting else run.system != "linux"
             if name.startswith("CIBW_") and not setting:
                 yield Omission(run.places[name], f"{name}, which wheelyard has no use for")
             elif reached_the_build and (run.system, name, value) not in carried:
-                yield Omission(run.places[name], f"{name}, which differs between the jobs for one system")
+                yield Omission(
+                    run.places[name],
+                    f"{name} as {textwrap.shorten(value, 40) or 'empty'}, since another job for that system differs",
+                )
 
 
 def _is_for(setting: re.Match[str], run: Run) -> bool:

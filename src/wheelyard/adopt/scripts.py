@@ -13,9 +13,8 @@ from wheelyard.adopt import expressions
 UNKNOWN = "${{ unknown }}"
 """The value of a variable or an option that only a run of the script can tell."""
 _STAND_IN = "$UNKNOWN"
-_CALL = re.compile(
-    r"(?P<before>.*?)(?<![\w.-])cibuildwheel(\[\w+\])?((==|@)\S+)?(?=\s|$)(?!.*\scibuildwheel(\s|$))(?P<after>[^|&;>]*)"
-)
+_PROGRAM = re.compile(r"(\S*/)?cibuildwheel(\[\w+\])?([=~<>!@]\S+)?")
+_ENDS_A_COMMAND = re.compile(r"\d?[|&;>].*")
 _INSTALLS_A_TOOL = re.compile(r".*\binstall\b.*\b(cibuildwheel\b.*|(-U|--upgrade) pip)")
 _TO_GITHUB_ENV = re.compile(r"echo\s+(.+?)\s*(?:>>|\|).*\bGITHUB_ENV\b.*")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
@@ -60,10 +59,10 @@ def read(text: str) -> Script:
             exported |= _assignments(words[1:], is_certain=is_straight)
         elif words[:1] == ["cd"] and len(words) == 2 and "$" not in line:
             folder = f"{folder}/{words[1]}"
-        elif (call := _CALL.match(line)) and "--print-build-identifiers" not in line:
+        elif any(map(_PROGRAM.fullmatch, words)) and "--print-build-identifiers" not in line:
             inline = itertools.takewhile(_ASSIGNMENT.fullmatch, words)
             variables = exported | _assignments(list(inline), is_certain=True)
-            script.calls.append(Call(variables, _options(_words(call["after"])), folder))
+            script.calls.append(Call(variables, _options(_arguments(words)), folder))
             script.does_more |= not is_straight
         else:
             script.does_more = True
@@ -84,6 +83,12 @@ def _assignments(words: list[str], *, is_certain: bool) -> dict[str, str]:
 
 def _known(value: str) -> str:
     return UNKNOWN if {"$", "`"} & set(value) else value
+
+
+def _arguments(words: list[str]) -> list[str]:
+    """Return the arguments of a line's call. pipx's `--spec` may name cibuildwheel before the call does."""
+    last = max(number for number, word in enumerate(words) if _PROGRAM.fullmatch(word))
+    return list(itertools.takewhile(lambda word: not _ENDS_A_COMMAND.fullmatch(word), words[last + 1 :]))
 
 
 def _options(words: list[str]) -> dict[str, str]:

@@ -77,6 +77,11 @@ def _add_index_upload(found: Uploads, job: Job, step: dict[str, Any]) -> None:
     elif _take_occasion(found, job, step):
         found.keys["publish"] = "pypi"
         found.notes.append(_login_note(found, place, given))
+        written = job.table.get("environment", "pypi")
+        environment = table(written).get("name", written)
+        if environment != "pypi":
+            what = f"the environment {environment}: give its secrets and protection rules to the environment pypi"
+            found.omissions.append(Omission(job.place(environment), what))
 
 
 def _login_note(found: Uploads, place: Place, given: str) -> str:

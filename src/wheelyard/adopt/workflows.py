@@ -94,18 +94,28 @@ def connected_jobs(jobs: Sequence[Job], known: Sequence[Job]) -> Iterator[Omissi
             yield Omission(job.place(job.name), f"the job {job.name}")
 
 
-def variables_elsewhere(top: Path) -> Iterator[Omission]:
-    """Yield an omission for each other file that sets a `CIBW_*` variable, such as a script or another service's."""
+def variables_elsewhere(top: Path, runs: Sequence[Run]) -> Iterator[Omission]:
+    """Yield an omission for each file that sets `CIBW_*` variables which reach none of `runs`, as a script may."""
     scope = "--untracked" if git.top(top) == top else "--no-index"
-    not_searched = [f":!{pattern}" for pattern in ("*.github/workflows/*", "*.md", "*.rst")]
+    not_searched = [f":!{pattern}" for pattern in ("*/.github/*", "*.md", "*.rst")]
     found = git.ask(top, "grep", scope, "-InzoE", r"CIBW_[A-Z0-9_]+ *[:=]", "--", ".", *not_searched)
+    followed = {(place.file, name) for run in runs for name, place in run.places.items()}
     by_file: dict[str, dict[str, int]] = {}
     for file, line, name in re.findall(r"([^\0\n]+)\0(\d+)\0(\w+)", found):
-        by_file.setdefault(file, {}).setdefault(name, int(line))
+        if (file, name) not in followed:
+            by_file.setdefault(file, {}).setdefault(name, int(line))
     for file, lines in by_file.items():
         yield Omission(
-            Place(file, min(lines.values())), f"{', '.join(lines)}, since only GitHub's workflows are read"
+            Place(file, min(lines.values())),
+            f"{', '.join(lines)}, which reach no step that `init` can follow",
         )
+
+
+def schedules(jobs: Sequence[Job]) -> Iterator[Omission]:
+    for job in jobs:
+        for event in table(job.workflow, "on"):
+            if event == "schedule":
+                yield Omission(job.place(event), "the schedule: see `ci.nightly`")
 
 
 def is_own_work(step: Mapping[str, Any]) -> bool:

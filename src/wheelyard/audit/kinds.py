@@ -20,7 +20,7 @@ KINDS = {
     ),
     "symbol-too-new": FindingKind(
         "A binary needs a newer glibc, libstdc++ or libgcc than the tag allows.",
-        "Declare a newer `platform`. If the binary is a dependency's, you can instead pin an older release of that, or build it from `source`.",
+        "Declare a newer `platform`. If the binary is a dependency's, you can instead pin an older release of that, or build it from `source`. The local route compiles for glibc 2.17 at the oldest, so an older tag may need its own image and `--route cibuildwheel`.",
     ),
     "forbidden-symbol": FindingKind(
         "A binary uses a system library's symbol that only some distributions provide.",

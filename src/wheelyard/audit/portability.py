@@ -11,6 +11,7 @@ from wheelyard.audit.contents import Contents, is_library, library_matches, name
 from wheelyard.audit.findings import Finding, Rules, Severity
 from wheelyard.audit.tags import PlatformTag
 from wheelyard.base import host
+from wheelyard.project.targets import with_modern_name
 
 # These libraries hand calls to the machine's graphics driver, which only the machine's own copies can find.
 _GRAPHICS_DISPATCHERS = (
@@ -80,7 +81,8 @@ def _check_symbol_versions(name: str, binary: Binary, tag: PlatformTag, rules: R
         if number not in allowed[family] or (family == "GLIBC" and major_and_minor > tag.version):
             too_new.add(version)
     if too_new:
-        yield Finding("symbol-too-new", name, f"it needs {', '.join(sorted(too_new))}, which {tag} lacks")
+        modern = with_modern_name(str(tag))  # so that a tag's two spellings give one finding
+        yield Finding("symbol-too-new", name, f"it needs {', '.join(sorted(too_new))}, which {modern} lacks")
 
 
 def _check_forbidden_symbols(name: str, binary: Binary, tag: PlatformTag, rules: Rules) -> Iterator[Finding]:

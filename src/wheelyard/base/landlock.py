@@ -26,7 +26,7 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/de
 _SHARED_MEMORY = "/dev/shm"  # for multiprocessing's locks
 _WHY = (
     "This hook was written for a container. Here it can write only in its step's own folders and in $TMPDIR.\n"
-    "If it must write elsewhere, use a container, or pass --unconfined-hooks."
+    "If it failed because it was denied a write, use a container, or pass --unconfined-hooks."
 )
 
 

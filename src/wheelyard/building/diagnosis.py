@@ -55,9 +55,6 @@ _REMEDIES = {
     r"too-recent versioned symbols": (
         "A binary, perhaps a dependency's, is for a newer system. Build that from source, or declare a newer `platform`."
     ),
-    r"does not look like a platform wheel": (
-        "The build left its extension out. The log shows why: often a library is missing, which `dependencies` can supply."
-    ),
     r"cannot find -lpython|Could NOT find Python\d? \(missing:[^)]*(Development\.Embed|LIBRARIES)": (
         "A module must not link to libpython. With CMake, find `Development.Module` and link `Python::Module`."
     ),

@@ -105,7 +105,7 @@ class SourceTree:
         if self.absent_submodules:
             raise WheelyardError(
                 f"the git submodule {', '.join(self.absent_submodules)} is not checked out",
-                "Run `git submodule update --init --recursive`, or list it in `source.exclude`.",
+                f'Run `git submodule update --init --recursive`, or add "/{self.absent_submodules[0]}" to `source.exclude`.',
             )
 
 

@@ -128,6 +128,8 @@ def of_cell(
         note = f"verify does not run cibuildwheel's before-test on the host: {before}"
         terminal.warn_once(note)
         before = ""
+    if "pip" in before:
+        requires.append("pip")
     return Suite(
         command=command,
         from_cibuildwheel=not own_command,

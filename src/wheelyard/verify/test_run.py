@@ -325,7 +325,7 @@ class _Environment:
         return evidence.watching(self._sandbox, self._importable.top_level, sources)
 
     def _prepare_for_tests(self) -> None:
-        self._install([*self._resolved.for_tests, *(["pip"] if "pip" in self._test_run.suite.before else [])])
+        self._install(self._resolved.for_tests)
         if not self._test_run.suite.before:
             return
         hook = self._filled(self._test_run.suite.before)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
+import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
-from wheelyard.base import cache, child_env, files, host, terminal
+from wheelyard.audit import binaries
+from wheelyard.base import cache, child_env, errors, files, host, terminal
+from wheelyard.base.errors import CommandError
 from wheelyard.building import repair
 from wheelyard.building.routes import running
 from wheelyard.project.cells import Backend
@@ -33,6 +36,22 @@ def host_tools(toolbox: Toolbox) -> Contribution:
         installer_variables=uv.variables(),
         installer_files=uv.config_texts(package_sources.user_sources()),
     )
+
+
+def _require_a_binary(tree: WorkTree, output: str) -> None:
+    """Raise if a build left its extension out, as many do when it fails to compile. The error shows that failure."""
+    for wheel in tree.built.glob("*.whl"):
+        with zipfile.ZipFile(wheel) as archive:
+            if any(
+                binaries.parser_for(archive.open(name).read(binaries.HEAD_SIZE))
+                for name in archive.namelist()
+            ):
+                return
+        error = CommandError(
+            f"{wheel.name} has nothing compiled", excerpt=errors.relevant_lines(output.split("\n"))
+        )
+        error.output = output
+        raise error
 
 
 class LocalBuilder(Builder):
@@ -109,6 +128,7 @@ class LocalBuilder(Builder):
 
     def build_wheel(self, build: Build) -> JobResult:
         result = self.run(build)
+        _require_a_binary(build.tree, result.output)
         terminal.step("repairing")
         excluded = repair.all_exclusions(build.backend, build.cibuildwheel)
         folders = [*repair.library_folders(build), *self._toolchains.library_folders()]
