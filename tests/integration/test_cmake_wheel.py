@@ -29,7 +29,7 @@ def initialised(root, shape, pythons):
     written = tomllib.loads(made.read("pyproject.toml"))
     table = written["tool"]["wheelyard"]
     usual = f"pythons = {json.dumps(table.pop('pythons'))}"
-    del table["verify"], table["linux"]["cpu"]["platform"]
+    del table["ci"], table["verify"], table["linux"]["cpu"]["platform"]
     assert written == tomllib.loads(recipe)
     return made.replace("pyproject.toml", usual, f"pythons = {json.dumps(pythons)}")
 

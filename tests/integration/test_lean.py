@@ -151,8 +151,9 @@ def test_usual_cxx_uses_the_systems_libstdcxx_on_arm_too(tmp_path):
     assert [len(module) < 200_000 for module in made.wheel().binaries.values()] == [True]
 
 
-def test_usual_cxx_uses_the_systems_libstdcxx_for_a_floor_between_two_sysroots(tmp_path):
-    made = cxx_project(tmp_path, USUAL_CXX, minor=24)
+def test_cxx_uses_the_systems_libstdcxx_for_a_floor_between_two_sysroots(tmp_path):
+    text = '#include <string>\nextern "C" int answer() { return std::stoi(std::string(40, \' \') + "42"); }'
+    made = cxx_project(tmp_path, text, minor=24)
     made.build()
     assert [b"libstdc++.so.6" in module for module in made.wheel().binaries.values()] == [True]
     assert made.evaluate() == "42"

@@ -77,7 +77,7 @@ def test_init_takes_a_prefix_when_a_sessions_name_is_taken(made):
 
 def test_ci_warns_of_a_noxfile_that_works_only_here(made):
     cli.main(["init", "--offline", str(made.root), "--requirement", "wheelyard @ file:///somewhere"])
-    made.append("pyproject.toml", '[tool.wheelyard.ci]\ninstall = ["./wheelyard"]')
+    made.replace("pyproject.toml", "pull-requests", 'install = ["./wheelyard"]\npull-requests')
     assert "so Nox cannot start in CI" in made.nox("ci").stderr
 
 

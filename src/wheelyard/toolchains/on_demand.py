@@ -238,11 +238,7 @@ class Rust(Compiler):
         """Answer `rustc --version`, which pip runs for its User-Agent whatever it installs."""
         if program != "rustc":
             return ""
-        answer = (
-            f"exec echo rustc {shell.words(self.versions()['rust'])}"
-            if self._platform.is_host
-            else "exit 127"
-        )
+        answer = f"exec echo rustc {shell.words(self._version)}" if self._platform.is_host else "exit 127"
         return f'[ "$*" != --version ] || {answer}'
 
     def key(self) -> Key:
