@@ -45,6 +45,8 @@ class Warehouse:
         self.files = {}
         self.size_limit = 1 << 20
         self.uploads_tried = 0
+        self.token_outages = 0
+        """How many of the next requests for a token get an error page."""
         self.secrets = [API_TOKEN, JOB_TOKEN]
         self._minted = {}
         self._used_identities = set()
@@ -72,6 +74,9 @@ class Warehouse:
             return self._identity(request)
         if path == "/_/oidc/audience":
             return _json(200, {"audience": "pypi"})
+        if path == "/_/oidc/mint-token" and self.token_outages:
+            self.token_outages -= 1
+            return 501, b"<html>Down</html>"  # twine itself retries some other codes
         if path == "/_/oidc/mint-token":
             return self._mint(json.loads(request.body)["token"])
         if path == "/legacy/":

@@ -116,3 +116,9 @@ def test_nothing_goes_up_if_signing_fails(publish, index, monkeypatch):
     monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "a-token-that-has-expired")
     assert "--no-attestations" in publish()["remedy"]
     assert index.uploads_tried == 0
+
+
+def test_an_outage_of_the_token_service_is_retried(publish, index):
+    index.projects["tiny"] = {WORKFLOW}
+    index.token_outages = 1
+    assert len(publish(options="--no-attestations")["uploaded"]) == 3

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
-from wheelyard.base import child_env, errors, process, secrets, web
+from wheelyard.base import certificates, child_env, errors, process, secrets
 from wheelyard.base.errors import WheelyardError
 from wheelyard.toolchains.pinned import pypi
 
@@ -46,6 +46,10 @@ _REMEDIES = {
 }
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _REPLY = re.compile(r"(?ms)^INFO +Response from \S+ *$(.*)^ERROR +HTTPError: (\d{3})")
+# twine does not show the status of the token service's reply. An error page is not JSON, as a refusal is.
+_TOKEN_SERVICE_IS_DOWN = re.compile(
+    r"token-minting request returned invalid JSON|OIDC token request failed \(code=5"
+)
 _MOST_LINES = 6
 
 
@@ -69,7 +73,7 @@ def attest(paths: Sequence[Path], pins: Mapping[str, str]) -> None:
         [*signer, "sign", *paths],
         what="nothing is uploaded: signing the attestations",
         remedy="Run it again once Sigstore can be reached, or pass --no-attestations.",
-        env=child_env.attesting() | web.certificate_variables(),
+        env=child_env.attesting() | certificates.variables(),
     )
 
 
@@ -86,7 +90,7 @@ def upload(path: Path, repository: str, upload_url: str | None, pins: Mapping[st
 
 def _environment(repository: str, upload_url: str | None) -> dict[str, str]:
     """Return twine's environment. twine reads `.pypirc` only for a repository given by name, so a name is preferred."""
-    env = child_env.upload() | web.certificate_variables() | _WIDE
+    env = child_env.upload() | certificates.variables() | _WIDE
     in_pypirc = read_pypirc().get(repository, "repository", fallback="")
     if upload_url and in_pypirc.rstrip("/") != upload_url.rstrip("/"):
         return env | {"TWINE_REPOSITORY_URL": upload_url}
@@ -110,7 +114,7 @@ def upload_error(repository: str, file_name: str, twine_output: str) -> Wheelyar
     status = int(reply[2]) if reply else None
     reason = _readable(reply[1]) if reply else _last_error(output)
     message = f"{repository} did not take {file_name}"
-    if status and (status in (408, 429) or status >= 500):
+    if (status and (status in (408, 429) or status >= 500)) or _TOKEN_SERVICE_IS_DOWN.search(reason):
         return TransientError(message, _AGAIN.capitalize(), excerpt=reason)
     for pattern, remedy in _REMEDIES.items():
         if re.search(pattern, reason) and (reply or "TrustedPublishing" in reason):
