@@ -64,11 +64,11 @@ def local_route_prefixes(target: Target) -> Iterator[conda.Packages]:
         for version in targets.LOCAL_GLIBCS:
             platform = Platform(target, version)
             yield conda.compilers(platform, subdir=subdir)
-            yield conda.fortran(platform, conda.gfortran_beside(conda.GCC, platform), subdir)
+            yield conda.fortran(platform, conda.gfortran_beside(conda.default_gcc(subdir), platform), subdir)
             if host_arch == target.arch:
                 yield conda.compilers(platform, conda.GCC_FOR_OLD_CUDA, subdir)
         if host_arch == target.arch:
-            yield conda.programs("make", "pkg-config", subdir=subdir)
+            yield conda.programs("make", subdir=subdir)
             yield conda.rust(subdir=subdir)
     if target.gcc_hosts:
         yield from (conda.sysroot(Platform(target, version)) for version in targets.LOCAL_GLIBCS)

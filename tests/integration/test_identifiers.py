@@ -134,7 +134,8 @@ def test_cibuildwheel_would_build_exactly_each_cell(accepted, identifiers):
 
 def test_it_reads_our_settings_with_the_projects(accepted):
     for identifier, settings in accepted.items():
-        assert settings["before_build"] == "make -C {project}"
+        pip = "" if "linux" in identifier else "uv pip install pip && "
+        assert settings["before_build"] == pip + "make -C {project}"
         assert "--no-isolation" in settings["frontend"]
         assert ("--require-archs x86_64,arm64" in settings["repair"]) == identifier.endswith("universal2")
         assert ("--analyze-existing" in settings["repair"]) == ("-win" in identifier)

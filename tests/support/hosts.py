@@ -25,7 +25,9 @@ def pretend(monkeypatch, system, arch, programs=()):
     )
     monkeypatch.setattr(Conda, "_has", lambda self, packages: "3.99" not in packages.key)
     monkeypatch.setattr(
-        Catalogue, "pinned_image", lambda self, platform, name, _: f"example.invalid/{name}_{platform.arch}"
+        Catalogue,
+        "pinned_image",
+        lambda self, platform, name, _: f"example.invalid/{name or platform.policy}_{platform.arch}",
     )
 
     def find(preferred="docker"):

@@ -57,10 +57,11 @@ def running(command, port):
 
 
 @contextlib.contextmanager
-def serving(answer, tls=None, port=0, tunnel=None):
+def serving(answer, tls=None, port=0, tunnel=None, admits=lambda request: True):
     """`answer(request)` gives a status, a body and perhaps headers, or None to drop the connection.
 
-    With `tunnel`, a server's TLS settings, it is a proxy that passes nothing on and answers for every host.
+    With `tunnel`, a server's TLS settings, it is a proxy that passes nothing on and answers for every host. It
+    refuses a request to connect unless `admits(request)`.
     """
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -78,8 +79,10 @@ def serving(answer, tls=None, port=0, tunnel=None):
         do_POST = do_HEAD = do_PATCH = do_DELETE = do_GET
 
         def do_CONNECT(self):
-            self.send_response(200)
+            self.send_response(200 if admits(self) else 407)
             self.end_headers()
+            if not admits(self):
+                return
             with tunnel.wrap_socket(self.connection, server_side=True) as inside:
                 Handler(inside, self.client_address, self.server)
 

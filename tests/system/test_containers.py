@@ -44,16 +44,18 @@ def test_a_musl_wheel_is_built_and_tested_in_its_image(musl):
     assert run.reports[1]["results"][0]["details"]["versions"] == {"markupsafe": "2.1.2"}
 
 
-def test_a_build_with_no_compiler_cache_says_so(musl):
-    _, run = musl
-    assert "note: cp311-linux-musl: no ccache runs where it was built" in run.stderr
+def test_the_compiler_cache_runs_where_there_is_no_glibc(musl):
+    made, _ = musl
+    assert made.copy(made.root.with_name("again")).build(env=made.env | {"WHEELYARD_ROUTE": "auto"}).hits == [
+        2
+    ]
 
 
 def test_only_what_can_run_in_the_image_is_mounted(musl):
     made, _ = musl
     log = made.read("wheelhouse/logs/wheel-cp311-linux-musl.log")
     assert "/wheelyard/cache/store/cmake-" in log
-    assert ":/wheelyard/cache " not in log and "store/ccache" not in log
+    assert ":/wheelyard/cache " not in log and "store/gcc" not in log
 
 
 def test_an_image_of_another_libc_is_a_skip(musl, image):

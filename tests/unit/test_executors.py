@@ -19,6 +19,7 @@ s390x = {}
 musl.platform = "musllinux_1_2_x86_64"
 recent.platform = "manylinux_2_34_x86_64"
 old.platform = "manylinux2014_x86_64"
+kept = { platform = "manylinux_2_12_x86_64", image = "manylinux_2_28" }
 pypy.pythons = ["pypy3.11"]
 gpu = { cuda = "11.8", distribution = "tiny-gpu" }
 trt = { cuda = "11.8", distribution = "tiny-trt", image = "example.invalid/tensorrt" }
@@ -109,13 +110,19 @@ def test_a_chosen_place_never_falls_back(choose, programs, backend, place):
 
 
 @pytest.mark.parametrize(
-    ("backend", "options", "expected"),
+    ("backend", "options", "usual", "oldest"),
     [
-        ("linux.old", "", "example.invalid/manylinux_2_28_x86_64"),
-        ("linux.old", "--image example.invalid/own", None),
-        ("linux.cpu", "", None),
+        ("linux.old", "", "manylinux_2_28_x86_64", "manylinux2014_x86_64"),
+        ("linux.old", "--image example.invalid/own", "own", None),
+        ("linux.kept", "", "manylinux_2_28_x86_64", "manylinux2014_x86_64"),
+        ("linux.cpu", "", "manylinux_2_28_x86_64", None),
     ],
 )
-def test_the_newest_releases_are_tested_in_a_newer_stock_image(choose, backend, options, expected):
-    newest = choose("macos", "x86_64", "docker", backend, options).newest()
-    assert (newest and newest._image.name) == expected
+def test_a_container_has_todays_glibc_and_min_can_go_back_to_the_tags(
+    choose, backend, options, usual, oldest
+):
+    def image_of(executor):
+        return executor and executor._image.name.removeprefix("example.invalid/")
+
+    chosen = choose("macos", "x86_64", "docker", backend, options)
+    assert (image_of(chosen), image_of(chosen.oldest())) == (usual, oldest)

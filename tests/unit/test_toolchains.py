@@ -44,8 +44,9 @@ def test_xcode_keeps_the_work_trees_path_out_of_what_it_compiles(tmp_path):
         ("win_arm64", ["set(CMAKE_SYSTEM_NAME Windows)", "set(CMAKE_SYSTEM_PROCESSOR ARM64)"]),
     ],
 )
-def test_msvc_is_told_the_target_only_when_it_cross_compiles(platform, lines):
-    contribution = Msvc(Platform.parse(platform), Platform.parse("win_amd64"), {}).contribution(build=None)
+def test_msvc_is_told_the_target_only_when_it_cross_compiles(tmp_path, platform, lines):
+    build = SimpleNamespace(tree=SimpleNamespace(folder=tmp_path))
+    contribution = Msvc(Platform.parse(platform), Platform.parse("win_amd64"), {}).contribution(build)
     assert [line for line in contribution.toolchain_lines if "CMAKE_SYSTEM_" in line] == lines
 
 

@@ -131,7 +131,7 @@ def _ask_for_identifiers(
         files.write_text(scratch / "pyproject.toml", pyproject.cibuildwheel_text(_selecting_keys(settings)))
         request = {"folder": str(scratch), "questions": questions}
         result = process.run(
-            [toolbox.install(tool).python, "-I", ADAPTER, "identifiers"],
+            [toolbox.install(tool).python, *process.ISOLATED, ADAPTER, "identifiers"],
             what="asking cibuildwheel which wheels the project has",
             remedy="Correct `build`, `skip`, `enable` and `archs`, in its settings and in the workflows.",
             stdin=json.dumps(request).encode(),

@@ -81,8 +81,7 @@ def _program_that_starts(given: str, env: dict[str, str], report: JobReport) -> 
 
 def _wrap_compilers(job: Job, script: Path, env: dict[str, str]) -> None:
     folder = Path(job.folder, "compilers")
-    names = ("clang", "clang++") if "clang" in env.get("CC", "") else ("gcc", "g++")
-    for name in names:
+    for name in ("gcc", "g++", "clang", "clang++"):  # with no CC, setuptools calls what Python was built with
         if real := shutil.which(name, path=env["PATH"]):
             commands.write_script(folder / name, f'#!/bin/sh\nexec {shlex.join([str(script), real])} "$@"\n')
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"

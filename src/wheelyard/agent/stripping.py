@@ -106,7 +106,15 @@ def _extract_if_worth_stripping(
         with copy.open("wb") as output:
             output.write(head)
             shutil.copyfileobj(stream, output)
-    return sys.platform == "darwin" or _has_section(copy, _SECTIONS[level])
+    return not _is_signed(copy) if sys.platform == "darwin" else _has_section(copy, _SECTIONS[level])
+
+
+def _is_signed(binary: Path) -> bool:
+    """Return whether a Mach-O file has a signature that stripping would break. `strip` renews only the linker's."""
+    shown = subprocess.run(
+        ["codesign", "--display", "--verbose", str(binary)], capture_output=True, check=False
+    )
+    return not shown.returncode and b"linker-signed" not in shown.stderr
 
 
 def _has_section(binary: Path, pattern: str) -> bool:

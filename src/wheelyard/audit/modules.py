@@ -121,7 +121,7 @@ def _stable_abi(pin: str | None) -> dict[str, int]:
     """
     abi3audit = pypi.install("abi3audit", {"abi3audit": pin} if pin else {})
     result = process.run(
-        [abi3audit.python, "-I", "-c", _LIST_STABLE_ABI],
+        [abi3audit.python, *process.ISOLATED, "-c", _LIST_STABLE_ABI],
         what="listing the stable ABI",
         remedy="Choose another version with `pins.abi3audit`.",
         capture=True,

@@ -59,7 +59,7 @@ def twine_check(paths: Iterable[Path], pins: Mapping[str, str], *options: str) -
 def objections_to_fields(metadata: bytes, pins: Mapping[str, str]) -> list[str]:
     """Return PyPI's objections to the fields of a METADATA or PKG-INFO file, beyond those of `twine check`."""
     result = process.run(
-        [pypi.install("pypi-metadata", pins).python, "-I", "-X", "utf8", _HELPER],
+        [pypi.install("pypi-metadata", pins).python, *process.ISOLATED, _HELPER],
         what="checking the metadata",
         remedy="Check `pins` in [tool.wheelyard].",
         stdin=metadata,

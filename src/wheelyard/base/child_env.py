@@ -151,6 +151,12 @@ def tests() -> dict[str, str]:
     return _only(_FOR_TESTS, _without_upload_credentials())
 
 
+def proxies() -> dict[str, str]:
+    """Return the variables that name a proxy, and those that say which hosts to reach without it."""
+    named = _only(_PROXY, _without_upload_credentials())
+    return named | passed(["NO_PROXY", "no_proxy"]) if named else {}
+
+
 def container_tests() -> dict[str, str]:
     """Return the variables that tests in a container get on top of the image's own, as under cibuildwheel."""
     return passed(["CI"])

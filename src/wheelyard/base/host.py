@@ -7,7 +7,7 @@ import os
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 System = Literal["linux", "macos", "windows"]
 SYSTEMS: tuple[System, ...] = ("linux", "macos", "windows")
@@ -51,6 +51,17 @@ def glibc() -> tuple[int, int] | None:
             return int(major), int(minor)
         except (ValueError, OSError):
             return None
+
+
+class Size(NamedTuple):
+    """A machine's number of processors, and its bytes of memory."""
+
+    cpus: int
+    memory: int
+
+
+def size() -> Size:
+    return Size(cpus(), memory())
 
 
 def cpus() -> int:

@@ -53,7 +53,7 @@ def _pip_config(*arguments: str) -> str:
     # With `quiet` or `verbose` among the settings, pip would print nothing, or more than the answer.
     plain_output = {"PIP_QUIET": "0", "PIP_VERBOSE": "0"}
     return process.run(
-        [sys.executable, "-P", "-m", "pip", "config", *arguments],
+        [sys.executable, "-P", "-X", "utf8", "-m", "pip", "config", *arguments],
         what="reading pip's settings",
         remedy="`pip config debug` lists the files.",
         env=child_env.pip_config() | plain_output,

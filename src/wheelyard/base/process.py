@@ -22,12 +22,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from wheelyard.base import child_env, errors, host, reaper, secrets, shell, terminal
+from wheelyard.base import child_env, errors, family, host, reaper, secrets, shell, terminal
 from wheelyard.base.errors import CommandError, WheelyardError
 
 T = TypeVar("T")
 R = TypeVar("R")
 Argv = Sequence[str | Path]
+ISOLATED = ("-I", "-X", "utf8")
+"""Python's options for a helper. `-I` makes it ignore PYTHONUTF8, and on Windows a pipe would get the ANSI code page."""
 
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _KEPT_LINES = 4000
@@ -83,7 +85,7 @@ def run(
 
     With `check`, a failure raises an error that names `what` and advises `remedy`. `env` defaults to `child_env.tool()`.
     With `capture`, standard output goes to the result, and neither to the log nor through redaction.
-    With `ends_children`, whatever the program leaves running in its POSIX session is stopped.
+    With `ends_children`, whatever the program leaves running in its POSIX session or its Windows job is stopped.
     """
     env = child_env.tool() if env is None else env
     shown = secrets.redact(command if isinstance(command, str) else shell.words(*command))
@@ -108,7 +110,10 @@ def run(
         with contextlib.suppress(OSError), stream:
             stream.write(stdin)
 
-    with _started(command, cwd=cwd, env=env, capture=capture, has_input=bool(stdin), umask=umask) as child:
+    with (
+        _started(command, cwd=cwd, env=env, capture=capture, has_input=bool(stdin), umask=umask) as child,
+        family.of(child) as end_family,
+    ):
         handlers = {child.stdout: collect if capture else read, child.stderr: read, child.stdin: feed}
         threads = [
             threading.Thread(target=handler, args=(pipe,), daemon=True)
@@ -126,11 +131,11 @@ def run(
                 excerpt=errors.last_lines(list(lines.kept)),
             ) from None
         if ends_children:
-            reaper.kill_tree(child.pid)
+            end_family()
         for thread in threads:
             thread.join(2)
             if thread.is_alive():  # a process that the program left running holds the pipe
-                reaper.kill_tree(child.pid)
+                end_family()
                 thread.join(10)
     if _stopping.is_set():
         raise KeyboardInterrupt
@@ -290,6 +295,7 @@ def _started(
                 stderr=subprocess.PIPE if capture else subprocess.STDOUT,
                 start_new_session=True,
                 umask=umask,
+                creationflags=family.CREATION_FLAGS,
             )
         except OSError as error:
             raise CommandError(

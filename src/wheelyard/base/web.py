@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import ssl
 import urllib.parse
 from collections.abc import Mapping
@@ -15,11 +14,8 @@ import truststore
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from wheelyard.base import cache, files, pip_settings, process, secrets, terminal
-from wheelyard.base.errors import ConfigError, WheelyardError
-
-_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_BUNDLE_NAME = "certificates.pem"
+from wheelyard.base import certificates, files, process, secrets, terminal
+from wheelyard.base.errors import WheelyardError
 
 TIMEOUT_SECONDS = 60
 _RETRIES = 3
@@ -49,14 +45,16 @@ def get(url: str, credentials: Credentials | None = None) -> bytes:
         return _request(opened, url).content
 
 
-def download(url: str, path: Path, credentials: Credentials | None = None) -> None:
+def download(
+    url: str, path: Path, credentials: Credentials | None = None, *, shows_progress: bool = True
+) -> None:
     """Save a file exactly as it is served, whole or not at all."""
     with session(credentials) as opened, files.replacing(path) as partial:
         # urllib3 retries a request, but not a body that breaks off.
         for _ in range(1 + _RETRIES):
             reply = _request(opened, url, stream=True, headers={"Accept-Encoding": "identity"})
             with reply, partial.open("wb") as output:
-                if _saved_whole(reply, output):
+                if _saved_whole(reply, output, shows_progress):
                     return
         raise HttpError(url, "the download was cut short")
 
@@ -75,42 +73,6 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
-def certificate_bundle() -> Path | None:
-    """Return one file with all the certificate authorities that pip would trust.
-
-    Many programs take only one file. Return None if the user names no certificates, so that the system's suffice.
-    """
-    named = [Path(os.environ[name]) for name in _CERTIFICATE_VARIABLES if os.environ.get(name)]
-    if from_pip := pip_settings.get("cert"):
-        named.append(_pips_file(from_pip))
-    if not named:
-        return None
-    import certifi
-
-    usual = [Path(certifi.where()), Path(ssl.get_default_verify_paths().openssl_cafile)]
-    contents = dict.fromkeys(path.read_bytes() for path in [*named, *usual] if path.is_file())
-    text = b"\n".join(contents)
-    return (
-        cache.entry("certificates", text, lambda folder: (folder / _BUNDLE_NAME).write_bytes(text))
-        / _BUNDLE_NAME
-    )
-
-
-def certificate_variables(path: str = "") -> dict[str, str]:
-    """Return the variables that make a program trust `certificate_bundle()`. `path` is its path in a container."""
-    file = certificate_bundle()
-    return dict.fromkeys((*_CERTIFICATE_VARIABLES, "PIP_CERT"), path or str(file)) if file else {}
-
-
-def _pips_file(setting: str) -> Path:
-    path = Path(os.path.expanduser(setting))  # noqa: PTH111 (pathlib's can raise)
-    if not path.exists():
-        raise ConfigError(
-            f"pip's `cert` is {setting}, which does not exist", "`pip config debug` lists the files."
-        )
-    return path
-
-
 class _InterruptibleRetry(urllib3.Retry):
     def sleep(self, response: urllib3.BaseHTTPResponse | None = None) -> None:
         asked = self.get_retry_after(response) if response else None
@@ -126,8 +88,9 @@ class _Adapter(HTTPAdapter):
         super().__init__(max_retries=retry)
         self._credentials = credentials
         self._certificates = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if bundle := certificate_bundle():
-            self._certificates.load_verify_locations(bundle)
+        self._certificates.load_verify_locations(certificates.bundle())
+        if client := certificates.of_the_user():
+            self._certificates.load_cert_chain(client)
 
     def build_connection_pool_key_attributes(self, *arguments: Any, **keywords: Any) -> Any:
         address, pool = super().build_connection_pool_key_attributes(*arguments, **keywords)
@@ -153,13 +116,13 @@ def _request(opened: requests.Session, url: str, **keywords: Any) -> requests.Re
     return reply
 
 
-def _saved_whole(reply: requests.Response, output: IO[bytes]) -> bool:
+def _saved_whole(reply: requests.Response, output: IO[bytes], shows_progress: bool) -> bool:
     total = int(reply.headers.get("Content-Length") or 0)
     try:
         for block in reply.raw.stream(_BLOCK, decode_content=False):
             process.pause(0)
             output.write(block)
-            if total:
+            if total and shows_progress:
                 terminal.current().advance(output.tell(), total)
     except urllib3.exceptions.HTTPError:
         return False

@@ -77,7 +77,8 @@ class _Batch:
         self._run = run
         self._kept = kept
         self._previous = _stored_records(run)
-        self.schedule = Schedule(cells, run.processors, run.compilers)
+        machine = routes.smallest_machine(run, cells)
+        self.schedule = Schedule(cells, run.processors_on(machine), run.compilers_on(machine))
         self.results: dict[Cell, WheelRecord] = {}
 
     def settle(self, cell: Cell) -> None:

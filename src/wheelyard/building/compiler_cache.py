@@ -12,7 +12,7 @@ from wheelyard.project.reader import size_in_bytes
 from wheelyard.project.targets import Platform, Target
 from wheelyard.records.run import Run
 from wheelyard.toolchains.jobs import Build, Contribution, Layer
-from wheelyard.toolchains.pinned import conda
+from wheelyard.toolchains.pinned import conda, glibc
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import WorkTree
 
@@ -43,12 +43,15 @@ def contributions(build: Build) -> list[Contribution]:
 
 
 def _program(name: str, build: Build) -> str:
-    """Return a cache program's path in the job, "" if its install failed, or its bare name if conda-forge's cannot run."""
-    builder = build.builder
-    platform = builder.build_platform if builder.platform.system == "linux" else Platform.of_host()
-    if not conda.runs_on(platform):
+    """Return a cache program's path in the job, or "" if its install failed."""
+    image = build.builder.image()
+    platform = Platform.of("linux", image.engine.arch) if image else Platform.of_host()
+    if not platform.target.conda_subdir:
         return name
     program = _install(build.run, name, platform.target)
+    in_the_image = build.builder.build_platform
+    if program and image and (in_the_image.target != platform.target or not conda.runs_on(in_the_image)):
+        program = glibc.with_own_libraries(toolbox_of(build.run).conda, program, platform.arch)
     return build.job_path(program) if program else ""
 
 

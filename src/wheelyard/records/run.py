@@ -93,13 +93,16 @@ class Run:
 
     @property
     def processors(self) -> int:
-        """The number of processors for one build: `--jobs`, or else all of them, up to one for each GB of memory."""
-        return self.options.jobs or min(host.cpus(), _compilers_that_fit())
+        return self.processors_on(host.size())
 
-    @property
-    def compilers(self) -> int:
-        """The limit on compiler processes in all builds together. It is up to twice `processors`, as builds often idle."""
-        return max(self.processors, min(2 * self.processors, _compilers_that_fit()))
+    def processors_on(self, machine: host.Size) -> int:
+        """Return the number of processors for one build: `--jobs`, or else all, up to one for each GB of memory."""
+        return self.options.jobs or min(machine.cpus, _compilers_that_fit(machine))
+
+    def compilers_on(self, machine: host.Size) -> int:
+        """Return the limit on compiler processes in all builds together. Builds often idle, so it is up to twice as many."""
+        processors = self.processors_on(machine)
+        return max(processors, min(2 * processors, _compilers_that_fit(machine)))
 
     @property
     def test_runs(self) -> int:
@@ -163,5 +166,5 @@ class Run:
         return ""
 
 
-def _compilers_that_fit() -> int:
-    return max(1, host.memory() // _MEMORY_FOR_A_COMPILER)
+def _compilers_that_fit(machine: host.Size) -> int:
+    return max(1, machine.memory // _MEMORY_FOR_A_COMPILER)

@@ -205,7 +205,7 @@ def _describe_cache() -> str:
 def _describe_pinned_tools(run: Run) -> str:
     versions = toolbox_of(run).versions("cmake", "cibuildwheel", "auditwheel")
     if host.glibc():
-        versions["gcc"] = toolbox_of(run).pins.get("gcc", conda.GCC)
+        versions["gcc"] = toolbox_of(run).pins.get("gcc", conda.default_gcc())
     return _versions_text(versions)
 
 

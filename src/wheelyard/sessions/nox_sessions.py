@@ -47,6 +47,9 @@ _listings: list[list[dict[str, Any]]] = []  # at most one
 
 def register(root: Path, noxfile_folder: Path, prefix: str) -> None:
     """Register every session for a project. A fault in its config ends the process with a short error."""
+    if "default" not in inspect.signature(nox.session).parameters:  # every session would run unasked
+        terminal.warn("this Nox is too old for wheelyard's sessions, so they are left out. Upgrade it.")
+        return
     child_env.forget_unset_azure_secrets()
     try:
         plan = _plans[prefix] = Plan(pyproject.load(root, noxfile_folder))

@@ -120,7 +120,7 @@ def ask(toolbox: Toolbox, table: dict[str, Any], questions: Sequence[Question]) 
         files.write_text(scratch / "pyproject.toml", pyproject.cibuildwheel_text(table))
         request = {"file": str(scratch / "pyproject.toml"), "questions": list(map(vars, questions))}
         result = process.run(
-            [toolbox.install("cibuildwheel").python, "-I", ADAPTER, "settings"],
+            [toolbox.install("cibuildwheel").python, *process.ISOLATED, ADAPTER, "settings"],
             what="reading the project's cibuildwheel settings",
             remedy="Correct [tool.cibuildwheel] and any CIBW_* variable.",
             stdin=json.dumps(request).encode(),

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import child_env, process
+from wheelyard.base import child_env, files, process
 from wheelyard.base.errors import Unavailable
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains import toolchain
@@ -72,7 +72,13 @@ class Msvc(Toolchain):
             ]
         return Contribution(
             layer=Layer.TOOLCHAIN,
-            default_variables={"CC": "cl", "CXX": "cl", "DISTUTILS_USE_SDK": "1"},
+            default_variables={
+                "CC": "cl",
+                "CXX": "cl",
+                "DISTUTILS_USE_SDK": "1",
+                # The job's own mspdbsrv.exe ends with the job, so no other build may share it.
+                "_MSPDBSRV_ENDPOINT_": files.digest(build.tree.folder)[:16],
+            },
             defines=_EMBED_DEBUG_INFORMATION,
             toolchain_lines=lines,
         )

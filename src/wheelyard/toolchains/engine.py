@@ -11,7 +11,7 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -94,11 +94,25 @@ class Engine:
                 files.write_text(self._failure_note(image, platform), str(time.time()))
 
     @functools.cached_property
+    def _machine(self) -> list[str]:
+        fields = (
+            ["Host.Arch", "Host.CPUs", "Host.MemTotal"]
+            if self.name == "podman"
+            else ["Architecture", "NCPU", "MemTotal"]
+        )
+        question = " ".join(f"{{{{.{field}}}}}" for field in fields)
+        return (process.probe([self.name, "info", f"--format={question}"]) or "").split()
+
+    @property
     def arch(self) -> str:
         """The architecture of the machine that runs the containers, which is a virtual machine on a Mac or Windows."""
-        question = "{{.Host.Arch}}" if self.name == "podman" else "{{.Architecture}}"
-        answer = process.probe([self.name, "info", f"--format={question}"])
-        return targets.canonical_architecture(answer) if answer else host.arch()
+        return targets.canonical_architecture(self._machine[0]) if self._machine else host.arch()
+
+    @property
+    def size(self) -> host.Size:
+        """The processors and memory of that machine. Docker Desktop gives it half of the host's memory."""
+        numbers = [int(word) for word in self._machine[1:] if word.isdigit()]
+        return host.Size(*numbers) if len(numbers) == 2 else host.size()
 
     def emulates(self, platform: Platform) -> bool:
         is_apple_silicon = (host.system(), self.arch) == ("macos", "aarch64")  # which runs no 32-bit code
@@ -161,12 +175,24 @@ class Image:
     @property
     def options(self) -> list[str]:
         """The options that every container of this image is created with."""
-        return [
+        options = [
             *self.create_arguments,
             f"--platform={self.platform.target.oci_platform}",
             "--pull=never",
             "--security-opt=label=disable",
         ]
+        if self.engine.name == "podman":  # or a derived image would keep the proxy's password
+            options.append("--http-proxy=false")
+        has_own_network = any(word.startswith("--net") for word in self.create_arguments)
+        if _is_on_loopback(self.proxies) and not has_own_network:
+            options.append("--network=host")
+        return options
+
+    @property
+    def proxies(self) -> dict[str, str]:
+        """The user's proxy variables. A virtual machine cannot reach a proxy on loopback, and has its own settings."""
+        found = child_env.proxies()
+        return {} if host.system() != "linux" and _is_on_loopback(found) else found
 
     def as_its_architecture(self, command: Sequence[str]) -> list[str]:
         """Wrap a command so that, in a 32-bit image, it sees a 32-bit machine."""
@@ -259,6 +285,11 @@ def remove_derived(parent: Path) -> None:
 def cannot_start(image: Image, error: CommandError) -> Unavailable:
     message = f"{image.engine.name} cannot start a container of {image.name}"
     return Unavailable(message, f"See that `{image.engine.name} run` works.", excerpt=error.excerpt)
+
+
+def _is_on_loopback(proxies: Mapping[str, str]) -> bool:
+    addresses = (value for name, value in proxies.items() if name.upper() != "NO_PROXY")
+    return any(re.match(r"(\w+://)?(.*@)?(localhost\b|127\.|\[::1])", address) for address in addresses)
 
 
 def _real_name(name: str) -> str:

@@ -94,10 +94,10 @@ def version(request: ToolchainRequest) -> str:
     if pinned := request.toolbox.pins.get("gcc"):
         return pinned
     toolkit = cuda.select(request)
-    usual_major = int(conda.GCC.partition(".")[0])
+    usual_major = int(conda.default_gcc().partition(".")[0])
     if isinstance(toolkit, cuda.LocalCuda) and toolkit.newest_gcc < usual_major:
         return conda.GCC_FOR_OLD_CUDA
-    return conda.GCC
+    return conda.default_gcc()
 
 
 class Gcc(Toolchain):

@@ -18,12 +18,8 @@ _NEWEST_GLIBC = (2, 99)
 
 def choose(usual: TestRun) -> tuple[TestRun, Resolution]:
     """Return a test run on the system that suits its scenario, and the versions to test with there."""
-    if usual.scenario.takes_newest:
-        newest = usual.executor.newest()
-        chosen = usual.on(newest) if newest else usual
-        return chosen, chosen.resolve()
     resolved = usual.resolve()
-    oldest = usual.executor.oldest()
+    oldest = None if usual.scenario.takes_newest else usual.executor.oldest()
     if oldest and _has_wheels(on_oldest := usual.on(oldest), resolved):
         return on_oldest, resolved
     return usual, resolved
@@ -33,7 +29,7 @@ def execute(usual: TestRun, chosen: TestRun, resolved: Resolution, progress: Pro
     """Run the tests that `choose` gave, and the checks that go with their scenario. Raise unless the wheel passes."""
     accepted = usual.run.config.audit.accept
     progress.judge(_check_resolutions(chosen, resolved), accepted)
-    is_on_oldest = chosen is not usual and not usual.scenario.takes_newest
+    is_on_oldest = chosen is not usual
     try:
         chosen.execute(resolved, progress)
     except WheelyardError as error:

@@ -5,11 +5,12 @@ The local route is `local.py`. The cibuildwheel route is `container.py` on Linux
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 from wheelyard.base import host, terminal
-from wheelyard.base.errors import Unavailable
+from wheelyard.base.errors import EXPECTED, Unavailable
 from wheelyard.base.memo import once
 from wheelyard.building.routes import desktop, images
 from wheelyard.building.routes.container import ContainerBuilder
@@ -59,6 +60,18 @@ def for_wheel(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
     if (found[0].route, cell.backend.platform.system) == ("cibuildwheel", "macos"):
         interpreters.require_python_org(cell.python)
     return found
+
+
+def smallest_machine(run: Run, cells: Sequence[Cell]) -> host.Size:
+    """Return the size to plan some cells' builds for: the host's, or the engine's if that is smaller and may build any."""
+    sizes = [host.size()]
+    in_containers = [
+        cell for cell in cells if cell.backend.platform.system == "linux" and run.route != "local"
+    ]
+    if in_containers:
+        with contextlib.suppress(*EXPECTED):  # the cell's own build reports it
+            sizes.append(images.engine_for(run, in_containers[0]).size)
+    return host.Size(min(size.cpus for size in sizes), min(size.memory for size in sizes))
 
 
 def new_build(run: Run, cell: Cell, builder: Builder, source: BuildSource, tree: WorkTree) -> Build:

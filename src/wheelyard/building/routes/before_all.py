@@ -109,19 +109,13 @@ def _derive(
     copy = source.copy_to(top)
     terminal.step("running before-all")
     installer = Installer(image, package_sources.user_sources())
-    with process.scratch(containers.shared_scratch()) as private:
-        # In a file, the variables are neither on a command line nor in the new image.
-        files.write_text(private / "run.sh", _script(settings, source, installer.certificate_variables))
-        read_only = {private: "/wheelyard/private", **installer.mounts.read_only}
-        if source.git_objects:
-            read_only[run.workspace.work / _GIT_OBJECTS] = source.git_objects
-        mounts = Mounts({copy: PROJECT}, read_only)
+    with installer.script(_script(settings, source)) as (command, for_script):
+        objects = {run.workspace.work / _GIT_OBJECTS: source.git_objects} if source.git_objects else {}
+        mounts = Mounts({copy: PROJECT}, objects) | for_script
         options = [*mounts.options, *(["--volume=/:/host"] if settings.mounts_host else [])]
         with containers.restoring_ownership(image, mounts, [PROJECT], [run.workspace.work]):
             try:
-                derived = image.derive(
-                    folder, ["/bin/sh", "/wheelyard/private/run.sh"], options, what="before-all"
-                )
+                derived = image.derive(folder, command, options, what="before-all")
             except CommandError as error:
                 raise CommandError(error.message, error.remedy or _REMEDY, excerpt=error.excerpt) from None
     files.write_json(state_file, _state(run, image, settings, source))
@@ -141,7 +135,7 @@ def _run_on_host(
     with _changing_the_host:
         terminal.step("running before-all")
         process.run(
-            [toolbox_of(run).install("cibuildwheel").python, "-I", ADAPTER, "hook"],
+            [toolbox_of(run).install("cibuildwheel").python, *process.ISOLATED, ADAPTER, "hook"],
             what="before-all",
             remedy=_REMEDY,
             cwd=copy,
@@ -150,14 +144,13 @@ def _run_on_host(
         )
 
 
-def _script(settings: CibuildwheelSettings, source: BuildSource, certificates: Mapping[str, str]) -> str:
+def _script(settings: CibuildwheelSettings, source: BuildSource) -> str:
     """Return a shell script that runs `before-all` as cibuildwheel would."""
     variables = {
         "CIBUILDWHEEL": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_ROOT_USER_ACTION": "ignore",
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
-        **certificates,
         **TRUST_THE_COPY,
         **child_env.passed(settings.environment_pass),
     }

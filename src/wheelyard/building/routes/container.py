@@ -6,6 +6,7 @@ import contextlib
 import copy
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.agent.job import Job
@@ -134,6 +135,8 @@ class ContainerBuilder(Builder):
     def _job(self, build: Build, path: Sequence[str]) -> Job:
         cmake = [self.job_path(folder, build.tree) for folder in self._cmake_folders()]
         installer = self._installer
+        if not build.processors:
+            build = replace(build, processors=self._run.processors_on(self._image.engine.size))
         tools = Contribution(
             layer=Layer.BUILDER,
             path=[*path, *cmake],
@@ -171,4 +174,6 @@ class ContainerBuilder(Builder):
         written = [job.folder, *shared.writable.values()]
         variables = installer.certificate_variables | before_all.TRUST_THE_COPY
         with containers.restoring_ownership(self._image, mounts, written, [self._run.workspace.work]):
-            yield [*mounts.options, *(f"--env={name}={value}" for name, value in variables.items())]
+            # With no value, the engine takes it from its own environment, and no password is on a command line.
+            proxies = [f"--env={name}" for name in self._image.proxies]
+            yield [*mounts.options, *proxies, *(f"--env={name}={value}" for name, value in variables.items())]

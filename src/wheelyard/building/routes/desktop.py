@@ -24,6 +24,8 @@ from wheelyard.toolchains.pinned import uv
 from wheelyard.toolchains.pinned.toolbox import toolbox_of
 from wheelyard.toolchains.worktree import BuildSource, WorkTree
 
+_OLDEST_MINOR_FOR_REPAIR_TOOLS = 9
+
 
 def require_host(cell: Cell) -> None:
     platform = cell.backend.platform
@@ -32,6 +34,16 @@ def require_host(cell: Cell) -> None:
         raise Unavailable(f"cibuildwheel builds {platform} only on {machine}", f"Run it on {machine}.")
     if not cell.python.is_cpython and (platform.arch, host.arch()) == ("aarch64", "x86_64"):
         raise Unavailable(f"cibuildwheel does not cross-compile for {cell.python}", "Run it on arm64.")
+
+
+def _pinning(repair_tool: str, version: str, python: Python) -> str:
+    """Return the `dependency-versions` that has cibuildwheel repair with the version that the record names.
+
+    It installs the tool for the cell's own Python, so one that is too old for that version keeps cibuildwheel's pins.
+    """
+    if python.minor < _OLDEST_MINOR_FOR_REPAIR_TOOLS:
+        return "pinned"
+    return f"packages: {repair_tool}=={version}"
 
 
 class DesktopBuilder(Builder):
@@ -49,8 +61,10 @@ class DesktopBuilder(Builder):
         self.platform = platform
         is_32_bit_on_64 = platform.target.wider_arch == host.arch()  # its Python then runs the build
         self.build_platform = platform if is_32_bit_on_64 else Platform.of_host()
-        repair_tools = ["delvewheel"] if platform.system == "windows" else []
-        self.tools = toolchains.versions() | self._toolbox.versions(self._entry.tool, "cmake", *repair_tools)
+        self._repair_tool = repair.TOOLS[platform.system]
+        self.tools = toolchains.versions() | self._toolbox.versions(
+            self._entry.tool, "cmake", self._repair_tool
+        )
         self.key = Key.of_versions(self.tools, "tool") | toolchains.key()
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
@@ -97,8 +111,13 @@ class DesktopBuilder(Builder):
         folders = [str(folder) for folder in (*libraries, *self._toolchains.library_folders())]
         env = child_env.cibuildwheel(self._environment())
         env |= frontend.variables(self._cell, self.platform, self._settings, tree.project_folder, folders)
+        if self._settings.dependency_versions == "pinned":
+            version = self.tools[self._repair_tool]
+            env["CIBW_DEPENDENCY_VERSIONS"] = _pinning(self._repair_tool, version, self._cell.python)
+        programs = [Path(uv.executable()).parent]
         if self.platform.system == "windows":  # the older cibuildwheel brings none
-            env["PATH"] = os.pathsep.join([env.get("PATH", ""), str(self._toolbox.install("delvewheel").bin)])
+            programs.append(self._toolbox.install("delvewheel").bin)
+        env["PATH"] = os.pathsep.join([env.get("PATH", ""), *map(str, programs)])
         return env
 
     def _job(self, build: Build) -> Job:

@@ -18,7 +18,7 @@ from wheelyard.project.targets import Platform
 from wheelyard.toolchains.cibuildwheel import CibuildwheelSettings
 from wheelyard.toolchains.engine import Image
 from wheelyard.toolchains.pinned import interpreters
-from wheelyard.toolchains.pinned.catalogue import Entry
+from wheelyard.toolchains.pinned.catalogue import ADAPTER, Entry
 from wheelyard.toolchains.pinned.toolbox import Toolbox
 from wheelyard.toolchains.worktree import WorkTree
 
@@ -47,15 +47,20 @@ def variables(
     """
     # cibuildwheel would expand `{package}` to the stand-in package that `write_frontend` makes.
     real_package = "{project}" if package == "." else f"{{project}}/{package}"
+    before_build, front_end = settings.before_build.replace("{package}", real_package), "build"
+    if platform.system != "linux":
+        # Without uv, cibuildwheel would fetch virtualenv from GitHub, which a company's network may not reach.
+        front_end = "build[uv]"
+        before_build = before_build and f"uv pip install pip && {before_build}"
     found = {
         "CIBW_ENVIRONMENT": settings.environment,
         "CIBW_ENVIRONMENT_PASS_LINUX": " ".join(settings.environment_pass),
-        "CIBW_BEFORE_BUILD": settings.before_build.replace("{package}", real_package),
+        "CIBW_BEFORE_BUILD": before_build,
         "CIBW_REPAIR_WHEEL_COMMAND": _repair_command(cell, settings, libraries).replace(
             "{package}", real_package
         ),
         "CIBW_AUDIT_COMMAND": "",
-        "CIBW_BUILD_FRONTEND": "build; args: --no-isolation --skip-dependency-check",
+        "CIBW_BUILD_FRONTEND": f"{front_end}; args: --no-isolation --skip-dependency-check",
         # On Linux, cibuildwheel's pins apply only to tools that it does not install here.
         "CIBW_DEPENDENCY_VERSIONS": "latest" if platform.system == "linux" else settings.dependency_versions,
         "SOURCE_DATE_EPOCH": str(archives.epoch()),
@@ -115,10 +120,13 @@ def write_frontend(folder: Path, agent: str, job: str) -> None:
 
 
 def command(toolbox: Toolbox, entry: Entry, tree: WorkTree) -> list[str | Path]:
-    program = toolbox.install(entry.tool).module("cibuildwheel")
+    program: list[str | Path] = [toolbox.install(entry.tool).python, *process.ISOLATED, ADAPTER, "build"]
     return [*program, FRONTEND, f"--only={entry.identifier}", f"--output-dir={tree.built}"]
 
 
 def run(toolbox: Toolbox, entry: Entry, tree: WorkTree, *, cwd: Path, env: Mapping[str, str]) -> str:
     """Run cibuildwheel, and return its output."""
-    return process.run(command(toolbox, entry, tree), what="the build", cwd=cwd, env=env, umask=0o022).output
+    argv = command(toolbox, entry, tree)
+    return process.run(
+        argv, what="the build", cwd=cwd, env=env, umask=0o022, ends_children=host.WINDOWS
+    ).output

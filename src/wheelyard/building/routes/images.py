@@ -20,8 +20,10 @@ from wheelyard.records.record import ImageRecord
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, engine
 from wheelyard.toolchains.engine import Engine, Image
+from wheelyard.toolchains.pinned import package_sources
 from wheelyard.toolchains.pinned.catalogue import Entry
 from wheelyard.toolchains.pinned.toolbox import Toolbox, toolbox_of
+from wheelyard.toolchains.pinned.uv import Installer
 
 WITH_MORE_PYTHONS = "derived-images"
 """The user cache's folder for notes of images that had a Python installed."""
@@ -36,7 +38,7 @@ def for_cell(run: Run, cell: Cell, *, pull: bool, retry_failed_pull: bool = Fals
     `stock` is the short name of one of PyPA's images, to take instead.
     """
     settings, platform = cibuildwheel.settings(run, cell), cell.backend.platform
-    found = _engine_for(run, cell)
+    found = engine_for(run, cell)
     entry = toolbox_of(run).catalogue.require(cell.python, platform)
     name = _name(run, cell, entry, stock or _named_image(run, cell))
     # The registry's login is only for the image that the Dockerfile names.
@@ -104,7 +106,7 @@ def _named_image(run: Run, cell: Cell) -> str:
     return "" if version and version > backend.platform.version else from_cibuildwheel
 
 
-def _engine_for(run: Run, cell: Cell) -> Engine:
+def engine_for(run: Run, cell: Cell) -> Engine:
     """Return a container engine, preferring the one that the project's `container-engine` names."""
     return _find_engine(run, "podman" if "podman" in cibuildwheel.settings(run, cell).engine else "docker")
 
@@ -172,10 +174,10 @@ def with_python(image: Image, entry: Entry) -> Image:
         if earlier := image.derived(folder):
             return earlier
         terminal.step(f"installing {name} in the image")
+        script = shell.words("exec", "manylinux-interpreters", "ensure", name)
         try:
-            return image.derive(
-                folder, ["manylinux-interpreters", "ensure", name], [], what=f"installing {name}"
-            )
+            with Installer(image, package_sources.user_sources()).script(script) as (command, mounts):
+                return image.derive(folder, command, mounts.options, what=f"installing {name}")
         except CommandError as error:
             remedy = "Check the network, or give the backend another `image`."
             raise Unavailable(f"{image.name} cannot install {name}", remedy, excerpt=error.excerpt) from None
@@ -245,7 +247,7 @@ def build_dockerfile(run: Run, backend: Backend) -> ImageRecord:
         image = dockerfile_image_name(run.project, run.source(), toolbox_of(run), backend)
         built, pushed, error = False, False, None
         try:
-            found = _engine_for(run, run.plan.typical_cell(backend))
+            found = engine_for(run, run.plan.typical_cell(backend))
             is_in_registry = _pull_if_useful(run, found, backend, image)
             if run.options.force or not (is_in_registry or found.image_id(image)):
                 _build(found, run.project, toolbox_of(run), backend, image)

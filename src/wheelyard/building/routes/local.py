@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from wheelyard.audit import binaries
-from wheelyard.base import cache, child_env, errors, files, host, terminal
+from wheelyard.base import cache, child_env, errors, files, host, shell, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.building import repair
 from wheelyard.building.routes import running
@@ -145,14 +145,17 @@ class LocalBuilder(Builder):
         ]
 
     def _isolation(self, build: Build) -> Contribution:
-        """Return the settings that hide the host's libraries from CMake and pkg-config, and supply a pinned Make."""
-        programs = self._toolbox.conda.install(conda.programs("make", "pkg-config"))
+        """Return the settings that hide the host's libraries from CMake and pkg-config, and supply a pinned Make and pkgconf."""
+        programs = self._toolbox.conda.install(conda.programs("make"))
+        pkgconf = shell.script(
+            f'exec {shell.words(self._toolbox.install("pkgconf").site / "pkgconf/.bin/pkgconf")} "$@"'
+        )
         pkg_config = [
             f"{prefix}/{folder}/pkgconfig" for prefix in build.prefixes for folder in ("lib", "share")
         ]
         return Contribution(
             layer=Layer.BUILDER,
-            path=[str(programs / "bin")],
+            path=[str(programs / "bin"), str(cache.scripts("pkg-config", {"pkg-config": pkgconf}))],
             find_roots=[str(build.tree.folder), str(cache.root()), str(self._run.workspace.work)],
             default_variables={"PKG_CONFIG_LIBDIR": ":".join(pkg_config) or "/."},
         )

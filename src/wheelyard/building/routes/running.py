@@ -148,7 +148,7 @@ def run_here(job: Job, python: Path | str, env: Mapping[str, str]) -> JobResult:
     """Run a job on this host, with no container."""
 
     def start_agent(job_file: Path) -> str:
-        command = [python, "-I", agent_folder(), job_file]
+        command = [python, *process.ISOLATED, agent_folder(), job_file]
         with shell_when_offered(job, job_file):
             result = process.run(command, what="the build", env=env, cwd=Path(job.folder), ends_children=True)
         return result.output

@@ -12,7 +12,9 @@ import json
 import os
 import platform
 import re
+import runpy
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -23,6 +25,7 @@ from cibuildwheel import options, platforms
 from cibuildwheel.architecture import Architecture
 from cibuildwheel.environment import parse_environment
 from cibuildwheel.frontend import BuildFrontendConfig
+from cibuildwheel.platforms import windows
 from cibuildwheel.selector import EnableGroup, selector_matches
 from cibuildwheel.util.cmd import shell
 
@@ -43,7 +46,7 @@ def settings(reader: Any, identifier: str) -> dict[str, Any]:
         name, _, value = pair.partition("=")
         config_settings.setdefault(name, []).append(value)
     repair = get("repair-wheel-command", commands)
-    repair_is_default = repair == reader.default_platform_options["repair-wheel-command"]
+    repair_is_default = repair == reader.default_platform_options.get("repair-wheel-command", "")
     environment = get("environment", options.EnvironmentFormat())
     audit = get("audit-command", commands) if "audit-command" in reader.default_options else ""
     audit_is_own = audit and audit != reader.default_options["audit-command"]
@@ -187,9 +190,25 @@ def install_python(system: str, identifier: str) -> None:
         print(install(**arguments))
 
 
+def build(*arguments: str) -> None:
+    """Run cibuildwheel. It finds its Python with `where`, whose answer is in a code page that garbles an accent."""
+    usual = windows.call
+
+    def call(*words: Any, **keywords: Any) -> Any:
+        if words[0] == "where":
+            found = shutil.which(f"{words[1]}.exe", path=keywords["env"]["PATH"])
+            return f"{found}\n"
+        return usual(*words, **keywords)
+
+    windows.call = call
+    sys.argv = ["cibuildwheel", *arguments]
+    runpy.run_module("cibuildwheel", run_name="__main__")
+
+
 COMMANDS: dict[str, Callable[..., None]] = {
     "settings": print_settings,
     "identifiers": print_identifiers,
+    "build": build,
     "hook": run_hook,
     "python": install_python,
 }

@@ -13,23 +13,25 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, child_env, files, host, process, shell, terminal, web
-from wheelyard.base.errors import CommandError
+from wheelyard.base import cache, certificates, child_env, files, host, process, shell, terminal, web
+from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.base.memo import once
 from wheelyard.project import targets
 from wheelyard.project.config import Config
 from wheelyard.project.pythons import Python
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains import components
-from wheelyard.toolchains.pinned import pypi
+from wheelyard.toolchains.pinned import package_sources, pypi
 
 LOCK = pypi.LOCKS / "conda.json"
 GCC = "14.3"
 GCC_FOR_OLD_CUDA = "11.4"
 RUST = "1.96"
-_GFORTRAN_FOR_ARM = "15.2"
+_GCC_FOR_ARM = "15.2"
 _OLDEST_GLIBC = (2, 17)
 _ASK_AGAIN_SECONDS = 3600
+_DOWNLOADS_AT_ONCE = 6
+_REMEDY = "Check the network, or set `conda-mirror`."
 HAS_NO_SOLUTION = re.compile(r"(?i)no candidates were found|cannot solve")
 
 
@@ -63,8 +65,14 @@ def python(version: Python, subdir: str = "") -> Packages:
     return Packages(f"python-{version}", subdir or host_subdir(), (f"python {version.version}.* *_{build}",))
 
 
-def compilers(platform: Platform, gcc: str = GCC, subdir: str = "") -> Packages:
+def default_gcc(subdir: str = "") -> str:
+    """Return the version of GCC that runs on this host, or on the conda platform `subdir`."""
+    return _GCC_FOR_ARM if (subdir or host_subdir()) == "linux-aarch64" else GCC
+
+
+def compilers(platform: Platform, gcc: str = "", subdir: str = "") -> Packages:
     """Return the specs of GCC for a platform, with the sysroot that suits it."""
+    gcc = gcc or default_gcc(subdir)
     platform = platform.sysroot
     target = platform.target.conda_subdir
     specs = (f"gxx_impl_{target} {gcc}.*", f"sysroot_{target} {platform.dotted_version}.*")
@@ -83,7 +91,7 @@ def gfortran_beside(gcc: str, platform: Platform) -> str:
 
     It is GCC's own, so that link-time optimisation spans both. With the default GCC on aarch64 it is a newer one.
     """
-    return _GFORTRAN_FOR_ARM if (gcc, platform.arch) == (GCC, "aarch64") else gcc
+    return _GCC_FOR_ARM if (gcc, platform.arch) == (GCC, "aarch64") else gcc
 
 
 def fortran(platform: Platform, version: str, subdir: str = "") -> Packages:
@@ -114,6 +122,7 @@ class Conda:
     def __init__(self, config: Config) -> None:
         self._pins = config.pins
         self._channel = os.environ.get("WHEELYARD_CONDA_MIRROR") or config.conda_mirror or "conda-forge"
+        self._address = once(lambda: self._run_helper("address", {}, what="finding conda-forge"))
         self.has = once(self._has)
         self.names = once(self._names)
 
@@ -126,7 +135,7 @@ class Conda:
                 "glibc": packages.glibc,
                 "cache": str(scratch),
             }
-            answer = self._run_helper(request, what=f"resolving {packages.key}", capture=True)
+            answer = self._run_helper("solve", request, what=f"resolving {packages.key}")
         return list(json.loads(answer))
 
     def contents(self, packages: Packages) -> list[str]:
@@ -169,7 +178,7 @@ class Conda:
         if not names:
             with process.scratch() as scratch:
                 request = {"subdir": subdir, "cache": str(scratch)}
-                names = json.loads(self._run_helper(request, what="listing conda-forge", capture=True))
+                names = json.loads(self._run_helper("names", request, what="listing conda-forge"))
             files.write_json(note, {today: names})
         return frozenset(names)
 
@@ -193,7 +202,8 @@ class Conda:
             "cache": str(downloads),
         }
         with process.afterwards(folder=str(downloads)):
-            self._run_helper(request, what="installing from conda-forge", capture=False)
+            self._download(contents, downloads)
+            self._run_helper("install", request, what="installing from conda-forge")
             _keep_licenses(folder)
         if subdir.startswith("linux") and host.system() == "windows":
             restore_library_links(folder / "lib")
@@ -215,14 +225,41 @@ class Conda:
 
         return cache.entry(packages.name, [contents, revision], fill)
 
-    def _run_helper(self, request: Mapping[str, object], *, what: str, capture: bool) -> str:
+    def _download(self, contents: Sequence[str], folder: Path) -> None:
+        """Fetch packages as everything else is fetched. On a Mac and on Windows, py-rattler would ignore pip's `cert`."""
+        address = self._address()
+        total, fetched = sum(int(line.split()[2]) for line in contents), []
+
+        def fetch(line: str) -> None:
+            path, sha256, size = line.split()
+            file = folder / path.partition("/")[2]
+            if mirror := package_sources.local_path(address):
+                files.copy(mirror / path, file)
+            else:
+                web.download(f"{address}/{path}", file, shows_progress=False)
+            if files.sha256(file) != sha256:
+                raise WheelyardError(f"{file.name} has another SHA-256 than it should", _REMEDY)
+            fetched.append(int(size))
+            terminal.current().advance(sum(fetched), total)
+
+        try:
+            process.map_in_threads(fetch, contents, _DOWNLOADS_AT_ONCE)
+        except web.HttpError as error:
+            raise CommandError(f"installing from conda-forge failed: {error.message}", _REMEDY) from None
+
+    def _run_helper(self, command: str, request: Mapping[str, object], *, what: str) -> str:
         return process.run(
-            [pypi.install("rattler", self._pins).python, "-I", Path(__file__).with_name("rattler_helper.py")],
+            [
+                pypi.install("rattler", self._pins).python,
+                *process.ISOLATED,
+                Path(__file__).with_name("rattler_helper.py"),
+                command,
+            ],
             what=what,
-            remedy="Check the network, or set `conda-mirror`.",
-            env=child_env.tool() | web.certificate_variables(),
+            remedy=_REMEDY,
+            env=child_env.tool() | certificates.variables(),
             stdin=json.dumps({"channel": self._channel, **request}).encode(),
-            capture=capture,
+            capture=True,
         ).text
 
 

@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from wheelyard.base import cache, process, terminal
+from wheelyard.base import cache, files, process, shell, terminal
 from wheelyard.project import targets
 from wheelyard.project.targets import LOCAL_GLIBCS, Platform, SystemVersion
 from wheelyard.toolchains.pinned import conda
@@ -41,6 +41,30 @@ def install(client: conda.Conda, platform: Platform) -> Path:
             shutil.copy(loader, folder / "lib")
 
     return cache.entry(f"glibc-{platform}", contents, fill)
+
+
+def with_own_libraries(client: conda.Conda, program: Path, arch: str) -> Path:
+    """Return a script that runs a conda-forge program with a glibc of its own, in a folder that has all that it needs.
+
+    So it starts in any image: one with musl, a 32-bit one, or an emulated one, where it runs at full speed.
+    """
+    libraries = install(client, Platform.of("linux", arch, min(LOCAL_GLIBCS))) / "lib64"
+    (loader,) = libraries.glob("ld-linux*")
+    script = shell.script(
+        'here="${0%/*}"',
+        f'exec "$here/lib/{loader.name}" --library-path "$here/lib" "$here/bin/{program.name}" "$@"',
+    )
+
+    def fill(folder: Path) -> None:
+        shutil.copytree(libraries, folder / "lib", ignore=shutil.ignore_patterns("gconv"))
+        for library in program.parent.with_name("lib").glob("*.so.*"):
+            if library.name == conda.soname(library):
+                shutil.copy(library, folder / "lib")
+        (folder / "bin").mkdir()
+        shutil.copy(program, folder / "bin")
+        files.write_text(folder / program.name, script, executable=True)
+
+    return cache.entry(f"{program.name}-anywhere", [program, libraries, script], fill) / program.name
 
 
 def _keep_libraries(prefix: Path, platform: Platform, folder: Path) -> None:

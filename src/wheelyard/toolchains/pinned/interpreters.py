@@ -11,7 +11,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from wheelyard.base import cache, child_env, files, process, web
+from wheelyard.base import cache, certificates, child_env, files, process
 from wheelyard.base.errors import Unavailable
 from wheelyard.base.memo import once
 from wheelyard.project.pythons import Python
@@ -127,10 +127,10 @@ def _build_settings_file(prefix: Path) -> Path:
 @once
 def _run_cibuildwheel_installer(tool_python: Path, identifier: str, system: str) -> Path:
     result = process.run(
-        [tool_python, "-I", ADAPTER, "python", system, identifier],
+        [tool_python, *process.ISOLATED, ADAPTER, "python", system, identifier],
         what=f"installing the Python for {identifier}",
         remedy="Check the network.",
-        env=child_env.desktop_build() | web.certificate_variables() | cibuildwheel_cache_variable(),
+        env=child_env.desktop_build() | certificates.variables() | cibuildwheel_cache_variable(),
         capture=True,
     )
     return Path(result.text.splitlines()[-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import urllib.parse
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.base import pip_settings, secrets
+from wheelyard.base import child_env, pip_settings, process, secrets
 
 _NAMED_INDEX = re.compile(r"([\w.-]+)=(.+)")
 
@@ -56,6 +57,14 @@ class PackageSources:
 
         return replace(
             self, indexes=tuple(map(move, self.indexes)), find_links=tuple(map(move, self.find_links))
+        )
+
+    def with_logins(self) -> PackageSources:
+        """Return these sources with their logins from netrc or a keyring, which a job or a container cannot read."""
+        return replace(
+            self,
+            indexes=tuple(map(_with_login, self.indexes)),
+            find_links=tuple(map(_with_login, self.find_links)),
         )
 
     def local_files(self, versions: Mapping[str, str]) -> dict[str, list[object]]:
@@ -162,6 +171,33 @@ def _as_address(source: str) -> str:
     for password in secrets.passwords_in(source):
         secrets.declare(password)
     return source
+
+
+def _with_login(address: str) -> str:
+    import requests.utils
+
+    parts = urllib.parse.urlsplit(address)
+    if parts.password or local_path(address):
+        return address
+    user = urllib.parse.unquote(parts.username or "")
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    login = requests.utils.get_netrc_auth(bare)
+    if user and (not login or login[0] != user):
+        login = (user, _from_keyring(bare, user) if uses_keyring() else "")
+    if not login or not login[1]:
+        return address
+    quoted = ":".join(urllib.parse.quote(part, safe="") for part in login)
+    return _as_address(bare.replace("://", f"://{quoted}@", 1))
+
+
+@functools.cache
+def _from_keyring(address: str, user: str) -> str:
+    """Ask the `keyring` command as pip and uv do: for the address, and then for its host."""
+    services = (address, urllib.parse.urlsplit(address).netloc)
+    answers = (
+        process.probe(["keyring", "get", service, user], env=child_env.logging_in()) for service in services
+    )
+    return next(filter(None, answers), "")
 
 
 def _is_there(address: str) -> bool:

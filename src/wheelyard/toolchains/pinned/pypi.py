@@ -19,6 +19,7 @@ LOCKS = Path(__file__).with_name("locks")
 TOOLS = {
     "rattler": ["py-rattler"],
     "cmake": ["cmake", "ninja"],
+    "pkgconf": ["pkgconf"],
     "auditwheel": ["auditwheel", "patchelf; sys_platform != 'win32'"],
     "abi3audit": ["abi3audit"],
     "twine": ["twine"],
@@ -53,7 +54,7 @@ class Tool:
 
     def module(self, name: str) -> list[str | Path]:
         """Return the command that runs a module in the environment."""
-        return [self.python, "-I", "-m", name]
+        return [self.python, *process.ISOLATED, "-m", name]
 
 
 def install(name: str, pins: Mapping[str, str]) -> Tool:

@@ -1,4 +1,4 @@
-"""A script for py-rattler's environment that lists, solves or installs conda packages, as a JSON request asks.
+"""A script for py-rattler's environment that finds a channel, lists or solves its packages, or unpacks downloaded ones.
 
 py-rattler can abort while the interpreter exits, so it is kept out of wheelyard's process.
 """
@@ -58,58 +58,41 @@ async def solve(request: dict[str, Any]) -> None:
     print(json.dumps(sorted(lines)))
 
 
-class _Reporter:
-    """A printer of download progress in Ninja's format. py-rattler calls many more methods, which need do nothing."""
-
-    def __init__(self, total: int) -> None:
-        self._total, self._shown = total, -1
-        self._progress: list[int] = []
-
-    def on_download_start(self, entry: int) -> int:
-        self._progress.append(0)
-        return len(self._progress) - 1
-
-    def on_download_progress(self, download: int, progress: int, total: int | None) -> None:
-        self._progress[download] = progress
-        if (percent := 100 * sum(self._progress) // self._total) != self._shown:
-            self._shown = percent
-            print(f"[{percent}%] downloaded", flush=True)
-
-    def __getattr__(self, name: str) -> Any:
-        return lambda *arguments: 0
+async def show_address(request: dict[str, Any]) -> None:
+    print(str(rattler.Channel(request["channel"]).base_url).rstrip("/"))
 
 
 async def install(request: dict[str, Any]) -> None:
-    channel = str(rattler.Channel(request["channel"]).base_url).rstrip("/")
-    records = []
+    """Install packages that have been downloaded to the folder `cache`."""
+    folder, records = Path(request["cache"]), []
     for path, sha256, size in (line.split() for line in request["packages"]):
         subdir, file_name = path.split("/")
         name, version, build = file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
         package = rattler.PackageRecord(
             name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256), size=int(size)
         )
-        records.append(rattler.RepoDataRecord(package, file_name, f"{channel}/{path}", channel))
+        records.append(
+            rattler.RepoDataRecord(package, file_name, (folder / file_name).as_uri(), folder.as_uri())
+        )
     await rattler.install(
         records,
         request["prefix"],
-        cache_dir=Path(request["cache"]),
+        cache_dir=folder / "unpacked",
         platform=rattler.Subdir(request["subdir"]),
         execute_link_scripts=False,
         show_progress=False,
-        client=_client(),
-        reporter=_Reporter(sum(record.size for record in records)),
         alternative_target_prefix=request.get("final-prefix"),
     )
+
+
+COMMANDS = {"address": show_address, "install": install, "names": list_names, "solve": solve}
 
 
 def main() -> None:
     request = json.load(sys.stdin)
     code = 0
     try:
-        if "packages" in request:
-            asyncio.run(install(request))
-        else:
-            asyncio.run(solve(request) if "specs" in request else list_names(request))
+        asyncio.run(COMMANDS[sys.argv[1]](request))
     except Exception as error:
         print(f"wheelyard: {error}", file=sys.stderr)
         code = 1

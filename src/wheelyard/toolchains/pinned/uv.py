@@ -16,7 +16,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import cache, child_env, errors, files, host, pip_settings, process, secrets, web
+from wheelyard.base import (
+    cache,
+    certificates,
+    child_env,
+    errors,
+    files,
+    host,
+    pip_settings,
+    process,
+    secrets,
+    shell,
+    web,
+)
 from wheelyard.base.errors import CommandError, OfflineError, PackageIndexError, WheelyardError
 from wheelyard.base.memo import once
 from wheelyard.project.pythons import Python
@@ -173,15 +185,16 @@ def variables() -> dict[str, str]:
         "UV_NO_PROGRESS": "1",
         "UV_NO_WRAP": "1",
         "UV_PYTHON_DOWNLOADS": "never",
-        "SSL_CLIENT_CERT": os.environ.get("SSL_CLIENT_CERT") or pip_settings.get("client-cert"),
+        "SSL_CLIENT_CERT": certificates.of_the_user(),
     }
-    found = defaults | child_env.uv_settings() | web.certificate_variables()
+    found = defaults | child_env.uv_settings() | certificates.variables()
     found |= {"UV_LINK_MODE": "copy", "UV_CONSTRAINT": " ".join(constraint_files())}
     return {name: value for name, value in found.items() if value}
 
 
 def config_texts(sources: PackageSources) -> dict[str, str]:
     """Return the texts of uv's and pip's config files, each under the variable that must name the file."""
+    sources = sources.with_logins()
     return {"UV_CONFIG_FILE": sources.uv_config(), "PIP_CONFIG_FILE": sources.pip_config()}
 
 
@@ -343,8 +356,7 @@ class Installer:
         read_only = {folder: f"/wheelyard/packages/{number}" for number, folder in folders}
         if program := _static_program(self.image.engine):
             read_only[program.parent] = "/wheelyard/uv"
-        if bundle := web.certificate_bundle():
-            read_only[bundle.parent] = "/wheelyard/certificates"
+        read_only[certificates.bundle().parent] = "/wheelyard/certificates"
         return Mounts({_cache_folder(self.image): "/wheelyard/uv-cache"}, read_only)
 
     @property
@@ -355,23 +367,42 @@ class Installer:
 
     @property
     def certificate_variables(self) -> dict[str, str]:
-        bundle = web.certificate_bundle()
-        return web.certificate_variables(self.mounts.path(bundle)) if bundle else {}
+        path = self.mounts.path(certificates.bundle())
+        return certificates.variables(path) | {"GIT_SSL_CAINFO": path}
 
     @property
     def variables(self) -> dict[str, str]:
         found = {name: value for name, value in variables().items() if name not in _PATHS_OF_THE_HOST}
-        return (
-            found | self.certificate_variables | {"UV_CACHE_DIR": self.mounts.path(_cache_folder(self.image))}
-        )
+        found |= self.certificate_variables
+        return found | {"UV_CACHE_DIR": self.mounts.path(_cache_folder(self.image))}
 
     @property
     def config_texts(self) -> dict[str, str]:
-        return config_texts(self.sources.moved(self.mounts.path))
+        texts = config_texts(self.sources.moved(self.mounts.path))
+        if client_certificate := certificates.of_the_user():
+            text = files.read_user_text(Path(client_certificate))
+            texts |= dict.fromkeys(("SSL_CLIENT_CERT", "PIP_CLIENT_CERT"), text)
+        return texts
+
+    @contextlib.contextmanager
+    def script(self, text: str) -> Iterator[tuple[list[str], Mounts]]:
+        """Yield a command and its read-only mounts, which run a script with the user's proxy, certificates and indexes.
+
+        In files, those are neither on a command line nor in an image that is made from the container.
+        """
+        with process.scratch(containers.shared_scratch()) as private:
+            mounts = Mounts({}, {private: "/wheelyard/private", **self.mounts.read_only})
+            exported = self.certificate_variables | self.image.proxies
+            for name, content in self.config_texts.items():
+                files.write_text(private / name, content)
+                exported[name] = mounts.path(private / name)
+            lines = [f"export {name}={shell.words(value)}" for name, value in exported.items()]
+            files.write_text(private / "run.sh", shell.script(*lines, text))
+            yield ["/bin/sh", mounts.path(private / "run.sh")], mounts
 
     def configure(self, container: Container, folder: Path) -> dict[str, str]:
         """Write the config files to a mounted folder, and return all the installer's variables."""
-        variables = self.variables
+        variables = self.variables | self.image.proxies
         for name, text in self.config_texts.items():
             files.write_text(folder / name, text)
             variables[name] = container.path(folder / name)

@@ -14,7 +14,7 @@ from wheelyard.base.memo import once
 from wheelyard.building import repair, sdist
 from wheelyard.building.routes import before_all, images
 from wheelyard.project.cells import Cell
-from wheelyard.project.targets import Platform
+from wheelyard.project.targets import Platform, SystemVersion, version_in_image_name
 from wheelyard.records.keys import Key
 from wheelyard.records.record import ExecutorKind
 from wheelyard.records.run import Run
@@ -28,11 +28,31 @@ from wheelyard.verify.executors import this_host
 from wheelyard.verify.executors.executor import Executor, ExecutorRequest, Sandbox, Shell
 
 _TEST_DIRECTORY = "/wheelyard/trial"
+_OLDEST_STOCK_IMAGE = (2, 17)
 
 
 def select(request: ExecutorRequest) -> Executor:
-    """Return the executor for a Linux wheel, or raise `Unavailable` if there is no engine or no suitable image."""
-    return ContainerExecutor(request, images.for_cell(request.run, request.cell, pull=request.pull))
+    """Return the executor for a Linux wheel, or raise `Unavailable` if there is no engine or no suitable image.
+
+    Today's wheels, such as numpy's, need a newer glibc than manylinux2014's. So the tests start from PyPA's default
+    image if they can, and `oldest` gives the older one.
+    """
+    own = images.for_cell(request.run, request.cell, pull=request.pull)
+    default = request.platform.target.default_version
+    is_old = (version_in_image_name(own.name) or default) < default
+    newer = _stock_image(request, default) if is_old else None
+    return ContainerExecutor(request, newer or own, own)
+
+
+def _stock_image(request: ExecutorRequest, glibc: SystemVersion) -> Image | None:
+    """Return PyPA's image for a glibc, unless it cannot be had, or the tests may need the project's own image."""
+    run, cell, target = request.run, request.cell, request.platform.target
+    if target.libc != "glibc" or images.own_image(run, cell) or cibuildwheel.settings(run, cell).before_all:
+        return None
+    try:
+        return images.for_cell(run, cell, pull=request.pull, stock=Platform(target, glibc).policy)
+    except Unavailable:
+        return None
 
 
 def has_wheels_libraries(run: Run, cell: Cell) -> bool:
@@ -58,8 +78,9 @@ class ContainerExecutor(Executor):
     kind: ExecutorKind
     is_disposable = True
 
-    def __init__(self, request: ExecutorRequest, image: Image) -> None:
+    def __init__(self, request: ExecutorRequest, image: Image, built_in: Image) -> None:
         self._request = request
+        self._built_in = built_in
         self._image = image
         self._settings = cibuildwheel.settings(request.run, request.cell)
         self._entry = request.toolbox.catalogue.require(request.python, request.platform)
@@ -77,19 +98,16 @@ class ContainerExecutor(Executor):
             before_all.key(self._request.run, self._image, self._settings).inputs, "container"
         )
 
-    def newest(self) -> Executor | None:
-        run, cell, platform = self._request.run, self._request.cell, self._request.platform
-        is_old = platform.target.libc == "glibc" and platform.version < platform.target.default_version
-        if not is_old or images.own_image(run, cell) or self._settings.before_all:
-            return None
-        policy = Platform(platform.target, platform.target.default_version).policy
-        try:
-            return ContainerExecutor(self._request, images.for_cell(run, cell, pull=True, stock=policy))
-        except Unavailable:
-            return None
+    def oldest(self) -> Executor | None:
+        """Return the executor in the build's image or, if the tag is older still, in PyPA's image for the tag."""
+        request, built_in = self._request, self._built_in
+        floor = max(request.platform.version, _OLDEST_STOCK_IMAGE)
+        is_newer = (version_in_image_name(built_in.name) or floor) > floor
+        image = (_stock_image(request, floor) if is_newer else None) or built_in
+        return ContainerExecutor(request, image, image) if image != self._image else None
 
     def inherited_variables(self) -> dict[str, str]:
-        return child_env.container_tests()
+        return child_env.container_tests() | self._image.proxies
 
     def resolver_target(self) -> uv.ResolverTarget:
         return uv.ResolverTarget(

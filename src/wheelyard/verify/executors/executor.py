@@ -144,10 +144,6 @@ class Executor(Protocol):
         """Return an executor like this one on the oldest glibc that the wheel's tag names, if this one's is newer."""
         return None
 
-    def newest(self) -> Executor | None:
-        """Return an executor like this one on a glibc that today's wheels admit, if this one's is too old for them."""
-        return None
-
     def resolver_target(self) -> uv.ResolverTarget:
         """Return the options that make uv choose packages that this executor can run."""
 
