@@ -12,7 +12,8 @@ from . import debian, manylinux, musllinux, nvidia
 from .layout import StandIn
 
 STAND_INS = {
-    "manylinux": manylinux.STAND_IN,
+    "manylinux": manylinux.MANYLINUX_2014,
+    "manylinux_2_28": manylinux.MANYLINUX_2_28,
     "musllinux": musllinux.STAND_IN,
     "i686": debian.stand_in("i686", "i386"),
     "ppc64le": debian.stand_in("ppc64le", "ppc64el"),

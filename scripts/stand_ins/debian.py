@@ -20,8 +20,7 @@ def add_base(root: Path, arch: str, packages: str) -> None:
     files.remove(root / "var/cache/apt")
     (root / "usr/bin/which").symlink_to("which.debianutils")
     (root / "usr/local/bin").mkdir(parents=True, exist_ok=True)
-    files.write_text(root / "etc/passwd", "root:x:0:0:root:/root:/bin/bash\n")
-    files.write_text(root / "etc/group", "root:x:0:\n")
+    layout.add_root_user(root)
 
 
 def _fill(arch: str, root: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.base import files, process, shell
+from wheelyard.base import archives, files, process, shell, web
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import pypi, uv
@@ -29,6 +29,7 @@ class StandIn:
     """Makes the file system in a folder."""
     toolset: str = ""
     """Where the compilers are, if not in /usr."""
+    locale: str = "C.UTF-8"
 
     def finish(self, root: Path) -> None:
         files.write_text(root / "usr/local/bin/manylinux-entrypoint", _ENTRY_POINT, executable=True)
@@ -40,7 +41,7 @@ class StandIn:
             "AUDITWHEEL_POLICY": self.platform.policy,
             "AUDITWHEEL_ARCH": arch,
             "AUDITWHEEL_PLAT": str(self.platform),
-            "LC_ALL": "C.UTF-8",
+            "LC_ALL": self.locale,
             "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             "PKG_CONFIG_PATH": "/usr/local/lib/pkgconfig",
             "SSL_CERT_FILE": _CERTIFICATES,
@@ -53,6 +54,11 @@ class StandIn:
         changes += ['ENTRYPOINT ["manylinux-entrypoint"]', 'CMD ["/bin/bash"]']
         oci_arch = self.platform.target.oci_platform.split("/")[1]
         return [f"--arch={oci_arch}", *(f"--change={change}" for change in changes)]
+
+
+def add_root_user(root: Path) -> None:
+    files.write_text(root / "etc/passwd", "root:x:0:0:root:/root:/bin/bash\n")
+    files.write_text(root / "etc/group", "root:x:0:\n")
 
 
 def add_program(path: Path, *command: str) -> None:
@@ -85,6 +91,15 @@ def debian_mirror() -> str:
     if not listed:
         raise WheelyardError("apt knows no Debian 12 mirror", "Run `apt-get update` on Debian 12.")
     return listed.split()[0].rstrip("/")
+
+
+def unpack_debian_source(path: str, sha256: str, folder: Path) -> None:
+    """Unpack the upstream archive of one of Debian's source packages. `path` is its place in the pool."""
+    archive = folder.with_name(Path(path).name)
+    web.download(f"{debian_mirror()}/pool/main/{path}", archive)
+    if files.sha256(archive) != sha256:
+        raise WheelyardError(f"{archive.name} has another SHA-256", "Check the Debian mirror.")
+    archives.unpack(archive, files.empty_folder(folder))
 
 
 def extract_debian(root: Path, suite: str, arch: str, packages: str) -> None:

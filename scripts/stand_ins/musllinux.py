@@ -8,8 +8,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from wheelyard.base import archives, cache, child_env, files, host, process, shell, web
-from wheelyard.base.errors import WheelyardError
+from wheelyard.base import cache, child_env, files, host, process, shell
 from wheelyard.project.targets import Platform
 from wheelyard.toolchains.pinned import pypi
 
@@ -51,11 +50,7 @@ make install DESTDIR="$DESTINATION" COMPILEALL_OPTS=-j0
 def _build_python(destination: Path) -> None:
     with process.scratch() as work:
         for name, (path, sha256) in _SOURCES.items():
-            archive = work / Path(path).name
-            web.download(f"{layout.debian_mirror()}/pool/main/{path}", archive)
-            if files.sha256(archive) != sha256:
-                raise WheelyardError(f"{archive.name} has another SHA-256", "Check the Debian mirror.")
-            archives.unpack(archive, files.empty_folder(work / name))
+            layout.unpack_debian_source(path, sha256, work / name)
         files.write_text(work / "bin/cc", _MUSL_GCC, executable=True)
         env = child_env.local_build() | {"JOBS": str(host.cpus()), "DESTINATION": str(destination)}
         process.run(_BUILD, what="building Python", cwd=work, env=env)
@@ -78,7 +73,7 @@ def _add_system(root: Path) -> None:
         if name not in ("busybox", "ar"):
             (root / "bin" / name).symlink_to("busybox")
     (root / "usr/bin/env").symlink_to("/bin/busybox")
-    files.write_text(root / "etc/passwd", "root:x:0:0:root:/root:/bin/bash\n")
+    layout.add_root_user(root)
 
 
 def _add_compiler(root: Path) -> None:
