@@ -87,6 +87,13 @@ def architectures(session: nox.Session) -> None:
 
 
 @task
+def hosts(session: nox.Session) -> None:
+    """Run wheelyard itself on a Windows Python under Wine, and on arm64 Linux under qemu. It needs .ci/install."""
+    _python(session, "-m", "scripts.stand_ins", "manylinux_2_28")
+    _python(session, "-m", "pytest", "-m", "outside_ci", "tests/system/test_hosts.py", *session.posargs)
+
+
+@task
 def gpu(session: nox.Session) -> None:
     """Build all of the example's Linux cells, and load TensorRT from NVIDIA's own package. It needs .ci/install."""
     _python(session, "-m", "pytest", "-m", "outside_ci", "tests/system/test_gpu.py")
