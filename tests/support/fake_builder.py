@@ -8,6 +8,7 @@ from support import wheels
 from support.projects import LINUX, Project
 from support.runs import run_of
 from wheelyard.agent.job import JobReport
+from wheelyard.base import host
 from wheelyard.building import batch, pipeline, routes
 from wheelyard.building.routes import running
 from wheelyard.records.keys import Key
@@ -48,6 +49,7 @@ class FakeBuilds:
 
         with (
             mock.patch.object(routes, "for_wheel", builders),
+            mock.patch.object(routes, "smallest_machine", lambda run, cells: host.size()),
             mock.patch.object(pipeline, "audit", lambda wheel, rules, seen: [*self.findings, *seen]),
         ):
             yield

@@ -94,7 +94,7 @@ def build_on(monkeypatch, builds, machine, cpus, gigabytes, options=""):
     monkeypatch.setattr(host, "cpus", lambda: cpus)
     monkeypatch.setattr(host, "memory", lambda: gigabytes * 10**9)
     builds.while_building = machine.build
-    assert all(record.passed for record in builds.run(f"--route local {options}").values())
+    assert all(record.passed for record in builds.run(options).values())
 
 
 @pytest.mark.parametrize(
