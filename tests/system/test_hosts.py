@@ -11,19 +11,13 @@ from support.projects import FILES, PYPROJECT, ROOT, Project, stand_in
 pytestmark = pytest.mark.outside_ci
 INIT = "import sys, wheelyard.cli; sys.exit(wheelyard.cli.main(['init', '--offline']))"
 LOGIN = {"TWINE_USERNAME": "someone", "TWINE_PASSWORD": "a-password-for-the-index"}
-# As MSVC leaves vctip.exe and mspdbsrv.exe, this leaves a process in the build's folder.
-LINGERS = """
-import subprocess, sys
-quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-subprocess.Popen([sys._base_executable, "-c", "import time; time.sleep(900)"], **quiet)
-"""
 
 
-def release(machine, index, url, session, files=None):
+def release(machine, index, url, session):
     """Take a new project to the index, and return the records of its wheel and its tests."""
     sources = {name: text for name, text in FILES.items() if name != "noxfile.py"}
     sources |= {"pyproject.toml": PYPROJECT.replace(">=3.8", ">=3.12,<3.13"), ".gitignore": "__pycache__\n"}
-    made = Project(machine.project).write(sources | (files or {}))
+    made = Project(machine.project).write(sources)
     machine.python("-c", INIT)
     made.replace("pyproject.toml", '[tool.wheelyard.linux.cpu]\nplatform = "manylinux_2_28_x86_64"\n', "")
     made.append(
@@ -56,13 +50,7 @@ def index(tmp_path):
 
 def test_windows(tmp_path, index):
     machine = machines.Windows(tmp_path)
-    cmake = (
-        FILES["CMakeLists.txt"]
-        + "execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_SOURCE_DIR}/linger.py)\n"
-    )
-    cell, results = release(
-        machine, *index, "wheels-windows", {"CMakeLists.txt": cmake, "linger.py": LINGERS}
-    )
+    cell, results = release(machine, *index, "wheels-windows")
     assert (cell["artifacts"][0]["name"], cell["details"]["route"]) == (
         "tiny-1.0-cp312-cp312-win_amd64.whl",
         "cibuildwheel",

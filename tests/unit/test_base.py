@@ -1,4 +1,6 @@
+import contextlib
 import os
+import socket
 import sys
 import tarfile
 
@@ -217,3 +219,29 @@ def test_a_trx_files_counters_are_read(tmp_path):
     assert other_languages.count_tests([tmp_path / "r.trx"]) == other_languages.Counts(
         passed=3, failed=2, skipped=2
     )
+
+
+LINGERS = """
+import socket, sys
+line = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+print(flush=True)
+line.sendall(line.recv(1))
+"""
+LEAVES_A_CHILD = """
+import subprocess, sys
+child = subprocess.Popen([sys.executable, "-c", *sys.argv[1:]], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+child.stdout.readline()
+"""
+
+
+@pytest.mark.parametrize(("ends_children", "echo"), [(True, b""), (False, b"?")])
+def test_what_a_program_leaves_running_can_be_ended_with_it(ends_children, echo):
+    """MSVC leaves vctip.exe and mspdbsrv.exe, which would hold the build's folder."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = str(server.getsockname()[1])
+        process.run([sys.executable, "-c", LEAVES_A_CHILD, LINGERS, port], ends_children=ends_children)
+        answer = b""
+        with contextlib.suppress(ConnectionError), server.accept()[0] as line:
+            line.sendall(b"?")
+            answer = line.recv(1)
+    assert answer == echo
