@@ -46,9 +46,8 @@ def test_a_musl_wheel_is_built_and_tested_in_its_image(musl):
 
 def test_the_compiler_cache_runs_where_there_is_no_glibc(musl):
     made, _ = musl
-    assert made.copy(made.root.with_name("again")).build(env=made.env | {"WHEELYARD_ROUTE": "auto"}).hits == [
-        2
-    ]
+    again = made.copy(made.root.with_name("again"))
+    assert again.build(env=made.env | {"WHEELYARD_ROUTE": "auto"}).hits == [2]
 
 
 def test_only_what_can_run_in_the_image_is_mounted(musl):

@@ -48,7 +48,8 @@ def with_own_libraries(client: conda.Conda, program: Path, arch: str) -> Path:
 
     So it starts in any image: one with musl, a 32-bit one, or an emulated one, where it runs at full speed.
     """
-    libraries = install(client, Platform.of("linux", arch, min(LOCAL_GLIBCS))) / "lib64"
+    # Started as a command, the loader of 2.17 makes ccache free its static objects twice, and abort.
+    libraries = install(client, Platform.of("linux", arch, (2, 28))) / "lib64"
     (loader,) = libraries.glob("ld-linux*")
     script = shell.script(
         'here="${0%/*}"',
