@@ -87,7 +87,7 @@ def test_the_build_can_be_mended_in_its_shell_which_leaves_no_wheel(tiny, route)
 
 
 def test_the_tests_shell_has_the_wheel_and_leaves_no_record(quick, route):
-    made = quick(LINUX + UNITTEST)
+    made = quick(CPU + UNITTEST)
     if "cibuildwheel" in route:
         route += " --test-in container"
     typed = "python -c \"import tiny; print('got', tiny.answer(), '$WHEELYARD_SCENARIO')\"\n"

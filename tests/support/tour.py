@@ -62,6 +62,7 @@ command = "echo Tiny > {output}/index.html"
 
 [tool.wheelyard.ci]
 install = ["./wheelyard"]
+waive = ["linux.gpu"]
 """
 # The sessions in order, with their options.
 STOPS = [

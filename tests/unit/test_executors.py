@@ -20,6 +20,7 @@ musl.platform = "musllinux_1_2_x86_64"
 recent.platform = "manylinux_2_34_x86_64"
 old.platform = "manylinux2014_x86_64"
 kept = { platform = "manylinux_2_12_x86_64", image = "manylinux_2_28" }
+early = { platform = "manylinux_2_28_x86_64", image = "manylinux2014", distribution = "tiny-early" }
 pypy.pythons = ["pypy3.11"]
 gpu = { cuda = "11.8", distribution = "tiny-gpu" }
 trt = { cuda = "11.8", distribution = "tiny-trt", image = "example.invalid/tensorrt" }
@@ -115,6 +116,7 @@ def test_a_chosen_place_never_falls_back(choose, programs, backend, place):
         ("linux.old", "", "manylinux_2_28_x86_64", "manylinux2014_x86_64"),
         ("linux.old", "--image example.invalid/own", "own", None),
         ("linux.kept", "", "manylinux_2_28_x86_64", "manylinux2014_x86_64"),
+        ("linux.early", "", "manylinux_2_28_x86_64", None),
         ("linux.cpu", "", "manylinux_2_28_x86_64", None),
     ],
 )

@@ -99,11 +99,11 @@ class ContainerExecutor(Executor):
         )
 
     def oldest(self) -> Executor | None:
-        """Return the executor in the build's image or, if the tag is older still, in PyPA's image for the tag."""
+        """Return the executor in the build's image or, if that has another glibc than the tag's, in PyPA's for the tag."""
         request, built_in = self._request, self._built_in
         floor = max(request.platform.version, _OLDEST_STOCK_IMAGE)
-        is_newer = (version_in_image_name(built_in.name) or floor) > floor
-        image = (_stock_image(request, floor) if is_newer else None) or built_in
+        has_another_glibc = (version_in_image_name(built_in.name) or floor) != floor
+        image = (_stock_image(request, floor) if has_another_glibc else None) or built_in
         return ContainerExecutor(request, image, image) if image != self._image else None
 
     def inherited_variables(self) -> dict[str, str]:
