@@ -141,3 +141,11 @@ def test_a_repair_tool_is_pinned_for_just_the_pythons_that_it_runs_on(tool):
         runs = f"3.{minor}" in SpecifierSet(locked.metadata["Requires-Python"])
         expected = f"packages: {tool}=={locked.version}" if runs else "pinned"
         assert desktop._pinning(tool, locked.version, Python(minor)) == expected
+
+
+def test_a_macs_record_names_delocate_only_where_wheelyard_chooses_it(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", with_programs(tmp_path / "bin", xcrun="echo 15.0"))
+    run = run_of(tiny(pythons=("3.8", "3.12"), top="macos.x86_64 = {}"))
+    cells = [cell for cell in run.plan.cells if cell.backend.platform.system == "macos"]
+    builders = [desktop.DesktopBuilder(run, cell, cell.backend.platform, cell.backend) for cell in cells]
+    assert ["delocate" in builder.tools for builder in builders] == [False, True]

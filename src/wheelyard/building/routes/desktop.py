@@ -62,9 +62,10 @@ class DesktopBuilder(Builder):
         is_32_bit_on_64 = platform.target.wider_arch == host.arch()  # its Python then runs the build
         self.build_platform = platform if is_32_bit_on_64 else Platform.of_host()
         self._repair_tool = repair.TOOLS[platform.system]
-        self.tools = toolchains.versions() | self._toolbox.versions(
-            self._entry.tool, "cmake", self._repair_tool
-        )
+        self.tools = toolchains.versions() | self._toolbox.versions(self._entry.tool, "cmake")
+        # For an older Python on a Mac, cibuildwheel's own version decides delocate's.
+        if platform.system == "windows" or cell.python.minor >= _OLDEST_MINOR_FOR_REPAIR_TOOLS:
+            self.tools |= self._toolbox.versions(self._repair_tool)
         self.key = Key.of_versions(self.tools, "tool") | toolchains.key()
 
     def job_path(self, path: Path, tree: WorkTree) -> str:
@@ -112,7 +113,7 @@ class DesktopBuilder(Builder):
         env = child_env.cibuildwheel(self._environment())
         env |= frontend.variables(self._cell, self.platform, self._settings, tree.project_folder, folders)
         if self._settings.dependency_versions == "pinned":
-            version = self.tools[self._repair_tool]
+            version = self._toolbox.versions(self._repair_tool)[self._repair_tool]
             env["CIBW_DEPENDENCY_VERSIONS"] = _pinning(self._repair_tool, version, self._cell.python)
         programs = [Path(uv.executable()).parent]
         if self.platform.system == "windows":  # the older cibuildwheel brings none
