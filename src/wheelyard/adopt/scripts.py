@@ -45,8 +45,9 @@ def read(text: str) -> Script:
     """Read a script whose known expressions have been filled in."""
     script, folder = Script(), "."
     exported: dict[str, str] = {}
-    is_straight = not _BRANCHES.search(expressions.with_stand_ins(text, _STAND_IN))
-    for line in expressions.with_stand_ins(text, _STAND_IN).replace("\\\n", " ").splitlines():
+    text = expressions.with_stand_ins(text, _STAND_IN)
+    is_straight = not _BRANCHES.search(text)
+    for line in text.replace("\\\n", " ").splitlines():
         line = line.strip()
         words = _words(line)
         if not line or line.startswith("#") or words[:1] == ["set"] or _INSTALLS_A_TOOL.fullmatch(line):
