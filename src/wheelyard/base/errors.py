@@ -20,6 +20,11 @@ _CAUSES = [
         r"^(auditwheel: )?error: |^ERROR\b|^[\w.]*(Error|Exception): ",
     )
 ]
+# Such an error says only that a program failed. What the program printed, before any traceback, says why.
+_A_CHILD_FAILED = re.compile(
+    r"returned non-zero exit status|failed with exit (code|status)| died with <Signals"
+)
+_TRACEBACK = "Traceback (most recent call last):"
 _CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in function|^\s+from ")
 _NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
 # The prefixes of paths in copies of the source. Removing them leaves the paths that the user knows.
@@ -127,6 +132,8 @@ def relevant_lines(lines: list[str]) -> str:
             continue
         if "short test summary" in lines[found]:
             return last_lines([*_first_failure(lines[:found]), *_summary(lines[found:])], _LINES + 6)
+        if cause is _CAUSES[-1] and _A_CHILD_FAILED.search(lines[found]):
+            return last_lines([*_before_traceback(lines[:found]), lines[found]], _LINES // 2)
         start, end = found, found + 1
         while start > max(found - 3, 0) and _CONTEXT.search(lines[start - 1]):
             start -= 1
@@ -140,6 +147,11 @@ def last_lines(lines: list[str], count: int = _LINES) -> str:
     """Return the last lines that are not blank, with paths in copies of the source made relative."""
     last = [line for line in lines if line.strip()][-count:]
     return "\n".join(_COPY.sub("", line[:_SEARCHED_WIDTH])[:_WIDTH] for line in last)
+
+
+def _before_traceback(lines: list[str]) -> list[str]:
+    starts = [number for number, line in enumerate(lines) if line.strip() == _TRACEBACK]
+    return lines[: starts[-1]] if starts else lines
 
 
 def _origin(before: list[str]) -> list[str]:

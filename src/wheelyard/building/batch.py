@@ -16,7 +16,7 @@ from wheelyard.building import compiler_cache, pipeline, routes, settings, wheel
 from wheelyard.building.pipeline import BuiltWheel
 from wheelyard.building.schedule import Schedule
 from wheelyard.project.cells import Cell
-from wheelyard.records import step_keys, steps
+from wheelyard.records import failures, step_keys, steps
 from wheelyard.records.record import SdistRecord, WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel, dependencies
@@ -26,7 +26,7 @@ from wheelyard.toolchains.pinned import uv
 def build_wheels(
     run: Run, cells: Sequence[Cell], kept: Mapping[Cell, WheelRecord] | None = None
 ) -> dict[Cell, WheelRecord]:
-    """Build the cells that are not in `kept`, in parallel, and return every cell's record. A failure stops no other."""
+    """Build the cells that are not in `kept`, in parallel, and return every cell's record."""
     findings.require_known_ids(run.config.audit.accept, run.project.where("audit.accept"))
     batch = _Batch(run, cells, kept or {})
     try:
@@ -48,7 +48,9 @@ def require_wheel(run: Run, cell: Cell, kept: Mapping[Cell, WheelRecord] | None 
 def build_from_archive(run: Run, cell: Cell, archive: Path) -> Path:
     """Build a wheel from an sdist's archive alone, as a user would, into a wheelhouse beside the archive."""
     wheelhouse = str(archive.with_name("wheelhouse"))
-    options = replace(run.options, wheelhouse=wheelhouse, force=False, reuse=False, incremental=False)
+    options = replace(
+        run.options, wheelhouse=wheelhouse, force=False, reuse=False, incremental=False, fail_fast=False
+    )
     return require_wheel(replace(run, options=options, released_sdist=archive), cell)
 
 
@@ -110,6 +112,7 @@ class _Batch:
         with self.schedule.building(cell) as processors:
             if shared := self._shared(cell):
                 return shared
+            failures.stop_if_failing_fast(self._run)
             started = time.monotonic()
             record, wheel = _build_and_judge(self._run, cell, blank, processors)
             record = replace(record, duration=time.monotonic() - started)

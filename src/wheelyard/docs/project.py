@@ -47,7 +47,9 @@ class PagesBuild:
         return self._folder / "pages"
 
     def build(self) -> DocsRecord:
-        return steps.record_step(self.run, DocsRecord(subject=self.name), self._work)
+        return steps.record_step(
+            self.run, DocsRecord(subject=self.name), self._work, may_fail=self.settings.optional
+        )
 
     @property
     def _folder(self) -> Path:

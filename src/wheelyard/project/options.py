@@ -116,6 +116,7 @@ class Options:
         "keep what the gate would accept, and build only the rest.", [*_WHEELS, "sdist", "native", "docs"]
     )
     force: bool = _switch("Repeat tests and docs that have passed, and empty the trees of --incremental.")
+    fail_fast: bool = _switch("Start no more builds or tests after the first failure.")
     unconfined_hooks: bool = _switch("Let cibuildwheel's hooks write anywhere, when no container runs them.")
     incremental: bool = _switch(
         "Keep build trees, for a quick edit loop. The gate does not accept such a wheel."

@@ -331,6 +331,8 @@ class VerifyRecord(Record):
     installed: dict[str, str] = field(default_factory=dict)
     tests: dict[str, int] = field(default_factory=dict)
     """The number of tests with each outcome."""
+    same_as: str = ""
+    """The scenario that ran the test command for this one, since their environments are the same."""
     preparation_seconds: float = field(default=0.0, metadata={"json": "preparation"})
 
 

@@ -13,7 +13,8 @@ from typing import TypeVar
 
 from wheelyard.base import cache, files, memo, terminal
 from wheelyard.base.errors import EXPECTED
-from wheelyard.records import staleness
+from wheelyard.records import failures, staleness
+from wheelyard.records.failures import Failure
 from wheelyard.records.folder import time_mark
 from wheelyard.records.keys import Key
 from wheelyard.records.record import Record
@@ -29,23 +30,47 @@ _discarded: list[str] = []
 
 
 def record_step(
-    run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key] = Key, label: str = ""
+    run: Run,
+    blank: R,
+    work: Callable[[R], R],
+    gate_key: Callable[[], Key] = Key,
+    label: str = "",
+    *,
+    may_fail: bool = False,
 ) -> R:
-    """Do a step's work, and store its record.
+    """Do a step's work, store its record, and show any failure. With `may_fail`, that does not stop `--fail-fast`.
 
     `work` gets `blank` with its gate key, and returns a finished record, or a stored one that is still valid.
     An error in `work`, or in making the key, is recorded too. If the user cache was damaged, `work` runs again.
     """
+    label = label or blank.subject
     log = run.workspace.log(f"{blank.step}-{blank.subject}")
     discarded_before = len(_discarded)
-    with terminal.activity(label or blank.subject, log):
-        record = _attempt(blank, work, gate_key)
+    with terminal.activity(label, log):
+        record = _attempt(run, blank, work, gate_key)
         if record.may_be_damage and _discard_damaged_cache() > discarded_before:
             note = f"it ran twice, as the cache was damaged. At first, {record.message}"
-            record = _attempt(blank.noting(note), work, gate_key)
-    if record.file:
-        return record
+            record = _attempt(run, blank.noting(note), work, gate_key)
+    return record if record.file else _shown(run, label, _stored(run, record, log), may_fail)
 
+
+def try_step(
+    run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key], label: str, *, may_fail: bool
+) -> R:
+    """Do a step's work as `record_step` does, without storing the record or replacing the step's log."""
+    log = run.workspace.log(f"try-{blank.step}-{blank.subject}")
+    with terminal.activity(label, log):
+        record = _attempt(run, blank, work, gate_key)
+    return _shown(run, label, replace(record, log=run.workspace.relative(log), is_new=True), may_fail)
+
+
+def _shown(run: Run, label: str, record: R, may_fail: bool) -> R:
+    if record.outcome == "failed":
+        failures.show(run, Failure(label, record), blocks=not may_fail)
+    return record
+
+
+def _stored(run: Run, record: R, log: Path) -> R:
     failed_before = run.workspace.records.failed_here(type(record), record.subject)
     record = replace(
         record,
@@ -59,14 +84,6 @@ def record_step(
         with contextlib.suppress(OSError):
             run.workspace.records.write_empty(record)
         return replace(record.finish(unwritten) if record.passed else record, outcome="failed", is_new=True)
-
-
-def try_step(run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key], label: str) -> R:
-    """Do a step's work and return its record, without storing the record or replacing the step's log."""
-    log = run.workspace.log(f"try-{blank.step}-{blank.subject}")
-    with terminal.activity(label, log):
-        record = _attempt(blank, work, gate_key)
-    return replace(record, log=run.workspace.relative(log), is_new=True)
 
 
 def save(run: Run, record: R) -> R:
@@ -114,10 +131,11 @@ def _why_not_reusable(run: Run, record: Record, cache_key: Key) -> str:
     return next(filter(None, problems), "")
 
 
-def _attempt(blank: R, work: Callable[[R], R], gate_key: Callable[[], Key]) -> R:
+def _attempt(run: Run, blank: R, work: Callable[[R], R], gate_key: Callable[[], Key]) -> R:
     started = time.monotonic()
     try:
         blank = replace(blank, gate_key=gate_key())  # a second attempt scans the source again
+        failures.stop_if_failing_fast(run)
         record = work(blank)
     except EXPECTED as error:
         record = blank.finish(error)

@@ -113,9 +113,7 @@ def docs(call: Call) -> SessionResult:
     needed = [(name, record) for name, record in site.records.items() if name not in site.left_out]
     results.explain(run, needed)
     for name in site.left_out:
-        record = site.records[name]
-        see_log = f" (see {record.log})" if record.log else ""
-        terminal.warn(f"{name} is left out: {record.message}{see_log}")
+        terminal.warn(f"{name} is left out: {site.records[name].message}")
     data = {
         "version": site.version,
         "left_out": site.left_out,

@@ -123,7 +123,8 @@ def _row(test: ScenarioResult) -> list[str]:
     took = ""
     if record.executor_kind:
         took = terminal.duration(record.duration) if record.is_new else "up to date"
-    return [test.label, test.scenario.name, _result(test), versions, results.counts_text(record.tests), took]
+    counts = f"as in {record.same_as}" if record.same_as else results.counts_text(record.tests)
+    return [test.label, test.scenario.name, _result(test), versions, counts, took]
 
 
 def _only_the_minimum_fails(tests: Sequence[ScenarioResult]) -> bool:

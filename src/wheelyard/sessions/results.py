@@ -10,11 +10,11 @@ from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError
 from wheelyard.ci import affected, service
 from wheelyard.project.cells import Cell
+from wheelyard.records import failures
+from wheelyard.records.failures import Failure
 from wheelyard.records.record import Outcome, Record
 from wheelyard.records.run import Run
 from wheelyard.sessions.closing import Closing, Suggestions
-
-_MOST_NAMES_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -120,25 +120,18 @@ def counts_text(counts: Mapping[str, int]) -> str:
 
 
 def explain(run: Run, records: Iterable[tuple[str, Record]]) -> None:
-    """Print each cause of failure once and, in CI, the new logs. Skips are left for the closing lines."""
-    wheelhouse = run.workspace.wheelhouse
-    by_cause: dict[tuple[str, ...], list[tuple[str, Record]]] = {}
+    """Print the failures that no step has shown and, in CI, the new logs. Skips are left for the closing lines."""
+    failed = []
     for label, record in records:
         if record.log and record.is_new:
-            service.fold_log(label, wheelhouse / record.log)
+            service.fold_log(label, run.workspace.wheelhouse / record.log)
         if record.outcome == "failed":
-            first_line = record.output.partition("\n")[0].replace(label, "")
-            by_cause.setdefault((record.message, record.remedy, first_line), []).append((label, record))
-    for group in by_cause.values():
-        labels = [label for label, _ in group]
-        _, first = group[0]
-        subject = ", ".join(labels)
-        if len(labels) > _MOST_NAMES_LISTED:
-            subject = f"{labels[0]} and {len(labels) - 1} more"
-        if first.log:
-            report_error(f"{subject}: {first.error}\n  Log: {terminal.short(wheelhouse / first.log)}")
-        else:
-            report_error(f"{subject}: {first.error}")
+            failed.append(Failure(label, record))
+    for group in failures.by_cause(failed):
+        text = failures.describe(run, group)
+        service.annotate_error(text)
+        if not all(failures.was_shown(run, failure.record) for failure in group):
+            terminal.error(text)
 
 
 def problems(records: Iterable[tuple[str, Record]]) -> list[tuple[str, Record]]:

@@ -19,6 +19,7 @@ from wheelyard.project.cells import Cell
 from wheelyard.project.matrix import Plan
 from wheelyard.project.options import Arguments, Options, select
 from wheelyard.project.reader import size_in_bytes
+from wheelyard.records import failures
 from wheelyard.records.record import WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.release import gate
@@ -150,7 +151,11 @@ def _started(
 
             selection = here.narrow(this_run, session, {session, *command().sessions})
             this_run = replace(this_run, selection=selection)
-        yield this_run, impact
+        try:
+            yield this_run, impact
+        except KeyboardInterrupt:
+            failures.show_again(this_run)
+            raise
 
 
 def new_run(plan: Plan, arguments: Sequence[str]) -> tuple[Run, affected.Impact | None]:

@@ -1,8 +1,9 @@
-"""The work of `verify`: testing each selected wheel in each selected scenario. A failure stops no other test."""
+"""The work of `verify`: testing each selected wheel in each selected scenario."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from wheelyard.audit import contents, findings
@@ -16,7 +17,7 @@ from wheelyard.records.record import Artifact, VerifyRecord, WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import executors, loading, parts, subjects, suite, systems
+from wheelyard.verify import executors, loading, parts, subjects, suite, systems, twins
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
 from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
@@ -49,11 +50,23 @@ class ScenarioResult:
         return f"{self.label} {self.scenario.name}"
 
 
+@dataclass(frozen=True)
+class _Work:
+    cell: Cell
+    subject: WheelUnderTest
+    scenario: Scenario
+    twin: twins.Twin | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.subject.label} {self.scenario.name}"
+
+
 def verify(run: Run, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> list[ScenarioResult]:
     """Test the cells' wheels side by side, and return the results in the order of the cells."""
     findings.require_known_ids(run.config.audit.accept, run.project.where("audit.accept"))
     results: list[ScenarioResult] = []
-    work: list[tuple[Cell, WheelUnderTest, Scenario]] = []
+    work: list[_Work] = []
     for cell in cells:
         try:
             wheel = built_wheel(run, cell)
@@ -61,22 +74,46 @@ def verify(run: Run, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> li
             results += [_untested(cell, item, error) for item in scenarios if item.applies_to(cell)]
             continue
         for subject in subjects.of_cell(run, cell, wheel):
-            work += [(cell, subject, item) for item in scenarios if item.applies_to(subject.cell)]
+            work += [_Work(cell, subject, item) for item in scenarios if item.applies_to(subject.cell)]
 
-    def test(item: tuple[Cell, WheelUnderTest, Scenario]) -> ScenarioResult:
-        cell, subject, scenario = item
-        return ScenarioResult(subject, cell, scenario, _run_scenario(run, subject, scenario))
-
-    # Tests that share a GPU would compete for its memory.
-    workers = 1 if any(_is_on_gpu(run, subject) for _, subject, _ in work) else run.test_runs
-    for item, result in zip(work, process.map_in_threads(test, work, workers), strict=True):
-        if min(workers, len(work)) > 1 and _found_a_port_taken(run, result.record):
-            terminal.say(f"{result.name} runs again alone, since another test run may have had its port")
-            results.append(test(item))
-        else:
-            results.append(result)
+    environments = process.map_in_threads(functools.partial(_environment, run), work, run.processors)
+    firsts = twins.first_with_each(environments)
+    records = _run_all(run, {number: work[number] for number, first in enumerate(firsts) if first == number})
+    later = {
+        number: replace(work[number], twin=twins.Twin(work[first].scenario, records[first]))
+        for number, first in enumerate(firsts)
+        if first != number
+    }
+    records |= _run_all(run, later)
+    results += [
+        ScenarioResult(item.subject, item.cell, item.scenario, records[number])
+        for number, item in enumerate(work)
+    ]
     position = {cell: number for number, cell in enumerate(cells)}
     return sorted(results, key=lambda result: position[result.cell])
+
+
+def _environment(run: Run, item: _Work) -> str:
+    """Return a hash of all that a scenario gives its tests, or "" if that is unknown. Its step then reports why."""
+    try:
+        executor = executors.choose(run, item.subject.cell, item.subject.platform)
+        with terminal.activity(item.label):
+            return twins.environment(TestRun(run, item.subject, item.scenario, executor))
+    except EXPECTED:
+        return ""
+
+
+def _run_all(run: Run, work: Mapping[int, _Work]) -> dict[int, VerifyRecord]:
+    # Tests that share a GPU would compete for its memory.
+    workers = 1 if any(_is_on_gpu(run, item.subject) for item in work.values()) else run.test_runs
+    finished = process.map_in_threads(functools.partial(_run_scenario, run), work.values(), workers)
+    records = dict(zip(work, finished, strict=True))
+    may_run_again = min(workers, len(work)) > 1 and not run.options.fail_fast
+    for number, item in work.items():
+        if may_run_again and _found_a_port_taken(run, records[number]):
+            terminal.say(f"{item.label} runs again alone, since another test run may have had its port")
+            records[number] = _run_scenario(run, item)
+    return records
 
 
 def open_shell(run: Run, cell: Cell, scenario: Scenario) -> None:
@@ -148,7 +185,8 @@ def _executor(run: Run, subject: WheelUnderTest) -> Executor | WheelyardError:
         return explain(error)
 
 
-def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> VerifyRecord:
+def _run_scenario(run: Run, item: _Work) -> VerifyRecord:
+    subject, scenario = item.subject, item.scenario
     executor = _executor(run, subject)
     found = None if isinstance(executor, WheelyardError) else executor
     blank = VerifyRecord(
@@ -169,15 +207,20 @@ def _run_scenario(run: Run, subject: WheelUnderTest, scenario: Scenario) -> Veri
         )
         if isinstance(executor, WheelyardError):
             return record.finish(executor)
-        return _test(TestRun(run, subject, scenario, executor), record)
+        return _test(TestRun(run, subject, scenario, executor), record, item.twin)
 
     step = steps.try_step if run.options.test_args else steps.record_step
     return step(
-        run, blank, work, lambda: step_keys.for_test(run, scenario), f"{subject.label} {scenario.name}"
+        run,
+        blank,
+        work,
+        lambda: step_keys.for_test(run, scenario),
+        item.label,
+        may_fail=scenario.settings.advisory,
     )
 
 
-def _test(usual: TestRun, blank: VerifyRecord) -> VerifyRecord:
+def _test(usual: TestRun, blank: VerifyRecord, twin: twins.Twin | None) -> VerifyRecord:
     """Run the tests and return their record, or keep an earlier pass that had the same inputs."""
     run = usual.run
     try:
@@ -196,6 +239,10 @@ def _test(usual: TestRun, blank: VerifyRecord) -> VerifyRecord:
 
     terminal.step(f"testing ({test_run.executor.name})" if test_run.executor.name else "testing")
     progress, error = Progress(), None
+    if twin and twin.has_just_passed:
+        record = replace(record, same_as=twin.scenario.name)
+        progress.counts, progress.installed = twin.record.tests, twin.record.installed
+        progress.tests_have_passed = True
     try:
         systems.execute(usual, test_run, resolved, progress)
     except EXPECTED as caught:

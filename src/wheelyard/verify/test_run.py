@@ -35,6 +35,7 @@ from wheelyard.verify.requirements import RequirementsFile, WheelRequirements, c
 from wheelyard.verify.resolution import Question, Resolution, Resolver
 from wheelyard.verify.subjects import WheelUnderTest
 
+SCENARIO_VARIABLE = "WHEELYARD_SCENARIO"
 _WITH_ANY_PYTHON = ("libc.*", "ld-*", "libpython*")
 
 
@@ -53,6 +54,8 @@ class Progress:
     findings: list[Finding] = field(default_factory=list)
     libc: str = ""
     preparation_seconds: float = 0.0
+    tests_have_passed: bool = False
+    """Whether another scenario has run the test command in the same environment, so that the wheel must only load."""
 
     def judge(self, found: Iterable[Finding], accepted: Sequence[str]) -> None:
         """Keep some findings, and raise if any is an error that `audit.accept` does not accept."""
@@ -210,7 +213,7 @@ class _Environment:
         self._progress.notes.append(note)
         imported_at_first = set(at_first.installed)
         self._progress.judge(self._load_everything(), self._accepted)
-        if not test_run.suite.command:
+        if not test_run.suite.command or self._progress.tests_have_passed:
             self._import_without_extras()
             return
 
@@ -307,7 +310,7 @@ class _Environment:
         env = self._sandbox.activated(inherited)
         env |= {
             "WHEELYARD_EXECUTOR": test_run.executor.kind,
-            "WHEELYARD_SCENARIO": test_run.scenario.name,
+            SCENARIO_VARIABLE: test_run.scenario.name,
             "PYTHONNOUSERSITE": "1",
             "GIT_CEILING_DIRECTORIES": self._sandbox.path(self._directory.folder),
         }
