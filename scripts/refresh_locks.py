@@ -69,6 +69,7 @@ def local_route_prefixes(target: Target) -> Iterator[conda.Packages]:
                 yield conda.compilers(platform, conda.GCC_FOR_OLD_CUDA, subdir)
         if host_arch == target.arch:
             yield conda.programs("make", subdir=subdir)
+            yield conda.programs("gdb", subdir=subdir)
             yield conda.rust(subdir=subdir)
     if target.gcc_hosts:
         yield from (conda.sysroot(Platform(target, version)) for version in targets.LOCAL_GLIBCS)

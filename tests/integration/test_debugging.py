@@ -1,10 +1,12 @@
 """What a user does after a failure: read the last lines, rerun, watch the tools, run one test, open a shell."""
 
 import shlex
+import signal
 
 import pytest
 
-from support.projects import CPU, LINUX, NO_SDIST, UNITTEST, Project
+from support.projects import CPU, LINUX, NO_SDIST, UNITTEST, Project, backends
+from wheelyard.base import errors
 
 TWO_TESTS = """\
 import unittest
@@ -40,13 +42,60 @@ def run_last_line(made, run, *more, **keywords):
 def test_a_compile_error_is_shown_once_and_ends_with_its_command(quick):
     made = quick(pythons=("3.12", "3.13"), files=BROKEN)
     run = made.nox("wheels-linux verify", "-DEXTRA=1", fails=True)
-    assert run.stderr.count("error: cp312-linux-cpu, cp313-linux-cpu: the build failed") == 1
+    assert run.stderr.count("error: cp312-linux-cpu: the build failed") == 1
+    assert run.stderr.count("error: cp313-linux-cpu: as for cp312-linux-cpu") == 1
+    assert run.stderr.index("error: cp312") < run.stderr.index("cp313-linux-cpu: building")
     assert "did not build" not in run.stderr
     assert run.stderr.splitlines()[-1].strip() == (
         "nox -s wheels-linux -- --backend linux.cpu --python 3.12 --cmake-arg -DEXTRA=1"
     )
     again = run_last_line(made, run, fails=True)
     assert list(again.cells) == ["cp312-linux-cpu"] and "undeclared_name" in again.stderr
+
+
+def test_fail_fast_starts_no_more_steps_in_any_session(quick):
+    made = quick(
+        backends(a="", b='environment.CFLAGS = "-Dundeclared_name=1"') + UNITTEST,
+        pythons=("3.12", "3.13"),
+        files=BROKEN,
+    )
+    made.build("--backend b --python 3.12")
+    run = made.nox("wheels-linux verify", "--fail-fast --reuse", fails=True)
+    assert run.cells["cp312-linux-a"]["outcome"] == "failed"
+    assert run.cells["cp313-linux-a"]["message"] == "--fail-fast: cp312-linux-a had failed"
+    assert "cp313-linux-a: building" not in run.stderr and ": testing" not in run.stderr
+
+
+def test_a_failure_is_shown_while_other_tests_run_and_again_after_ctrl_c(quick):
+    waits = '[tool.wheelyard.verify.scenarios.latest]\ncommand = "sleep 600"\n'
+    made = quick(CPU + UNITTEST + waits, files={"tests/test_tiny.py": TWO_TESTS})
+    made.build()
+    child = made.start("verify")
+    assert any(line.startswith("error: cp312-linux-cpu min: the tests failed") for line in child.stderr)
+    child.send_signal(signal.SIGINT)
+    afterwards = child.stderr.read()
+    assert child.wait() and "error: cp312-linux-cpu min: the tests failed" in afterwards
+
+
+def test_scenarios_with_one_environment_run_the_tests_once(quick, tmp_path):
+    count = tmp_path / "count"
+    made = quick(CPU + UNITTEST + "scenarios.other.environment.A = 1\n")
+    made.append("tests/test_tiny.py", f"open({str(count)!r}, 'a').write('+')")
+    results = made.nox("wheels-linux verify status").scenarios
+    assert {name: result["details"]["same_as"] for name, result in results.items()} == {
+        "min": "",
+        "latest": "min",
+        "other": "",
+    }
+    assert count.read_text() == "++"
+    made.append("tests/test_tiny.py", "os.environ['WHEELYARD_SCENARIO']").nox("verify")
+    assert count.read_text() == "+++++"
+
+
+def test_a_script_that_setup_py_runs_is_quoted():
+    traceback = ["Traceback (most recent call last):", *['  File "setup.py", line 4'] * 20]
+    ending = "subprocess.CalledProcessError: Command 'x' returned non-zero exit status 1."
+    assert errors.relevant_lines(["libfoo is missing", *traceback, ending]) == f"libfoo is missing\n{ending}"
 
 
 def test_a_failing_test_ends_with_a_command_for_one_scenario(failing_test):
@@ -100,6 +149,8 @@ def test_the_tests_shell_has_the_wheel_and_leaves_no_record(quick, route):
     ("sessions", "options", "said"),
     [
         ("wheels-linux", "--shell", "--backend linux.cpu --python 3.12"),
+        ("wheels-linux", "--sanitize memory", "Valid: address, undefined, thread"),
+        ("wheels-linux", "--sanitize address,thread", "one after the other"),
         ("status", "--shell", "--shell is only for wheels-*, verify"),
         ("verify publish", "--test-args x", "publish takes neither"),
         ("verify", "-k one", "goes after --test-args"),

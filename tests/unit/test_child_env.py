@@ -115,6 +115,7 @@ def test_no_other_module_hands_on_the_environment():
         "agent/commands.py",
         "agent/lto.py",
         "agent/launcher.py",
+        "verify/preload.py",
     }
     outside = {path.relative_to(source).as_posix() for path in found} - allowed
     assert {name for name in outside if not name.endswith("_helper.py")} == set()

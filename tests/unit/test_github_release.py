@@ -1,7 +1,9 @@
 """`github-release`, against a stand-in on loopback."""
 
 import hashlib
+import io
 import sys
+import tarfile
 
 import pytest
 
@@ -12,6 +14,7 @@ from support import github_api, servers
 from support.projects import LINUX
 from support.records import RecordFactory
 from support.runs import run_session
+from wheelyard.records.record import Artifact
 
 pytestmark = pytest.mark.needs_git
 FILES = ["tiny-1.0-cp312-cp312-manylinux_2_28_x86_64.whl", "tiny-1.0.tar.gz", "SHA256SUMS"]
@@ -52,6 +55,17 @@ def test_a_new_release_is_published_once_it_has_every_file_and_its_checksum(reco
     lines = [f"{hashlib.sha256(github.contents[name]).hexdigest()}  {name}" for name in FILES[:2]]
     assert github.contents["SHA256SUMS"].decode().splitlines() == lines
     assert attach(records)["attached"] == []
+
+
+def test_a_wheels_symbols_are_attached_as_one_archive(records, github):
+    name = "symbols/.build-id/ab/cdef.debug"
+    wheelhouse = records.made.write({f"wheelhouse/{name}": "lines"}).wheelhouse
+    artifacts = [Artifact.of(wheelhouse / FILES[0]), Artifact.of(wheelhouse / name, name)]
+    records.wheel("cp312-linux-cpu", artifacts=artifacts)
+    archive = FILES[0].replace(".whl", ".symbols.tar.gz")
+    assert attach(records)["attached"] == [*FILES[:2], archive, "SHA256SUMS"]
+    with tarfile.open(fileobj=io.BytesIO(github.contents[archive])) as packed:
+        assert packed.extractfile(name).read() == b"lines"
 
 
 def test_nothing_is_sent_without_yes(records, github):

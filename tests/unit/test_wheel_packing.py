@@ -52,7 +52,9 @@ def peak_of(work):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("changes", [{}, {"name": "other", "nightly_tag": "20260101", "requires": ["numpy"]}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"name": "other", "nightly_tag": "20260101", "more_metadata": ["Requires-Dist: numpy"]}]
+)
 def test_the_backends_compression_changes_no_byte_of_the_wheel(tmp_path, changes):
     results = set()
     for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED, zipfile.ZIP_BZIP2):

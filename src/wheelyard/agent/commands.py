@@ -18,7 +18,7 @@ def call(argv: Sequence[str], env: Mapping[str, str], cwd: str | None = None, st
     """Print a command and run it. Its output passes straight on, unless `stdout` names a file."""
     print("+", shlex.join(argv), flush=True)
     with Path(stdout).open("wb") if stdout else contextlib.nullcontext() as file:
-        subprocess.run(_located(argv, env), env=env, cwd=cwd, stdout=file, check=True)
+        subprocess.run(located(argv, env), env=env, cwd=cwd, stdout=file, check=True)
 
 
 def call_shell(command: str, env: Mapping[str, str], cwd: str) -> None:
@@ -29,15 +29,15 @@ def call_shell(command: str, env: Mapping[str, str], cwd: str) -> None:
 
 def output(argv: Sequence[str], env: Mapping[str, str]) -> str:
     """Run a command unannounced, and return its standard output."""
-    return os.fsdecode(subprocess.check_output(_located(argv, env), env=env))
+    return os.fsdecode(subprocess.check_output(located(argv, env), env=env))
 
 
 def succeeds(argv: Sequence[str], env: Mapping[str, str]) -> bool:
     """Run a command silently, and return whether it succeeded."""
-    return not subprocess.run(_located(argv, env), env=env, capture_output=True, check=False).returncode
+    return not subprocess.run(located(argv, env), env=env, capture_output=True, check=False).returncode
 
 
-def _located(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+def located(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
     """Find a command's program on the PATH of `env`. Windows would search this process's own."""
     return [shutil.which(argv[0], path=env.get("PATH")) or argv[0], *argv[1:]]
 
@@ -51,15 +51,15 @@ def assign(assignments: str, env: Mapping[str, str], cwd: str, shell: Sequence[s
 
 
 def write(path: Path, text: str) -> None:
-    """Write a file unless it has this text already, since a new modification time makes CMake start over."""
+    """Write a file unless it has this text already, since a new modification time makes CMake start over.
+
+    A script is made executable.
+    """
     if not path.is_file() or path.read_text("utf-8", "replace") != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-
-
-def write_script(path: Path, text: str) -> None:
-    write(path, text)
-    path.chmod(0o755)
+    if text.startswith("#!"):
+        path.chmod(0o755)
 
 
 def script_calling(module: str, *arguments: str) -> str:

@@ -83,14 +83,14 @@ def _wrap_compilers(job: Job, script: Path, env: dict[str, str]) -> None:
     folder = Path(job.folder, "compilers")
     for name in ("gcc", "g++", "clang", "clang++"):  # with no CC, setuptools calls what Python was built with
         if real := shutil.which(name, path=env["PATH"]):
-            commands.write_script(folder / name, f'#!/bin/sh\nexec {shlex.join([str(script), real])} "$@"\n')
+            commands.write(folder / name, f'#!/bin/sh\nexec {shlex.join([str(script), real])} "$@"\n')
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
 
 def _cache_lto(job: Job, ccache: str, env: dict[str, str]) -> None:
     folder = lto.folder(Path(job.folder))
     for name, text in lto.scripts(Path(job.folder), ccache).items():
-        commands.write_script(folder / name, text)
+        commands.write(folder / name, text)
     for language in ("C", "CXX"):
         env.setdefault(f"CMAKE_{language}_LINKER_LAUNCHER", str(folder / "launcher"))
 

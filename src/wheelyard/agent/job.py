@@ -40,10 +40,13 @@ class JobSettings:
     include_path: Sequence[str] = ()
     library_path: Sequence[str] = ()
     loader_path: Sequence[str] = ()
+    compile_flags: Sequence[str] = ()
+    """Flags for every call of a compiler, after the build's own. With any, the build itself strips nothing."""
+    link_flags: Sequence[str] = ()
     emulator: str = ""
     """In a cross build, the program that runs the target's programs."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Texts for the agent to write, by their paths in the job's folder."""
+    """Texts for the agent to write, by their paths in the job's folder. A script is made executable."""
 
     # What every CMake run gets.
     defines: Mapping[str, str] = field(default_factory=dict)
@@ -137,6 +140,8 @@ class Task:
     """The requirements that are installed before the build backend is asked for more, as PEP 517 says."""
     strip: str = "none"
     """How much to strip from the wheel. `auto` means `debug`, unless the build turns out to be for debugging."""
+    keeps_symbols: bool = False
+    """Whether the debug information that is stripped is kept in separate files."""
     cmake: CMakeBuild | None = None
     shell: bool = False
     """Whether the job ends by offering the user a shell in its environment, for `--shell`."""

@@ -32,10 +32,8 @@ def install(job_folder: Path, ccache: str, sccache: str) -> Path:
     Either cache may be "".
     """
     launcher = job_folder / "cache/launcher"
-    commands.write_script(
-        launcher, commands.script_calling(__name__, "launch", str(job_folder), ccache, sccache)
-    )
-    commands.write_script(job_folder / "cache/on-miss", commands.script_calling(__name__, "on-miss"))
+    commands.write(launcher, commands.script_calling(__name__, "launch", str(job_folder), ccache, sccache))
+    commands.write(job_folder / "cache/on-miss", commands.script_calling(__name__, "on-miss"))
     return launcher
 
 

@@ -14,7 +14,7 @@ from typing import Iterator, Mapping, Sequence
 
 import pyproject_hooks
 
-from . import cmake, cmake_build, commands, compiler_cache, gpu, shell, stripping, venv
+from . import cmake, cmake_build, commands, compiler_cache, gpu, instrumentation, shell, stripping, venv
 from .job import CMAKE_ARGUMENTS, Command, Job, JobError, JobReport
 
 
@@ -50,6 +50,8 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
     if settings.cuda:
         sdk_defines, report.tools = gpu.apply(settings, env)
     cmake_arguments = cmake.prepare(job, sdk_defines, env, project_values)
+    with_real_tools = dict(env)
+    instrumentation.apply(job, env)
     with compiler_cache.launchers(job, env, report), contextlib.ExitStack() as afterwards:
         if task.shell:
             offer = shell.offer_beside(job_file)
@@ -68,7 +70,7 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
         elif task.hook and python:
             made = _call_build_backend(job, python, env, output, report)
     if made.endswith(".whl"):
-        stripping.apply(job, Path(output, made), env, report)
+        stripping.apply(job, Path(output, made), with_real_tools, report)
     return made
 
 

@@ -48,6 +48,10 @@ class Binary:
     static_tls: int = 0
     """The bytes of thread-local data that must fit in the loader's fixed reserve."""
     debug_size: int = 0
+    build_id: str = ""
+    """What debuggers match symbols by: an ELF file's build id, a Mach-O file's UUID, or a .pdb file's GUID and age."""
+    pdb: str = ""
+    """The name of a Windows binary's .pdb file."""
     signature_fault: str = ""
     gpu_code: set[str] = field(default_factory=set)
     """The embedded GPU architectures, as CMake names them: `80-real` for machine code, `90a-virtual` for PTX."""

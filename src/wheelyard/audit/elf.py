@@ -63,6 +63,7 @@ def read(path: Path) -> list[Binary]:
         binary.page_size = min((load["p_align"] for load in loads), default=0)
         sections = list(elf.iter_sections())
         binary.debug_size = sum(item["sh_size"] for item in sections if item.name.startswith(_DEBUG_SECTIONS))
+        binary.build_id = _build_id(elf)
         if "PT_DYNAMIC" in by_type:
             _read_dynamic(elf, by_type["PT_DYNAMIC"], binary)
             _read_symbols(elf, binary)
@@ -72,6 +73,17 @@ def read(path: Path) -> list[Binary]:
                 start = section["sh_offset"]
                 binary.gpu_code |= _gpu_architectures(file, start, start + section["sh_size"])
         return [binary]
+
+
+def build_id(path: Path) -> str:
+    """Return the build id of a binary or of its separate debug file, or ""."""
+    with path.open("rb") as file:
+        return _build_id(ELFFile(file))
+
+
+def _build_id(elf: Any) -> str:
+    section = elf.get_section_by_name(".note.gnu.build-id")
+    return "".join(note["n_desc"] for note in section.iter_notes()) if section else ""
 
 
 def _is_misaligned(load: Any) -> bool:

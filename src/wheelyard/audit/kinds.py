@@ -78,6 +78,10 @@ KINDS = {
         "A GPU driver's library is bundled.",
         "It must come from the user's driver: exclude it.",
     ),
+    "sanitizer": FindingKind(
+        "A sanitizer's runtime is bundled. The wheel is slow, and may not import at all.",
+        "Remove -fsanitize from the project's flags. `--sanitize` builds and tests with it, apart from the release.",
+    ),
     "graphics-library": FindingKind(
         "libGL, libEGL or another graphics dispatcher is bundled, and will not find the user's driver.",
         "List it in `exclude-libraries`.",

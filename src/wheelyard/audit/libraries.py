@@ -12,14 +12,14 @@ import posixpath
 import re
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from wheelyard.audit import metadata
-from wheelyard.audit.contents import Contents, installed_path, library_matches, library_stem
+from wheelyard.audit.contents import Contents, installed_path, is_library, library_matches, library_stem
 from wheelyard.audit.findings import Finding, Rules
 from wheelyard.audit.loader import SITE_PACKAGES, Loader
 from wheelyard.audit.tags import PlatformTag
@@ -41,6 +41,8 @@ _LOADS_LIBRARIES = r"add_dll_directory|CDLL|WinDLL|LoadLibrary|dlopen|RTLD_GLOBA
 _HAS_VERSION = re.compile(r"\.so\.\d|\.\d+\.dylib$")
 _OPENMP = re.compile(r"(?i)(lib)?(gomp|omp|iomp5(md)?|omp140|vcomp\d+)(-1)?")
 
+_SANITIZERS = {"address": "libasan", "thread": "libtsan", "undefined": "libubsan"}
+
 _GLIBC_LOADER = re.compile(r"ld(-linux.*|64)\.so\.\d")
 _MUSL_LOADER = re.compile(r"(ld-musl|libc\.musl)-.*")
 _ASSUMED_PRESENT = re.compile(r"assumed to be present.*((?:\n +\S+)+)")
@@ -52,6 +54,14 @@ def check(contents: Contents, rules: Rules) -> Iterator[Finding]:
     for tag in contents.machines:
         yield from _Needs(contents, tag, rules).check()
     yield from _check_openmp(contents)
+    for sanitizer, path in sanitizer_runtimes(contents.members).items():
+        yield Finding("sanitizer", path, f"it is the runtime of the {sanitizer} sanitizer")
+
+
+def sanitizer_runtimes(paths: Iterable[str]) -> dict[str, str]:
+    """Return those of some paths that are a sanitizer's runtime, by its name. One that must load first comes first."""
+    by_stem = {library_stem(path): path for path in paths if is_library(path)}
+    return {sanitizer: by_stem[stem] for sanitizer, stem in _SANITIZERS.items() if stem in by_stem}
 
 
 @dataclass(frozen=True)

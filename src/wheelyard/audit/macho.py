@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import struct
+import uuid
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,6 +31,7 @@ def read(path: Path) -> list[Binary]:
             continue
         arch = _MACHINES.get(header.header.cputype, f"CPU type {header.header.cputype}")
         binary = Binary("macos", arch, is_program=header.header.filetype == mach_o.MH_EXECUTE)
+        binary.build_id = _uuid(header)
         signature = None
         for command, body, data in header.commands:
             if command.cmd in (mach_o.LC_LOAD_DYLIB, mach_o.LC_REEXPORT_DYLIB):
@@ -51,6 +53,16 @@ def read(path: Path) -> list[Binary]:
                 binary.signature_fault = _signature_fault(file, header.offset, signature)
         found.append(binary)
     return found
+
+
+def uuids(path: Path) -> list[str]:
+    """Return the UUID of each slice of a binary, or of the DWARF file in its dSYM bundle."""
+    return list(map(_uuid, MachO.MachO(str(path), allow_unknown_load_commands=True).headers))
+
+
+def _uuid(header: Any) -> str:
+    found = [body.uuid for command, body, _ in header.commands if command.cmd == mach_o.LC_UUID]
+    return str(uuid.UUID(bytes=bytes(found[0]))).upper() if found else ""
 
 
 def _read_symbols(path: Path, header: Any, table: Any, binary: Binary) -> None:

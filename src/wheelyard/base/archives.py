@@ -51,8 +51,7 @@ def unpack(archive: Path, folder: Path, label: str = "", *, without_absolute_lin
     """Unpack a zip or tar file, but refuse one that would write outside `folder`. Errors call it `label`."""
     label = label or archive.name
     folder.mkdir(parents=True, exist_ok=True)
-    with archive.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
+    is_zip = _is_zip(archive)
     try:
         if is_zip:
             _unzip(archive, folder)
@@ -72,17 +71,23 @@ def is_executable(member: zipfile.ZipInfo) -> bool:
 
 
 def members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel."""
-    if not archive.name.endswith(".tar.gz"):
+    """Yield the name and the contents of each file in a `.tar.gz`, or in a zip file such as a wheel.
+
+    Any other file is its own one member.
+    """
+    if archive.name.endswith(".tar.gz"):
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if member.isfile() and (contents := tar.extractfile(member)):
+                    yield member.name, contents
+    elif _is_zip(archive):
         with zipfile.ZipFile(archive) as zipped:
             for entry in zipped.infolist():
                 with zipped.open(entry) as stream:
                     yield entry.filename, stream
-        return
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            if member.isfile() and (contents := tar.extractfile(member)):
-                yield member.name, contents
+    else:
+        with archive.open("rb") as file:
+            yield archive.name, file
 
 
 def sole_folder(folder: Path) -> Path:
@@ -118,6 +123,11 @@ def pack(folder: Path, archive: Path, top: str, names: list[str] | None = None) 
             _write_zip(output, members)
         else:
             _write_tar(output, members)
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
 
 
 def _refuse_escape(name: str) -> None:

@@ -29,7 +29,7 @@ _CONTEXT = re.compile(r"In (file included|(member )?function|instantiation)|in f
 _NOISE = re.compile(r"^(\[ *\d+(/\d+|%)\]|ninja: build stopped|g?make(\[\d+\])?: \*\*\*|FAILED: |\*\*\* )")
 # The prefixes of paths in copies of the source. Removing them leaves the paths that the user knows.
 _COPY = re.compile(
-    r"(?<!\S)\S*/(wheelyard-\w+/source|cells/[^/\s]+/src|site-packages)/|^\.\./src/|(?<!\S)\.\./source/"
+    r"(?<!\S)\S*/(wheelyard(-\w+|/trial)/source|cells/[^/\s]+/src|site-packages)/|^\.\./src/|(?<!\S)\.\./source/"
 )
 _FRAME = re.compile(r"\S+\.py:\d+:( |$)")
 _MOST_FAILED_TESTS = 5
@@ -63,6 +63,8 @@ class ConfigError(WheelyardError):
 class CommandError(WheelyardError):
     """A program ended with a failure."""
 
+    code = 0
+    """The program's exit code, if it ended by itself. A signal's number is negative."""
     output = ""
     """The end of the program's output, of which the excerpt is a part."""
 

@@ -63,7 +63,7 @@ class Result:
         error = CommandError(
             f"{what} {ending}", remedy, excerpt=errors.relevant_lines(self.output.split("\n"))
         )
-        error.output = self.output
+        error.code, error.output = self.code, self.output
         return error
 
 

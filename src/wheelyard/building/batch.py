@@ -114,13 +114,18 @@ class _Batch:
                 return shared
             failures.stop_if_failing_fast(self._run)
             started = time.monotonic()
-            record, wheel = _build_and_judge(self._run, cell, blank, processors)
+            record, built = _build_and_judge(self._run, cell, blank, processors)
             record = replace(record, duration=time.monotonic() - started)
 
         self.schedule.wait_for(earlier)
         if shared := self._shared(cell):
             return shared
-        return replace(record, artifacts=[self._run.workspace.deliver(wheel)]) if wheel else record
+        if not built:
+            return record
+        made = {built.path.name: built.path, **built.symbols}
+        return replace(
+            record, artifacts=[self._run.workspace.deliver(path, name) for name, path in made.items()]
+        )
 
     def _shared(self, cell: Cell) -> WheelRecord | None:
         """Store and return a record that gives a cell another cell's wheel, if this run built or kept a compatible one."""
@@ -134,7 +139,7 @@ class _Batch:
 
 def _build_and_judge(
     run: Run, cell: Cell, record: WheelRecord, processors: int
-) -> tuple[WheelRecord, Path | None]:
+) -> tuple[WheelRecord, BuiltWheel | None]:
     """Build a cell, and return its finished record and, if that passed, its wheel."""
     try:
         record = _with_inputs(record, run, cell)
@@ -145,7 +150,7 @@ def _build_and_judge(
             part.build.tree.put_away()
     except EXPECTED as error:
         return record.finish(error), None
-    return record.finish(), built.path
+    return record.finish(), built
 
 
 def _with_inputs(record: WheelRecord, run: Run, cell: Cell) -> WheelRecord:

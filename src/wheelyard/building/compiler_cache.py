@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelyard.base import archives, cache, child_env, files, terminal
 from wheelyard.base.errors import CommandError
 from wheelyard.base.memo import once
+from wheelyard.building import instrumentation
 from wheelyard.project.reader import size_in_bytes
 from wheelyard.project.targets import Platform, Target
 from wheelyard.records.run import Run
@@ -75,7 +76,10 @@ def _ccache(program: str, build: Build) -> Contribution:
         "CCACHE_NOHASHDIR": "1",
         "CCACHE_COMPILERCHECK": "content",
         # ccache cannot see the sysroot behind a compiler, so each set of tools has objects of its own.
-        "CCACHE_NAMESPACE": files.digest(_GENERATION, build.builder.tools, archives.epoch())[:16],
+        # Nor does it see the flags that MSVC takes from a variable.
+        "CCACHE_NAMESPACE": files.digest(
+            _GENERATION, build.builder.tools, archives.epoch(), instrumentation.keeps_symbols(build)
+        )[:16],
         "CCACHE_STATSLOG": build.job_path(build.tree.folder / _STATISTICS),
     }
     return Contribution(

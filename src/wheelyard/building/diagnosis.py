@@ -44,6 +44,9 @@ _FROM_THE_TOOLCHAIN = re.compile(
     r"python.*|openmp.*|threads|cuda.*|tensorrt|git|doxygen|pkgconfig|libpython.*"
 )
 _REMEDIES = {
+    r"cannot find \S*(a|t|ub)san\b|lib(a|t)san_preinit": (
+        "The image's GCC lacks the sanitizer's runtime. Install it in `before-all`, or use --route local."
+    ),
     r'required library "[^"]+" could not be located|Could not find all dependencies|Unable to find library': (
         "If the wheel has that library, set an RPATH that reaches it, from $ORIGIN or @loader_path: "
         "INSTALL_RPATH, or BUILD_RPATH if the wheel is packed from the build tree. "

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import functools
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from wheelyard.agent.job import Task
-from wheelyard.audit import own_build
+from wheelyard.audit import findings, own_build, packing
 from wheelyard.audit.findings import Finding, Rules, Source
 from wheelyard.audit.wheel import audit
 from wheelyard.base import cache, child_env, process, shell, terminal
@@ -20,12 +20,14 @@ from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.building import (
     audit_hook,
     diagnosis,
+    instrumentation,
     repair,
     requirements,
     routes,
     sbom,
     sdist,
     settings,
+    symbols,
     wheel_job,
     wheelfile,
 )
@@ -62,6 +64,8 @@ class BuiltWheel:
     path: Path
     compiled: list[Compiled]
     findings: list[Finding]
+    symbols: Mapping[str, Path]
+    """The files of separate debug information, by their paths in the wheelhouse."""
 
 
 def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
@@ -72,7 +76,8 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
     source = sdist.source_for(run, cell)
     requires = requirements_for(run, cell, builders[0])
 
-    builds = [_new_build(run, cell, builder, source, processors) for builder in builders]
+    suffix = "-sanitized" if run.options.sanitizers else ""
+    builds = [_new_build(run, cell, builder, source, processors, suffix) for builder in builders]
     compiled = []
     for build in builds:
         compiled.append(_compile_and_repair(build, requires))
@@ -81,10 +86,19 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
     wheel = _merge_halves(builds) if len(builds) > 1 else wheelfile.sole_wheel(builds[0].tree.built)
     wheel = _write_metadata(wheel, compiled)
     _require_nightly_version(run, source, wheel)
+    if (
+        run.options.sanitizers
+    ):  # such a wheel is never released, so it is neither signed nor judged as a release
+        instrumentation.require_runtimes(wheel, run.options.sanitizers)
+        return BuiltWheel(
+            wheel, compiled, findings.mark_accepted(packing.check_secrets(wheel), run.config.audit.accept), {}
+        )
     if cell.backend.settings.after_repair and not run.released_sdist:
         wheel = _run_after_repair(run, cell.backend, wheel)
     audit_hook.run(builds[0], wheel)
-    return BuiltWheel(wheel, compiled, _audit(wheel, compiled))
+    trees = [tree for build in builds for tree in build.trees]
+    kept = symbols.of_wheel(wheel, trees) if instrumentation.keeps_symbols(builds[0]) else {}
+    return BuiltWheel(wheel, compiled, _audit(wheel, compiled, kept), kept)
 
 
 def open_shell(run: Run, cell: Cell) -> None:
@@ -160,12 +174,15 @@ def _write_metadata(wheel: Path, compiled: Sequence[Compiled]) -> Path:
     components = [item for build in builds for item in dependencies.components(build)]
     components += [item for build in builds for tree in build.trees for item in notices.fetched(tree.folder)]
     components += [item for build in builds for item in build.builder.components(build.tree)]
+    more_metadata = [f"Requires-Dist: {requirement}" for requirement in backend.settings.requires]
+    if run.options.sanitizers:  # PyPI refuses a wheel that has this, whoever uploads it
+        more_metadata.append("Classifier: Private :: Do Not Upload")
     with wheelfile.conformed(
         wheel,
         backend.platform,
         name=_new_name(run, backend, wheel),
         nightly_tag=run.nightly_tag(),
-        requires=backend.settings.requires,
+        more_metadata=more_metadata,
     ) as folder:
         repair.correct_search_paths(builds[0], folder)
         sbom.add(folder, components)
@@ -202,7 +219,7 @@ def _run_after_repair(run: Run, backend: Backend, wheel: Path) -> Path:
     return wheelfile.sole_wheel(wheel.parent)
 
 
-def _audit(wheel: Path, compiled: Sequence[Compiled]) -> list[Finding]:
+def _audit(wheel: Path, compiled: Sequence[Compiled], kept: Mapping[str, Path]) -> list[Finding]:
     terminal.step("auditing")
     build = compiled[0].build
     run, backend = build.run, build.backend
@@ -216,7 +233,7 @@ def _audit(wheel: Path, compiled: Sequence[Compiled]) -> list[Finding]:
         keeps_debug_information=backend.settings.strip == "none" or is_for_debugging,
         source=Source(run.source().root, run.source().files),
     )
-    from_build: list[Finding] = []
+    from_build = [finding for path in kept.values() for finding in packing.check_secrets(path)]
     for part in compiled:
         flags = [words for tree in part.build.trees for words in tree.compile_flags(part.result.output)]
         from_build += own_build.check_flags(flags, part.build_type)

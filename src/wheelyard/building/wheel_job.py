@@ -10,7 +10,7 @@ from wheelyard.agent.job import CMakeBuild, Task
 from wheelyard.audit import own_build
 from wheelyard.base import shell, terminal
 from wheelyard.base.memo import Memo
-from wheelyard.building import repair, settings
+from wheelyard.building import instrumentation, repair, settings
 from wheelyard.building.requirements import Requirements
 from wheelyard.project.cells import Cell
 from wheelyard.project.config import CMakeWheel
@@ -30,11 +30,22 @@ def describe(build: Build, requires: Requirements, *, asks_for_requires: bool) -
 
     With `asks_for_requires`, the job first checks that the build backend wants just these dynamic requirements.
     """
-    task = replace(build.task, requirements=requires.to_install, strip=_strip_level(build))
+    task = replace(
+        build.task,
+        requirements=requires.to_install,
+        strip=instrumentation.strip_level(build),
+        keeps_symbols=instrumentation.keeps_symbols(build),
+    )
     root = build.job_path(build.tree.source)
     if build.source.loan:
         task = replace(task, hidden=[f"{root}/{name}" for name in build.source.loan.files])
-    layers = [*settings.project_layers(build, for_wheel=True), requires.installer_layer]
+    layers = [
+        *settings.project_layers(build, for_wheel=True),
+        *instrumentation.layers(build),
+        requires.installer_layer,
+    ]
+    if task.shell:
+        layers.append(instrumentation.debugger_layer(build))
 
     if build.builder.route == "local":
         hook = local_before_build(build.cibuildwheel)
@@ -118,6 +129,7 @@ def _build_core(build: Build, preset: str) -> None:
         settings.backend_layer(build, for_wheel=False),
         settings.options_layer(build.run.options),
         *settings.container_layers(build),
+        *instrumentation.layers(build),
         *_cmake_layers(build),
     ]
     with (
@@ -148,11 +160,3 @@ def _packing_build(build: Build, wheel: CMakeWheel) -> CMakeBuild:
 def _cmake_layers(build: Build) -> list[Contribution]:
     release_by_default = Contribution(layer=Layer.DEFAULTS, defines={"CMAKE_BUILD_TYPE": "Release"})
     return [release_by_default, settings.install_prefix_layer(build)]
-
-
-def _strip_level(build: Build) -> str:
-    if level := build.backend.settings.strip:
-        return level
-    if build.run.options.build_type in ("Debug", "RelWithDebInfo"):
-        return "none"
-    return "all" if repair.strips(build.cibuildwheel.repair_command or "") else "auto"

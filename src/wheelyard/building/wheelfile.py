@@ -53,9 +53,9 @@ def conformed(
     *,
     name: str = "",
     nightly_tag: str = "",
-    requires: Sequence[str] = (),
+    more_metadata: Sequence[str] = (),
 ) -> Iterator[Path]:
-    """Yield a folder of a wheel's files, with its declared name, version and platform.
+    """Yield a folder of a wheel's files, with its declared name, version and platform, and more lines in METADATA.
 
     After the block, the folder is packed as a new wheel that replaces the old file. The audit checks later that
     the binaries fit the platform.
@@ -65,12 +65,12 @@ def conformed(
     stem, version, *_ = target.name.split("-")
     folder = files.empty_folder(wheel.with_name("unpacked"))
     archives.unpack(wheel, folder)
-    if target != wheel or requires:
+    if target != wheel or more_metadata:
         for path in [*folder.glob("*.dist-info"), *folder.glob("*-*.data")]:
             path.rename(folder / f"{stem}-{version}{path.suffix}")
         info_folder = folder / f"{stem}-{version}.dist-info"
         is_renamed = canonicalize_name(stem) != canonicalize_name(old_stem)
-        _edit_metadata(info_folder / "METADATA", old_stem, name if is_renamed else "", version, requires)
+        _edit_metadata(info_folder / "METADATA", old_stem, name if is_renamed else "", version, more_metadata)
         _edit_tags(info_folder / "WHEEL", target.name)
     yield folder
     with zipfile.ZipFile(wheel) as archive:  # Windows has lost the modes in unpacking
@@ -91,7 +91,7 @@ def _new_path(wheel: Path, platform: Platform, name: str = "", nightly_tag: str 
     return wheel.with_name("-".join([stem, version, *python_tags, ".".join(platform.tags)]) + ".whl")
 
 
-def _edit_metadata(path: Path, old_name: str, new_name: str, version: str, requires: Sequence[str]) -> None:
+def _edit_metadata(path: Path, old_name: str, new_name: str, version: str, more: Sequence[str]) -> None:
     head, _, body = path.read_text("utf-8").partition("\n\n")
     lines = []
     for line in head.rstrip("\n").split("\n"):
@@ -103,8 +103,7 @@ def _edit_metadata(path: Path, old_name: str, new_name: str, version: str, requi
         elif header == "Requires-Dist" and new_name:
             line = f"Requires-Dist: {nightly.follow_rename(value, old_name, new_name)}"
         lines.append(line)
-    lines += [f"Requires-Dist: {requirement}" for requirement in requires]
-    files.write_text(path, "\n".join(lines) + "\n\n" + body)
+    files.write_text(path, "\n".join([*lines, *more]) + "\n\n" + body)
 
 
 def _edit_tags(path: Path, wheel_name: str) -> None:

@@ -374,10 +374,12 @@ def _commands(pipeline: Pipeline, job: CiJob) -> Iterator[Document]:
 
 def _upload(pipeline: Pipeline, job: CiJob) -> Document:
     name = _for_this_leg(job.artifact)
+    may_have_symbols = job.compiles and any(backend.settings.strip for backend in pipeline.plan.backends)
     inputs = {
         "name": f"{name}-{_expression('github.run_attempt')}" if job.is_merged_later else name,
         "path": "\n".join(_plain(f"{pipeline.wheelhouse}/{path}") for path in job.uploads),
         "overwrite": None if job.is_merged_later else True,
+        "include-hidden-files": True if may_have_symbols else None,  # they are in .build-id
     }
     return _action("upload-artifact", inputs, "always()")
 

@@ -225,7 +225,7 @@ class JobGraph:
         if self._ci.github_release and self._service.name == "github":
             job = self.single_job(
                 "github_release",
-                "Attaches the release's files and checksums to its GitHub release.",
+                "Attaches the release's files, checksums and symbols to its GitHub release.",
                 [self._locked_nox("github-release", *self._waivers, "--yes")],
                 settings_for(self._ci, "github-release"),
             )

@@ -101,9 +101,9 @@ class SharedSettings:
     exclude_libraries: tuple[str, ...] = key(
         "Globs of shared libraries not to bundle, such as `libtbb.so.*`.", ()
     )
-    strip: Literal["debug", "all", "none"] | None = key(
-        "What to strip from the wheel's own and bundled binaries: debug information, or symbols too. Default: "
-        "`debug`, but `none` for Debug and RelWithDebInfo builds.",
+    strip: Literal["debug", "all", "separate", "none"] | None = key(
+        "What to strip from the wheel's own and bundled binaries: debug information, or symbols too. `separate` "
+        "strips both, and keeps them in `wheelhouse/symbols/`. Default: `debug`, but `none` for Debug and RelWithDebInfo builds.",
         None,
     )
     after_repair: str = key(
@@ -470,7 +470,9 @@ class CiSettings:
         "tag",
     )
     publish: Name | None = key("The repository for releases. If unset, nothing is uploaded.", None)
-    github_release: bool = key("GitHub: attach a release's files and checksums to its GitHub release.", False)
+    github_release: bool = key(
+        "GitHub: attach a release's files, checksums and symbols to its GitHub release.", False
+    )
     publish_from: Name | None = key("The one service that uploads. Default: the first of `services`.", None)
     azure_upload_group: str = key("Azure: the variable group with the upload's credentials.", "")
     nightly: Cron | None = key('When to build a nightly, such as "0 0 * * 1" for Mondays.', None)

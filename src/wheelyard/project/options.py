@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, get_args
 
-from wheelyard.base import terminal
+from wheelyard.base import host, terminal
 from wheelyard.base.errors import ConfigError, require_known, suggest
 from wheelyard.project.cells import Backend, Cell, NativeBuild
 from wheelyard.project.matrix import Plan
@@ -111,6 +111,11 @@ class Options:
     cmake_arg: list[str] = _values(
         "ARG", "A CMake argument, as in --cmake-arg=--fresh. -DNAME=VALUE needs no flag."
     )
+    sanitize: str = _value(
+        "NAMES",
+        "build and test the Linux cells with address, undefined or thread, apart from the release. Join names with commas.",
+        [*_WHEELS, "verify", "status", "plan"],
+    )
     nightly: bool = _switch("Use the nightly names and version.")
     reuse: bool = _switch(
         "keep what the gate would accept, and build only the rest.", [*_WHEELS, "sdist", "native", "docs"]
@@ -158,6 +163,14 @@ class Options:
     @property
     def keeps_trees(self) -> bool:
         return self.incremental and not self.force
+
+    @property
+    def has_debug_information(self) -> bool:
+        return self.build_type in ("Debug", "RelWithDebInfo") or bool(self.sanitize)
+
+    @property
+    def sanitizers(self) -> list[str]:
+        return sorted({name.strip() for name in self.sanitize.split(",")}) if self.sanitize else []
 
 
 # Each option's flag, and argparse's keywords for it.
@@ -272,6 +285,9 @@ def parse(arguments: Sequence[str]) -> Options:
         require_known([options.test_in], ("host", "container"), "--test-in: unknown value")
     if options.build_type:
         require_known([options.build_type], get_args(BuildType), "--build-type: unknown value")
+    require_known(options.sanitizers, ("address", "undefined", "thread"), "--sanitize: unknown sanitizer")
+    if {"address", "thread"} <= set(options.sanitizers):
+        raise ConfigError("--sanitize: address and thread cannot share a process", "Run one after the other.")
     if options.reuse and options.force:
         raise ConfigError("--reuse keeps what --force repeats", "Give only one of them.")
     if options.jobs < 0:
@@ -324,9 +340,11 @@ def select(plan: Plan, options: Options) -> Selection:
     cells = [cell for cell in plan.cells if not named_backends or cell.backend in named_backends]
     cells = _for_architectures(cells, options.architecture)
     cells = _for_pythons(cells, options.python)
+    if options.sanitize:
+        cells = _for_sanitizers(cells)
     if options.sample:
         cells = _oldest_and_newest(cells)
-    filters_cells = bool(options.backend or options.python or options.here)
+    filters_cells = bool(options.backend or options.python or options.here or options.sanitize)
 
     presets = {native.preset: native for native in plan.natives}
     require_known(options.preset, presets, "--preset: unknown preset")
@@ -357,6 +375,18 @@ def _for_architectures(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
     available = [cell.backend.platform.arch for cell in cells]
     require_known(names, available, "--architecture: no selected backend is for")
     return [cell for cell in cells if not names or cell.backend.platform.arch in names]
+
+
+def _for_sanitizers(cells: list[Cell]) -> list[Cell]:
+    """Keep the cells that sanitizers work on: those for glibc and this machine's processor. They fail under qemu."""
+    targets = {cell: cell.backend.platform.target for cell in cells}
+    kept = [cell for cell, target in targets.items() if (target.libc, target.arch) == ("glibc", host.arch())]
+    if not kept:
+        raise ConfigError(
+            f"--sanitize: no selected cell is for manylinux on {host.arch()}",
+            "Select or declare such a backend.",
+        )
+    return kept
 
 
 def _oldest_and_newest(cells: list[Cell]) -> list[Cell]:

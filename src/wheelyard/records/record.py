@@ -281,6 +281,11 @@ class WheelRecord(BuildRecord):
         return self.artifacts[0]
 
     @property
+    def symbols(self) -> list[Artifact]:
+        """The files of the wheel's separate debug information."""
+        return self.artifacts[1:]
+
+    @property
     def is_shared(self) -> bool:
         return self.passed and self.built_by != self.subject
 
@@ -331,6 +336,8 @@ class VerifyRecord(Record):
     installed: dict[str, str] = field(default_factory=dict)
     tests: dict[str, int] = field(default_factory=dict)
     """The number of tests with each outcome."""
+    lacks_symbols: bool = False
+    """Whether the tests crashed in one of the wheel's binaries that has no debug information."""
     same_as: str = ""
     """The scenario that ran the test command for this one, since their environments are the same."""
     preparation_seconds: float = field(default=0.0, metadata={"json": "preparation"})

@@ -22,7 +22,7 @@ from wheelyard.project.options import Options, Selection
 from wheelyard.project.pyproject import Project, read_toml
 from wheelyard.project.source import SourceTree
 from wheelyard.records.record import Place
-from wheelyard.records.workspace import Workspace
+from wheelyard.records.workspace import SANITIZED, Workspace
 
 _MEMORY_FOR_A_COMPILER = 10**9
 
@@ -81,8 +81,15 @@ class Run:
 
     @functools.cached_property
     def workspace(self) -> Workspace:
-        wheelhouse = Path(self.options.wheelhouse).resolve() if self.options.wheelhouse else None
+        wheelhouse = self._wheelhouse
+        if self.options.sanitizers:
+            wheelhouse = wheelhouse / SANITIZED / "-".join(self.options.sanitizers)
         return Workspace(self.project.root, wheelhouse, place=self.place, project=self.project.name)
+
+    @property
+    def _wheelhouse(self) -> Path:
+        named = self.options.wheelhouse
+        return Path(named).resolve() if named else self.project.root / "wheelhouse"
 
     @property
     def place(self) -> Place:
@@ -112,7 +119,7 @@ class Run:
     @once
     def source(self) -> SourceTree:
         """Scan the user's source, once in a run."""
-        scanned = source.scan(self.project, self.workspace.wheelhouse)
+        scanned = source.scan(self.project, self._wheelhouse)
         # The settings were read when Nox started. A record must not pair them with a later pyproject.toml.
         path = self.project.root / "pyproject.toml"
         if path.is_file() and repr(read_toml(path)) != repr(self.project.pyproject):

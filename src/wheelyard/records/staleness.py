@@ -44,6 +44,7 @@ _WORDS = {
     "suite": "the test command or its requirements",
     "option:cmake-arg": "the -D options",
     "option:build-type": "--build-type",
+    "option:sanitize": "--sanitize",
     **dict.fromkeys(("platform", "setting:platform"), "the platform"),
     "executor": "what runs the tests",
     "wheelyard": "wheelyard itself",

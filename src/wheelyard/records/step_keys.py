@@ -108,6 +108,8 @@ def build_settings(run: Run, backend: Backend, native: NativeBuild | None) -> Ke
         for name in ([native.preset] if native else backend.presets)
     }
     options = {"cmake-arg": run.options.cmake_arg, "build-type": run.options.build_type}
+    if run.options.sanitizers:
+        options["sanitize"] = run.options.sanitizers
     return (
         Key.of(defines, "define")
         | Key.of(environment, "environment")

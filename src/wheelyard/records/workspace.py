@@ -15,6 +15,8 @@ from wheelyard.records.folder import FileName, Records, safe_name
 from wheelyard.records.keys import Listings
 from wheelyard.records.record import Artifact, Place, Record
 
+SANITIZED = "sanitized"
+"""The wheelhouse's folder for the wheelhouses of `--sanitize`, one for each choice of sanitizers."""
 _IGNORE_ALL = "# This is a wheelhouse of wheelyard's.\n*\n"
 _AWKWARD = re.compile(r'[$:;#"\\*?|<>\[\]]')
 
@@ -30,7 +32,10 @@ class Workspace:
         self.records = Records(self.wheelhouse / "records", place or Place.of_checkout(root), project)
         self.listings = Listings(self.wheelhouse / "listings")
         self._project = project
-        self._is_in_its_usual_place = self.wheelhouse == root / "wheelhouse"
+        self._is_in_its_usual_place = (
+            self.wheelhouse.is_relative_to(root / "wheelhouse" / SANITIZED)
+            or self.wheelhouse == root / "wheelhouse"
+        )
 
     @functools.cached_property
     def work(self) -> Path:
@@ -70,7 +75,9 @@ class Workspace:
         """Raise unless the folder that `--wheelhouse` names is new, empty or a wheelhouse already."""
         if self._is_in_its_usual_place or not self.wheelhouse.exists():
             return
-        names = sorted(path.name for path in self.wheelhouse.iterdir() if path.name != INCOMING)
+        names = sorted(
+            path.name for path in self.wheelhouse.iterdir() if path.name not in (INCOMING, SANITIZED)
+        )
         ignore_file = self.wheelhouse / ".gitignore"
         is_marked = ignore_file.is_file() and ignore_file.read_bytes() == _IGNORE_ALL.encode()
         if names and not is_marked and not _has_records(self.wheelhouse):

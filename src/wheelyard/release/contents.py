@@ -66,6 +66,7 @@ def name_and_version(file_name: str) -> tuple[str, Version]:
 
 def assemble(run: Run) -> Release:
     """Return the files to upload, or raise if the gate is closed or a rule of releases, such as no Debug, is broken."""
+    require_unsanitized(run, REFUSAL)
     _require_whole_selection(run)
     status = gate.evaluate(run)
     if not status.passed:
@@ -82,6 +83,11 @@ def assemble(run: Run) -> Release:
     if not run.options.nightly:
         _require_version(release_tags(run, run.source(), gate.release_name(run, status)), wheels)
     return release
+
+
+def require_unsanitized(run: Run, refusal: str) -> None:
+    if run.options.sanitizers:
+        raise WheelyardError(f"{refusal}: wheels from --sanitize are only for testing", "Drop that option.")
 
 
 def _require_whole_selection(run: Run) -> None:

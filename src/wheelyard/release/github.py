@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import requests
 
-from wheelyard.base import files, process, secrets, terminal, web
+from wheelyard.base import archives, files, process, secrets, terminal, web
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.records.record import Artifact
+from wheelyard.records.record import Artifact, WheelRecord
 from wheelyard.records.run import Run
 from wheelyard.release import contents, gate
 from wheelyard.release.contents import RefusalError, Release
@@ -34,6 +34,17 @@ def tag_of(run: Run, release: Release) -> str:
             "a GitHub release needs exactly one release tag", "Tag the commit, and drop any --nightly."
         )
     return next(iter(tags))
+
+
+def pack_symbols(run: Run, records: Iterable[WheelRecord]) -> list[Artifact]:
+    """Pack each wheel's symbols as one archive in the wheelhouse, since a release has no folders."""
+    wheelhouse = run.workspace.wheelhouse
+    packed = []
+    for wheel, symbols in {record.wheel: record.symbols for record in records if record.symbols}.items():
+        name = f"packed-symbols/{wheel.name.removesuffix('.whl')}.symbols.tar.gz"
+        archives.pack(wheelhouse, wheelhouse / name, "", [item.name for item in symbols])
+        packed.append(Artifact.of(wheelhouse / name, name))
+    return packed
 
 
 def attach(run: Run, tag: str, artifacts: Sequence[Artifact]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from wheelyard.base import files, yaml_text
 from wheelyard.base.errors import WheelyardError
+from wheelyard.building import symbols
 from wheelyard.project import git
 from wheelyard.records.record import BuildRecord, Record, SdistRecord
 from wheelyard.records.run import Run
@@ -88,7 +89,7 @@ def _artifacts(records: Sequence[Record]) -> list[dict[str, Any]]:
         for artifact in record.artifacts:
             entry = {
                 **dataclasses.asdict(artifact),
-                "kind": record.step,
+                "kind": "symbols" if symbols.is_one(artifact.name) else record.step,
                 "route": record.route if isinstance(record, BuildRecord) else "",
                 "toolchain": record.tools,
                 "native_dependencies": record.dependencies if isinstance(record, BuildRecord) else {},

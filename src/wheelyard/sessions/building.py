@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from wheelyard.audit import contents
 from wheelyard.base import terminal
 from wheelyard.base.errors import ConfigError, WheelyardError
-from wheelyard.building import batch, pipeline
+from wheelyard.building import batch, pipeline, symbols
 from wheelyard.building.routes.images import build_dockerfile
 from wheelyard.building.sdist import obtain as obtain_sdist
 from wheelyard.ci import service
@@ -204,7 +204,7 @@ def _native_row(record: NativeRecord) -> list[str]:
 
 
 def _files(record: Record) -> str:
-    return ", ".join(artifact.name for artifact in record.artifacts)
+    return ", ".join(artifact.name for artifact in record.artifacts if not symbols.is_one(artifact.name))
 
 
 def images(call: Call) -> SessionResult:

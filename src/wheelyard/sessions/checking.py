@@ -88,8 +88,11 @@ def _closing(call: Call, tests: Sequence[ScenarioResult]) -> Closing:
             done += " With --test-args, none is recorded."
     for test in ran:
         if not test.record.passed and not test.scenario.settings.advisory:
-            command = call.suggestions.to_test(test.tested_cell, test.scenario.name)
-            return Closing(done=done, problems=problems, to_reproduce=command, can_open_shell=True)
+            with_lines = test.record.lacks_symbols and not options.has_debug_information
+            command = call.suggestions.to_test(test.tested_cell, test.scenario.name, with_lines=with_lines)
+            return Closing(
+                done=done, problems=problems, to_reproduce=command, can_open_shell=True, adds_lines=with_lines
+            )
     if not ran or options.test_args or options.incremental:
         return Closing(done=done, problems=problems)
     next_command = call.suggestions.to_go_on("status", is_whole_matrix=len(ran) == len(tests))
@@ -165,8 +168,8 @@ def write_reports(run: Run, answer: Status) -> None:
 
 
 def _after_a_pass(call: Call, answer: Status) -> str:
-    """Return the command for a dry run of the release, or "" if some cell of the matrix has no wheel."""
-    if len(answer.wheels) < len(call.run.plan.cells):
+    """Return the command for a dry run of the release, or "" unless every cell has a wheel to release."""
+    if len(answer.wheels) < len(call.run.plan.cells) or call.run.options.sanitize:
         return ""
     has_sdist = any(map(call.run.plan.releases_sdist, call.run.plan.backends))
     sessions = ["sdist", "publish"] if has_sdist else ["publish"]

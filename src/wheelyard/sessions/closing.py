@@ -20,6 +20,7 @@ _SETTINGS = (
     "test_in",
     "build_type",
     "cmake_arg",
+    "sanitize",
     "nightly",
     "incremental",
     "unconfined_hooks",
@@ -42,6 +43,8 @@ class Closing:
     """The command that reproduces the session's first failure."""
     can_open_shell: bool = False
     """Whether `to_reproduce` takes `--shell`."""
+    adds_lines: bool = False
+    """Whether `to_reproduce` builds with the debug information that a crash's frames lacked."""
     next_command: str = ""
     failed_session: str = ""
     """The session's name, if it failed."""
@@ -67,7 +70,8 @@ def show(closings: Sequence[Closing]) -> None:
         hint = "--verbose shows the tools' output"
         if failed.can_open_shell:
             hint += ", --shell opens a shell"
-        lines.append((f"To reproduce it ({hint}):", ""))
+        purpose = "To see the crash's files and lines" if failed.adds_lines else "To reproduce it"
+        lines.append((f"{purpose} ({hint}):", ""))
         command = f"  {failed.to_reproduce}"
     elif closings[-1].next_command and not unexplained:
         command = f"Next: {closings[-1].next_command}"
@@ -105,10 +109,13 @@ class Suggestions:
     def to_build(self, cell: Cell) -> str:
         return self._command([cell.session], [*self._only(cell), *self._words(_SETTINGS)])
 
-    def to_test(self, cell: Cell, scenario: str) -> str:
+    def to_test(self, cell: Cell, scenario: str, *, with_lines: bool = False) -> str:
         """Return a command that builds and tests a cell. The build makes it work after an edit or on another machine."""
         sessions = [cell.session, f"verify({scenario})"]
-        return self._command(sessions, [*self._only(cell), *self._words([*_SETTINGS, "test_args"])])
+        options = [*self._only(cell), *self._words([*_SETTINGS, "test_args"])]
+        return self._command(
+            sessions, [*options, "--build-type", "RelWithDebInfo"] if with_lines else options
+        )
 
     def to_repeat(self, session: str) -> str:
         return self._command([session], self._words([*_FILTERS, *_SETTINGS]))

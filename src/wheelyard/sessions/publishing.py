@@ -107,6 +107,7 @@ def github_release(call: Call) -> SessionResult:
     contents.require_commit(run, contents.REFUSAL)
     release = contents.assemble(run)
     artifacts = [*release.files, *(item for record in release.status.natives for item in record.artifacts)]
+    artifacts += github.pack_symbols(run, release.status.wheels.values())
     contents.require_no_secret(
         run, [run.workspace.wheelhouse / item.name for item in artifacts], contents.REFUSAL
     )

@@ -30,6 +30,7 @@ def store(call: Call) -> SessionResult:
         raise WheelyardError(
             "`store` files a build under its commit, and there is none", "Commit the project to git."
         )
+    contents.require_unsanitized(run, _REFUSAL)
     contents.require_commit(run, _REFUSAL)
     status = gate.evaluate(run)
     for check in status.checks:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -64,11 +65,13 @@ class Container:
     def path(self, path: Path) -> str:
         return self.mounts.path(path)
 
-    def copy_in(self, file: Path) -> str:
-        """Copy a file into the container under the same name, and return its path there."""
-        copy = self.private / files.digest(file)[:16] / file.name
-        if not copy.exists():
-            files.copy(file, copy)
+    def copy_in(self, path: Path) -> str:
+        """Copy a file or a folder into the container under the same name, and return its path there."""
+        copy = self.private / files.digest(path)[:16] / path.name
+        if not copy.exists() and path.is_dir():
+            shutil.copytree(path, copy, symlinks=True)
+        elif not copy.exists():
+            files.copy(path, copy)
         return self.path(copy)
 
     def run(

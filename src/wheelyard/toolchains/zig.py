@@ -20,11 +20,12 @@ from wheelyard.toolchains.toolchain import NotLocalError, Toolchain, ToolchainRe
 # Flags for Apple's linker, and for GNU's, that zig refuses or crashes on.
 _TRANSLATE_FLAGS = """\
 skip=
+no_debug=-g0
 strip=$WHEELYARD_STRIP
 for word do
     case $word in
         -c|-E|-S) strip= ;;
-        -g|-g[123]) [ "$strip" != auto ] || strip= ;;
+        -g|-g[123]) no_debug=; [ "$strip" != auto ] || strip= ;;
     esac
     shift
     if [ -n "$skip" ]; then skip=; continue; fi
@@ -53,14 +54,14 @@ def select(request: ToolchainRequest) -> Zig | None:
 
 
 def apple_tools(client: conda.Conda) -> Path:
-    """Install otool, install_name_tool, lipo and codesign for a Linux host, and return their folder."""
+    """Install otool, codesign and Apple's other tools for a Linux host, and return their folder."""
     folder = client.install(conda.programs("cctools_osx-64", "sigtool")) / "bin"
 
     def prefixed(name: str) -> Path:
         return next(folder.glob(f"*-apple-darwin*-{name}"))
 
     programs = {name: prefixed(name) for name in ("otool", "install_name_tool", "lipo")}
-    programs["codesign"] = folder / "codesign"
+    programs |= {name: folder / name for name in ("codesign", "dsymutil", "llvm-strip")}
     allocate = shell.words(prefixed("codesign_allocate"))
     setup = f'export CODESIGN_ALLOCATE={allocate} PATH="$PATH":{shell.words(folder)}'
     scripts = {name: shell.script(setup, f'exec {shell.words(path)} "$@"') for name, path in programs.items()}
@@ -103,7 +104,7 @@ class Zig(Toolchain):
         defaults = {
             "CC": "clang",
             "CXX": "clang++",
-            "WHEELYARD_STRIP": build.task.strip,
+            "WHEELYARD_STRIP": "none" if build.task.keeps_symbols else build.task.strip,
             **toolchain.prefix_map_variables(build.tree),
         }
         # zig's own libraries are shared. The project's objects stay in the work tree, as zig's key for them is unsound.
@@ -132,7 +133,7 @@ class Zig(Toolchain):
     def _wrappers(self) -> Path:
         zig = shell.words(self._program())
         target = self._target if self._for_macos else f"{self._target} -DMS_WIN64"
-        flags = f"-target {target} -g0 -fno-sanitize=undefined {toolchain.PREFIX_MAP_FLAGS}"
+        flags = f"-target {target} $no_debug -fno-sanitize=undefined {toolchain.PREFIX_MAP_FLAGS}"
         scripts = {
             "clang": shell.script(_TRANSLATE_FLAGS, f'exec {zig} cc {flags} "$@"'),
             "clang++": shell.script(_TRANSLATE_FLAGS, f'exec {zig} c++ {flags} "$@"'),

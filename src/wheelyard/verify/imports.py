@@ -61,7 +61,8 @@ class ImportChecks:
         except CommandError as error:
             message = "the wheel does not import with only its dependencies"
             remedy = import_remedy(error.output, self.importable.top_level, self.importable.files)
-            raise CommandError(message, remedy, excerpt=error.excerpt) from None
+            error.message, error.remedy = message, remedy
+            raise
         return self._judge_the_gil(outcome), outcome.libc
 
     def after_tests(self, used: Iterable[str], declared: Iterable[str]) -> str:

@@ -18,6 +18,7 @@ from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import executors, loading, parts, subjects, suite, systems, twins
+from wheelyard.verify.crashes import CrashError
 from wheelyard.verify.executors.executor import Executor, NoHardwareError
 from wheelyard.verify.requirements import canonical_name
 from wheelyard.verify.resolution import Resolution
@@ -226,7 +227,7 @@ def _test(usual: TestRun, blank: VerifyRecord, twin: twins.Twin | None) -> Verif
     try:
         test_run, resolved = systems.choose(usual)
     except CommandError:
-        if not blank.test_skipped:
+        if not blank.test_skipped or run.options.sanitizers:
             raise
         return _load_without_dependencies(usual, blank)
     record = blank.with_cache_key(cache_key(test_run, resolved))
@@ -255,6 +256,7 @@ def _test(usual: TestRun, blank: VerifyRecord, twin: twins.Twin | None) -> Verif
         record.noting(*notes, *findings.warn(progress.findings)),
         findings=[finding.as_json() for finding in progress.findings],
         libc=progress.libc,
+        lacks_symbols=isinstance(error, CrashError) and error.lacks_symbols,
         why=why,
         versions={name: pinned[name] for name in direct if name in pinned},
         installed=progress.installed,

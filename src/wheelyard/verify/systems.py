@@ -10,6 +10,7 @@ from wheelyard.audit.findings import Finding
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.toolchains.pinned import uv
 from wheelyard.verify import installability, loading, parts
+from wheelyard.verify.executors.executor import Executor
 from wheelyard.verify.resolution import ONLY_WHEELS, Resolution
 from wheelyard.verify.test_run import Progress, TestRun
 
@@ -19,7 +20,7 @@ _NEWEST_GLIBC = (2, 99)
 def choose(usual: TestRun) -> tuple[TestRun, Resolution]:
     """Return a test run on the system that suits its scenario, and the versions to test with there."""
     resolved = usual.resolve()
-    oldest = None if usual.scenario.takes_newest else usual.executor.oldest()
+    oldest = None if usual.scenario.takes_newest else _oldest(usual)
     if oldest and _has_wheels(on_oldest := usual.on(oldest), resolved):
         return on_oldest, resolved
     return usual, resolved
@@ -41,10 +42,16 @@ def execute(usual: TestRun, chosen: TestRun, resolved: Resolution, progress: Pro
             f"the tests could not run on the tag's own glibc, since {library} needs a newer one"
         )
         progress.findings.clear()
+        progress.counts = {}
         is_on_oldest = False
         usual.execute(resolved, progress)
     if not is_on_oldest and _answers_for_the_oldest_system(usual):
         progress.judge(_load_on_the_oldest_system(usual, progress), accepted)
+
+
+def _oldest(usual: TestRun) -> Executor | None:
+    """Return the executor for the tag's own glibc, if that is another. A sanitized wheel never has to run there."""
+    return None if usual.run.options.sanitizers else usual.executor.oldest()
 
 
 def _has_wheels(test_run: TestRun, resolved: Resolution) -> bool:
@@ -67,7 +74,7 @@ def _answers_for_the_oldest_system(test_run: TestRun) -> bool:
 
 
 def _load_on_the_oldest_system(usual: TestRun, progress: Progress) -> Iterator[Finding]:
-    oldest = usual.executor.oldest()
+    oldest = _oldest(usual)
     libraries = parts.libraries(contents.read_metadata(usual.wheel), usual.ownership)
     if not oldest or not libraries:
         return

@@ -24,7 +24,16 @@ from wheelyard.project.ownership import Ownership
 from wheelyard.records.run import Run
 from wheelyard.toolchains import cibuildwheel
 from wheelyard.toolchains.pinned import uv
-from wheelyard.verify import deferred_imports, evidence, parts, resolution, suite
+from wheelyard.verify import (
+    crashes,
+    debugging,
+    deferred_imports,
+    evidence,
+    parts,
+    resolution,
+    sanitizers,
+    suite,
+)
 from wheelyard.verify.evidence import Importable, Observations
 from wheelyard.verify.executors.executor import Executor, Sandbox
 from wheelyard.verify.imports import ImportChecks
@@ -195,6 +204,10 @@ class _Environment:
         self._importable = test_run.importable
         self._ownership = test_run.ownership
         self._env = {**self._variables(), **mark}
+        self._crashes = crashes.Watcher(
+            sandbox, self._importable.files, test_run.run.source().files, self._install_gdb
+        )
+        self._sanitizer_logs = directory.folder / "sanitizers"
         self._imports = ImportChecks(
             sandbox=sandbox,
             env=self._env,
@@ -204,12 +217,20 @@ class _Environment:
         )
 
     def test(self) -> None:
+        source_files = self._test_run.run.source().files
+        try:
+            self._test()
+        except WheelyardError as error:
+            sanitizers.require_no_report(self._sanitizer_logs, source_files, error)
+            raise
+        sanitizers.require_no_report(self._sanitizer_logs, source_files)
+
+    def _test(self) -> None:
         test_run, site = self._test_run, self._sandbox.site_packages
         self._install_wheel()
         fingerprint = evidence.installation_fingerprint(site, test_run.wheel)
-        evidence.install_probe(site)
         with self._leaving_no_file(), self._watching() as at_first:
-            note, self._progress.libc = self._imports.before_tests()
+            note, self._progress.libc = self._crashes.run("the import", self._imports.before_tests)
         self._progress.notes.append(note)
         imported_at_first = set(at_first.installed)
         self._progress.judge(self._load_everything(), self._accepted)
@@ -220,7 +241,7 @@ class _Environment:
         self._prepare_for_tests()
         self._check_installation(fingerprint)
         self._progress.judge(self._check_deferred_imports(), self._accepted)
-        seen = self._run_tests()
+        seen = self._crashes.run("the tests", self._run_tests)
         self._check_installation(fingerprint)
 
         seen.require_no_code_from_source(self._ownership, test_run.run.source(), test_run.run.project.root)
@@ -235,7 +256,6 @@ class _Environment:
     def open_shell(self) -> None:
         tests, kind = self._test_run.suite, self._sandbox.shell
         self._install_wheel()
-        evidence.install_probe(self._sandbox.site_packages)
         self._prepare_for_tests()
         self._directory.fill_working_folder(tests.sources)
         greeting = (
@@ -243,6 +263,8 @@ class _Environment:
             "The project is a copy: an edit here does not reach your checkout.\n"
             f"Type `exit` to leave. The test command is:\n  {self._test_command()}"
         )
+        if gdb := self._install_gdb():
+            gdb.rename(self._sandbox.programs / gdb.name)
         command, variables = suite.interactive_command(kind, tests.assignments)
         with self._watching():
             self._sandbox.interact(
@@ -294,7 +316,22 @@ class _Environment:
             )
 
     def _install_wheel(self) -> None:
-        self._install([*self._resolved.under_test, self._sandbox.address(self._test_run.wheel)])
+        test_run, sandbox = self._test_run, self._sandbox
+        self._install([*self._resolved.under_test, sandbox.address(test_run.wheel)])
+        evidence.install_probe(sandbox.site_packages)
+        self._crashes.install_probe()
+        if test_run.run.options.sanitizers:
+            self._env |= sanitizers.prepare(
+                sandbox, test_run.python, self._importable.files, self._sanitizer_logs, self._env
+            )
+
+    def _install_gdb(self) -> Path | None:
+        test_run = self._test_run
+        if test_run.executor.kind == "emulated":  # qemu and Wine let no program trace another
+            return None
+        if sanitizers.have_reported(self._sanitizer_logs):  # a report has the frames already
+            return None
+        return debugging.install_gdb(test_run.run, test_run.subject, self._sandbox, self._directory)
 
     def _install(self, pins: Sequence[str]) -> None:
         if pins:
@@ -317,7 +354,7 @@ class _Environment:
         env |= child_env.passed(suite.passed_variable_names(self._settings))
         for name, value in (self._settings.environment | test_run.scenario.settings.environment).items():
             env[name] = shell.fill(str(value), {"project": self._sandbox.path(self._directory.source)})
-        plugins = [evidence.PYTEST_PLUGIN, env.get("PYTEST_PLUGINS", "")]
+        plugins = [evidence.PYTEST_PLUGIN, crashes.PYTEST_PLUGIN, env.get("PYTEST_PLUGINS", "")]
         return env | {"PYTEST_PLUGINS": ",".join(filter(None, plugins))}
 
     def _watching(self) -> contextlib.AbstractContextManager[Observations]:
@@ -370,7 +407,9 @@ class _Environment:
                     timeout=self._settings.timeout,
                 )
         finally:
-            self._progress.counts = seen.counts
+            self._progress.counts = (
+                self._progress.counts or seen.counts
+            )  # a repetition under gdb may run fewer
         return seen
 
     def _import_without_test_requirements(self, used: Sequence[str]) -> None:

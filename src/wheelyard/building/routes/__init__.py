@@ -37,6 +37,8 @@ def builders(run: Run, cell: Cell, *, pull: bool = True) -> Sequence[Builder]:
         return _by_local_route(
             run, cell, f"it was built by the local route, and not in {image}" if image else ""
         )
+    if run.route == "auto" and run.options.sanitize and _needs_no_image(run, cell):
+        return _by_local_route(run, cell, "")  # its GCC has the sanitizers' runtimes, which an image may lack
     try:
         return [_by_cibuildwheel(run, cell, pull)]
     except Unavailable as error:
@@ -90,6 +92,11 @@ def after_before_all(build: Build) -> Build:
     """Run cibuildwheel's `before-all` if the route does, and return the build with the image and source it leaves."""
     builder, source = build.builder.after_before_all(build.source)
     return replace(build, builder=builder, source=source)
+
+
+def _needs_no_image(run: Run, cell: Cell) -> bool:
+    is_customised = images.own_image(run, cell) or cibuildwheel.settings(run, cell).before_all
+    return bool(host.glibc()) and cell.python.is_cpython and not is_customised
 
 
 def _platform(run: Run, cell: Cell) -> Platform:

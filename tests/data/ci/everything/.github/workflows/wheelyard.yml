@@ -457,7 +457,7 @@ jobs:
         if: ${{ matrix.prepare }}
       - run: nox -s publish -- --repository=testpypi --waive=windows.arm64 --check
 
-  # Attaches the release's files and checksums to its GitHub release.
+  # Attaches the release's files, checksums and symbols to its GitHub release.
   github_release:
     needs: [plan, publish_release]
     if: ${{ !cancelled() && needs.publish_release.result == 'success' && github.event_name == 'release' && needs.plan.outputs.release }}
