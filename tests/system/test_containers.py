@@ -30,6 +30,14 @@ def musl(tmp_path_factory, musl_image):
     return made, made.nox("wheels-linux verify status")
 
 
+def test_gdb_explains_a_crash_in_a_musl_image(tmp_path, musl_image):
+    crashing = {"core/core.c": "int *volatile nowhere;\nint answer(void) { return *nowhere; }\n"}
+    made = musl_project(tmp_path, musl_image, files=crashing)
+    result = made.nox("wheels-linux verify(min)", fails=True).scenarios["min"]
+    assert result["message"] == "the tests crashed in test_answer: Segmentation fault"
+    assert "answer () from _tiny." in result["output"]
+
+
 def test_the_musl_image_has_no_glibc(musl_image):
     found = subprocess.check_output(
         ["podman", "run", "--rm", musl_image, "find", "/", "-xdev", "-name", "ld-*.so*"]

@@ -312,3 +312,15 @@ def test_files_in_git_lfs_are_checked_out(tiny, pattern, is_fetched):
     made = tiny(top=BOTH).commit().write({".gitattributes": f"{pattern} filter=lfs"})
     write(made)
     assert ["lfs:" in made.read(name) for name in (WORKFLOW, TEMPLATE)] == [is_fetched] * 2
+
+
+def test_symbols_are_handed_on_and_a_job_can_sanitize(tiny):
+    job = 'ci.jobs.sanitize.sessions = ["wheels-linux verify -- --sanitize address,undefined"]'
+    made = tiny(top=f'strip = "separate"\n{job}')
+    write(made)
+    jobs = yaml.safe_load(made.read(WORKFLOW))["jobs"]
+    assert jobs["build"]["steps"][-1]["with"]["include-hidden-files"] is True
+    assert (
+        jobs["sanitize"]["steps"][-1]["run"] == "nox -s wheels-linux verify -- --sanitize address,undefined"
+    )
+    assert "sanitize" in jobs["status"]["needs"]

@@ -10,6 +10,7 @@ import os
 import shlex
 import shutil
 from pathlib import Path
+from typing import Mapping, Sequence
 
 from . import commands
 from .job import Job
@@ -47,10 +48,8 @@ def apply(job: Job, env: dict[str, str]) -> None:
     if not settings.compile_flags:
         return
     folder = Path(job.folder, "instrumented")
-    flags = {
-        "compile_flags": shlex.join(settings.compile_flags),
-        "link_flags": shlex.join(settings.link_flags),
-    }
+    link_flags = [*settings.link_flags, *_rpath_to_sanitizers(settings.compile_flags, env)]
+    flags = {"compile_flags": shlex.join(settings.compile_flags), "link_flags": shlex.join(link_flags)}
 
     def stand_in(program: str, script: str) -> bool:
         real = shutil.which(program, path=env["PATH"])
@@ -67,3 +66,13 @@ def apply(job: Job, env: dict[str, str]) -> None:
     for name in ("strip", "llvm-strip"):
         stand_in(name, _STRIP)
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
+
+
+def _rpath_to_sanitizers(compile_flags: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """Return the flag by which the build's programs, and then the repair, find the runtimes that come with GCC."""
+    if not any(flag.startswith("-fsanitize=") for flag in compile_flags):
+        return []
+    runtime = Path(
+        commands.output([*shlex.split(env.get("CC", "gcc")), "-print-file-name=libasan.so"], env).strip()
+    )
+    return [f"-Wl,-rpath,{runtime.resolve().parent}"] if runtime.is_absolute() else []

@@ -71,7 +71,7 @@ _LINKER = shell.script(
 _SPECS = f"\n*link:\n+ --exclude-libs=libstdc++.a:libstdc++fs.a:libstdc++exp.a:libsupc++.a:{_NONSHARED}\n\n"
 _RUNTIME = re.compile(
     r"crt\w+\.o|lib(atomic|gcc|gcc_eh|gfortran|gomp|quadmath|stdc\+\+\w*|supc\+\+)\.a"
-    r"|lib(asan|atomic|gfortran|gomp|quadmath|tsan|ubsan)\.so\.\d+"
+    r"|lib(atomic|gfortran|gomp|quadmath)\.so\.\d+"
 )
 COMPILERS = ("gcc", "g++", "cc", "c++")
 PROGRAMS = (

@@ -39,11 +39,13 @@ def _watch() -> None:
 
 def _attach_debugger(stem: str) -> None:
     """Start gdb, as no child of this process, and wait until it is tracing this process or has given up."""
-    import ctypes
     import shlex
 
     # Many systems let a process trace only its descendants, unless the traced process says otherwise.
-    ctypes.CDLL(None).prctl(_PR_SET_PTRACER, *map(ctypes.c_long, (_ANY_PROCESS, 0, 0, 0)))
+    with contextlib.suppress(ImportError):  # a Python may have been built without ctypes
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, *map(ctypes.c_long, (_ANY_PROCESS, 0, 0, 0)))
     gdb, stem_in_shell = shlex.join([*_settings["debugger"], f"--pid={os.getpid()}"]), shlex.quote(stem)
     os.system(f"({gdb}; : >{stem_in_shell}.ended) </dev/null >{stem_in_shell}.gdb 2>&1 &")
     while not _is_traced() and not os.path.exists(f"{stem}.ended"):
