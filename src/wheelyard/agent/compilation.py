@@ -1,7 +1,8 @@
 """Compute a compilation's cache key, by asking the compiler what the compilation depends on.
 
-The preprocessor runs on every compilation. So a header that has appeared or hides another, a changed macro and a time
-macro all show in its output. Whatever would not show there makes the compilation uncacheable.
+The key is a hash of the preprocessor's output. So a header that has appeared or hides another, a changed macro and a
+time macro all show in it. Whatever would not show there makes the compilation uncacheable. `lookups.py` spares running
+the preprocessor again on what it has seen.
 
 This module is imported once for each compilation, so it avoids the standard library's slower modules.
 """
@@ -17,6 +18,8 @@ import shutil
 import subprocess
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple, Sequence
+
+from . import lookups
 
 # With these options, the compiler looks for modules, other files or programs by itself, records its whole command line, or writes a
 # file that ccache does not know of.
@@ -35,6 +38,10 @@ _PRECOMPILED_HEADER = re.compile(rb'#pragma GCC pch_preprocess "(.*)"')
 _DIRECTIVE = re.compile(rb"\n[ \t]*#.*")
 _NUMERIC_ESCAPE = re.compile(rb"\\(?:[01]?[0-7]{2}|x[0-7][0-9A-Fa-f])")
 _BETWEEN_STRINGS = re.compile(rb'"\s*"')
+# The values of __DATE__, __TIME__ and __TIMESTAMP__.
+_TIME = re.compile(rb'"(\w{3} [ \d]\d \d{4}"|[\w ]{0,11}\d\d:\d\d:\d\d)')
+_READ_BY_THE_PREPROCESSOR = re.compile(r".*PATH|LANG|LC_.*|SOURCE_DATE_EPOCH")
+_WRITES_DEPENDENCIES = re.compile(r"DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES")
 # The assembler has two directives that read a file.
 _ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
 
@@ -70,46 +77,108 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
 
 
 def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
-    """Preprocess a compiler command, write its dependency file, and return its description and cache key.
+    """Write a compiler command's dependency file, and return its description and cache key.
 
     Raise `UncacheableError` if the object could depend on something that the key would miss.
     """
-    output, for_preprocessor, keyed = _split(list(expanded(arguments)))
+    words = list(expanded(arguments))
+    output, for_preprocessor, keyed = _split(words)
     others = _without_unused_modules(keyed)
     if uses_unseen_files(others):
         raise UncacheableError
-    is_cuda = Path(compiler).name == "nvcc"
-    if is_cuda:
-        host_compiler, text = _preprocess_cuda(compiler, for_preprocessor)
-        identity = _output([compiler, "--version"]) + _identity(host_compiler, others)
+    if Path(compiler).name != "nvcc":
+        for_preprocessor += _dependency_defaults(for_preprocessor, output)
+    dependency_file = _dependency_file(for_preprocessor)
+    memory = _memory(compiler, words, job_folder)
+    if memory and (recalled := memory.recall()):
+        files, key, dependencies = recalled
+        if dependency_file:
+            Path(dependency_file).write_bytes(os.fsencode(dependencies))
     else:
-        identity = _identity(compiler, others)
-        # GCC then takes macros from a precompiled header, as the compilation will, and names it in place of its code.
-        precompiled = ["-fpch-preprocess"] if b"gcc version" in identity else []
-        dependencies = _dependency_defaults(for_preprocessor, output)
-        text = _output([compiler, *for_preprocessor, *dependencies, *precompiled, "-E"])
-    text = _PRECOMPILED_HEADER.sub(lambda match: _key_of_precompiled(match[1], job_folder), text)
+        identity, text = _preprocess(compiler, for_preprocessor, others, memory)
+        files, key = _key(text, [compiler, os.fsdecode(identity), *keyed], job_folder)
+        if Path(compiler).name == "nvcc":
+            _write_dependencies(for_preprocessor, output, files)
+        if memory and not _TIME.search(text) and not _PRECOMPILED_HEADER.search(text):
+            dependencies = os.fsdecode(Path(dependency_file).read_bytes()) if dependency_file else ""
+            is_for_any_job = not _depends_on_folder(job_folder, text, for_preprocessor)
+            memory.remember([files, key, dependencies], files, is_for_any_job=is_for_any_job)
 
+    # The source must be the only file among the arguments. A source that needs no preprocessor names no files.
+    if not files or [word for word in others if os.path.isfile(word)] != files[:1]:  # noqa: PTH113
+        raise UncacheableError
+    options = [word for word in _without_language(others) if word != files[0]]
+    return Compilation(output, options, files, key)
+
+
+def _memory(compiler: str, words: Sequence[str], job_folder: str) -> lookups.Memory | None:
+    """Return what is remembered of a command, or None unless it is GCC's and writes no file that is unknown here."""
+    writes_other_files = any(word.startswith("-Wp,") and "-M" in word for word in words)
+    if lookups.LIBRARY not in os.environ or Path(compiler).name == "nvcc" or writes_other_files:
+        return None
+    plan = _plan(compiler, words)
+    if b"gcc version" not in plan or any(map(_WRITES_DEPENDENCIES.fullmatch, os.environ)):
+        return None
+    variables = [
+        f"{name}={os.environ[name]}"
+        for name in sorted(os.environ)
+        if _READ_BY_THE_PREPROCESSOR.fullmatch(name)
+    ]
+    return lookups.Memory([compiler, *words, os.fsdecode(plan), *variables], job_folder)
+
+
+def _preprocess(
+    compiler: str, words: Sequence[str], others: Sequence[str], memory: lookups.Memory | None
+) -> tuple[bytes, bytes]:
+    """Return a compiler's identity, and its preprocessor's output."""
+    if Path(compiler).name == "nvcc":
+        host_compiler, text = _preprocess_cuda(compiler, words)
+        return _output([compiler, "--version"]) + _identity(host_compiler, others), text
+    identity = _identity(compiler, others)
+    command = [compiler, *words, "-E"]
+    if b"gcc version" in identity:
+        # GCC then takes macros from a precompiled header, as the compilation will, and names it in place of its code.
+        # It also opens each header by the path that it searched, and does not first follow links unseen.
+        command += ["-fpch-preprocess", "-fno-canonical-system-headers"]
+    done = memory.watch(command) if memory else None
+    return identity, done.stdout if done and not done.returncode else _output(command)
+
+
+def _key(text: bytes, command: Sequence[str], job_folder: str) -> tuple[list[str], str]:
+    """Return the files that a preprocessor's output is from, and the key of compiling it with a command."""
+    text = _PRECOMPILED_HEADER.sub(lambda match: _key_of_precompiled(match[1], job_folder), text)
     # The parts are code, a marker's line number, and its file, in turn.
     parts = _LINE_MARKER.split(b"\n" + text)
     if _assembler_reads_a_file(b"".join(parts[::3])):
         raise UncacheableError
     names = {escaped: _unescaped(escaped) for escaped in dict.fromkeys(parts[2::3])}
     files = [name for name in names.values() if Path(name).is_file()]
-    # The source must be the only file among the arguments. A source that needs no preprocessor names no files.
-    if not files or [word for word in others if os.path.isfile(word)] != files[:1]:  # noqa: PTH113
-        raise UncacheableError
-    if is_cuda:
-        _write_dependencies(for_preprocessor, output, files)
 
     portable = {escaped: os.fsencode(_portable(name, job_folder)) for escaped, name in names.items()}
     parts[2::3] = [portable[escaped] for escaped in parts[2::3]]
     key = hashlib.sha256(b"\0".join(parts))
-    key.update(os.fsencode(_portable("\0".join([compiler, os.fsdecode(identity), *keyed]), job_folder)))
+    # An object may name a header by its real path.
+    key.update(os.fsencode(_portable("\0".join([*command, *map(lookups.real_path, files)]), job_folder)))
     for name in files:
         key.update(hashlib.sha256(_layout(name)).digest())
-    options = [word for word in _without_language(others) if word != files[0]]
-    return Compilation(output, options, files, key.hexdigest())
+    return files, key.hexdigest()
+
+
+def _depends_on_folder(job_folder: str, text: bytes, words: Sequence[str]) -> bool:
+    """Return whether another job's folder could change more of a preprocessor's output than the names of its files."""
+    name = Path(job_folder).name
+    is_in_a_macro = any(name in word and "=" in word and "-prefix-map=" not in word for word in words)
+    is_in_the_code = os.fsencode(name) in _LINE_MARKER.sub(b"", b"\n" + text)
+    return is_in_a_macro or is_in_the_code or " " in job_folder  # a dependency file escapes spaces
+
+
+def _dependency_file(words: Sequence[str]) -> str:
+    if "-MD" not in words and "-MMD" not in words:
+        return ""
+    named = [
+        word[3:] or following for word, following in zip(words, [*words[1:], ""]) if word.startswith("-MF")
+    ]
+    return "".join(named[-1:])
 
 
 def note_of_precompiled(header: str, job_folder: str) -> Path:
@@ -216,13 +285,14 @@ def _output(command: Sequence[str], *, stderr: int = subprocess.DEVNULL) -> byte
 
 
 def _identity(compiler: str, others: Sequence[str]) -> bytes:
-    """Return the commands that the compiler driver would run, and the size and time of each unpinned program.
-
-    The commands show what a wrapper script adds, and what `-march=native` means.
-    """
+    """Return the driver's plan for an empty file, which shows what a wrapper adds and what `-march=native` means."""
     machine = [word for word in others if word.startswith(("-march", "-mcpu", "-mtune"))]
-    trial = [compiler, "-###", "-pipe", *machine, "-c", "-xc", os.devnull, "-o", os.devnull]
-    commands = _output(trial, stderr=subprocess.STDOUT)
+    return _plan(compiler, [*machine, "-c", "-xc", os.devnull, "-o", os.devnull])
+
+
+def _plan(compiler: str, words: Sequence[str]) -> bytes:
+    """Return the commands that the compiler driver would run, and the size and time of each unpinned program."""
+    commands = _output([compiler, "-###", "-pipe", *words], stderr=subprocess.STDOUT)
     pinned = os.environ.get("WHEELYARD_STORE_ROOT")
     for name in re.findall(rb'(?m)^ "?([^\s"]+)', commands):
         program = shutil.which(os.fsdecode(name))

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from . import commands, launcher, lto
+from . import commands, launcher, lookups, lto
 from .job import Job, JobReport, JobSettings
 
 _START_SECONDS = 20
@@ -40,6 +40,17 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
         if ccache and settings.caches_lto:
             _cache_lto(job, ccache, env)
         yield
+
+
+def watch_lookups(job: Job, env: dict[str, str]) -> None:
+    """Compile `lookups.c`, and edit `env` so that the launcher uses it. Without it, every file is preprocessed."""
+    if not job.settings.lookups or not shutil.which("gcc", path=env["PATH"]):
+        return
+    library = Path(job.folder, "cache/lookups.so")
+    library.parent.mkdir(exist_ok=True)
+    source = Path(__file__).with_name("lookups.c")
+    if commands.succeeds(["gcc", "-shared", "-fPIC", str(source), "-ldl", "-o", str(library)], env):
+        env.update({lookups.FOLDER: job.settings.lookups, lookups.LIBRARY: str(library)})
 
 
 def _launch(job: Job, script: Path, env: dict[str, str]) -> None:

@@ -75,6 +75,8 @@ class JobSettings:
     """Whether ccache must stand in for the compilers on PATH, for a build system that takes no launcher."""
     caches_lto: bool = False
     """Whether ccache also keeps the results of GCC's link-time optimisation."""
+    lookups: str = ""
+    """The folder for `lookups.py`, if the job's GCC can compile for the machine that it runs on."""
     sccache: str = ""
     sccache_variables: Mapping[str, str] = field(default_factory=dict)
 

@@ -50,6 +50,7 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
     if settings.cuda:
         sdk_defines, report.tools = gpu.apply(settings, env)
     cmake_arguments = cmake.prepare(job, sdk_defines, env, project_values)
+    compiler_cache.watch_lookups(job, env)
     with_real_tools = dict(env)
     instrumentation.apply(job, env)
     with compiler_cache.launchers(job, env, report), contextlib.ExitStack() as afterwards:

@@ -31,7 +31,7 @@ _checking = threading.Lock()
 # An entry that was used this recently may be in use by another run.
 _IN_USE_SECONDS = 6 * 3600
 # These tools' caches have no limit of their own. Each is deleted whole, as its parts depend on each other.
-_UNBOUNDED = ("fetch-content", "uv", "uv-containers", "zig")
+_UNBOUNDED = ("fetch-content", "lookups", "uv", "uv-containers", "zig")
 _MEASURE_EVERY_SECONDS = 3600
 # The placeholder for a damaged package in uv's cache whose name cannot be read.
 _UNKNOWN_PACKAGE = "?"

@@ -11,7 +11,7 @@ from pathlib import Path
 from wheelyard.base import files, secrets
 
 _PACKAGE = Path(__file__).parent.parent
-_CODE_AND_LOCKS = (".py", ".cmake", ".txt", ".json")
+_CODE_AND_LOCKS = (".py", ".c", ".cmake", ".txt", ".json")
 
 
 @functools.cache

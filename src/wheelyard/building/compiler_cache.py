@@ -82,9 +82,14 @@ def _ccache(program: str, build: Build) -> Contribution:
         )[:16],
         "CCACHE_STATSLOG": build.job_path(build.tree.folder / _STATISTICS),
     }
+    builder = build.builder
+    is_native_linux = (
+        builder.platform.system == "linux" and builder.platform.target == builder.build_platform.target
+    )
     return Contribution(
         layer=Layer.COMPILER_CACHE,
         ccache=program,
+        lookups=build.job_path(cache.subfolder("lookups")) if is_native_linux else "",
         caches_lto=build.builder.platform.system == "linux",
         default_variables=defaults,
     )

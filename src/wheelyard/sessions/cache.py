@@ -26,7 +26,7 @@ from wheelyard.toolchains.worktree import BuildSource, WorkTree
 from wheelyard.verify import executors
 
 _FOR_THE_AUDIT = ("twine", "abi3audit")
-_OBJECT_CACHES = ("ccache", "sccache", "zig")
+_OBJECT_CACHES = ("ccache", "lookups", "sccache", "zig")
 _IN_USE_BY_OTHER_RUNS = ("jobs", "locks", "notes", "trials", "work")
 
 
