@@ -8,13 +8,15 @@ import sys
 from collections.abc import Callable, Iterator
 
 from benchmarks import overheads, scale, sources
-from benchmarks.builds import PLAIN, SUBJECTS, Comparison
+from benchmarks.builds import COLD, FLOOR, LOCAL, NINJA, SUBJECTS, Comparison
 from benchmarks.timing import Row
 from wheelyard.base import process, terminal
 from wheelyard.base.errors import WheelyardError
 
 _OVERHEADS = {
+    "first-run": overheads.first_run,
     "listing": overheads.listing,
+    "reuse": overheads.reuse,
     "verify": overheads.verify,
     "cells": scale.cells,
     "status": scale.status,
@@ -23,7 +25,7 @@ _OVERHEADS = {
 }
 _WAYS: dict[str, Callable[[Comparison], Iterator[Row]]] = {
     "plain": lambda comparison: comparison.cibuildwheel(ccache=False),
-    "local": lambda comparison: comparison.wheelyard("local"),
+    "local": lambda comparison: comparison.wheelyard("local", with_floors=sys.executable == sources.PYTHON),
     "cibuildwheel": lambda comparison: comparison.wheelyard("cibuildwheel"),
     "ccache": lambda comparison: comparison.cibuildwheel(ccache=True),
 }
@@ -43,11 +45,15 @@ def _measure(name: str, ways: list[str]) -> bool:
         except WheelyardError as error:
             terminal.error(f"{name}: {error}")
             whole = False
-    plain = next((figure for way, _, figure in rows if way == PLAIN), 0)
-    shown = [
-        [way, case, f"{figure:.2f}", f"{plain / figure:.1f}x" if plain else ""] for way, case, figure in rows
-    ]
-    terminal.table((name, "case", "seconds, unless it says", "against plain"), shown)
+    figures = {(way, case): figure for way, case, figure in rows}
+    shown = []
+    for way, case, figure in rows:
+        floor = figures.get((NINJA, COLD) if case == COLD else (FLOOR, "nothing changed"))
+        ratios = [f"{figure / other:.2f}" if other else "" for other in (floor, figures.get((LOCAL, case)))]
+        shown.append([way, case, f"{figure:.2f}", *ratios])
+    terminal.table(
+        (name, "case", "seconds, unless it says", "times Ninja or the floor", "times the local route"), shown
+    )
     return whole
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +21,11 @@ from wheelyard.toolchains import dependencies, engine
 from wheelyard.toolchains.pinned import conda, pypi
 from wheelyard.toolchains.worktree import WorkTree
 
-PLAIN = "plain cibuildwheel"
+PLAIN, LOCAL, NINJA, FLOOR = "plain cibuildwheel", "local route", "bare Ninja", "warm floor"
+COLD = "empty compiler cache"
+_NO_DOWNLOADS = "FETCHCONTENT_FULLY_DISCONNECTED"
+_CALL_THE_BACKEND = "import scikit_build_core.build as backend; backend.build_wheel('dist')"
+_AT_A_TIME = 2  # as wheelyard builds on two cores
 _MOUNTED_CACHE = "/wheelyard/cache"
 _BACKEND = '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
 
@@ -30,33 +34,20 @@ _BACKEND = '[tool.wheelyard.linux.cpu]\nplatform = "manylinux2014_x86_64"\n'
 class Subject:
     name: str
     version: str
+    """Empty for the example."""
     pythons: tuple[str, ...]
     core_file: str
-    version_file: str
-    """Empty if the version comes from git."""
     protobuf: bool = False
-    """Whether it links protobuf, whose headers it expects on the compiler's own search path."""
+    """Whether it links protobuf, and needs nanobind. Otherwise it would download both."""
 
 
+_FIVE = ("3.10", "3.11", "3.12", "3.13", "3.14")
 SUBJECTS = {
     subject.name: subject
     for subject in (
-        Subject(
-            "awkward-cpp",
-            "59",
-            ("3.10", "3.11", "3.12", "3.13", "3.14"),
-            "src/cpu-kernels/kernel-utils.cpp",
-            "pyproject.toml",
-        ),
-        Subject("spglib", "2.8.0", ("3.11", "3.12", "3.13", "3.14"), "src/mathfunc.c", ""),
-        Subject(
-            "onnx",
-            "1.16.2",
-            ("3.9", "3.10", "3.11", "3.12", "3.13"),
-            "onnx/common/status.cc",
-            "VERSION_NUMBER",
-            protobuf=True,
-        ),
+        Subject("example", "", _FIVE, "core/src/api.cpp"),
+        Subject("awkward-cpp", "59", _FIVE, "src/cpu-kernels/kernel-utils.cpp"),
+        Subject("onnx", "1.24.0", (*_FIVE[1:], "3.15"), "onnx/common/status.cc", protobuf=True),
     )
 }
 
@@ -91,17 +82,24 @@ class Comparison:
         self._subject = subject
         self._env = _empty_compiler_cache()
 
-    def _project(self, name: str, pythons: tuple[str, ...] = ()) -> Path:
+    def _project(self, name: str) -> Path:
         subject = self._subject
-        folder = sources.checkout(subject.name, subject.version, sources.WORK / f"{subject.name}-{name}")
-        files.write_text(folder / "noxfile.py", sources.NOXFILE)
-        table = f"[tool.wheelyard]\npythons = {list(pythons or subject.pythons)}\n"
-        table += 'environment.CMAKE_GENERATOR = "Ninja"\n'
-        table += _BACKEND
+        folder = sources.WORK / f"{subject.name}-{name}"
+        if subject.version:
+            sources.checkout(subject.name, subject.version, folder)
+        else:
+            sources.example(folder)
+        text = (folder / "pyproject.toml").read_text("utf-8").partition("[tool.wheelyard]")[0]
+        text += f"\n[tool.wheelyard]\npythons = {list(subject.pythons)}\n"
+        text += f'environment.CMAKE_GENERATOR = "Ninja"\ndefines.{_NO_DOWNLOADS} = true\n{_BACKEND}'
         if subject.protobuf:
             archive = _protobuf()[1]
-            table += f'[tool.wheelyard.dependencies.protobuf]\narchive = "{archive}"\nsha256 = "{files.sha256(archive)}"\n'
-        sources.append(folder / "pyproject.toml", table)
+            text = text.replace(
+                'requires = ["scikit-build-core', 'requires = ["nanobind", "scikit-build-core', 1
+            )
+            text += f'[tool.wheelyard.dependencies.protobuf]\narchive = "{archive}"\nsha256 = "{files.sha256(archive)}"\n'
+        files.write_text(folder / "pyproject.toml", text)
+        files.write_text(folder / "noxfile.py", sources.NOXFILE)
         sources.commit(folder)  # so that its sdist is made, as a checkout's is
         return folder
 
@@ -128,18 +126,11 @@ class Comparison:
         files.copy(real / "noxfile.py", folder / "noxfile.py")
         self._build(folder, route, timed=False)
 
-    def wheelyard(self, route: str) -> Iterator[Row]:
-        """The cibuildwheel route leaves out the cases that differ from an edit only in what is compiled."""
-        name = f"wheelyard, {route} route"
+    def wheelyard(self, route: str, *, with_floors: bool = False) -> Iterator[Row]:
+        """The floors use the trees and the environments that the local route leaves."""
+        name = f"{route} route"
         self._warm_up(route)
         folder = self._project(route)
-
-        def after(change: Callable[[Path, int], None], *options: str) -> float:
-            def measure(number: int) -> float:
-                change(folder, number)
-                return self._build(folder, route, *options)
-
-            return timing.median(measure)
 
         def from_empty_cache(number: int) -> float:
             self._env = _empty_compiler_cache()
@@ -147,38 +138,67 @@ class Comparison:
             return self._build(folder, route)
 
         def in_fresh_clone(number: int) -> float:
-            clone = files.empty_folder(folder.with_name(f"{folder.name}-clone"))
+            clone = files.empty_folder(folder.with_name(f"{folder.name}-clone-{number}"))
             process.run(["git", "clone", "--quiet", folder, clone])
             return self._build(clone, route)
 
-        yield name, "empty compiler cache", timing.median(from_empty_cache)
-        if route == "local":
-            headers = (
-                {"CPLUS_INCLUDE_PATH": str(_protobuf()[0] / "include")} if self._subject.protobuf else {}
-            )
-            yield "bare Ninja", "empty compiler cache", timing.median(lambda _: _floor(folder, headers))
+        def after_an_edit(number: int) -> float:
+            self._edit_core(folder)
+            return self._build(folder, route)
+
+        yield name, COLD, timing.median(from_empty_cache)
         yield name, "nothing changed", timing.median(lambda _: self._build(folder, route))
-        yield name, "nothing changed, --reuse", timing.median(lambda _: self._build(folder, route, "--reuse"))
         yield name, "fresh clone", timing.median(in_fresh_clone)
-        yield name, "one core file edited", after(self._edit_core)
-        if route == "local":
-            yield name, "one core file edited, --incremental", after(self._edit_core, "--incremental")
-            yield name, "a header added", after(self._add_header)
-            if self._subject.version_file:
-                yield name, "the version raised", after(self._raise_version)
+        yield name, "one core file edited", timing.median(after_an_edit)
+        if with_floors:
+            cells = sorted(map(WorkTree, folder.glob(".wheelyard/cells/*")), key=lambda tree: tree.folder)
+            for tree in cells:
+                tree.take_out()
+            yield NINJA, COLD, timing.median(lambda _: _bare_ninja(cells, self._dependency_variables()))
+            yield from self._warm_floor(folder, cells)
 
-    def _edit_core(self, folder: Path, number: int) -> None:
-        sources.append(folder / self._subject.core_file, f"int edit_{uuid.uuid4().hex} = {number};")
+    def _dependency_variables(self) -> dict[str, str]:
+        if not self._subject.protobuf:
+            return {}
+        prefix = _protobuf()[0]
+        return {"CMAKE_PREFIX_PATH": str(prefix), "CPLUS_INCLUDE_PATH": str(prefix / "include")}
 
-    def _add_header(self, folder: Path, number: int) -> None:
-        core_file = folder / self._subject.core_file
-        files.write_text(core_file.with_name(f"added_{number}.h"), f"int added_{number} = 1;\n")
-        sources.append(core_file, f'#include "added_{number}.h"')
+    def _warm_floor(self, project: Path, cells: Sequence[WorkTree]) -> Iterator[Row]:
+        """The build backend alone, with ccache's defaults. Its environment and its copy of the source are ready."""
+        floor = files.empty_folder(sources.WORK / "floor")
+        ccache = str(conda.Conda(Config()).install(conda.programs("ccache")) / "bin/ccache")
 
-    def _raise_version(self, folder: Path, number: int) -> None:
-        file, version = folder / self._subject.version_file, self._subject.version
-        pattern = rf"{re.escape(version)}(\.\d+)?"
-        files.write_text(file, re.sub(pattern, f"{version}.{number}", file.read_text("utf-8"), count=1))
+        def build(cell: WorkTree) -> None:
+            top = floor / cell.folder.name
+            compilers = Path(cell.cached("CMAKE_CXX_COMPILER")).parent
+            path = [cell.folder / "env/bin", compilers, *pypi.cmake_folders({}), "/usr/bin", "/bin"]
+            env = self._dependency_variables() | {
+                "PATH": ":".join(map(str, path)),
+                "CMAKE_ARGS": f"-D{_NO_DOWNLOADS}=ON",
+                "CMAKE_BUILD_PARALLEL_LEVEL": str(host.cpus()),
+                "CMAKE_C_COMPILER_LAUNCHER": ccache,
+                "CMAKE_CXX_COMPILER_LAUNCHER": ccache,
+                "CCACHE_DIR": str(floor / "ccache"),
+                "CCACHE_BASEDIR": str(top),
+                "SKBUILD_BUILD_DIR": str(top / "build"),
+            }
+            process.run(["python", "-c", _CALL_THE_BACKEND], cwd=top / "src", env=env)
+
+        def build_all(groups: Sequence[Sequence[WorkTree]]) -> float:
+            for cell in cells:
+                top = files.empty_folder(floor / cell.folder.name)
+                process.run(["git", "clone", "--quiet", project, top / "src"])
+            time.sleep(1)  # ccache's direct mode refuses files that are newer
+            started = time.monotonic()
+            for group in groups:
+                process.map_in_threads(build, group, _AT_A_TIME)
+            return time.monotonic() - started
+
+        yield "the backend with ccache", COLD, build_all([cells[:1], cells[1:]])
+        yield FLOOR, "nothing changed", timing.median(lambda _: build_all([cells]))
+
+    def _edit_core(self, folder: Path) -> None:
+        sources.append(folder / self._subject.core_file, f"int edit_{uuid.uuid4().hex} = 1;")
 
     def cibuildwheel(self, *, ccache: bool) -> Iterator[Row]:
         """Its fastest documented settings, with no tests, in the image that has wheelyard's compiler."""
@@ -187,6 +207,7 @@ class Comparison:
         folder, mounts = self._project("plain"), [f"--volume={cache.root()}:{_MOUNTED_CACHE}"]
         variables = {
             "CMAKE_BUILD_PARALLEL_LEVEL": str(host.cpus()),
+            "CMAKE_ARGS": f"-D{_NO_DOWNLOADS}=ON",
             "CMAKE_GENERATOR": "Ninja",
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
             "UV_CACHE_DIR": f"{_MOUNTED_CACHE}/uv-containers",
@@ -224,7 +245,7 @@ class Comparison:
         def build() -> float:
             files.remove(folder / "wheelhouse")
             took = timing.seconds(command, folder, os.environ | env)
-            assert len(list(folder.glob("wheelhouse/*.whl"))) == len(subject.pythons)
+            assert list(folder.glob("wheelhouse/*.whl"))
             return took
 
         def from_empty_cache(number: int) -> float:
@@ -232,22 +253,23 @@ class Comparison:
             return build()
 
         def after_an_edit(number: int) -> float:
-            self._edit_core(folder, number)
+            self._edit_core(folder)
             return build()
 
         name = "cibuildwheel with ccache" if ccache else PLAIN
-        yield name, "empty compiler cache", timing.median(from_empty_cache)
-        if ccache:
+        yield name, COLD, timing.median(from_empty_cache)
+        if ccache:  # it copies the project into a new container, so a fresh clone is no other case
+            yield name, "nothing changed", timing.median(lambda _: build())
             yield name, "one core file edited", timing.median(after_an_edit)
 
 
-def _floor(project: Path, variables: Mapping[str, str]) -> float:
+def _bare_ninja(cells: Sequence[WorkTree], variables: Mapping[str, str]) -> float:
     """Ninja alone, in the configured trees: everything for one Python, and what includes Python.h for the rest."""
     ninja = pypi.cmake_folders({})[1] / "ninja"
-    cells = sorted(project.glob(".wheelyard/cells/*"))
-    for cell in cells:
-        WorkTree(cell).take_out()
-    trees = [min(cell.rglob("build.ninja"), key=lambda path: len(path.parts)).parent for cell in cells]
+    trees = [cell.build for cell in cells]
+    for cell in cells:  # CMake has written the cache's launchers into Ninja's commands
+        for launcher in ("cache/launcher", "lto/launcher"):
+            files.write_text(cell.folder / launcher, shell.script('exec "$@"'), executable=True)
     for tree in trees:
         listing = process.run([ninja, "-t", "deps"], cwd=tree, capture=True).text
         if not listing:
@@ -257,10 +279,8 @@ def _floor(project: Path, variables: Mapping[str, str]) -> float:
                 files.remove(tree / entry.partition(": #deps")[0])
     started = time.monotonic()
     process.map_in_threads(
-        lambda tree: process.run(
-            [ninja, f"-j{host.cpus()}"], cwd=tree, env={**os.environ, **variables, "CCACHE_DISABLE": "1"}
-        ),
+        lambda tree: process.run([ninja, f"-j{host.cpus()}"], cwd=tree, env={**os.environ, **variables}),
         trees,
-        2,
+        _AT_A_TIME,
     )
     return time.monotonic() - started

@@ -1,9 +1,8 @@
-"""What wheelyard costs on the example: listing its sessions, and testing its CPU wheels."""
+"""What wheelyard costs on the example: a first run, listing its sessions, keeping its wheels, and testing them."""
 
 from __future__ import annotations
 
 import os
-import shutil
 import statistics
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,23 +11,41 @@ from typing import Any
 
 from benchmarks import sources, timing
 from benchmarks.timing import Row
-from wheelyard.base import files
+from wheelyard.base import files, process
 from wheelyard.base.errors import WheelyardError
 from wheelyard.project.config import Config
 from wheelyard.project.pythons import Python
 from wheelyard.toolchains.pinned import conda, interpreters
 
-EXAMPLE = Path(__file__).resolve().parent.parent / "example"
 _CPU = ("--", "--backend=linux.cpu", "--route=local")
 
 
 def _example(name: str) -> Path:
-    files.remove(sources.WORK / name)
-    return Path(
-        shutil.copytree(
-            EXAMPLE, sources.WORK / name, ignore=shutil.ignore_patterns(".wheelyard", "wheelhouse")
-        )
+    return sources.example(sources.WORK / name)
+
+
+def first_run() -> Iterator[Row]:
+    """The README's first command, with nothing in the user cache."""
+    folder, user_cache = _example("first-run"), files.empty_folder(sources.WORK / "empty-cache")
+    env = {"WHEELYARD_CACHE": str(user_cache)}
+    took, (report,) = sources.nox(folder, "-s", "wheels-linux", "--", "--route=local", env=env)
+    if not report["passed"]:
+        raise WheelyardError(f"the build failed: see {folder}.log")
+    yield "wheelyard", "first run", took
+    yield (
+        "wheelyard",
+        "user cache (GB)",
+        int(process.run(["du", "-sB1", user_cache], capture=True).text.split()[0]) / 1e9,
     )
+    files.remove(user_cache)
+
+
+def reuse() -> Iterator[Row]:
+    folder = _example("reuse")
+    sources.nox(folder, "-s", "wheels-linux", *_CPU)
+    for session, *options in (["plan"], ["wheels-linux", "--reuse"]):
+        tries = [sources.nox(folder, "-s", session, *_CPU, *options)[0] for _ in range(9)]
+        yield "wheelyard", " ".join([session, *options]), statistics.median(tries)
 
 
 def listing() -> Iterator[Row]:

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import sys
 import time
 from collections.abc import Mapping
@@ -25,7 +26,10 @@ from wheelyard.records.run import Event, Run
 from wheelyard.toolchains.pinned import package_sources
 
 IMAGE = os.environ.get("WHEELYARD_IMAGE", "localhost/wheelyard-test")
-WORK = Path(__file__).resolve().parent.parent / "build/benchmarks"
+PYTHON = os.environ.get("WHEELYARD_TO_TIME", sys.executable)
+"""The interpreter whose wheelyard is timed, which can be another release's."""
+_ROOT = Path(__file__).resolve().parent.parent
+WORK = _ROOT / "build/benchmarks"
 _INIT = "import sys, wheelyard.cli; sys.exit(wheelyard.cli.main(['init', *sys.argv[1:]]))"
 # It replaces the project's own, which could run or download anything.
 NOXFILE = "import wheelyard\n\nwheelyard.register()\n"
@@ -63,6 +67,13 @@ def checkout(name: str, version: str, folder: Path) -> Path:
     files.remove(folder)
     archives.sole_folder(unpacked).rename(folder)
     files.remove(unpacked)
+    return folder
+
+
+def example(folder: Path) -> Path:
+    """Copy wheelyard's own example to `folder`."""
+    files.remove(folder)
+    shutil.copytree(_ROOT / "example", folder, ignore=shutil.ignore_patterns(".wheelyard", "wheelhouse"))
     return folder
 
 
@@ -146,7 +157,7 @@ def nox(
     folder: Path, *arguments: str, env: Mapping[str, str] | None = None
 ) -> tuple[float, list[dict[str, Any]]]:
     """The seconds that a run took, and each session's JSON."""
-    command = [sys.executable, "-m", "nox", "--script-mode=none", *arguments, "--json"]
+    command = [PYTHON, "-m", "nox", "--script-mode=none", *arguments, "--json"]
     started = time.monotonic()
     result = process.run(command, cwd=folder, env={**os.environ, **(env or {})}, capture=True, check=False)
     took = time.monotonic() - started

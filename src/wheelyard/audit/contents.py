@@ -47,7 +47,7 @@ _IN_A_REPAIR_TOOLS_FOLDER = re.compile(r"(^|/)([^/]*\.libs|\.dylibs)/[^/]+$")
 
 @dataclass
 class Contents:
-    """The files and metadata of a wheel. Only `read_whole` fills in `binaries`, `protobuf_heads` and `findings`."""
+    """The files and metadata of a wheel. `read_metadata` leaves `binaries`, `protobuf_heads` and `findings` empty."""
 
     path: Path
     tags: frozenset[Tag]
@@ -143,6 +143,14 @@ def read_whole(path: Path, unpacked_limit: int) -> Contents:
             raise _refusal(path, reason, "If that is right, raise `audit.max-unpacked-size`.")
         contents.findings += _check_record_file(archive, contents.info_folder, contents.info_files["RECORD"])
         for member in members:
+            _inspect(archive, member, contents, scratch / "member")
+        return contents
+
+
+def read_binaries(path: Path) -> Contents:
+    """Read the binaries of a wheel that has passed its audit, or that wheelyard has just packed."""
+    with _opened(path) as (archive, contents), process.scratch() as scratch:
+        for member in contents.members.values():
             _inspect(archive, member, contents, scratch / "member")
         return contents
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ FOLDER = "symbols"
 
 def of_wheel(wheel: Path, trees: Sequence[WorkTree]) -> dict[str, Path]:
     """Return the files that the builds in some trees left for a wheel's binaries, by their paths in the wheelhouse."""
-    packed = contents.read_whole(wheel, sys.maxsize)
+    packed = contents.read_binaries(wheel)
     bundled = contents.bundled_libraries(packed.members)
     made = {id_: path for tree in trees for id_, path in _split_off(tree.folder / SYMBOLS)}
     found: dict[str, Path] = {}

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import shutil
 import stat
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from wheelyard.base import files
 from wheelyard.base.errors import WheelyardError
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "f", "x", "l", "g"
+_BLOCK = 1 << 16
 _KINDS = {"100755": EXECUTABLE, "120000": LINK, "160000": SUBMODULE}
 
 
@@ -27,8 +27,7 @@ def describe_git_entry(mode: str, object_id: str) -> str:
 def blob(path: Path) -> str:
     """Hash a file's exact bytes in git's format, so that a file which git stores unchanged has git's own hash."""
     with path.open("rb") as file:
-        header = b"blob %d\0" % os.fstat(file.fileno()).st_size
-        return hashlib.file_digest(file, lambda: hashlib.sha1(header, usedforsecurity=False)).hexdigest()
+        return hashlib.file_digest(file, lambda: _new_blob(os.fstat(file.fileno()).st_size)).hexdigest()
 
 
 def describe(path: Path) -> str:
@@ -56,9 +55,10 @@ def copy(origin: Path, wanted: Mapping[str, str], target: Path) -> Path:
 
 def add(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
     """Copy the `wanted` files of `origin`, with their times, into a folder that lacks them."""
+    for folder in {name.rpartition("/")[0] for name in wanted}:
+        (target / folder).mkdir(parents=True, exist_ok=True)
     for name, description in wanted.items():
-        _copy_file(origin / name, target / name, description)
-        copy_time(origin / name, target / name)
+        _copy_file(f"{origin}/{name}", f"{target}/{name}", description, with_time=True)
 
 
 def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
@@ -81,7 +81,8 @@ def update(origin: Path, wanted: Mapping[str, str], target: Path) -> None:
             Path(folder).rmdir()
     for name in wanted.keys() - unchanged:
         files.remove(target / name)
-        _copy_file(origin / name, target / name, wanted[name])
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        _copy_file(f"{origin}/{name}", f"{target}/{name}", wanted[name], with_time=False)
 
 
 def copy_time(source: Path, target: Path) -> None:
@@ -91,16 +92,23 @@ def copy_time(source: Path, target: Path) -> None:
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def _has_content(path: Path, description: str) -> bool:
-    return describe(path)[1:] == description[1:]
+def _new_blob(size: int) -> hashlib._Hash:
+    return hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
 
 
-def _copy_file(source: Path, target: Path, description: str) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _copy_file(source: str, target: str, description: str, *, with_time: bool) -> None:
+    """Copy a file, and raise unless the bytes that were copied are those described. Paths are strings, for speed."""
     if description.startswith(LINK):
-        target.symlink_to(description[1:], target_is_directory=source.is_dir())
+        Path(target).symlink_to(description[1:], target_is_directory=Path(source).is_dir())
         return
-    shutil.copyfile(source, target)
-    if not _has_content(target, description):
+    with open(source, "rb", buffering=0) as reader, open(target, "wb") as writer:  # noqa: PTH123
+        status = os.fstat(reader.fileno())
+        hashed = _new_blob(status.st_size)
+        while block := reader.read(_BLOCK):
+            hashed.update(block)
+            writer.write(block)
+    if hashed.hexdigest() != description[1:]:
         raise WheelyardError(f"{source} changed during the run", "Run again.")
-    target.chmod(0o755 if description.startswith(EXECUTABLE) else 0o644)
+    os.chmod(target, 0o755 if description.startswith(EXECUTABLE) else 0o644)  # noqa: PTH101
+    if with_time:
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))

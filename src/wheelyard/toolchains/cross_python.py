@@ -21,7 +21,9 @@ def select(request: ToolchainRequest) -> CrossPython | None:
 
 def install(toolbox: Toolbox, python: Python, platform: Platform) -> Path:
     """Install the Python whose headers a build for a platform uses, and return its prefix."""
-    return toolbox.python_prefix(python, source_of_headers(platform))
+    return interpreters.install_to_compile_for(
+        toolbox.conda, python, source_of_headers(platform).target.conda_subdir
+    )
 
 
 def source_of_headers(platform: Platform) -> Platform:

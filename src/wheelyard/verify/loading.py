@@ -185,7 +185,7 @@ class Judge:
 
     @functools.cached_property
     def _defined_in_the_wheel(self) -> set[str]:
-        slices = contents.read_whole(self.wheel, sys.maxsize).slices()
+        slices = contents.read_binaries(self.wheel).slices()
         return {symbol.lstrip("_") for _, binary in slices for symbol in binary.exports}
 
     def _for_missing_package(self, part: Part, package: str) -> Finding | None:

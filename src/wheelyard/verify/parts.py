@@ -8,7 +8,6 @@ import functools
 import itertools
 import posixpath
 import re
-import sys
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -67,13 +66,14 @@ _needed_symbols: Memo[tuple[Path, bytes], dict[str, set[str]]] = Memo()
 
 def of_wheel(wheel: Path, ownership: Ownership) -> list[Part]:
     packed = contents.read_metadata(wheel)
+    native = libraries(packed, ownership)  # first, so that its memory is free again for the modules
     entry_points = list(_entry_points(packed))
     codes = _read_modules(packed, ownership)
     return [
         *_modules(codes, entry_points),
         *entry_points,
         *_installed_scripts(packed),
-        *libraries(packed, ownership),
+        *native,
     ]
 
 
@@ -104,7 +104,7 @@ def libraries(packed: Contents, ownership: Ownership) -> list[Part]:
 
 
 def _symbols_from_outside(wheel: Path) -> dict[str, set[str]]:
-    slices = contents.read_whole(wheel, sys.maxsize).slices()
+    slices = contents.read_binaries(wheel).slices()
     return symbols.not_among({contents.installed_path(name): binary for name, binary in slices})
 
 

@@ -25,6 +25,7 @@ from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.subjects import WheelUnderTest
 from wheelyard.verify.test_run import Progress, TestRun
 
+_RESOLVING_AT_ONCE = 8  # they mostly wait for the index
 _PORT_TAKEN = (b"ddress already in use", b"Only one usage of each socket address")
 
 
@@ -77,7 +78,7 @@ def verify(run: Run, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> li
         for subject in subjects.of_cell(run, cell, wheel):
             work += [_Work(cell, subject, item) for item in scenarios if item.applies_to(subject.cell)]
 
-    environments = process.map_in_threads(functools.partial(_environment, run), work, run.processors)
+    environments = process.map_in_threads(functools.partial(_environment, run), work, _RESOLVING_AT_ONCE)
     firsts = twins.first_with_each(environments)
     records = _run_all(run, {number: work[number] for number, first in enumerate(firsts) if first == number})
     later = {
@@ -99,7 +100,7 @@ def _environment(run: Run, item: _Work) -> str:
     try:
         executor = executors.choose(run, item.subject.cell, item.subject.platform)
         with terminal.activity(item.label):
-            return twins.environment(TestRun(run, item.subject, item.scenario, executor))
+            return twins.environment(*systems.choose(TestRun(run, item.subject, item.scenario, executor)))
     except EXPECTED:
         return ""
 

@@ -13,6 +13,7 @@ from wheelyard.base.memo import once
 from wheelyard.project.cells import Scenario
 from wheelyard.records.record import VerifyRecord
 from wheelyard.records.run import Run
+from wheelyard.verify.resolution import Resolution
 from wheelyard.verify.test_run import SCENARIO_VARIABLE, TestRun
 
 
@@ -29,9 +30,8 @@ class Twin:
         return self.record.passed and self.record.is_new
 
 
-def environment(test_run: TestRun) -> str:
+def environment(test_run: TestRun, resolved: Resolution) -> str:
     """Return a hash of all that a scenario gives its tests."""
-    resolved = test_run.resolve()
     suite = repr(test_run.suite)  # its command may come from outside the source
     return files.digest(
         test_run.subject.label,

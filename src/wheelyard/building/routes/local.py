@@ -94,7 +94,7 @@ class LocalBuilder(Builder):
         return str(self._toolbox.interpreter(python))
 
     def prefetch(self, python: Python) -> None:
-        self._toolbox.python_prefix(python)
+        self._toolbox.interpreter(python)
         self._toolchains.prefetch(python)
         self._toolbox.install(repair.TOOLS[self.platform.system])
 

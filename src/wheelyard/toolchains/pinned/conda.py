@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,14 @@ _OLDEST_GLIBC = (2, 17)
 _ASK_AGAIN_SECONDS = 3600
 _DOWNLOADS_AT_ONCE = 6
 _REMEDY = "Check the network, or set `conda-mirror`."
+# A third of a compiler's prefix: what a sysroot has for making locales, Objective-C, and static sanitizers.
+_UNUSED = (
+    "*/sysroot/usr/lib64/locale/locale-archive.tmpl",
+    "*/sysroot/usr/share/i18n",
+    "*/sysroot/usr/share/locale",
+    "libexec/gcc/*/*/cc1obj*",
+    "lib/gcc/*/*/lib*san.a",
+)
 HAS_NO_SOLUTION = re.compile(r"(?i)no candidates were found|cannot solve")
 
 
@@ -209,10 +217,20 @@ class Conda:
             restore_library_links(folder / "lib")
 
     def install(
-        self, packages: Packages, adjust: Callable[[Path], object] | None = None, revision: object = ""
+        self,
+        packages: Packages,
+        adjust: Callable[[Path], object] | None = None,
+        revision: object = "",
+        *,
+        only: str = "",
     ) -> Path:
-        """Install a prefix and return it. `adjust` edits a new prefix, and `revision` must change with it."""
-        contents = self.contents(packages)
+        """Install a prefix and return it. `adjust` edits a new prefix, and `revision` must change with it.
+
+        With `only`, just the packages whose names match that pattern are installed.
+        """
+        contents = [
+            line for line in self.contents(packages) if re.fullmatch(only or ".*", name_and_version(line)[0])
+        ]
 
         def fill(folder: Path) -> None:
             pypi.install("rattler", self._pins)
@@ -220,6 +238,7 @@ class Conda:
                 download = terminal.size(sum(int(line.split()[2]) for line in contents))
                 activity.step(f"installing for {packages.subdir} ({download})")
                 self.unpack(contents, packages.subdir, folder)
+            remove(folder, _UNUSED)
             if adjust:
                 adjust(folder)
 
@@ -261,6 +280,11 @@ class Conda:
             stdin=json.dumps({"channel": self._channel, **request}).encode(),
             capture=True,
         ).text
+
+
+def remove(prefix: Path, patterns: Iterable[str]) -> None:
+    for path in [path for pattern in patterns for path in prefix.glob(pattern)]:
+        files.remove(path)
 
 
 def spec_name(spec: str) -> str:

@@ -79,6 +79,14 @@ def install(client: conda.Conda, python: Python, subdir: str = "") -> Path:
     return client.install(packages, functools.partial(use_plain_flags, flags=flags), flags)
 
 
+def install_to_compile_for(client: conda.Conda, python: Python, subdir: str) -> Path:
+    """Install the headers and the library of another platform's Python, without what it needs to run."""
+    unused = ("bin", "lib/python3*")
+    return client.install(
+        conda.python(python, subdir), lambda prefix: conda.remove(prefix, unused), unused, only="(lib)?python"
+    )
+
+
 def executable(prefix: Path) -> Path:
     windows = prefix / "python.exe"
     return windows if windows.exists() else prefix / "bin" / "python"

@@ -34,10 +34,6 @@ class Toolbox:
     def cmake_folders(self, platform: Platform | None = None) -> list[Path]:
         return pypi.cmake_folders(self.pins, platform)
 
-    def python_prefix(self, python: Python, platform: Platform | None = None) -> Path:
-        """Install conda-forge's Python for this host or for another platform, and return its prefix."""
-        return interpreters.install(self.conda, python, platform.target.conda_subdir if platform else "")
-
     def conda_has(self, python: Python, platform: Platform) -> bool:
         subdir = platform.target.conda_subdir
         return bool(subdir) and interpreters.is_offered(self.conda, python, subdir)
@@ -49,7 +45,8 @@ class Toolbox:
             return interpreters.install_by_cibuildwheel(
                 self.catalogue.require(python, platform), platform, self.pins
             )
-        return interpreters.executable(self.python_prefix(python, platform))
+        subdir = platform.target.conda_subdir if platform else ""
+        return interpreters.executable(interpreters.install(self.conda, python, subdir))
 
 
 @once
