@@ -8,6 +8,9 @@ import pytest
 
 from support import languages, plain
 from support.projects import BUILD_SH, CMAKE, NO_SDIST, Project, empty_compiler_cache
+from wheelyard.agent.compiler_cache import watch_lookups
+from wheelyard.agent.job import Job as AgentJob
+from wheelyard.agent.job import JobSettings, Task
 from wheelyard.building.routes import running
 from wheelyard.project.config import Config
 from wheelyard.toolchains.pinned import conda
@@ -34,6 +37,8 @@ class Job(Project):
             "CCACHE_NOHASHDIR": "1",
             "WHEELYARD_TREE": str(root),
         }
+        settings = JobSettings(lookups=str(root.parent / "lookups"))
+        watch_lookups(AgentJob(str(root), str(root), settings, Task()), self.env)
 
     def run(self, command, *, cached=True):
         words = [self._launcher] if cached else []
@@ -117,6 +122,67 @@ def test_a_change_is_keyed(job, command, before, after):
         program.chmod(0o755)
     assert [job.compile(command), job.compile(command)] == [False, True]
     assert not job.write(after).compile(command)
+
+
+def count_preprocessing(job, tools):
+    """Make `gcc` note each run of the preprocessor, and return a function that counts them."""
+    notes = job.root.parent / "preprocessed"
+    script = f'#!/bin/sh\ncase " $* " in *" -E "*) printf + >>{notes} ;; esac\nexec {tools[0]}/gcc "$@"\n'
+    (job.write({"bin/gcc": script}).root / "bin/gcc").chmod(0o755)
+    return lambda: len(notes.read_text())
+
+
+def test_the_preprocessor_runs_once_for_every_job(job, tmp_path, tools):
+    other = Job(tmp_path / "other", tools)
+    for each in (job, other, job):
+        runs = count_preprocessing(each, tools)
+        each.write({"a.c": "#include <stdio.h>\nint a = EOF;\n"}).compile(f"gcc -MD {each.root}/a.c")
+        assert f"{each.root}/a.c" in each.read("a.d")
+    assert runs() == 1
+
+
+def link(job, name, target):
+    (job.root / name).unlink(missing_ok=True)
+    (job.root / name).symlink_to(target)
+
+
+def asks_for(name):
+    """A source in which no reading of the text would find the name, or even that it asks."""
+    macros = "#define JOIN(a, b) a##b\n#define QUOTE(a) #a\n"
+    return f"{macros}#if JOIN(__has_, include)(QUOTE({name}))\nint has;\n#endif\n"
+
+
+ONCE = "#pragma once\n1,\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        (asks_for("new.h"), lambda job: job.write({"one/new.h": ""})),
+        (asks_for("new.h"), lambda job: job.write({"absent/new.h": ""})),
+        (asks_for("../up.h"), lambda job: job.write({"../up.h": ""})),
+        (asks_for("value.h"), lambda job: link(job, "system", "absent")),
+        (asks_for("new.h"), lambda job: job.write({"more/new.h": ""}).env.update(CPATH="more")),
+        ("#include <value.h>\n", lambda job: link(job, "system", "two")),
+        (
+            'int a[] = {\n#include "one/once.h"\n#include "two/once.h"\n};',
+            lambda job: os.utime(job.root / "two/once.h", (5, 5)),
+        ),
+    ],
+)
+def test_whatever_the_preprocessor_looked_at_is_checked(job, tools, source, change):
+    runs = count_preprocessing(job, tools)
+    header = "const char *name = __FILE__;\n"
+    job.write(
+        {"a.c": source, "one/value.h": header, "two/value.h": header, "one/once.h": ONCE, "two/once.h": ONCE}
+    )
+    for folder in ("one", "two"):
+        os.utime(job.root / folder / "once.h", (1, 1))
+    link(job, "system", "one")
+    command = f"gcc -Iabsent -isystem {job.root}/system a.c"
+    assert [job.compile(command), job.compile(command), runs()] == [False, True, 1]
+    change(job)
+    assert not job.compile(command)
 
 
 def test_time_macros_are_keyed(job):

@@ -40,7 +40,9 @@ _NUMERIC_ESCAPE = re.compile(rb"\\(?:[01]?[0-7]{2}|x[0-7][0-9A-Fa-f])")
 _BETWEEN_STRINGS = re.compile(rb'"\s*"')
 # The values of __DATE__, __TIME__ and __TIMESTAMP__.
 _TIME = re.compile(rb'"(\w{3} [ \d]\d \d{4}"|[\w ]{0,11}\d\d:\d\d:\d\d)')
-_READ_BY_THE_PREPROCESSOR = re.compile(r".*PATH|LANG|LC_.*|SOURCE_DATE_EPOCH")
+_READ_BY_THE_PREPROCESSOR = re.compile(r".*PATH|LANG|LC_.*|PWD|SOURCE_DATE_EPOCH")
+# With these, the preprocessor writes or reads a file that `lookups.c` does not see.
+_UNWATCHED_FILES = re.compile(r"-(Wp,.*-(M|remap)|Xpreprocessor|remap)")
 _WRITES_DEPENDENCIES = re.compile(r"DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES")
 # The assembler has two directives that read a file.
 _ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
@@ -112,9 +114,9 @@ def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compil
 
 
 def _memory(compiler: str, words: Sequence[str], job_folder: str) -> lookups.Memory | None:
-    """Return what is remembered of a command, or None unless it is GCC's and writes no file that is unknown here."""
-    writes_other_files = any(word.startswith("-Wp,") and "-M" in word for word in words)
-    if lookups.LIBRARY not in os.environ or Path(compiler).name == "nvcc" or writes_other_files:
+    """Return what is remembered of a command, or None unless it is GCC's, and all its files can be known."""
+    is_unusual = any(_UNWATCHED_FILES.match(word) for word in words)
+    if lookups.LIBRARY not in os.environ or Path(compiler).name == "nvcc" or is_unusual:
         return None
     plan = _plan(compiler, words)
     if b"gcc version" not in plan or any(map(_WRITES_DEPENDENCIES.fullmatch, os.environ)):
