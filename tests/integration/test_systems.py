@@ -153,5 +153,6 @@ def test_two_runs_that_want_one_port_take_turns(tmp_path):
     made = project(tmp_path).append(
         "tests/test_tiny.py", HOLDS_A_PORT.format(port=servers.free_port(), tried=tried)
     )
+    made.append("tests/test_tiny.py", "os.environ['WHEELYARD_SCENARIO']  # so that both scenarios run")
     run = made.nox("wheels-linux verify status", "--jobs 2")
     assert run.stderr.count("runs again alone") == 1

@@ -113,6 +113,7 @@ def test_no_other_module_hands_on_the_environment():
         "base/landlock.py",
         "agent/main.py",
         "agent/commands.py",
+        "agent/lookups.py",
         "agent/lto.py",
         "agent/launcher.py",
         "verify/preload.py",
