@@ -11,11 +11,11 @@ from wheelyard.base import process
 
 Row = tuple[str, str, float]
 """The way, the case and the figure."""
-_LONGEST_REPEATED_SECONDS = 10
+_LONGEST_REPEATED_SECONDS = 8
 
 
 def median(measure: Callable[[int], float]) -> float:
-    """Of three tries, unless the first takes 10 s or more. `measure` gets the try's number, and gives seconds."""
+    """Of three tries, unless the first takes 8 s or more. `measure` gets the try's number, and gives seconds."""
     first = measure(1)
     if first >= _LONGEST_REPEATED_SECONDS:
         return first
