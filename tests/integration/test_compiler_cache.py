@@ -27,7 +27,7 @@ class Job(Project):
     def __init__(self, root, tools):
         super().__init__(root)
         compilers, ccache = tools
-        install = f"from wheelyard_agent import launcher as m; m.install(m.Path({str(root)!r}), {str(ccache)!r}, '')"
+        install = f"from wheelyard_agent import compiler_cache as m; m.install_launcher(m.Path({str(root)!r}), {str(ccache)!r}, '')"
         subprocess.run([sys.executable, "-Bc", install], cwd=running.agent_folder(), check=True)
         self._launcher = root / "cache/launcher"
         self.env = {
@@ -183,6 +183,12 @@ def test_whatever_the_preprocessor_looked_at_is_checked(job, tools, source, chan
     assert [job.compile(command), job.compile(command), runs()] == [False, True, 1]
     change(job)
     assert not job.compile(command)
+
+
+def test_the_launcher_imports_nothing_slow():
+    code = "import sys, wheelyard_agent.launcher; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-SBc", code], cwd=running.agent_folder(), text=True)
+    assert not {"re", "json", "pathlib", "subprocess", "typing"} & set(imported.split())
 
 
 def test_time_macros_are_keyed(job):

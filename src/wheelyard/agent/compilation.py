@@ -3,8 +3,6 @@
 The key is a hash of the preprocessor's output. So a header that has appeared or hides another, a changed macro and a
 time macro all show in it. Whatever would not show there makes the compilation uncacheable. `lookups.py` spares running
 the preprocessor again on what it has seen.
-
-This module is imported once for each compilation, so it avoids the standard library's slower modules.
 """
 
 from __future__ import annotations
@@ -14,12 +12,11 @@ import hashlib
 import os
 import re
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
-from typing import Iterable, Iterator, NamedTuple, Sequence
+from typing import Iterable, Iterator, Sequence
 
-from . import lookups
+from . import lookups, processes
 
 # With these options, the compiler looks for modules, other files or programs by itself, records its whole command line, or writes a
 # file that ccache does not know of.
@@ -40,27 +37,15 @@ _NUMERIC_ESCAPE = re.compile(rb"\\(?:[01]?[0-7]{2}|x[0-7][0-9A-Fa-f])")
 _BETWEEN_STRINGS = re.compile(rb'"\s*"')
 # The values of __DATE__, __TIME__ and __TIMESTAMP__.
 _TIME = re.compile(rb'"(\w{3} [ \d]\d \d{4}"|[\w ]{0,11}\d\d:\d\d:\d\d)')
-_READ_BY_THE_PREPROCESSOR = re.compile(r".*PATH|LANG|LC_.*|PWD|SOURCE_DATE_EPOCH")
 # With these, the preprocessor writes or reads a file that `lookups.c` does not see.
 _UNWATCHED_FILES = re.compile(r"-(Wp,.*-(M|remap)|Xpreprocessor|remap)")
-_WRITES_DEPENDENCIES = re.compile(r"DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES")
+_WRITES_DEPENDENCIES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
 # The assembler has two directives that read a file.
 _ASSEMBLER_READS = re.compile(rb"\.(?i:incbin|include)\b(?![(.;,)=-]|\s+=)")
 
 
-class UncacheableError(Exception):
+class UncacheableError(ValueError):
     """A compilation's result could depend on something that no key would hold."""
-
-
-class Compilation(NamedTuple):
-    """The description of a compiler command that turns one source file into one object, with its cache key."""
-
-    output: str
-    options: Sequence[str]
-    """The compiler's options, without preprocessor options, the source and the output."""
-    files: Sequence[str]
-    """The paths of the source file and of its headers."""
-    key: str
 
 
 def uses_unseen_files(options: Iterable[str]) -> bool:
@@ -78,72 +63,53 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
             yield word
 
 
-def describe(compiler: str, arguments: Sequence[str], job_folder: str) -> Compilation:
-    """Write a compiler command's dependency file, and return its description and cache key.
+def describe(command: Sequence[str], job_folder: str, memory: lookups.Memory | None) -> list[list[str]]:
+    """Preprocess a command that turns one source file into one object, write its dependency file, and describe it.
 
-    Raise `UncacheableError` if the object could depend on something that the key would miss.
+    The description is three lists: the output and the cache key; the options, without the preprocessor's, the source
+    and the output; and the source and its headers. It goes into `memory` too, if it depends only on files. Raise
+    `UncacheableError` if the object could depend on something that the key would miss.
     """
-    words = list(expanded(arguments))
-    output, for_preprocessor, keyed = _split(words)
+    compiler, *arguments = command
+    output, for_preprocessor, keyed = _split(list(expanded(arguments)))
     others = _without_unused_modules(keyed)
     if uses_unseen_files(others):
         raise UncacheableError
-    if Path(compiler).name != "nvcc":
+    is_cuda = Path(compiler).name == "nvcc"
+    if not is_cuda:
         for_preprocessor += _dependency_defaults(for_preprocessor, output)
-    dependency_file = _dependency_file(for_preprocessor)
-    memory = _memory(compiler, words, job_folder)
-    if memory and (recalled := memory.recall()):
-        files, key, dependencies = recalled
-        if dependency_file:
-            Path(dependency_file).write_bytes(os.fsencode(dependencies))
-    else:
-        identity, text = _preprocess(compiler, for_preprocessor, others, memory)
-        files, key = _key(text, [compiler, os.fsdecode(identity), *keyed], job_folder)
-        if Path(compiler).name == "nvcc":
-            _write_dependencies(for_preprocessor, output, files)
-        if memory and not _TIME.search(text) and not _PRECOMPILED_HEADER.search(text):
-            dependencies = os.fsdecode(Path(dependency_file).read_bytes()) if dependency_file else ""
-            is_for_any_job = not _depends_on_folder(job_folder, text, for_preprocessor)
-            memory.remember([files, key, dependencies], files, is_for_any_job=is_for_any_job)
-
+    identity, text = _preprocess(compiler, for_preprocessor, others, memory)
+    files, key = _key(text, [compiler, identity, *keyed], job_folder)
     # The source must be the only file among the arguments. A source that needs no preprocessor names no files.
     if not files or [word for word in others if os.path.isfile(word)] != files[:1]:  # noqa: PTH113
         raise UncacheableError
-    options = [word for word in _without_language(others) if word != files[0]]
-    return Compilation(output, options, files, key)
+    if is_cuda:
+        _write_dependencies(for_preprocessor, output, files)
 
-
-def _memory(compiler: str, words: Sequence[str], job_folder: str) -> lookups.Memory | None:
-    """Return what is remembered of a command, or None unless it is GCC's, and all its files can be known."""
-    is_unusual = any(_UNWATCHED_FILES.match(word) for word in words)
-    if lookups.LIBRARY not in os.environ or Path(compiler).name == "nvcc" or is_unusual:
-        return None
-    plan = _plan(compiler, words)
-    if b"gcc version" not in plan or any(map(_WRITES_DEPENDENCIES.fullmatch, os.environ)):
-        return None
-    variables = [
-        f"{name}={os.environ[name]}"
-        for name in sorted(os.environ)
-        if _READ_BY_THE_PREPROCESSOR.fullmatch(name)
-    ]
-    return lookups.Memory([compiler, *words, os.fsdecode(plan), *variables], job_folder)
+    described = [[output, key], [word for word in _without_language(others) if word != files[0]], files]
+    if memory and _depends_only_on_files(text, for_preprocessor):
+        not_files = [word.rpartition("=")[2] for option in others for word in _for_host_compiler(option)]
+        is_for_any_job = not _depends_on_folder(job_folder, text, for_preprocessor)
+        result = [*described, _dependency_file(for_preprocessor)]
+        memory.remember(result, files, not_files, is_for_any_job=is_for_any_job)
+    return described
 
 
 def _preprocess(
     compiler: str, words: Sequence[str], others: Sequence[str], memory: lookups.Memory | None
-) -> tuple[bytes, bytes]:
+) -> tuple[str, bytes]:
     """Return a compiler's identity, and its preprocessor's output."""
     if Path(compiler).name == "nvcc":
         host_compiler, text = _preprocess_cuda(compiler, words)
-        return _output([compiler, "--version"]) + _identity(host_compiler, others), text
+        return os.fsdecode(_output([compiler, "--version"])) + _identity(host_compiler, others), text
     identity = _identity(compiler, others)
     command = [compiler, *words, "-E"]
-    if b"gcc version" in identity:
+    if "gcc version" in identity:
         # GCC then takes macros from a precompiled header, as the compilation will, and names it in place of its code.
         # It also opens each header by the path that it searched, and does not first follow links unseen.
         command += ["-fpch-preprocess", "-fno-canonical-system-headers"]
-    done = memory.watch(command) if memory else None
-    return identity, done.stdout if done and not done.returncode else _output(command)
+    watched = memory.watch(command) if memory else None
+    return identity, _output(command) if watched is None else watched
 
 
 def _key(text: bytes, command: Sequence[str], job_folder: str) -> tuple[list[str], str]:
@@ -166,6 +132,14 @@ def _key(text: bytes, command: Sequence[str], job_folder: str) -> tuple[list[str
     return files, key.hexdigest()
 
 
+def _depends_only_on_files(text: bytes, words: Sequence[str]) -> bool:
+    """Return whether the files that `lookups.c` sees are all that a preprocessor's output came from or went to."""
+    has_other_files = any(map(_UNWATCHED_FILES.match, words)) or any(
+        map(os.environ.get, _WRITES_DEPENDENCIES)
+    )
+    return not has_other_files and not _TIME.search(text) and not _PRECOMPILED_HEADER.search(text)
+
+
 def _depends_on_folder(job_folder: str, text: bytes, words: Sequence[str]) -> bool:
     """Return whether another job's folder could change more of a preprocessor's output than the names of its files."""
     name = Path(job_folder).name
@@ -174,13 +148,14 @@ def _depends_on_folder(job_folder: str, text: bytes, words: Sequence[str]) -> bo
     return is_in_a_macro or is_in_the_code or " " in job_folder  # a dependency file escapes spaces
 
 
-def _dependency_file(words: Sequence[str]) -> str:
+def _dependency_file(words: Sequence[str]) -> list[str]:
+    """Return the path and the text of the dependency file that the preprocessor has written, if any."""
     if "-MD" not in words and "-MMD" not in words:
-        return ""
+        return []
     named = [
         word[3:] or following for word, following in zip(words, [*words[1:], ""]) if word.startswith("-MF")
     ]
-    return "".join(named[-1:])
+    return [named[-1], os.fsdecode(Path(named[-1]).read_bytes())]
 
 
 def note_of_precompiled(header: str, job_folder: str) -> Path:
@@ -286,22 +261,13 @@ def _output(command: Sequence[str], *, stderr: int = subprocess.DEVNULL) -> byte
     return done.stdout
 
 
-def _identity(compiler: str, others: Sequence[str]) -> bytes:
+def _identity(compiler: str, others: Sequence[str]) -> str:
     """Return the driver's plan for an empty file, which shows what a wrapper adds and what `-march=native` means."""
     machine = [word for word in others if word.startswith(("-march", "-mcpu", "-mtune"))]
-    return _plan(compiler, [*machine, "-c", "-xc", os.devnull, "-o", os.devnull])
-
-
-def _plan(compiler: str, words: Sequence[str]) -> bytes:
-    """Return the commands that the compiler driver would run, and the size and time of each unpinned program."""
-    commands = _output([compiler, "-###", "-pipe", *words], stderr=subprocess.STDOUT)
-    pinned = os.environ.get("WHEELYARD_STORE_ROOT")
-    for name in re.findall(rb'(?m)^ "?([^\s"]+)', commands):
-        program = shutil.which(os.fsdecode(name))
-        if program and not (pinned and program.startswith(pinned)):  # a pinned program's path has its hash
-            status = Path(program).stat()
-            commands += b"%d %d" % (status.st_size, status.st_mtime_ns)
-    return commands
+    plan = processes.plan(compiler, [*machine, "-c", "-xc", os.devnull, "-o", os.devnull])
+    if not plan:
+        raise UncacheableError
+    return plan
 
 
 def _preprocess_cuda(nvcc: str, words: Sequence[str]) -> tuple[str, bytes]:

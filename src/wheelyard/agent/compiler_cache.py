@@ -36,10 +36,20 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
         if (ccache or sccache) and os.name == "nt":
             _launch_on_windows(job, ccache, sccache, env)
         elif ccache or sccache:
-            _launch(job, launcher.install(Path(job.folder), ccache, sccache), env)
+            _launch(job, install_launcher(Path(job.folder), ccache, sccache), env)
         if ccache and settings.caches_lto:
             _cache_lto(job, ccache, env)
         yield
+
+
+def install_launcher(job_folder: Path, ccache: str, sccache: str) -> Path:
+    """Write the launcher's scripts, and return the one that goes in front of a compiler. Either cache may be ""."""
+    script = job_folder / "cache/launcher"
+    commands.write(
+        script, commands.script_calling(launcher.__name__, "launch", str(job_folder), ccache, sccache)
+    )
+    commands.write(job_folder / launcher.ON_MISS, commands.script_calling(launcher.__name__, "on-miss"))
+    return script
 
 
 def watch_lookups(job: Job, env: dict[str, str]) -> None:

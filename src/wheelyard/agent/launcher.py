@@ -1,119 +1,144 @@
 """The compiler launcher, which makes ccache look objects up by wheelyard's own key.
 
-`compilation.py` makes the key. ccache gets that key as a preprocessed source, so it judges no dependencies. It
-still sees the other options, and so knows which other files a compilation writes. On a miss it calls this program
-again, which runs the build's own command unchanged.
+`compilation.py` makes the key, unless `lookups.py` remembers it. ccache gets that key as a preprocessed source, so it
+judges no dependencies. It still sees the other options, and so knows which other files a compilation writes. On a miss
+it calls this program again, which runs the build's own command unchanged.
+
+Starting Python is most of what a warm compilation costs. `re`, `json`, `pathlib`, `subprocess` and `typing` would
+treble that, so they are imported only for a key that must be made.
 """
 
 from __future__ import annotations
 
-import json
+import hashlib
+import marshal
 import os
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
-from typing import Mapping, Sequence
 
-from . import commands, compilation
-from .compilation import Compilation, UncacheableError
+from . import lookups, processes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Mapping, Sequence
 
 _CALL = "WHEELYARD_COMPILATION"
 # ccache keeps nothing from a compiler that fails. This exit code means that the compiler passed, but its
 # object must not be kept.
 _DO_NOT_KEEP = 75
 _PRECOMPILED_HEADER = (b"gpch", b"CPCH")
+ON_MISS = "cache/on-miss"
+"""The script, in the job's folder, that ccache takes for the compiler."""
 
 
-def install(job_folder: Path, ccache: str, sccache: str) -> Path:
-    """Write the launcher's scripts, and return the script that goes in front of a compiler.
-
-    Either cache may be "".
-    """
-    launcher = job_folder / "cache/launcher"
-    commands.write(launcher, commands.script_calling(__name__, "launch", str(job_folder), ccache, sccache))
-    commands.write(job_folder / "cache/on-miss", commands.script_calling(__name__, "on-miss"))
-    return launcher
-
-
-def is_self_contained(job_folder: Path, sha256: str) -> bool:
+def is_self_contained(job_folder: str, sha256: str) -> bool:
     """Return whether the launcher keyed the LTO object with this hash, which shows that its assembly reads no file."""
-    return (job_folder / "keyed-objects" / sha256).exists()
+    return os.path.exists(f"{job_folder}/keyed-objects/{sha256}")
 
 
 def main() -> None:
     if sys.argv[1] == "on-miss":
         sys.exit(_compile(os.environ))
     _, _, job_folder, ccache, sccache, *command = sys.argv
-    sys.exit(_launch(Path(job_folder), ccache, sccache, command))
+    sys.exit(_launch(job_folder, ccache, sccache, command))
 
 
-def _launch(job_folder: Path, ccache: str, sccache: str, command: Sequence[str]) -> int:
-    compiler, *arguments = command
-    if any("cmTC_" in word for word in arguments):
-        return _call(command)  # CMake's trial compilations have random paths, and would never be found again
+def _launch(job_folder: str, ccache: str, sccache: str, command: Sequence[str]) -> int:
+    # CMake's trial compilations have random paths, and would never be found again.
+    if any("cmTC_" in word for word in command):
+        return processes.call(command)
     started = time.time_ns()
+    described = _describe(command, job_folder)
+    if not described:
+        return processes.call(command)
+    (output, key), options, files = described
+    call = {
+        "command": [sccache, *command] if sccache else command,
+        "output": output,
+        "files": files,
+        "key": key,
+        "started": started,
+        "job_folder": job_folder,
+    }
+    scratch = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"wheelyard-{os.urandom(8).hex()}")
+    call_file, key_file = f"{scratch}/call", f"{scratch}/key.i"
+    os.mkdir(scratch, 0o700)
+    _write(call_file, marshal.dumps(call))
+    _write(key_file, key.encode())
+    env = {**os.environ, _CALL: call_file, "SCCACHE_C_CUSTOM_CACHE_BUSTER": key, "SCCACHE_DIRECT": "false"}
     try:
-        described = compilation.describe(compiler, arguments, str(job_folder))
-    except (UncacheableError, OSError, ValueError):
-        return _call(command)
-    with tempfile.TemporaryDirectory() as scratch:
-        call = {
-            "command": [sccache, *command] if sccache else command,
-            "output": described.output,
-            "files": described.files,
-            "key": described.key,
-            "started": started,
-            "job_folder": str(job_folder),
-        }
-        Path(scratch, "call.json").write_text(json.dumps(call), "utf-8")
-        env = {**os.environ, _CALL: str(Path(scratch, "call.json"))}
-        env.update(SCCACHE_C_CUSTOM_CACHE_BUSTER=described.key, SCCACHE_DIRECT="false")
-        code = _through_ccache(job_folder, ccache, described, Path(scratch), env) if ccache else _compile(env)
-    if not code and any(word.startswith("-flto") for word in described.options):
-        note = job_folder / "keyed-objects" / commands.sha256(Path(described.output)).hex()
-        note.parent.mkdir(exist_ok=True)
-        note.touch()
+        if ccache:
+            code = _call_ccache(
+                [ccache, f"{job_folder}/{ON_MISS}", *options, "-c", key_file, "-o", output], env
+            )
+        else:
+            code = _compile(env)
+    finally:
+        os.unlink(call_file)
+        os.unlink(key_file)
+        os.rmdir(scratch)
+    if not code and any(word.startswith("-flto") for word in options):
+        _note_self_contained(job_folder, output)
     return 0 if code == _DO_NOT_KEEP else code
 
 
-def _through_ccache(
-    job_folder: Path, ccache: str, described: Compilation, scratch: Path, env: Mapping[str, str]
-) -> int:
-    key_file = scratch / "key.i"
-    key_file.write_text(described.key)
-    stand_in = job_folder / "cache/on-miss"
-    command = [ccache, str(stand_in), *described.options, "-c", str(key_file), "-o", described.output]
+def _describe(command: Sequence[str], job_folder: str) -> Sequence[Sequence[str]]:
+    """Write a command's dependency file, and return its output and key, its options and its files, if it can be cached."""
+    try:
+        memory = lookups.Memory.of(command, job_folder)
+        recalled = memory.recall() if memory else []
+        if recalled:
+            *described, dependencies = recalled
+            if dependencies:
+                _write(dependencies[0], os.fsencode(dependencies[1]))
+            return described
+
+        from . import compilation
+
+        return compilation.describe(command, job_folder, memory)
+    except (OSError, ValueError):
+        return []
+
+
+def _call_ccache(command: Sequence[str], env: Mapping[str, str]) -> int:
     settings = {"CCACHE_NODIRECT": "1", "CCACHE_COMPILERCHECK": "none", "CCACHE_COMPILERTYPE": "gcc"}
-    return _call(
+    return processes.call(
         command, {name: value for name, value in {**env, **settings}.items() if name != "CCACHE_DISABLE"}
     )
 
 
 def _compile(env: Mapping[str, str]) -> int:
     """Run the real compiler and return its exit code, or `_DO_NOT_KEEP` for a precompiled header or a changed input."""
-    call = json.loads(Path(env[_CALL]).read_text("utf-8"))
-    code = _call(call["command"], env)
+    with open(env[_CALL], "rb") as file:
+        call = marshal.load(file)
+    code = processes.call(call["command"], env)
     if code:
         return 1 if code == _DO_NOT_KEEP else code
     if max(map(_changed_at, call["files"])) > call["started"]:
         return _DO_NOT_KEEP
-    with Path(call["output"]).open("rb") as output:
+    with open(call["output"], "rb") as output:
         if output.read(4) not in _PRECOMPILED_HEADER:
             return 0
+
+    from . import commands, compilation
+
     commands.write(compilation.note_of_precompiled(call["output"], call["job_folder"]), call["key"])
     return _DO_NOT_KEEP
 
 
+def _note_self_contained(job_folder: str, output: str) -> None:
+    os.makedirs(f"{job_folder}/keyed-objects", exist_ok=True)
+    with open(output, "rb") as file:
+        _write(f"{job_folder}/keyed-objects/{hashlib.sha256(file.read()).hexdigest()}", b"")
+
+
 def _changed_at(name: str) -> int:
     try:
-        return Path(name).stat().st_ctime_ns
+        return os.stat(name).st_ctime_ns
     except FileNotFoundError:
         return time.time_ns()
 
 
-def _call(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
-    """Run a command with open files passed on, for Make's job server. Report a signal as a shell would."""
-    code = subprocess.call(command, env=env, close_fds=False)
-    return code if code >= 0 else 128 - code
+def _write(path: str, content: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(content)

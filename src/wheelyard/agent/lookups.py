@@ -1,101 +1,136 @@
-"""Remember what GCC's preprocessor made of a file, for as long as every path that it looked at is unchanged.
+"""Remember a GCC command's description, for as long as every path that its preprocessor looked at is unchanged.
 
 Preprocessing takes most of a warm build. ccache's direct mode avoids it by checking the headers that were read, and so
 misses one that appears. Here `lookups.c` notes each path that the preprocessor really asks for, found or not. If all
 those answers are the same, and so is the command, then so is the output.
 
-This module is imported once for each compilation, so it avoids the standard library's slower modules.
+Like the launcher, this module imports next to nothing.
 """
 
 from __future__ import annotations
 
-import collections
-import contextlib
-import functools
 import hashlib
-import json
 import os
 import stat
-import subprocess
 import time
 import zlib
-from typing import Any, Sequence
+
+from . import processes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Sequence
 
 FOLDER, LIBRARY = "WHEELYARD_LOOKUPS", "WHEELYARD_LOOKUPS_LIBRARY"
 """The variables that name the folder of what is remembered, and the compiled `lookups.c`."""
-_JOB = "\0"
-"""What stands for the job's folder, so that cells and checkouts share what is remembered."""
+# An entry is lists of texts, since importing `json` takes as long as checking one. `_JOB` stands for the job's
+# folder, so that cells and checkouts share entries.
+_NEXT_TEXT, _NEXT_LIST, _JOB = "\0", "\1", "\2"
 _MOST_FOR_A_COMMAND = 8
 # The kernel stamps files by a clock that lags.
 _CLOCK_TICK_NANOSECONDS = 10**7
 
+_real_folders: dict[str, str] = {}
+
 
 class Memory:
-    """What is remembered of one command. `command` must hold all that its output depends on, apart from files."""
+    """What is remembered of one command. `plan` is what its driver would run, with all that any wrapper adds."""
 
-    def __init__(self, command: Sequence[str], job_folder: str) -> None:
-        text = "\n".join([__file__, os.getcwd(), *command]).replace(job_folder, _JOB)
+    def __init__(self, command: Sequence[str], plan: str, job_folder: str) -> None:
+        variables = [
+            f"{name}={os.environ[name]}" for name in sorted(os.environ) if _steers_the_preprocessor(name)
+        ]
+        text = _NEXT_TEXT.join([__file__, os.getcwd(), *command, plan, *variables]).replace(job_folder, _JOB)
         self._folder = os.path.join(os.environ[FOLDER], hashlib.sha256(os.fsencode(text)).hexdigest())
         self._job_folder = job_folder
         self._notes: set[str] = set()
         self._started = 0
 
-    def recall(self) -> Any:
-        """Return the result of an earlier run whose paths are all unchanged, or None."""
-        for path in self._entries():
-            with contextlib.suppress(OSError, ValueError, zlib.error), open(path, "rb") as file:
-                text = zlib.decompress(file.read()).decode()
-                entry = json.loads(text.replace(_as_json(_JOB), _as_json(self._job_folder)))
-                if entry["job"] == self._job_folder and _is_unchanged(entry):
-                    return entry["result"]
-        return None
+    @classmethod
+    def of(cls, command: Sequence[str], job_folder: str) -> Memory | None:
+        """Return what is remembered of a command, or None unless it is GCC's, in a job that has `lookups.c`."""
+        if LIBRARY not in os.environ or os.path.basename(command[0]) == "nvcc":
+            return None
+        plan = processes.plan(command[0], command[1:])
+        return cls(command, plan, job_folder) if "gcc version" in plan else None
 
-    def watch(self, command: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
-        """Run the preprocessor, and note the paths that it looks at."""
+    def recall(self) -> list[list[str]]:
+        """Return the result of an earlier run whose paths are all unchanged, or an empty list."""
+        for path in self._entries():
+            try:
+                with open(path, "rb") as file:
+                    text = os.fsdecode(zlib.decompress(file.read())).replace(_JOB, self._job_folder)
+                lists = [part.split(_NEXT_TEXT)[:-1] for part in text.split(_NEXT_LIST)]
+                (job_folder,), read, copies, found, missing, answers, *result = lists
+                if job_folder == self._job_folder and answers == _answers(read, copies, found, missing):
+                    return result
+            except (OSError, zlib.error):  # a path has gone, or the entry is still being written
+                continue
+        return []
+
+    def watch(self, command: Sequence[str]) -> bytes | None:
+        """Run the preprocessor and note the paths that it looks at. Return its output, or None if it fails."""
+        import subprocess
+
         self._started = time.time_ns() - _CLOCK_TICK_NANOSECONDS
         path = f"{os.environ[LIBRARY]}.{os.getpid()}"
-        with open(path, "w+b") as notes:
+        with open(path, "w+b") as notes, open(os.environ[LIBRARY], "rb") as library:
             os.unlink(path)
             # The loader splits LD_PRELOAD at spaces, which a job's folder may have.
-            with open(os.environ[LIBRARY], "rb") as library:
-                preloaded = f"/proc/self/fd/{library.fileno()} {os.environ.get('LD_PRELOAD', '')}"
-                env = {**os.environ, "LD_PRELOAD": preloaded, "WHEELYARD_NOTES": str(notes.fileno())}
-                descriptors = (notes.fileno(), library.fileno())
-                done = subprocess.run(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    env=env,
-                    pass_fds=descriptors,
-                    check=False,
-                )
+            preloaded = f"/proc/self/fd/{library.fileno()} {os.environ.get('LD_PRELOAD', '')}"
+            env = {**os.environ, "LD_PRELOAD": preloaded, "WHEELYARD_NOTES": str(notes.fileno())}
+            descriptors = (notes.fileno(), library.fileno())
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                env=env,
+                pass_fds=descriptors,
+                check=False,
+            )
             notes.seek(0)
             self._notes = set(os.fsdecode(notes.read()).split("\0")[:-1])
-        return done
+        return None if done.returncode else done.stdout
 
-    def remember(self, result: object, files: Sequence[str], *, is_for_any_job: bool) -> None:
-        """Store the result of the run that was watched, if the notes show all its `files` and no path has changed."""
+    def remember(
+        self,
+        result: Sequence[Sequence[str]],
+        files: Sequence[str],
+        not_files: Sequence[str],
+        *,
+        is_for_any_job: bool,
+    ) -> None:
+        """Store the result of the run that was watched, if the notes show all its `files` and no path has changed.
+
+        `not_files` are other paths that the result holds only without.
+        """
         read, found, missing = ([note[1:] for note in self._notes if note[0] == kind] for kind in "rsm")
         if not found or not set(files) <= set(
             read
         ):  # the compiler calls other functions than those that are watched
             return
-        with contextlib.suppress(OSError):
-            if not all(map(self._is_settled, read)) or any(map(os.path.exists, missing)):
+        missing += [path for path in not_files if not os.path.exists(path)]
+        try:
+            answers = _answers(read, [], found, missing)
+            if not answers or not all(map(self._is_settled, read)):
                 return
-            contents = {path: _content(path) for path in read}
             # `#pragma once` takes two files for one if they have the same content and the same time.
-            copies = collections.Counter(digest for digest, _ in contents.values())
-            entry = {
-                "job": self._job_folder,
-                "contents": contents,
-                "times": {path: _time(path) for path, (digest, _) in contents.items() if copies[digest] > 1},
-                "kinds": {path: _kind(path) for path in found},
-                "missing": missing,
-                "result": result,
-            }
-            text = json.dumps(entry, sort_keys=True)
-            self._store(text.replace(_as_json(self._job_folder), _as_json(_JOB)) if is_for_any_job else text)
+            digests = [answer.partition(" ")[0] for answer in answers[: len(read)]]
+            copies = [path for path, digest in zip(read, digests) if digests.count(digest) > 1]
+            lists = [
+                [self._job_folder],
+                read,
+                copies,
+                found,
+                missing,
+                [*answers, *map(_time, copies)],
+                *result,
+            ]
+            text = _NEXT_LIST.join("".join(item + _NEXT_TEXT for item in items) for items in lists)
+            if text.count(_NEXT_LIST) == len(lists) - 1 and _JOB not in text:
+                self._store(text.replace(self._job_folder, _JOB) if is_for_any_job else text)
+        except OSError:
+            return
 
     def _is_settled(self, path: str) -> bool:
         status = os.stat(path)
@@ -106,7 +141,7 @@ class Memory:
         for old in self._entries()[_MOST_FOR_A_COMMAND - 1 :]:
             os.unlink(old)
         with open(os.path.join(self._folder, f"{time.time_ns()}-{os.getpid()}"), "wb") as file:
-            file.write(zlib.compress(text.encode(), 1))  # a reader refuses half of this
+            file.write(zlib.compress(os.fsencode(text), 1))
 
     def _entries(self) -> list[str]:
         """Return the paths of the command's entries, newest first."""
@@ -119,37 +154,42 @@ class Memory:
 
 
 def real_path(path: str) -> str:
-    """Return what `os.path.realpath` would, with less work for many files in one folder."""
-    folder, name = os.path.split(path)
-    return os.path.realpath(path) if os.path.islink(path) else f"{_real_folder(folder)}/{name}"
-
-
-_real_folder = functools.lru_cache(maxsize=None)(os.path.realpath)
-
-
-def _is_unchanged(entry: dict[str, Any]) -> bool:
+    """Return what `os.path.realpath` would, with less work for many paths in a few folders."""
+    folder, _, name = path.rpartition("/")
+    if not folder or name in ("", ".") or os.path.islink(path):
+        return os.path.realpath(path)
+    if folder not in _real_folders:
+        _real_folders[folder] = real_path(folder)
     return (
-        all(_content(path) == content for path, content in entry["contents"].items())
-        and all(_time(path) == seconds for path, seconds in entry["times"].items())
-        and all(_kind(path) == kind for path, kind in entry["kinds"].items())
-        and not any(os.access(path, os.F_OK) for path in entry["missing"])
+        os.path.dirname(_real_folders[folder]) if name == ".." else os.path.join(_real_folders[folder], name)
     )
 
 
-@functools.lru_cache(maxsize=None)
-def _content(path: str) -> list[str]:
+def _steers_the_preprocessor(variable: str) -> bool:
+    is_known = variable in ("PWD", "SOURCE_DATE_EPOCH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
+    return is_known or variable.endswith("PATH") or variable.startswith(("LANG", "LC_"))
+
+
+def _answers(
+    read: Sequence[str], copies: Sequence[str], found: Sequence[str], missing: Sequence[str]
+) -> list[str]:
+    """Return what the preprocessor would learn of some paths now, or an empty list if a missing one has appeared."""
+    if any(os.access(path, os.F_OK) for path in missing):
+        return []
+    return [*map(_content, read), *map(_kind, found), *map(_time, copies)]
+
+
+def _content(path: str) -> str:
+    if not os.path.isfile(path):  # reading a pipe would wait for ever
+        return "no file"
     with open(path, "rb", buffering=0) as file:
-        return [hashlib.sha256(file.read()).hexdigest(), real_path(path)]
-
-
-def _time(path: str) -> int:
-    return int(os.stat(path).st_mtime)
+        return f"{hashlib.sha256(file.read()).hexdigest()} {real_path(path)}"
 
 
 def _kind(path: str) -> str:
     """Return a folder's real path, by which GCC drops a second mention of it, or "file" for anything else."""
-    return _real_folder(path) if stat.S_ISDIR(os.stat(path).st_mode) else "file"
+    return real_path(path) if stat.S_ISDIR(os.stat(path).st_mode) else "file"
 
 
-def _as_json(text: str) -> str:
-    return json.dumps(text)[1:-1]
+def _time(path: str) -> str:
+    return str(int(os.stat(path).st_mtime))

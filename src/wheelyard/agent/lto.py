@@ -101,7 +101,7 @@ def _describe_inputs(job_folder: Path, arguments: list[str]) -> list[str]:
     if compilation.uses_unseen_files(shlex.split(options)):
         return []
     object_hashes = list(map(_hash, objects))
-    if not all(launcher.is_self_contained(job_folder, sha256) for sha256 in object_hashes):
+    if not all(launcher.is_self_contained(str(job_folder), sha256) for sha256 in object_hashes):
         return []
 
     texts = [options, *others, str(Path.cwd()), os.fsdecode(Path(resolutions[0]).read_bytes())]
