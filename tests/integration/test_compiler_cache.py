@@ -134,6 +134,7 @@ def count_preprocessing(job, tools):
 
 def test_the_preprocessor_runs_once_for_every_job(job, tmp_path, tools):
     other = Job(tmp_path / "other", tools)
+    other.env["PATH"] += ":/another/python/bin"
     for each in (job, other, job):
         runs = count_preprocessing(each, tools)
         each.write({"a.c": "#include <stdio.h>\nint a = EOF;\n"}).compile(f"gcc -MD {each.root}/a.c")

@@ -166,6 +166,9 @@ def real_path(path: str) -> str:
 
 
 def _steers_the_preprocessor(variable: str) -> bool:
+    # The driver's plan shows what PATH selects. In a container, each Python has a PATH of its own.
+    if variable == "PATH":
+        return False
     is_known = variable in ("PWD", "SOURCE_DATE_EPOCH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
     return is_known or variable.endswith("PATH") or variable.startswith(("LANG", "LC_"))
 
