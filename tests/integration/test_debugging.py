@@ -70,7 +70,7 @@ def test_a_failure_is_shown_while_other_tests_run_and_again_after_ctrl_c(quick):
     waits = '[tool.wheelyard.verify.scenarios.latest]\ncommand = "sleep 600"\n'
     made = quick(CPU + UNITTEST + waits, files={"tests/test_tiny.py": TWO_TESTS})
     made.build()
-    child = made.start("verify")
+    child = made.start("verify", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     assert any(line.startswith("error: cp312-linux-cpu min: the tests failed") for line in child.stderr)
     child.send_signal(signal.SIGINT)
     afterwards = child.stderr.read()
