@@ -7,11 +7,14 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from subprocess import Popen
     from typing import Mapping, Sequence
 
 # Python ignores SIGPIPE, and a child would inherit that.
 _SIGPIPE = 13
 _STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
+# A Popen that is collected reaps its child, which `_wait` must do.
+_started: list[Popen[bytes]] = []
 
 
 def call(command: Sequence[str], env: Mapping[str, str] | None = None) -> int:
@@ -56,6 +59,12 @@ else:
 
     def _start(command: Sequence[str], env: Mapping[str, str], outputs: Sequence[int]) -> int:
         """Start a command, with both its outputs sent to any file descriptor in `outputs`."""
+        if not hasattr(os, "posix_spawnp"):  # PyPy
+            import subprocess
+
+            stream = outputs[0] if outputs else None
+            _started.append(subprocess.Popen(command, env=env, stdout=stream, stderr=stream, close_fds=False))
+            return _started[-1].pid
         redirections = [
             (os.POSIX_SPAWN_DUP2, output, stream)
             for output in outputs
