@@ -21,7 +21,7 @@ _LINUX_STORES = (
     "/etc/ssl/cert.pem",
 )
 _ADMINISTRATORS_KEYCHAIN = "/Library/Keychains/System.keychain"
-_CERTIFICATE = re.compile(r"(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
 def bundle() -> Path:
