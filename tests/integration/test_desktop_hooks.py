@@ -98,7 +98,7 @@ def test_of_a_macs_keychain_only_what_it_trusts_is_passed_on(tmp_path, monkeypat
     pems = [f"-----BEGIN CERTIFICATE-----\n{word}\n-----END CERTIFICATE-----" for word in ("GOOD", "BAD")]
     security = f"""[ $1 = verify-cert ] && exec grep -q GOOD "$5"; printf -- '{"".join(pems)}'"""
     monkeypatch.setenv("PATH", with_programs(tmp_path, security=security))
-    assert certificates._in_the_systems_store.__wrapped__("macos") == pems[:1]
+    assert certificates._in_the_systems_store("macos") == pems[:1]
 
 
 def test_builds_in_containers_are_sized_by_the_engines_memory(tiny, tmp_path, monkeypatch):

@@ -34,9 +34,7 @@ def bundle() -> Path:
     paths += [Path(certifi.where()), Path(ssl.get_default_verify_paths().openssl_cafile)]
     if host.system() == "linux":
         paths += map(Path, _LINUX_STORES)
-    texts = [path.read_text("ascii", "ignore") for path in paths if path.is_file()]
-    found = _CERTIFICATE.findall("\n".join([*texts, *_in_the_systems_store(host.system())]))
-    text = "".join(f"{certificate}\n" for certificate in dict.fromkeys(found))
+    text = _all_in(tuple(paths), host.system())
     return cache.entry("certificates", text, lambda folder: (folder / _NAME).write_text(text)) / _NAME
 
 
@@ -52,6 +50,13 @@ def of_the_user() -> str:
 
 
 @functools.cache
+def _all_in(paths: tuple[Path, ...], system: host.System) -> str:
+    """Return the distinct certificates of some files, and of a system's own store."""
+    texts = [path.read_text("ascii", "ignore") for path in paths if path.is_file()]
+    found = _CERTIFICATE.findall("\n".join([*texts, *_in_the_systems_store(system)]))
+    return "".join(f"{certificate}\n" for certificate in dict.fromkeys(found))
+
+
 def _in_the_systems_store(system: host.System) -> list[str]:
     """Return the authorities of a system that keeps them in no file."""
     if system == "windows":
