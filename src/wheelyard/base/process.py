@@ -17,7 +17,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -238,11 +238,17 @@ def pause(seconds: float) -> None:
 
 
 def map_in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
-    """Return `work(item)` for each item, started in order on threads. Ctrl-C stops every running program at once."""
+    """Return `work(item)` for each item, started in order on threads."""
+    with in_threads(work, items, workers) as futures:
+        return [future.result() for future in futures]
+
+
+@contextlib.contextmanager
+def in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[list[Future[R]]]:
+    """Start `work(item)` for each item in order, and yield the futures. Ctrl-C stops every running program at once."""
     with ThreadPoolExecutor(max(workers, 1)) as pool:
         try:
-            futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
-            return [future.result() for future in futures]
+            yield [pool.submit(contextvars.copy_context().run, work, item) for item in items]
         except KeyboardInterrupt:
             with _lock:
                 _stopping.set()

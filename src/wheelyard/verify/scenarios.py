@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from wheelyard.audit import contents, findings
@@ -52,12 +52,11 @@ class ScenarioResult:
         return f"{self.label} {self.scenario.name}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Work:
     cell: Cell
     subject: WheelUnderTest
     scenario: Scenario
-    twin: twins.Twin | None = None
 
     @property
     def label(self) -> str:
@@ -78,19 +77,8 @@ def verify(run: Run, cells: Sequence[Cell], scenarios: Sequence[Scenario]) -> li
         for subject in subjects.of_cell(run, cell, wheel):
             work += [_Work(cell, subject, item) for item in scenarios if item.applies_to(subject.cell)]
 
-    environments = process.map_in_threads(functools.partial(_environment, run), work, _RESOLVING_AT_ONCE)
-    firsts = twins.first_with_each(environments)
-    records = _run_all(run, {number: work[number] for number, first in enumerate(firsts) if first == number})
-    later = {
-        number: replace(work[number], twin=twins.Twin(work[first].scenario, records[first]))
-        for number, first in enumerate(firsts)
-        if first != number
-    }
-    records |= _run_all(run, later)
-    results += [
-        ScenarioResult(item.subject, item.cell, item.scenario, records[number])
-        for number, item in enumerate(work)
-    ]
+    records = _run_all(run, work)
+    results += [ScenarioResult(item.subject, item.cell, item.scenario, records[item]) for item in work]
     position = {cell: number for number, cell in enumerate(cells)}
     return sorted(results, key=lambda result: position[result.cell])
 
@@ -105,16 +93,36 @@ def _environment(run: Run, item: _Work) -> str:
         return ""
 
 
-def _run_all(run: Run, work: Mapping[int, _Work]) -> dict[int, VerifyRecord]:
+def _run_all(run: Run, work: Sequence[_Work]) -> dict[_Work, VerifyRecord]:
+    """Start each test run as soon as its versions are resolved. Those that have an earlier twin come last."""
     # Tests that share a GPU would compete for its memory.
-    workers = 1 if any(_is_on_gpu(run, item.subject) for item in work.values()) else run.test_runs
-    finished = process.map_in_threads(functools.partial(_run_scenario, run), work.values(), workers)
-    records = dict(zip(work, finished, strict=True))
+    workers = 1 if any(_is_on_gpu(run, item.subject) for item in work) else run.test_runs
+    records: dict[_Work, VerifyRecord] = {}
+    twin_of: dict[_Work, _Work] = {}
+
+    def without_twins(environments: Iterable[str]) -> Iterator[_Work]:
+        first_with: dict[str, _Work] = {}
+        for item, environment in zip(work, environments, strict=True):
+            if environment and environment in first_with:
+                twin_of[item] = first_with[environment]
+            else:
+                first_with[environment] = item
+                yield item
+
+    def test(item: _Work) -> None:
+        first = twin_of.get(item)
+        twin = twins.Twin(first.scenario, records[first]) if first else None
+        records[item] = _run_scenario(run, item, twin)
+
+    with process.in_threads(functools.partial(_environment, run), work, _RESOLVING_AT_ONCE) as resolving:
+        process.map_in_threads(test, without_twins(future.result() for future in resolving), workers)
+    process.map_in_threads(test, twin_of, workers)
+
     may_run_again = min(workers, len(work)) > 1 and not run.options.fail_fast
-    for number, item in work.items():
-        if may_run_again and _found_a_port_taken(run, records[number]):
+    for item in work:
+        if may_run_again and _found_a_port_taken(run, records[item]):
             terminal.say(f"{item.label} runs again alone, since another test run may have had its port")
-            records[number] = _run_scenario(run, item)
+            test(item)
     return records
 
 
@@ -187,7 +195,7 @@ def _executor(run: Run, subject: WheelUnderTest) -> Executor | WheelyardError:
         return explain(error)
 
 
-def _run_scenario(run: Run, item: _Work) -> VerifyRecord:
+def _run_scenario(run: Run, item: _Work, twin: twins.Twin | None) -> VerifyRecord:
     subject, scenario = item.subject, item.scenario
     executor = _executor(run, subject)
     found = None if isinstance(executor, WheelyardError) else executor
@@ -209,7 +217,7 @@ def _run_scenario(run: Run, item: _Work) -> VerifyRecord:
         )
         if isinstance(executor, WheelyardError):
             return record.finish(executor)
-        return _test(TestRun(run, subject, scenario, executor), record, item.twin)
+        return _test(TestRun(run, subject, scenario, executor), record, twin)
 
     step = steps.try_step if run.options.test_args else steps.record_step
     return step(

@@ -5,7 +5,6 @@ Only the first of them runs the test command. That is `min` if it is among them,
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelyard.base import files
@@ -42,12 +41,6 @@ def environment(test_run: TestRun, resolved: Resolution) -> str:
         test_run.scenario.settings.environment,
         test_run.scenario.name if _names_the_variable(test_run.run) or SCENARIO_VARIABLE in suite else "",
     )
-
-
-def first_with_each(environments: Sequence[str]) -> list[int]:
-    """Return, for each environment, the position of the first that equals it. An empty one equals no other."""
-    firsts: dict[str | int, int] = {}
-    return [firsts.setdefault(hashed or number, number) for number, hashed in enumerate(environments)]
 
 
 @once
