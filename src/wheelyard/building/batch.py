@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import time
@@ -107,6 +108,8 @@ class _Batch:
         if not served_it_before:
             with self.schedule.installing():
                 builder.prefetch(cell.python)
+                with contextlib.suppress(*EXPECTED):  # the build reports it
+                    pipeline.requirements_for(self._run, cell, builder)
         self.schedule.wait_for(served_it_before)
 
         with self.schedule.building(cell) as processors:
