@@ -192,6 +192,17 @@ def test_the_launcher_imports_nothing_slow():
     assert not {"re", "json", "pathlib", "subprocess", "typing"} & set(imported.split())
 
 
+def test_the_launcher_keeps_its_bytecode_in_the_jobs_folder(job):
+    job.write({"a.c": "int a;"}).compile("gcc a.c")
+    assert list(job.root.glob("cache/agent-*/wheelyard_agent/__pycache__/launcher.*.pyc"))
+
+
+def test_a_compiler_that_cannot_start_is_named(job, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        job.write({"a.c": "int a;"}).run("no-such-cc -c a.c -o a.o")
+    assert capfd.readouterr().err == "wheelyard: cannot start no-such-cc: No such file or directory\n"
+
+
 def test_time_macros_are_keyed(job):
     job.write({"a.c": "const char *when = __DATE__ __TIME__ __TIMESTAMP__;\n"})
     job.env["SOURCE_DATE_EPOCH"] = "1700000000"

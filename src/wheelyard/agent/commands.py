@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -51,21 +52,36 @@ def assign(assignments: str, env: Mapping[str, str], cwd: str, shell: Sequence[s
 
 
 def write(path: Path, text: str) -> None:
-    """Write a file unless it has this text already, since a new modification time makes CMake start over.
-
-    A script is made executable.
-    """
+    """Write a file unless it has this text already, since a new modification time makes CMake start over."""
     if not path.is_file() or path.read_text("utf-8", "replace") != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-    if text.startswith("#!"):
-        path.chmod(0o755)
 
 
-def script_calling(module: str, *arguments: str) -> str:
+def write_script(path: Path, text: str) -> None:
+    write(path, text)
+    path.chmod(0o755)
+
+
+def script_calling(job_folder: Path, module: str, *arguments: str) -> str:
     """Return a script that runs the `main` of an agent module, with `arguments` before the script's own."""
-    code = f"import sys; sys.path.append({str(Path(__file__).parents[1])!a}); import {module} as m; m.main()"
+    code = (
+        f"import sys; sys.path.append({str(_writable_agent(job_folder))!a}); import {module} as m; m.main()"
+    )
     return f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-S", "-c", code, *arguments])} "$@"\n'
+
+
+@functools.lru_cache(maxsize=None)
+def _writable_agent(job_folder: Path) -> Path:
+    """Copy the agent to where Python can keep its bytecode, as it cannot in a container's read-only mount.
+
+    The copy keeps the name of its parent folder, which has the agent's hash.
+    """
+    package = Path(__file__).parent
+    parent = job_folder / "cache" / package.parent.name
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(package, parent / package.name, ignore=ignore, dirs_exist_ok=True)
+    return parent
 
 
 def sha256(path: Path) -> bytes:

@@ -63,12 +63,11 @@ def expanded(arguments: Iterable[str]) -> Iterator[str]:
             yield word
 
 
-def describe(command: Sequence[str], job_folder: str, memory: lookups.Memory | None) -> list[list[str]]:
+def describe(command: Sequence[str], job_folder: str, memory: lookups.Memory | None) -> lookups.Description:
     """Preprocess a command that turns one source file into one object, write its dependency file, and describe it.
 
-    The description is three lists: the output and the cache key; the options, without the preprocessor's, the source
-    and the output; and the source and its headers. It goes into `memory` too, if it depends only on files. Raise
-    `UncacheableError` if the object could depend on something that the key would miss.
+    The description goes into `memory` too, if it depends only on files. Raise `UncacheableError` if the object could
+    depend on something that the key would miss.
     """
     compiler, *arguments = command
     output, for_preprocessor, keyed = _split(list(expanded(arguments)))
@@ -86,12 +85,14 @@ def describe(command: Sequence[str], job_folder: str, memory: lookups.Memory | N
     if is_cuda:
         _write_dependencies(for_preprocessor, output, files)
 
-    described = [[output, key], [word for word in _without_language(others) if word != files[0]], files]
+    options = [word for word in _without_language(others) if word != files[0]]
+    described = lookups.Description(output, key, options, files)
     if memory and _depends_only_on_files(text, for_preprocessor):
         not_files = [word.rpartition("=")[2] for option in others for word in _for_host_compiler(option)]
         is_for_any_job = not _depends_on_folder(job_folder, text, for_preprocessor)
-        result = [*described, _dependency_file(for_preprocessor)]
-        memory.remember(result, files, not_files, is_for_any_job=is_for_any_job)
+        memory.remember(
+            described, _dependency_file(for_preprocessor), not_files, is_for_any_job=is_for_any_job
+        )
     return described
 
 

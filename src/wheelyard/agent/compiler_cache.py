@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import shlex
@@ -45,10 +46,9 @@ def launchers(job: Job, env: dict[str, str], report: JobReport) -> Iterator[None
 def install_launcher(job_folder: Path, ccache: str, sccache: str) -> Path:
     """Write the launcher's scripts, and return the one that goes in front of a compiler. Either cache may be ""."""
     script = job_folder / "cache/launcher"
-    commands.write(
-        script, commands.script_calling(launcher.__name__, "launch", str(job_folder), ccache, sccache)
-    )
-    commands.write(job_folder / launcher.ON_MISS, commands.script_calling(launcher.__name__, "on-miss"))
+    calling = functools.partial(commands.script_calling, job_folder, launcher.__name__)
+    commands.write_script(script, calling("launch", str(job_folder), ccache, sccache))
+    commands.write_script(job_folder / launcher.ON_MISS, calling("on-miss"))
     return script
 
 
@@ -104,14 +104,14 @@ def _wrap_compilers(job: Job, script: Path, env: dict[str, str]) -> None:
     folder = Path(job.folder, "compilers")
     for name in ("gcc", "g++", "clang", "clang++"):  # with no CC, setuptools calls what Python was built with
         if real := shutil.which(name, path=env["PATH"]):
-            commands.write(folder / name, f'#!/bin/sh\nexec {shlex.join([str(script), real])} "$@"\n')
+            commands.write_script(folder / name, f'#!/bin/sh\nexec {shlex.join([str(script), real])} "$@"\n')
     env["PATH"] = f"{folder}{os.pathsep}{env['PATH']}"
 
 
 def _cache_lto(job: Job, ccache: str, env: dict[str, str]) -> None:
     folder = lto.folder(Path(job.folder))
     for name, text in lto.scripts(Path(job.folder), ccache).items():
-        commands.write(folder / name, text)
+        commands.write_script(folder / name, text)
     for language in ("C", "CXX"):
         env.setdefault(f"CMAKE_{language}_LINKER_LAUNCHER", str(folder / "launcher"))
 

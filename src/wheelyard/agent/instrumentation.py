@@ -54,7 +54,7 @@ def apply(job: Job, env: dict[str, str]) -> None:
     def stand_in(program: str, script: str) -> bool:
         real = shutil.which(program, path=env["PATH"])
         if real:
-            commands.write(folder / Path(program).name, script.format(real=shlex.quote(real), **flags))
+            commands.write_script(folder / Path(program).name, script.format(real=shlex.quote(real), **flags))
         return bool(real)
 
     for name in _COMPILERS:

@@ -46,7 +46,9 @@ class JobSettings:
     emulator: str = ""
     """In a cross build, the program that runs the target's programs."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """Texts for the agent to write, by their paths in the job's folder. A script is made executable."""
+    """Texts for the agent to write, by their paths in the job's folder."""
+    scripts: Mapping[str, str] = field(default_factory=dict)
+    """The same, for files that must be executable."""
 
     # What every CMake run gets.
     defines: Mapping[str, str] = field(default_factory=dict)

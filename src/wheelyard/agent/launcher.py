@@ -38,9 +38,11 @@ def is_self_contained(job_folder: str, sha256: str) -> bool:
 
 def main() -> None:
     if sys.argv[1] == "on-miss":
-        sys.exit(_compile(os.environ))
-    _, _, job_folder, ccache, sccache, *command = sys.argv
-    sys.exit(_launch(job_folder, ccache, sccache, command))
+        code = _compile(os.environ)
+    else:
+        _, _, job_folder, ccache, sccache, *command = sys.argv
+        code = _launch(job_folder, ccache, sccache, command)
+    os._exit(code)  # nothing is buffered, and Python's own shutdown is slow
 
 
 def _launch(job_folder: str, ccache: str, sccache: str, command: Sequence[str]) -> int:
@@ -51,11 +53,11 @@ def _launch(job_folder: str, ccache: str, sccache: str, command: Sequence[str]) 
     described = _describe(command, job_folder)
     if not described:
         return processes.call(command)
-    (output, key), options, files = described
+    output, key, options = described.output, described.key, described.options
     call = {
         "command": [sccache, *command] if sccache else command,
         "output": output,
-        "files": files,
+        "files": described.files,
         "key": key,
         "started": started,
         "job_folder": job_folder,
@@ -82,22 +84,18 @@ def _launch(job_folder: str, ccache: str, sccache: str, command: Sequence[str]) 
     return 0 if code == _DO_NOT_KEEP else code
 
 
-def _describe(command: Sequence[str], job_folder: str) -> Sequence[Sequence[str]]:
-    """Write a command's dependency file, and return its output and key, its options and its files, if it can be cached."""
+def _describe(command: Sequence[str], job_folder: str) -> lookups.Description | None:
+    """Write a command's dependency file, and return its description, or None if it cannot be cached."""
     try:
         memory = lookups.Memory.of(command, job_folder)
-        recalled = memory.recall() if memory else []
-        if recalled:
-            *described, dependencies = recalled
-            if dependencies:
-                _write(dependencies[0], os.fsencode(dependencies[1]))
-            return described
+        if memory and (recalled := memory.recall()):
+            return recalled
 
         from . import compilation
 
         return compilation.describe(command, job_folder, memory)
     except (OSError, ValueError):
-        return []
+        return None
 
 
 def _call_ccache(command: Sequence[str], env: Mapping[str, str]) -> int:

@@ -33,6 +33,19 @@ _CLOCK_TICK_NANOSECONDS = 10**7
 _real_folders: dict[str, str] = {}
 
 
+class Description:
+    """What the launcher must know of a command that turns one source file into one object.
+
+    `options` lacks the preprocessor's options, the source and the output. `files` are the source and its headers.
+    """
+
+    def __init__(self, output: str, key: str, options: Sequence[str], files: Sequence[str]) -> None:
+        self.output = output
+        self.key = key
+        self.options = options
+        self.files = files
+
+
 class Memory:
     """What is remembered of one command. `plan` is what its driver would run, with all that any wrapper adds."""
 
@@ -54,19 +67,24 @@ class Memory:
         plan = processes.plan(command[0], command[1:])
         return cls(command, plan, job_folder) if "gcc version" in plan else None
 
-    def recall(self) -> list[list[str]]:
-        """Return the result of an earlier run whose paths are all unchanged, or an empty list."""
+    def recall(self) -> Description | None:
+        """Return the description from an earlier run whose paths are all unchanged, and write its dependency file."""
         for path in self._entries():
             try:
                 with open(path, "rb") as file:
                     text = os.fsdecode(zlib.decompress(file.read())).replace(_JOB, self._job_folder)
                 lists = [part.split(_NEXT_TEXT)[:-1] for part in text.split(_NEXT_LIST)]
-                (job_folder,), read, copies, found, missing, answers, *result = lists
-                if job_folder == self._job_folder and answers == _answers(read, copies, found, missing):
-                    return result
+                (job_folder, output, key), options, files, dependency_file, *paths, answers = lists
+                if job_folder != self._job_folder or answers != _answers(*paths):
+                    continue
             except (OSError, zlib.error):  # a path has gone, or the entry is still being written
                 continue
-        return []
+            if dependency_file:
+                name, content = dependency_file
+                with open(name, "wb") as written:
+                    written.write(os.fsencode(content))
+            return Description(output, key, options, files)
+        return None
 
     def watch(self, command: Sequence[str]) -> bytes | None:
         """Run the preprocessor and note the paths that it looks at. Return its output, or None if it fails."""
@@ -94,20 +112,19 @@ class Memory:
 
     def remember(
         self,
-        result: Sequence[Sequence[str]],
-        files: Sequence[str],
+        described: Description,
+        dependency_file: Sequence[str],
         not_files: Sequence[str],
         *,
         is_for_any_job: bool,
     ) -> None:
-        """Store the result of the run that was watched, if the notes show all its `files` and no path has changed.
+        """Store the result of the run that was watched, if the notes show all its files and no path has changed.
 
-        `not_files` are other paths that the result holds only without.
+        `dependency_file` is its path and text, if there is one. The result holds only while `not_files` are absent.
         """
         read, found, missing = ([note[1:] for note in self._notes if note[0] == kind] for kind in "rsm")
-        if not found or not set(files) <= set(
-            read
-        ):  # the compiler calls other functions than those that are watched
+        has_unwatched_calls = not found or not set(described.files) <= set(read)
+        if has_unwatched_calls:
             return
         missing += [path for path in not_files if not os.path.exists(path)]
         try:
@@ -118,13 +135,15 @@ class Memory:
             digests = [answer.partition(" ")[0] for answer in answers[: len(read)]]
             copies = [path for path, digest in zip(read, digests) if digests.count(digest) > 1]
             lists = [
-                [self._job_folder],
+                [self._job_folder, described.output, described.key],
+                described.options,
+                described.files,
+                dependency_file,
                 read,
                 copies,
                 found,
                 missing,
                 [*answers, *map(_time, copies)],
-                *result,
             ]
             text = _NEXT_LIST.join("".join(item + _NEXT_TEXT for item in items) for items in lists)
             if text.count(_NEXT_LIST) == len(lists) - 1 and _JOB not in text:

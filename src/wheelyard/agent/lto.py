@@ -48,8 +48,10 @@ def scripts(job_folder: Path, ccache: str) -> dict[str, str]:
     """
     return {
         "launcher": _LAUNCHER.format(real=_REAL, folder=shlex.quote(str(folder(job_folder)))),
-        "lto-wrapper": commands.script_calling(__name__, "through-cache", str(job_folder), ccache),
-        "optimise": commands.script_calling(__name__, "optimise"),
+        "lto-wrapper": commands.script_calling(
+            job_folder, __name__, "through-cache", str(job_folder), ccache
+        ),
+        "optimise": commands.script_calling(job_folder, __name__, "optimise"),
     }
 
 

@@ -40,6 +40,8 @@ def _carry_out(job: Job, output: str, report: JobReport, job_file: Path) -> str:
     env = _inherited()
     for name, text in settings.files.items():
         commands.write(Path(job.folder, name), text)
+    for name, text in settings.scripts.items():
+        commands.write_script(Path(job.folder, name), text)
     python = venv.prepare(job, env) if task.requirements is not None else None
     if python and task.system_packages:
         venv.share_own_packages(python)

@@ -60,7 +60,7 @@ def apply(job: Job, wheel: Path, env: Mapping[str, str], report: JobReport) -> N
         report.warnings.append("there is no `strip` where it was built, so nothing was stripped")
         return
     symbols.mkdir()
-    commands.write(patchelf, _patchelf_script(job, level, env))
+    commands.write_script(patchelf, _patchelf_script(job, level, env))
 
     stripped = {}
     with zipfile.ZipFile(wheel) as archive:

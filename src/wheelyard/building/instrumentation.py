@@ -69,7 +69,7 @@ def debugger_layer(build: Build) -> Contribution:
     commands = [f"directory {debugger.quoted(folder)}"]
     script = debugger.script(build.run, build.builder.build_platform, build.job_path, commands)
     return Contribution(
-        layer=Layer.DEFAULTS, files={"debugger/gdb": script} if script else {}, path=[f"{folder}/debugger"]
+        layer=Layer.DEFAULTS, scripts={"debugger/gdb": script} if script else {}, path=[f"{folder}/debugger"]
     )
 
 

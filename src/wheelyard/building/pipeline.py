@@ -86,9 +86,8 @@ def build_wheel(run: Run, cell: Cell, processors: int) -> BuiltWheel:
     wheel = _merge_halves(builds) if len(builds) > 1 else wheelfile.sole_wheel(builds[0].tree.built)
     wheel = _write_metadata(wheel, compiled)
     _require_nightly_version(run, source, wheel)
-    if (
-        run.options.sanitizers
-    ):  # such a wheel is never released, so it is neither signed nor judged as a release
+    if run.options.sanitizers:
+        # Such a wheel is never released, so it is neither signed nor judged as a release.
         instrumentation.require_runtimes(wheel, run.options.sanitizers)
         return BuiltWheel(
             wheel, compiled, findings.mark_accepted(packing.check_secrets(wheel), run.config.audit.accept), {}
