@@ -151,7 +151,9 @@ class Comparison:
         yield name, "fresh clone", timing.median(in_fresh_clone)
         yield name, "one core file edited", timing.median(after_an_edit)
         if with_floors:
-            cells = sorted(map(WorkTree, folder.glob(".wheelyard/cells/*")), key=lambda tree: tree.folder)
+            # An abi3 wheel serves later Pythons too, so no floor builds for those.
+            pythons = sorted(wheel.name.split("-")[2] for wheel in folder.glob("wheelhouse/*.whl"))
+            cells = [WorkTree(folder / f".wheelyard/cells/{python}-linux-cpu") for python in pythons]
             for tree in cells:
                 tree.take_out()
             yield NINJA, COLD, timing.median(lambda _: _bare_ninja(cells, self._dependency_variables()))
