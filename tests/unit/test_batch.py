@@ -9,7 +9,7 @@ from support.projects import LINUX, presets
 from support.records import RecordFactory
 from support.runs import run_of, run_session
 from wheelyard.audit.findings import Finding
-from wheelyard.base import cache, terminal
+from wheelyard.base import cache, host, terminal
 from wheelyard.base.errors import CommandError, Unavailable
 from wheelyard.building import routes, sdist
 from wheelyard.records import step_keys
@@ -274,6 +274,15 @@ def test_an_abi3_wheel_serves_the_pythons_that_its_tags_admit(abi3, jobs):
         cell("14t"),
     ]
     assert len(abi3.made.wheels) == 3
+
+
+def test_a_first_run_starts_no_build_that_a_finished_abi3_wheel_would_serve(fake_builds, monkeypatch):
+    monkeypatch.setattr(host, "cpus", lambda: 2)
+    monkeypatch.setattr(host, "memory", lambda: 8 * 10**9)
+    builds = fake_builds(pythons=["3.11", "3.12", "3.13", "3.14", "3.15"])
+    builds.abi3_from = 12
+    assert {record.built_by for record in builds.run().values()} == {cell(11), cell(12)}
+    assert set(builds.jobs) <= {cell(11), cell(12), cell(13)}  # two followers start together
 
 
 def test_cells_that_shared_a_wheel_wait_for_it_after_an_edit(abi3):

@@ -31,6 +31,24 @@ def test_followers_start_only_after_their_own_leader(plan_of):
         assert next(name for name in order if name.endswith(backend)) == f"cp39-linux-{backend}"
 
 
+def test_followers_start_in_order_though_the_last_is_ready_first(plan_of):
+    cells = plan_of(SIX_PYTHONS).cells
+    schedule, order = Schedule(cells, 2, 2), []
+    has_asked = {cell: threading.Event() for cell in cells}
+
+    def work(cell):
+        if cell != cells[0]:
+            schedule.wait_for(cells[:1])
+            for later in cells[cells.index(cell) + 1 :]:
+                has_asked[later].wait(PATIENCE)
+        has_asked[cell].set()
+        with schedule.building(cell):
+            order.append(cell)
+
+    schedule.run(work)
+    assert order == list(cells)
+
+
 def test_the_last_follower_gets_every_processor(plan_of):
     schedule, shares = Schedule(plan_of('pythons = ["3.12", "3.13"]').cells, 16, 32), []
     schedule.run(in_turn(schedule, lambda cell, processors: shares.append(processors)))

@@ -80,8 +80,13 @@ class _Batch:
         self._run = run
         self._kept = kept
         self._previous = _stored_records(run)
+        self._last_built = {
+            cell: record.wheel.name for cell, record in self._previous.items() if _has_own_wheel(record)
+        }
         machine = routes.smallest_machine(run, cells)
-        self.schedule = Schedule(cells, run.processors_on(machine), run.compilers_on(machine))
+        self.schedule = Schedule(
+            cells, run.processors_on(machine), run.compilers_on(machine), self._may_serve
+        )
         self.results: dict[Cell, WheelRecord] = {}
 
     def settle(self, cell: Cell) -> None:
@@ -104,13 +109,11 @@ class _Batch:
         builder = routes.for_wheel(self._run, cell)[0]
         self.schedule.expect(cell)
         earlier = self.schedule.earlier(cell)
-        served_it_before = [other for other in earlier if _serves(self._previous.get(other), cell)]
-        if not served_it_before:
+        if not any(self._may_serve(other, cell) for other in earlier):
             with self.schedule.installing():
                 builder.prefetch(cell.python)
                 with contextlib.suppress(*EXPECTED):  # the build reports it
                     pipeline.requirements_for(self._run, cell, builder)
-        self.schedule.wait_for(served_it_before)
 
         with self.schedule.building(cell) as processors:
             if shared := self._shared(cell):
@@ -119,6 +122,8 @@ class _Batch:
             started = time.monotonic()
             record, built = _build_and_judge(self._run, cell, blank, processors)
             record = replace(record, duration=time.monotonic() - started)
+            if built:
+                self._last_built[cell] = built.path.name
 
         self.schedule.wait_for(earlier)
         if shared := self._shared(cell):
@@ -130,12 +135,16 @@ class _Batch:
             record, artifacts=[self._run.workspace.deliver(path, name) for name, path in made.items()]
         )
 
+    def _may_serve(self, other: Cell, cell: Cell) -> bool:
+        """Return whether the last wheel that `other` built, in this run or before, installs on a cell's Python."""
+        return other in self._last_built and cell.python.can_install(self._last_built[other])
+
     def _shared(self, cell: Cell) -> WheelRecord | None:
         """Store and return a record that gives a cell another cell's wheel, if this run built or kept a compatible one."""
         earlier = self.schedule.earlier(cell)
         for other in self._run.plan.cells_of(cell.backend):
             record = self.results.get(other) if other in earlier else self._kept.get(other)
-            if record and _serves(record, cell):
+            if record and _has_own_wheel(record) and cell.python.can_install(record.wheel.name):
                 return steps.save(self._run, replace(record, subject=cell.id, duration=0))
         return None
 
@@ -226,11 +235,8 @@ def _stored_records(run: Run) -> dict[Cell, WheelRecord]:
     return {cell: record for cell, record in stored.items() if record}
 
 
-def _serves(record: WheelRecord | None, cell: Cell) -> bool:
-    """Return whether a record is of a wheel that passed, was built by its own cell, and installs on `cell`'s Python."""
-    if not record or not record.passed or record.is_shared:
-        return False
-    return cell.python.can_install(record.wheel.name)
+def _has_own_wheel(record: WheelRecord) -> bool:
+    return record.passed and not record.is_shared
 
 
 def _wheel_names(records: Iterable[WheelRecord]) -> set[str]:
