@@ -231,10 +231,10 @@ class Comparison:
                 for language in ("C", "CXX")
             }
             variables |= {"CCACHE_DIR": "/ccache", "CCACHE_BASEDIR": "/tmp", "CCACHE_NOHASHDIR": "1"}
+        # The image has no other Pythons. cibuildwheel would build nothing for onnx's newest, which abi3 serves.
+        pythons = [python.replace(".", "") for python in subject.pythons if python in _FIVE]
         env = {
-            "CIBW_BUILD": " ".join(
-                f"cp{python.replace('.', '')}-manylinux_x86_64" for python in subject.pythons
-            ),
+            "CIBW_BUILD": " ".join(f"cp{python}-manylinux_x86_64" for python in pythons),
             "CIBW_CONTAINER_ENGINE": f"{engine.find().name}; create_args: {shell.words(*mounts)}",
             "CIBW_ENVIRONMENT_LINUX": " ".join(f'{name}="{value}"' for name, value in variables.items()),
             "CIBW_MANYLINUX_X86_64_IMAGE": sources.IMAGE,
