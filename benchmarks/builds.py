@@ -203,7 +203,7 @@ class Comparison:
         sources.append(folder / self._subject.core_file, f"int edit_{uuid.uuid4().hex} = 1;")
 
     def cibuildwheel(self, *, ccache: bool) -> Iterator[Row]:
-        """Its fastest documented settings, with no tests, in the image that has wheelyard's compiler."""
+        """Its fastest documented settings, with no tests or audit, in the image that has wheelyard's compiler."""
         subject = self._subject
         self._warm_up("cibuildwheel")
         folder, mounts = self._project("plain"), [f"--volume={cache.root()}:{_MOUNTED_CACHE}"]
@@ -241,6 +241,7 @@ class Comparison:
             "CIBW_BUILD_FRONTEND": "build[uv]",
             "CIBW_DEPENDENCY_VERSIONS": "latest",
             "CIBW_TEST_SKIP": "*",
+            "CIBW_AUDIT_COMMAND": "",
         }
         command = pypi.install("cibuildwheel", {}).module("cibuildwheel")
 
