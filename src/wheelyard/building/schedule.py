@@ -1,7 +1,8 @@
 """The order in which cells are built, how many at once, and with how many processors each.
 
 A backend's first cell is its leader. It builds before the others, to fill the compiler cache, and its followers then
-start in order and build side by side. Each build takes a share of the machine's compiler processes, and holds it until it ends.
+start in order and build side by side. Each build takes a share of the machine's compiler processes, and holds it
+until it ends.
 """
 
 from __future__ import annotations

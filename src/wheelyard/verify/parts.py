@@ -16,6 +16,7 @@ from typing import Literal
 
 from wheelyard.audit import contents, python_code, symbols
 from wheelyard.audit.contents import Contents
+from wheelyard.base import files
 from wheelyard.base.memo import Memo
 from wheelyard.project.ownership import Ownership
 
@@ -61,51 +62,45 @@ class _Code:
 
 # A project's wheels for different Pythons mostly have the same modules.
 _codes: Memo[tuple[str, int, int], _Code] = Memo()
-_needed_symbols: Memo[tuple[Path, bytes], dict[str, set[str]]] = Memo()
+_libraries: Memo[str, list[Part]] = Memo()
 
 
 def of_wheel(wheel: Path, ownership: Ownership) -> list[Part]:
-    packed = contents.read_metadata(wheel)
-    native = libraries(packed, ownership)  # first, so that its memory is free again for the modules
-    entry_points = list(_entry_points(packed))
-    codes = _read_modules(packed, ownership)
-    return [
-        *_modules(codes, entry_points),
-        *entry_points,
-        *_installed_scripts(packed),
-        *native,
-    ]
+    """Return all of a wheel's parts. Its list of files can be large, so each step reads that and lets it go."""
+    native = libraries(wheel, ownership)
+    entry_points = list(_entry_points(contents.read_metadata(wheel)))
+    scripts = list(_installed_scripts(contents.read_metadata(wheel)))
+    modules = _modules(_read_modules(wheel, ownership), entry_points)
+    return [*modules, *entry_points, *scripts, *native]
 
 
 def imports_by_file(
     wheel: Path, ownership: Ownership
 ) -> dict[str, tuple[tuple[str, python_code.Context], ...]]:
     """Return what each of a wheel's modules imports, and on what conditions. Scripts and data are left out."""
-    codes = _read_modules(contents.read_metadata(wheel), ownership)
+    codes = _read_modules(wheel, ownership)
     return {part.file: codes[part.file].imports for part in _modules(codes, []) if part.action == "import"}
 
 
-def libraries(packed: Contents, ownership: Ownership) -> list[Part]:
+def libraries(wheel: Path, ownership: Ownership) -> list[Part]:
     """Return the shared libraries and native modules that are installed in site-packages.
 
     A library that a repair tool bundled is left out, since loading the binary that needs it loads it too.
     """
+    found = _libraries.get(files.sha256(wheel), functools.partial(_read_libraries, wheel))
+    return [part for part in found if not ownership.is_for_tests(part.file)]
+
+
+def _read_libraries(wheel: Path) -> list[Part]:
+    packed = contents.read_binaries(wheel)
     paths = [contents.installed_path(name) for name in packed.members if _LOADABLE.search(name)]
     bundled = set(contents.bundled_libraries(paths))
-    stamp = (packed.path, packed.info_files["RECORD"])
-    needed = (
-        _needed_symbols.get(stamp, functools.partial(_symbols_from_outside, packed.path)) if paths else {}
-    )
+    needed = symbols.not_among({contents.installed_path(name): binary for name, binary in packed.slices()})
     return [
         Part(path, "library", (path, *sorted(needed.get(path, ()))))
         for path in paths
-        if path not in bundled and ".data/" not in path and not ownership.is_for_tests(path)
+        if path not in bundled and ".data/" not in path
     ]
-
-
-def _symbols_from_outside(wheel: Path) -> dict[str, set[str]]:
-    slices = contents.read_binaries(wheel).slices()
-    return symbols.not_among({contents.installed_path(name): binary for name, binary in slices})
 
 
 def _entry_points(packed: Contents) -> Iterator[Part]:
@@ -136,10 +131,11 @@ def _installed_scripts(packed: Contents) -> Iterator[Part]:
             yield Part(command, "script", arguments, entry_point=command)
 
 
-def _read_modules(packed: Contents, ownership: Ownership) -> dict[str, _Code]:
+def _read_modules(wheel: Path, ownership: Ownership) -> dict[str, _Code]:
     codes = {}
-    with zipfile.ZipFile(packed.path) as archive:
-        for name, member in packed.members.items():
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.infolist():
+            name = member.filename
             path = contents.installed_path(name)
             if path.endswith(".py") and python_code.module_name(path) and not ownership.is_for_tests(path):
                 key = (path, member.CRC, member.file_size)

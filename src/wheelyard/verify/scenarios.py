@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wheelyard.audit import contents, findings
+from wheelyard.audit import findings
 from wheelyard.base import files, installation, process, terminal
 from wheelyard.base.errors import EXPECTED, CommandError, Unavailable, WheelyardError, explain
 from wheelyard.building import requirements
@@ -276,7 +276,7 @@ def _test(usual: TestRun, blank: VerifyRecord, twin: twins.Twin | None) -> Verif
 
 def _load_without_dependencies(test_run: TestRun, record: VerifyRecord) -> VerifyRecord:
     """Judge a wheel whose tests are skipped and whose dependencies have no wheels, which is often why they are."""
-    libraries = parts.libraries(contents.read_metadata(test_run.wheel), test_run.ownership)
+    libraries = parts.libraries(test_run.wheel, test_run.ownership)
     outcomes = test_run.load_alone(libraries)
     Progress().judge(loading.broken_libraries(libraries, outcomes), test_run.run.config.audit.accept)
     note = "cibuildwheel's test-skip matches it, and its dependencies have no wheels, so only its binaries were loaded"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wheelyard.audit import contents
 from wheelyard.audit.findings import Finding
 from wheelyard.base.errors import CommandError, WheelyardError
 from wheelyard.toolchains.pinned import uv
@@ -75,7 +74,7 @@ def _answers_for_the_oldest_system(test_run: TestRun) -> bool:
 
 def _load_on_the_oldest_system(usual: TestRun, progress: Progress) -> Iterator[Finding]:
     oldest = _oldest(usual)
-    libraries = parts.libraries(contents.read_metadata(usual.wheel), usual.ownership)
+    libraries = parts.libraries(usual.wheel, usual.ownership)
     if not oldest or not libraries:
         return
     progress.notes.append("on the tag's own glibc, only the wheel's binaries were loaded")
