@@ -68,8 +68,7 @@ _libraries: Memo[str, list[Part]] = Memo()
 def of_wheel(wheel: Path, ownership: Ownership) -> list[Part]:
     """Return all of a wheel's parts. Its list of files can be large, so each step reads that and lets it go."""
     native = libraries(wheel, ownership)
-    entry_points = list(_entry_points(contents.read_metadata(wheel)))
-    scripts = list(_installed_scripts(contents.read_metadata(wheel)))
+    entry_points, scripts = _entry_points_and_scripts(wheel)
     modules = _modules(_read_modules(wheel, ownership), entry_points)
     return [*modules, *entry_points, *scripts, *native]
 
@@ -101,6 +100,11 @@ def _read_libraries(wheel: Path) -> list[Part]:
         for path in paths
         if path not in bundled and ".data/" not in path
     ]
+
+
+def _entry_points_and_scripts(wheel: Path) -> tuple[list[Part], list[Part]]:
+    packed = contents.read_metadata(wheel)
+    return list(_entry_points(packed)), list(_installed_scripts(packed))
 
 
 def _entry_points(packed: Contents) -> Iterator[Part]:
